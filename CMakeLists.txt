@@ -1,0 +1,50 @@
+cmake_minimum_required(VERSION 3.20)
+project(gpu-report VERSION 0.1.0 LANGUAGES CXX)
+
+option(GPU_REPORT_TESTS "Build the tests and benchmarks" OFF)
+option(GPU_REPORT_WERROR "Treat compiler warnings as errors" ${GPU_REPORT_TESTS})
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+add_compile_options(-Wall -Wextra -Wconversion -Wshadow -ffunction-sections -fdata-sections
+                    -fno-semantic-interposition $<$<BOOL:${GPU_REPORT_WERROR}>:-Werror>)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION MATCHES "^12\\.")
+    add_compile_options(-Wno-restrict)  # GCC 12 warns falsely on "text" + std::string
+endif()
+add_link_options(LINKER:--gc-sections LINKER:--as-needed)
+
+include(CheckLinkerFlag)
+include(GNUInstallDirs)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(cjson REQUIRED IMPORTED_TARGET libcjson)
+
+# Every srun, sbatch and job step loads the plugin, and loading libstdc++ would cost each more than it does.
+check_linker_flag(CXX "-static-libstdc++;-static-libgcc" HAVE_STATIC_RUNTIME)
+if(HAVE_STATIC_RUNTIME)
+    set(GPU_REPORT_RUNTIME -static-libstdc++ -static-libgcc)
+endif()
+
+# Each folder is a library that names the ones it uses, so a call in the wrong direction does not link.
+function(gpu_report_library name)
+    cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES")
+    add_library(${name} STATIC ${arg_SOURCES})
+    target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
+    target_link_libraries(${name} PUBLIC ${arg_USES})
+endfunction()
+
+add_subdirectory(spank)
+add_subdirectory(reporter)
+if(GPU_REPORT_TESTS)
+    enable_testing()
+    #add_subdirectory(tests)
+endif()

@@ -1,0 +1,142 @@
+#include "spank/node/controller.h"
+
+#include <slurm/slurm.h>
+
+#include <algorithm>
+#include <array>
+#include <ctime>
+
+#include "spank/child.h"
+#include "spank/record/hostlist.h"
+#include "spank/record/line.h"
+
+namespace gpu_report::spank {
+namespace {
+
+// By the values of enum job_states, in the spelling of sacct.
+constexpr std::array<std::string_view, 12> k_states = {
+    "PENDING", "RUNNING",   "SUSPENDED", "COMPLETED", "CANCELLED", "FAILED",
+    "TIMEOUT", "NODE_FAIL", "PREEMPTED", "BOOT_FAIL", "DEADLINE",  "OUT_OF_MEMORY"};
+
+std::string text_of(const char* text) {
+    return text == nullptr ? "" : text;
+}
+
+JobInfo info_of(const slurm_job_info_t& job) {
+    JobInfo info;
+    info.name = text_of(job.name);
+    info.account = text_of(job.account);
+    info.partition = text_of(job.partition);
+    info.qos = text_of(job.qos);
+    if (job.array_job_id != 0 && job.array_task_id != NO_VAL) {
+        info.array = {job.array_job_id, job.array_task_id};
+    }
+    if (job.het_job_id != 0) {
+        info.het = {job.het_job_id, job.het_job_offset};
+    }
+    return info;
+}
+
+// After a requeue the controller describes the next run, and after a cold start perhaps another job.
+bool describes_this_run(const slurm_job_info_t& job, const Record& record) {
+    if ((job.job_state & JOB_STATE_BASE) == JOB_PENDING || (job.job_state & JOB_REQUEUE) != 0 ||
+        job.start_time == 0 || job.start_time > record.time + k_clock_tolerance) {
+        return false;
+    }
+    if (record.slurm) {
+        return record.slurm->start == job.start_time;
+    }
+    return record.job.restart.value_or(job.restart_cnt) == job.restart_cnt;
+}
+
+SlurmView view_of(const slurm_job_info_t& job, const Record& record) {
+    SlurmView view;
+    view.start = job.start_time;
+    if (job.resize_time > job.start_time) {
+        view.resized = job.resize_time;
+    }
+    const uint32_t state = job.job_state & JOB_STATE_BASE;
+    view.state = state < k_states.size() ? k_states.at(state) : "";
+    if (state > JOB_SUSPENDED) {
+        view.end = job.end_time;
+    } else {
+        view.seen = std::max<Time>(std::time(nullptr), view.start);
+    }
+    if (job.suspend_time != 0 && state != JOB_SUSPENDED && view.end) {
+        // pre_sus_time is the time run up to the last suspension, and suspend_time that of the resumption.
+        view.suspended = std::max<Seconds>(job.suspend_time - job.start_time - job.pre_sus_time, 0);
+    }
+    // While a job completes, its nodes and num_cpus count down. The TRES string does not.
+    view.nodes = (job.job_state & JOB_COMPLETING) != 0 ? record.job_nodes : text_of(job.nodes);
+    view.cpus = parse_tres(text_of(job.tres_alloc_str)).value_or(Allocation{}).cpus;
+    const Allocation total =
+        allocation_of(parse_gres(text_of(job.gres_total)).value_or(std::vector<GresEntry>{}));
+    view.gpus = total.gpus;
+    view.shards = total.shards;
+    if (job.time_limit != INFINITE && job.time_limit != NO_VAL) {
+        view.time_limit = Seconds{job.time_limit} * 60;
+    }
+    return view;
+}
+
+void take_exact_gpus(const slurm_job_info_t& job, const Layout& layout, Record& record) {
+    const auto nodes = expand_hostlist(text_of(job.nodes)).value_or(std::vector<std::string>{});
+    const auto node = std::ranges::find(nodes, record.node);
+    if (node == nodes.end() || nodes.size() != job.gres_detail_cnt) {
+        return;
+    }
+    auto exact = held_gpus(text_of(job.gres_detail_str[node - nodes.begin()]),
+                           [&](int index) { return layout.units_of(index); });
+    if (!exact) {
+        return;
+    }
+    // What the hook was told is always part of the truth.
+    for (const HeldGpu& told : record.gpus) {
+        const auto same = std::ranges::find(*exact, told.index, &HeldGpu::index);
+        if (same == exact->end()) {
+            return;
+        }
+        same->uuid = told.uuid;
+    }
+    for (HeldGpu& gpu : *exact) {
+        gpu.type = gpu.type.empty() ? layout.type_of(gpu.index) : gpu.type;
+    }
+    record.complete = std::ranges::all_of(*exact, [](const HeldGpu& gpu) { return gpu.share.has_value(); });
+    record.gpus = std::move(*exact);
+}
+
+// Runs in a child that exits at once, so the reply is never freed.
+std::string ask(Record record, const Layout& layout) {
+    job_info_msg_t* reply = nullptr;
+    if (slurm_load_job(&reply, record.job.id, SHOW_DETAIL | SHOW_ALL) != SLURM_SUCCESS) {
+        return errno == ESLURM_INVALID_JOB_ID ? to_line(record) : "";
+    }
+    // An array's own id brings all of its tasks.
+    for (uint32_t i = 0; i < reply->record_count; ++i) {
+        const slurm_job_info_t& job = reply->job_array[i];
+        if (job.job_id != record.job.id) {
+            continue;
+        }
+        fill_blanks(record.job, info_of(job));
+        if (describes_this_run(job, record)) {
+            record.slurm = view_of(job, record);
+            if (!record.complete) {
+                take_exact_gpus(job, layout, record);
+            }
+        }
+    }
+    return to_line(record);
+}
+
+}  // namespace
+
+bool look_up(Record& record, const Layout& layout, std::chrono::milliseconds limit) {
+    const auto answer = ask_child(limit, [&] { return ask(record, layout); });
+    auto enriched = parse_line(answer.value_or("")).record;
+    if (enriched) {
+        record = std::move(*enriched);
+    }
+    return enriched.has_value();
+}
+
+}  // namespace gpu_report::spank

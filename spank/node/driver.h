@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "spank/node/layout.h"
+
+namespace gpu_report::spank {
+
+// Adds each GPU's UUID and bus id, where NVIDIA's driver tells them and the match is certain.
+// Reading the driver's files can block, so call it in a child.
+void identify_gpus(std::vector<HeldGpu>& gpus, const Layout& layout, const std::string& driver_dir);
+
+}  // namespace gpu_report::spank

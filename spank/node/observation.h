@@ -1,0 +1,18 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "spank/node/layout.h"
+#include "spank/record/record.h"
+
+namespace gpu_report::spank {
+
+// Gives a variable's value, or an empty string.
+using Environment = std::function<std::string(const char* name)>;
+
+// The record that the environment of a prolog or epilog supports. Slurm builds that environment from
+// nothing, so no job can put anything in it. Throws if it does not name the job.
+Record observe(RecordKind kind, const Environment& environment, const Layout& layout, Time now);
+
+}  // namespace gpu_report::spank

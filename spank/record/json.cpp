@@ -1,0 +1,85 @@
+#include "spank/record/json.h"
+
+#include <cjson/cJSON.h>
+
+#include <array>
+#include <cmath>
+#include <new>
+
+#include "spank/record/text.h"
+
+namespace gpu_report {
+namespace {
+
+// cJSON prints a number through sprintf and reads it back; this is exact and many times faster.
+template <typename Number>
+cJSON* number_node(Number value) {
+    std::array<char, 32> digits{};
+    std::to_chars(digits.data(), digits.data() + digits.size() - 1, value);
+    return cJSON_CreateRaw(digits.data());
+}
+
+}  // namespace
+
+void JsonDeleter::operator()(cJSON* node) const {
+    cJSON_Delete(node);
+}
+
+JsonTree parse_json(std::string_view text) {
+    text = trim(text);
+    const char* end = nullptr;
+    JsonTree tree(cJSON_ParseWithLengthOpts(text.data(), text.size(), &end, 0));
+    return end == text.data() + text.size() ? std::move(tree) : nullptr;
+}
+
+Json::Json(cJSON* node) : m_node(node) {
+    if (node == nullptr) {
+        throw std::bad_alloc();
+    }
+}
+
+Json::Json(std::nullptr_t) : Json(cJSON_CreateNull()) {}
+Json::Json(bool value) : Json(cJSON_CreateBool(value ? 1 : 0)) {}
+Json::Json(double value) : Json(std::isfinite(value) ? number_node(value) : cJSON_CreateNull()) {}
+Json::Json(std::string_view value) : Json(cJSON_CreateString(to_valid_utf8(value).c_str())) {}
+
+Json Json::integer(int64_t value) {
+    return Json(number_node(value));
+}
+
+Json Json::object() {
+    return Json(cJSON_CreateObject());
+}
+
+Json Json::array() {
+    return Json(cJSON_CreateArray());
+}
+
+Json Json::text_or_null(std::string_view text) {
+    return text.empty() ? Json(nullptr) : Json(text);
+}
+
+Json& Json::set(const char* key, Json value) {
+    cJSON_AddItemToObjectCS(m_node.get(), key, value.m_node.release());
+    return *this;
+}
+
+Json& Json::set_copied(std::string_view key, Json value) {
+    cJSON_AddItemToObject(m_node.get(), to_valid_utf8(key).c_str(), value.m_node.release());
+    return *this;
+}
+
+Json& Json::add(Json value) {
+    cJSON_AddItemToArray(m_node.get(), value.m_node.release());
+    return *this;
+}
+
+std::string Json::print() const {
+    const std::unique_ptr<char, void (*)(void*)> text(cJSON_PrintBuffered(m_node.get(), 1024, 0), cJSON_free);
+    if (!text) {
+        throw std::bad_alloc();
+    }
+    return text.get();
+}
+
+}  // namespace gpu_report

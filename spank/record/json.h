@@ -1,0 +1,63 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+struct cJSON;
+
+namespace gpu_report {
+
+struct JsonDeleter {
+    void operator()(cJSON* node) const;
+};
+using JsonTree = std::unique_ptr<cJSON, JsonDeleter>;
+
+// Null unless the text is exactly one JSON value.
+JsonTree parse_json(std::string_view text);
+
+// A JSON value under construction. Strings are made valid UTF-8, and an empty optional is null.
+class Json {
+public:
+    // NOLINTBEGIN(google-explicit-constructor): plain values convert, so that set() and add() take them
+    Json(std::nullptr_t);
+    Json(bool value);
+    Json(double value);
+    Json(std::string_view value);
+    Json(const std::string& value) : Json(std::string_view(value)) {}
+    Json(const char* value) : Json(std::string_view(value)) {}
+    template <std::integral Integer>
+    Json(Integer value) : Json(integer(static_cast<int64_t>(value))) {}
+    template <typename Value>
+    Json(const std::optional<Value>& value) : Json(value ? Json(*value) : Json(nullptr)) {}
+    template <typename Value>
+    Json(const std::vector<Value>& values) : Json(array()) {
+        for (const Value& value : values) {
+            add(value);
+        }
+    }
+    // NOLINTEND(google-explicit-constructor)
+
+    static Json object();
+    static Json array();
+    static Json text_or_null(std::string_view text);
+
+    // The key is not copied, so it must be a constant.
+    Json& set(const char* key, Json value);
+    Json& set_copied(std::string_view key, Json value);
+    Json& add(Json value);
+
+    std::string print() const;
+
+private:
+    explicit Json(cJSON* node);
+    static Json integer(int64_t value);
+
+    JsonTree m_node;
+};
+
+}  // namespace gpu_report

@@ -1,0 +1,122 @@
+// One line of the ledger, as a value. docs/ledger.md describes the stored form.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace gpu_report {
+
+using Time = int64_t;  // UTC epoch seconds
+using Seconds = int64_t;
+using JobId = uint32_t;
+
+constexpr Time k_max_time = 4'102'444'800;  // 2100-01-01
+// MUNGE refuses hosts whose clocks differ by more, so a working cluster stays within it.
+constexpr Seconds k_clock_tolerance = 300;
+
+struct HeldGpu {
+    int index = 0;
+    std::string type;
+    std::string uuid;
+    std::string bus_id;
+    // The fraction held: less than 1 for shards and MPS, absent if Slurm did not tell.
+    std::optional<double> share = 1.0;
+
+    bool operator==(const HeldGpu&) const = default;
+};
+
+struct GpuAmount {
+    std::string type;
+    double count = 0;
+
+    bool operator==(const GpuAmount&) const = default;
+};
+
+// A job's place in an array or a heterogeneous job.
+struct Membership {
+    JobId parent = 0;
+    uint32_t position = 0;
+
+    bool operator==(const Membership&) const = default;
+};
+
+// Who a job is. An empty string is unknown.
+struct JobInfo {
+    std::string cluster;
+    JobId id = 0;
+    std::optional<Membership> array;
+    std::optional<Membership> het;
+    // The raw id of this array task is unknown, and `id` is that of its array.
+    bool id_is_of_array = false;
+    std::optional<uint32_t> restart;
+    std::string user;
+    std::string group;
+    std::string account;
+    std::string partition;
+    std::string qos;
+    std::string name;
+
+    bool operator==(const JobInfo&) const = default;
+};
+
+// What Slurm said of one run of a job, as a whole and on Slurm's clock.
+struct SlurmView {
+    Time start = 0;
+    std::optional<Time> resized;  // the sizes below hold from here on
+    std::optional<Time> end;      // only once the run is over
+    std::optional<Time> seen;     // when a run with no end was known to be running
+    std::string state;
+    std::string nodes;
+    std::optional<int64_t> cpus;
+    std::vector<GpuAmount> gpus;
+    int64_t shards = 0;  // those that could not be turned into a fraction of a GPU
+    std::optional<Seconds> time_limit;
+    Seconds suspended = 0;
+
+    bool operator==(const SlurmView&) const = default;
+};
+
+enum class RecordKind {
+    start,    // a job took GPUs on a node
+    end,      // it gave them back
+    run,      // Slurm's view of a run, for no node in particular
+    node,     // the GPUs that a node has
+    account,  // an account's parent
+};
+
+enum class RecordSource { plugin, controller, sacct, file };
+
+struct Record {
+    std::string id;
+    RecordKind kind = RecordKind::start;
+    RecordSource source = RecordSource::plugin;
+    Time time = 0;
+    JobInfo job;
+    std::optional<SlurmView> slurm;
+    // The true end was missed, and the one given is the latest that it can have been.
+    bool estimated = false;
+
+    // Start and end records:
+    std::string node;
+    std::string job_nodes;
+    std::optional<Time> start;  // an end's own start, if the node saw one
+    std::vector<HeldGpu> gpus;
+    bool complete = true;  // `gpus` is all that the job held on the node
+
+    // A run record that cancels its twin, because the task is now known by its raw id.
+    bool retracted = false;
+    std::vector<GpuAmount> installed;  // node records
+    std::string parent_account;        // account records
+
+    bool operator==(const Record&) const = default;
+};
+
+// Copies to `job` what only `other` knows.
+void fill_blanks(JobInfo& job, const JobInfo& other);
+
+// A random id for a new record.
+std::string new_record_id();
+
+}  // namespace gpu_report

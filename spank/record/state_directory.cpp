@@ -1,0 +1,144 @@
+#include "spank/record/state_directory.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <chrono>
+#include <cstdio>
+#include <stdexcept>
+#include <tuple>
+
+#include "spank/record/text.h"
+
+namespace gpu_report {
+
+StateDirectory::StateDirectory(std::string path)
+    : m_path(std::move(path)), m_fd(open(m_path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
+    if (!m_fd || fstat(m_fd.get(), &m_root) != 0) {
+        throw_errno("open the state directory", m_path);
+    }
+}
+
+StateDirectory::StateDirectory(Fd fd, std::string path, const struct stat& root)
+    : m_path(std::move(path)), m_fd(std::move(fd)), m_root(root) {}
+
+void StateDirectory::adopt(int fd, mode_t mode) const {
+    // Only root can give a file away, and a squashed root cannot. If the group cannot be set either, its
+    // bits would open the file to the wrong people.
+    struct stat status {};
+    if (fchown(fd, m_root.st_uid, m_root.st_gid) != 0 &&
+        fchown(fd, static_cast<uid_t>(-1), m_root.st_gid) != 0 &&
+        (fstat(fd, &status) != 0 || status.st_gid != m_root.st_gid) && (mode & S_IROTH) == 0) {
+        mode &= ~static_cast<mode_t>(S_IRWXG);
+    }
+    fchmod(fd, mode);
+}
+
+void StateDirectory::check_owner(const struct stat& status, const std::string& path) const {
+    if (status.st_uid != 0 && status.st_uid != geteuid() && status.st_uid != m_root.st_uid) {
+        throw std::runtime_error("refusing to write to " + path + ": it belongs to uid " +
+                                 std::to_string(status.st_uid) + "; give it to the state directory's owner");
+    }
+}
+
+StateDirectory StateDirectory::enter(const std::string& name) const {
+    const std::string path = m_path + "/" + name;
+    const mode_t mode = S_IRWXU | (m_root.st_mode & (S_ISGID | S_IRGRP | S_IXGRP | S_IROTH | S_IXOTH));
+    const auto open_it = [&] {
+        return Fd(openat(fd(), name.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+    };
+    Fd directory = open_it();
+    bool created = false;
+    if (!directory && errno == ENOENT) {
+        created = mkdirat(fd(), name.c_str(), mode) == 0;
+        if (!created && errno != EEXIST) {
+            throw_errno("create", path);
+        }
+        directory = open_it();
+    }
+    struct stat status {};
+    if (!directory || fstat(directory.get(), &status) != 0) {
+        throw_errno("open the directory", path);
+    }
+    check_owner(status, path);
+    if (created) {
+        adopt(directory.get(), mode);
+        fsync(fd());
+    }
+    return {std::move(directory), path, m_root};
+}
+
+Fd StateDirectory::open_file(const std::string& name) const {
+    const std::string path = m_path + "/" + name;
+    const int flags = O_WRONLY | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
+    Fd file(openat(fd(), name.c_str(), flags));
+    if (!file && errno == ENOENT) {
+        const mode_t mode = S_IRUSR | S_IWUSR | (m_root.st_mode & (S_IRGRP | S_IROTH));
+        file = Fd(openat(fd(), name.c_str(), flags | O_CREAT | O_EXCL, mode & ~static_cast<mode_t>(S_IRGRP)));
+        if (file) {
+            adopt(file.get(), mode);
+            fsync(fd());
+        }
+    }
+    struct stat status {};
+    if (!file || fstat(file.get(), &status) != 0) {
+        throw_errno("write to", path);
+    }
+    if (!S_ISREG(status.st_mode) || status.st_nlink != 1) {
+        throw std::runtime_error("refusing to write to " + path + ": it is not a plain file with one name");
+    }
+    check_owner(status, path);
+    return file;
+}
+
+void append_to_ledger(const StateDirectory& state, std::string_view cluster, std::string_view writer,
+                      std::string_view lines, Time now) {
+    const StateDirectory month = state.enter("ledger").enter(file_name_for(cluster)).enter(ledger_month(now));
+    const std::string name = file_name_for(writer) + ".jsonl";
+    const std::string path = month.path() + "/" + name;
+    Fd file = month.open_file(name);
+
+    // The leading line break keeps a line torn by a crash from swallowing the first of these.
+    const std::string batch = "\n" + std::string(lines);
+    if (const size_t written = write_all(file.get(), batch); written < batch.size()) {
+        // A full disk. Take back the torn line, which no reader has stepped past.
+        const int error = errno;
+        if (written > 0) {
+            const auto torn = static_cast<off_t>(written - batch.rfind('\n', written - 1) - 1);
+            std::ignore = ftruncate(file.get(), lseek(file.get(), 0, SEEK_CUR) - torn);
+        }
+        errno = error;
+        throw_errno("append to", path);
+    }
+    if (fsync(file.get()) != 0 || !file.close()) {
+        throw_errno("save", path);
+    }
+}
+
+std::string ledger_month(Time time) {
+    using namespace std::chrono;
+    const year_month_day date(floor<days>(sys_seconds(seconds(time))));
+    std::array<char, 24> text{};
+    std::snprintf(text.data(), text.size(), "%04d-%02u", static_cast<int>(date.year()),
+                  static_cast<unsigned>(date.month()));
+    return text.data();
+}
+
+std::string file_name_for(std::string_view name) {
+    constexpr std::string_view k_hex = "0123456789ABCDEF";
+    std::string escaped;
+    for (const char c : name) {
+        const bool letter = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+        if (letter || is_digit(c) || c == '_' || c == '-' || c == '@' || (c == '.' && !escaped.empty())) {
+            escaped += c;
+        } else {
+            const auto byte = static_cast<unsigned char>(c);
+            escaped += {'%', k_hex[byte / 16], k_hex[byte % 16]};
+        }
+    }
+    return escaped;
+}
+
+}  // namespace gpu_report

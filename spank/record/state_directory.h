@@ -1,0 +1,50 @@
+#pragma once
+
+#include <sys/stat.h>
+
+#include <string>
+#include <string_view>
+
+#include "spank/record/file.h"
+#include "spank/record/record.h"
+
+namespace gpu_report {
+
+// Write access to the shared state directory, or to a directory below it. Root may be the writer, so it
+// follows no symlink and refuses whatever a third user owns. What it creates takes the state directory's
+// owner, group and read bits. Failures throw.
+class StateDirectory {
+public:
+    // Never creates `path`: a missing directory usually means a missing mount.
+    explicit StateDirectory(std::string path);
+
+    // Opens a subdirectory, creating it if need be.
+    StateDirectory enter(const std::string& name) const;
+
+    // Opens a regular file for appending, creating it if need be.
+    Fd open_file(const std::string& name) const;
+
+    int fd() const { return m_fd.get(); }
+    const std::string& path() const { return m_path; }
+
+private:
+    StateDirectory(Fd fd, std::string path, const struct stat& root);
+    void adopt(int fd, mode_t mode) const;
+    void check_owner(const struct stat& status, const std::string& path) const;
+
+    std::string m_path;
+    Fd m_fd;
+    struct stat m_root {};
+};
+
+// Appends whole lines to ledger/CLUSTER/YYYY-MM/WRITER.jsonl, and returns once they are on disk.
+void append_to_ledger(const StateDirectory& state, std::string_view cluster, std::string_view writer,
+                      std::string_view lines, Time now);
+
+// "2026-12", in UTC.
+std::string ledger_month(Time time);
+
+// Escapes a cluster's or node's name so that it is one visible path component.
+std::string file_name_for(std::string_view name);
+
+}  // namespace gpu_report

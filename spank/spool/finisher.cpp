@@ -1,0 +1,154 @@
+#include "spank/spool/finisher.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "spank/child.h"
+#include "spank/node/controller.h"
+#include "spank/node/driver.h"
+#include "spank/record/hostlist.h"
+#include "spank/record/line.h"
+
+namespace gpu_report::spank {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto k_lookup_limit = 4s;
+constexpr auto k_driver_limit = 2s;
+constexpr auto k_pause_after_failure = 5s;
+constexpr auto k_on_disk = Tray::Durability::on_disk;
+
+bool is_first_node(const Record& record) {
+    const auto nodes = expand_hostlist(record.job_nodes);
+    return !nodes || nodes->empty() || nodes->front() == record.node;
+}
+
+bool share_a_whole_gpu(const Record& a, const Record& b) {
+    return a.node == b.node && std::ranges::any_of(a.gpus, [&](const HeldGpu& gpu) {
+               const auto other = std::ranges::find(b.gpus, gpu.index, &HeldGpu::index);
+               return other != b.gpus.end() && (gpu.share == 1.0 || other->share == 1.0);
+           });
+}
+
+// A restarted slurmd can run a job's prolog a second time.
+bool is_same_run(const Record& a, const Record& b) {
+    if (a.slurm && b.slurm) {
+        return a.slurm->start == b.slurm->start;
+    }
+    return a.job.user == b.job.user && a.job.restart == b.job.restart &&
+           std::ranges::equal(a.gpus, b.gpus, {}, &HeldGpu::index, &HeldGpu::index);
+}
+
+// An end repeats its start. The epilog's own restart count is not used: after a requeue it is the next run's.
+Record end_of(const Record& start, Time time, std::string id) {
+    Record end = start;
+    end.id = std::move(id);
+    end.kind = RecordKind::end;
+    end.time = time;
+    end.start = start.time;
+    return end;
+}
+
+}  // namespace
+
+void Finisher::finish_observed(const WorkerSettings& settings) {
+    for (const std::string& name : m_spool.observed().names()) {
+        if (auto record = m_spool.observed().get(name)) {
+            if (record->kind == RecordKind::start) {
+                finish_start(std::move(*record), settings);
+            } else {
+                finish_end(std::move(*record), settings);
+            }
+            m_spool.observed().remove(name);
+        }
+    }
+}
+
+void Finisher::finish_start(Record start, const WorkerSettings& settings) {
+    enrich(start, settings);
+    const std::string name = open_name(start.node, start.job.id);
+    if (const auto earlier = m_spool.open().get(name)) {
+        if (is_same_run(*earlier, start)) {
+            return;
+        }
+        close_lost(*earlier, start.time);
+    }
+    close_displaced_by(start);
+    m_spool.ready().put(observed_name(start), start, k_on_disk);
+    m_spool.open().put(name, start, k_on_disk);
+}
+
+void Finisher::finish_end(Record end, const WorkerSettings& settings) {
+    const std::string name = open_name(end.node, end.job.id);
+    if (const auto start = m_spool.open().get(name); start && start->job.user == end.job.user) {
+        const Record epilog = std::exchange(end, end_of(*start, end.time, end.id));
+        end.job_nodes = epilog.job_nodes;
+        for (const HeldGpu& gpu : epilog.gpus) {
+            if (!end.complete && std::ranges::find(end.gpus, gpu.index, &HeldGpu::index) == end.gpus.end()) {
+                end.gpus.push_back(gpu);
+            }
+        }
+        std::ranges::sort(end.gpus, {}, &HeldGpu::index);
+    }
+    enrich(end, settings);
+    if (!end.start && !end.slurm) {
+        end.job.restart.reset();
+    }
+    m_spool.ready().put(observed_name(end), end, k_on_disk);
+    m_spool.open().remove(name);
+}
+
+void Finisher::enrich(Record& record, const WorkerSettings& settings) {
+    const Layout layout = Layout::read(settings.slurm_conf, record.node);
+    const bool is_start = record.kind == RecordKind::start;
+    const bool wants_lookup =
+        is_start ? !record.slurm && (is_first_node(record) || !record.complete) : is_first_node(record);
+    if (settings.options.lookup && wants_lookup && Clock::now() >= m_next_lookup &&
+        !look_up(record, layout, k_lookup_limit)) {
+        m_next_lookup = Clock::now() + k_pause_after_failure;
+    }
+
+    const bool identified = std::ranges::none_of(record.gpus, &std::string::empty, &HeldGpu::uuid);
+    if (identified || Clock::now() < m_next_driver_read ||
+        access(settings.options.driver_dir.c_str(), F_OK) != 0) {
+        return;
+    }
+    const auto answer = ask_child(k_driver_limit, [&] {
+        identify_gpus(record.gpus, layout, settings.options.driver_dir);
+        return to_line(record);
+    });
+    if (auto enriched = parse_line(answer.value_or("")).record) {
+        record = std::move(*enriched);
+    } else {
+        m_next_driver_read = Clock::now() + k_pause_after_failure;
+    }
+}
+
+// A job whose GPU has gone to another job is over, though its epilog never came.
+void Finisher::close_displaced_by(const Record& start) const {
+    for (const std::string& name : m_spool.open().names()) {
+        if (const auto other = m_spool.open().get(name); other && share_a_whole_gpu(*other, start)) {
+            close_lost(*other, start.time);
+        }
+    }
+}
+
+void Finisher::close_those_before(Time boot) const {
+    for (const std::string& name : m_spool.open().names()) {
+        if (const auto start = m_spool.open().get(name); start && start->time < boot) {
+            close_lost(*start, boot);
+        }
+    }
+}
+
+void Finisher::close_lost(const Record& start, Time latest_end) const {
+    Record end = end_of(start, latest_end, new_record_id());
+    end.estimated = true;
+    m_spool.ready().put(observed_name(end), end, k_on_disk);
+    m_spool.open().remove(open_name(start.node, start.job.id));
+}
+
+}  // namespace gpu_report::spank

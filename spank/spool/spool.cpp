@@ -1,0 +1,162 @@
+#include "spank/spool/spool.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <syslog.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <chrono>
+#include <stdexcept>
+
+#include "spank/record/line.h"
+#include "spank/record/state_directory.h"
+#include "spank/record/text.h"
+
+namespace gpu_report::spank {
+namespace {
+
+constexpr size_t k_max_note_bytes = 65536;
+
+Fd open_private_directory(int parent, const std::string& name, const std::string& path) {
+    const int flags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+    Fd directory(openat(parent, name.c_str(), flags));
+    if (!directory && errno == ENOENT && (mkdirat(parent, name.c_str(), S_IRWXU) == 0 || errno == EEXIST)) {
+        directory = Fd(openat(parent, name.c_str(), flags));
+    }
+    struct stat status {};
+    if (!directory || fstat(directory.get(), &status) != 0) {
+        throw_errno("open the spool directory", path);
+    }
+    if (status.st_uid != geteuid() || (status.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
+        throw std::runtime_error("refusing the spool directory " + path +
+                                 ": it must belong to slurmd's user, and no one else may write to it");
+    }
+    return directory;
+}
+
+// Readers see the whole file or none.
+void replace_file(int directory, const std::string& path, const std::string& name, const std::string& text,
+                  Tray::Durability durability) {
+    const std::string temporary = "." + new_record_id();
+    const bool flush = durability == Tray::Durability::on_disk;
+    Fd file(openat(directory, temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR));
+    if (!file || write_all(file.get(), text) != text.size() || (flush && fsync(file.get()) != 0) ||
+        !file.close() || renameat(directory, temporary.c_str(), directory, name.c_str()) != 0 ||
+        (flush && fsync(directory) != 0)) {
+        const int error = errno;
+        unlinkat(directory, temporary.c_str(), 0);
+        errno = error;
+        throw_errno("write", path + "/" + name);
+    }
+}
+
+}  // namespace
+
+Tray::Tray(int spool, const std::string& spool_path, const char* name)
+    : m_path(spool_path + "/" + name), m_fd(open_private_directory(spool, name, m_path)) {}
+
+std::vector<std::string> Tray::names() const {
+    return list_directory(m_fd.get(), m_path);
+}
+
+bool Tray::has(const std::string& name) const {
+    return faccessat(m_fd.get(), name.c_str(), F_OK, 0) == 0;
+}
+
+std::optional<Record> Tray::get(const std::string& name) const {
+    const auto text = read_file(m_fd.get(), name, k_max_line_bytes);
+    if (!text && errno == ENOENT) {
+        return std::nullopt;
+    }
+    if (!text && errno != EFBIG && errno != EISDIR && errno != EINVAL) {
+        throw_errno("read", m_path + "/" + name);
+    }
+    ParsedLine parsed = parse_line(text.value_or(""));
+    if (!parsed.record) {
+        const std::string aside = ".damaged-" + name;
+        syslog(LOG_DAEMON | LOG_ERR, "gpu-report: set %s/%s aside: %s", m_path.c_str(), aside.c_str(),
+               parsed.problem.c_str());
+        if (renameat(m_fd.get(), name.c_str(), m_fd.get(), aside.c_str()) != 0) {
+            throw_errno("set aside", m_path + "/" + name);
+        }
+    }
+    return std::move(parsed.record);
+}
+
+void Tray::put(const std::string& name, const Record& record, Durability durability) const {
+    replace_file(m_fd.get(), m_path, name, to_line(record) + "\n", durability);
+}
+
+void Tray::remove(const std::string& name) const {
+    if (unlinkat(m_fd.get(), name.c_str(), 0) != 0 && errno != ENOENT) {
+        throw_errno("remove", m_path + "/" + name);
+    }
+}
+
+Spool::Spool(const std::string& path)
+    : m_path(path),
+      m_fd(open_private_directory(AT_FDCWD, path, path)),
+      m_observed(m_fd.get(), path, "observed"),
+      m_open(m_fd.get(), path, "open"),
+      m_ready(m_fd.get(), path, "ready") {}
+
+void Spool::save_settings(const WorkerSettings& settings) const {
+    const std::string text = settings.slurm_conf + "\n" + format_options(settings.options);
+    if (read_file(m_fd.get(), "settings", k_max_note_bytes) != text) {
+        replace_file(m_fd.get(), m_path, "settings", text, Tray::Durability::cached);
+    }
+}
+
+WorkerSettings Spool::load_settings() const {
+    const std::string text = read_file(m_fd.get(), "settings", k_max_note_bytes).value_or("");
+    const auto lines = split(text, "\n");
+    std::vector<std::string> reported_by_the_hook;
+    return {parse_options({lines.begin() + 1, lines.end()}, reported_by_the_hook),
+            std::string(lines.front())};
+}
+
+Fd Spool::try_lock() const {
+    Fd lock(openat(m_fd.get(), "worker.pid", O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR));
+    if (!lock) {
+        throw_errno("open", m_path + "/worker.pid");
+    }
+    if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
+        return {};
+    }
+    // Padded and overwritten in place, because truncating a file makes ext4 flush it.
+    std::string pid = std::to_string(getpid());
+    pid.resize(10, ' ');
+    write_all(lock.get(), pid + "\n");
+    return lock;
+}
+
+void Spool::note_problem(const std::string& problem) const {
+    if (problem.empty()) {
+        unlinkat(m_fd.get(), "problem", 0);
+    } else if (read_file(m_fd.get(), "problem", k_max_note_bytes) != problem + "\n") {
+        syslog(LOG_DAEMON | LOG_ERR, "gpu-report: %s; records wait in %s", problem.c_str(), m_path.c_str());
+        try {
+            replace_file(m_fd.get(), m_path, "problem", problem + "\n", Tray::Durability::cached);
+        } catch (const std::system_error& error) {
+            syslog(LOG_DAEMON | LOG_ERR, "gpu-report: %s", error.what());
+        }
+    }
+}
+
+bool Spool::was_removed() const {
+    struct stat status {};
+    return fstat(m_fd.get(), &status) != 0 || status.st_nlink == 0;
+}
+
+std::string open_name(std::string_view node, JobId job) {
+    return file_name_for(node) + "+" + std::to_string(job);
+}
+
+std::string observed_name(const Record& record) {
+    const auto now = std::chrono::system_clock::now().time_since_epoch();
+    return std::to_string(std::chrono::nanoseconds(now).count()) + "-" + record.id;
+}
+
+}  // namespace gpu_report::spank

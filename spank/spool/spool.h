@@ -1,0 +1,76 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "spank/options.h"
+#include "spank/record/file.h"
+#include "spank/record/record.h"
+
+namespace gpu_report::spank {
+
+// One subdirectory of the spool, with a record a file.
+class Tray {
+public:
+    Tray(int spool, const std::string& spool_path, const char* name);
+
+    std::vector<std::string> names() const;
+    bool has(const std::string& name) const;
+
+    // Nothing if the file is gone. One that holds no record is renamed out of sight, for the admin.
+    std::optional<Record> get(const std::string& name) const;
+
+    enum class Durability { cached, on_disk };
+    void put(const std::string& name, const Record& record, Durability durability) const;
+    void remove(const std::string& name) const;
+
+private:
+    std::string m_path;
+    Fd m_fd;
+};
+
+// What the worker needs to know. It outlives hooks, so the latest hook's settings are kept in the spool.
+struct WorkerSettings {
+    Options options;
+    std::string slurm_conf;
+};
+
+// The directory on the node's own disk where records wait. Failures throw.
+class Spool {
+public:
+    // Creates the directory if need be. Refuses one that anyone else could write to.
+    explicit Spool(const std::string& path);
+
+    // What hooks saw, named in order of time.
+    const Tray& observed() const { return m_observed; }
+    // The start of each job that has not ended, named by open_name().
+    const Tray& open() const { return m_open; }
+    // Finished records that have not reached the ledger.
+    const Tray& ready() const { return m_ready; }
+
+    void save_settings(const WorkerSettings& settings) const;
+    WorkerSettings load_settings() const;
+
+    // The lock that makes a process the one worker, if it is free. Its file holds the worker's pid.
+    Fd try_lock() const;
+
+    // Keeps the reason why records are stuck in the file "problem". An empty one removes the file.
+    void note_problem(const std::string& problem) const;
+
+    bool was_removed() const;
+
+private:
+    std::string m_path;
+    Fd m_fd;
+    Tray m_observed;
+    Tray m_open;
+    Tray m_ready;
+};
+
+std::string open_name(std::string_view node, JobId job);
+
+// Sorts after the name of every record observed before.
+std::string observed_name(const Record& record);
+
+}  // namespace gpu_report::spank
