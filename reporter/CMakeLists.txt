@@ -1,0 +1,32 @@
+find_package(spdlog REQUIRED)
+find_package(fmt REQUIRED)
+find_path(CLI11_INCLUDE_DIR CLI/CLI.hpp REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+pkg_check_modules(inih REQUIRED IMPORTED_TARGET inih)
+pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
+
+# The folder's sources become the library of that name.
+function(reporter_folder name folder)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+    list(FILTER sources EXCLUDE REGEX "/main.cpp$")
+    gpu_report_library(${name} SOURCES ${sources} USES ${ARGN})
+endfunction()
+
+reporter_folder(support support record fmt::fmt spdlog::spdlog PkgConfig::inih PkgConfig::utf8proc)
+reporter_folder(model model support)
+reporter_folder(config config model)
+reporter_folder(slurm_source sources/slurm model)
+reporter_folder(ledger_source sources/ledger model)
+reporter_folder(live_source sources/live slurm_source ledger_source)
+reporter_folder(accounting accounting slurm_source ledger_source)
+reporter_folder(questions questions model)
+reporter_folder(views views questions)
+reporter_folder(cli cli accounting config live_source views)
+
+target_include_directories(ledger_source SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+target_include_directories(cli SYSTEM PRIVATE ${CLI11_INCLUDE_DIR})
+target_compile_definitions(cli PRIVATE GPU_REPORT_VERSION="${PROJECT_VERSION}")
+
+add_executable(gpu-report cli/main.cpp)
+target_link_libraries(gpu-report PRIVATE cli)
+install(TARGETS gpu-report)

@@ -1,0 +1,216 @@
+#include "reporter/cli/arguments.h"
+
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <map>
+
+#include "reporter/cli/help.h"
+#include "reporter/support/words.h"
+#include "spank/record/text.h"
+
+namespace gpu_report {
+namespace {
+
+using Actions = std::vector<Action>;
+
+std::string_view name_of(Action action) {
+    constexpr std::array<std::string_view, 6> k_names = {"--free", "a usage report", "--job",
+                                                         "--who",  "sync",           "import"};
+    return k_names.at(static_cast<size_t>(action));
+}
+
+// Declares each flag with the actions that it is for, so that no flag is ever silently ignored.
+class Parser {
+public:
+    explicit Parser(Arguments& arguments) : m_arguments(arguments) {
+        m_app.set_help_flag();
+        m_app.allow_extras();
+        m_app.add_flag("-h,--help", m_help);
+        m_app.add_flag("-V,--version", m_version);
+        declare_common();
+        declare_usage();
+        declare_actions();
+    }
+
+    bool parse(std::vector<std::string> words) {
+        const std::map<std::string, Action> verbs{{"sync", Action::sync}, {"import", Action::import}};
+        std::ranges::reverse(words);
+        try {
+            m_app.parse(words);
+        } catch (const CLI::ParseError& error) {
+            throw InputError(std::string(error.what()) + "; see gpu-report --help");
+        }
+        std::vector<std::string> rest = m_app.remaining();
+        const auto verb = rest.empty() ? verbs.end() : verbs.find(rest.front());
+        if (verb != verbs.end()) {
+            rest.erase(rest.begin());
+        }
+        if (m_help || m_version || rest == std::vector<std::string>{"help"}) {
+            fmt::print("{}", m_version ? "gpu-report " GPU_REPORT_VERSION "\n"
+                                       : help_text(verb == verbs.end() ? "" : verb->first));
+            return false;
+        }
+        m_arguments.action = verb != verbs.end() ? verb->second : question();
+        if (m_arguments.action == Action::import && !rest.empty() &&
+            (rest.front() == "-" || !rest.front().starts_with('-'))) {
+            m_arguments.file = rest.front();
+            rest.erase(rest.begin());
+        }
+        if (!rest.empty()) {
+            throw unknown(rest.front());
+        }
+        check_flags();
+        return true;
+    }
+
+private:
+    void add(CLI::Option* option, Actions actions) { m_actions_of.emplace_back(option, std::move(actions)); }
+
+    void flag(const std::string& names, bool& target, Actions actions) {
+        add(m_app.add_flag(names, target), std::move(actions));
+    }
+
+    template <typename Target>
+    void text(const std::string& names, Target& target, Actions actions) {
+        add(m_app.add_option_function<std::string>(names,
+                                                   [&target](const std::string& value) { target = value; }),
+            std::move(actions));
+    }
+
+    // Takes commas, and may be repeated.
+    void list(const std::string& names, Arguments::List& target, Actions actions) {
+        const auto take = [&target, names](const std::string& value) {
+            const auto items = split_list(value);
+            if (items.empty()) {
+                throw InputError(
+                    names.substr(names.find("--"), names.find(',', names.find("--")) - names.find("--")) +
+                    " needs a value, and got an empty one");
+            }
+            target.insert(target.end(), items.begin(), items.end());
+        };
+        add(m_app.add_option(names)->type_size(1)->expected(1)->take_all()->each(take), std::move(actions));
+    }
+
+    template <typename Number>
+    void positive(const std::string& name, std::optional<Number>& target, Actions actions) {
+        const auto take = [&target, name](const std::string& value) {
+            target = parse_number<Number>(value);
+            if (!target || !(*target > 0 && *target < 1'000'000'000)) {
+                throw InputError(fmt::format("{} needs a number above 0, not {}", name, quote(value)));
+            }
+        };
+        add(m_app.add_option_function<std::string>(name, take), std::move(actions));
+    }
+
+    void declare_common() {
+        Arguments& a = m_arguments;
+        const Actions all{Action::free, Action::usage, Action::job,
+                          Action::who,  Action::sync,  Action::import};
+        flag("--free", m_free, {Action::free});
+        flag("--json", m_json, all);
+        flag("--csv", m_csv, {Action::free, Action::usage, Action::job, Action::who});
+        flag("--strict", a.strict, all);
+        text("--config", a.settings.config, all);
+        text("--state-dir", a.settings.state_dir, all);
+        text("--timezone", a.settings.timezone, all);
+        list("-M,--cluster,--clusters", a.clusters,
+             {Action::usage, Action::job, Action::who, Action::import});
+        list("--type", a.types, {Action::free, Action::usage});
+        list("-p,--partition", a.partitions, {Action::free, Action::usage});
+        list("-w,--node", a.nodes, {Action::free, Action::usage});
+    }
+
+    void declare_usage() {
+        Arguments& a = m_arguments;
+        list("-u,--user", a.users, {Action::usage, Action::who});
+        flag("--me", a.me, {Action::usage, Action::who});
+        list("--group", a.groups, {Action::usage});
+        list("-A,--account", a.accounts, {Action::usage});
+        list("-q,--qos", a.qos, {Action::usage});
+        list("--state", a.states, {Action::usage});
+        flag("--all-jobs", a.all_jobs, {Action::usage});
+        text("-S,--since", a.since, {Action::usage, Action::who, Action::sync, Action::import});
+        text("-E,--until", a.until, {Action::usage, Action::who, Action::import});
+        text("--period", a.period, {Action::usage, Action::who, Action::import});
+        list("--by", a.by, {Action::usage});
+        positive("--top", a.top, {Action::usage});
+        flag("--peak", a.peak, {Action::usage});
+        flag("--jobs", a.jobs, {Action::usage});
+        list("-j,--job", a.job_ids, {Action::job});
+        text("--who", a.who, {Action::who});
+        text("--at", a.at, {Action::who});
+    }
+
+    void declare_actions() {
+        Arguments& a = m_arguments;
+        flag("--index-only", a.index_only, {Action::sync});
+        list("--columns", a.columns, {Action::import});
+        text("--delimiter", a.delimiter, {Action::import});
+        positive("--shards-per-gpu", a.shards_per_gpu, {Action::import});
+    }
+
+    bool all_flags_fit(Action action) const {
+        return std::ranges::all_of(m_actions_of, [&](const auto& entry) {
+            return entry.first->count() == 0 || std::ranges::count(entry.second, action) > 0;
+        });
+    }
+
+    Action question() const {
+        if (!m_arguments.job_ids.empty() || m_app.count("--who") > 0) {
+            return m_arguments.job_ids.empty() ? Action::who : Action::job;
+        }
+        return m_free || all_flags_fit(Action::free) ? Action::free : Action::usage;
+    }
+
+    InputError unknown(const std::string& word) const {
+        std::vector<std::string> choices{"sync", "import"};
+        for (const auto& [option, actions] : m_actions_of) {
+            choices.push_back("--" + option->get_lnames().front());
+        }
+        const std::string hint = suggestion(word.substr(0, word.find('=')), choices);
+        return InputError{fmt::format("there is no {} {}.{} See gpu-report --help",
+                                      word.starts_with('-') ? "flag" : "command", quote(word), hint)};
+    }
+
+    void check_flags() {
+        for (const auto& [option, actions] : m_actions_of) {
+            if (option->count() > 0 && std::ranges::count(actions, m_arguments.action) == 0) {
+                throw InputError(fmt::format("--{} is for {}, and does not go with {}",
+                                             option->get_lnames().front(), name_of(actions.front()),
+                                             name_of(m_arguments.action)));
+            }
+        }
+        for (const auto& [one, other] : {std::pair("--json", "--csv"),
+                                         {"--period", "--since"},
+                                         {"--period", "--until"},
+                                         {"--at", "--since"},
+                                         {"--at", "--until"},
+                                         {"--at", "--period"},
+                                         {"--index-only", "--since"}}) {
+            if (m_app.count(one) > 0 && m_app.count(other) > 0) {
+                throw InputError(fmt::format("give {} or {}, not both", one, other));
+            }
+        }
+        m_arguments.format = m_json ? Format::json : m_csv ? Format::csv : Format::text;
+    }
+
+    Arguments& m_arguments;
+    CLI::App m_app;
+    std::vector<std::pair<CLI::Option*, Actions>> m_actions_of;
+    bool m_help = false;
+    bool m_version = false;
+    bool m_free = false;
+    bool m_json = false;
+    bool m_csv = false;
+};
+
+}  // namespace
+
+std::optional<Arguments> parse_arguments(std::vector<std::string> words) {
+    Arguments arguments;
+    return Parser(arguments).parse(std::move(words)) ? std::optional(arguments) : std::nullopt;
+}
+
+}  // namespace gpu_report

@@ -1,0 +1,95 @@
+#include "reporter/cli/help.h"
+
+namespace gpu_report {
+namespace {
+
+constexpr std::string_view k_main = R"(gpu-report: which GPUs are free, and who used which.
+
+  gpu-report --free                      where a GPU is free now
+  gpu-report --user alice --since 30d    her GPU-hours, by type and day
+  gpu-report --period last-month --by account,user --csv
+  gpu-report --job 1234                  a job's nodes, GPUs and hours
+  gpu-report --who gpu07:3 --at "2026-12-01 14:00"
+
+Free GPUs
+  --free                 free, used and unavailable GPUs, by type and node
+  --type LIST            only these GPU types
+  -p, --partition LIST   only these partitions
+  -w, --node HOSTLIST    only these nodes, such as gpu[01-04]
+
+Usage (also takes --type, --partition and --node)
+  -u, --user LIST, --me  only these users; by default, a row for each user
+  -S, --since TIME       30d (the default), 12h, 2w, 3mo, 1y, 2026-03-01,
+                         "2026-03-01 14:00" or now-30days
+  -E, --until TIME       the end, which is not included; by default now
+  --period NAME          2026, 2026-Q1, 2026-03, last-month, last-quarter
+  --by LIST              user, account, partition, qos, state, type, node, gpu,
+                         cluster, day, week, month, quarter, year
+  -A, --account LIST     only these accounts, with their sub-accounts
+  --group LIST, -q, --qos LIST, --state LIST, -M, --cluster LIST
+  --top N                only the N largest rows
+  --peak                 add the most GPUs and CPUs held at once
+  --jobs                 list the jobs, with their nodes and GPU indices
+  --all-jobs             also count jobs that held no GPU
+
+One job or one GPU
+  -j, --job LIST         1234, 1234_7 or 1234+1; an array's id gives all tasks
+  --who GPU              gpu07:3, gpu07 or a UUID; --at TIME, or a window
+
+Everywhere
+  --json, --csv          for programs and spreadsheets
+  --strict               exit with 3 if there is any warning
+  --state-dir DIR        the ledger's place; by default as in plugstack.conf
+  --config FILE          in place of ~/.config/gpu-report/gpu-report.conf
+  --timezone ZONE        in place of TZ, the config's or the machine's
+  -h, --help, -V, --version
+
+Commands, each with its own --help
+  sync                   reconcile the ledger with Slurm, and update the index
+  import                 add history from sacct or a saved file
+
+Exit codes: 0 answered, 1 the answer is no, 2 bad input, 3 a source failed.
+)";
+
+constexpr std::string_view k_sync = R"(gpu-report sync: reconcile the ledger with Slurm, and update the index.
+
+  gpu-report sync                 what the timer runs every minute
+  gpu-report sync --since 90d     look further back, once
+
+It closes jobs whose end was lost, takes Slurm's own times, mends incomplete
+indices and adds jobs that no plugin recorded. Run it as the owner of the state
+directory. It is safe to repeat and to kill.
+
+  -S, --since TIME   ask slurmdbd for jobs from this time on
+  --index-only       only update the index; needs no Slurm
+  --json, --strict, --state-dir DIR, --config FILE
+)";
+
+constexpr std::string_view k_import = R"(gpu-report import: add history from before the plugin.
+
+  gpu-report import --since 1y
+  gpu-report import jobs.txt --cluster fox --timezone Europe/Oslo
+  sacct -aXDnP -S 2026-01-01 -o JobID,User,Start,End,AllocTRES |
+      gpu-report import - --columns JobID,User,Start,End,AllocTRES
+
+A file is any output of sacct -P or -p that has a job id, User, Start, End, and
+AllocTRES or AllocGRES. Importing a job again never counts it twice. Imported
+jobs have no GPU indices, because Slurm keeps none.
+
+  -S, --since TIME, -E, --until TIME, --period NAME
+                        ask sacct for the jobs of this time
+  -M, --cluster NAME    by default the file's Cluster column, or slurm.conf's
+  --columns LIST        the columns of a file with no header
+  --delimiter TEXT      by default found out from the file
+  --timezone ZONE       the zone of the file's times
+  --shards-per-gpu N    how many shards make one GPU
+  --json, --strict, --state-dir DIR, --config FILE
+)";
+
+}  // namespace
+
+std::string_view help_text(std::string_view verb) {
+    return verb == "sync" ? k_sync : verb == "import" ? k_import : k_main;
+}
+
+}  // namespace gpu_report

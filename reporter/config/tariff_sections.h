@@ -1,0 +1,15 @@
+// The config's [prices ...] and [budget ...] sections.
+#pragma once
+
+#include "reporter/model/tariff.h"
+#include "reporter/support/ini.h"
+
+namespace gpu_report {
+
+bool is_tariff_section(std::string_view section);
+
+// A file's prices replace those of earlier files, and so do its budgets. Throws InputError.
+void apply_tariff_sections(const std::vector<IniEntry>& entries, PriceList& prices,
+                           std::vector<Budget>& budgets);
+
+}  // namespace gpu_report

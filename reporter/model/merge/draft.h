@@ -1,0 +1,77 @@
+// The steps of a merge: records become phases and stays, these are grouped into drafts, and a draft is
+// settled into a run.
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "reporter/model/run.h"
+
+namespace gpu_report::merge {
+
+// A stretch of a run between resizes, as Slurm tells it.
+struct Phase {
+    SlurmView view;
+    JobInfo job;
+    RecordSource source = RecordSource::plugin;
+    Time as_of = 0;
+    bool only_in_files = false;
+
+    Time begin() const { return view.resized.value_or(view.start); }
+    bool has_true_end() const { return view.end.has_value(); }
+};
+
+// A job's time on one node, as that node tells it.
+struct Stay {
+    JobInfo job;
+    std::string node;
+    std::string job_nodes;
+    std::optional<Time> start;
+    std::optional<Time> end;
+    std::optional<Time> estimated_end;
+    std::string job_nodes_at_end;
+    std::optional<Time> slurm_start;
+    std::vector<HeldGpu> gpus;
+    bool complete = false;
+    bool from_plugin = true;
+};
+
+// All that is known of one run.
+struct Draft {
+    JobInfo job;
+    std::vector<Phase> phases;
+    std::map<std::string, Stay, std::less<>> stays;
+
+    std::optional<Time> start() const;
+    // The end that Slurm or an epilog gave the run as a whole.
+    std::optional<Time> true_end() const;
+    // Whether the node left while the others ran on.
+    bool was_released(const Stay& stay) const;
+};
+
+using Records = std::span<const Record* const>;
+
+// One draft for each run that Slurm has described.
+std::vector<Draft> drafts_from_slurm(Records records);
+
+// Puts each node's records into the draft of their run, or into a new one.
+void add_stays(Records records, std::vector<Draft>& drafts);
+
+// Times by which a run that had begun must have been over.
+struct Bounds {
+    std::optional<Time> next_start;  // of the next run with the same id
+    std::vector<Time> found_gone;    // by sync
+};
+
+Run settle(const Draft& draft, const Bounds& bounds);
+
+// Shares out a phase's GPUs and CPUs among its nodes. `frame` gives the interval.
+void add_holdings(const Draft& draft, const Phase& phase, const Holding& frame,
+                  std::vector<Holding>& holdings);
+
+// Empty if the text is no hostlist.
+std::vector<std::string> nodes_in(std::string_view hostlist);
+
+}  // namespace gpu_report::merge

@@ -1,0 +1,86 @@
+#include "reporter/model/node_state.h"
+
+#include <algorithm>
+#include <array>
+
+#include "spank/record/text.h"
+
+namespace gpu_report {
+namespace {
+
+using Condition = NodeState::Condition;
+
+struct Meaning {
+    std::string_view words;
+    Condition condition;
+    std::string_view obstacle;
+};
+
+constexpr std::string_view k_powered_down = "powered_down powering_up power_up power ~ #";
+
+// Of two with one condition, the later wins.
+constexpr std::array<Meaning, 16> k_meanings = {{
+    {"idle mixed mix allocated alloc cloud dynamic dynamic_norm dynamic_future power_down ! resume",
+     Condition::ready, ""},
+    {k_powered_down, Condition::ready, ""},
+    {"completing comp", Condition::completing, "finishing a job"},
+    {"planned plnd -", Condition::planned, "held for a pending job"},
+    {"reserved resv", Condition::reserved, "reserved"},
+    {"maintenance maint $", Condition::maintenance, "in maintenance"},
+    {"blocked perfctrs external", Condition::rebooting, "blocked"},
+    {"powering_down %", Condition::rebooting, "powering down"},
+    {"reboot reboot_requested reboot_issued @ ^", Condition::rebooting, "rebooting"},
+    {"drain drained draining drng", Condition::drained, "drained"},
+    {"fail failing", Condition::drained, "failing"},
+    {"future", Condition::down, "not yet in service"},
+    {"unknown unk error", Condition::down, "in an unknown state"},
+    {"not_responding no_respond *", Condition::down, "not responding"},
+    {"invalid_reg inval", Condition::down, "misconfigured"},
+    {"down", Condition::down, "down"},
+}};
+
+bool has_word(std::string_view words, std::string_view word) {
+    for (size_t at = words.find(word); at != std::string_view::npos; at = words.find(word, at + 1)) {
+        const size_t end = at + word.size();
+        if ((at == 0 || words[at - 1] == ' ') && (end == words.size() || words[end] == ' ')) {
+            return true;
+        }
+    }
+    return false;
+}
+
+std::vector<std::string_view> words_of(std::string_view text) {
+    std::vector<std::string_view> words;
+    for (std::string_view part : split(text, "+")) {
+        while (part.size() > 1 && std::string_view("*~#%$@!^-").find(part.back()) != std::string_view::npos) {
+            words.push_back(part.substr(part.size() - 1));
+            part.remove_suffix(1);
+        }
+        // The short form ends in a plus while jobs complete.
+        words.push_back(!part.empty() ? part : text.empty() ? "unknown" : "completing");
+    }
+    return words;
+}
+
+}  // namespace
+
+NodeState parse_node_state(std::string_view text) {
+    const std::string lower = to_lower(trim(text));
+    NodeState state;
+    const Meaning* worst = k_meanings.begin();
+    for (const auto word : words_of(lower)) {
+        const auto* const meaning =
+            std::ranges::find_if(k_meanings, [&](const Meaning& m) { return has_word(m.words, word); });
+        if (meaning == k_meanings.end()) {
+            return {Condition::down, "in state " + lower};
+        }
+        worst = std::max(worst, meaning);
+        state.powered_down = state.powered_down || meaning->words == k_powered_down;
+        state.planned = state.planned || meaning->condition == Condition::planned;
+    }
+    state.condition = worst->condition;
+    state.obstacle = worst->obstacle;
+    return state;
+}
+
+}  // namespace gpu_report

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace gpu_report {
+
+// What a node's state means for a job that wants to start there.
+struct NodeState {
+    // In rising order of seriousness; a node shows its worst.
+    enum class Condition { ready, completing, planned, reserved, maintenance, rebooting, drained, down };
+
+    Condition condition = Condition::ready;
+    std::string obstacle;       // the condition in words; empty if ready
+    bool powered_down = false;  // Slurm will boot it for a job
+    bool planned = false;       // also when something worse applies
+};
+
+// Reads "MIXED+DRAIN" and the short forms such as "draining@". A word it does not know means not ready.
+NodeState parse_node_state(std::string_view text);
+
+}  // namespace gpu_report

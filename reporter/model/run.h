@@ -1,0 +1,86 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "reporter/support/time_text.h"
+#include "spank/record/record.h"
+
+namespace gpu_report {
+
+// What a run's `end` means.
+enum class Ending {
+    recorded,
+    estimated,  // the true end was missed, and this is the latest that it can have been
+    snapshot,   // a saved sacct file shows the run going on until then, and nothing more is known
+    at_limit,   // the run is open, and its time limit ends it by then
+    unlimited,  // the run is open with no limit, and was last seen then
+};
+
+constexpr bool is_open(Ending ending) {
+    return ending == Ending::at_limit || ending == Ending::unlimited;
+}
+
+constexpr Seconds k_default_max_open_run = 14 * k_day;
+
+// How far an open run counts.
+struct Horizon {
+    Time now = 0;
+    Seconds max_open_run = k_default_max_open_run;
+
+    // Where counting would stop if no end ever came.
+    Time cap(Ending ending, Time end) const { return ending == Ending::unlimited ? end + max_open_run : end; }
+    Time end_of(Ending ending, Time start, Time end) const {
+        return is_open(ending) ? std::max(start, std::min(cap(ending, end), now)) : end;
+    }
+};
+
+// What a run held of one GPU type on one node, during an interval in which that did not change.
+struct Holding {
+    std::string node;  // empty if unknown
+    std::string type;
+    Time start = 0;
+    Time end = 0;
+    Ending ending = Ending::recorded;
+    double gpus = 0;
+    // The run's CPUs are shared out among its holdings in proportion to their GPUs.
+    std::optional<double> cpus;
+    Seconds suspended = 0;
+    std::vector<HeldGpu> devices;
+    bool exact = false;         // `devices` is all of them
+    bool amount_known = true;   // else `gpus` or the interval is a lower bound
+    bool evenly_split = false;  // Slurm gave only a total for several nodes
+
+    bool operator==(const Holding&) const = default;
+};
+
+// One time that a job ran. A requeued job has several runs; a resized job has one.
+struct Run {
+    JobInfo job;
+    std::optional<Time> start;
+    Time end = 0;
+    Ending ending = Ending::recorded;
+    std::string state;
+    bool continues_job = false;  // of the run before it
+    bool used_gpus = false;
+    std::vector<Holding> holdings;
+
+    bool operator==(const Run&) const = default;
+};
+
+// As squeue prints it: 1234, 1234_7 or 1234+1.
+std::string display_id(const JobInfo& job);
+
+// The CPU-seconds in part of an interval. Slurm keeps only the total of suspended time, so that is spread
+// evenly.
+inline double cpu_seconds(double cpus, Seconds part, Seconds whole, Seconds suspended) {
+    if (suspended == 0 || whole == 0) {
+        return cpus * static_cast<double>(part);
+    }
+    return cpus * static_cast<double>(std::max<Seconds>(whole - suspended, 0) * part) /
+           static_cast<double>(whole);
+}
+
+}  // namespace gpu_report

@@ -1,0 +1,63 @@
+#include "reporter/model/site.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "spank/record/text.h"
+
+namespace gpu_report {
+
+Site::Site(std::vector<Record> records) : m_records(std::move(records)) {
+    std::ranges::stable_sort(m_records, {}, &Record::time);
+    std::map<std::string, Time> first_inventory;
+    std::map<std::pair<std::string, std::string>, std::vector<size_t>> current;
+    for (const Record& record : m_records) {
+        const std::string& cluster = record.job.cluster;
+        if (record.kind == RecordKind::account) {
+            m_parents[{cluster, record.job.account}] = record.parent_account;
+        } else if (record.kind == RecordKind::node) {
+            const bool is_first =
+                first_inventory.try_emplace(cluster, record.time).first->second == record.time;
+            std::vector<size_t>& entries = current[{cluster, record.node}];
+            for (const size_t entry : std::exchange(entries, {})) {
+                m_installed[entry].during.to = is_first ? 0 : record.time;
+            }
+            for (const GpuAmount& gpus : record.installed) {
+                entries.push_back(m_installed.size());
+                m_installed.push_back({cluster, record.node, gpus, {is_first ? 0 : record.time, k_max_time}});
+            }
+        }
+    }
+}
+
+std::map<std::string, Record> Site::latest(const std::string& cluster, RecordKind kind) const {
+    std::map<std::string, Record> by_name;
+    for (const Record& record : m_records) {
+        if (record.kind == kind && record.job.cluster == cluster) {
+            by_name[kind == RecordKind::node ? record.node : record.job.account] = record;
+        }
+    }
+    return by_name;
+}
+
+std::vector<std::string> Site::accounts() const {
+    std::vector<std::string> names;
+    for (const auto& [key, parent] : m_parents) {
+        names.push_back(key.second);
+    }
+    return names;
+}
+
+bool Site::is_within(const std::string& cluster, std::string account, std::string_view ancestor) const {
+    // Bounded, because records from different times could form a loop.
+    for (size_t steps = 0; steps <= m_parents.size() && !account.empty(); ++steps) {
+        if (equals_ignoring_case(account, ancestor)) {
+            return true;
+        }
+        const auto parent = m_parents.find({cluster, account});
+        account = parent == m_parents.end() ? "" : parent->second;
+    }
+    return false;
+}
+
+}  // namespace gpu_report

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "reporter/support/time_text.h"
+#include "spank/record/record.h"
+
+namespace gpu_report {
+
+// What `sync` has recorded of nodes and accounts, which spares usage questions any call to Slurm.
+class Site {
+public:
+    // The GPUs of one type that a node had during an interval.
+    struct Installed {
+        std::string cluster;
+        std::string node;
+        GpuAmount gpus;
+        Window during;
+    };
+
+    explicit Site(std::vector<Record> records);
+
+    // A cluster's first inventory is taken to hold for earlier times too.
+    const std::vector<Installed>& installed() const { return m_installed; }
+
+    // The latest record of each node and account of a cluster.
+    std::map<std::string, Record> latest(const std::string& cluster, RecordKind kind) const;
+
+    std::vector<std::string> accounts() const;
+
+    // Whether `account` is `ancestor` or lies below it today.
+    bool is_within(const std::string& cluster, std::string account, std::string_view ancestor) const;
+
+private:
+    std::vector<Record> m_records;
+    std::vector<Installed> m_installed;
+    std::map<std::pair<std::string, std::string>, std::string> m_parents;
+};
+
+}  // namespace gpu_report

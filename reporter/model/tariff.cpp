@@ -1,0 +1,39 @@
+#include "reporter/model/tariff.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "spank/record/text.h"
+
+namespace gpu_report {
+
+std::optional<double> PriceList::price_at(Time time, std::string_view type, std::string_view partition,
+                                          std::string_view qos) const {
+    const auto rank = [](const Price& price) {
+        return std::tuple(!price.qos.empty(), !price.partition.empty(), price.type != "*", price.from);
+    };
+    const Price* best = nullptr;
+    for (const Price& price : prices) {
+        const bool applies =
+            price.from <= time &&
+            (price.type == "*" || equals_ignoring_case(price.type, type.empty() ? "untyped" : type)) &&
+            (price.partition.empty() || equals_ignoring_case(price.partition, partition)) &&
+            (price.qos.empty() || equals_ignoring_case(price.qos, qos));
+        if (applies && (best == nullptr || rank(price) > rank(*best))) {
+            best = &price;
+        }
+    }
+    return best == nullptr ? std::nullopt : std::optional(best->per_gpu_hour);
+}
+
+std::vector<Time> PriceList::changes() const {
+    std::vector<Time> times{0};
+    for (const Price& price : prices) {
+        times.push_back(price.from);
+    }
+    std::ranges::sort(times);
+    times.erase(std::unique(times.begin(), times.end()), times.end());
+    return times;
+}
+
+}  // namespace gpu_report

@@ -1,0 +1,132 @@
+// Runs flattened into fixed-size rows, which is what usage questions add up and the index stores.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "reporter/model/run.h"
+
+namespace gpu_report {
+
+using NameId = uint32_t;  // 0 is the empty name
+
+// What rows are filtered and grouped by. Few combinations occur, so each is stored once.
+struct Labels {
+    NameId cluster = 0;
+    NameId user = 0;
+    NameId group = 0;
+    NameId account = 0;
+    NameId partition = 0;
+    NameId qos = 0;
+    NameId state = 0;
+    NameId type = 0;
+
+    bool operator==(const Labels&) const = default;
+};
+
+class Dictionary {
+public:
+    Dictionary() : Dictionary({""}, {}) {}
+    Dictionary(std::deque<std::string> names, std::vector<Labels> labels);
+    // A copy's look-up table would point into the original.
+    Dictionary(const Dictionary&) = delete;
+    Dictionary& operator=(const Dictionary&) = delete;
+    Dictionary(Dictionary&&) = default;
+    Dictionary& operator=(Dictionary&&) = default;
+    ~Dictionary() = default;
+
+    NameId add(const std::string& name);
+    uint32_t add(const Labels& labels);
+
+    const std::string& name(NameId id) const { return m_names[id]; }
+    const std::deque<std::string>& names() const { return m_names; }
+    const std::vector<Labels>& labels() const { return m_labels; }
+
+    // The distinct, sorted values that one label has.
+    std::vector<std::string> values_of(NameId Labels::*label) const;
+
+private:
+    struct LabelsHash {
+        size_t operator()(const Labels& labels) const;
+    };
+
+    std::deque<std::string> m_names;
+    std::vector<Labels> m_labels;
+    // Filled on first use: most queries add nothing.
+    std::unordered_map<std::string_view, NameId> m_name_ids;
+    std::unordered_map<Labels, uint32_t, LabelsHash> m_label_ids;
+};
+
+// A holding, or a part of one. The rows of a job are adjacent.
+struct UsageRow {
+    enum Flag : uint8_t {
+        first_of_job = 1,
+        of_gpu_job = 2,
+        amount_unknown = 4,
+        cpus_unknown = 8,
+        evenly_split = 16,
+    };
+
+    uint32_t start = 0;
+    uint32_t end = 0;
+    JobId job = 0;
+    uint32_t labels = 0;
+    double gpus = 0;
+    double cpus = 0;
+    NameId node = 0;
+    // Bit i stands for GPU first_index + i. None is set if the indices are unknown.
+    uint32_t index_bits = 0;
+    uint32_t suspended = 0;
+    uint16_t first_index = 0;
+    uint8_t ending_code = 0;
+    uint8_t flags = 0;
+
+    Ending ending() const { return static_cast<Ending>(ending_code); }
+    bool has(Flag flag) const { return (flags & flag) != 0; }
+};
+static_assert(sizeof(UsageRow) == 48, "the index stores rows as they are");
+
+void append_rows(const std::vector<Run>& runs, Dictionary& dictionary, std::vector<UsageRow>& rows);
+
+// Lets a source skip rows that cannot matter. It may still give others.
+struct RowSelection {
+    Window window{0, k_max_time};
+    std::function<bool(const std::string& user)> wants_user;  // all if empty
+    bool cpu_jobs_too = false;
+    bool open_only = false;
+};
+
+// Gets whole jobs.
+using RowSink = std::function<void(std::span<const UsageRow>)>;
+
+// What has run, as questions see it.
+class History {
+public:
+    History() = default;
+    History(const History&) = delete;
+    History& operator=(const History&) = delete;
+    virtual ~History() = default;
+
+    // The dictionary can grow during a scan, but always covers the rows given so far.
+    virtual void scan(const RowSelection& selection, const RowSink& sink) = 0;
+    virtual const Dictionary& dictionary() const = 0;
+
+    // The start of the earliest run. Known after a scan.
+    virtual std::optional<Time> first_start() const = 0;
+
+    // With id 0, the records about nodes and accounts.
+    virtual std::vector<Record> records_of(JobId id) = 0;
+
+    // The raw ids of an array's tasks or a heterogeneous job's parts.
+    virtual std::vector<JobId> members_of(JobId parent) = 0;
+
+    // Includes every job that is recorded on the GPU with this UUID, and perhaps others.
+    virtual std::vector<JobId> candidates_on(const std::string& uuid) = 0;
+};
+
+}  // namespace gpu_report

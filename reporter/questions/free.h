@@ -1,0 +1,60 @@
+// Where is a GPU free now?
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "reporter/model/cluster.h"
+
+namespace gpu_report {
+
+enum class GpuStatus { free, used, unavailable };
+
+struct GpuCounts {
+    int64_t free = 0;
+    int64_t used = 0;
+    int64_t unavailable = 0;
+
+    int64_t total() const { return free + used + unavailable; }
+    void add(GpuStatus status) {
+        ++(status == GpuStatus::free ? free : status == GpuStatus::used ? used : unavailable);
+    }
+};
+
+// Empty lists select everything.
+struct NodeFilter {
+    std::vector<std::string> types;
+    std::vector<std::string> partitions;
+    std::vector<std::string> nodes;
+
+    bool wants_type(std::string_view type) const;
+    bool wants_partition(std::string_view partition) const;
+};
+
+struct FreeGpu {
+    const Gpu* gpu = nullptr;
+    GpuStatus status = GpuStatus::free;
+};
+
+struct FreeNode {
+    const Node* node = nullptr;
+    std::string obstacle;  // why idle GPUs here are unavailable; empty if they are free
+    std::vector<FreeGpu> gpus;
+    GpuCounts counts;
+};
+
+// Points into the cluster that it was made from.
+struct FreeReport {
+    const Cluster* cluster = nullptr;
+    std::vector<FreeNode> nodes;
+    std::vector<std::pair<std::string, GpuCounts>> by_type;
+    GpuCounts counts;
+};
+
+// A GPU is free only if a job of `user` could get it now. An allocated GPU is used, on any node.
+FreeReport find_free(const Cluster& cluster, const NodeFilter& filter, const std::string& user);
+
+// Throws InputError for a type, partition or node that none of the clusters has.
+void check_filter(const NodeFilter& filter, const std::vector<const Cluster*>& clusters);
+
+}  // namespace gpu_report

@@ -1,0 +1,35 @@
+// The names in filters. Letter case does not matter, and an empty list selects everything.
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "spank/record/text.h"
+
+namespace gpu_report {
+
+// What filters and tables call a GPU that Slurm gives no type.
+constexpr std::string_view k_untyped = "untyped";
+
+bool is_selected(const std::vector<std::string>& list, std::string_view name);
+
+// For lists that can be long.
+class NameSet {
+public:
+    explicit NameSet(const std::vector<std::string>& names);
+    bool selects(std::string_view name) const { return m_names.empty() || m_names.contains(to_lower(name)); }
+
+private:
+    std::set<std::string> m_names;
+};
+
+// Throws InputError, with the choices, for a name that is not among them.
+void require_known(std::string_view noun, const std::vector<std::string>& names,
+                   const std::vector<std::string>& choices, std::string_view where);
+
+// The same, but only if none is. A hostlist may well span gaps.
+void require_any_known(std::string_view noun, const std::vector<std::string>& names,
+                       const std::vector<std::string>& choices, std::string_view where);
+
+}  // namespace gpu_report

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "reporter/model/run.h"
+#include "reporter/model/site.h"
+#include "reporter/model/tariff.h"
+
+namespace gpu_report {
+
+// What usage can be grouped by. Those up to `type` are labels of a row.
+enum class UsageKey {
+    cluster,
+    user,
+    account,
+    partition,
+    qos,
+    state,
+    type,
+    node,
+    gpu,
+    day,
+    week,
+    month,
+    quarter,
+    year
+};
+
+std::string_view name_of(UsageKey key);
+// Throws InputError, with the choices.
+UsageKey parse_usage_key(std::string_view name);
+std::optional<CalendarUnit> calendar_unit_of(UsageKey key);
+
+// Empty lists select everything.
+struct UsageFilter {
+    std::vector<std::string> clusters;
+    std::vector<std::string> users;
+    std::vector<std::string> groups;
+    std::vector<std::string> accounts;
+    std::vector<std::string> partitions;
+    std::vector<std::string> qos;
+    std::vector<std::string> states;
+    std::vector<std::string> types;
+    std::vector<std::string> nodes;
+    bool cpu_jobs_too = false;
+};
+
+// What a question needs besides the history.
+struct UsageContext {
+    Horizon horizon;
+    const PriceList& prices;
+    const std::vector<Budget>& budgets;
+    // These are asked only when needed.
+    std::function<const Site&()> site;
+    std::function<std::vector<std::string>(const std::string& user)> groups_of;
+};
+
+struct Usage {
+    double gpu_seconds = 0;
+    std::optional<double> cpu_seconds = 0.0;  // absent if it is known for none of the jobs
+    int64_t jobs = 0;
+    // The figure leaves out a job for which it is unknown.
+    bool gpus_partly_unknown = false;
+    bool cpus_partly_unknown = false;
+    bool provisional = false;          // it holds a run that is still open
+    std::optional<double> cost = 0.0;  // absent if any of the GPU time has no price
+    double peak_gpus = 0;
+    double peak_cpus = 0;
+
+    double gpu_hours() const { return gpu_seconds / k_hour; }
+    std::optional<double> cpu_hours() const {
+        return cpu_seconds ? std::optional(*cpu_seconds / k_hour) : std::nullopt;
+    }
+};
+
+struct BudgetUse {
+    Budget::Holder holder = Budget::Holder::account;
+    std::string name;
+    std::string period_name;
+    Window period;
+    double gpu_hours = 0;
+    double used_gpu_hours = 0;
+    bool is_used_up = false;
+    // The day on which it ran out, or will at the pace so far. Absent if it lasts the period.
+    std::optional<Time> runs_out;
+
+    std::optional<double> share() const {
+        return gpu_hours > 0 ? std::optional(used_gpu_hours / gpu_hours) : std::nullopt;
+    }
+};
+
+struct UsageGroup {
+    std::vector<std::string> values;  // one for each key; empty is unknown
+    Window window;
+    std::string node;
+    std::optional<int> index;
+    Usage usage;
+    std::optional<double> capacity_share;
+    std::optional<BudgetUse> budget;
+};
+
+}  // namespace gpu_report

@@ -1,0 +1,137 @@
+#include "reporter/questions/usage/slicer.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "reporter/support/words.h"
+
+namespace gpu_report {
+
+Slicer::Slicer(const UsageFilter& filter, Window window, const UsageContext& context,
+               const Dictionary& dictionary)
+    : m_filter(filter),
+      m_window(window),
+      m_context(context),
+      m_dictionary(dictionary),
+      m_nodes(filter.nodes) {}
+
+RowSelection Slicer::selection() const {
+    RowSelection selection;
+    selection.window = m_window;
+    selection.cpu_jobs_too = m_filter.cpu_jobs_too;
+    if (!m_filter.users.empty()) {
+        selection.wants_user = [&users = m_filter.users](const std::string& user) {
+            return std::ranges::count(users, user) > 0;
+        };
+    }
+    return selection;
+}
+
+bool Slicer::in_groups(const Labels& labels) const {
+    if (m_filter.groups.empty() || is_selected(m_filter.groups, m_dictionary.name(labels.group))) {
+        return true;
+    }
+    const auto [member, is_new] = m_is_member.try_emplace(labels.user);
+    if (is_new) {
+        member->second = std::ranges::any_of(
+            m_context.groups_of(m_dictionary.name(labels.user)),
+            [&](const std::string& group) { return is_selected(m_filter.groups, group); });
+    }
+    return member->second;
+}
+
+bool Slicer::in_accounts(const Labels& labels) const {
+    return m_filter.accounts.empty() ||
+           std::ranges::any_of(m_filter.accounts, [&](const std::string& wanted) {
+               return m_context.site().is_within(m_dictionary.name(labels.cluster),
+                                                 m_dictionary.name(labels.account), wanted);
+           });
+}
+
+bool Slicer::passes(const Labels& labels) const {
+    const auto name = [&](NameId id) -> const std::string& { return m_dictionary.name(id); };
+    // Unlike the other names, those of users can differ by letter case alone.
+    return (m_filter.users.empty() || std::ranges::count(m_filter.users, name(labels.user)) > 0) &&
+           is_selected(m_filter.clusters, name(labels.cluster)) &&
+           is_selected(m_filter.partitions, name(labels.partition)) &&
+           is_selected(m_filter.qos, name(labels.qos)) && is_selected(m_filter.states, name(labels.state)) &&
+           is_selected(m_filter.types, labels.type == 0 ? k_untyped : name(labels.type)) &&
+           in_accounts(labels) && in_groups(labels);
+}
+
+bool Slicer::node_passes(NameId node) {
+    m_node_verdicts.resize(m_dictionary.names().size());
+    Verdict& verdict = m_node_verdicts[node];
+    if (verdict == Verdict::open) {
+        verdict = m_nodes.selects(m_dictionary.name(node)) ? Verdict::yes : Verdict::no;
+    }
+    return verdict == Verdict::yes;
+}
+
+void Slicer::note_doubts(const UsageRow& row) {
+    const auto note = [&](JobCount& count, bool applies) {
+        if (applies && std::exchange(count.last_serial, m_serial) != m_serial && count.jobs++ == 0) {
+            count.first = row.job;
+        }
+    };
+    // Slurm lets a job overrun its limit for a moment.
+    const Time cap = m_context.horizon.cap(row.ending(), row.end);
+    note(m_capped, is_open(row.ending()) && cap < m_context.horizon.now - k_clock_tolerance);
+    note(m_estimated, row.ending() == Ending::estimated);
+    note(m_amount_unknown, row.has(UsageRow::amount_unknown));
+    note(m_cpus_unknown, row.has(UsageRow::cpus_unknown));
+    note(m_evenly_split, row.has(UsageRow::evenly_split));
+}
+
+std::span<const Slice> Slicer::slice(std::span<const UsageRow> rows) {
+    constexpr uint8_t k_doubts = UsageRow::amount_unknown | UsageRow::cpus_unknown | UsageRow::evenly_split;
+    m_label_verdicts.resize(m_dictionary.labels().size());
+    m_slices.resize(std::max(m_slices.size(), rows.size()));
+    const uint8_t needed_flags = m_filter.cpu_jobs_too ? 0 : UsageRow::of_gpu_job;
+    const bool by_node = !m_filter.nodes.empty();
+    const Window window = m_window;
+    Slice* next = m_slices.data();
+    for (const UsageRow& row : rows) {
+        m_serial += row.flags & UsageRow::first_of_job;
+        const Time end = m_context.horizon.end_of(row.ending(), row.start, row.end);
+        if (!window.overlaps(row.start, end) || (row.flags & needed_flags) != needed_flags) {
+            continue;
+        }
+        Verdict& verdict = m_label_verdicts[row.labels];
+        if (verdict == Verdict::open) {
+            verdict = passes(m_dictionary.labels()[row.labels]) ? Verdict::yes : Verdict::no;
+        }
+        if (verdict == Verdict::no || (by_node && !node_passes(row.node))) {
+            continue;
+        }
+        if (row.ending() != Ending::recorded || (row.flags & k_doubts) != 0) {
+            note_doubts(row);
+        }
+        *next++ = {&row, static_cast<uint32_t>(std::max<Time>(row.start, window.from)),
+                   static_cast<uint32_t>(std::min(end, window.to)), static_cast<uint32_t>(end - row.start),
+                   m_serial};
+    }
+    return {m_slices.data(), next};
+}
+
+void Slicer::add_warnings(bool by_place, Warnings& warnings) const {
+    const auto warn = [&](const JobCount& count, std::string_view text) {
+        if (count.jobs > 0) {
+            warnings.push_back(fmt::format("{} ({}{}): {}", counted(count.jobs, "job"), count.first,
+                                           count.jobs > 1 ? ", ..." : "", text));
+        }
+    };
+    warn(m_capped, fmt::format("no end was recorded, so counting stops at the time limit or after {}; "
+                               "`gpu-report sync` finds the true end",
+                               format_duration(m_context.horizon.max_open_run)));
+    warn(m_estimated, "the true end was missed, so counting stops at the latest time that it can have been");
+    warn(m_amount_unknown, "the GPU time is not fully known, so GPU-hours are a lower bound");
+    warn(m_cpus_unknown, "the CPUs are unknown, and are left out of CPU-hours");
+    if (by_place || !m_filter.nodes.empty()) {
+        warn(m_evenly_split, "only the total of GPUs is known, and is split evenly among the nodes");
+    }
+}
+
+}  // namespace gpu_report

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <map>
+#include <span>
+#include <vector>
+
+#include "reporter/model/usage_row.h"
+#include "reporter/questions/names.h"
+#include "reporter/questions/usage/request.h"
+#include "reporter/support/error.h"
+
+namespace gpu_report {
+
+// The part of a row that lies in the window.
+struct Slice {
+    const UsageRow* row = nullptr;
+    uint32_t from = 0;
+    uint32_t to = 0;
+    uint32_t row_length = 0;
+    uint32_t job_serial = 0;  // the same for all of one job's slices, and never 0
+};
+
+// Applies a filter and a window to rows, and notes what is uncertain about those that pass.
+class Slicer {
+public:
+    Slicer(const UsageFilter& filter, Window window, const UsageContext& context,
+           const Dictionary& dictionary);
+
+    // Valid until the next call.
+    std::span<const Slice> slice(std::span<const UsageRow> rows);
+
+    RowSelection selection() const;
+
+    // `by_place` is for answers that tell nodes apart.
+    void add_warnings(bool by_place, Warnings& warnings) const;
+
+private:
+    // How many jobs something is true of, and the first of them.
+    struct JobCount {
+        int64_t jobs = 0;
+        uint32_t last_serial = 0;
+        JobId first = 0;
+    };
+
+    enum class Verdict : uint8_t { open, yes, no };
+
+    bool passes(const Labels& labels) const;
+    bool in_groups(const Labels& labels) const;
+    bool in_accounts(const Labels& labels) const;
+    bool node_passes(NameId node);
+    void note_doubts(const UsageRow& row);
+
+    const UsageFilter& m_filter;
+    Window m_window;
+    const UsageContext& m_context;
+    const Dictionary& m_dictionary;
+    NameSet m_nodes;
+    std::vector<Verdict> m_label_verdicts;
+    std::vector<Verdict> m_node_verdicts;
+    mutable std::map<NameId, bool> m_is_member;
+    std::vector<Slice> m_slices;
+    uint32_t m_serial = 0;
+    JobCount m_capped;
+    JobCount m_estimated;
+    JobCount m_amount_unknown;
+    JobCount m_cpus_unknown;
+    JobCount m_evenly_split;
+};
+
+}  // namespace gpu_report

@@ -1,0 +1,99 @@
+// The container of the index: a file of checksummed pieces, written once and never changed.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "spank/record/file.h"
+#include "spank/record/state_directory.h"
+
+namespace gpu_report {
+
+// The index cannot be trusted. The ledger alone still gives the answer.
+class IndexUnusable : public std::runtime_error {
+public:
+    using std::runtime_error::runtime_error;
+};
+
+struct Blob {
+    uint64_t offset = 0;
+    uint64_t size = 0;
+    uint64_t checksum = 0;
+};
+
+uint64_t checksum_of(const void* data, size_t size, uint64_t seed = 0);
+
+// Returns how much was read, which is less than `size` only at the end of the file.
+size_t read_at(int fd, void* data, size_t size, uint64_t offset, std::string_view path);
+
+// The file appears under its name, whole, at commit() or not at all.
+class BlobWriter {
+public:
+    explicit BlobWriter(const StateDirectory& directory);
+    BlobWriter(const BlobWriter&) = delete;
+    BlobWriter& operator=(const BlobWriter&) = delete;
+    ~BlobWriter();
+
+    template <typename Items>
+    Blob add(const Items& items) {
+        return add_bytes(std::as_bytes(std::span(items)));
+    }
+
+    // `root` is the piece from which a reader finds the others.
+    void commit(const Blob& root, const std::string& name);
+
+private:
+    Blob add_bytes(std::span<const std::byte> bytes);
+    void flush();
+
+    const StateDirectory& m_directory;
+    std::string m_temporary;
+    Fd m_file;
+    std::string m_buffer;
+    uint64_t m_size = 0;
+};
+
+// Every failure throws IndexUnusable.
+class BlobReader {
+public:
+    explicit BlobReader(std::string path);
+
+    const Blob& root() const { return m_root; }
+    int64_t modified_ns() const { return m_modified_ns; }
+
+    template <typename Item>
+    std::vector<Item> read(const Blob& blob) const {
+        std::vector<Item> items(count_in<Item>(blob));
+        read_unchecked(blob.offset, std::as_writable_bytes(std::span(items)));
+        check(blob, items.data());
+        return items;
+    }
+
+    // For reading neighbouring pieces with one call; check() each before use.
+    void read_unchecked(uint64_t offset, std::span<std::byte> into) const;
+    void check(const Blob& blob, const void* data) const;
+
+    template <typename Item>
+    size_t count_in(const Blob& blob) const {
+        if (blob.size > m_size || blob.size % sizeof(Item) != 0) {
+            fail();
+        }
+        return blob.size / sizeof(Item);
+    }
+
+private:
+    [[noreturn]] void fail() const;
+
+    std::string m_path;
+    Fd m_file;
+    uint64_t m_size = 0;
+    int64_t m_modified_ns = 0;
+    Blob m_root;
+};
+
+int64_t modified_ns_of(const struct stat& status);
+
+}  // namespace gpu_report

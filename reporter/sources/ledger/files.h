@@ -1,0 +1,58 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "reporter/sources/ledger/manifest.h"
+
+namespace gpu_report {
+
+enum class Thoroughness {
+    newest_months,  // for queries: trusts that old months are at rest and that files only grow
+    all_months,     // for sync: compares every changed file with its checksum, and keeps new checksums
+};
+
+// The lines that the index does not cover, by job. They are parsed only when their job is asked for.
+struct Tails {
+    std::vector<LineRef> lines;
+    std::vector<Link> members;
+};
+
+// The ledger's files, seen against a manifest, whose progress and damage this updates.
+// Throws IndexUnusable if they have changed in any way but by growing.
+class LedgerFiles {
+public:
+    LedgerFiles(std::string ledger_path, Manifest& manifest);
+
+    // Months before `since` are left out. That is for a manifest that covers nothing.
+    Tails read_tails(Thoroughness thoroughness, Time since);
+
+    // Nothing if the line is damaged.
+    std::optional<Record> read(const LineRef& line, bool is_indexed);
+
+    // Last lines that are being written, or were torn a short while ago.
+    const std::vector<std::string>& unfinished() const { return m_unfinished; }
+    uint64_t tail_bytes() const { return m_tail_bytes; }
+
+private:
+    std::vector<std::string> list_months() const;
+    void read_month(size_t month, int directory, Thoroughness thoroughness, Tails& tails);
+    void read_file_tail(uint32_t file, const struct stat& status, Thoroughness thoroughness, Tails& tails);
+    void take_line(std::string_view line, uint32_t file, uint64_t offset, Tails& tails);
+    void note_damage(uint32_t file, uint64_t offset, std::string_view problem);
+    std::string place_of(uint32_t file, uint64_t offset);
+    std::string path_of(uint32_t file);
+    int descriptor_of(uint32_t file);
+
+    std::string m_path;
+    Manifest& m_manifest;
+    std::unordered_map<uint32_t, Fd> m_open_files;
+    std::set<std::pair<uint32_t, uint64_t>> m_noted;
+    std::vector<std::string> m_unfinished;
+    std::string m_buffer;
+    uint64_t m_tail_bytes = 0;
+};
+
+}  // namespace gpu_report

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "reporter/support/subprocess.h"
+#include "spank/record/record.h"
+
+namespace gpu_report {
+
+struct SlurmRequest {
+    std::string name;  // a word for what is asked, such as "nodes"
+    std::vector<std::string> arguments;
+    std::string time_format = "%s";
+    std::function<void(std::string_view)> on_output = nullptr;
+};
+
+// Runs Slurm's commands, so one binary serves every release.
+class SlurmClient {
+public:
+    SlurmClient() = default;
+    SlurmClient(const SlurmClient&) = delete;
+    SlurmClient& operator=(const SlurmClient&) = delete;
+    virtual ~SlurmClient() = default;
+
+    // Runs the requests side by side.
+    virtual std::vector<CommandResult> run(const std::vector<SlurmRequest>& requests) = 0;
+
+    // Each request's output. Throws SourceError if one fails.
+    std::vector<std::string> ask(const std::vector<SlurmRequest>& requests);
+
+    // Random text that no job name can hold, with which requests mark the ends of fields.
+    const std::string& token() const { return m_token; }
+
+protected:
+    std::string m_token = "~" + new_record_id().substr(4) + "~";
+};
+
+// The output of a request that ran well. Throws SourceError, with advice, for any other.
+std::string output_of(const SlurmRequest& request, CommandResult result);
+
+// Whether a variable would filter or reformat what Slurm's commands print.
+bool alters_slurm_output(std::string_view variable);
+
+// slurmdbd can take minutes over a busy week.
+constexpr std::chrono::seconds k_database_timeout{900};
+
+class LocalSlurm : public SlurmClient {
+public:
+    explicit LocalSlurm(std::chrono::seconds limit) : m_limit(limit) {}
+    std::vector<CommandResult> run(const std::vector<SlurmRequest>& requests) override;
+
+private:
+    std::chrono::seconds m_limit;
+};
+
+}  // namespace gpu_report

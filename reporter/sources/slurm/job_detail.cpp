@@ -1,0 +1,80 @@
+#include "reporter/sources/slurm/job_detail.h"
+
+#include <algorithm>
+#include <set>
+
+#include "reporter/sources/slurm/fields.h"
+#include "spank/record/hostlist.h"
+#include "spank/record/text.h"
+
+namespace gpu_report {
+namespace {
+
+// The jobs that could be named in the text before a record's first time stamp.
+std::set<JobId> candidates(std::string_view head, const KeyValues& fields, const std::string& token,
+                           const std::vector<Job>& jobs) {
+    const auto time_of = [&](std::string_view key) {
+        const std::string_view text = fields.text(key);
+        return text.starts_with(token) ? parse_epoch(text.substr(token.size())) : std::nullopt;
+    };
+    std::set<JobId> ids;
+    for (const auto record : scontrol_records(head, "JobId")) {
+        const auto id = parse_number<JobId>(record.substr(6, record.find(' ') - 6));
+        const Job* job = id ? find_job(jobs, *id) : nullptr;
+        if (job != nullptr && job->submit == time_of("SubmitTime") && job->start == time_of("StartTime") &&
+            job->nodes == fields.text("NodeList")) {
+            ids.insert(*id);
+        }
+    }
+    return ids;
+}
+
+}  // namespace
+
+const Job* find_job(const std::vector<Job>& jobs, JobId id) {
+    const auto job = std::ranges::lower_bound(jobs, id, {}, [](const Job& j) { return j.info.id; });
+    return job != jobs.end() && job->info.id == id ? &*job : nullptr;
+}
+
+SlurmRequest job_details_request(const std::string& token) {
+    return {"job details",
+            {"scontrol", "--all", "--local", "--details", "--oneliner", "show", "job"},
+            token + "%s"};
+}
+
+JobDetail parse_job_detail(std::string_view text) {
+    JobDetail detail;
+    std::string_view nodes;
+    for (const auto word : split_words(text.substr(0, text.find(" MinCPUsNode=")))) {
+        if (word.starts_with("JOB_GRES=")) {
+            detail.total = unless_null(word.substr(9));
+        } else if (word.starts_with("Nodes=")) {
+            nodes = word.substr(6);
+        } else if (word.starts_with("GRES=")) {
+            for (const std::string& node : expand_hostlist(nodes).value_or(std::vector<std::string>{})) {
+                detail.gres_by_node[node] = unless_null(word.substr(5));
+            }
+        }
+    }
+    return detail;
+}
+
+std::map<JobId, JobDetail> parse_job_details(std::string_view text, const std::string& token,
+                                             const std::vector<Job>& jobs) {
+    const std::string stamp = " SubmitTime=" + token;
+    std::map<JobId, JobDetail> details;
+    for (size_t at = text.find(stamp); at != std::string_view::npos; at = text.find(stamp)) {
+        // No user writes anything between the stamp and this key.
+        const std::string_view trusted = text.substr(at, text.find(" MinCPUsNode=", at) - at);
+        if (const size_t gres = trusted.find(" JOB_GRES="); gres != std::string_view::npos) {
+            const auto ids = candidates(text.substr(0, at), KeyValues(trusted.substr(0, gres)), token, jobs);
+            if (ids.size() == 1) {
+                details[*ids.begin()] = parse_job_detail(trusted.substr(gres));
+            }
+        }
+        text.remove_prefix(at + trusted.size());
+    }
+    return details;
+}
+
+}  // namespace gpu_report

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "reporter/model/cluster.h"
+
+namespace gpu_report {
+
+// Sets a node's GPUs from its Gres and GresUsed. What the text leaves open stays unknown: a GPU then has
+// no index, or GpuUse::unknown. False if `gres` itself is unreadable.
+bool read_node_gpus(std::string_view gres, std::optional<std::string_view> gres_used, Node& node);
+
+}  // namespace gpu_report

@@ -1,0 +1,115 @@
+#include "reporter/sources/slurm/sacct.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "spank/record/text.h"
+
+namespace gpu_report {
+namespace {
+
+constexpr std::string_view k_columns =
+    "JobIDRaw,JobID,Cluster,User,Group,Account,Partition,QOS,State,Start,End,Suspended,TimelimitRaw,NodeList,"
+    "AllocTRES,JobName";
+constexpr Seconds k_longest_slice = 7 * k_day;
+constexpr Seconds k_shortest_slice = 10 * k_minute;
+constexpr size_t k_ids_a_call = 1000;
+
+// MaxQueryTimeRange, or a reply past slurmdbd's size limit.
+bool asks_for_less(const SourceError& error) {
+    const std::string text = to_lower(error.what());
+    return text.find("too wide") != std::string::npos || text.find("too large") != std::string::npos;
+}
+
+}  // namespace
+
+Sacct::Sacct(SlurmClient& client, std::string cluster, Warnings& warnings)
+    : m_client(client), m_cluster(std::move(cluster)), m_warnings(warnings) {}
+
+void Sacct::read(const std::vector<std::string>& selection, const SacctReader::Sink& sink) {
+    // With a last, empty column, a line break in a job's name cannot end its row.
+    const auto names = split(k_columns, ",");
+    std::vector<std::string> columns(names.begin(), names.end());
+    columns.emplace_back("");
+    SacctReader reader({"sacct's output", columns, m_client.token()}, [&](Record record) {
+        record.source = RecordSource::sacct;
+        sink(std::move(record));
+    });
+    SlurmRequest request{
+        "job history",
+        {"sacct", "--allusers", "--allocations", "--duplicates", "--noheader", "--parsable", "--noconvert",
+         "--delimiter=" + m_client.token(), "--format=" + std::string(k_columns),
+         m_cluster.empty() ? "--local" : "--clusters=" + m_cluster}};
+    request.arguments.insert(request.arguments.end(), selection.begin(), selection.end());
+    request.on_output = [&](std::string_view piece) { reader.feed(piece); };
+    CommandResult result = std::move(m_client.run({request}).front());
+    // A query that slurmdbd refuses can still exit with 0.
+    if (result.errors.find("error:") != std::string::npos) {
+        result.status = 1;
+        std::ranges::replace(result.errors, '\n', ' ');
+    }
+    output_of(request, std::move(result));
+    for (const std::string& problem : reader.finish().problems) {
+        m_warnings.push_back("skipped a row of " + problem);
+    }
+}
+
+void Sacct::read_window(Window window, const SacctReader::Sink& sink,
+                        const std::function<void(Time)>& on_progress) {
+    Seconds length = k_longest_slice;
+    for (Time from = window.from; from < window.to;) {
+        const Time to = std::min(from + length, window.to);
+        try {
+            // A run comes with every slice that it touches, and is taken from the one in which it starts.
+            read({"--starttime=uts" + std::to_string(from), "--endtime=uts" + std::to_string(to),
+                  "--state=RUNNING"},
+                 [&](Record record) {
+                     const Time start = record.slurm->start;
+                     if ((start >= from || from == window.from) && start < to) {
+                         sink(std::move(record));
+                     }
+                 });
+        } catch (const SourceError& error) {
+            if (!asks_for_less(error) || to - from <= k_shortest_slice) {
+                throw;
+            }
+            length = (to - from) / 2;
+            continue;
+        }
+        from = to;
+        on_progress(to);
+    }
+}
+
+void Sacct::read_jobs(const std::vector<JobId>& ids, const SacctReader::Sink& sink) {
+    std::vector<std::string> batch;
+    for (size_t i = 0; i < ids.size(); ++i) {
+        batch.push_back(std::to_string(ids[i]));
+        if (batch.size() == k_ids_a_call || i + 1 == ids.size()) {
+            read({"--jobs=" + join(std::exchange(batch, {}), ",")}, sink);
+        }
+    }
+}
+
+std::map<std::string, std::string> Sacct::account_tree(const std::string& cluster) {
+    const std::string text =
+        m_client.ask({{"accounts",
+                       {"sacctmgr", "--noheader", "--parsable2", "show", "associations", "where",
+                        "cluster=" + cluster, "format=User,Account,ParentName"}}})[0];
+    std::map<std::string, std::string> parents;
+    for (const auto line : split(text, "\n")) {
+        if (const auto fields = split(line, "|"); fields.size() == 3 && fields[0].empty()) {
+            parents.emplace(trim(fields[1]), fields[2]);
+        }
+    }
+    return parents;
+}
+
+bool Sacct::is_operator(const std::string& user) {
+    const std::string level = m_client.ask({{"users",
+                                             {"sacctmgr", "--noheader", "--parsable2", "show", "user",
+                                              "name=" + user, "format=AdminLevel"}}})[0];
+    return level.starts_with("Operator") || level.starts_with("Admin");
+}
+
+}  // namespace gpu_report

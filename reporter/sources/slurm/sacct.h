@@ -1,0 +1,38 @@
+// Questions to slurmdbd.
+#pragma once
+
+#include <map>
+
+#include "reporter/sources/slurm/client.h"
+#include "reporter/sources/slurm/sacct_reader.h"
+#include "reporter/support/error.h"
+#include "reporter/support/time_text.h"
+
+namespace gpu_report {
+
+class Sacct {
+public:
+    // An empty cluster is the local one.
+    Sacct(SlurmClient& client, std::string cluster, Warnings& warnings);
+
+    // Every run in the window, in slices that slurmdbd accepts. `on_progress` gets the end of each slice.
+    void read_window(Window window, const SacctReader::Sink& sink,
+                     const std::function<void(Time)>& on_progress);
+
+    void read_jobs(const std::vector<JobId>& ids, const SacctReader::Sink& sink);
+
+    // Each account's parent.
+    std::map<std::string, std::string> account_tree(const std::string& cluster);
+
+    // Whether the user may see everyone's jobs under PrivateData.
+    bool is_operator(const std::string& user);
+
+private:
+    void read(const std::vector<std::string>& selection, const SacctReader::Sink& sink);
+
+    SlurmClient& m_client;
+    std::string m_cluster;
+    Warnings& m_warnings;
+};
+
+}  // namespace gpu_report

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "reporter/sources/slurm/sacct_layout.h"
+#include "reporter/support/line_scanner.h"
+
+namespace gpu_report {
+
+// Reads parsable sacct output piece by piece, in bounded memory. Throws InputError if it cannot tell the
+// columns.
+class SacctReader {
+public:
+    struct Options {
+        std::string name;                  // for messages
+        std::vector<std::string> columns;  // for output with no header
+        std::string delimiter;             // empty to find it out
+    };
+
+    struct Summary {
+        int64_t unreadable_rows = 0;
+        std::vector<std::string> problems;  // the first few, each with its line
+        int64_t suspect_zone_rows = 0;
+        std::vector<std::string> continued_lines;  // taken as the rest of a job's name
+    };
+
+    // Gets each job that started, as in SacctJob::record.
+    using Sink = std::function<void(Record)>;
+
+    SacctReader(Options options, Sink sink);
+    SacctReader(const SacctReader&) = delete;
+    SacctReader& operator=(const SacctReader&) = delete;
+    ~SacctReader() = default;
+
+    void feed(std::string_view piece) { m_scanner.feed(piece); }
+    Summary finish();
+
+private:
+    void take_line(std::string_view line);
+    bool find_layout(std::string_view line);
+    void take_row_line(std::string_view line);
+    void flush();
+    void refuse(int64_t line, const std::string& problem);
+    std::optional<SacctJob> read(std::string_view text);
+    std::string place(int64_t line) const;
+
+    Options m_options;
+    Sink m_sink;
+    LineScanner m_scanner;
+    std::optional<SacctLayout> m_layout;
+    std::string m_header;
+    int64_t m_line = 0;
+    int m_lines_before_header = 0;
+    // A row is held back until the next line shows that it does not go on.
+    std::string m_text;
+    std::vector<std::pair<int64_t, size_t>> m_text_lines;  // number and offset of each line in it
+    std::optional<SacctJob> m_job;
+    std::vector<std::string> m_storage;
+    Summary m_summary;
+};
+
+}  // namespace gpu_report

@@ -1,0 +1,78 @@
+// sacct's columns, and what one row of them says.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "spank/record/record.h"
+
+namespace gpu_report {
+
+enum class SacctColumn {
+    job_id,
+    job_id_raw,
+    cluster,
+    user,
+    group,
+    account,
+    partition,
+    qos,
+    state,
+    start,
+    end,
+    elapsed,
+    elapsed_raw,
+    suspended,
+    time_limit,
+    time_limit_raw,
+    node_list,
+    tres,
+    gres,
+    cpus,
+    restarts,
+    name,
+    free_text,   // unused, and may hold anything
+    other_list,  // unused, and may hold commas
+    other,
+};
+
+SacctColumn sacct_column_named(std::string_view name);
+
+// Whether a value could be in that column. This is how a row with stray delimiters is lined up.
+bool fits_column(SacctColumn column, std::string_view value);
+
+// A row's values by column; absent where there is no such column.
+class SacctRow {
+public:
+    void set(SacctColumn column, std::string_view value) { m_values.at(static_cast<size_t>(column)) = value; }
+    std::optional<std::string_view> get(SacctColumn column) const {
+        return m_values.at(static_cast<size_t>(column));
+    }
+    std::string_view text(SacctColumn column) const { return get(column).value_or(""); }
+
+private:
+    std::array<std::optional<std::string_view>, static_cast<size_t>(SacctColumn::other) + 1> m_values;
+};
+
+struct SacctJob {
+    enum class Kind { job, step, never_started, unreadable };
+
+    Kind kind = Kind::job;
+    // A run record without id, time and source. If it has no end, `seen` is set where Elapsed tells it.
+    Record record;
+    std::string problem;
+    // The times and Elapsed differ by the hour of a clock change, so the file is from another zone.
+    bool zone_is_suspect = false;
+};
+
+// Every value must fit its column.
+SacctJob read_sacct_row(const SacctRow& row);
+
+// 1234, 1234_7 or 1234+1.
+std::optional<JobInfo> parse_job_id(std::string_view text);
+
+}  // namespace gpu_report

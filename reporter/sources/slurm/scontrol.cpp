@@ -1,0 +1,130 @@
+#include "reporter/sources/slurm/scontrol.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "reporter/sources/slurm/fields.h"
+#include "reporter/sources/slurm/node_gpus.h"
+#include "reporter/support/words.h"
+#include "spank/record/text.h"
+
+namespace gpu_report {
+namespace {
+
+std::string_view before(std::string_view text, char mark) {
+    return text.substr(0, text.find(mark));
+}
+
+// Takes the free text off a node's record, and returns the reason in it.
+std::string take_reason(std::string_view& record) {
+    for (const std::string_view key : {" Comment=", " Extra="}) {
+        record = record.substr(0, record.find(key));
+    }
+    const size_t at = record.find(" Reason=");
+    if (at == std::string_view::npos) {
+        return {};
+    }
+    const std::string_view reason = record.substr(at + 8);
+    record = record.substr(0, at);
+    // Slurm appends " [user@time]".
+    return std::string(trim(reason.substr(0, reason.rfind(" [", reason.rfind('@')))));
+}
+
+// Without GresUsed, the allocated TRES gives counts, if the site tracks GPUs there.
+std::optional<std::string> gres_in_use(const KeyValues& fields) {
+    if (fields.has("GresUsed")) {
+        return std::string(fields.text("GresUsed"));
+    }
+    const auto allocated = parse_tres(fields.text("AllocTRES"));
+    if (!allocated || fields.text("CfgTRES").find("gres/gpu") == std::string_view::npos) {
+        return std::nullopt;
+    }
+    std::string text = fmt::format("shard:{}", allocated->shards);
+    for (const GpuAmount& gpus : allocated->gpus) {
+        text += fmt::format(",gpu:{}:{}", gpus.type.empty() ? "(null)" : gpus.type, gpus.count);
+    }
+    return text;
+}
+
+int64_t usable_cpus(const KeyValues& fields) {
+    const int64_t set_aside =
+        fields.number("CoreSpecCount").value_or(0) * fields.number("ThreadsPerCore").value_or(1);
+    return fields.number("CPUEfctv").value_or(fields.number("CPUTot").value_or(0) - set_aside);
+}
+
+}  // namespace
+
+SlurmRequest nodes_request() {
+    return {"nodes", {"scontrol", "--all", "--details", "--oneliner", "show", "node"}};
+}
+
+std::vector<Node> parse_nodes(std::string_view text, Warnings& warnings) {
+    std::vector<Node> nodes;
+    for (auto record : scontrol_records(text, "NodeName")) {
+        Node node;
+        node.reason = take_reason(record);
+        const KeyValues fields(record);
+        node.name = fields.text("NodeName");
+        if (!read_node_gpus(fields.text("Gres"), gres_in_use(fields), node)) {
+            warnings.push_back(
+                fmt::format("left out {}: cannot read its Gres {}", node.name, quote(fields.text("Gres"))));
+        }
+        if (node.gpus.empty()) {
+            continue;
+        }
+        node.state_text = to_lower(fields.text("State"));
+        node.state = parse_node_state(node.state_text);
+        node.owner = before(fields.text("Owner"), '(');
+        node.partitions = fields.list("Partitions");
+        node.cpus = usable_cpus(fields);
+        node.cpus_allocated = fields.number("CPUAlloc").value_or(0);
+        node.memory_mib = fields.number("RealMemory").value_or(0) - fields.number("MemSpecLimit").value_or(0);
+        node.memory_allocated_mib = fields.number("AllocMem").value_or(0);
+        nodes.push_back(std::move(node));
+    }
+    std::ranges::sort(nodes, natural_less, &Node::name);
+    return nodes;
+}
+
+SlurmRequest partitions_request() {
+    return {"partitions", {"scontrol", "--all", "--oneliner", "show", "partition"}};
+}
+
+std::vector<Partition> parse_partitions(std::string_view text) {
+    std::vector<Partition> partitions;
+    for (const auto record : scontrol_records(text, "PartitionName")) {
+        const KeyValues fields(record);
+        Partition& partition = partitions.emplace_back();
+        partition.name = fields.text("PartitionName");
+        partition.state = to_lower(fields.text("State"));
+    }
+    return partitions;
+}
+
+SlurmRequest config_request() {
+    return {"configuration", {"scontrol", "show", "config"}};
+}
+
+SlurmConfig parse_config(std::string_view text) {
+    SlurmConfig config;
+    for (const auto line : split(text, "\n")) {
+        const std::string_view key = trim(before(line, '='));
+        const std::string_view value = trim(line.substr(line.find('=') + 1));
+        if (key == "ClusterName") {
+            config.cluster = value;
+        } else if (key == "SlurmUser") {
+            config.slurm_user = before(value, '(');
+        } else if (key == "AccountingStorageType") {
+            config.has_database = value.ends_with("slurmdbd");
+        } else if (key == "PrivateData") {
+            config.jobs_are_private = value.find("jobs") != std::string_view::npos;
+        }
+    }
+    if (config.cluster.empty()) {
+        throw SourceError("`scontrol show config` did not name the cluster; check that it runs for you");
+    }
+    return config;
+}
+
+}  // namespace gpu_report

@@ -1,0 +1,28 @@
+// What scontrol tells of nodes, partitions and the configuration.
+#pragma once
+
+#include "reporter/model/cluster.h"
+#include "reporter/sources/slurm/client.h"
+#include "reporter/support/error.h"
+
+namespace gpu_report {
+
+// scontrol, unlike sinfo, tells the CPUs and memory set aside for the system, and lists each node once.
+SlurmRequest nodes_request();
+// Only the nodes that have GPUs, in natural order.
+std::vector<Node> parse_nodes(std::string_view text, Warnings& warnings);
+
+SlurmRequest partitions_request();
+std::vector<Partition> parse_partitions(std::string_view text);
+
+struct SlurmConfig {
+    std::string cluster;
+    std::string slurm_user;
+    bool has_database = false;
+    bool jobs_are_private = false;
+};
+
+SlurmRequest config_request();
+SlurmConfig parse_config(std::string_view text);
+
+}  // namespace gpu_report

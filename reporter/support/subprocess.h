@@ -1,0 +1,46 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gpu_report {
+
+struct Command {
+    std::vector<std::string> arguments;
+    std::optional<std::vector<std::string>> environment;  // NAME=value; ours if absent
+    std::string input;
+    // If set, gets standard output piece by piece, and CommandResult::output stays empty.
+    std::function<void(std::string_view)> on_output;
+};
+
+struct CommandResult {
+    enum class Outcome { exited, not_started, timed_out, too_much_output };
+
+    Outcome outcome = Outcome::exited;
+    int status = 0;  // 128 plus the number of a fatal signal
+    std::string output;
+    std::string errors;
+
+    bool ok() const { return outcome == Outcome::exited && status == 0; }
+    // Why it is not ok, in one line.
+    std::string failure() const;
+};
+
+constexpr size_t k_max_command_output = size_t{1} << 30U;
+
+// Runs the commands side by side, with no shell. One that outlasts the limit is killed.
+std::vector<CommandResult> run_commands(const std::vector<Command>& commands, std::chrono::milliseconds limit,
+                                        size_t at_once = 64);
+
+CommandResult run_command(const Command& command, std::chrono::milliseconds limit);
+
+std::vector<std::string> current_environment();
+
+// Empty if it is not set.
+std::string environment_variable(const char* name);
+
+}  // namespace gpu_report

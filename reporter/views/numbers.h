@@ -1,0 +1,23 @@
+// Figures as tables show them. JSON and CSV give them unrounded.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace gpu_report {
+
+constexpr const char* k_unknown = "?";
+
+// Two decimals, with commas; four below 0.1, so that a short job does not look like none.
+std::string format_amount(std::optional<double> value);
+
+// "4" or "0.25"
+std::string format_count(double value);
+
+std::string format_percent(std::optional<double> share);
+
+// "62G" or "512M", rounded down.
+std::string format_memory(int64_t mib);
+
+}  // namespace gpu_report
