@@ -91,7 +91,7 @@ std::optional<Record> SlurmRecords::run_record(const Job& job, const JobDetail* 
     Record record = blank_record(RecordKind::run, job.info, m_now);
     SlurmView& view = record.slurm.emplace();
     view.start = *job.start;
-    view.resized = job.resized > job.start ? job.resized : std::nullopt;
+    view.resized = detail != nullptr && detail->resized > job.start ? detail->resized : std::nullopt;
     (job.is_over() ? view.end : view.seen) = job.is_over() ? *job.end : std::max(m_now, view.start);
     view.state = job.state;
     view.nodes = job.nodes;
@@ -109,9 +109,9 @@ std::optional<Record> SlurmRecords::run_record(const Job& job, const JobDetail* 
 
 bool SlurmRecords::needs_detail(const Job& job, const std::vector<Run>& runs) const {
     const std::set<std::string> exact = exact_nodes(current_run(job, runs));
-    return std::ranges::any_of(nodes_in(job.nodes), [&](const std::string& name) {
-        return find_node(name) != nullptr && !exact.contains(name);
-    });
+    return job.was_resized || std::ranges::any_of(nodes_in(job.nodes), [&](const std::string& name) {
+               return find_node(name) != nullptr && !exact.contains(name);
+           });
 }
 
 std::vector<Record> SlurmRecords::mending_records(const Job& job, const JobDetail& detail,

@@ -91,7 +91,9 @@ private:
         std::set<JobId> ended;
         // Only the controller can tell a running job from a row that slurmdbd never closed.
         const auto take = [&](Record record) {
-            if (record.slurm->end) {
+            // So slurmdbd names a job whose end reached it before its start. The next sync gets the true row.
+            const bool is_placeholder = record.job.user == "root" && record.job.name == "allocation";
+            if (record.slurm->end && !is_placeholder) {
                 record.time = m_now;
                 records.convert_shards(*record.slurm);
                 if (m_open.contains({m_cluster.name, record.job.id})) {
@@ -124,7 +126,9 @@ private:
                 continue;
             }
             std::vector<Record> known = ledger.records_of(job.info.id);
-            known.push_back(*plain);
+            if (!job.was_resized) {
+                known.push_back(*plain);
+            }
             const std::vector<Run> runs = merge_records(known);
             if (!details && records.needs_detail(job, runs)) {
                 const std::string& token = m_controller.token();
@@ -135,7 +139,7 @@ private:
                 const JobDetail& detail = details->at(job.info.id);
                 std::ranges::move(records.mending_records(job, detail, runs), std::back_inserter(found));
                 found.push_back(records.run_record(job, &detail).value());
-            } else {
+            } else if (!job.was_resized) {
                 found.push_back(*plain);
             }
         }

@@ -1,11 +1,14 @@
 // A cluster as it is now.
 #pragma once
 
+#include <algorithm>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "reporter/model/node_state.h"
+#include "reporter/support/time_text.h"
 #include "spank/record/gres.h"
 #include "spank/record/record.h"
 
@@ -37,6 +40,7 @@ struct Node {
     // What jobs can have, so without what is set aside for the system.
     int64_t cpus = 0;
     int64_t cpus_allocated = 0;
+    int64_t cpus_per_core = 1;
     int64_t memory_mib = 0;
     int64_t memory_allocated_mib = 0;
     std::vector<Gpu> gpus;
@@ -51,6 +55,20 @@ struct Partition {
     std::string state;
 };
 
+struct Reservation {
+    std::string name;
+    Window during;
+    std::vector<std::string> flags;
+    std::vector<std::string> users;
+    std::vector<std::string> groups;
+    std::vector<std::string> accounts;
+    std::string partition;
+    // Each node, with the number of cores reserved there, or 0 for the whole node.
+    std::map<std::string, int64_t> nodes;
+
+    bool has_flag(std::string_view flag) const { return std::ranges::find(flags, flag) != flags.end(); }
+};
+
 struct Job {
     JobInfo info;
     std::string state;
@@ -58,7 +76,7 @@ struct Job {
     std::optional<Time> submit;
     std::optional<Time> start;
     std::optional<Time> end;  // of a running job, where its time limit falls
-    std::optional<Time> resized;
+    bool was_resized = false;
     std::optional<Seconds> time_limit;
     Seconds time_used = 0;
     Allocation allocation;
@@ -74,7 +92,9 @@ struct Cluster {
     std::string name;
     std::vector<Node> nodes;  // those with GPUs
     std::vector<Partition> partitions;
+    std::vector<Reservation> reservations;
     std::vector<Job> jobs;
+    Time time = 0;  // at which Slurm was asked
 };
 
 }  // namespace gpu_report

@@ -27,8 +27,28 @@ std::string partition_obstacle(const Node& node, const Cluster& cluster, const N
     return obstacle;
 }
 
-std::string obstacle_on(const Node& node, const Cluster& cluster, const NodeFilter& filter,
+// Slurm marks a node as reserved only some seconds after its reservation begins, so these are read too.
+std::string reservation_obstacle(FreeNode& entry, const Cluster& cluster) {
+    for (const Reservation& reservation : cluster.reservations) {
+        const auto part = reservation.nodes.find(entry.node->name);
+        if (part == reservation.nodes.end() || !reservation.during.overlaps(cluster.time, cluster.time + 1)) {
+            continue;
+        }
+        entry.cpus_free = std::max<int64_t>(entry.cpus_free - part->second * entry.node->cpus_per_core, 0);
+        if (part->second == 0 || entry.cpus_free == 0) {
+            return (reservation.has_flag("MAINT") ? "in maintenance: " : "reserved: ") + reservation.name;
+        }
+    }
+    return {};
+}
+
+std::string obstacle_on(FreeNode& entry, const Cluster& cluster, const NodeFilter& filter,
                         const std::string& user) {
+    const Node& node = *entry.node;
+    if (std::string obstacle = reservation_obstacle(entry, cluster);
+        !obstacle.empty() && node.state.condition <= NodeState::Condition::maintenance) {
+        return obstacle;
+    }
     if (node.state.condition != NodeState::Condition::ready) {
         const bool is_explained =
             !node.reason.empty() && !equals_ignoring_case(node.reason, node.state.obstacle);
@@ -69,7 +89,8 @@ FreeReport find_free(const Cluster& cluster, const NodeFilter& filter, const std
         if (!in_partition || !nodes.selects(node.name)) {
             continue;
         }
-        FreeNode entry{&node, obstacle_on(node, cluster, filter, user), {}, {}};
+        FreeNode entry{&node, {}, {}, {}, node.cpus_free()};
+        entry.obstacle = obstacle_on(entry, cluster, filter, user);
         for (const Gpu& gpu : node.gpus) {
             if (filter.wants_type(gpu.type)) {
                 const bool is_free = gpu.use == GpuUse::idle && entry.obstacle.empty();

@@ -41,6 +41,7 @@ struct FreeNode {
     std::string obstacle;  // why idle GPUs here are unavailable; empty if they are free
     std::vector<FreeGpu> gpus;
     GpuCounts counts;
+    int64_t cpus_free = 0;  // without reserved cores
 };
 
 // Points into the cluster that it was made from.

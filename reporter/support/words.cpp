@@ -158,7 +158,7 @@ std::string listed(const std::vector<std::string>& items, size_t most) {
 
 std::string suggestion(std::string_view word, const std::vector<std::string>& choices) {
     const std::string wanted = to_lower(word.substr(0, 100));
-    size_t best = wanted.size() < 5 ? 2 : 3;
+    size_t best = wanted.size() < 4 ? 2 : 3;
     std::string text;
     for (const std::string& choice : choices) {
         if (const size_t distance = edit_distance(wanted, to_lower(choice)); distance < best) {

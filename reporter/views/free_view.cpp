@@ -129,7 +129,7 @@ std::string node_tables(const FreeReport& report, const Style& style) {
              type_name(pool.type),
              {fmt::format("{}/{}", pool.counts.free, pool.counts.total()), ink::k_green},
              pool.free_indices ? format_indices(*pool.free_indices) : k_unknown,
-             std::to_string(node.cpus_free()),
+             std::to_string(pool.node->cpus_free),
              format_memory(node.memory_free_mib()),
              (node.state.powered_down ? "(powered down) " : "") + join(node.partitions, ",")});
     }
@@ -158,7 +158,7 @@ Fields& add_node(Fields& fields, const FreeNode& entry) {
     const Node& node = *entry.node;
     return fields.add("state", node.state_text)
         .add_text("reason", reason_on(entry))
-        .add("cpus_free", node.cpus_free())
+        .add("cpus_free", entry.cpus_free)
         .add("memory_free_mib", node.memory_free_mib())
         .add("powered_down", node.state.powered_down);
 }

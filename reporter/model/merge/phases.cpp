@@ -17,7 +17,7 @@ Phase phase_of(const Record& record) {
 // Of two accounts of one phase, a true end beats none, the database beats the controller, and new beats old.
 auto rank(const Phase& phase) {
     const int source = phase.source == RecordSource::sacct ? 2 : phase.source == RecordSource::file ? 1 : 0;
-    return std::tuple(phase.has_true_end(), phase.has_true_end() ? source : 0, phase.as_of);
+    return std::tuple(phase.has_true_end(), phase.has_true_end() ? source : 0, phase.as_of, phase.view.end);
 }
 
 double total_of(const std::vector<GpuAmount>& amounts) {
@@ -60,20 +60,20 @@ void combine(Phase& kept, Phase other) {
         view.time_limit = other.view.time_limit;
     }
     kept.only_in_files = kept.only_in_files && other.only_in_files;
+    // If a job's end reaches slurmdbd before its start, the row says "root" for a while.
+    if (kept.job.user == "root" && other.job.user != "root") {
+        std::swap(kept.job, other.job);
+    }
     fill_blanks(kept.job, other.job);
 }
 
-// A job can be resized or requeued in the second in which it starts.
+// A job can be resized in the second in which it starts.
 bool is_superseded_at_once(const Phase& phase) {
-    return phase.view.end == phase.begin() &&
-           (phase.view.state == "RESIZING" || phase.view.state == "REQUEUED");
+    return phase.view.end == phase.begin() && phase.view.state == "RESIZING";
 }
 
 // One id cannot run twice at once, so phases that overlap are the same phase.
 bool is_same_phase(const Phase& earlier, const Phase& later) {
-    if (earlier.job.user != later.job.user) {
-        return false;
-    }
     if (earlier.begin() == later.begin()) {
         return is_superseded_at_once(earlier) == is_superseded_at_once(later);
     }

@@ -50,9 +50,10 @@ void combine(Stay& kept, Stay other) {
         }
     }
     // A sign of life refutes an estimated end.
-    const auto last_start = std::max(kept.start, other.start);
-    kept.estimated_end = earliest(kept.estimated_end > last_start ? kept.estimated_end : std::nullopt,
-                                  other.estimated_end > last_start ? other.estimated_end : std::nullopt);
+    const auto unless_refuted = [](const Stay& stay, const Stay& by) {
+        return by.start > stay.start && by.start >= stay.estimated_end ? std::nullopt : stay.estimated_end;
+    };
+    kept.estimated_end = earliest(unless_refuted(kept, other), unless_refuted(other, kept));
     if (other.end && earliest(kept.end, other.end) == other.end) {
         kept.end = other.end;
         kept.job_nodes_at_end = std::move(other.job_nodes_at_end);
@@ -67,15 +68,15 @@ void combine(Stay& kept, Stay other) {
 
 std::vector<Stay> stays_of(Records records) {
     std::vector<Stay> stays;
-    std::map<std::tuple<std::string_view, Time, std::optional<uint32_t>>, size_t> by_start;
+    std::map<std::tuple<std::string_view, bool, Time, std::optional<uint32_t>>, size_t> by_start;
     for (const Record* record : records) {
         if (record->kind == RecordKind::run) {
             continue;
         }
         Stay stay = stay_of(*record);
-        const auto known =
-            stay.start ? by_start.try_emplace({record->node, *stay.start, stay.job.restart}, stays.size())
-                       : std::pair(by_start.end(), true);
+        const auto known = by_start.try_emplace(
+            {record->node, stay.start.has_value(), stay.start.value_or(record->time), stay.job.restart},
+            stays.size());
         if (known.second) {
             stays.push_back(std::move(stay));
         } else {
@@ -90,12 +91,16 @@ bool could_hold(const Draft& draft, const Stay& stay) {
         (stay.start && stay.job.restart && draft.job.restart && stay.job.restart != draft.job.restart)) {
         return false;
     }
-    // A second prolog after an epilog is another run.
+    // A second prolog is another run if it follows an epilog, or comes long after one that was lost.
     const auto there = draft.stays.find(stay.node);
     if (there != draft.stays.end()) {
         const Stay& other = there->second;
         const bool apart = (other.end && other.end <= stay.start) || (stay.end && stay.end <= other.start);
-        return !stay.start || !other.start || !apart;
+        if (!stay.start || !other.start) {
+            return true;
+        }
+        const bool is_much_later = other.from_plugin && *stay.start > *other.start + k_clock_tolerance;
+        return !apart && (!is_much_later || draft.true_end());
     }
     const std::string& nodes =
         !draft.phases.empty() ? draft.phases.front().view.nodes : draft.stays.begin()->second.job_nodes;

@@ -7,7 +7,8 @@
 namespace gpu_report {
 
 Cluster read_live_cluster(SlurmClient& client, const LiveOptions& options, Warnings& warnings) {
-    std::vector<SlurmRequest> requests{nodes_request(), partitions_request(), config_request()};
+    std::vector<SlurmRequest> requests{nodes_request(), partitions_request(), config_request(),
+                                       reservations_request()};
     if (options.with_holders) {
         requests.push_back(jobs_request(JobQuery::holders, client.token()));
     }
@@ -16,10 +17,12 @@ Cluster read_live_cluster(SlurmClient& client, const LiveOptions& options, Warni
     cluster.nodes = parse_nodes(answers[0], warnings);
     cluster.partitions = parse_partitions(answers[1]);
     cluster.name = parse_config(answers[2]).cluster;
+    cluster.reservations = parse_reservations(answers[3]);
+    cluster.time = std::time(nullptr);
     if (!options.with_holders) {
         return cluster;
     }
-    cluster.jobs = parse_jobs(answers[3], JobQuery::holders, client.token(), cluster.name);
+    cluster.jobs = parse_jobs(answers[4], JobQuery::holders, client.token(), cluster.name);
     Holders holders(cluster);
     if (options.state_dir) {
         holders.take_from_ledger(*options.state_dir, warnings);

@@ -10,18 +10,20 @@
 namespace gpu_report {
 namespace {
 
+std::optional<Time> stamped_time(std::string_view text, const std::string& token) {
+    return text.starts_with(token) ? parse_epoch(text.substr(token.size())) : std::nullopt;
+}
+
 // The jobs that could be named in the text before a record's first time stamp.
 std::set<JobId> candidates(std::string_view head, const KeyValues& fields, const std::string& token,
                            const std::vector<Job>& jobs) {
-    const auto time_of = [&](std::string_view key) {
-        const std::string_view text = fields.text(key);
-        return text.starts_with(token) ? parse_epoch(text.substr(token.size())) : std::nullopt;
-    };
+    const auto submit = stamped_time(fields.text("SubmitTime"), token);
+    const auto start = stamped_time(fields.text("StartTime"), token);
     std::set<JobId> ids;
     for (const auto record : scontrol_records(head, "JobId")) {
         const auto id = parse_number<JobId>(record.substr(6, record.find(' ') - 6));
         const Job* job = id ? find_job(jobs, *id) : nullptr;
-        if (job != nullptr && job->submit == time_of("SubmitTime") && job->start == time_of("StartTime") &&
+        if (job != nullptr && job->submit == submit && job->start == start &&
             job->nodes == fields.text("NodeList")) {
             ids.insert(*id);
         }
@@ -67,9 +69,11 @@ std::map<JobId, JobDetail> parse_job_details(std::string_view text, const std::s
         // No user writes anything between the stamp and this key.
         const std::string_view trusted = text.substr(at, text.find(" MinCPUsNode=", at) - at);
         if (const size_t gres = trusted.find(" JOB_GRES="); gres != std::string_view::npos) {
-            const auto ids = candidates(text.substr(0, at), KeyValues(trusted.substr(0, gres)), token, jobs);
+            const KeyValues fields(trusted.substr(0, gres));
+            const auto ids = candidates(text.substr(0, at), fields, token, jobs);
             if (ids.size() == 1) {
-                details[*ids.begin()] = parse_job_detail(trusted.substr(gres));
+                JobDetail& detail = details[*ids.begin()] = parse_job_detail(trusted.substr(gres));
+                detail.resized = stamped_time(fields.text("ResizeTime"), token);
             }
         }
         text.remove_prefix(at + trusted.size());

@@ -9,6 +9,7 @@
 namespace gpu_report {
 
 struct JobDetail {
+    std::optional<Time> resized;
     std::string total;                                // JOB_GRES, which outlives the job
     std::map<std::string, std::string> gres_by_node;  // empty texts once the job has ended
 };

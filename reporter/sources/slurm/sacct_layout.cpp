@@ -21,6 +21,11 @@ bool is_free_text(Column column) {
     return column == Column::name || column == Column::free_text;
 }
 
+bool is_tres_part(std::string_view text) {
+    return text.starts_with("gres/") || text.starts_with("cpu=") || text.starts_with("mem=") ||
+           text.starts_with("node=");
+}
+
 // Splits as a spreadsheet's CSV is read. Nothing if the quotes do not pair up.
 std::optional<std::vector<std::string>> split_quoted(std::string_view text, std::string_view delimiter) {
     std::vector<std::string> parts(1);
@@ -123,10 +128,6 @@ bool SacctLayout::has(SacctColumn column) const {
     return std::ranges::find(m_columns, column) != m_columns.end();
 }
 
-bool SacctLayout::begins_with_free_text() const {
-    return is_free_text(m_columns.front());
-}
-
 bool SacctLayout::ends_with_free_text() const {
     return is_free_text(m_columns.back());
 }
@@ -152,7 +153,10 @@ bool SacctLayout::assign(Search& search, size_t column, size_t part) const {
     for (size_t tried = 0; tried <= most; ++tried) {
         const size_t last = part + (kind == Column::tres || kind == Column::gres ? most - tried : tried);
         const std::string_view value = trim({search.parts[part].begin(), search.parts[last].end()});
-        if (fits_column(kind, value) && assign(search, column + 1, last + 1)) {
+        const bool is_cut = kind == Column::tres && m_delimiter == "," && column + 1 < m_columns.size() &&
+                            m_columns[column + 1] != Column::other_list &&
+                            is_tres_part(search.parts[last + 1]);
+        if (!is_cut && fits_column(kind, value) && assign(search, column + 1, last + 1)) {
             search.row.set(kind, value);
             return true;
         }
@@ -202,7 +206,11 @@ std::string SacctLayout::misfit(std::string_view text) const {
 }
 
 bool SacctLayout::could_begin_row(std::string_view line) const {
+    line.remove_suffix(line.ends_with(m_delimiter) ? m_delimiter.size() : 0);
     const auto parts = split(line, m_delimiter);
+    if (parts.size() + 1 >= m_columns.size()) {
+        return true;
+    }
     for (size_t i = 0; i + 1 < parts.size() && i < m_columns.size() && !can_span(i); ++i) {
         if (m_columns[i] == Column::job_id || m_columns[i] == Column::job_id_raw ||
             m_columns[i] == Column::start) {

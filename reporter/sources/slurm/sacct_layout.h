@@ -33,7 +33,6 @@ public:
     bool could_begin_row(std::string_view line) const;
 
     bool has(SacctColumn column) const;
-    bool begins_with_free_text() const;
     bool ends_with_free_text() const;
     const std::string& delimiter() const { return m_delimiter; }
 

@@ -72,6 +72,14 @@ std::optional<SacctJob> SacctReader::read(std::string_view text) {
     return row ? std::optional(read_sacct_row(*row)) : std::nullopt;
 }
 
+// Whether a line, though it could be a row, fits the held text exactly as the rest of its job's name and row.
+bool SacctReader::completes_a_name(std::string_view line) {
+    const auto joined = read(m_text + "\n" + std::string(line));
+    const std::string_view name = joined ? joined->record.job.name : std::string_view();
+    return name.find('\n') != std::string_view::npos &&
+           name.find(m_layout->delimiter()) == std::string_view::npos;
+}
+
 // A job's name can hold line breaks, so a line that is no row by itself may be a part of one.
 void SacctReader::take_row_line(std::string_view line) {
     auto alone = read(line);
@@ -80,8 +88,7 @@ void SacctReader::take_row_line(std::string_view line) {
         if (m_job) {
             continues = !alone && m_layout->ends_with_free_text() && !m_layout->could_begin_row(line);
         } else {
-            continues = !alone || (m_layout->begins_with_free_text() &&
-                                   m_text.find(m_layout->delimiter()) == std::string::npos);
+            continues = !alone || completes_a_name(line);
         }
     }
     if (!continues) {

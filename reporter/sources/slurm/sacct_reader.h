@@ -42,6 +42,7 @@ private:
     void take_line(std::string_view line);
     bool find_layout(std::string_view line);
     void take_row_line(std::string_view line);
+    bool completes_a_name(std::string_view line);
     void flush();
     void refuse(int64_t line, const std::string& problem);
     std::optional<SacctJob> read(std::string_view text);

@@ -191,7 +191,8 @@ bool fits_column(SacctColumn column, std::string_view value) {
     case Column::gres:
         return value.find_first_of("\n ") == std::string_view::npos && parse_alloc_gres(value);
     case Column::node_list:
-        return unless_null(value).empty() || expand_hostlist(value);
+        return unless_null(value).empty() ||
+               (value.find('=') == std::string_view::npos && expand_hostlist(value));
     case Column::name:
     case Column::free_text:
         return true;

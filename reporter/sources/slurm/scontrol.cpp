@@ -7,6 +7,7 @@
 #include "reporter/sources/slurm/fields.h"
 #include "reporter/sources/slurm/node_gpus.h"
 #include "reporter/support/words.h"
+#include "spank/record/hostlist.h"
 #include "spank/record/text.h"
 
 namespace gpu_report {
@@ -79,6 +80,7 @@ std::vector<Node> parse_nodes(std::string_view text, Warnings& warnings) {
         node.partitions = fields.list("Partitions");
         node.cpus = usable_cpus(fields);
         node.cpus_allocated = fields.number("CPUAlloc").value_or(0);
+        node.cpus_per_core = std::max<int64_t>(fields.number("ThreadsPerCore").value_or(1), 1);
         node.memory_mib = fields.number("RealMemory").value_or(0) - fields.number("MemSpecLimit").value_or(0);
         node.memory_allocated_mib = fields.number("AllocMem").value_or(0);
         nodes.push_back(std::move(node));
@@ -100,6 +102,37 @@ std::vector<Partition> parse_partitions(std::string_view text) {
         partition.state = to_lower(fields.text("State"));
     }
     return partitions;
+}
+
+SlurmRequest reservations_request() {
+    return {"reservations", {"scontrol", "--oneliner", "show", "reservation"}};
+}
+
+std::vector<Reservation> parse_reservations(std::string_view text) {
+    std::vector<Reservation> reservations;
+    for (const auto record : scontrol_records(text, "ReservationName")) {
+        const KeyValues fields(record);
+        Reservation& reservation = reservations.emplace_back();
+        reservation.name = record.substr(16, record.find(" StartTime=") - 16);
+        reservation.during = {parse_epoch(fields.text("StartTime")).value_or(0),
+                              parse_epoch(fields.text("EndTime")).value_or(k_max_time)};
+        reservation.flags = fields.list("Flags");
+        reservation.users = fields.list("Users");
+        reservation.groups = fields.list("Groups");
+        reservation.accounts = fields.list("Accounts");
+        reservation.partition = fields.text("PartitionName");
+        for (std::string& node : expand_hostlist(fields.text("Nodes")).value_or(std::vector<std::string>{})) {
+            reservation.nodes.emplace(std::move(node), 0);
+        }
+        for (const auto part : split(record, " NodeName=")) {
+            const auto node = reservation.nodes.find(std::string(before(part, ' ')));
+            if (const auto cores = parse_indices(KeyValues(part).text("CoreIDs"));
+                cores && node != reservation.nodes.end()) {
+                node->second = std::ssize(*cores);
+            }
+        }
+    }
+    return reservations;
 }
 
 SlurmRequest config_request() {

@@ -1,4 +1,4 @@
-// What scontrol tells of nodes, partitions and the configuration.
+// What scontrol tells of nodes, partitions, reservations and the configuration.
 #pragma once
 
 #include "reporter/model/cluster.h"
@@ -14,6 +14,9 @@ std::vector<Node> parse_nodes(std::string_view text, Warnings& warnings);
 
 SlurmRequest partitions_request();
 std::vector<Partition> parse_partitions(std::string_view text);
+
+SlurmRequest reservations_request();
+std::vector<Reservation> parse_reservations(std::string_view text);
 
 struct SlurmConfig {
     std::string cluster;

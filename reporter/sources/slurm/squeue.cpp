@@ -68,7 +68,8 @@ constexpr auto k_fields = std::to_array<Field>({
     {"Partition", true, read_text<&JobInfo::partition>},
     {"QOS", true, read_text<&JobInfo::qos>},
     {"RestartCnt", true, [](Text text, Job& job) { job.info.restart = parse_number<uint32_t>(text); }},
-    {"ResizeTime", true, read_time<&Job::resized>},
+    // squeue prints this time as if it were a duration, which gives "INVALID".
+    {"ResizeTime", true, [](Text text, Job& job) { job.was_resized = !unless_null(text).empty(); }},
     {"TimeLimit", true, [](Text text, Job& job) { job.time_limit = parse_slurm_duration(text); }},
     {"TimeUsed", true, [](Text text, Job& job) { job.time_used = parse_slurm_duration(text).value_or(0); }},
 });

@@ -1,0 +1,251 @@
+"""Totals against a real slurmdbd with MariaDB, computed here from sacct -D and by sreport."""
+
+import random
+import re
+import signal
+import subprocess
+import time
+from collections import Counter
+
+import pytest
+from harness.program import Reporter, cpu_seconds, gpu_seconds, wait_until
+from harness.slurm import Cluster
+
+CONF = "AccountingStorageTRES=gres/gpu,gres/gpu:a100,gres/gpu:v100,gres/gpu:t4"
+
+
+def run_awkward_jobs(cluster):
+    requeued = cluster.hold("-wgpu01", "--gres=gpu:1", user=cluster.alice)
+    suspended = cluster.hold("-wgpu02", "--gres=gpu:t4:2", "-c4", user=cluster.bob)
+    shrunk = cluster.hold("-wgpu[02-03]", "-N2", "--gres=gpu:2", "-c2", user=cluster.carol)
+    crashed = cluster.hold("-wgpu03", "--gres=gpu:1", "--no-requeue", user=cluster.alice)
+    cluster.report.run("sync")
+    cluster.run("scontrol", "suspend", suspended)
+    cluster.run("scontrol", "requeue", requeued)
+    time.sleep(2)
+    cluster.update(f"JobId={shrunk}", "NodeList=gpu02")
+    cluster.run("scontrol", "resume", suspended)
+    wait_until(lambda: cluster.records(shrunk, "end"), "gpu03 is released")
+    cluster.kill("gpu03")
+    cluster.update("NodeName=gpu03", "State=down", "Reason=crash")
+    cluster.restart_at_once(requeued)
+    cluster.report.run("sync")
+    time.sleep(2)
+    cluster.up()
+    cluster.cancel_all()
+    cluster.update("NodeName=gpu03", "State=idle")
+    cluster.awkward = {"requeued": requeued, "shrunk": shrunk, "crashed": crashed}
+
+
+def run_ordinary_jobs(cluster):
+    chance = random.Random(3)
+    shapes = [
+        ["--gres=gpu:2"],
+        ["--gres=gpu:v100:1,gpu:t4:1"],
+        ["-N2", "--gres=gpu:1"],
+        ["-c2"],
+        ["--array=1-3", "--gres=gpu:1"],
+    ]
+    for number in range(25):
+        name = chance.choice(["plain", "a|b", "two\nlines"])
+        cluster.sbatch(
+            *chance.choice(shapes),
+            "-J",
+            name,
+            script=f"sleep {chance.randint(0, 3)}",
+            user=chance.choice(cluster.users),
+        )
+        if number == 12:
+            cluster.report.run("sync")
+    cluster.run("scancel", cluster.sbatch("--hold", "--gres=gpu:1"))
+    cluster.run("srun", "--gres=gpu:a100:1", ":", "--gres=gpu:t4:2", "sleep", "1", user=cluster.bob)
+    cluster.wait_for_queue(120)
+    cluster.wait_for_delivery()
+
+
+def sacct(cluster, fields, *options):
+    return cluster.run("sacct", "-a", "-D", "-P", "-S", "now-20hours", "-o", fields, *options)
+
+
+def database_has_it_all(cluster):
+    completed = cluster.run("squeue", "-h", "-t", "completed", "-o", "%A").split()
+    rows = sacct(cluster, "JobIDRaw,User,End", "-X")
+    return all(f"\n{job}|" in rows for job in completed) and "Unknown" not in rows and "|root|" not in rows
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with Cluster(conf=CONF, database="MaxQueryTimeRange=1-0") as cluster:
+        cluster.run("sacctmgr", "-i", "add", "account", "science,art")
+        cluster.run("sacctmgr", "-i", "add", "account", "vision,speech", "parent=science")
+        for user, account in zip(cluster.users, ["vision", "speech", "art"]):
+            cluster.run("sacctmgr", "-i", "add", "user", user, f"account={account}")
+        wait_until(
+            lambda: cluster.carol in cluster.run("scontrol", "show", "assoc_mgr"),
+            "the controller knows the users",
+        )
+        run_awkward_jobs(cluster)
+        run_ordinary_jobs(cluster)
+        wait_until(lambda: database_has_it_all(cluster), "slurmdbd has it all")
+        cluster.report.run("sync")
+        yield cluster
+
+
+def expected_totals(cluster):
+    gpus, cpus, jobs = Counter(), Counter(), set()
+    for row in sacct(cluster, "JobIDRaw,User,Start,End,Suspended,AllocTRES", "-X", "-n").splitlines():
+        job, user, start, end, suspended, tres = row.split("|")
+        if start.isdigit() and tres:
+            counts = dict(part.split("=") for part in tres.split(","))
+            hours, minutes, seconds = map(int, suspended.split(":"))
+            gpus[user] += int(counts.get("gres/gpu", 0)) * (int(end) - int(start))
+            cpus[user] += int(counts["cpu"]) * (int(end) - int(start) - hours * 3600 - minutes * 60 - seconds)
+            jobs.add((user, job))
+    return {user: (gpus[user], cpus[user], sum(owner == user for owner, _ in jobs)) for user in gpus}
+
+
+def totals(report):
+    return {
+        row["user"]: (gpu_seconds(row), cpu_seconds(row), row["jobs"])
+        for row in report.json("--all-jobs")["rows"]
+    }
+
+
+def test_totals_equal_sacct_to_the_second(cluster):
+    states = sacct(cluster, "State,Suspended", "-X")
+    assert all(state in states for state in ("REQUEUED", "RESIZING", "NODE_FAIL")) and re.search(
+        r"00:00:0[1-9]", states
+    )
+    assert totals(cluster.report) == expected_totals(cluster)
+    assert cluster.report.json("sync")["added"] == 0
+
+
+def test_runs_keep_their_indices(cluster):
+    assert [run["state"] for run in cluster.runs(cluster.awkward["requeued"])] == ["REQUEUED", "CANCELLED"]
+    assert cluster.gpus_of(cluster.awkward["shrunk"]) == {"gpu02": [0, 1], "gpu03": [0, 1]}
+    assert cluster.gpus_of(cluster.awkward["crashed"]) == {"gpu03": [2]}
+
+
+def test_an_account_includes_its_sub_accounts(cluster):
+    rows = cluster.report.json("--account", "science", "--by", "account,user")["rows"]
+    assert {(row["account"], row["user"]) for row in rows} == {
+        ("vision", cluster.alice),
+        ("speech", cluster.bob),
+    }
+    assert {row["user"] for row in cluster.report.json("--group", cluster.carol)["rows"]} == {cluster.carol}
+
+
+def test_import_straight_from_sacct_in_slices_that_slurmdbd_accepts(cluster):
+    state = cluster.out / "imported"
+    state.mkdir()
+    report = Reporter(
+        cluster.report.program, SLURM_CONF=cluster.env["SLURM_CONF"], GPU_REPORT_STATE_DIR=state
+    )
+    state.chmod(0o755)
+    subprocess.run(["chown", cluster.bob, state], check=True)
+    # Unlike root, bob is held to MaxQueryTimeRange.
+    assert report.json("import", "--since", "5d", user=cluster.bob)["added"] > 25
+    assert totals(report) == expected_totals(cluster)
+    assert report.json("import", "--since", "5d")["added"] == 0
+    assert cluster.report.json("import", "--since", "5d")["added"] == 0
+
+
+@pytest.mark.parametrize(
+    "fields, options",
+    [
+        ("JobID,User,Start,End,Elapsed,State,AllocTRES,JobName", []),
+        (
+            "JobName,AllocTRES,ReqTRES,End,Start,Suspended,State,NodeList,User,JobID",
+            ["-p", "-X", "--delimiter=,"],
+        ),
+        ("ALL", []),
+    ],
+)
+def test_import_of_saved_output(cluster, tmp_path, fields, options):
+    saved = tmp_path / "saved.txt"
+    saved.write_text(
+        cluster.run(
+            "sacct",
+            "-a",
+            "-D",
+            "-P",
+            "-S",
+            "now-20hours",
+            "-o",
+            fields,
+            *options,
+            env={"SLURM_TIME_FORMAT": "standard"},
+        )
+    )
+    laptop = Reporter(GPU_REPORT_STATE_DIR=tmp_path, PATH="/nonexistent")
+    laptop.run("import", saved, "--cluster", "test")
+    assert totals(laptop) == expected_totals(cluster)
+    cluster.report.run("import", saved)
+    assert totals(cluster.report) == expected_totals(cluster)
+
+
+def test_sync_can_be_killed_at_any_moment(cluster, tmp_path):
+    report = Reporter(SLURM_CONF=cluster.env["SLURM_CONF"], GPU_REPORT_STATE_DIR=tmp_path)
+    chance = random.Random(4)
+    for _ in range(25):
+        process = subprocess.Popen([report.program, "sync"], env=report.env, stdout=subprocess.DEVNULL)
+        time.sleep(chance.random() * 0.4)
+        process.kill()
+        process.wait()
+    assert report.json("sync")["warnings"] == []
+    assert totals(report) == expected_totals(cluster)
+
+
+def test_totals_equal_sreport(cluster):
+    """sreport sees only whole hours that are over, so the jobs are moved into the past for it."""
+    shift = 3 * 3600
+    sql = ["mariadb", "--no-defaults", f"--socket={cluster.dir}/run/mariadbd.sock", "slurm", "-e"]
+
+    def move(seconds):
+        tables = {
+            "job": ["submit", "eligible", "start", "end"],
+            "suspend": ["start", "end"],
+            "event": ["start", "end"],
+        }
+        for table, names in tables.items():
+            for name in names:
+                cluster.run(
+                    *sql,
+                    f"update test_{table}_table set time_{name} = time_{name} + ({seconds}) where time_{name} > 0",
+                )
+
+    move(-shift)
+    try:
+        hour = int(time.time()) // 3600 * 3600
+        start, end = (time.strftime("%FT%T", time.gmtime(at)) for at in (hour - shift - 3600, hour))
+        cluster.run("sacctmgr", "-i", "rollup", start, end)
+        rows = cluster.run(
+            "sreport",
+            "-n",
+            "-P",
+            "-t",
+            "seconds",
+            "-T",
+            "cpu,gres/gpu",
+            "cluster",
+            "UserUtilizationByAccount",
+            f"start={start}",
+            f"end={end}",
+            "format=Login,TresName,Used",
+        )
+    finally:
+        move(shift)
+    used = {
+        (user, tres): int(seconds) for user, tres, seconds in (row.split("|") for row in rows.splitlines())
+    }
+    assert {user: figures[:2] for user, figures in totals(cluster.report).items()} == {
+        user: (used[user, "gres/gpu"], used[user, "cpu"]) for user in cluster.users
+    }
+
+
+def test_with_slurmdbd_down_sync_still_takes_what_the_controller_knows(cluster):
+    job = cluster.srun("-c2", user=cluster.alice)
+    cluster.wait_for_queue()
+    cluster.kill("slurmdbd", signal.SIGTERM)
+    assert "slurmdbd" in cluster.report.error("sync", code=3)
+    assert cluster.runs(job)[0]["state"] == "COMPLETED"

@@ -1,0 +1,211 @@
+"""Whatever fails around it, the plugin costs no job anything and loses no record."""
+
+import os
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness.mounts import mounted, served_by_fuse
+from harness.program import wait_until
+from harness.slurm import Cluster
+
+
+@pytest.fixture
+def cluster():
+    with Cluster() as cluster:
+        yield cluster
+
+
+def run_jobs(cluster):
+    jobs = [
+        cluster.srun("-wgpu01", "--gres=gpu:1"),
+        cluster.srun("--gres=gpu:v100:1,gpu:t4:1"),
+        cluster.srun("-wgpu01", "--gres=gpu:4"),
+    ]
+    cluster.wait_for_queue()
+    assert [cluster.squeue("State", job) for job in jobs] == ["COMPLETED"] * 3
+    assert cluster.run("sinfo", "-h", "-o", "%T").split() == ["idle"]
+    return jobs
+
+
+def assert_delivered(cluster, jobs):
+    cluster.wait_for_delivery()
+    for job in jobs:
+        assert sorted({record["id"]: record["kind"] for record in cluster.records(job)}.values()) == [
+            "end",
+            "start",
+        ]
+    answer = cluster.report.json("--since", "1h")
+    assert answer["total"]["jobs"] == len(jobs) and not answer["total"]["provisional"]
+    assert not any("damaged" in warning or "torn" in warning for warning in answer["warnings"])
+    wait_until(lambda: not workers(cluster), "the worker has gone")
+    assert not (cluster.spool / "problem").exists()
+
+
+def wait_for_problem(cluster, words):
+    problem = cluster.spool / "problem"
+    wait_until(lambda: problem.exists() and words in problem.read_text(), f"the spool says '{words}'")
+
+
+def workers(cluster):
+    found = []
+    for process in Path("/proc").glob("[0-9]*"):
+        try:
+            if (process / "comm").read_text().startswith("gpu-report-spoo") and bytes(cluster.dir) in (
+                process / "environ"
+            ).read_bytes():
+                found.append(int(process.name))
+        except OSError:
+            continue
+    return found
+
+
+def test_state_directory_missing(cluster):
+    cluster.state.rmdir()
+    jobs = run_jobs(cluster)
+    wait_for_problem(cluster, "No such file")
+    assert not cluster.state.exists()
+    cluster.state.mkdir()
+    assert_delivered(cluster, jobs)
+
+
+def test_state_directory_read_only(cluster):
+    with mounted("--bind", "-o", "ro", cluster.state, cluster.state):
+        jobs = run_jobs(cluster)
+        wait_for_problem(cluster, "Read-only")
+    assert_delivered(cluster, jobs)
+
+
+def test_state_directory_filling_up_in_the_middle_of_a_line(cluster):
+    with mounted("-t", "tmpfs", "-o", "size=8k,mode=755", "tmpfs", cluster.state):
+        jobs = [job for _ in range(3) for job in run_jobs(cluster)]
+        wait_for_problem(cluster, "No space left")
+        assert cluster.records()
+        subprocess.run(["mount", "-o", "remount,size=1m", cluster.state], check=True)
+        assert_delivered(cluster, jobs)
+
+
+def test_state_directory_hanging(cluster):
+    with served_by_fuse(cluster) as server:
+        server.send_signal(signal.SIGSTOP)
+        jobs = run_jobs(cluster) + run_jobs(cluster)
+        wait_for_problem(cluster, "does not answer")
+        assert len(workers(cluster)) == 2, "one worker and its one delivery"
+        server.send_signal(signal.SIGCONT)
+        assert_delivered(cluster, jobs)
+        assert all(record["name"] == "printenv" for record in cluster.records())
+
+
+def test_state_directory_closed_to_root():
+    """FUSE without allow_other refuses even root, as NFS with root_squash does."""
+    with Cluster(options="user={cluster.carol}") as cluster:
+        as_carol = ["setpriv", f"--reuid={cluster.carol}", f"--regid={cluster.carol}", "--clear-groups"]
+        as_carol += [f"--{which}-caps=+sys_admin,+dac_override" for which in ("inh", "ambient")]
+        backing = cluster.dir / "backing"
+        backing.mkdir()
+        shutil.chown(backing, cluster.carol, cluster.carol)
+        with served_by_fuse(cluster, [*as_carol, "bindfs", "--no-allow-other"]):
+            with pytest.raises(PermissionError):
+                os.listdir(cluster.state)
+            jobs = run_jobs(cluster)
+            cluster.wait_for_delivery()
+            assert cluster.report.json("--since", "1h", user=cluster.carol)["total"]["jobs"] == len(jobs)
+            assert {path.owner() for path in backing.rglob("*")} == {cluster.carol}
+
+
+def test_a_private_state_directory_gives_private_files(cluster):
+    subprocess.run(["chown", f"{cluster.alice}:{cluster.bob}", cluster.state], check=True)
+    cluster.state.chmod(0o750)
+    assert_delivered(cluster, run_jobs(cluster))
+    cluster.report.run("sync", user=cluster.alice)
+    made = [path for path in cluster.state.rglob("*") if path.name != "lock"]
+    assert {path.stat().st_mode & 0o777 for path in made} <= {0o750, 0o640, 0o700, 0o600}
+    assert {path.group() for path in cluster.state.glob("ledger/*/*/gpu*")} == {cluster.bob}
+    assert "Permission denied" in cluster.report.error("--me", code=3, user=cluster.carol)
+
+
+def test_a_planted_link_is_not_followed(cluster):
+    elsewhere = cluster.dir / "elsewhere"
+    elsewhere.mkdir()
+    (cluster.state / "ledger").symlink_to(elsewhere)
+    jobs = run_jobs(cluster)
+    wait_for_problem(cluster, "ledger")
+    assert list(elsewhere.iterdir()) == []
+    (cluster.state / "ledger").unlink()
+    assert_delivered(cluster, jobs)
+
+
+def test_an_unusable_spool_costs_no_job(cluster):
+    wait_until(lambda: not workers(cluster), "the workers from slurmd's start have gone")
+    cluster.spool.chmod(0o777)
+    run_jobs(cluster)
+    assert cluster.records() == []
+    assert "refusing the spool" in (cluster.dir / "log/gpu01.log").read_text()
+
+
+def test_controller_stopped_during_prolog_and_epilog(cluster):
+    """The step on gpu02 is the job's first there, so that its prolog runs while the controller is frozen."""
+    freeze, resume = (f"kill -{name} {cluster.pid('slurmctld')}" for name in ("STOP", "CONT"))
+    hook = cluster.dir / "freeze"
+    hook.write_text(f"#!/bin/sh\n[ $SLURM_JOB_ID = 1 ] && {freeze}\nexit 0\n")
+    hook.chmod(0o755)
+    # srun runs its own prolog once the controller has made the step, and before it launches it.
+    job = cluster.sbatch(
+        "-wgpu[01-02]",
+        "-N2",
+        "--gres=gpu:2",
+        script=f"srun --prolog={hook} -N1 -n1 -wgpu02 touch {cluster.out}/ran",
+    )
+    try:
+        wait_until((cluster.out / "ran").exists, "the step has run")
+        (start,) = wait_until(lambda: cluster.records(job, "start", "gpu02"), "the start is delivered")
+        assert not start["complete"]
+    finally:
+        subprocess.run(resume, shell=True, check=True)
+    cluster.settle()
+    assert cluster.squeue("State", job) == "COMPLETED"
+    assert len(cluster.records(job)) == 4
+    assert cluster.gpus_of(job) == {"gpu01": [0, 1], "gpu02": None}
+
+
+def test_controller_down_while_a_job_ends(cluster):
+    job = cluster.sbatch(
+        "--gres=gpu:a100:1", script=f"touch {cluster.out}/began; sleep 2; touch {cluster.out}/ended"
+    )
+    wait_until((cluster.out / "began").exists, "it runs")
+    cluster.kill("slurmctld", signal.SIGTERM)
+    wait_until((cluster.out / "ended").exists, "it has ended")
+    cluster.up()
+    cluster.wait_for_queue(120)
+    assert_delivered(cluster, [job])
+
+
+def test_slurmd_and_the_worker_killed_mid_job(cluster):
+    cluster.state.rmdir()
+    job = cluster.hold("-wgpu02", "--gres=gpu:v100:1,gpu:t4:1")
+    wait_for_problem(cluster, "No such file")
+    cluster.kill("gpu02")
+    os.kill(int((cluster.spool / "worker.pid").read_text()), signal.SIGKILL)
+    wait_until(lambda: not workers(cluster), "the worker is dead")
+    cluster.state.mkdir()
+    cluster.up()
+    wait_until(lambda: cluster.records(job), "slurmd's start has woken a worker")
+    assert cluster.squeue("State", job) == "RUNNING"
+    cluster.cancel_all()
+    assert_delivered(cluster, [job])
+    assert cluster.gpus_of(job) == {"gpu02": [0, 8]}
+
+
+def test_a_lost_epilog_is_bounded_by_the_next_job_on_that_gpu(cluster):
+    lost = cluster.hold("-wgpu01", "--gres=gpu:1")
+    cluster.wait_for_delivery()
+    (cluster.dir / "plugstack.conf").write_text("")
+    cluster.cancel_all()
+    (cluster.dir / "plugstack.conf").write_text(cluster.plugstack + "\n")
+    assert cluster.runs(lost)[0]["end"] is None
+    following = cluster.srun("-wgpu01", "--gres=gpu:1")
+    cluster.settle()
+    assert cluster.runs(lost)[0]["end_estimated"]
+    assert cluster.records(lost, "end")[0]["time"] == cluster.records(following, "start")[0]["time"]

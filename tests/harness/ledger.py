@@ -1,0 +1,62 @@
+"""Writes ledgers in the format of docs/ledger.md."""
+
+import json
+import time
+
+from .program import Reporter, epoch
+
+
+class Ledger:
+    def __init__(self, directory):
+        self.dir = directory / "state"
+        self.month = self.dir / "ledger/test" / time.strftime("%Y-%m", time.gmtime())
+        self.month.mkdir(parents=True)
+        self.report = Reporter(GPU_REPORT_STATE_DIR=self.dir, PATH="/nonexistent")
+
+    def write(self, writer, **record):
+        with open(self.month / f"{writer}.jsonl", "a") as file:
+            file.write("\n" + json.dumps({"v": 1, "cluster": "test", "source": "plugin", **record}) + "\n")
+
+    def job(
+        self,
+        job,
+        start,
+        hours,
+        gpus=(0,),
+        node="gpu01",
+        type="a100",
+        user="alice",
+        cpus=8,
+        slurm=None,
+        **more,
+    ):
+        """`start` is an ISO time or epoch seconds. With `hours` None, the job has no end."""
+        start = epoch(start) if isinstance(start, str) else start
+        view = {"start": start, "cpus": cpus, "nodes": node, **(slurm or {})}
+        common = {
+            "job": job,
+            "node": node,
+            "job_nodes": node,
+            "user": user,
+            "restart": 0,
+            "complete": True,
+            "gpus": [{"index": index, "type": type} for index in gpus],
+            **more,
+        }
+        self.write(node, kind="start", time=start, slurm=view, **common)
+        if hours is not None:
+            end = start + round(hours * 3600)
+            self.write(
+                node,
+                kind="end",
+                time=end,
+                start=start,
+                slurm={"state": "COMPLETED", **view, "end": end},
+                **common,
+            )
+
+    def configure(self, text):
+        path = self.dir.parent / "gpu-report/gpu-report.conf"
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(text)
+        self.report.env["XDG_CONFIG_HOME"] = str(self.dir.parent)

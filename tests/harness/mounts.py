@@ -1,0 +1,33 @@
+"""File systems that misbehave, for a cluster's state directory."""
+
+import signal
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+
+from .program import wait_until
+
+
+@contextmanager
+def mounted(*arguments):
+    subprocess.run(["mount", *arguments], check=True)
+    try:
+        yield
+    finally:
+        subprocess.run(["umount", "--lazy", arguments[-1]], check=True)
+
+
+@contextmanager
+def served_by_fuse(cluster, bindfs=("bindfs",)):
+    """Puts a file server, which can be stopped, behind the state directory."""
+    backing = cluster.dir / "backing"
+    backing.mkdir(exist_ok=True)
+    server = subprocess.Popen([*bindfs, "-f", "-o", "attr_timeout=0,entry_timeout=0", backing, cluster.state])
+    try:
+        wait_until(lambda: str(cluster.state) in Path("/proc/mounts").read_text(), "it is mounted")
+        yield server
+    finally:
+        server.send_signal(signal.SIGCONT)
+        subprocess.run(["umount", "--lazy", "--no-canonicalize", cluster.state])
+        server.kill()
+        server.wait()

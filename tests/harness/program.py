@@ -1,0 +1,81 @@
+"""Runs the built gpu-report, and waits for things."""
+
+import csv
+import io
+import json
+import os
+import subprocess
+import time
+from datetime import datetime
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("GPU_REPORT_BUILD", ROOT / "build"))
+PROGRAM = BUILD / "bin/gpu-report"
+PLUGIN = BUILD / "lib/spank_gpu_report.so"
+CLEAN_ENV = {
+    "PATH": "/usr/bin:/bin:/usr/sbin:/usr/local/bin",
+    "HOME": "/nonexistent",
+    "TZ": "UTC",
+    "LANG": "C.UTF-8",
+}
+
+
+def public_data(name):
+    path = ROOT.parent / "shared/public-data" / name
+    if not path.exists():
+        pytest.skip(f"{name} is not in ../shared/public-data")
+    return path
+
+
+def wait_until(condition, what, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting until {what}"
+        time.sleep(0.1)
+    return value
+
+
+def epoch(iso):
+    return int(datetime.fromisoformat(iso).timestamp())
+
+
+def gpu_seconds(figures):
+    return round(figures["gpu_hours"] * 3600, 3)
+
+
+def cpu_seconds(figures):
+    return round(figures["cpu_hours"] * 3600, 3)
+
+
+class Reporter:
+    def __init__(self, program=PROGRAM, **env):
+        self.program = program
+        self.env = {**CLEAN_ENV, **{name: str(value) for name, value in env.items()}}
+
+    def run(self, *arguments, code=0, env=None, user=None, **options):
+        command = [str(word) for word in (self.program, *arguments)]
+        if user:
+            command = ["runuser", "-u", user, "--", *command]
+        options.setdefault("cwd", "/")
+        result = subprocess.run(
+            command, env={**self.env, **(env or {})}, capture_output=True, text=True, timeout=120, **options
+        )
+        assert code is None or result.returncode == code, result.stdout + result.stderr
+        return result
+
+    def text(self, *arguments, **options):
+        return self.run(*arguments, **options).stdout
+
+    def json(self, *arguments, **options):
+        return json.loads(self.text(*arguments, "--json", **options))
+
+    def csv(self, *arguments, **options):
+        return list(csv.DictReader(io.StringIO(self.text(*arguments, "--csv", **options))))
+
+    def error(self, *arguments, code=2, **options):
+        result = self.run(*arguments, code=code, **options)
+        assert result.stdout == ""
+        return result.stderr

@@ -1,0 +1,158 @@
+"""import of saved files, on a machine with no Slurm."""
+
+import os
+import pty
+import subprocess
+
+import pytest
+from harness.program import gpu_seconds
+
+HEADER = "JobID|User|Start|End|State|AllocTRES\n"
+
+
+def row(job, start, end, gpus=1, state="COMPLETED"):
+    end = f"2026-03-01T{end}:00" if end else "Unknown"
+    return f"{job}|alice|2026-03-01T{start}:00|{end}|{state}|cpu=4,gres/gpu={gpus},gres/gpu:a100={gpus},gres/gpumem=8G\n"
+
+
+def load(ledger, text, *options, **more):
+    return ledger.report.json("import", "-", "--cluster", "test", *options, input=text, **more)
+
+
+def total(ledger):
+    figures = ledger.report.json("--since", "2026-01-01")["total"]
+    return figures["gpu_hours"], figures["jobs"]
+
+
+def test_importing_twice_or_over_recorded_jobs_counts_nothing_twice(ledger):
+    ledger.job(1, "2026-03-01T10:00Z", 1, gpus=[2, 3])
+    text = HEADER + row(1, "10:00", "11:00", 2) + row(2, "10:00", "12:00", 2)
+    assert load(ledger, text)["runs"] == 2
+    assert load(ledger, text)["added"] == 0
+    assert total(ledger) == (6, 2)
+    assert [job["nodes"][0]["gpus"] for job in ledger.report.json("--jobs", "--period", "2026")["jobs"]] == [
+        [2, 3],
+        None,
+    ]
+    assert "Imported jobs have none" in ledger.report.text("--job", "2")
+
+
+def test_all_three_runs_of_a_requeued_job_count(ledger):
+    load(
+        ledger,
+        HEADER
+        + row(7, "01:00", "02:00", state="REQUEUED")
+        + row(7, "03:00", "05:00", state="REQUEUED")
+        + row(7, "06:00", "10:00"),
+    )
+    assert total(ledger) == (7, 1)
+    assert len(ledger.report.json("--job", "7")["jobs"]) == 3
+
+
+@pytest.mark.parametrize("raw_first", [True, False])
+def test_array_tasks_are_the_same_with_and_without_their_raw_ids(ledger, raw_first):
+    without = HEADER + row("10_1", "10:00", "11:00") + row("10_2", "10:00", "12:00")
+    raw = "JobIDRaw|" + HEADER + "11|" + row("10_1", "10:00", "11:00") + "10|" + row("10_2", "10:00", "12:00")
+    for text in [raw, without, raw] if raw_first else [without, raw, without]:
+        load(ledger, text)
+        assert total(ledger) == (3, 2)
+    assert load(ledger, raw)["added"] == 0
+    assert [job["id"] for job in ledger.report.json("--job", "10_1")["jobs"]] == [11]
+
+
+def test_a_running_job_counts_for_its_elapsed_until_its_end_is_known(ledger):
+    load(ledger, "Elapsed|" + HEADER + "03:00:00|" + row(1, "10:00", None, state="RUNNING"))
+    assert total(ledger) == (3, 1)
+    load(ledger, HEADER + row(1, "10:00", "15:00"))
+    assert total(ledger) == (5, 1)
+
+
+def test_without_elapsed_a_running_job_counts_to_the_files_last_time(ledger):
+    assert (
+        "no Elapsed"
+        in load(ledger, HEADER + row(1, "10:00", None, state="RUNNING") + row(2, "11:00", "12:00"))[
+            "warnings"
+        ][0]
+    )
+    assert total(ledger) == (3, 2)
+
+
+def test_the_same_file_in_another_zone_is_not_counted_again(ledger):
+    text = HEADER + row(1, "10:00", "10:30")
+    load(ledger, text)
+    assert "--timezone" in load(ledger, text, "--timezone", "Asia/Tokyo")["warnings"][0]
+    assert total(ledger) == (0.5, 1)
+
+
+def test_shards_and_mig(ledger):
+    text = (
+        HEADER
+        + row(1, "10:00", "11:00").replace("gpu:a100", "gpu:1g.5gb")
+        + "2|bob|2026-03-01T10:00:00|2026-03-01T11:00:00|FAILED|gres/shard=2\n"
+    )
+    assert "--shards-per-gpu" in load(ledger, text)["warnings"][0]
+    assert ledger.report.json("--job", "2")["jobs"][0]["gpu_hours"] is None
+    load(ledger, text, "--shards-per-gpu", "8")
+    rows = ledger.report.json("--by", "type", "--period", "2026")["rows"]
+    assert [(row["type"], row["gpu_hours"]) for row in rows] == [("1g.5gb", 1), (None, 0.25)]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_that_went_through_windows_and_a_spreadsheet(ledger, tmp_path, encoding):
+    text = 'March jobs\r\n\r\n"jobid","USER","Start","End","AllocTRES",\r\n"1","alice","2026-03-01 10:00","2026-03-01 12:00","cpu=1,gres/gpu=2",\r\n,,,,,\r\n'
+    (tmp_path / "jobs.csv").write_bytes(text.encode(encoding))
+    ledger.report.run("import", tmp_path / "jobs.csv", "-M", "test")
+    assert gpu_seconds(ledger.report.json("--job", "1")["total"]) == 4 * 3600
+
+
+def test_an_unreadable_row_is_named_and_the_rest_imported(ledger):
+    result = ledger.report.run(
+        "import",
+        "-",
+        "-M",
+        "test",
+        input=HEADER + "1|alice|soon|Unknown|RUNNING|cpu=1\n" + row(2, "10:00", "11:00"),
+        code=2,
+    )
+    assert "standard input:2: cannot read 'soon' as Start" in result.stderr
+    assert total(ledger) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    "arguments, text, words",
+    [
+        ("import", "", "FILE"),
+        ("import /nonexistent", "", "No such file"),
+        ("import -", "", "no header"),
+        ("import -", HEADER + row(1, "10:00", "11:00"), "--cluster"),
+        ("import - --since 1d", "", "imported whole"),
+        ("import - --columns JobID,User,Start,End", "1|a|b|c\n", "no column AllocTRES"),
+    ],
+)
+def test_refusals_lose_nothing(ledger, arguments, text, words):
+    ledger.job(1, "2026-03-01T10:00Z", 1)
+    assert words in ledger.report.error(*arguments.split(), input=text, env={"SLURM_CONF": "/nonexistent"})
+    assert total(ledger) == (1, 1)
+
+
+def test_half_a_line_left_by_a_killed_import_is_taken_back(ledger):
+    load(ledger, HEADER + row(1, "10:00", "11:00"))
+    with open(next(ledger.month.glob("import@*")), "a") as file:
+        file.write('{"v":1,"kind":"run","job":2,"clus')
+    assert load(ledger, HEADER + row(2, "10:00", "11:00"))["warnings"] == []
+    assert total(ledger) == (2, 2)
+
+
+def test_progress_shows_on_a_terminal(ledger, tmp_path):
+    (tmp_path / "jobs").write_text(HEADER + row(1, "10:00", "11:00"))
+    terminal, line = pty.openpty()
+    subprocess.run(
+        [ledger.report.program, "import", tmp_path / "jobs", "-M", "test"],
+        env=ledger.report.env,
+        stderr=line,
+        check=True,
+    )
+    shown = b""
+    while b"Indexing" not in shown:
+        shown += os.read(terminal, 10000)
+    assert b"100%" in shown

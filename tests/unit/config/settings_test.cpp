@@ -1,0 +1,64 @@
+#include "reporter/config/settings.h"
+
+#include "tests/unit/helpers.h"
+
+namespace gpu_report::test {
+namespace {
+
+using Catch::Contains;
+
+Settings read(std::string_view text) {
+    Settings settings;
+    apply_config(parse_ini(text, "/etc/x.conf"), settings);
+    return settings;
+}
+
+}  // namespace
+
+TEST_CASE("a config reads the same however it was saved") {
+    const std::string text =
+        GENERATE(as<std::string>{}, "[general]\nstate_dir = /a b\nmax_open_run=2d\n",
+                 "\xEF\xBB\xBF[General]\r\n\r\nSTATE_DIR: /a b  # here\r\n; so\r\nMax_Open_Run = 48H",
+                 "state_dir=\"/a b\"\n   max_open_run = 2d ; two\n",
+                 "  [ general ]\n\tstate_dir = /a b\n\tmax_open_run = 2d\n");
+    const Settings settings = read(text);
+    CHECK(settings.state_dir == "/a b");
+    CHECK(settings.max_open_run == 2 * k_day);
+}
+
+TEST_CASE("long lines, long section names and continued values are whole") {
+    const std::string long_text(5000, 'x');
+    const auto entries = parse_ini("[" + long_text + "]\nkey = " + long_text + "\nlist = a,\n  b\n", "f");
+    REQUIRE(entries.size() == 2);
+    CHECK(entries[0].section == long_text);
+    CHECK(entries[0].value == long_text);
+    CHECK(entries[1].value == "a,\nb");
+}
+
+TEST_CASE("a bad config names its line and the fix") {
+    CHECK_THROWS_WITH(read("\nstate_dri = /a\n"),
+                      Contains("x.conf:2") && Contains("Did you mean 'state_dir'"));
+    CHECK_THROWS_WITH(read("[general\n"), Contains("x.conf:1"));
+    CHECK_THROWS_WITH(read("[price]\na100 = 1\n"), Contains("Did you mean 'prices'"));
+    CHECK_THROWS_WITH(read("[prices]\na100 = 2,50\n"), Contains("x.conf:2") && Contains("2.50"));
+    CHECK_THROWS_WITH(read("[prices]\na100 = nan\n"), Contains("plain number"));
+    CHECK_THROWS_WITH(read("[prices]\na100 = 1\nA100 = 2\n"), Contains("second time"));
+    CHECK_THROWS_WITH(read("[prices from july]\na100 = 1\n"), Contains("2026-07-01"));
+    CHECK_THROWS_WITH(read("[budget lab]\nyear = 1\n"), Contains("[budget account NAME]"));
+}
+
+TEST_CASE("the most specific price in force applies") {
+    const PriceList list = read(
+                               "timezone = UTC\n[prices]\ncurrency = EUR\na100 = 2\n[prices from "
+                               "2026-07-01]\na100 = 3\nh100 = 5\n"
+                               "[prices partition Short]\n* = 1\n[prices qos free from 2026-01-01]\n* = 0\n")
+                               .prices;
+    const Time july = parse_time("2026-07-01", 0).value();
+    CHECK(list.price_at(july - 1, "A100", "gpu", "") == 2);
+    CHECK(list.price_at(july, "a100", "gpu", "") == 3);
+    CHECK(!list.price_at(july - 1, "h100", "gpu", ""));
+    CHECK(list.price_at(july, "h100", "short", "") == 1);
+    CHECK(list.price_at(july, "h100", "short", "free") == 0);
+}
+
+}  // namespace gpu_report::test

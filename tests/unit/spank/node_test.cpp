@@ -1,0 +1,91 @@
+#include <unistd.h>
+
+#include <csignal>
+#include <map>
+
+#include "spank/child.h"
+#include "spank/node/driver.h"
+#include "spank/node/observation.h"
+#include "spank/options.h"
+#include "tests/unit/helpers.h"
+
+namespace gpu_report::test {
+
+using namespace spank;
+using namespace std::chrono_literals;
+
+namespace {
+
+Layout layout_of(const std::string& gres, const std::vector<std::string>& gres_conf = {}) {
+    return Layout::parse(
+        {"NodeName=other Gres=gpu:9", "NodeName=DEFAULT gres=" + gres, "nodename=n[1-3] CPUs=4"}, gres_conf,
+        "n2");
+}
+
+Record observe_on(const Layout& layout, const std::string& gpus, const std::string& visible = "") {
+    std::map<std::string, std::string> variables{
+        {"SLURM_CLUSTER_NAME", "c"}, {"SLURM_JOB_ID", "5"},    {"SLURM_JOB_USER", "alice"},
+        {"SLURMD_NODENAME", "n2"},   {"SLURM_JOB_GPUS", gpus}, {"CUDA_VISIBLE_DEVICES", visible}};
+    return observe(
+        RecordKind::start, [&](const char* name) { return variables[name]; }, layout, k_t0);
+}
+
+}  // namespace
+
+TEST_CASE("the hook's variables are believed only on a node of one type with no shards") {
+    CHECK(observe_on(layout_of("gpu:a100:4"), "1,2").complete);
+    CHECK(observe_on(layout_of("gpu:4"), "1,2").complete);
+    CHECK(!observe_on(layout_of("gpu:a100:4"), "7").complete);
+    CHECK(!observe_on(layout_of("gpu:v100:8,gpu:t4:4"), "8,9").complete);
+    CHECK(!observe_on(layout_of("gpu:a100:4,mps:400"), "0").gpus.at(0).share);
+    CHECK(!observe_on(Layout::parse({}, {}, "dynamic"), "0").complete);
+}
+
+TEST_CASE("indices come from Slurm even when CUDA_VISIBLE_DEVICES holds UUIDs") {
+    CHECK(observe_on(layout_of("gpu:1g.5gb:7"), "2,5", "MIG-aa,MIG-bb").gpus ==
+          std::vector<HeldGpu>{{2, "1g.5gb", "MIG-aa", {}}, {5, "1g.5gb", "MIG-bb", {}}});
+}
+
+TEST_CASE("device files follow the order of slurm.conf, not of gres.conf") {
+    const Layout layout = layout_of(
+        "gpu:t4:2,gpu:v100:2,shard:10",
+        {"Name=gpu Type=v100 File=/dev/nvidia[0-1]", "NodeName=n3 Name=gpu Type=t4 File=/dev/x",
+         "NodeName=n[1-2] Name=gpu Type=t4 File=/dev/nvidia[4,7]", "Name=shard Count=8 File=/dev/nvidia7"});
+    CHECK(layout.file_of(1) == "/dev/nvidia7");
+    CHECK(layout.type_of(2) == "v100");
+    CHECK(layout.units_of(1) == 8);
+    CHECK(!layout.units_of(0));
+}
+
+TEST_CASE("a GPU's UUID is found by its minor, or in PCI order under AutoDetect") {
+    const TemporaryDirectory driver;
+    driver.write("0000:07:00.0/information", "GPU UUID: \t GPU-first\nDevice Minor: \t 1\n");
+    driver.write("0000:3b:00.0/information", "GPU UUID: \t GPU-second\nDevice Minor: \t 0\n");
+    driver.write("0000:af:00.0/information", "GPU UUID: \t GPU-????????\nDevice Minor: \t 2\n");
+    const auto uuids = [&](const Layout& layout) {
+        std::vector<HeldGpu> gpus{{0, {}, {}, {}}, {2, {}, {}, {}}};
+        identify_gpus(gpus, layout, driver.path());
+        return gpus[0].uuid + "," + gpus[1].uuid;
+    };
+    CHECK(uuids(layout_of("gpu:3", {"Name=gpu File=/nowhere/nvidia[0-2]"})) == "GPU-second,");
+    CHECK(uuids(layout_of("gpu:3", {"AutoDetect=nvml"})) == "GPU-first,");
+    CHECK(uuids(layout_of("gpu:1g.5gb:21", {"AutoDetect=nvml"})) == ",");
+}
+
+TEST_CASE("a bad option is reported and the others still count") {
+    std::vector<std::string> problems;
+    const Options options =
+        parse_options({"state_dir=/s", "spool_dir=relative", "LOOKUP=No", "typo=1"}, problems);
+    CHECK(problems.size() == 2);
+    CHECK(options.state_dir == "/s");
+    CHECK(options.spool_dir == Options{}.spool_dir);
+    CHECK(!options.lookup);
+}
+
+TEST_CASE("a child that hangs or crashes gives no answer, and nothing worse") {
+    CHECK(ask_child(10s, [] { return "yes"; }) == "yes");
+    CHECK(!ask_child(20ms, [] { return std::to_string(pause()); }));
+    CHECK(ask_child(10s, [] { return std::to_string(raise(SIGKILL)); }) == "");
+}
+
+}  // namespace gpu_report::test
