@@ -6,7 +6,7 @@ gpu_report_library(record
 # All of the plugin that needs no Slurm, which the unit tests link too.
 gpu_report_library(spank_core
     SOURCES child.cpp options.cpp node/driver.cpp node/layout.cpp node/observation.cpp
-            spool/delivery.cpp spool/spool.cpp
+            spool/delivery.cpp spool/job_map.cpp spool/spool.cpp
     USES record)
 
 find_path(SLURM_INCLUDE_DIR slurm/spank.h DOC "The directory that holds slurm/spank.h")

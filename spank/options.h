@@ -12,6 +12,7 @@ struct Options {
     std::string spool_dir = "/var/spool/gpu-report";
     std::string user;
     std::string driver_dir = "/proc/driver/nvidia/gpus";
+    std::string job_map_dir;
     bool lookup = true;
 
     bool operator==(const Options&) const = default;

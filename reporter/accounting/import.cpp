@@ -11,6 +11,7 @@
 #include "reporter/accounting/slurm_records.h"
 #include "reporter/accounting/sync.h"
 #include "reporter/sources/ledger/ledger.h"
+#include "reporter/sources/slurm/sacctmgr.h"
 #include "reporter/sources/slurm/squeue.h"
 #include "reporter/support/words.h"
 
@@ -210,8 +211,9 @@ ImportResult import_from_sacct(LedgerWriter& writer, SlurmClient& controller, Sl
     }
     ImportResult result = importer.finish(warnings);
     writer.add_site_news(records.node_records(), importer.history());
-    writer.add_site_news(account_records(sacct.account_tree(cluster.name), cluster.name, importer.now()),
-                         importer.history());
+    writer.add_site_news(
+        account_records(read_account_tree(database, cluster.name), cluster.name, importer.now()),
+        importer.history());
     if (window.to >= importer.now() && window.length() >= k_day && !writer.synced_until(cluster.name)) {
         writer.set_synced_until(cluster.name, importer.now());
     }

@@ -9,6 +9,7 @@
 #include "reporter/model/merge/merge.h"
 #include "reporter/sources/ledger/ledger.h"
 #include "reporter/sources/slurm/sacct.h"
+#include "reporter/sources/slurm/sacctmgr.h"
 #include "reporter/sources/slurm/squeue.h"
 #include "reporter/support/accounts.h"
 
@@ -113,8 +114,8 @@ private:
         sacct.read_jobs(older, take);
         m_result.added += batcher.flush().added;
         m_writer.set_synced_until(m_cluster.name, m_now);
-        m_writer.add_site_news(account_records(sacct.account_tree(m_cluster.name), m_cluster.name, m_now),
-                               ledger);
+        m_writer.add_site_news(
+            account_records(read_account_tree(m_database, m_cluster.name), m_cluster.name, m_now), ledger);
     }
 
     void take_from_controller(const SlurmRecords& records, Ledger& ledger) {
@@ -179,9 +180,8 @@ private:
 
 void require_all_jobs_visible(const SlurmConfig& config, SlurmClient& database) {
     const std::string user = current_user();
-    Warnings none;
     if (config.jobs_are_private && getuid() != 0 && user != config.slurm_user &&
-        !(config.has_database && Sacct(database, "", none).is_operator(user))) {
+        !(config.has_database && is_operator(database, user))) {
         throw SourceError("Slurm shows " + user +
                           " only its own jobs (PrivateData=jobs). Run this as root or " + config.slurm_user +
                           ", or run `sacctmgr modify user " + user + " set AdminLevel=Operator`");

@@ -16,9 +16,15 @@ namespace {
 using Actions = std::vector<Action>;
 
 std::string_view name_of(Action action) {
-    constexpr std::array<std::string_view, 6> k_names = {"--free", "a usage report", "--job",
-                                                         "--who",  "sync",           "import"};
+    constexpr std::array<std::string_view, 9> k_names = {
+        "the map", "--free", "a fit request", "--idle", "a usage report", "--job", "--who", "sync", "import"};
     return k_names.at(static_cast<size_t>(action));
+}
+
+// Of "-M,--cluster,--clusters".
+std::string long_name(const std::string& names) {
+    const std::string rest = names.substr(names.find("--"));
+    return rest.substr(0, rest.find(','));
 }
 
 // Declares each flag with the actions that it is for, so that no flag is ever silently ignored.
@@ -30,12 +36,16 @@ public:
         m_app.add_flag("-h,--help", m_help);
         m_app.add_flag("-V,--version", m_version);
         declare_common();
+        declare_live();
         declare_usage();
         declare_actions();
     }
 
     bool parse(std::vector<std::string> words) {
         const std::map<std::string, Action> verbs{{"sync", Action::sync}, {"import", Action::import}};
+        // CLI11 cannot declare a flag of two letters and one dash.
+        std::ranges::replace(words, "-gm", "--gpu-memory");
+        std::ranges::replace(words, "-gu", "--gpu-util");
         std::ranges::reverse(words);
         try {
             m_app.parse(words);
@@ -84,9 +94,7 @@ private:
         const auto take = [&target, names](const std::string& value) {
             const auto items = split_list(value);
             if (items.empty()) {
-                throw InputError(
-                    names.substr(names.find("--"), names.find(',', names.find("--")) - names.find("--")) +
-                    " needs a value, and got an empty one");
+                throw InputError(long_name(names) + " needs a value, and got an empty one");
             }
             target.insert(target.end(), items.begin(), items.end());
         };
@@ -98,7 +106,8 @@ private:
         const auto take = [&target, name](const std::string& value) {
             target = parse_number<Number>(value);
             if (!target || !(*target > 0 && *target < 1'000'000'000)) {
-                throw InputError(fmt::format("{} needs a number above 0, not {}", name, quote(value)));
+                throw InputError(
+                    fmt::format("{} needs a number above 0, not {}", long_name(name), quote(value)));
             }
         };
         add(m_app.add_option_function<std::string>(name, take), std::move(actions));
@@ -106,20 +115,45 @@ private:
 
     void declare_common() {
         Arguments& a = m_arguments;
-        const Actions all{Action::free, Action::usage, Action::job,
-                          Action::who,  Action::sync,  Action::import};
-        flag("--free", m_free, {Action::free});
+        const Actions live{Action::map, Action::free, Action::fit, Action::idle};
+        const auto live_and = [&](Actions more) {
+            more.insert(more.begin(), live.begin(), live.end());
+            return more;
+        };
+        const Actions all = live_and({Action::usage, Action::job, Action::who, Action::sync, Action::import});
         flag("--json", m_json, all);
-        flag("--csv", m_csv, {Action::free, Action::usage, Action::job, Action::who});
+        flag("--csv", m_csv, live_and({Action::usage, Action::job, Action::who}));
         flag("--strict", a.strict, all);
         text("--config", a.settings.config, all);
         text("--state-dir", a.settings.state_dir, all);
         text("--timezone", a.settings.timezone, all);
         list("-M,--cluster,--clusters", a.clusters,
-             {Action::usage, Action::job, Action::who, Action::import});
-        list("--type", a.types, {Action::free, Action::usage});
-        list("-p,--partition", a.partitions, {Action::free, Action::usage});
-        list("-w,--node", a.nodes, {Action::free, Action::usage});
+             live_and({Action::usage, Action::job, Action::who, Action::import}));
+        list("--type", a.types, live_and({Action::usage}));
+        list("-p,--partition", a.partitions, live_and({Action::usage}));
+        list("-w,--node", a.nodes, live_and({Action::usage}));
+        text("--snapshot", a.snapshot, live);
+        text("-t,--test-from-log", a.replay, live);
+    }
+
+    void declare_live() {
+        Arguments& a = m_arguments;
+        flag("-i,--index", a.index, {Action::map});
+        flag("--gpu-memory", a.gpu_memory, {Action::map});
+        flag("--gpu-util", a.gpu_util, {Action::map});
+        flag("-f,--full", a.full, {Action::map});
+        flag("-m,--only-mine", a.only_mine, {Action::map, Action::free, Action::fit, Action::idle});
+        positive("-l,--loop", a.loop, {Action::map});
+        flag("--free", m_free, {Action::free, Action::fit});
+        flag("--idle", m_idle, {Action::idle});
+        positive("--gpus", a.gpus, {Action::fit});
+        positive("--cpus", a.cpus, {Action::fit});
+        positive("--nodes", a.node_count, {Action::fit});
+        text("--mem", a.memory, {Action::fit});
+        text("--time", a.time, {Action::fit});
+        text("-C,--constraint", a.constraint, {Action::fit});
+        text("--min-vram", a.min_vram, {Action::fit});
+        flag("--wait", a.wait, {Action::fit});
     }
 
     void declare_usage() {
@@ -127,8 +161,8 @@ private:
         list("-u,--user", a.users, {Action::usage, Action::who});
         flag("--me", a.me, {Action::usage, Action::who});
         list("--group", a.groups, {Action::usage});
-        list("-A,--account", a.accounts, {Action::usage});
-        list("-q,--qos", a.qos, {Action::usage});
+        list("-A,--account", a.accounts, {Action::usage, Action::fit});
+        list("-q,--qos", a.qos, {Action::usage, Action::fit});
         list("--state", a.states, {Action::usage});
         flag("--all-jobs", a.all_jobs, {Action::usage});
         text("-S,--since", a.since, {Action::usage, Action::who, Action::sync, Action::import});
@@ -157,11 +191,26 @@ private:
         });
     }
 
+    // Whether a flag was given that only this action takes.
+    bool is_only_for(Action action) const {
+        return std::ranges::any_of(m_actions_of, [&](const auto& entry) {
+            return entry.first->count() > 0 && entry.second == Actions{action};
+        });
+    }
+
     Action question() const {
         if (!m_arguments.job_ids.empty() || m_app.count("--who") > 0) {
             return m_arguments.job_ids.empty() ? Action::who : Action::job;
         }
-        return m_free || all_flags_fit(Action::free) ? Action::free : Action::usage;
+        if (m_free) {
+            return is_only_for(Action::fit) || !m_arguments.accounts.empty() || !m_arguments.qos.empty()
+                       ? Action::fit
+                       : Action::free;
+        }
+        if (m_idle || is_only_for(Action::fit)) {
+            return m_idle ? Action::idle : Action::fit;
+        }
+        return all_flags_fit(Action::map) || is_only_for(Action::map) ? Action::map : Action::usage;
     }
 
     InputError unknown(const std::string& word) const {
@@ -188,7 +237,9 @@ private:
                                          {"--at", "--since"},
                                          {"--at", "--until"},
                                          {"--at", "--period"},
-                                         {"--index-only", "--since"}}) {
+                                         {"--index-only", "--since"},
+                                         {"--snapshot", "--test-from-log"},
+                                         {"--wait", "--test-from-log"}}) {
             if (m_app.count(one) > 0 && m_app.count(other) > 0) {
                 throw InputError(fmt::format("give {} or {}, not both", one, other));
             }
@@ -202,6 +253,7 @@ private:
     bool m_help = false;
     bool m_version = false;
     bool m_free = false;
+    bool m_idle = false;
     bool m_json = false;
     bool m_csv = false;
 };

@@ -8,14 +8,14 @@
 
 namespace gpu_report {
 
-enum class Action { free, usage, job, who, sync, import };
+enum class Action { map, free, fit, idle, usage, job, who, sync, import };
 enum class Format { text, json, csv };
 
 // The command line, checked for flags that do not go together. The commands read the values.
 struct Arguments {
     using List = std::vector<std::string>;
 
-    Action action = Action::free;
+    Action action = Action::map;
     Format format = Format::text;
     bool strict = false;
     SettingFlags settings;
@@ -24,6 +24,25 @@ struct Arguments {
     List types;
     List partitions;
     List nodes;
+
+    std::string snapshot;
+    std::string replay;
+
+    bool index = false;
+    bool gpu_memory = false;
+    bool gpu_util = false;
+    bool full = false;
+    bool only_mine = false;
+    std::optional<double> loop;
+
+    std::optional<int64_t> gpus;
+    std::optional<int64_t> cpus;
+    std::optional<int64_t> node_count;
+    std::optional<std::string> memory;
+    std::optional<std::string> time;
+    std::optional<std::string> constraint;
+    std::optional<std::string> min_vram;
+    bool wait = false;
 
     List users;
     bool me = false;

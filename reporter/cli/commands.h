@@ -35,7 +35,10 @@ struct Invocation {
 // Throws InputError, naming the flag.
 Time time_argument(const char* flag, const std::string& text, Time now);
 
+ExitCode run_map(Invocation& call);
 ExitCode run_free(Invocation& call);
+ExitCode run_fit(Invocation& call);
+ExitCode run_idle(Invocation& call);
 ExitCode run_usage(Invocation& call);
 ExitCode run_job(Invocation& call);
 ExitCode run_who(Invocation& call);

@@ -5,14 +5,36 @@ namespace {
 
 constexpr std::string_view k_main = R"(gpu-report: which GPUs are free, and who used which.
 
+  gpu-report                             a map of all GPUs and their jobs
   gpu-report --free                      where a GPU is free now
+  gpu-report --free --gpus 4 --type a100 --cpus 32 --mem 200G --time 8h
   gpu-report --user alice --since 30d    her GPU-hours, by type and day
   gpu-report --period last-month --by account,user --csv
   gpu-report --job 1234                  a job's nodes, GPUs and hours
   gpu-report --who gpu07:3 --at "2026-12-01 14:00"
 
-Free GPUs
-  --free                 free, used and unavailable GPUs, by type and node
+The map
+  -i, --index            show each GPU's index
+  -gm, --gpu-memory      and its memory in use; -gu, --gpu-util its utilisation
+  -f, --full             all three
+  -m, --only-mine        show other users' GPUs as #, and leave out their jobs
+  -l, --loop SECONDS     keep redrawing; q quits
+
+Where a job could start now (GPUs, CPUs and memory are for each node)
+  --free                 alone: free, used and unavailable GPUs
+  --gpus N, --cpus N, --mem SIZE, --time TIME, --nodes N
+  --min-vram SIZE        only GPUs with this much memory
+  -C, --constraint EXPR  node features, as in 'nvlink&(a|b)'
+  -A, --account NAME, -q, --qos NAME
+  --wait                 return once the job fits
+
+Waste
+  --idle                 GPUs held and not used, or busy with no job
+
+The map, --free and --idle all take
+  -M, --cluster LIST     these clusters side by side, or all
+  --snapshot DIR         save what Slurm answered
+  -t, --test-from-log DIR  answer from such a snapshot
   --type LIST            only these GPU types
   -p, --partition LIST   only these partitions
   -w, --node HOSTLIST    only these nodes, such as gpu[01-04]

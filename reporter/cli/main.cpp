@@ -11,6 +11,12 @@ ExitCode run(Invocation& call) {
     switch (call.arguments.action) {
     case Action::free:
         return run_free(call);
+    case Action::map:
+        return run_map(call);
+    case Action::fit:
+        return run_fit(call);
+    case Action::idle:
+        return run_idle(call);
     case Action::usage:
         return run_usage(call);
     case Action::job:

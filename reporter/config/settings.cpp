@@ -11,6 +11,7 @@
 #include "reporter/support/subprocess.h"
 #include "reporter/support/words.h"
 #include "spank/record/file.h"
+#include "spank/record/gres.h"
 #include "spank/record/slurm_conf.h"
 #include "spank/record/text.h"
 
@@ -44,6 +45,54 @@ std::string path_in(const IniEntry& entry) {
                : path_beside(entry.place.substr(0, entry.place.rfind(':')), entry.value);
 }
 
+bool boolean_in(const IniEntry& entry) {
+    const std::string word = to_lower(entry.value);
+    const bool is_yes = word == "yes" || word == "true" || word == "on" || word == "1";
+    if (!is_yes && word != "no" && word != "false" && word != "off" && word != "0") {
+        throw entry.error(fmt::format("{} must be yes or no, not {}", entry.key, quote(entry.value)));
+    }
+    return is_yes;
+}
+
+template <typename Number>
+Number number_in(const IniEntry& entry, Number most) {
+    const auto number =
+        parse_number<Number>(trim(std::string_view(entry.value).substr(0, entry.value.find('%'))));
+    if (!number || !(*number > 0 && *number <= most)) {
+        throw entry.error(fmt::format("{} must be a number above 0 and at most {}, not {}", entry.key, most,
+                                      quote(entry.value)));
+    }
+    return *number;
+}
+
+std::string url_in(const IniEntry& entry) {
+    if (const std::string url = to_lower(entry.value);
+        !url.starts_with("http://") && !url.starts_with("https://")) {
+        throw entry.error(entry.key + " must be a URL that begins with http:// or https://");
+    }
+    return entry.value;
+}
+
+std::vector<std::string> words_in(std::string text, bool at_commas_too) {
+    std::ranges::replace(text, at_commas_too ? ',' : ' ', ' ');
+    const auto words = split_words(text);
+    return {words.begin(), words.end()};
+}
+
+// That of the entry's [cluster NAME].
+RemoteCluster& remote_of(const IniEntry& entry, Settings& settings) {
+    const auto words = split_words(entry.section);
+    if (words.size() != 2 || words[1] == "all" || words[1] == "local") {
+        throw entry.error(fmt::format(
+            "cannot read [{}]; write [cluster NAME], with a name other than all and local", entry.section));
+    }
+    const auto known = std::ranges::find(settings.remotes, words[1], &RemoteCluster::name);
+    // ssh's own config may well know the name.
+    return known != settings.remotes.end() ? *known
+                                           : settings.remotes.emplace_back(RemoteCluster{
+                                                 std::string(words[1]), std::string(words[1]), {}, {}, {}});
+}
+
 struct Key {
     std::string_view section;
     std::string_view name;
@@ -67,14 +116,48 @@ constexpr auto k_keys = std::to_array<Key>({
      [](Entry entry, Settings& settings) {
          settings.slurm_timeout = std::chrono::seconds(duration_in(entry));
      }},
+    {"general", "admins",
+     [](Entry entry, Settings& settings) { settings.admins = words_in(entry.value, true); }},
+    {"general", "only_mine", [](Entry entry, Settings& settings) { settings.only_mine = boolean_in(entry); }},
+    {"telemetry", "port",
+     [](Entry entry, Settings& settings) { settings.telemetry.port = number_in(entry, 65535); }},
+    {"telemetry", "url", [](Entry entry, Settings& settings) { settings.telemetry.url = url_in(entry); }},
+    {"telemetry", "prometheus",
+     [](Entry entry, Settings& settings) { settings.telemetry.prometheus = url_in(entry); }},
+    {"telemetry", "timeout",
+     [](Entry entry, Settings& settings) {
+         settings.telemetry.timeout = std::chrono::seconds(std::min(duration_in(entry), k_hour));
+     }},
+    {"telemetry", "idle_below",
+     [](Entry entry, Settings& settings) { settings.idle_below_percent = number_in(entry, 100.0); }},
+    {"vram", "*",
+     [](Entry entry, Settings& settings) {
+         const auto mib = parse_size_mib(entry.value);
+         if (!mib || *mib < 1024) {
+             throw entry.error(fmt::format("{} = {} is not a GPU's memory; write one such as 80G", entry.key,
+                                           quote(entry.value)));
+         }
+         settings.vram_mib_by_type[entry.key] = *mib;
+     }},
+    {"cluster", "ssh",
+     [](Entry entry, Settings& settings) { remote_of(entry, settings).destination = entry.value; }},
+    {"cluster", "ssh_options",
+     [](Entry entry, Settings& settings) {
+         remote_of(entry, settings).ssh_options = words_in(entry.value, false);
+     }},
+    {"cluster", "setup",
+     [](Entry entry, Settings& settings) { remote_of(entry, settings).setup = entry.value; }},
+    {"cluster", "prometheus",
+     [](Entry entry, Settings& settings) { remote_of(entry, settings).prometheus = url_in(entry); }},
 });
 
 void apply_key(const IniEntry& entry, Settings& settings) {
-    const std::string section = entry.section.empty() ? "general" : to_lower(entry.section);
+    const std::string section =
+        entry.section.empty() ? "general" : to_lower(split_words(entry.section).front());
     std::vector<std::string> sections{"prices", "budget"};
     std::vector<std::string> keys;
     for (const Key& key : k_keys) {
-        if (key.section == section && key.name == entry.key) {
+        if (key.section == section && (key.name == entry.key || key.name == "*")) {
             key.apply(entry, settings);
             return;
         }
@@ -135,8 +218,13 @@ Settings load_settings(const SettingFlags& flags) {
     use_callers_zone();
     Settings settings;
     apply_file(k_site_config, false, settings);
+    const Settings site = settings;
     apply_file(flags.config.empty() ? user_config_path() : flags.config, !flags.config.empty(), settings);
     use_callers_zone();
+    if (site.only_mine) {
+        settings.only_mine = true;
+        settings.admins = site.admins;
+    }
 
     const std::string state_dir =
         flags.state_dir.empty() ? environment_variable("GPU_REPORT_STATE_DIR") : flags.state_dir;
@@ -146,6 +234,17 @@ Settings load_settings(const SettingFlags& flags) {
         settings.state_dir = plugin_state_dir();
     }
     return settings;
+}
+
+std::optional<int64_t> parse_size_mib(std::string_view text) {
+    std::string size = to_lower(text);
+    std::erase(size, ' ');
+    size.resize(size.size() - (size.ends_with("ib") ? 2
+                               : size.size() > 2 && size.ends_with('b') && !is_digit(size[size.size() - 2])
+                                   ? 1
+                                   : 0));
+    const auto mib = parse_memory_mib(size);
+    return mib > 0 ? mib : std::nullopt;
 }
 
 const std::string& required_state_dir(const Settings& settings) {

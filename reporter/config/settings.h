@@ -1,10 +1,12 @@
 #pragma once
 
 #include <chrono>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "reporter/model/places.h"
 #include "reporter/model/run.h"
 #include "reporter/model/tariff.h"
 #include "reporter/support/ini.h"
@@ -17,6 +19,12 @@ struct Settings {
     std::string timezone;
     Seconds max_open_run = k_default_max_open_run;
     std::chrono::seconds slurm_timeout{15};
+    std::vector<std::string> admins;  // users and @groups
+    bool only_mine = false;
+    TelemetryPlace telemetry;
+    double idle_below_percent = 5;
+    std::map<std::string, int64_t> vram_mib_by_type;
+    std::vector<RemoteCluster> remotes;
     PriceList prices;
     std::vector<Budget> budgets;
 };
@@ -33,6 +41,9 @@ Settings load_settings(const SettingFlags& flags);
 
 // Applies one file's entries, over those of earlier files.
 void apply_config(const std::vector<IniEntry>& entries, Settings& settings);
+
+// "200G", "1.5TB" or a number of MiB. Nothing unless it is above 0.
+std::optional<int64_t> parse_size_mib(std::string_view text);
 
 // Throws InputError, saying how to name one, if no state directory is known.
 const std::string& required_state_dir(const Settings& settings);

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "reporter/model/limits.h"
 #include "reporter/model/node_state.h"
 #include "reporter/support/time_text.h"
 #include "spank/record/gres.h"
@@ -21,17 +22,31 @@ enum class GpuUse {
     unknown,  // Slurm does not say enough to tell
 };
 
+// What telemetry says of a GPU.
+struct Reading {
+    std::optional<double> utilisation;  // percent
+    std::optional<double> memory_used_mib;
+    std::optional<double> memory_total_mib;
+    bool by_position = false;  // nothing proves that it is this GPU's
+};
+
 struct Gpu {
     std::optional<int> index;
     std::string type;
     GpuUse use = GpuUse::idle;
     std::vector<size_t> holders;  // places in Cluster::jobs
+    std::string uuid = {};
+    std::string bus_id = {};
+    Reading reading = {};
 
     bool is_allocated() const { return use == GpuUse::whole || use == GpuUse::shared; }
 };
 
 struct Node {
     std::string name;
+    std::string address;
+    std::string host_name;
+    std::vector<std::string> features;
     std::string state_text;
     NodeState state;
     std::string reason;
@@ -50,9 +65,59 @@ struct Node {
     int64_t memory_free_mib() const { return std::max<int64_t>(memory_mib - memory_allocated_mib, 0); }
 };
 
+// What a job gets if it does not say, and the most that it may ask for, in MiB.
+struct MemoryRules {
+    std::optional<int64_t> default_per_gpu;
+    std::optional<int64_t> default_per_cpu;
+    std::optional<int64_t> default_per_node;
+    std::optional<int64_t> max_per_cpu;
+    std::optional<int64_t> max_per_node;
+};
+
+// Empty lists allow or deny nothing in particular.
 struct Partition {
     std::string name;
     std::string state;
+    bool is_default = false;
+    std::vector<std::string> allow_groups;
+    std::vector<std::string> allow_accounts;
+    std::vector<std::string> deny_accounts;
+    std::vector<std::string> allow_qos;
+    std::vector<std::string> deny_qos;
+    std::string qos;
+    bool root_only = false;
+    bool refuses_root = false;
+    bool needs_reservation = false;
+    bool whole_nodes = false;
+    bool one_user_a_node = false;
+    std::optional<Seconds> default_time;
+    std::optional<Seconds> max_time;
+    int64_t min_nodes = 0;
+    std::optional<int64_t> max_nodes;
+    std::optional<int64_t> max_cpus_per_node;
+    std::optional<int64_t> default_cpus_per_gpu;
+    MemoryRules memory;
+};
+
+struct SlurmConfig {
+    std::string cluster;
+    std::string slurm_user;
+    bool has_database = false;
+    bool jobs_are_private = false;
+    bool reservations_are_private = false;
+    bool enforces_accounts = false;
+    bool enforces_limits = false;
+    bool enforces_qos = false;
+    bool allocates_memory = false;
+    bool whole_nodes = false;
+    std::optional<int64_t> default_cpus_per_gpu;
+    MemoryRules memory;
+};
+
+// Who asks, as that cluster knows them.
+struct Caller {
+    std::string user;
+    std::vector<std::string> groups;
 };
 
 struct Reservation {
@@ -80,6 +145,11 @@ struct Job {
     std::optional<Seconds> time_limit;
     Seconds time_used = 0;
     Allocation allocation;
+    std::string tres;  // as Slurm prints it; of a pending job, what it asks for
+    // Of a pending job:
+    std::string reason;
+    std::string planned_nodes;  // from `start` on
+    double gpus_wanted = 0;     // by all of its array's waiting tasks
 
     bool is_running() const { return state == "RUNNING" || state == "SUSPENDED" || state == "STOPPED"; }
     bool is_over() const;
@@ -90,7 +160,11 @@ struct Job {
 
 struct Cluster {
     std::string name;
-    std::vector<Node> nodes;  // those with GPUs
+    bool is_sibling = false;  // reached through the local slurmdbd, so that sbatch needs --clusters
+    SlurmConfig config;
+    Caller caller;
+    std::optional<Limits> limits;  // if they were read
+    std::vector<Node> nodes;       // those with GPUs
     std::vector<Partition> partitions;
     std::vector<Reservation> reservations;
     std::vector<Job> jobs;

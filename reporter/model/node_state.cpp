@@ -77,6 +77,7 @@ NodeState parse_node_state(std::string_view text) {
         worst = std::max(worst, meaning);
         state.powered_down = state.powered_down || meaning->words == k_powered_down;
         state.planned = state.planned || meaning->condition == Condition::planned;
+        state.completing = state.completing || meaning->condition == Condition::completing;
     }
     state.condition = worst->condition;
     state.obstacle = worst->obstacle;

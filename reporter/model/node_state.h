@@ -14,6 +14,7 @@ struct NodeState {
     std::string obstacle;       // the condition in words; empty if ready
     bool powered_down = false;  // Slurm will boot it for a job
     bool planned = false;       // also when something worse applies
+    bool completing = false;    // likewise
 };
 
 // Reads "MIXED+DRAIN" and the short forms such as "draining@". A word it does not know means not ready.

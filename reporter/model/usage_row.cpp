@@ -20,9 +20,9 @@ void append_holding(UsageRow row, const Holding& holding, std::vector<UsageRow>&
     row.suspended = stored(holding.suspended);
     row.gpus = holding.gpus;
     row.cpus = holding.cpus.value_or(0);
-    row.flags |= static_cast<uint8_t>((holding.amount_known ? 0 : UsageRow::amount_unknown) |
-                                      (holding.cpus ? 0 : UsageRow::cpus_unknown) |
-                                      (holding.evenly_split ? UsageRow::evenly_split : 0));
+    row.flags |= static_cast<uint8_t>(
+        (holding.amount_known ? 0 : UsageRow::amount_unknown) | (holding.cpus ? 0 : UsageRow::cpus_unknown) |
+        (holding.evenly_split ? UsageRow::evenly_split : 0) | (holding.exact ? UsageRow::exact : 0));
     std::map<int, uint32_t> bits_by_base;
     for (const HeldGpu& gpu : holding.devices) {
         bits_by_base[gpu.index / k_indices_a_row * k_indices_a_row] |= 1U << (gpu.index % k_indices_a_row);

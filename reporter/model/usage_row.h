@@ -70,6 +70,7 @@ struct UsageRow {
         amount_unknown = 4,
         cpus_unknown = 8,
         evenly_split = 16,
+        exact = 32,
     };
 
     uint32_t start = 0;

@@ -42,8 +42,7 @@ std::string reservation_obstacle(FreeNode& entry, const Cluster& cluster) {
     return {};
 }
 
-std::string obstacle_on(FreeNode& entry, const Cluster& cluster, const NodeFilter& filter,
-                        const std::string& user) {
+std::string obstacle_on(FreeNode& entry, const Cluster& cluster, const NodeFilter& filter) {
     const Node& node = *entry.node;
     if (std::string obstacle = reservation_obstacle(entry, cluster);
         !obstacle.empty() && node.state.condition <= NodeState::Condition::maintenance) {
@@ -57,7 +56,7 @@ std::string obstacle_on(FreeNode& entry, const Cluster& cluster, const NodeFilte
     if (std::string obstacle = partition_obstacle(node, cluster, filter); !obstacle.empty()) {
         return obstacle;
     }
-    if (!node.owner.empty() && node.owner != user) {
+    if (!node.owner.empty() && node.owner != cluster.caller.user) {
         return "given to another user alone";
     }
     if (node.cpus_free() == 0 || node.state_text.starts_with("alloc")) {
@@ -76,7 +75,7 @@ bool NodeFilter::wants_partition(std::string_view partition) const {
     return is_selected(partitions, partition);
 }
 
-FreeReport find_free(const Cluster& cluster, const NodeFilter& filter, const std::string& user) {
+FreeReport find_free(const Cluster& cluster, const NodeFilter& filter) {
     FreeReport report;
     report.cluster = &cluster;
     const NameSet nodes(filter.nodes);
@@ -90,7 +89,7 @@ FreeReport find_free(const Cluster& cluster, const NodeFilter& filter, const std
             continue;
         }
         FreeNode entry{&node, {}, {}, {}, node.cpus_free()};
-        entry.obstacle = obstacle_on(entry, cluster, filter, user);
+        entry.obstacle = obstacle_on(entry, cluster, filter);
         for (const Gpu& gpu : node.gpus) {
             if (filter.wants_type(gpu.type)) {
                 const bool is_free = gpu.use == GpuUse::idle && entry.obstacle.empty();

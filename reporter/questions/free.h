@@ -52,8 +52,8 @@ struct FreeReport {
     GpuCounts counts;
 };
 
-// A GPU is free only if a job of `user` could get it now. An allocated GPU is used, on any node.
-FreeReport find_free(const Cluster& cluster, const NodeFilter& filter, const std::string& user);
+// A GPU is free only if a job of the caller's could get it now. An allocated GPU is used, on any node.
+FreeReport find_free(const Cluster& cluster, const NodeFilter& filter);
 
 // Throws InputError for a type, partition or node that none of the clusters has.
 void check_filter(const NodeFilter& filter, const std::vector<const Cluster*>& clusters);

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <spawn.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -199,6 +200,17 @@ std::vector<CommandResult> run_commands(const std::vector<Command>& commands, st
 
 CommandResult run_command(const Command& command, std::chrono::milliseconds limit) {
     return std::move(run_commands({command}, limit).front());
+}
+
+size_t raise_open_file_limit() {
+    static const size_t most = [] {
+        rlimit limit{};
+        getrlimit(RLIMIT_NOFILE, &limit);
+        limit.rlim_cur = std::max(limit.rlim_cur, std::min<rlim_t>(limit.rlim_max, 32768));
+        setrlimit(RLIMIT_NOFILE, &limit);
+        return limit.rlim_cur;
+    }();
+    return most;
 }
 
 std::vector<std::string> current_environment() {

@@ -38,6 +38,9 @@ std::vector<CommandResult> run_commands(const std::vector<Command>& commands, st
 
 CommandResult run_command(const Command& command, std::chrono::milliseconds limit);
 
+// Returns the new limit.
+size_t raise_open_file_limit();
+
 std::vector<std::string> current_environment();
 
 // Empty if it is not set.

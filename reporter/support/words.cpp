@@ -116,6 +116,24 @@ std::string shorten(std::string_view text, size_t width) {
     return result + "…";
 }
 
+std::string wrap(std::string_view text, size_t width, std::string_view indent) {
+    std::string result(text.substr(0, text.find_first_not_of(' ')));
+    size_t column = result.size();
+    bool is_first = true;
+    for (const auto word : split_words(text)) {
+        if (!is_first && column + 1 + display_width(word) > width) {
+            result.append("\n").append(indent);
+            column = indent.size();
+        } else if (!std::exchange(is_first, false)) {
+            result += ' ';
+            ++column;
+        }
+        result += word;
+        column += display_width(word);
+    }
+    return result + "\n";
+}
+
 std::string quote(std::string_view text) {
     return "'" + shorten(printable(text.substr(0, 400)), 80) + "'";
 }

@@ -11,9 +11,12 @@ namespace gpu_report {
 // Spells out control and direction characters, such as \n and \x1b, and mends invalid UTF-8.
 std::string printable(std::string_view text);
 
-// These two take printable text.
+// These three take printable text.
 size_t display_width(std::string_view text);
 std::string shorten(std::string_view text, size_t width);
+
+// Breaks at spaces. Each line ends in a line break, and those after the first begin with `indent`.
+std::string wrap(std::string_view text, size_t width, std::string_view indent);
 
 // In single quotes, and cut if it is long.
 std::string quote(std::string_view text);

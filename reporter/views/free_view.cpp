@@ -5,13 +5,12 @@
 #include <algorithm>
 #include <map>
 
-#include "reporter/model/run.h"
-#include "reporter/questions/names.h"
 #include "reporter/support/words.h"
 #include "reporter/views/fields.h"
 #include "reporter/views/numbers.h"
 #include "reporter/views/table.h"
 #include "spank/record/hostlist.h"
+#include "spank/record/text.h"
 
 namespace gpu_report {
 namespace {
@@ -20,6 +19,7 @@ using Column = Table::Column;
 
 // With more rows than this, nodes that are alike share one.
 constexpr size_t k_rows_before_folding = 30;
+constexpr size_t k_hostlist_width = 24;
 
 // The GPUs of one type on one node.
 struct Pool {
@@ -49,15 +49,6 @@ std::vector<Pool> pools_of(const FreeReport& report) {
     return pools;
 }
 
-std::string type_name(const std::string& type) {
-    return std::string(type.empty() ? k_untyped : type);
-}
-
-std::string reason_on(const FreeNode& node) {
-    return node.obstacle.empty() && node.counts.unavailable > 0 ? "Slurm does not say which GPUs are in use"
-                                                                : node.obstacle;
-}
-
 // Each row's first cell is a node's name.
 void add_folded(Table& table, const std::vector<Table::Row>& rows, size_t rows_before_folding) {
     std::map<std::vector<std::string>, size_t> places;
@@ -74,31 +65,35 @@ void add_folded(Table& table, const std::vector<Table::Row>& rows, size_t rows_b
     }
     for (auto& [row, names] : folded) {
         // A long hostlist goes on over further rows, so that no name is lost and the columns stay narrow.
-        for (auto first = names.begin(); first != names.end();) {
-            auto last = first + 1;
-            while (last != names.end() &&
-                   compress_hostlist({first, last + 1}).size() <= std::max<size_t>(26, first->size() + 8)) {
-                ++last;
-            }
-            row[0] = compress_hostlist({first, last});
+        for (const std::string& hostlist : wrap_hostlist(names, k_hostlist_width)) {
+            row[0] = hostlist;
             table.add(row);
-            first = last;
         }
     }
 }
 
-std::string summary_table(const FreeReport& report, const Style& style) {
-    Table table({{"TYPE"},
-                 {"FREE", Column::right},
-                 {"USED", Column::right},
-                 {"UNAVAILABLE", Column::right},
-                 {"TOTAL", Column::right}});
-    for (const auto& [type, counts] : report.by_type) {
-        table.add({type_name(type),
-                   {with_commas(counts.free), counts.free > 0 ? ink::k_green : ""},
-                   with_commas(counts.used),
-                   with_commas(counts.unavailable),
-                   with_commas(counts.total())});
+std::string summary_table(const LiveReports& reports, const Style& style) {
+    const bool several = reports.is_of_several();
+    std::vector<Column> columns{{"CLUSTER"},
+                                {"TYPE"},
+                                {"FREE", Column::right},
+                                {"USED", Column::right},
+                                {"UNAVAILABLE", Column::right},
+                                {"TOTAL", Column::right}};
+    Table table({columns.begin() + (several ? 0 : 1), columns.end()});
+    for (const FreeReport& report : reports.clusters) {
+        for (const auto& [type, counts] : report.by_type) {
+            const Table::Row row{report.cluster->name,
+                                 type_name(type),
+                                 {with_commas(counts.free), counts.free > 0 ? ink::k_green : ""},
+                                 with_commas(counts.used),
+                                 with_commas(counts.unavailable),
+                                 with_commas(counts.total())};
+            table.add({row.begin() + (several ? 0 : 1), row.end()});
+        }
+    }
+    for (const auto& [name, problem] : reports.unreachable) {
+        table.add({name, {"unreachable", ink::k_red}, k_unknown, k_unknown, k_unknown, k_unknown});
     }
     return table.draw(style);
 }
@@ -147,86 +142,25 @@ std::string node_tables(const FreeReport& report, const Style& style) {
            (unavailable.empty() ? "" : "\n" + unavailable.draw(style));
 }
 
-Fields& add_counts(Fields& fields, const GpuCounts& counts) {
-    return fields.add("free", counts.free)
-        .add("used", counts.used)
-        .add("unavailable", counts.unavailable)
-        .add("total", counts.total());
-}
-
-Fields& add_node(Fields& fields, const FreeNode& entry) {
-    const Node& node = *entry.node;
-    return fields.add("state", node.state_text)
-        .add_text("reason", reason_on(entry))
-        .add("cpus_free", entry.cpus_free)
-        .add("memory_free_mib", node.memory_free_mib())
-        .add("powered_down", node.state.powered_down);
-}
-
-Json gpu_json(const FreeGpu& entry, const Cluster& cluster) {
-    Json holders = Json::array();
-    for (const size_t job : entry.gpu->holders) {
-        const JobInfo& info = cluster.jobs[job].info;
-        holders.add(std::move(
-            Json::object().set("job", info.id).set("user", info.user).set("display_id", display_id(info))));
-    }
-    const char* status = entry.status == GpuStatus::free   ? "free"
-                         : entry.status == GpuStatus::used ? "used"
-                                                           : "unavailable";
-    Json gpu = Json::object();
-    gpu.set("index", entry.gpu->index)
-        .set("type", Json::text_or_null(entry.gpu->type))
-        .set("status", status)
-        .set("holders", std::move(holders));
-    return gpu;
-}
-
-Json cluster_json(const FreeReport& report) {
-    Json types = Json::array();
-    for (const auto& [type, counts] : report.by_type) {
-        types.add(add_counts(Fields().add_text("type", type), counts).json());
-    }
-    Json nodes = Json::array();
-    for (const FreeNode& entry : report.nodes) {
-        Json gpus = Json::array();
-        for (const FreeGpu& gpu : entry.gpus) {
-            gpus.add(gpu_json(gpu, *report.cluster));
-        }
-        Json node = add_node(Fields().add("name", entry.node->name), entry).json();
-        nodes.add(std::move(node.set("partitions", entry.node->partitions).set("gpus", std::move(gpus))));
-    }
-    Json cluster = add_counts(Fields().add("name", report.cluster->name), report.counts).json();
-    return std::move(cluster.set("types", std::move(types)).set("nodes", std::move(nodes)));
-}
-
 }  // namespace
 
-std::string free_text(const std::vector<FreeReport>& reports, const Style& style) {
-    std::vector<std::string> parts;
-    for (const FreeReport& report : reports) {
-        const std::string name = printable(report.cluster->name);
-        if (report.nodes.empty()) {
-            parts.push_back(
-                name + (report.cluster->nodes.empty() ? " has no GPUs.\n" : " has no GPUs that match.\n"));
-            continue;
-        }
-        const std::string headline = fmt::format("{}: {} of {} free", name, with_commas(report.counts.free),
-                                                 counted(report.counts.total(), "GPU"));
-        parts.push_back(style.paint(headline, ink::k_bold) + "\n\n" + summary_table(report, style) +
-                        node_tables(report, style));
+std::string free_text(const LiveReports& reports, const Style& style) {
+    const bool several = reports.is_of_several();
+    if (const FreeReport& only = reports.clusters.front(); !several && only.nodes.empty()) {
+        return headline_of(only) + "\n";
     }
-    return join(parts, "\n");
+    std::string text =
+        several ? "" : style.paint(headline_of(reports.clusters.front()), ink::k_bold) + "\n\n";
+    text += summary_table(reports, style);
+    for (const FreeReport& report : reports.clusters) {
+        text += (several ? "\n" + style.paint(headline_of(report), ink::k_bold) : "") +
+                node_tables(report, style);
+        text += text.ends_with('\n') ? "" : "\n";
+    }
+    return text;
 }
 
-Json free_json(const std::vector<FreeReport>& reports) {
-    Json clusters = Json::array();
-    for (const FreeReport& report : reports) {
-        clusters.add(cluster_json(report));
-    }
-    return std::move(Json::object().set("clusters", std::move(clusters)));
-}
-
-std::string free_csv(const std::vector<FreeReport>& reports) {
+std::string free_csv(const LiveReports& reports) {
     const auto fields_of = [](const std::string& cluster, const Pool& pool) {
         Fields fields;
         add_counts(
@@ -238,7 +172,7 @@ std::string free_csv(const std::vector<FreeReport>& reports) {
     const Node no_node;
     const FreeNode no_entry{&no_node, {}, {}, {}};
     std::string text = fields_of("", {&no_entry, {}, {}}).csv_header();
-    for (const FreeReport& report : reports) {
+    for (const FreeReport& report : reports.clusters) {
         for (const Pool& pool : pools_of(report)) {
             text += fields_of(report.cluster->name, pool).csv_row();
         }

@@ -269,7 +269,7 @@ Json runs_json(const std::vector<RunUsage>& runs, bool is_priced) {
         for (const NodeShare& share : shares_of(entry.run)) {
             nodes.add(node_json(share));
         }
-        list.add(std::move(run_fields(entry, is_priced).json().set("nodes", std::move(nodes))));
+        list.add(run_fields(entry, is_priced).json().set("nodes", std::move(nodes)).packed());
     }
     return list;
 }

@@ -24,6 +24,9 @@ struct Style {
     // Colour only on a terminal, and never with NO_COLOR.
     static Style of_standard_output();
 
+    // For what is laid out to a width even in a pipe.
+    size_t page_width() const { return width > 0 ? width : 80; }
+
     std::string paint(std::string_view text, std::string_view ink) const;
 
     // A bar of `width` columns at `fraction` 1. Anything above 0 shows.

@@ -74,6 +74,10 @@ Json& Json::add(Json value) {
     return *this;
 }
 
+Json Json::packed() const {
+    return Json(cJSON_CreateRaw(print().c_str()));
+}
+
 std::string Json::print() const {
     const std::unique_ptr<char, void (*)(void*)> text(cJSON_PrintBuffered(m_node.get(), 1024, 0), cJSON_free);
     if (!text) {

@@ -52,6 +52,8 @@ public:
     Json& add(Json value);
 
     std::string print() const;
+    // The same value, already printed, in a tenth of the memory. For the items of a long list.
+    Json packed() const;
 
 private:
     explicit Json(cJSON* node);

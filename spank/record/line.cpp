@@ -15,17 +15,13 @@
 namespace gpu_report {
 namespace {
 
-constexpr std::array<std::string_view, 5> k_kinds = {"start", "end", "run", "node", "account"};
+constexpr std::array<std::string_view, 6> k_kinds = {"start", "end", "run", "node", "account", "devices"};
 constexpr std::array<std::string_view, 4> k_sources = {"plugin", "controller", "sacct", "file"};
 constexpr int64_t k_max_id = std::numeric_limits<uint32_t>::max();
 constexpr double k_max_gpus = 1e7;
 
-bool is_about_a_job(RecordKind kind) {
-    return kind != RecordKind::node && kind != RecordKind::account;
-}
-
-bool is_about_a_stay(RecordKind kind) {
-    return kind == RecordKind::start || kind == RecordKind::end;
+bool lists_gpus(RecordKind kind) {
+    return kind == RecordKind::start || kind == RecordKind::end || kind == RecordKind::devices;
 }
 
 // Writing. What is unknown or has its default value is left out.
@@ -287,7 +283,7 @@ Record read_record(const Fields& line) {
     if (const cJSON* view = line.known("slurm")) {
         record.slurm = read_view(Fields(view, "slurm"));
     }
-    if (is_about_a_stay(record.kind)) {
+    if (lists_gpus(record.kind)) {
         record.node = line.required_text("node");
         record.job_nodes = line.text("job_nodes");
         record.start = line.integer("start", k_max_time);
@@ -323,7 +319,7 @@ std::string to_line(const Record& record) {
     put(line, "retracted", record.retracted);
     put_job(line, record.job);
     put(line, "job_nodes", record.job_nodes);
-    if (is_about_a_stay(record.kind)) {
+    if (lists_gpus(record.kind)) {
         line.set("gpus", gpus_json(record.gpus)).set("complete", record.complete);
     }
     if (record.slurm) {

@@ -84,7 +84,12 @@ enum class RecordKind {
     run,      // Slurm's view of a run, for no node in particular
     node,     // the GPUs that a node has
     account,  // an account's parent
+    devices,  // the UUID of each index on a node
 };
+
+constexpr bool is_about_a_job(RecordKind kind) {
+    return kind <= RecordKind::run;
+}
 
 enum class RecordSource { plugin, controller, sacct, file };
 

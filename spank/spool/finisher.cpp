@@ -10,6 +10,8 @@
 #include "spank/node/driver.h"
 #include "spank/record/hostlist.h"
 #include "spank/record/line.h"
+#include "spank/record/state_directory.h"
+#include "spank/spool/job_map.h"
 
 namespace gpu_report::spank {
 namespace {
@@ -42,6 +44,21 @@ bool is_same_run(const Record& a, const Record& b) {
            std::ranges::equal(a.gpus, b.gpus, {}, &HeldGpu::index, &HeldGpu::index);
 }
 
+Record devices_of(const Record& seen, const Layout& layout, const std::string& driver_dir) {
+    Record devices;
+    devices.id = new_record_id();
+    devices.kind = RecordKind::devices;
+    devices.time = seen.time;
+    devices.job.cluster = seen.job.cluster;
+    devices.node = seen.node;
+    for (int index = 0; static_cast<size_t>(index) < layout.gpu_count() && index <= k_max_gpu_index;
+         ++index) {
+        devices.gpus.push_back({index, layout.type_of(index), {}, {}});
+    }
+    identify_gpus(devices.gpus, layout, driver_dir);
+    return devices;
+}
+
 // An end repeats its start. The epilog's own restart count is not used: after a requeue it is the next run's.
 Record end_of(const Record& start, Time time, std::string id) {
     Record end = start;
@@ -57,12 +74,14 @@ Record end_of(const Record& start, Time time, std::string id) {
 void Finisher::finish_observed(const WorkerSettings& settings) {
     for (const std::string& name : m_spool.observed().names()) {
         if (auto record = m_spool.observed().get(name)) {
+            const std::string node = record->node;
             if (record->kind == RecordKind::start) {
                 finish_start(std::move(*record), settings);
             } else {
                 finish_end(std::move(*record), settings);
             }
             m_spool.observed().remove(name);
+            update_job_map(m_spool, node, settings.options);
         }
     }
 }
@@ -111,19 +130,39 @@ void Finisher::enrich(Record& record, const WorkerSettings& settings) {
         m_next_lookup = Clock::now() + k_pause_after_failure;
     }
 
-    const bool identified = std::ranges::none_of(record.gpus, &std::string::empty, &HeldGpu::uuid);
-    if (identified || Clock::now() < m_next_driver_read ||
-        access(settings.options.driver_dir.c_str(), F_OK) != 0) {
+    if (is_start || !record.start || !record.complete) {
+        identify(record, layout, settings.options.driver_dir);
+    }
+}
+
+// Also records the node's whole list of devices when that is new, so that telemetry can be matched to idle
+// GPUs too. It is repeated each month, since old months may be archived.
+void Finisher::identify(Record& record, const Layout& layout, const std::string& driver_dir) {
+    if (Clock::now() < m_next_driver_read || access(driver_dir.c_str(), F_OK) != 0) {
         return;
     }
-    const auto answer = ask_child(k_driver_limit, [&] {
-        identify_gpus(record.gpus, layout, settings.options.driver_dir);
-        return to_line(record);
-    });
-    if (auto enriched = parse_line(answer.value_or("")).record) {
-        record = std::move(*enriched);
-    } else {
+    const auto answer =
+        ask_child(k_driver_limit, [&] { return to_line(devices_of(record, layout, driver_dir)); });
+    const auto devices = parse_line(answer.value_or("")).record;
+    if (!devices) {
         m_next_driver_read = Clock::now() + k_pause_after_failure;
+        return;
+    }
+    for (HeldGpu& gpu : record.gpus) {
+        const auto device = std::ranges::find(devices->gpus, gpu.index, &HeldGpu::index);
+        if (device != devices->gpus.end() && !device->bus_id.empty() &&
+            (gpu.uuid.empty() || gpu.uuid == device->uuid)) {
+            gpu.uuid = device->uuid;
+            gpu.bus_id = device->bus_id;
+        }
+    }
+    const std::string name = file_name_for(record.node);
+    const auto last = m_spool.devices().get(name);
+    const bool is_known =
+        last && last->gpus == devices->gpus && ledger_month(last->time) == ledger_month(devices->time);
+    if (!is_known && !std::ranges::all_of(devices->gpus, &std::string::empty, &HeldGpu::bus_id)) {
+        m_spool.ready().put(observed_name(*devices), *devices, k_on_disk);
+        m_spool.devices().put(name, *devices, k_on_disk);
     }
 }
 

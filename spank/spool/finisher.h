@@ -24,6 +24,7 @@ private:
     void finish_start(Record start, const WorkerSettings& settings);
     void finish_end(Record end, const WorkerSettings& settings);
     void enrich(Record& record, const WorkerSettings& settings);
+    void identify(Record& record, const Layout& layout, const std::string& driver_dir);
     void close_displaced_by(const Record& start) const;
     void close_lost(const Record& start, Time latest_end) const;
 

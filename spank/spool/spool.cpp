@@ -19,23 +19,6 @@ namespace {
 
 constexpr size_t k_max_note_bytes = 65536;
 
-Fd open_private_directory(int parent, const std::string& name, const std::string& path) {
-    const int flags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
-    Fd directory(openat(parent, name.c_str(), flags));
-    if (!directory && errno == ENOENT && (mkdirat(parent, name.c_str(), S_IRWXU) == 0 || errno == EEXIST)) {
-        directory = Fd(openat(parent, name.c_str(), flags));
-    }
-    struct stat status {};
-    if (!directory || fstat(directory.get(), &status) != 0) {
-        throw_errno("open the spool directory", path);
-    }
-    if (status.st_uid != geteuid() || (status.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
-        throw std::runtime_error("refusing the spool directory " + path +
-                                 ": it must belong to slurmd's user, and no one else may write to it");
-    }
-    return directory;
-}
-
 // Readers see the whole file or none.
 void replace_file(int directory, const std::string& path, const std::string& name, const std::string& text,
                   Tray::Durability durability) {
@@ -54,8 +37,25 @@ void replace_file(int directory, const std::string& path, const std::string& nam
 
 }  // namespace
 
+Fd open_own_directory(int parent, const std::string& name, const std::string& path, mode_t mode) {
+    const int flags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+    Fd directory(openat(parent, name.c_str(), flags));
+    if (!directory && errno == ENOENT && (mkdirat(parent, name.c_str(), mode) == 0 || errno == EEXIST)) {
+        directory = Fd(openat(parent, name.c_str(), flags));
+    }
+    struct stat status {};
+    if (!directory || fstat(directory.get(), &status) != 0) {
+        throw_errno("open the directory", path);
+    }
+    if (status.st_uid != geteuid() || (status.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
+        throw std::runtime_error("refusing the directory " + path +
+                                 ": it must belong to slurmd's user, and no one else may write to it");
+    }
+    return directory;
+}
+
 Tray::Tray(int spool, const std::string& spool_path, const char* name)
-    : m_path(spool_path + "/" + name), m_fd(open_private_directory(spool, name, m_path)) {}
+    : m_path(spool_path + "/" + name), m_fd(open_own_directory(spool, name, m_path)) {}
 
 std::vector<std::string> Tray::names() const {
     return list_directory(m_fd.get(), m_path);
@@ -97,9 +97,10 @@ void Tray::remove(const std::string& name) const {
 
 Spool::Spool(const std::string& path)
     : m_path(path),
-      m_fd(open_private_directory(AT_FDCWD, path, path)),
+      m_fd(open_own_directory(AT_FDCWD, path, path)),
       m_observed(m_fd.get(), path, "observed"),
       m_open(m_fd.get(), path, "open"),
+      m_devices(m_fd.get(), path, "devices"),
       m_ready(m_fd.get(), path, "ready") {}
 
 void Spool::save_settings(const WorkerSettings& settings) const {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/stat.h>
+
 #include <optional>
 #include <string>
 #include <vector>
@@ -9,6 +11,9 @@
 #include "spank/record/record.h"
 
 namespace gpu_report::spank {
+
+// Opens a directory, creating it if need be. Throws for one that anyone but this user could write to.
+Fd open_own_directory(int parent, const std::string& name, const std::string& path, mode_t mode = S_IRWXU);
 
 // One subdirectory of the spool, with a record a file.
 class Tray {
@@ -46,6 +51,8 @@ public:
     const Tray& observed() const { return m_observed; }
     // The start of each job that has not ended, named by open_name().
     const Tray& open() const { return m_open; }
+    // The last list of devices that was recorded for each node.
+    const Tray& devices() const { return m_devices; }
     // Finished records that have not reached the ledger.
     const Tray& ready() const { return m_ready; }
 
@@ -65,6 +72,7 @@ private:
     Fd m_fd;
     Tray m_observed;
     Tray m_open;
+    Tray m_devices;
     Tray m_ready;
 };
 

@@ -68,7 +68,7 @@ void merge_job(std::vector<const Record*> records, std::vector<Run>& runs) {
 std::vector<Run> merge_records(const std::vector<Record>& records) {
     std::vector<const Record*> sorted;
     for (const Record& record : records) {
-        if (record.kind != RecordKind::node && record.kind != RecordKind::account) {
+        if (is_about_a_job(record.kind)) {
             sorted.push_back(&record);
         }
     }

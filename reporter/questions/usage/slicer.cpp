@@ -8,6 +8,15 @@
 #include "reporter/support/words.h"
 
 namespace gpu_report {
+namespace {
+
+uint32_t traits_of(const UsageRow& row) {
+    return (row.has(UsageRow::amount_unknown) ? Slice::gpus_unknown : 0U) |
+           (row.has(UsageRow::cpus_unknown) ? Slice::cpus_unknown : Slice::cpus_known) |
+           (is_open(row.ending()) ? Slice::provisional : 0U);
+}
+
+}  // namespace
 
 Slicer::Slicer(const UsageFilter& filter, Window window, const UsageContext& context,
                const Dictionary& dictionary)
@@ -106,12 +115,23 @@ std::span<const Slice> Slicer::slice(std::span<const UsageRow> rows) {
         if (verdict == Verdict::no || (by_node && !node_passes(row.node))) {
             continue;
         }
+        uint32_t traits = Slice::cpus_known;
         if (row.ending() != Ending::recorded || (row.flags & k_doubts) != 0) {
             note_doubts(row);
+            traits = traits_of(row);
         }
-        *next++ = {&row, static_cast<uint32_t>(std::max<Time>(row.start, window.from)),
-                   static_cast<uint32_t>(std::min(end, window.to)), static_cast<uint32_t>(end - row.start),
-                   m_serial};
+        const auto from = static_cast<uint32_t>(std::max<Time>(row.start, window.from));
+        const auto to = static_cast<uint32_t>(std::min(end, window.to));
+        const auto length = static_cast<uint32_t>(end - row.start);
+        *next++ = {&row,
+                   from,
+                   to,
+                   row.labels,
+                   m_serial,
+                   traits,
+                   length,
+                   row.gpus * (to - from),
+                   cpu_seconds(row.cpus, to - from, length, row.suspended)};
     }
     return {m_slices.data(), next};
 }

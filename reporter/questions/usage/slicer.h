@@ -13,11 +13,23 @@ namespace gpu_report {
 
 // The part of a row that lies in the window.
 struct Slice {
+    enum Trait : uint32_t {
+        gpus_unknown = 1,
+        cpus_unknown = 2,
+        cpus_known = 4,
+        provisional = 8,
+        unpriced = 16
+    };
+
     const UsageRow* row = nullptr;
     uint32_t from = 0;
     uint32_t to = 0;
-    uint32_t row_length = 0;
+    uint32_t labels = 0;
     uint32_t job_serial = 0;  // the same for all of one job's slices, and never 0
+    uint32_t traits = 0;
+    uint32_t row_length = 0;
+    double gpu_seconds = 0;
+    double cpu_seconds = 0;
 };
 
 // Applies a filter and a window to rows, and notes what is uncertain about those that pass.

@@ -106,16 +106,12 @@ inline void Tally::add_to_cell(size_t cell_number, const Slice& slice, double pa
     const UsageRow& row = *slice.row;
     Cell& cell = m_cells[cell_number];
     const double gpus = row.gpus * part;
-    cell.gpu_seconds += gpus * (to - from);
-    cell.cpu_seconds += cpu_seconds(row.cpus * part, to - from, slice.row_length, row.suspended);
-    cell.jobs += std::exchange(cell.last_serial, slice.job_serial) != slice.job_serial ? 1 : 0;
-    cell.any_flags |= row.flags;
-    cell.all_flags &= row.flags;
-    cell.is_provisional |= is_open(row.ending());
+    cell.add(slice, gpus * (to - from),
+             cpu_seconds(row.cpus * part, to - from, slice.row_length, row.suspended));
     if (m_pricer != nullptr) {
         const auto cost = m_pricer->cost(row.labels, gpus, from, to);
         cell.cost += cost.value_or(0);
-        cell.is_unpriced |= !cost;
+        cell.traits |= cost ? 0U : Slice::unpriced;
     }
     if (m_with_peaks && to > from) {
         m_changes[cell_number].push_back({from, gpus, row.cpus * part});
@@ -136,36 +132,63 @@ inline void Tally::add_to_series(uint32_t series, const Slice& slice, double par
     }
 }
 
+void Tally::add_slice(const Slice& slice) {
+    const UsageRow& row = *slice.row;
+    uint32_t series = m_series_of_labels[row.labels];
+    if (series == k_no_series) {
+        series = series_for_labels(row.labels);
+    }
+    if (!m_by_gpu || row.index_bits == 0) {
+        add_to_series(m_by_place ? series_at(series, row.node, -1) : series, slice, 1);
+        return;
+    }
+    for (uint32_t bits = row.index_bits; bits != 0; bits &= bits - 1) {
+        add_to_series(series_at(series, row.node, row.first_index + std::countr_zero(bits)), slice,
+                      1.0 / std::popcount(row.index_bits));
+    }
+}
+
+// Most slices fall wholly into the last bucket of a known series. Adds those up to the first that does not,
+// and returns the rest. This loop is most of the time of a large query.
+std::span<const Slice> Tally::add_whole_slices(std::span<const Slice> slices) {
+    const uint32_t* const series_of_labels = m_series_of_labels.data();
+    const size_t buckets = m_cuts.size() - 1;
+    const uint32_t from = m_cuts[m_last_bucket];
+    const uint32_t to = m_cuts[m_last_bucket + 1];
+    const size_t bucket = m_last_bucket;
+    Cell* const cells = m_cells.data();
+    auto slice = slices.begin();
+    for (; slice != slices.end(); ++slice) {
+        const uint32_t series = series_of_labels[slice->labels];
+        if (series == k_no_series || slice->from < from || slice->from >= to || slice->to > to) {
+            break;
+        }
+        cells[series * buckets + bucket].add(*slice, slice->gpu_seconds, slice->cpu_seconds);
+    }
+    return {slice, slices.end()};
+}
+
 void Tally::add(std::span<const Slice> slices) {
     m_series_of_labels.resize(m_dictionary.labels().size(), k_no_series);
-    for (const Slice& slice : slices) {
-        const UsageRow& row = *slice.row;
-        uint32_t series = m_series_of_labels[row.labels];
-        if (series == k_no_series) {
-            series = series_for_labels(row.labels);
-        }
-        if (!m_by_gpu || row.index_bits == 0) {
-            add_to_series(m_by_place ? series_at(series, row.node, -1) : series, slice, 1);
-            continue;
-        }
-        for (uint32_t bits = row.index_bits; bits != 0; bits &= bits - 1) {
-            add_to_series(series_at(series, row.node, row.first_index + std::countr_zero(bits)), slice,
-                          1.0 / std::popcount(row.index_bits));
-        }
+    const bool only_sums = m_pricer == nullptr && !m_with_peaks && !m_by_place;
+    while (!(slices = only_sums ? add_whole_slices(slices) : slices).empty()) {
+        add_slice(slices.front());
+        slices = slices.subspan(1);
     }
 }
 
 Usage Tally::usage_in(size_t cell_number) {
     const Cell& cell = m_cells[cell_number];
+    const auto has = [&](Slice::Trait trait) { return (cell.traits & trait) != 0; };
     Usage usage;
     usage.gpu_seconds = tidy(cell.gpu_seconds);
     usage.jobs = cell.jobs;
-    usage.gpus_partly_unknown = (cell.any_flags & UsageRow::amount_unknown) != 0;
-    usage.cpus_partly_unknown = (cell.any_flags & UsageRow::cpus_unknown) != 0;
-    const bool no_cpus_known = cell.jobs > 0 && (cell.all_flags & UsageRow::cpus_unknown) != 0;
+    usage.gpus_partly_unknown = has(Slice::gpus_unknown);
+    usage.cpus_partly_unknown = has(Slice::cpus_unknown);
+    const bool no_cpus_known = cell.jobs > 0 && !has(Slice::cpus_known);
     usage.cpu_seconds = no_cpus_known ? std::nullopt : std::optional(tidy(cell.cpu_seconds));
-    usage.provisional = cell.is_provisional;
-    usage.cost = cell.is_unpriced ? std::nullopt : std::optional(cell.cost);
+    usage.provisional = has(Slice::provisional);
+    usage.cost = has(Slice::unpriced) ? std::nullopt : std::optional(cell.cost);
     if (m_with_peaks) {
         std::vector<Change> changes = std::move(m_changes[cell_number]);
         std::ranges::sort(changes, {}, &Change::time);

@@ -29,10 +29,15 @@ private:
         double cost = 0;
         uint32_t jobs = 0;
         uint32_t last_serial = 0;
-        uint8_t any_flags = 0;
-        uint8_t all_flags = UINT8_MAX;
-        bool is_provisional = false;
-        bool is_unpriced = false;
+        uint32_t traits = 0;
+
+        void add(const Slice& slice, double more_gpu_seconds, double more_cpu_seconds) {
+            gpu_seconds += more_gpu_seconds;
+            cpu_seconds += more_cpu_seconds;
+            jobs += last_serial != slice.job_serial ? 1 : 0;
+            last_serial = slice.job_serial;
+            traits |= slice.traits;
+        }
     };
 
     struct Change {
@@ -48,6 +53,8 @@ private:
         int index = -1;
     };
 
+    void add_slice(const Slice& slice);
+    std::span<const Slice> add_whole_slices(std::span<const Slice> slices);
     uint32_t series_for_labels(uint32_t labels);
     uint32_t series_at(uint32_t by_labels, NameId node, int index);
     uint32_t add_series(const Series& series);

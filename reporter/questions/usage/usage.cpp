@@ -83,8 +83,12 @@ void scan_usage(History& history, UsageReport& report, const UsageContext& conte
                      request.with_peaks);
     };
     std::vector<Tally> tallies;
-    tallies.push_back(tally_by({}));
     tallies.push_back(tally_by(request.keys));
+    // The one row of one user is the total.
+    const bool row_is_total = request.keys == std::vector{UsageKey::user} && request.filter.users.size() == 1;
+    if (!row_is_total) {
+        tallies.push_back(tally_by({}));
+    }
     if (request.with_breakdown) {
         tallies.push_back(tally_by({UsageKey::type}));
         tallies.push_back(tally_by({UsageKey::day}));
@@ -108,12 +112,14 @@ void scan_usage(History& history, UsageReport& report, const UsageContext& conte
         });
         return groups;
     };
-    report.total = tallies[0].groups(0).front().usage;
-    report.rows = known_groups(tallies[1]);
+    report.rows = known_groups(tallies[0]);
+    report.total = !row_is_total         ? tallies[1].groups(0).front().usage
+                   : report.rows.empty() ? Usage{}
+                                         : report.rows.front().usage;
     if (request.with_breakdown) {
-        report.by_type = tallies[2].groups();
+        report.by_type = tallies[tallies.size() - 2].groups();
         sort_groups(report.by_type, {UsageKey::type});
-        report.by_day = known_groups(tallies[3]);
+        report.by_day = known_groups(tallies.back());
     }
     slicer.add_warnings(by_place(request.keys), warnings);
     if (const auto& types = pricer.unpriced_types(); !types.empty()) {

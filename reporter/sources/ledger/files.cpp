@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/resource.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -11,6 +10,7 @@
 
 #include "reporter/support/error.h"
 #include "reporter/support/line_scanner.h"
+#include "reporter/support/subprocess.h"
 #include "spank/record/line.h"
 #include "spank/record/text.h"
 
@@ -79,21 +79,10 @@ std::optional<JobId> quick_id(std::string_view line, std::string_view key) {
     return parse_number<JobId>(trim(line.substr(0, line.find_first_of(",}"))));
 }
 
-size_t most_open_files() {
-    static const size_t most = [] {
-        rlimit limit{};
-        getrlimit(RLIMIT_NOFILE, &limit);
-        limit.rlim_cur = std::max(limit.rlim_cur, std::min<rlim_t>(limit.rlim_max, 16384));
-        setrlimit(RLIMIT_NOFILE, &limit);
-        return std::min<size_t>(limit.rlim_cur / 4, 4096);
-    }();
-    return most;
-}
-
 }  // namespace
 
-LedgerFiles::LedgerFiles(std::string ledger_path, Manifest& manifest)
-    : m_path(std::move(ledger_path)), m_manifest(manifest) {}
+LedgerFiles::LedgerFiles(std::string ledger_path, Manifest& manifest, const LedgerOptions& options)
+    : m_path(std::move(ledger_path)), m_manifest(manifest), m_options(options) {}
 
 std::vector<std::string> LedgerFiles::list_months() const {
     std::vector<std::string> paths;
@@ -107,7 +96,7 @@ std::vector<std::string> LedgerFiles::list_months() const {
     return paths;
 }
 
-Tails LedgerFiles::read_tails(Thoroughness thoroughness, Time since) {
+Tails LedgerFiles::read_tails() {
     const std::vector<std::string> paths = list_months();
     std::map<std::string_view, size_t> known;
     for (size_t month = 0; month < m_manifest.month_count(); ++month) {
@@ -119,11 +108,10 @@ Tails LedgerFiles::read_tails(Thoroughness thoroughness, Time since) {
     }
     // A day's margin covers a delivery that began before the turn of the month.
     const std::string first_live_month = ledger_month(std::max<Time>(m_manifest.built_at - k_day, 0));
-    const std::string first_wanted_month = ledger_month(std::max<Time>(since - k_day, 0));
     Tails tails;
     for (size_t i = 0; i < paths.size(); ++i) {
         const std::string& path = paths[i];
-        const Fd directory = month_in(path) < first_wanted_month ? Fd() : open_directory(m_path + "/" + path);
+        const Fd directory = open_directory(m_path + "/" + path);
         struct stat status {};
         if (!directory || fstat(directory.get(), &status) != 0) {
             continue;
@@ -132,9 +120,9 @@ Tails LedgerFiles::read_tails(Thoroughness thoroughness, Time since) {
         const bool is_clusters_last = i + 1 == paths.size() || month_in(paths[i + 1]) <= month_in(path);
         const bool has_changed = std::exchange(m_manifest.month_modified_ns(month), modified_ns_of(status)) !=
                                  modified_ns_of(status);
-        if (thoroughness == Thoroughness::all_months || has_changed || is_clusters_last ||
+        if (m_options.thoroughness == Thoroughness::all_months || has_changed || is_clusters_last ||
             month_in(path) >= first_live_month) {
-            read_month(month, directory.get(), thoroughness, tails);
+            read_month(month, directory.get(), tails);
         }
     }
     std::ranges::sort(tails.lines, {}, &LineRef::job);
@@ -142,7 +130,7 @@ Tails LedgerFiles::read_tails(Thoroughness thoroughness, Time since) {
     return tails;
 }
 
-void LedgerFiles::read_month(size_t month, int directory, Thoroughness thoroughness, Tails& tails) {
+void LedgerFiles::read_month(size_t month, int directory, Tails& tails) {
     const std::string path = m_path + "/" + m_manifest.month_path(month);
     MonthFiles& files = m_manifest.month_files(month);
     const size_t known_count = files.names.size();
@@ -169,13 +157,12 @@ void LedgerFiles::read_month(size_t month, int directory, Thoroughness thoroughn
         const bool unchanged = static_cast<uint64_t>(status.st_size) == progress.consumed &&
                                modified_ns_of(status) == progress.modified_ns;
         if (!unchanged && S_ISREG(status.st_mode)) {
-            read_file_tail(static_cast<uint32_t>(month * k_files_a_month + i), status, thoroughness, tails);
+            read_file_tail(static_cast<uint32_t>(month * k_files_a_month + i), status, tails);
         }
     }
 }
 
-void LedgerFiles::read_file_tail(uint32_t file, const struct stat& status, Thoroughness thoroughness,
-                                 Tails& tails) {
+void LedgerFiles::read_file_tail(uint32_t file, const struct stat& status, Tails& tails) {
     FileProgress& progress = m_manifest.month_files(file / k_files_a_month).progress[file % k_files_a_month];
     const std::string path = path_of(file);
     const int fd = descriptor_of(file);
@@ -184,17 +171,19 @@ void LedgerFiles::read_file_tail(uint32_t file, const struct stat& status, Thoro
         return checksum_range(fd, progress.consumed - std::min(progress.consumed, k_end_bytes),
                               progress.consumed, path);
     };
-    const bool compare_all = thoroughness == Thoroughness::all_months || size == progress.consumed;
+    const bool compare_all = m_options.thoroughness == Thoroughness::all_months || size == progress.consumed;
     if (size < progress.consumed || end_checksum() != progress.end_checksum ||
         (compare_all && checksum_range(fd, 0, progress.consumed, path) != progress.checksum)) {
         throw IndexUnusable(path + " was rewritten");
     }
 
+    if ((m_tail_bytes += size - progress.consumed) > m_options.max_unindexed_bytes) {
+        throw TooMuchUnindexed();
+    }
     LineScanner scanner(k_max_line_bytes, progress.consumed, [&](std::string_view line, uint64_t offset) {
         take_line(line, file, offset, tails);
     });
     read_range(fd, progress.consumed, size, path, [&](std::string_view piece) { scanner.feed(piece); });
-    m_tail_bytes += size - progress.consumed;
     progress.consumed = scanner.rest_offset();
     if (const std::string_view rest = scanner.rest(); !rest.empty()) {
         if (trim(rest).empty() || parse_line(rest).record ||
@@ -205,7 +194,7 @@ void LedgerFiles::read_file_tail(uint32_t file, const struct stat& status, Thoro
             m_unfinished.push_back(place_of(file, progress.consumed));
         }
     }
-    if (thoroughness == Thoroughness::all_months) {
+    if (m_options.thoroughness == Thoroughness::all_months) {
         progress.modified_ns = modified_ns_of(status);
         progress.checksum = checksum_range(fd, 0, progress.consumed, path);
         progress.end_checksum = end_checksum();
@@ -281,7 +270,7 @@ int LedgerFiles::descriptor_of(uint32_t file) {
     if (const auto known = m_open_files.find(file); known != m_open_files.end()) {
         return known->second.get();
     }
-    if (m_open_files.size() >= most_open_files()) {
+    if (m_open_files.size() >= std::min<size_t>(raise_open_file_limit() / 4, 4096)) {
         m_open_files.clear();
     }
     const std::string path = path_of(file);

@@ -14,6 +14,14 @@ enum class Thoroughness {
     all_months,     // for sync: compares every changed file with its checksum, and keeps new checksums
 };
 
+struct LedgerOptions {
+    Thoroughness thoroughness = Thoroughness::newest_months;
+    // For a caller that has another way to its answer. Past this, TooMuchUnindexed is thrown.
+    uint64_t max_unindexed_bytes = UINT64_MAX;
+};
+
+class TooMuchUnindexed : public std::exception {};
+
 // The lines that the index does not cover, by job. They are parsed only when their job is asked for.
 struct Tails {
     std::vector<LineRef> lines;
@@ -24,10 +32,9 @@ struct Tails {
 // Throws IndexUnusable if they have changed in any way but by growing.
 class LedgerFiles {
 public:
-    LedgerFiles(std::string ledger_path, Manifest& manifest);
+    LedgerFiles(std::string ledger_path, Manifest& manifest, const LedgerOptions& options);
 
-    // Months before `since` are left out. That is for a manifest that covers nothing.
-    Tails read_tails(Thoroughness thoroughness, Time since);
+    Tails read_tails();
 
     // Nothing if the line is damaged.
     std::optional<Record> read(const LineRef& line, bool is_indexed);
@@ -38,8 +45,8 @@ public:
 
 private:
     std::vector<std::string> list_months() const;
-    void read_month(size_t month, int directory, Thoroughness thoroughness, Tails& tails);
-    void read_file_tail(uint32_t file, const struct stat& status, Thoroughness thoroughness, Tails& tails);
+    void read_month(size_t month, int directory, Tails& tails);
+    void read_file_tail(uint32_t file, const struct stat& status, Tails& tails);
     void take_line(std::string_view line, uint32_t file, uint64_t offset, Tails& tails);
     void note_damage(uint32_t file, uint64_t offset, std::string_view problem);
     std::string place_of(uint32_t file, uint64_t offset);
@@ -48,6 +55,7 @@ private:
 
     std::string m_path;
     Manifest& m_manifest;
+    LedgerOptions m_options;
     std::unordered_map<uint32_t, Fd> m_open_files;
     std::set<std::pair<uint32_t, uint64_t>> m_noted;
     std::vector<std::string> m_unfinished;

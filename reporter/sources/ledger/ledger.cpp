@@ -87,8 +87,8 @@ std::span<UsageRow> without_jobs(std::span<UsageRow> rows, std::span<const LineR
 Ledger::Ledger(const std::string& state_dir, bool use_index, const LedgerOptions& options)
     : m_index_path(state_dir + "/index"),
       m_manifest(load_manifest(state_dir, use_index)),
-      m_files(state_dir + "/ledger", m_manifest),
-      m_tails(m_files.read_tails(options.thoroughness, m_manifest.built_at == 0 ? options.since : 0)) {}
+      m_files(state_dir + "/ledger", m_manifest, options),
+      m_tails(m_files.read_tails()) {}
 
 Segment* Ledger::find_segment(uint32_t number) {
     const auto info = std::ranges::lower_bound(m_manifest.segments, number, {}, &SegmentInfo::number);

@@ -10,12 +10,6 @@
 
 namespace gpu_report {
 
-struct LedgerOptions {
-    Thoroughness thoroughness = Thoroughness::newest_months;
-    // With no index, lets a caller that needs only recent records skip the months before.
-    Time since = 0;
-};
-
 // The ledger as it is now: the index, plus the lines written since. Any call can throw IndexUnusable.
 class Ledger : public History {
 public:

@@ -1,12 +1,11 @@
 #pragma once
 
 #include <map>
-#include <set>
 #include <unordered_map>
 
 #include "reporter/model/cluster.h"
+#include "reporter/sources/live/open_runs.h"
 #include "reporter/sources/slurm/job_detail.h"
-#include "reporter/support/error.h"
 
 namespace gpu_report {
 
@@ -15,20 +14,19 @@ class Holders {
 public:
     explicit Holders(Cluster& cluster);
 
-    // A ledger that cannot be read is a warning: the answer does not depend on it.
-    void take_from_ledger(const std::string& state_dir, Warnings& warnings);
+    void take_from(const OpenRuns& runs);
     void take_from(const std::map<JobId, JobDetail>& details);
 
     // Whether some job may hold a GPU that it is not yet named for.
     bool are_incomplete() const;
 
 private:
-    void attach(size_t job, const std::string& node_name, const std::vector<HeldGpu>& gpus);
+    void attach(size_t job, const std::string& node_name, const std::vector<int>& indices);
 
     Cluster& m_cluster;
     std::unordered_map<std::string_view, Node*> m_nodes;
     // For each job, its nodes with allocated GPUs for which its own are still unknown.
-    std::vector<std::set<Node*>> m_open;
+    std::vector<std::vector<Node*>> m_open;
 };
 
 }  // namespace gpu_report

@@ -5,12 +5,17 @@
 
 #include "reporter/model/cluster.h"
 #include "reporter/sources/slurm/client.h"
+#include "reporter/sources/slurm/squeue.h"
 #include "reporter/support/error.h"
 
 namespace gpu_report {
 
+// What to read besides the nodes. The number of calls to Slurm depends on this, and never on the cluster's
+// size.
 struct LiveOptions {
-    bool with_holders = true;
+    std::optional<JobQuery> jobs;
+    bool with_limits = false;
+    bool with_uuids = false;
     std::optional<std::string> state_dir;
 };
 

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 
 #include "reporter/support/error.h"
 
@@ -39,22 +38,21 @@ std::vector<std::string> SlurmClient::ask(const std::vector<SlurmRequest>& reque
     return outputs;
 }
 
-bool alters_slurm_output(std::string_view variable) {
-    constexpr std::array<std::string_view, 11> k_prefixes = {
-        "SINFO_",     "SQUEUE_",    "SACCT_",      "SACCTMGR_",         "SCONTROL_",       "SLURM_CLUSTERS",
-        "SLURM_JSON", "SLURM_YAML", "SLURM_DEBUG", "SLURM_TIME_FORMAT", "SLURM_BITSTR_LEN"};
-    return std::ranges::any_of(k_prefixes,
-                               [&](std::string_view prefix) { return variable.starts_with(prefix); });
-}
-
 std::vector<CommandResult> LocalSlurm::run(const std::vector<SlurmRequest>& requests) {
     std::vector<std::string> environment = current_environment();
-    std::erase_if(environment, alters_slurm_output);
+    std::erase_if(environment, [](const std::string& variable) {
+        return std::ranges::any_of(k_disturbing_variables,
+                                   [&](std::string_view prefix) { return variable.starts_with(prefix); });
+    });
     environment.emplace_back("SLURM_BITSTR_LEN=0");
     std::vector<Command> commands;
     for (const SlurmRequest& request : requests) {
         commands.push_back({request.arguments, environment, {}, request.on_output});
         commands.back().environment->push_back("SLURM_TIME_FORMAT=" + request.time_format);
+        auto& words = commands.back().arguments;
+        if (!m_cluster.empty() && (words[0] == "scontrol" || words[0] == "squeue")) {
+            words.insert(words.begin() + 1, "--clusters=" + m_cluster);
+        }
     }
     return run_commands(commands, m_limit);
 }

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <array>
 #include <chrono>
+#include <ctime>
 #include <functional>
 #include <string>
 #include <vector>
@@ -31,6 +33,8 @@ public:
     // Each request's output. Throws SourceError if one fails.
     std::vector<std::string> ask(const std::vector<SlurmRequest>& requests);
 
+    virtual Time now() const { return std::time(nullptr); }
+
     // Random text that no job name can hold, with which requests mark the ends of fields.
     const std::string& token() const { return m_token; }
 
@@ -41,19 +45,24 @@ protected:
 // The output of a request that ran well. Throws SourceError, with advice, for any other.
 std::string output_of(const SlurmRequest& request, CommandResult result);
 
-// Whether a variable would filter or reformat what Slurm's commands print.
-bool alters_slurm_output(std::string_view variable);
+// How the names of the variables begin that would filter or reformat what Slurm's commands print.
+constexpr std::array<std::string_view, 11> k_disturbing_variables = {
+    "SINFO_",     "SQUEUE_",    "SACCT_",      "SACCTMGR_",         "SCONTROL_",       "SLURM_CLUSTERS",
+    "SLURM_JSON", "SLURM_YAML", "SLURM_DEBUG", "SLURM_TIME_FORMAT", "SLURM_BITSTR_LEN"};
 
 // slurmdbd can take minutes over a busy week.
 constexpr std::chrono::seconds k_database_timeout{900};
 
 class LocalSlurm : public SlurmClient {
 public:
-    explicit LocalSlurm(std::chrono::seconds limit) : m_limit(limit) {}
+    // With a name, asks that cluster of Slurm's own multi-cluster set-up.
+    explicit LocalSlurm(std::chrono::seconds limit, std::string cluster = {})
+        : m_limit(limit), m_cluster(std::move(cluster)) {}
     std::vector<CommandResult> run(const std::vector<SlurmRequest>& requests) override;
 
 private:
     std::chrono::seconds m_limit;
+    std::string m_cluster;
 };
 
 }  // namespace gpu_report

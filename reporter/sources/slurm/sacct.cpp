@@ -91,25 +91,4 @@ void Sacct::read_jobs(const std::vector<JobId>& ids, const SacctReader::Sink& si
     }
 }
 
-std::map<std::string, std::string> Sacct::account_tree(const std::string& cluster) {
-    const std::string text =
-        m_client.ask({{"accounts",
-                       {"sacctmgr", "--noheader", "--parsable2", "show", "associations", "where",
-                        "cluster=" + cluster, "format=User,Account,ParentName"}}})[0];
-    std::map<std::string, std::string> parents;
-    for (const auto line : split(text, "\n")) {
-        if (const auto fields = split(line, "|"); fields.size() == 3 && fields[0].empty()) {
-            parents.emplace(trim(fields[1]), fields[2]);
-        }
-    }
-    return parents;
-}
-
-bool Sacct::is_operator(const std::string& user) {
-    const std::string level = m_client.ask({{"users",
-                                             {"sacctmgr", "--noheader", "--parsable2", "show", "user",
-                                              "name=" + user, "format=AdminLevel"}}})[0];
-    return level.starts_with("Operator") || level.starts_with("Admin");
-}
-
 }  // namespace gpu_report

@@ -1,8 +1,6 @@
 // Questions to slurmdbd.
 #pragma once
 
-#include <map>
-
 #include "reporter/sources/slurm/client.h"
 #include "reporter/sources/slurm/sacct_reader.h"
 #include "reporter/support/error.h"
@@ -20,12 +18,6 @@ public:
                      const std::function<void(Time)>& on_progress);
 
     void read_jobs(const std::vector<JobId>& ids, const SacctReader::Sink& sink);
-
-    // Each account's parent.
-    std::map<std::string, std::string> account_tree(const std::string& cluster);
-
-    // Whether the user may see everyone's jobs under PrivateData.
-    bool is_operator(const std::string& user);
 
 private:
     void read(const std::vector<std::string>& selection, const SacctReader::Sink& sink);

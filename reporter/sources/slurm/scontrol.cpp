@@ -54,6 +54,21 @@ int64_t usable_cpus(const KeyValues& fields) {
     return fields.number("CPUEfctv").value_or(fields.number("CPUTot").value_or(0) - set_aside);
 }
 
+std::optional<int64_t> positive(std::optional<int64_t> number) {
+    return number > 0 ? number : std::nullopt;
+}
+
+// From "JobDefaults=DefCpuPerGPU=4,DefMemPerGPU=1000".
+std::optional<int64_t> job_default(const KeyValues& fields, std::string_view key) {
+    return positive(KeyValues(join(fields.list("JobDefaults"), " ")).number(key));
+}
+
+MemoryRules memory_rules(const KeyValues& fields) {
+    return {job_default(fields, "DefMemPerGPU"), positive(fields.number("DefMemPerCPU")),
+            positive(fields.number("DefMemPerNode")), positive(fields.number("MaxMemPerCPU")),
+            positive(fields.number("MaxMemPerNode"))};
+}
+
 }  // namespace
 
 SlurmRequest nodes_request() {
@@ -74,6 +89,9 @@ std::vector<Node> parse_nodes(std::string_view text, Warnings& warnings) {
         if (node.gpus.empty()) {
             continue;
         }
+        node.address = fields.text("NodeAddr");
+        node.host_name = fields.text("NodeHostName");
+        node.features = fields.list("ActiveFeatures");
         node.state_text = to_lower(fields.text("State"));
         node.state = parse_node_state(node.state_text);
         node.owner = before(fields.text("Owner"), '(');
@@ -100,6 +118,29 @@ std::vector<Partition> parse_partitions(std::string_view text) {
         Partition& partition = partitions.emplace_back();
         partition.name = fields.text("PartitionName");
         partition.state = to_lower(fields.text("State"));
+        const auto allowed = [&](std::string_view key) {
+            return fields.text(key) == "ALL" ? std::vector<std::string>{} : fields.list(key);
+        };
+        const auto is_set = [&](std::string_view key) { return fields.text(key) == "YES"; };
+        partition.is_default = is_set("Default");
+        partition.allow_groups = allowed("AllowGroups");
+        partition.allow_accounts = allowed("AllowAccounts");
+        partition.deny_accounts = fields.list("DenyAccounts");
+        partition.allow_qos = allowed("AllowQos");
+        partition.deny_qos = fields.list("DenyQos");
+        partition.qos = fields.text("QoS");
+        partition.root_only = is_set("RootOnly");
+        partition.refuses_root = is_set("DisableRootJobs");
+        partition.needs_reservation = is_set("ReqResv");
+        partition.whole_nodes = fields.text("OverSubscribe") == "EXCLUSIVE";
+        partition.one_user_a_node = is_set("ExclusiveUser");
+        partition.default_time = parse_slurm_duration(fields.text("DefaultTime"));
+        partition.max_time = parse_slurm_duration(fields.text("MaxTime"));
+        partition.min_nodes = fields.number("MinNodes").value_or(0);
+        partition.max_nodes = fields.number("MaxNodes");
+        partition.max_cpus_per_node = fields.number("MaxCPUsPerNode");
+        partition.default_cpus_per_gpu = job_default(fields, "DefCpuPerGPU");
+        partition.memory = memory_rules(fields);
     }
     return partitions;
 }
@@ -140,24 +181,53 @@ SlurmRequest config_request() {
 }
 
 SlurmConfig parse_config(std::string_view text) {
-    SlurmConfig config;
+    std::string record;
     for (const auto line : split(text, "\n")) {
-        const std::string_view key = trim(before(line, '='));
-        const std::string_view value = trim(line.substr(line.find('=') + 1));
-        if (key == "ClusterName") {
-            config.cluster = value;
-        } else if (key == "SlurmUser") {
-            config.slurm_user = before(value, '(');
-        } else if (key == "AccountingStorageType") {
-            config.has_database = value.ends_with("slurmdbd");
-        } else if (key == "PrivateData") {
-            config.jobs_are_private = value.find("jobs") != std::string_view::npos;
+        if (const size_t equals = line.find('='); equals != std::string_view::npos) {
+            record.append(trim(line.substr(0, equals)))
+                .append("=")
+                .append(trim(line.substr(equals + 1)))
+                .append(" ");
         }
     }
+    const KeyValues fields(record);
+    const auto mentions = [&](std::string_view key, std::string_view word) {
+        return to_lower(fields.text(key)).find(word) != std::string::npos;
+    };
+    SlurmConfig config;
+    config.cluster = fields.text("ClusterName");
     if (config.cluster.empty()) {
         throw SourceError("`scontrol show config` did not name the cluster; check that it runs for you");
     }
+    config.slurm_user = before(fields.text("SlurmUser"), '(');
+    config.has_database = mentions("AccountingStorageType", "slurmdbd");
+    config.jobs_are_private = mentions("PrivateData", "jobs");
+    config.reservations_are_private = mentions("PrivateData", "reservations");
+    config.enforces_accounts = mentions("AccountingStorageEnforce", "associations");
+    config.enforces_limits = mentions("AccountingStorageEnforce", "limits");
+    config.enforces_qos = mentions("AccountingStorageEnforce", "qos");
+    config.allocates_memory = mentions("SelectTypeParameters", "memory");
+    config.whole_nodes = mentions("SelectType", "linear");
+    config.default_cpus_per_gpu = job_default(fields, "DefCpuPerGPU");
+    config.memory = memory_rules(fields);
     return config;
+}
+
+SlurmRequest caller_request() {
+    return {"caller", {"id"}};
+}
+
+// uid=1000(alice) gid=1000(alice) groups=1000(alice),27(domain users)
+Caller parse_caller(std::string_view text) {
+    Caller caller;
+    for (const auto part : split(text.substr(std::min(text.find('('), text.size())), "(")) {
+        if (const std::string_view name = before(part, ')'); caller.user.empty()) {
+            caller.user = name;
+        } else {
+            caller.groups.emplace_back(name);
+        }
+    }
+    return caller;
 }
 
 }  // namespace gpu_report

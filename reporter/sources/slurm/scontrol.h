@@ -18,14 +18,10 @@ std::vector<Partition> parse_partitions(std::string_view text);
 SlurmRequest reservations_request();
 std::vector<Reservation> parse_reservations(std::string_view text);
 
-struct SlurmConfig {
-    std::string cluster;
-    std::string slurm_user;
-    bool has_database = false;
-    bool jobs_are_private = false;
-};
-
 SlurmRequest config_request();
 SlurmConfig parse_config(std::string_view text);
+
+SlurmRequest caller_request();
+Caller parse_caller(std::string_view text);
 
 }  // namespace gpu_report

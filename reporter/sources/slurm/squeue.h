@@ -8,6 +8,7 @@ namespace gpu_report {
 // squeue's time grows with every field, so each use asks only for its own.
 enum class JobQuery {
     holders,     // the jobs that hold GPUs or may do so
+    planning,    // those, and the pending ones
     accounting,  // every job that the controller remembers
 };
 

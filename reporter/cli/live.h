@@ -1,0 +1,30 @@
+// What the commands that ask Slurm have in common.
+#pragma once
+
+#include "reporter/cli/commands.h"
+#include "reporter/sources/live/survey.h"
+#include "reporter/views/live_view.h"
+
+namespace gpu_report {
+
+// One look at the chosen clusters, through the filters.
+class Look {
+public:
+    // Throws InputError for a name that no cluster has.
+    Look(const Invocation& call, const LiveOptions& options, bool with_telemetry, Warnings& warnings);
+    Look(const Look&) = delete;
+    Look& operator=(const Look&) = delete;
+    ~Look() = default;
+
+    LiveReports reports;  // points into the survey
+
+private:
+    Survey m_survey;
+};
+
+NodeFilter node_filter(const Invocation& call);
+
+// Whether other users' jobs are to be left out: by --only-mine, or by the site for all but its admins.
+bool shows_only_mine(const Invocation& call);
+
+}  // namespace gpu_report

@@ -1,0 +1,123 @@
+#include "reporter/cli/screen.h"
+
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <utility>
+
+#include "reporter/support/words.h"
+#include "spank/record/text.h"
+
+namespace gpu_report {
+namespace {
+
+// The alternate screen, with no cursor and no wrapping of long lines.
+constexpr std::string_view k_enter = "\x1b[?1049h\x1b[?25l\x1b[?7l";
+constexpr std::string_view k_leave = "\x1b[?7h\x1b[?25h\x1b[?1049l";
+
+size_t visible_width(std::string_view line) {
+    size_t width = 0;
+    bool is_first = true;
+    for (const auto part : split(line, "\x1b[")) {
+        width += display_width(std::exchange(is_first, false) ? part : part.substr(part.find('m') + 1));
+    }
+    return width;
+}
+
+}  // namespace
+
+Screen::Screen() : m_reads_keys(tcgetattr(STDIN_FILENO, &m_saved) == 0) {
+    sigset_t signals;
+    sigemptyset(&signals);
+    for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGWINCH}) {
+        sigaddset(&signals, number);
+    }
+    pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+    m_signals = Fd(signalfd(-1, &signals, SFD_CLOEXEC));
+    if (m_reads_keys) {
+        termios raw = m_saved;
+        raw.c_lflag &= ~static_cast<tcflag_t>(ICANON | ECHO);
+        raw.c_cc[VMIN] = 1;
+        raw.c_cc[VSUSP] = _POSIX_VDISABLE;
+        tcsetattr(STDIN_FILENO, TCSANOW, &raw);
+    }
+    write_all(STDOUT_FILENO, k_enter);
+}
+
+Screen::~Screen() {
+    write_all(STDOUT_FILENO, k_leave);
+    if (m_reads_keys) {
+        tcsetattr(STDIN_FILENO, TCSAFLUSH, &m_saved);
+    }
+}
+
+void Screen::show(const std::string& page, const std::string& status) {
+    winsize size{};
+    m_rows = ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 1 ? size.ws_row - 1 : 23;
+    auto lines = split(page, "\n");
+    lines.pop_back();
+    m_top = std::clamp<ptrdiff_t>(m_top, 0, std::max<ptrdiff_t>(std::ssize(lines) - m_rows, 0));
+    std::string frame;
+    for (ptrdiff_t row = 0; row < m_rows; ++row) {
+        const std::string_view line =
+            m_top + row < std::ssize(lines) ? lines[static_cast<size_t>(m_top + row)] : "";
+        frame += fmt::format("\x1b[{};1H{}", row + 1, line);
+        // On a full line, the cursor stands on the last character, which erasing would take.
+        frame += visible_width(line) < size.ws_col ? "\x1b[K" : "";
+    }
+    const std::string place = std::ssize(lines) <= m_rows ? ""
+                                                          : fmt::format("{}-{} of {} (arrows)  ", m_top + 1,
+                                                                        m_top + m_rows, lines.size());
+    write_all(STDOUT_FILENO, frame + fmt::format("\x1b[{};1H\x1b[7m q quits  {}{} \x1b[0m\x1b[K", m_rows + 1,
+                                                 place, status));
+}
+
+Screen::Event Screen::take_keys() {
+    std::array<char, 64> buffer{};
+    const ssize_t got = read(STDIN_FILENO, buffer.data(), buffer.size());
+    std::string_view keys(buffer.data(), static_cast<size_t>(std::max<ssize_t>(got, 0)));
+    if (keys.empty() || keys.find_first_of("qQ") != std::string_view::npos) {
+        return Event::quit;
+    }
+    constexpr ptrdiff_t k_far = 10'000'000;
+    const std::array<std::pair<std::string_view, ptrdiff_t>, 12> moves = {{{"\x1b[A", -1},
+                                                                           {"\x1bOA", -1},
+                                                                           {"k", -1},
+                                                                           {"\x1b[B", 1},
+                                                                           {"\x1bOB", 1},
+                                                                           {"j", 1},
+                                                                           {"\x1b[5~", -m_rows},
+                                                                           {"b", -m_rows},
+                                                                           {"\x1b[6~", m_rows},
+                                                                           {" ", m_rows},
+                                                                           {"g", -k_far},
+                                                                           {"G", k_far}}};
+    while (!keys.empty()) {
+        const auto* const move =
+            std::ranges::find_if(moves, [&](const auto& known) { return keys.starts_with(known.first); });
+        m_top += move == moves.end() ? 0 : move->second;
+        keys.remove_prefix(move == moves.end() ? 1 : move->first.size());
+    }
+    return Event::redraw;
+}
+
+Screen::Event Screen::wait(std::chrono::milliseconds limit) {
+    std::array<pollfd, 2> watches = {
+        {{m_signals.get(), POLLIN, 0}, {m_reads_keys ? STDIN_FILENO : -1, POLLIN, 0}}};
+    if (poll(watches.data(), watches.size(), static_cast<int>(limit.count())) <= 0) {
+        return Event::none;
+    }
+    signalfd_siginfo signal{};
+    if (watches[0].revents != 0 && read(m_signals.get(), &signal, sizeof signal) > 0) {
+        return signal.ssi_signo == SIGWINCH || signal.ssi_signo == SIGTSTP ? Event::redraw : Event::quit;
+    }
+    return take_keys();
+}
+
+}  // namespace gpu_report

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <termios.h>
+
+#include <chrono>
+#include <string>
+
+#include "spank/record/file.h"
+
+namespace gpu_report {
+
+// The terminal, taken over for a page that is redrawn and can be scrolled. Its destructor gives it back.
+// Make it before any thread, because it blocks the signals that it handles.
+class Screen {
+public:
+    Screen();
+    Screen(const Screen&) = delete;
+    Screen& operator=(const Screen&) = delete;
+    ~Screen();
+
+    // Overwrites the screen in place, which does not flicker. `status` goes on the last line.
+    void show(const std::string& page, const std::string& status);
+
+    enum class Event { none, redraw, quit };
+    Event wait(std::chrono::milliseconds limit);
+
+private:
+    Event take_keys();
+
+    Fd m_signals;
+    bool m_reads_keys = false;
+    termios m_saved{};
+    ptrdiff_t m_top = 0;
+    ptrdiff_t m_rows = 1;
+};
+
+}  // namespace gpu_report

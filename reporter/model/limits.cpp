@@ -1,0 +1,56 @@
+#include "reporter/model/limits.h"
+
+#include <algorithm>
+
+#include "spank/record/gres.h"
+#include "spank/record/text.h"
+
+namespace gpu_report {
+
+Resources parse_resources(std::string_view text) {
+    Resources resources;
+    for (const auto part : split_list(text)) {
+        const std::string_view name = part.substr(0, part.find('='));
+        const std::string_view value = part.substr(std::min(name.size() + 1, part.size()));
+        // A count can have a suffix too: 2K CPUs are 2,048.
+        const auto count = name == "mem"
+                               ? parse_memory_mib(value)
+                               : parse_tres("cpu=" + std::string(value)).value_or(Allocation{}).cpus;
+        if (count) {
+            resources[std::string(name)] = static_cast<double>(*count);
+        }
+    }
+    return resources;
+}
+
+std::vector<std::string> Limits::lineage(std::string account) const {
+    std::vector<std::string> accounts;
+    while (!account.empty() && std::ranges::find(accounts, account) == accounts.end()) {
+        accounts.push_back(account);
+        const Association* own = find(account, "", "");
+        account = own != nullptr ? own->parent : "";
+    }
+    return accounts;
+}
+
+const Association* Limits::find(std::string_view account, std::string_view user,
+                                std::string_view partition) const {
+    const Association* general = nullptr;
+    for (const Association& association : associations) {
+        if (association.user == user && equals_ignoring_case(association.account, account)) {
+            if (association.partition == partition) {
+                return &association;
+            }
+            general = association.partition.empty() ? &association : general;
+        }
+    }
+    return general;
+}
+
+const Qos* Limits::find_qos(std::string_view name) const {
+    const auto found =
+        std::ranges::find_if(qos, [&](const Qos& one) { return equals_ignoring_case(one.name, name); });
+    return found == qos.end() ? nullptr : &*found;
+}
+
+}  // namespace gpu_report

@@ -1,0 +1,58 @@
+// The limits of slurmdbd that decide whether a job may start.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "spank/record/record.h"
+
+namespace gpu_report {
+
+// Amounts by Slurm's names for them: cpu, mem (MiB), node, gres/gpu, gres/gpu:a100.
+using Resources = std::map<std::string, double, std::less<>>;
+
+// Reads "cpu=4,mem=8G,gres/gpu=2", leaving out what it cannot.
+Resources parse_resources(std::string_view text);
+
+// Those of a QOS or an association. Besides Slurm's resources, "jobs" counts running jobs.
+struct LimitSet {
+    std::optional<Seconds> max_wall;
+    Resources per_job;
+    Resources per_node;
+    Resources per_user;
+    Resources per_account;
+    Resources in_all;
+};
+
+struct Qos {
+    std::string name;
+    LimitSet limits;
+    bool outranks_partition_qos = false;
+    bool outranks_partition_time = false;
+};
+
+struct Association {
+    std::string account;
+    std::string user;       // empty for the account's own
+    std::string partition;  // empty for any
+    std::string parent;
+    std::vector<std::string> qos;
+    std::string default_qos;
+    LimitSet limits;
+};
+
+struct Limits {
+    std::string default_account;
+    std::vector<Association> associations;
+    std::vector<Qos> qos;
+
+    // The account and those above it, nearest first.
+    std::vector<std::string> lineage(std::string account) const;
+    const Association* find(std::string_view account, std::string_view user,
+                            std::string_view partition) const;
+    const Qos* find_qos(std::string_view name) const;
+};
+
+}  // namespace gpu_report

@@ -1,0 +1,61 @@
+// Whether one node has room for its part of a job.
+#pragma once
+
+#include <functional>
+#include <unordered_map>
+
+#include "reporter/questions/fit/request.h"
+
+namespace gpu_report {
+
+// One way to submit a job.
+struct Way {
+    Shape shape;
+    std::optional<std::string> type;  // absent: any
+    const Reservation* reservation = nullptr;
+};
+
+struct Verdict {
+    // From the hopeless to the nearest miss.
+    enum Kind { unsuitable, unavailable, busy, fits };
+
+    Kind kind = fits;
+    std::string reason;  // the same words for nodes that are alike
+};
+
+class Room {
+public:
+    Room(const Cluster& cluster, const FitRequest& request);
+
+    Verdict now(const Node& node, const Way& way) const;
+
+    // When running jobs' time limits and reservations' ends first leave room. Nothing if they never do.
+    std::optional<Time> earliest(const Node& node, const Way& way) const;
+
+    // Of those that are of the way's type and large enough.
+    int64_t count_gpus(const Node& node, const Way& way, const std::function<bool(const Gpu&)>& counts) const;
+
+    // What the job would take on the node.
+    int64_t cpus_on(const Node& node, const Way& way) const;
+
+private:
+    // A running job's part of a node.
+    struct Tenant {
+        Time end = 0;
+        double cpus = 0;
+        double memory_mib = 0;
+    };
+
+    Verdict suits(const Node& node, const Way& way) const;
+    Verdict state_verdict(const Node& node, const Way& way) const;
+    std::string reserved(const Node& node, const Way& way, Time time, int64_t& cpus_reserved) const;
+    std::string shortage(const Node& node, const Way& way, std::optional<Time> after,
+                         int64_t cpus_reserved) const;
+
+    const Cluster& m_cluster;
+    const FitRequest& m_request;
+    std::unordered_map<std::string, std::vector<Tenant>> m_tenants;
+    std::unordered_map<std::string, Time> m_planned_from;
+};
+
+}  // namespace gpu_report

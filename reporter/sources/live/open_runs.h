@@ -1,0 +1,33 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "reporter/support/error.h"
+#include "spank/record/record.h"
+
+namespace gpu_report {
+
+// What the ledger adds to the live view.
+struct OpenRuns {
+    // The exact GPUs that a run with no end has on a node.
+    struct Place {
+        JobId job = 0;
+        std::string cluster;
+        std::string user;
+        std::string node;
+        Time start = 0;
+        std::vector<int> indices;
+    };
+
+    std::vector<Place> places;
+    // Each node's GPUs with their UUIDs, by cluster and node.
+    std::map<std::pair<std::string, std::string>, std::vector<HeldGpu>> devices;
+    Warnings warnings;
+};
+
+// A ledger that cannot be read is only a warning: no answer depends on it.
+OpenRuns read_open_runs(const std::string& state_dir, bool with_devices);
+
+}  // namespace gpu_report

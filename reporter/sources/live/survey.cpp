@@ -1,0 +1,211 @@
+#include "reporter/sources/live/survey.h"
+
+#include <algorithm>
+#include <future>
+
+#include "reporter/sources/slurm/sacctmgr.h"
+#include "reporter/sources/slurm/scontrol.h"
+#include "reporter/sources/slurm/snapshot.h"
+#include "reporter/sources/slurm/ssh_client.h"
+#include "reporter/sources/telemetry/telemetry.h"
+#include "reporter/support/words.h"
+#include "spank/record/text.h"
+
+namespace gpu_report {
+namespace {
+
+struct Target {
+    std::string name;
+    bool is_local = false;
+    const RemoteCluster* remote = nullptr;
+    std::string problem = {};  // known before asking
+};
+
+// The local cluster first, then those of its slurmdbd.
+std::vector<Target> slurms_own_clusters(const SurveyRequest& request, Warnings& warnings) {
+    LocalSlurm slurm(request.slurm_timeout);
+    CommandResult answer = std::move(slurm.run({config_request()}).front());
+    if (answer.outcome == CommandResult::Outcome::not_started && !request.remotes.empty()) {
+        return {};
+    }
+    std::vector<Target> targets;
+    try {
+        const SlurmConfig config = parse_config(output_of(config_request(), std::move(answer)));
+        targets.push_back({config.cluster, true});
+        const auto is_local = [&](const std::string& name) {
+            return equals_ignoring_case(name, config.cluster);
+        };
+        const bool with_siblings = !std::ranges::all_of(request.clusters, is_local);
+        for (const std::string& name :
+             config.has_database&& with_siblings ? read_cluster_names(slurm) : std::vector<std::string>{}) {
+            if (name != config.cluster) {
+                targets.push_back({name});
+            }
+        }
+    } catch (const SourceError& error) {
+        if (targets.empty()) {
+            targets.push_back({"local", true, nullptr, error.what()});
+        } else {
+            warnings.push_back(std::string("Slurm's other clusters are unknown: ") + error.what());
+        }
+    }
+    return targets;
+}
+
+std::vector<Target> known_targets(const SurveyRequest& request, Warnings& warnings) {
+    std::vector<Target> targets;
+    if (!request.replay_from.empty()) {
+        for (std::string& name : snapshot_clusters(request.replay_from)) {
+            targets.push_back({std::move(name)});
+        }
+        return targets;
+    }
+    if (request.clusters.empty()) {
+        return {{"local", true}};
+    }
+    for (const RemoteCluster& remote : request.remotes) {
+        targets.push_back({remote.name, false, &remote});
+    }
+    const auto is_known = [&](const std::string& name) {
+        return std::ranges::any_of(
+            targets, [&](const Target& target) { return equals_ignoring_case(target.name, name); });
+    };
+    if (!std::ranges::all_of(request.clusters, is_known)) {
+        for (Target& target : slurms_own_clusters(request, warnings)) {
+            // One config can serve several sites, each of which is then local to itself.
+            std::erase_if(targets, [&](const Target& other) {
+                return target.is_local && equals_ignoring_case(other.name, target.name);
+            });
+            if (!is_known(target.name)) {
+                targets.push_back(std::move(target));
+            }
+        }
+    }
+    return targets;
+}
+
+std::vector<Target> chosen_targets(const SurveyRequest& request, Warnings& warnings) {
+    std::vector<Target> known = known_targets(request, warnings);
+    if (request.clusters.empty() || std::ranges::count(request.clusters, "all") > 0) {
+        return known;
+    }
+    const bool list_is_whole =
+        warnings.empty() && std::ranges::all_of(known, &std::string::empty, &Target::problem);
+    std::vector<Target> chosen;
+    for (const std::string& name : request.clusters) {
+        const auto has_name = [&](const Target& target) { return equals_ignoring_case(target.name, name); };
+        const auto target = std::ranges::find_if(known, has_name);
+        if (target == known.end() && list_is_whole) {
+            std::vector<std::string> names;
+            std::ranges::transform(known, std::back_inserter(names), &Target::name);
+            throw InputError("there is no cluster " + quote(name) +
+                             " in Slurm or in the config, which know " + listed(names) + "." +
+                             suggestion(name, names));
+        }
+        if (std::ranges::none_of(chosen, has_name)) {
+            chosen.push_back(target != known.end() ? *target : Target{name});
+        }
+    }
+    return chosen;
+}
+
+std::unique_ptr<SlurmClient> client_for(const Target& target, const SurveyRequest& request) {
+    if (!request.replay_from.empty()) {
+        return std::make_unique<ReplayedSlurm>(request.replay_from, target.name);
+    }
+    std::unique_ptr<SlurmClient> client;
+    if (target.remote != nullptr) {
+        client = std::make_unique<SshSlurm>(*target.remote, request.slurm_timeout);
+    } else {
+        client = std::make_unique<LocalSlurm>(request.slurm_timeout, target.is_local ? "" : target.name);
+    }
+    if (request.snapshot_to.empty()) {
+        return client;
+    }
+    return std::make_unique<RecordingSlurm>(std::move(client), request.snapshot_to, target.name);
+}
+
+void add_telemetry(Cluster& cluster, const Target& target, const SurveyRequest& request, Warnings& warnings) {
+    TelemetryPlace place = request.telemetry.value();
+    if (target.remote != nullptr) {
+        place.prometheus = target.remote->prometheus;
+    }
+    // A remote cluster's node addresses mean other machines, or none, on this network.
+    if (!request.replay_from.empty() || (target.remote != nullptr && place.prometheus.empty())) {
+        warnings.push_back(target.remote != nullptr ? "no telemetry: [cluster " + target.name +
+                                                          "] in the config names no prometheus"
+                                                    : "a snapshot holds no telemetry");
+        return;
+    }
+    std::vector<Node*> nodes;
+    for (Node& node : cluster.nodes) {
+        if (node.state.condition != NodeState::Condition::down && !node.state.powered_down &&
+            request.wants_telemetry(node)) {
+            nodes.push_back(&node);
+        }
+    }
+    if (!nodes.empty()) {
+        read_telemetry(nodes, place, warnings);
+    }
+}
+
+Cluster read_target(const Target& target, const SurveyRequest& request, Warnings& warnings) {
+    if (!target.problem.empty()) {
+        throw SourceError(target.problem);
+    }
+    LiveOptions options = request.live;
+    options.with_uuids = request.telemetry.has_value();
+    if (!target.is_local) {
+        options.state_dir.reset();
+    }
+    // A snapshot holds enough for any question, and needs no ledger.
+    if (!request.snapshot_to.empty() || !request.replay_from.empty()) {
+        options.jobs = JobQuery::planning;
+        options.state_dir.reset();
+    }
+    Cluster cluster = read_live_cluster(*client_for(target, request), options, warnings);
+    if (target.name != "local") {
+        cluster.name = target.name;
+    }
+    cluster.is_sibling = !target.is_local && target.remote == nullptr && request.replay_from.empty();
+    if (request.telemetry) {
+        add_telemetry(cluster, target, request, warnings);
+    }
+    return cluster;
+}
+
+}  // namespace
+
+Survey take_survey(const SurveyRequest& request, Warnings& warnings) {
+    const std::vector<Target> targets = chosen_targets(request, warnings);
+    if (!request.snapshot_to.empty()) {
+        begin_snapshot(request.snapshot_to);
+    }
+    std::vector<Warnings> own_warnings(targets.size());
+    std::vector<std::future<Cluster>> reads;
+    for (size_t i = 0; i < targets.size(); ++i) {
+        reads.push_back(std::async(targets.size() > 1 ? std::launch::async : std::launch::deferred,
+                                   [&, i] { return read_target(targets[i], request, own_warnings[i]); }));
+    }
+    Survey survey;
+    std::vector<std::string> problems;
+    for (size_t i = 0; i < targets.size(); ++i) {
+        const std::string prefix = targets.size() > 1 ? targets[i].name + ": " : "";
+        try {
+            survey.clusters.push_back(reads[i].get());
+        } catch (const SourceError& error) {
+            survey.unreachable.push_back({targets[i].name, error.what()});
+            problems.push_back(prefix + error.what());
+            own_warnings[i] = {error.what()};
+        }
+        for (const std::string& warning : own_warnings[i]) {
+            warnings.push_back(prefix + warning);
+        }
+    }
+    if (survey.clusters.empty()) {
+        throw SourceError(join(problems, "; "));
+    }
+    return survey;
+}
+
+}  // namespace gpu_report

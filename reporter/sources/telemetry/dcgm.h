@@ -1,0 +1,45 @@
+// dcgm-exporter's series, as the exporter or Prometheus gives them.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "reporter/model/cluster.h"
+
+namespace gpu_report {
+
+// One GPU, or one MIG instance.
+struct DcgmDevice {
+    std::string uuid;  // of the whole card
+    std::string bus_id;
+    std::string profile;  // of a MIG instance
+    std::optional<double> utilisation;
+    std::optional<double> engine_active;
+    std::optional<double> used_mib;
+    std::optional<double> free_mib;
+    std::optional<double> reserved_mib;
+
+    Reading reading() const;
+};
+
+// By the exporter's number for the GPU, and then the MIG instance's.
+using DcgmDevices = std::map<std::pair<int, int>, DcgmDevice>;
+
+// Gives a label's value, or an empty string.
+using SeriesLabels = std::function<std::string_view(std::string_view name)>;
+
+// A selector for the series that add_sample() uses.
+std::string dcgm_selector();
+
+void add_sample(DcgmDevices& devices, std::string_view metric, const SeriesLabels& labels,
+                std::string_view value);
+
+DcgmDevices parse_exposition(std::string_view text);
+
+// Gives each GPU the reading of the device with its UUID or bus id. Those with neither are matched by
+// position, unless something shows that positions differ.
+void match_readings(Node& node, const DcgmDevices& devices);
+
+}  // namespace gpu_report

@@ -1,0 +1,43 @@
+// What the views of live state share.
+#pragma once
+
+#include <functional>
+
+#include "reporter/questions/free.h"
+#include "reporter/views/fields.h"
+#include "reporter/views/style.h"
+
+namespace gpu_report {
+
+struct LiveReports {
+    std::vector<FreeReport> clusters;                              // the best first
+    std::vector<std::pair<std::string, std::string>> unreachable;  // name and problem
+
+    bool is_of_several() const { return clusters.size() + unreachable.size() > 1; }
+};
+
+std::string type_name(const std::string& type);
+
+// Why the node's idle GPUs are not free; empty if they are.
+std::string reason_on(const FreeNode& node);
+
+// "demo: 10 of 19 GPUs free"
+std::string headline_of(const FreeReport& report);
+
+// A line for each.
+std::string unreachable_lines(const LiveReports& reports, const Style& style);
+
+// The names as hostlists of at most `width` columns each, where a name is no longer than that.
+std::vector<std::string> wrap_hostlist(const std::vector<std::string>& names, size_t width);
+
+Fields& add_reading(Fields& fields, const Reading& reading);
+
+// Every node and GPU. `more` may add to the object of each cluster that answered.
+Json clusters_json(const LiveReports& reports, bool with_readings,
+                   const std::function<void(const FreeReport&, Json&)>& more = nullptr);
+
+Fields& add_counts(Fields& fields, const GpuCounts& counts);
+Fields& add_node(Fields& fields, const FreeNode& entry);
+const char* name_of(GpuStatus status);
+
+}  // namespace gpu_report
