@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <cmath>
+#include <filesystem>
 
 #include "reporter/accounting/import.h"
 #include "reporter/cli/commands.h"
@@ -55,11 +56,22 @@ void check_arguments(const Arguments& arguments) {
     }
 }
 
+// A site's directory that is missing is a missing mount. One's own is made as needed.
+std::string prepare_state_dir(const Settings& settings) {
+    std::string path = settings.state_dir.value_or(personal_state_dir());
+    // The writer reports a directory that could not be made.
+    std::error_code error;
+    if (!settings.state_dir_is_sites && std::filesystem::create_directories(path, error)) {
+        log_note("keeping the ledger in " + path);
+    }
+    return path;
+}
+
 ImportResult import_jobs(Invocation& call) {
     const Arguments& arguments = call.arguments;
     const Time now = current_time();
     const Window window = call.window(now);
-    LedgerWriter writer(required_state_dir(call.settings), "import");
+    LedgerWriter writer(prepare_state_dir(call.settings), "import");
     writer.update_index(nullptr);
 
     const ProgressBar progress(call.style);

@@ -28,8 +28,8 @@ private:
     Event take_keys();
 
     Fd m_signals;
-    bool m_reads_keys = false;
     termios m_saved{};
+    bool m_reads_keys = false;
     ptrdiff_t m_top = 0;
     ptrdiff_t m_rows = 1;
 };

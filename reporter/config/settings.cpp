@@ -1,6 +1,7 @@
 #include "reporter/config/settings.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -104,11 +105,10 @@ using Entry = const IniEntry&;
 constexpr auto k_keys = std::to_array<Key>({
     {"general", "state_dir", [](Entry entry, Settings& settings) { settings.state_dir = path_in(entry); }},
     {"general", "timezone",
-     [](Entry entry, Settings& settings) {
+     [](Entry entry, Settings&) {
          if (!use_time_zone(entry.value)) {
              throw entry.error(no_such_zone(entry.value));
          }
-         settings.timezone = entry.value;
      }},
     {"general", "max_open_run",
      [](Entry entry, Settings& settings) { settings.max_open_run = duration_in(entry); }},
@@ -233,7 +233,16 @@ Settings load_settings(const SettingFlags& flags) {
     } else if (!settings.state_dir) {
         settings.state_dir = plugin_state_dir();
     }
+    settings.state_dir_is_sites = state_dir.empty() && settings.state_dir;
+    if (!settings.state_dir && access(personal_state_dir().c_str(), F_OK) == 0) {
+        settings.state_dir = personal_state_dir();
+    }
     return settings;
+}
+
+std::string personal_state_dir() {
+    const std::string base = environment_variable("XDG_STATE_HOME");
+    return (base.empty() ? environment_variable("HOME") + "/.local/state" : base) + "/gpu-report";
 }
 
 std::optional<int64_t> parse_size_mib(std::string_view text) {

@@ -16,7 +16,7 @@ namespace gpu_report {
 // conf/gpu-report.conf describes each setting.
 struct Settings {
     std::optional<std::string> state_dir;
-    std::string timezone;
+    bool state_dir_is_sites = false;  // from a config or plugstack.conf, and so perhaps a mount
     Seconds max_open_run = k_default_max_open_run;
     std::chrono::seconds slurm_timeout{15};
     std::vector<std::string> admins;  // users and @groups
@@ -41,6 +41,9 @@ Settings load_settings(const SettingFlags& flags);
 
 // Applies one file's entries, over those of earlier files.
 void apply_config(const std::vector<IniEntry>& entries, Settings& settings);
+
+// Where `import` keeps a ledger on a machine that has none.
+std::string personal_state_dir();
 
 // "200G", "1.5TB" or a number of MiB. Nothing unless it is above 0.
 std::optional<int64_t> parse_size_mib(std::string_view text);

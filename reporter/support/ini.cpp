@@ -107,7 +107,9 @@ std::vector<IniEntry> parse_ini(std::string_view bytes, const std::string& path)
     if (text.find('\n') == std::string::npos) {
         std::ranges::replace(text, '\r', '\n');
     }
-    return Reader(text, path).read();
+    // Text copied from a web page brings no-break spaces.
+    const auto parts = split(text, "\u00A0");
+    return Reader(join({parts.begin(), parts.end()}, " "), path).read();
 }
 
 }  // namespace gpu_report

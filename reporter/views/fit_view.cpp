@@ -32,6 +32,9 @@ std::string sbatch_text(const FitOption& option) {
 std::string describe(const FitRequest& request) {
     const std::string types = request.filter.types.empty() ? "" : join(request.filter.types, " or ") + " ";
     std::vector<std::string> parts{counted(request.gpus, types + "GPU")};
+    if (request.min_vram_mib) {
+        parts.front() += " of " + format_memory(*request.min_vram_mib) + " or more";
+    }
     if (request.cpus) {
         parts.push_back(counted(*request.cpus, "CPU"));
     }
@@ -63,12 +66,14 @@ std::string options_text(const std::vector<FitReport>& fits, bool several, const
     int number = 0;
     for (const FitReport& fit : fits) {
         for (const FitOption& option : fit.options) {
-            table.add(without_cluster(Table::Row{std::to_string(++number),
-                                                 fit.cluster->name,
-                                                 option.partition,
-                                                 option.type ? type_name(*option.type) : "any",
-                                                 {with_commas(std::ssize(option.nodes)), ink::k_green},
-                                                 where_text(option)}));
+            table.add(without_cluster(
+                Table::Row{std::to_string(++number),
+                           fit.cluster->name,
+                           option.partition +
+                               (option.reservation != nullptr ? " (" + option.reservation->name + ")" : ""),
+                           option.type ? type_name(*option.type) : "any",
+                           {with_commas(std::ssize(option.nodes)), ink::k_green},
+                           where_text(option)}));
             commands += fmt::format("{}  sbatch {}\n", number, printable(sbatch_text(option)));
             if (const Reservation* reservation = option.reservation;
                 reservation != nullptr &&

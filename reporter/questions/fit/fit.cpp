@@ -290,7 +290,8 @@ FitReport find_fit(const Cluster& cluster, const FitRequest& request) {
     std::ranges::stable_sort(report.options, {}, [&](const FitOption& option) {
         const bool is_default =
             std::ranges::find(cluster.partitions, option.partition, &Partition::name)->is_default;
-        return std::tuple(option.needs_boot, !option.type, !is_default, -std::ssize(option.nodes));
+        return std::tuple(option.needs_boot, option.reservation != nullptr, !option.type, !is_default,
+                          -std::ssize(option.nodes));
     });
     return report;
 }

@@ -58,12 +58,17 @@ std::string access_refusal(const Shape& shape, const Cluster& cluster) {
         !overlap(partition.allow_groups, cluster.caller.groups)) {
         return "it is for the groups " + listed(partition.allow_groups);
     }
-    if (!is_selected(partition.allow_accounts, shape.account) ||
-        contains(partition.deny_accounts, shape.account)) {
+    // Slurm goes by the job's association here, and ignores an account that slurmdbd does not know the user
+    // in.
+    const bool has_association =
+        cluster.limits ? cluster.limits->find(shape.account, cluster.caller.user, partition.name) != nullptr
+                       : cluster.config.has_database;
+    const std::string account = has_association ? shape.account : "";
+    if (!is_selected(partition.allow_accounts, account) || contains(partition.deny_accounts, account)) {
         return partition.allow_accounts.empty()
                    ? "it refuses the account " + shape.account
                    : fmt::format("it is for the accounts {} (yours: {}; see --account)",
-                                 listed(partition.allow_accounts), named(shape.account));
+                                 listed(partition.allow_accounts), named(account));
     }
     if (!is_selected(partition.allow_qos, shape.qos) || contains(partition.deny_qos, shape.qos)) {
         return partition.allow_qos.empty() ? "it refuses the QOS " + shape.qos

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "reporter/support/error.h"
 #include "spank/record/text.h"
 
@@ -26,6 +28,20 @@ SacctReader::SacctReader(Options options, Sink sink)
     : m_options(std::move(options)),
       m_sink(std::move(sink)),
       m_scanner(k_max_row_bytes, 0, [this](std::string_view line, uint64_t) { take_line(line); }) {}
+
+void SacctReader::feed(std::string_view piece) {
+    // Spreadsheets on a Mac can end lines with CR alone.
+    if (m_line == 0 && piece.find('\n') == std::string_view::npos && piece.find('\r') < piece.size() - 1) {
+        m_lines_end_in_cr = true;
+    }
+    if (!m_lines_end_in_cr) {
+        m_scanner.feed(piece);
+        return;
+    }
+    std::string text(piece);
+    std::ranges::replace(text, '\r', '\n');
+    m_scanner.feed(text);
+}
 
 std::string SacctReader::place(int64_t line) const {
     return fmt::format("{}:{}", m_options.name, line);

@@ -35,7 +35,7 @@ public:
     SacctReader& operator=(const SacctReader&) = delete;
     ~SacctReader() = default;
 
-    void feed(std::string_view piece) { m_scanner.feed(piece); }
+    void feed(std::string_view piece);
     Summary finish();
 
 private:
@@ -53,6 +53,7 @@ private:
     LineScanner m_scanner;
     std::optional<SacctLayout> m_layout;
     std::string m_header;
+    bool m_lines_end_in_cr = false;
     int64_t m_line = 0;
     int m_lines_before_header = 0;
     // A row is held back until the next line shows that it does not go on.
