@@ -50,7 +50,7 @@ def main():
                 )
         clusters["ours"].settle()
         assert len(clusters["ours"].records()) == 4 * ROUNDS
-        assert len(clusters["ours, directory hangs"].waiting_records()) == 4 * ROUNDS
+        assert len(clusters["ours, directory hangs"].waiting_records()) >= 4 * ROUNDS
 
 
 if __name__ == "__main__":

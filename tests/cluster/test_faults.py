@@ -95,7 +95,7 @@ def test_state_directory_hanging(cluster):
         assert len(workers(cluster)) == 2, "one worker and its one delivery"
         server.send_signal(signal.SIGCONT)
         assert_delivered(cluster, jobs)
-        assert all(record["name"] == "printenv" for record in cluster.records())
+        assert all(record["name"] == "printenv" for job in jobs for record in cluster.records(job))
 
 
 def test_state_directory_closed_to_root():
@@ -142,7 +142,7 @@ def test_an_unusable_spool_costs_no_job(cluster):
     cluster.spool.chmod(0o777)
     run_jobs(cluster)
     assert cluster.records() == []
-    assert "refusing the spool" in (cluster.dir / "log/gpu01.log").read_text()
+    assert "refusing the directory" in (cluster.dir / "log/gpu01.log").read_text()
 
 
 def test_controller_stopped_during_prolog_and_epilog(cluster):

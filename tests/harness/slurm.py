@@ -191,7 +191,11 @@ class Cluster:
             for line in path.read_text().split("\n")
         ]
         wanted = {key: value for key, value in {"job": job, "kind": kind, "node": node}.items() if value}
-        return [record for record in map(json.loads, filter(None, lines)) if wanted.items() <= record.items()]
+        return [
+            record
+            for record in map(json.loads, filter(None, lines))
+            if wanted.items() <= record.items() and (kind or record["kind"] != "devices")
+        ]
 
     def runs(self, job):
         return self.report.json("--job", job)["jobs"]

@@ -5,7 +5,7 @@ import pty
 import subprocess
 
 import pytest
-from harness.program import gpu_seconds
+from harness.program import Reporter, gpu_seconds
 
 HEADER = "JobID|User|Start|End|State|AllocTRES\n"
 
@@ -141,6 +141,21 @@ def test_half_a_line_left_by_a_killed_import_is_taken_back(ledger):
         file.write('{"v":1,"kind":"run","job":2,"clus')
     assert load(ledger, HEADER + row(2, "10:00", "11:00"))["warnings"] == []
     assert total(ledger) == (2, 2)
+
+
+def test_on_a_laptop_it_needs_no_set_up(tmp_path):
+    laptop = Reporter(HOME=tmp_path, PATH="/nonexistent", SLURM_CONF="/nonexistent")
+    result = laptop.run("import", "-", "--cluster", "fox", input=HEADER + row(1, "10:00", "11:00"))
+    assert f"{tmp_path}/.local/state/gpu-report" in result.stderr
+    assert laptop.json("--period", "2026")["total"]["gpu_hours"] == 1
+
+
+def test_a_sites_missing_directory_is_not_made(ledger, tmp_path):
+    ledger.configure(f"state_dir = {tmp_path}/unmounted\n")
+    assert "Mount" in ledger.report.error(
+        "import", "-", input=HEADER, env={"GPU_REPORT_STATE_DIR": ""}, code=3
+    )
+    assert not (tmp_path / "unmounted").exists()
 
 
 def test_progress_shows_on_a_terminal(ledger, tmp_path):

@@ -17,7 +17,7 @@ Settings read(std::string_view text) {
 
 TEST_CASE("a config reads the same however it was saved") {
     const std::string text =
-        GENERATE(as<std::string>{}, "[general]\nstate_dir = /a b\nmax_open_run=2d\n",
+        GENERATE(as<std::string>{}, "[general]\nstate_dir = /a b\nmax_open_run=\u00A02d\n",
                  "\xEF\xBB\xBF[General]\r\n\r\nSTATE_DIR: /a b  # here\r\n; so\r\nMax_Open_Run = 48H",
                  "state_dir=\"/a b\"\n   max_open_run = 2d ; two\n",
                  "  [ general ]\n\tstate_dir = /a b\n\tmax_open_run = 2d\n");

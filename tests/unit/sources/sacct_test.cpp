@@ -48,7 +48,9 @@ TEST_CASE("any column order, delimiter and job name give the same jobs") {
             header += (header.empty() ? "" : delimiter) + title;
             row += (row.empty() ? "" : delimiter) + value;
         }
-        const std::string end = (chance.one_in(2) ? delimiter : "") + (chance.one_in(2) ? "\r\n" : "\n");
+        const std::string end =
+            (chance.one_in(2) ? delimiter : "") +
+            chance.pick<std::string>({"\n", "\r\n", name.find('\n') == std::string::npos ? "\r" : "\n"});
         const std::string text = join({header, row, row, ""}, end);
         CAPTURE(text);
         const Read result = read(text);
