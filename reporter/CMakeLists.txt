@@ -26,6 +26,10 @@ reporter_folder(questions questions model)
 reporter_folder(views views questions)
 reporter_folder(cli cli accounting config live_source views)
 
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+    set_source_files_properties(sources/ledger/checksum_avx2.cpp PROPERTIES COMPILE_OPTIONS -mavx2)
+endif()
+
 target_include_directories(ledger_source SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_include_directories(telemetry_source SYSTEM PRIVATE ${CURL_INCLUDE_DIR})
 target_include_directories(cli SYSTEM PRIVATE ${CLI11_INCLUDE_DIR})

@@ -82,6 +82,11 @@ public:
             m_pipes.at(which).close();
         } else if (which == 1) {
             m_result.errors += piece.substr(0, k_max_errors - m_result.errors.size());
+            if (!m_command.fatal_error.empty() &&
+                m_result.errors.find(m_command.fatal_error) != std::string::npos) {
+                m_result.status = 1;
+                stop(Outcome::exited);
+            }
         } else if (m_command.on_output) {
             m_command.on_output(piece);
         } else if ((m_result.output += piece).size() > k_max_command_output) {

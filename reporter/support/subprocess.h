@@ -15,6 +15,8 @@ struct Command {
     std::string input;
     // If set, gets standard output piece by piece, and CommandResult::output stays empty.
     std::function<void(std::string_view)> on_output;
+    // If set, the command is ended, with status 1, as soon as this appears on its standard error.
+    std::string fatal_error = {};
 };
 
 struct CommandResult {

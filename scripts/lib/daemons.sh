@@ -67,7 +67,7 @@ SelectTypeParameters=CR_Core_Memory
 CONF
 }
 
-sql() { mariadb --no-defaults --socket="$dir/run/mariadbd.sock" --local-infile=1 -NB "$@"; }
+sql() { mariadb --no-defaults --socket="$dir/run/mariadbd.sock" "$@"; }
 
 # configure_database PORT MORE_SLURMDBD_LINES. Prints the lines that slurm.conf needs.
 configure_database() {
@@ -82,8 +82,8 @@ pid-file=$dir/run/mariadbd.pid
 log-error=$dir/log/mariadbd.log
 bind-address=127.0.0.1
 port=$(($1 + 5))
-innodb_buffer_pool_size=${DATABASE_MEMORY:-128M}
-innodb_log_file_size=${DATABASE_LOG:-32M}
+innodb_buffer_pool_size=128M
+innodb_log_file_size=32M
 innodb_lock_wait_timeout=900
 innodb_flush_log_at_trx_commit=2
 CONF
@@ -130,7 +130,7 @@ start_controller() {
     if [[ -e $dir/my.cnf ]]; then
         running mariadbd || setsid --fork mariadbd --defaults-file="$dir/my.cnf" </dev/null >/dev/null 2>&1
         wait_for 60 sql -e 'select 1' || die "MariaDB did not start; see $dir/log"
-        sql <"$dir/grant.sql"
+        sql --batch <"$dir/grant.sql"
         running slurmdbd || slurmdbd
         wait_for 60 sacctmgr -n show cluster || die "slurmdbd did not start; see $dir/log"
     fi

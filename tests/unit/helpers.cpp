@@ -100,14 +100,14 @@ Record run_record(JobId job, Time start, Time end, double gpus, const std::strin
 }
 
 void Records::scan(const RowSelection& /*selection*/, const RowSink& sink) {
+    std::vector<UsageRow> rows;
     for (const JobId id : candidates_on("")) {
-        std::vector<UsageRow> rows;
         append_rows(merge_records(records_of(id)), m_dictionary, rows);
-        for (const UsageRow& row : rows) {
-            m_first_start = std::min<Time>(m_first_start.value_or(row.start), row.start);
-        }
-        sink(rows);
     }
+    for (const UsageRow& row : rows) {
+        m_first_start = std::min<Time>(m_first_start.value_or(row.start), row.start);
+    }
+    sink(rows);
 }
 
 std::vector<Record> Records::records_of(JobId id) {

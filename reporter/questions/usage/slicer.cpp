@@ -10,6 +10,11 @@
 namespace gpu_report {
 namespace {
 
+bool is_plain(const UsageRow& row) {
+    constexpr uint8_t k_doubts = UsageRow::amount_unknown | UsageRow::cpus_unknown | UsageRow::evenly_split;
+    return row.ending() == Ending::recorded && (row.flags & k_doubts) == 0 && row.suspended == 0;
+}
+
 uint32_t traits_of(const UsageRow& row) {
     return (row.has(UsageRow::amount_unknown) ? Slice::gpus_unknown : 0U) |
            (row.has(UsageRow::cpus_unknown) ? Slice::cpus_unknown : Slice::cpus_known) |
@@ -94,46 +99,66 @@ void Slicer::note_doubts(const UsageRow& row) {
     note(m_evenly_split, row.has(UsageRow::evenly_split));
 }
 
-std::span<const Slice> Slicer::slice(std::span<const UsageRow> rows) {
-    constexpr uint8_t k_doubts = UsageRow::amount_unknown | UsageRow::cpus_unknown | UsageRow::evenly_split;
-    m_label_verdicts.resize(m_dictionary.labels().size());
-    m_slices.resize(std::max(m_slices.size(), rows.size()));
-    const uint8_t needed_flags = m_filter.cpu_jobs_too ? 0 : UsageRow::of_gpu_job;
-    const bool by_node = !m_filter.nodes.empty();
-    const Window window = m_window;
-    Slice* next = m_slices.data();
-    for (const UsageRow& row : rows) {
-        m_serial += row.flags & UsageRow::first_of_job;
-        const Time end = m_context.horizon.end_of(row.ending(), row.start, row.end);
-        if (!window.overlaps(row.start, end) || (row.flags & needed_flags) != needed_flags) {
-            continue;
-        }
-        Verdict& verdict = m_label_verdicts[row.labels];
-        if (verdict == Verdict::open) {
-            verdict = passes(m_dictionary.labels()[row.labels]) ? Verdict::yes : Verdict::no;
-        }
-        if (verdict == Verdict::no || (by_node && !node_passes(row.node))) {
-            continue;
-        }
-        uint32_t traits = Slice::cpus_known;
-        if (row.ending() != Ending::recorded || (row.flags & k_doubts) != 0) {
-            note_doubts(row);
-            traits = traits_of(row);
-        }
-        const auto from = static_cast<uint32_t>(std::max<Time>(row.start, window.from));
-        const auto to = static_cast<uint32_t>(std::min(end, window.to));
-        const auto length = static_cast<uint32_t>(end - row.start);
-        *next++ = {&row,
-                   from,
-                   to,
-                   row.labels,
-                   m_serial,
-                   traits,
-                   length,
-                   row.gpus * (to - from),
-                   cpu_seconds(row.cpus, to - from, length, row.suspended)};
+void Slicer::add(const UsageRow& row) {
+    const Time end = m_context.horizon.end_of(row.ending(), row.start, row.end);
+    if (!m_window.overlaps(row.start, end) || (!m_filter.cpu_jobs_too && !row.has(UsageRow::of_gpu_job))) {
+        return;
     }
-    return {m_slices.data(), next};
+    Verdict& verdict = m_label_verdicts[row.labels];
+    if (verdict == Verdict::open) {
+        verdict = passes(m_dictionary.labels()[row.labels]) ? Verdict::yes : Verdict::no;
+    }
+    if (verdict == Verdict::no || (!m_filter.nodes.empty() && !node_passes(row.node))) {
+        return;
+    }
+    if (!is_plain(row)) {
+        note_doubts(row);
+    }
+    const auto from = static_cast<uint32_t>(std::max<Time>(row.start, m_window.from));
+    const auto to = static_cast<uint32_t>(std::min(end, m_window.to));
+    const auto length = static_cast<uint32_t>(end - row.start);
+    m_slices.push_back({&row, from, to, row.labels, m_serial, traits_of(row), length, 1,
+                        row.gpus * (to - from), cpu_seconds(row.cpus, to - from, length, row.suspended)});
+}
+
+std::span<const Slice> Slicer::slice(std::span<const UsageRow> rows) {
+    m_label_verdicts.resize(m_dictionary.labels().size());
+    m_open_slices.resize(m_dictionary.labels().size());
+    m_slices_before += static_cast<uint32_t>(m_slices.size());
+    m_slices.clear();
+    // The bucket in which jobs are being combined, and the number of the first slice made in it.
+    Window bucket;
+    uint32_t first_open = m_slices_before;
+    for (size_t i = 0; i < rows.size(); ++i) {
+        const UsageRow& row = rows[i];
+        const bool can_combine = is_plain(row) && row.has(UsageRow::first_of_job) &&
+                                 row.has(UsageRow::of_gpu_job) &&
+                                 (i + 1 == rows.size() || rows[i + 1].has(UsageRow::first_of_job));
+        const auto is_inside = [&] { return row.start >= bucket.from && row.end < bucket.to; };
+        if (const uint32_t open = m_open_slices[row.labels];
+            can_combine && is_inside() && open >= first_open) {
+            Slice& slice = m_slices[open - m_slices_before];
+            slice.gpu_seconds += row.gpus * (row.end - row.start);
+            slice.cpu_seconds += row.cpus * (row.end - row.start);
+            ++slice.jobs;
+            continue;
+        }
+        const auto number = m_slices_before + static_cast<uint32_t>(m_slices.size());
+        m_serial += row.flags & UsageRow::first_of_job;
+        add(row);
+        if (!can_combine || m_cuts.empty() || m_slices_before + m_slices.size() == number) {
+            continue;
+        }
+        if (const uint32_t from = m_slices.back().from; from < bucket.from || from >= bucket.to) {
+            const auto end = std::ranges::upper_bound(m_cuts, from);
+            bucket = {*(end - 1), *end};
+            first_open = number;
+        }
+        if (is_inside()) {
+            m_open_slices[row.labels] = number;
+        }
+    }
+    return m_slices;
 }
 
 void Slicer::add_warnings(bool by_place, Warnings& warnings) const {

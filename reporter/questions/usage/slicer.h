@@ -28,6 +28,7 @@ struct Slice {
     uint32_t job_serial = 0;  // the same for all of one job's slices, and never 0
     uint32_t traits = 0;
     uint32_t row_length = 0;
+    uint32_t jobs = 1;  // more if it sums several; only its labels and sums are then of all of them
     double gpu_seconds = 0;
     double cpu_seconds = 0;
 };
@@ -37,6 +38,10 @@ class Slicer {
 public:
     Slicer(const UsageFilter& filter, Window window, const UsageContext& context,
            const Dictionary& dictionary);
+
+    // For a caller that needs only sums by labels and by the buckets between `cuts`. Jobs of one row that
+    // have the same labels and lie in one bucket may then come as one slice, which is several times faster.
+    void combine_within(std::vector<uint32_t> cuts) { m_cuts = std::move(cuts); }
 
     // Valid until the next call.
     std::span<const Slice> slice(std::span<const UsageRow> rows);
@@ -60,6 +65,7 @@ private:
     bool in_groups(const Labels& labels) const;
     bool in_accounts(const Labels& labels) const;
     bool node_passes(NameId node);
+    void add(const UsageRow& row);
     void note_doubts(const UsageRow& row);
 
     const UsageFilter& m_filter;
@@ -71,6 +77,9 @@ private:
     std::vector<Verdict> m_node_verdicts;
     mutable std::map<NameId, bool> m_is_member;
     std::vector<Slice> m_slices;
+    std::vector<uint32_t> m_cuts;
+    std::vector<uint32_t> m_open_slices;  // by labels: the number of the last slice that can take more
+    uint32_t m_slices_before = 1;         // so that no number is used twice
     uint32_t m_serial = 0;
     JobCount m_capped;
     JobCount m_estimated;

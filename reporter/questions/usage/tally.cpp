@@ -101,13 +101,17 @@ inline size_t Tally::bucket_of(uint32_t time) {
     return m_last_bucket;
 }
 
-inline void Tally::add_to_cell(size_t cell_number, const Slice& slice, double part, uint32_t from,
-                               uint32_t to) {
+[[gnu::always_inline]] inline void Tally::add_to_cell(size_t cell_number, const Slice& slice, double part,
+                                                      uint32_t from, uint32_t to) {
     const UsageRow& row = *slice.row;
     Cell& cell = m_cells[cell_number];
     const double gpus = row.gpus * part;
-    cell.add(slice, gpus * (to - from),
-             cpu_seconds(row.cpus * part, to - from, slice.row_length, row.suspended));
+    if (from == slice.from && to == slice.to) {
+        cell.add(slice, slice.gpu_seconds * part, slice.cpu_seconds * part);
+    } else {
+        cell.add(slice, gpus * (to - from),
+                 cpu_seconds(row.cpus * part, to - from, slice.row_length, row.suspended));
+    }
     if (m_pricer != nullptr) {
         const auto cost = m_pricer->cost(row.labels, gpus, from, to);
         cell.cost += cost.value_or(0);
@@ -132,49 +136,32 @@ inline void Tally::add_to_series(uint32_t series, const Slice& slice, double par
     }
 }
 
-void Tally::add_slice(const Slice& slice) {
-    const UsageRow& row = *slice.row;
-    uint32_t series = m_series_of_labels[row.labels];
-    if (series == k_no_series) {
-        series = series_for_labels(row.labels);
-    }
-    if (!m_by_gpu || row.index_bits == 0) {
-        add_to_series(m_by_place ? series_at(series, row.node, -1) : series, slice, 1);
-        return;
-    }
-    for (uint32_t bits = row.index_bits; bits != 0; bits &= bits - 1) {
-        add_to_series(series_at(series, row.node, row.first_index + std::countr_zero(bits)), slice,
-                      1.0 / std::popcount(row.index_bits));
-    }
-}
-
-// Most slices fall wholly into the last bucket of a known series. Adds those up to the first that does not,
-// and returns the rest. This loop is most of the time of a large query.
-std::span<const Slice> Tally::add_whole_slices(std::span<const Slice> slices) {
-    const uint32_t* const series_of_labels = m_series_of_labels.data();
-    const size_t buckets = m_cuts.size() - 1;
-    const uint32_t from = m_cuts[m_last_bucket];
-    const uint32_t to = m_cuts[m_last_bucket + 1];
-    const size_t bucket = m_last_bucket;
-    Cell* const cells = m_cells.data();
-    auto slice = slices.begin();
-    for (; slice != slices.end(); ++slice) {
-        const uint32_t series = series_of_labels[slice->labels];
-        if (series == k_no_series || slice->from < from || slice->from >= to || slice->to > to) {
-            break;
-        }
-        cells[series * buckets + bucket].add(*slice, slice->gpu_seconds, slice->cpu_seconds);
-    }
-    return {slice, slices.end()};
-}
-
 void Tally::add(std::span<const Slice> slices) {
     m_series_of_labels.resize(m_dictionary.labels().size(), k_no_series);
-    const bool only_sums = m_pricer == nullptr && !m_with_peaks && !m_by_place;
-    while (!(slices = only_sums ? add_whole_slices(slices) : slices).empty()) {
-        add_slice(slices.front());
-        slices = slices.subspan(1);
+    const bool is_one_sum_a_series = needs_only_sums() && m_cuts.size() == 2;
+    for (const Slice& slice : slices) {
+        uint32_t series = m_series_of_labels[slice.labels];
+        if (series == k_no_series) {
+            series = series_for_labels(slice.labels);
+        }
+        if (is_one_sum_a_series) {
+            m_cells[series].add(slice, slice.gpu_seconds, slice.cpu_seconds);
+            continue;
+        }
+        const UsageRow& row = *slice.row;
+        if (!m_by_gpu || row.index_bits == 0) {
+            add_to_series(m_by_place ? series_at(series, row.node, -1) : series, slice, 1);
+            continue;
+        }
+        for (uint32_t bits = row.index_bits; bits != 0; bits &= bits - 1) {
+            add_to_series(series_at(series, row.node, row.first_index + std::countr_zero(bits)), slice,
+                          1.0 / std::popcount(row.index_bits));
+        }
     }
+}
+
+std::optional<std::vector<uint32_t>> Tally::cuts_for_sums() const {
+    return needs_only_sums() ? std::optional(m_cuts) : std::nullopt;
 }
 
 Usage Tally::usage_in(size_t cell_number) {

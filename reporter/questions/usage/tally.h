@@ -19,6 +19,9 @@ public:
 
     void add(std::span<const Slice> slices);
 
+    // The bounds of its buckets of time, if it needs only sums and so can take combined slices.
+    std::optional<std::vector<uint32_t>> cuts_for_sums() const;
+
     // The groups that hold a job. With only calendar keys, also the empty ones that end after `empty_from`.
     std::vector<UsageGroup> groups(Time empty_from = k_max_time);
 
@@ -34,7 +37,7 @@ private:
         void add(const Slice& slice, double more_gpu_seconds, double more_cpu_seconds) {
             gpu_seconds += more_gpu_seconds;
             cpu_seconds += more_cpu_seconds;
-            jobs += last_serial != slice.job_serial ? 1 : 0;
+            jobs += last_serial != slice.job_serial ? slice.jobs : 0;
             last_serial = slice.job_serial;
             traits |= slice.traits;
         }
@@ -53,8 +56,7 @@ private:
         int index = -1;
     };
 
-    void add_slice(const Slice& slice);
-    std::span<const Slice> add_whole_slices(std::span<const Slice> slices);
+    bool needs_only_sums() const { return m_pricer == nullptr && !m_with_peaks && !m_by_place; }
     uint32_t series_for_labels(uint32_t labels);
     uint32_t series_at(uint32_t by_labels, NameId node, int index);
     uint32_t add_series(const Series& series);

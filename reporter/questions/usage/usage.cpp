@@ -94,6 +94,11 @@ void scan_usage(History& history, UsageReport& report, const UsageContext& conte
         tallies.push_back(tally_by({UsageKey::day}));
     }
     Slicer slicer(request.filter, request.window, context, dictionary);
+    // The last tally has the finest buckets, if it is by day; else the first has.
+    const auto cuts = (request.with_breakdown ? tallies.back() : tallies.front()).cuts_for_sums();
+    if (cuts && tallies.front().cuts_for_sums() && !request.with_jobs && request.filter.nodes.empty()) {
+        slicer.combine_within(*cuts);
+    }
     history.scan(slicer.selection(), [&](std::span<const UsageRow> rows) {
         const auto slices = slicer.slice(rows);
         for (Tally& tally : tallies) {

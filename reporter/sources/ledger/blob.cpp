@@ -2,8 +2,6 @@
 
 #include <fcntl.h>
 #include <unistd.h>
-#define XXH_INLINE_ALL
-#include <xxhash.h>
 
 #include <array>
 #include <cerrno>
@@ -23,10 +21,6 @@ struct Trailer {
 };
 
 }  // namespace
-
-uint64_t checksum_of(const void* data, size_t size, uint64_t seed) {
-    return XXH3_64bits_withSeed(data, size, seed);
-}
 
 size_t read_at(int fd, void* data, size_t size, uint64_t offset, std::string_view path) {
     size_t done = 0;

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "reporter/sources/ledger/checksum.h"
 #include "spank/record/file.h"
 #include "spank/record/state_directory.h"
 
@@ -23,8 +24,6 @@ struct Blob {
     uint64_t size = 0;
     uint64_t checksum = 0;
 };
-
-uint64_t checksum_of(const void* data, size_t size, uint64_t seed = 0);
 
 // Returns how much was read, which is less than `size` only at the end of the file.
 size_t read_at(int fd, void* data, size_t size, uint64_t offset, std::string_view path);

@@ -14,6 +14,8 @@
 namespace gpu_report {
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
 struct Target {
     std::string name;
     bool is_local = false;
@@ -125,8 +127,11 @@ std::unique_ptr<SlurmClient> client_for(const Target& target, const SurveyReques
     return std::make_unique<RecordingSlurm>(std::move(client), request.snapshot_to, target.name);
 }
 
-void add_telemetry(Cluster& cluster, const Target& target, const SurveyRequest& request, Warnings& warnings) {
+void add_telemetry(Cluster& cluster, const Target& target, const SurveyRequest& request,
+                   Clock::duration spent, Warnings& warnings) {
     TelemetryPlace place = request.telemetry.value();
+    // The deadline is for the whole answer, but a slow controller cannot take more than half of it.
+    place.timeout -= std::min(std::chrono::floor<std::chrono::milliseconds>(spent), place.timeout / 2);
     if (target.remote != nullptr) {
         place.prometheus = target.remote->prometheus;
     }
@@ -163,13 +168,14 @@ Cluster read_target(const Target& target, const SurveyRequest& request, Warnings
         options.jobs = JobQuery::planning;
         options.state_dir.reset();
     }
+    const auto began = Clock::now();
     Cluster cluster = read_live_cluster(*client_for(target, request), options, warnings);
     if (target.name != "local") {
         cluster.name = target.name;
     }
     cluster.is_sibling = !target.is_local && target.remote == nullptr && request.replay_from.empty();
     if (request.telemetry) {
-        add_telemetry(cluster, target, request, warnings);
+        add_telemetry(cluster, target, request, Clock::now() - began, warnings);
     }
     return cluster;
 }

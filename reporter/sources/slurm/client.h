@@ -61,6 +61,8 @@ public:
     std::vector<CommandResult> run(const std::vector<SlurmRequest>& requests) override;
 
 private:
+    Command command_for(const SlurmRequest& request) const;
+
     std::chrono::seconds m_limit;
     std::string m_cluster;
 };

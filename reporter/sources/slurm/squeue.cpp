@@ -112,7 +112,7 @@ constexpr auto k_fields = std::to_array<Field>({
     {"NodeList", k_always, [](Text text, Row& job) { job.nodes = unless_null(text); }},
     {"SubmitTime", k_always, read_time<&Job::submit>},
     {"StartTime", k_always, read_time<&Job::start>},
-    {"EndTime", k_always, read_time<&Job::end>},
+    {"EndTime", k_planning | k_accounting, read_time<&Job::end>},
     {"tres-alloc", k_always, read_tres},
     {"Name", k_always, [](Text text, Row& job) { job.info.name = text; }},
     {"Reason", k_planning, [](Text text, Row& job) { job.reason = text; }},

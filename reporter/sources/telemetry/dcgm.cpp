@@ -86,20 +86,16 @@ void add_sample(DcgmDevices& devices, std::string_view metric, const SeriesLabel
     }
 }
 
-DcgmDevices parse_exposition(std::string_view text) {
-    DcgmDevices devices;
-    for (const auto line : split(text, "\n")) {
-        const size_t open = line.find('{');
-        const size_t close = line.rfind('}');
-        if (line.starts_with("DCGM_") && open < close && close != std::string_view::npos) {
-            const std::string_view labels = line.substr(open + 1, close - open - 1);
-            const std::string_view rest = trim(line.substr(close + 1));
-            add_sample(
-                devices, line.substr(0, open), [&](std::string_view name) { return label_in(labels, name); },
-                rest.substr(0, rest.find(' ')));
-        }
+void add_line(DcgmDevices& devices, std::string_view line) {
+    const size_t open = line.find('{');
+    const size_t close = line.rfind('}');
+    if (open < close && close != std::string_view::npos) {
+        const std::string_view labels = line.substr(open + 1, close - open - 1);
+        const std::string_view rest = trim(line.substr(close + 1));
+        add_sample(
+            devices, line.substr(0, open), [&](std::string_view name) { return label_in(labels, name); },
+            rest.substr(0, rest.find(' ')));
     }
-    return devices;
 }
 
 void match_readings(Node& node, const DcgmDevices& devices) {

@@ -36,7 +36,8 @@ std::string dcgm_selector();
 void add_sample(DcgmDevices& devices, std::string_view metric, const SeriesLabels& labels,
                 std::string_view value);
 
-DcgmDevices parse_exposition(std::string_view text);
+// Takes one line of the exporter's page.
+void add_line(DcgmDevices& devices, std::string_view line);
 
 // Gives each GPU the reading of the device with its UUID or bus id. Those with neither are matched by
 // position, unless something shows that positions differ.

@@ -56,8 +56,9 @@ public:
 
 class Transfer {
 public:
-    Transfer(CURLM* multi, size_t number, const std::string& url, const HttpLimits& limits)
-        : m_multi(multi), m_number(number), m_max_bytes(limits.max_bytes) {
+    Transfer(CURLM* multi, size_t number, const std::string& url, const HttpLimits& limits,
+             const HttpReceiver& receiver)
+        : m_receiver(receiver), m_multi(multi), m_number(number), m_max_bytes(limits.max_bytes) {
         const auto set = [&](CURLoption option, auto value) { m_curl.easy_setopt(m_handle, option, value); };
         set(CURLOPT_URL, url.c_str());
         set(CURLOPT_PRIVATE, this);
@@ -98,21 +99,26 @@ public:
 private:
     static size_t on_data(char* data, size_t /*size*/, size_t count, void* self) {
         auto& transfer = *static_cast<Transfer*>(self);
-        return transfer.m_reply.body.append(data, count).size() <= transfer.m_max_bytes ? count : 0;
+        if ((transfer.m_bytes += count) > transfer.m_max_bytes) {
+            return 0;
+        }
+        transfer.m_receiver.on_body(transfer.m_number, {data, count});
+        return count;
     }
 
     const Curl& m_curl = Curl::get();
+    const HttpReceiver& m_receiver;
     CURLM* m_multi;
     CURL* m_handle = m_curl.easy_init();
     size_t m_number;
     size_t m_max_bytes;
+    size_t m_bytes = 0;
     HttpReply m_reply;
 };
 
 }  // namespace
 
-void fetch_all(const std::vector<std::string>& urls, const HttpLimits& limits,
-               const std::function<void(size_t, const HttpReply&)>& take) {
+void fetch_all(const std::vector<std::string>& urls, const HttpLimits& limits, const HttpReceiver& receiver) {
     const auto deadline = Clock::now() + limits.timeout;
     const Curl& curl = Curl::get();
     raise_open_file_limit();
@@ -120,7 +126,7 @@ void fetch_all(const std::vector<std::string>& urls, const HttpLimits& limits,
     std::vector<std::unique_ptr<Transfer>> transfers;
     transfers.reserve(urls.size());
     for (const std::string& url : urls) {
-        transfers.push_back(std::make_unique<Transfer>(multi.get(), transfers.size(), url, limits));
+        transfers.push_back(std::make_unique<Transfer>(multi.get(), transfers.size(), url, limits, receiver));
     }
     for (int running = 1; running > 0 && Clock::now() < deadline;) {
         curl.multi_perform(multi.get(), &running);
@@ -128,7 +134,7 @@ void fetch_all(const std::vector<std::string>& urls, const HttpLimits& limits,
         while (const CURLMsg* message = curl.multi_info_read(multi.get(), &left)) {
             Transfer* done = nullptr;
             curl.easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &done);
-            take(done->number(), done->finish(message->data.result));
+            receiver.on_done(done->number(), done->finish(message->data.result));
             transfers[done->number()].reset();
         }
         const auto wait = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now()).count();
@@ -138,7 +144,7 @@ void fetch_all(const std::vector<std::string>& urls, const HttpLimits& limits,
     }
     for (const auto& transfer : transfers) {
         if (transfer) {
-            take(transfer->number(), {0, {}, "no answer in time"});
+            receiver.on_done(transfer->number(), {0, "no answer in time"});
         }
     }
 }

@@ -10,7 +10,6 @@ namespace gpu_report {
 
 struct HttpReply {
     long status = 0;
-    std::string body;
     std::string problem;  // why there is no reply
 };
 
@@ -20,10 +19,15 @@ struct HttpLimits {
     bool use_proxy = false;
 };
 
-// Fetches all URLs at once, under one deadline, and gives each one's reply as it comes. Throws SourceError if
+// Both get the number of the URL.
+struct HttpReceiver {
+    std::function<void(size_t, std::string_view piece)> on_body;
+    std::function<void(size_t, const HttpReply&)> on_done;
+};
+
+// Fetches all URLs at once, under one deadline. Throws SourceError if
 // libcurl is missing: it is loaded only now, because it takes longer to load than most answers take.
-void fetch_all(const std::vector<std::string>& urls, const HttpLimits& limits,
-               const std::function<void(size_t, const HttpReply&)>& take);
+void fetch_all(const std::vector<std::string>& urls, const HttpLimits& limits, const HttpReceiver& receiver);
 
 std::string url_encode(std::string_view text);
 

@@ -7,6 +7,7 @@
 
 #include "reporter/sources/telemetry/dcgm.h"
 #include "reporter/sources/telemetry/http.h"
+#include "reporter/support/line_scanner.h"
 #include "reporter/support/words.h"
 #include "spank/record/hostlist.h"
 #include "spank/record/json.h"
@@ -15,6 +16,7 @@
 namespace gpu_report {
 namespace {
 
+constexpr size_t k_max_line_bytes = 16 << 10;
 constexpr size_t k_max_exporter_bytes = 4 << 20;
 constexpr size_t k_max_prometheus_bytes = 256 << 20;
 
@@ -50,11 +52,21 @@ Problems ask_exporters(const std::vector<Node*>& nodes, const TelemetryPlace& pl
     std::ranges::transform(nodes, std::back_inserter(urls),
                            [&](const Node* node) { return exporter_url(*node, place); });
     Problems problems(nodes.size());
-    fetch_all(urls, {place.timeout, k_max_exporter_bytes, false}, [&](size_t i, const HttpReply& reply) {
+    // Pages are read as they come, so that a thousand of them are never in memory.
+    std::vector<DcgmDevices> devices(nodes.size());
+    std::vector<LineScanner> scanners;
+    for (DcgmDevices& own : devices) {
+        scanners.emplace_back(k_max_line_bytes, 0,
+                              [&own](std::string_view line, uint64_t) { add_line(own, line); });
+    }
+    const auto on_done = [&](size_t i, const HttpReply& reply) {
+        scanners[i].feed("\n");
         problems[i] = !reply.problem.empty() ? "dcgm-exporter: " + reply.problem
                       : reply.status != 200  ? fmt::format("dcgm-exporter: HTTP status {}", reply.status)
-                                             : take_devices(*nodes[i], parse_exposition(reply.body));
-    });
+                                             : take_devices(*nodes[i], devices[i]);
+    };
+    fetch_all(urls, {place.timeout, k_max_exporter_bytes, false},
+              {[&](size_t i, std::string_view piece) { scanners[i].feed(piece); }, on_done});
     return problems;
 }
 
@@ -108,10 +120,12 @@ private:
 Problems ask_prometheus(const std::vector<Node*>& nodes, const TelemetryPlace& place) {
     const std::string base = place.prometheus.substr(0, place.prometheus.find_last_not_of('/') + 1);
     HttpReply reply;
+    std::string body;
     fetch_all({base + "/api/v1/query?query=" + url_encode(dcgm_selector())},
               {place.timeout, k_max_prometheus_bytes, true},
-              [&](size_t, const HttpReply& got) { reply = got; });
-    const JsonTree answer = parse_json(reply.body);
+              {[&](size_t, std::string_view piece) { body += piece; },
+               [&](size_t, const HttpReply& got) { reply = got; }});
+    const JsonTree answer = parse_json(body);
     const cJSON* result = cJSON_GetObjectItem(cJSON_GetObjectItem(answer.get(), "data"), "result");
     if (!reply.problem.empty() || cJSON_IsArray(result) == 0) {
         const std::string_view error = text_in(cJSON_GetObjectItem(answer.get(), "error"));

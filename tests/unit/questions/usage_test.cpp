@@ -90,6 +90,51 @@ TEST_CASE("usage by user and day equals a count step by step, across a change of
     }
 }
 
+TEST_CASE("combining short jobs changes no sum and no count") {
+    Chance chance(14);
+    for (int round = 0; round < 60; ++round) {
+        std::vector<Record> records;
+        Time start = k_t0;
+        for (JobId id = 1; id <= 200; ++id) {
+            start += chance.between(-2, 4) * k_hour;
+            for (int runs = chance.one_in(8) ? 2 : 1; runs > 0; --runs) {
+                const Time begin = start + (2 - runs) * 40 * k_hour;
+                records.push_back(
+                    run_record(id, begin, begin + chance.pick<int>({0, 1, 2, 3, 30}) * k_hour,
+                               chance.between(0, 3), chance.one_in(8) ? "gpu[01-02]" : "gpu01",
+                               runs == 2 ? "REQUEUED" : chance.pick<std::string>({"FAILED", "COMPLETED"})));
+                records.back().job.user = id % 5 == 0 ? "bob" : "alice";
+                records.back().slurm->suspended = chance.one_in(10) ? 1800 : 0;
+            }
+        }
+        UsageRequest request;
+        request.window.from = k_t0 + chance.between(0, 100) * k_hour;
+        request.window.to = request.window.from + chance.between(1, 200) * k_hour;
+        request.with_breakdown = chance.one_in(2);
+        request.filter.users =
+            request.with_breakdown ? std::vector<std::string>{"alice"} : std::vector<std::string>{};
+        request.filter.cpu_jobs_too = chance.one_in(2);
+        request.keys =
+            request.with_breakdown
+                ? std::vector{UsageKey::user}
+                : std::vector{UsageKey::state,
+                              chance.pick<UsageKey>({UsageKey::day, UsageKey::week, UsageKey::user})};
+        const auto figures = [&](bool one_by_one) {
+            request.with_peaks = one_by_one;
+            const UsageReport report = ask(records, request, k_t0 + 100 * k_day);
+            std::vector all{
+                std::tuple(report.total.gpu_seconds, report.total.cpu_seconds, report.total.jobs)};
+            for (const auto* groups : {&report.rows, &report.by_type, &report.by_day}) {
+                for (const UsageGroup& group : *groups) {
+                    all.emplace_back(group.usage.gpu_seconds, group.usage.cpu_seconds, group.usage.jobs);
+                }
+            }
+            return all;
+        };
+        REQUIRE(figures(false) == figures(true));
+    }
+}
+
 TEST_CASE("a window holds its start and not its end") {
     UsageRequest request;
     request.window = {k_t0, k_t0 + 100};

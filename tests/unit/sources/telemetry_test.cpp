@@ -1,5 +1,6 @@
 #include "reporter/questions/fit/request.h"
 #include "reporter/sources/telemetry/dcgm.h"
+#include "spank/record/text.h"
 #include "tests/unit/helpers.h"
 
 namespace gpu_report::test {
@@ -11,6 +12,14 @@ constexpr std::string_view k_two_cards =
     "DCGM_FI_DEV_GPU_UTIL{gpu=\"0\",UUID=\"GPU-a\",pci_bus_id=\"00000000:3B:00.0\",hpc_job=\"8\"} 10\n"
     "DCGM_FI_DEV_GPU_UTIL{uuid=\"GPU-b\",gpu=\"6\"} 6e+01 1700000000\r\n"
     "DCGM_FI_DEV_FB_USED{uuid=\"GPU-b\",gpu=\"6\"} 9223372036854775794\n";
+
+DcgmDevices parse_exposition(std::string_view text) {
+    DcgmDevices devices;
+    for (const auto line : split(text, "\n")) {
+        add_line(devices, line);
+    }
+    return devices;
+}
 
 using Percents = std::vector<std::optional<double>>;
 

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace gpu_report {
+
+// XXH3, which gives the same on every processor.
+uint64_t checksum_of(const void* data, size_t size, uint64_t seed = 0);
+
+// For checksum_of() alone, on a processor that has AVX2.
+uint64_t checksum_with_avx2(const void* data, size_t size, uint64_t seed);
+
+}  // namespace gpu_report
