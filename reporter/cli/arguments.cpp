@@ -76,21 +76,21 @@ public:
     }
 
 private:
-    void add(CLI::Option* option, Actions actions) { m_actions_of.emplace_back(option, std::move(actions)); }
+    void add(CLI::Option* option, const Actions& actions) { m_actions_of.emplace_back(option, actions); }
 
-    void flag(const std::string& names, bool& target, Actions actions) {
-        add(m_app.add_flag(names, target), std::move(actions));
+    void flag(const std::string& names, bool& target, const Actions& actions) {
+        add(m_app.add_flag(names, target), actions);
     }
 
     template <typename Target>
-    void text(const std::string& names, Target& target, Actions actions) {
+    void text(const std::string& names, Target& target, const Actions& actions) {
         add(m_app.add_option_function<std::string>(names,
                                                    [&target](const std::string& value) { target = value; }),
-            std::move(actions));
+            actions);
     }
 
     // Takes commas, and may be repeated.
-    void list(const std::string& names, Arguments::List& target, Actions actions) {
+    void list(const std::string& names, Arguments::List& target, const Actions& actions) {
         const auto take = [&target, names](const std::string& value) {
             const auto items = split_list(value);
             if (items.empty()) {
@@ -98,11 +98,11 @@ private:
             }
             target.insert(target.end(), items.begin(), items.end());
         };
-        add(m_app.add_option(names)->type_size(1)->expected(1)->take_all()->each(take), std::move(actions));
+        add(m_app.add_option(names)->type_size(1)->expected(1)->take_all()->each(take), actions);
     }
 
     template <typename Number>
-    void positive(const std::string& name, std::optional<Number>& target, Actions actions) {
+    void positive(const std::string& name, std::optional<Number>& target, const Actions& actions) {
         const auto take = [&target, name](const std::string& value) {
             target = parse_number<Number>(value);
             if (!target || !(*target > 0 && *target < 1'000'000'000)) {
@@ -110,7 +110,7 @@ private:
                     fmt::format("{} needs a number above 0, not {}", long_name(name), quote(value)));
             }
         };
-        add(m_app.add_option_function<std::string>(name, take), std::move(actions));
+        add(m_app.add_option_function<std::string>(name, take), actions);
     }
 
     void declare_common() {

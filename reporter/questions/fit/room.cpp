@@ -168,8 +168,10 @@ std::string Room::shortage(const Node& node, const Way& way, std::optional<Time>
 }
 
 Verdict Room::now(const Node& node, const Way& way) const {
-    Verdict verdict = suits(node, way);
-    const Verdict state = verdict.kind == Verdict::fits ? state_verdict(node, way) : verdict;
+    Verdict state = suits(node, way);
+    if (state.kind == Verdict::fits) {
+        state = state_verdict(node, way);
+    }
     if (state.kind < Verdict::busy) {
         return state;
     }

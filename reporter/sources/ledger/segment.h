@@ -25,7 +25,7 @@ struct Link {
     uint32_t key = 0;
     JobId job = 0;
 
-    auto operator<=>(const Link&) const = default;
+    auto operator<=>(const Link&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 struct SegmentContents {

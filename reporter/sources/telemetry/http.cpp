@@ -37,6 +37,7 @@ public:
         return curl;
     }
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define CURL_FUNCTION(name) decltype(&::curl_##name) name = find<decltype(::curl_##name)>("curl_" #name)
     CURL_FUNCTION(global_init);
     CURL_FUNCTION(easy_init);
