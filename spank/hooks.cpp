@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 #include <ctime>
+#include <thread>
 
 #include "spank/child.h"
 #include "spank/node/controller.h"
@@ -18,6 +19,8 @@ using namespace std::chrono_literals;
 
 constexpr auto k_lookup_limit = 1000ms;
 constexpr auto k_hook_limit = 2000ms;
+// After a prolog, the worker leaves the processors to the job's launch for this long.
+constexpr auto k_launch_time = 40ms;
 
 std::string variable(const char* name) {
     const char* value = std::getenv(name);
@@ -35,14 +38,17 @@ bool concerns_gpus(RecordKind kind, const Options& options) {
                   F_OK) == 0;
 }
 
-// Does `urgent` in a detached process and waits for that much only. The process goes on as the worker.
-std::string with_spool(const Options& options, const std::function<void(const Spool&)>& urgent) {
+// Does `urgent` in a detached process and waits for that much only. The process goes on as the worker after
+// `pause`.
+std::string with_spool(const Options& options, std::chrono::milliseconds pause,
+                       const std::function<void(const Spool&)>& urgent) {
     Child child([&](Fd& answer) {
         detach();
         const Spool spool(options.spool_dir);
         spool.save_settings({options, variable("SLURM_CONF")});
         urgent(spool);
         answer.close();
+        std::this_thread::sleep_for(pause);
         work_off(spool);
     });
     return child.wait(k_hook_limit) ? child.answer()
@@ -55,7 +61,7 @@ std::string record_job(RecordKind kind, const Options& options) {
     if (!concerns_gpus(kind, options)) {
         return {};
     }
-    return with_spool(options, [&](const Spool& spool) {
+    return with_spool(options, kind == RecordKind::start ? k_launch_time : 0ms, [&](const Spool& spool) {
         const Layout layout = Layout::read(variable("SLURM_CONF"), variable("SLURMD_NODENAME"));
         Record record = observe(kind, variable, layout, std::time(nullptr));
         const std::string name = observed_name(record);
@@ -68,7 +74,7 @@ std::string record_job(RecordKind kind, const Options& options) {
 }
 
 std::string wake_worker(const Options& options) {
-    return with_spool(options, [](const Spool&) {});
+    return with_spool(options, 0ms, [](const Spool&) {});
 }
 
 }  // namespace gpu_report::spank

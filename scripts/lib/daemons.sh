@@ -42,14 +42,38 @@ pid_of() {
 }
 running() { pid_of "$1" >/dev/null; }
 
+# Slurm can listen only on every interface, or on the address of the machine's name. Where that is not
+# 127.0.0.1, as on a stock Debian, the daemons run in a namespace in which the machine is called localhost.
+# Sets `host`, and prints any line that slurm.conf needs.
+choose_host() {
+    local loopback_only=CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
+    host=$(hostname -s)
+    if [[ $(getent ahostsv4 "$(hostname)") == "127.0.0.1 "* ]]; then
+        echo "$loopback_only"
+    elif unshare --uts true 2>/dev/null; then
+        host=localhost
+        printf 'Include %s\n%s\n' "$SLURM_CONF" "$loopback_only" >"$dir/daemons.conf"
+    else
+        echo "Note: here Slurm cannot be kept to loopback. It listens on every interface, under a private key." >&2
+    fi
+}
+
+slurm_daemon() {
+    if [[ -e $dir/daemons.conf ]]; then
+        SLURM_CONF=$dir/daemons.conf unshare --uts sh -c 'hostname localhost && exec "$@"' sh "$@"
+    else
+        "$@"
+    fi
+}
+
 # controller_conf NAME PORT
 controller_conf() {
+    choose_host
     cat <<CONF
 ClusterName=$1
-SlurmctldHost=$(hostname -s)(127.0.0.1)
+SlurmctldHost=$host(127.0.0.1)
 SlurmctldPort=$2
 SrunPortRange=$(($2 + 10))-$(($2 + 99))
-CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
 SlurmUser=root
 AuthType=auth/munge
 AuthInfo=socket=$dir/run/munge.sock
@@ -131,10 +155,10 @@ start_controller() {
         running mariadbd || setsid --fork mariadbd --defaults-file="$dir/my.cnf" </dev/null >/dev/null 2>&1
         wait_for 60 sql -e 'select 1' || die "MariaDB did not start; see $dir/log"
         sql --batch <"$dir/grant.sql"
-        running slurmdbd || slurmdbd
+        running slurmdbd || slurm_daemon slurmdbd
         wait_for 60 sacctmgr -n show cluster || die "slurmdbd did not start; see $dir/log"
     fi
-    running slurmctld || slurmctld || die "slurmctld did not start; see $dir/log"
+    running slurmctld || slurm_daemon slurmctld || die "slurmctld did not start; see $dir/log"
 }
 
 add_accounts() {
@@ -158,7 +182,8 @@ our_pids() {
         if is_ours "$pid" || [[ $(cat "/proc/$pid/comm" 2>/dev/null) =~ ^(slurmstepd|gpu-report-spoo) ]]; then
             echo "$pid"
         fi
-    done < <(grep -lzxF -e "$(mark)" -e "SLURM_CONF=$SLURM_CONF" /proc/[0-9]*/environ 2>/dev/null)
+    done < <(grep -lzxF -e "$(mark)" -e "SLURM_CONF=$SLURM_CONF" -e "SLURM_CONF=$dir/daemons.conf" \
+        /proc/[0-9]*/environ 2>/dev/null)
 }
 
 gone() {

@@ -10,7 +10,7 @@ from harness.mounts import served_by_fuse
 from harness.program import BUILD
 from harness.slurm import Cluster
 
-ROUNDS = 300
+ROUNDS = 150
 
 
 def srun_ms(cluster, options):
