@@ -18,10 +18,6 @@ Record blank_record(RecordKind kind, JobInfo job, Time now) {
     return record;
 }
 
-std::vector<std::string> nodes_in(const std::string& hostlist) {
-    return expand_hostlist(hostlist).value_or(std::vector<std::string>{});
-}
-
 Seconds suspended_time(const Job& job, Time now) {
     const Seconds not_run = (job.is_over() ? job.end.value_or(now) : now) - *job.start - job.time_used;
     if (job.state != "RUNNING") {
@@ -70,7 +66,7 @@ const Node* SlurmRecords::find_node(const std::string& name) const {
 
 void SlurmRecords::convert_shards(SlurmView& view) const {
     std::set<std::pair<std::string, std::optional<double>>> kinds;
-    for (const std::string& name : view.shards > 0 ? nodes_in(view.nodes) : std::vector<std::string>{}) {
+    for (const std::string& name : view.shards > 0 ? hosts_in(view.nodes) : std::vector<std::string>{}) {
         if (const Node* node = find_node(name)) {
             for (const Gpu& gpu : node->gpus) {
                 kinds.emplace(gpu.type, node->units_per_gpu);
@@ -109,7 +105,7 @@ std::optional<Record> SlurmRecords::run_record(const Job& job, const JobDetail* 
 
 bool SlurmRecords::needs_detail(const Job& job, const std::vector<Run>& runs) const {
     const std::set<std::string> exact = exact_nodes(current_run(job, runs));
-    return job.was_resized || std::ranges::any_of(nodes_in(job.nodes), [&](const std::string& name) {
+    return job.was_resized || std::ranges::any_of(hosts_in(job.nodes), [&](const std::string& name) {
                return find_node(name) != nullptr && !exact.contains(name);
            });
 }

@@ -63,17 +63,17 @@ FitRequest fit_request(const Invocation& call) {
     return request;
 }
 
-// Sorts the look's clusters likewise, the one with the most room first.
-std::vector<FitReport> find_fits(Look& look, const FitRequest& request) {
+// The cluster with the most room comes first, in `reports` too.
+std::vector<FitReport> find_fits(LiveReports& reports, const FitRequest& request) {
     std::vector<FitReport> fits;
-    for (const FreeReport& report : look.reports.clusters) {
+    for (const FreeReport& report : reports.clusters) {
         fits.push_back(find_fit(*report.cluster, request));
     }
     std::ranges::stable_sort(fits, {}, [](const FitReport& fit) {
         return std::tuple(fit.options.empty(), !fit.options.empty() && fit.options.front().needs_boot,
                           -std::ssize(fit.node_names()), fit.earliest.value_or(k_max_time));
     });
-    std::ranges::sort(look.reports.clusters, {}, [&](const FreeReport& report) {
+    std::ranges::sort(reports.clusters, {}, [&](const FreeReport& report) {
         return std::ranges::find(fits, report.cluster, &FitReport::cluster);
     });
     return fits;
@@ -85,8 +85,9 @@ std::optional<ExitCode> try_once(Invocation& call, const FitRequest& request) {
     LiveOptions options;
     options.jobs = JobQuery::planning;
     options.with_limits = true;
-    Look look(call, options, request.min_vram_mib.has_value(), call.warnings);
-    const std::vector<FitReport> fits = find_fits(look, request);
+    std::vector<FitReport> fits;
+    const Look look(call, options, request.min_vram_mib.has_value(), call.warnings,
+                    [&](LiveReports& reports) { fits = find_fits(reports, request); });
     const bool any_fits = !fits.front().options.empty();
     const bool has_hope =
         !look.reports.unreachable.empty() || std::ranges::any_of(fits, &FitReport::could_ever_fit);

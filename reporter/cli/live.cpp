@@ -30,7 +30,8 @@ bool shows_only_mine(const Invocation& call) {
            (call.settings.only_mine && getuid() != 0 && !is_listed(current_user(), call.settings.admins));
 }
 
-Look::Look(const Invocation& call, const LiveOptions& options, bool with_telemetry, Warnings& warnings) {
+Look::Look(const Invocation& call, const LiveOptions& options, bool with_telemetry, Warnings& warnings,
+           const std::function<void(LiveReports&)>& with_all_holders) {
     const NodeFilter filter = node_filter(call);
     const NameSet wanted(filter.nodes);
     SurveyRequest request{call.arguments.clusters,
@@ -48,10 +49,7 @@ Look::Look(const Invocation& call, const LiveOptions& options, bool with_telemet
     m_survey = take_survey(request, warnings);
 
     std::vector<const Cluster*> clusters;
-    for (Cluster& cluster : m_survey.clusters) {
-        if (shows_only_mine(call)) {
-            hide_others(cluster);
-        }
+    for (const Cluster& cluster : m_survey.clusters) {
         clusters.push_back(&cluster);
         reports.clusters.push_back(find_free(cluster, filter));
     }
@@ -64,6 +62,12 @@ Look::Look(const Invocation& call, const LiveOptions& options, bool with_telemet
     }
     std::ranges::stable_sort(reports.clusters, std::greater{},
                              [](const FreeReport& report) { return report.counts.free; });
+    if (with_all_holders) {
+        with_all_holders(reports);
+    }
+    if (shows_only_mine(call)) {
+        std::ranges::for_each(m_survey.clusters, hide_others);
+    }
 }
 
 }  // namespace gpu_report

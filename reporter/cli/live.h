@@ -10,8 +10,10 @@ namespace gpu_report {
 // One look at the chosen clusters, through the filters.
 class Look {
 public:
-    // Throws InputError for a name that no cluster has.
-    Look(const Invocation& call, const LiveOptions& options, bool with_telemetry, Warnings& warnings);
+    // Throws InputError for a name that no cluster has. `with_all_holders` is called before only-mine
+    // applies.
+    Look(const Invocation& call, const LiveOptions& options, bool with_telemetry, Warnings& warnings,
+         const std::function<void(LiveReports&)>& with_all_holders = nullptr);
     Look(const Look&) = delete;
     Look& operator=(const Look&) = delete;
     ~Look() = default;

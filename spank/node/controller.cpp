@@ -80,7 +80,7 @@ SlurmView view_of(const slurm_job_info_t& job, const Record& record) {
 }
 
 void take_exact_gpus(const slurm_job_info_t& job, const Layout& layout, Record& record) {
-    const auto nodes = expand_hostlist(text_of(job.nodes)).value_or(std::vector<std::string>{});
+    const auto nodes = hosts_in(text_of(job.nodes));
     const auto node = std::ranges::find(nodes, record.node);
     if (node == nodes.end() || nodes.size() != job.gres_detail_cnt) {
         return;

@@ -9,12 +9,8 @@
 namespace gpu_report::spank {
 namespace {
 
-std::vector<std::string> names_in(std::string_view hostlist) {
-    return expand_hostlist(hostlist).value_or(std::vector<std::string>{});
-}
-
 bool names_node(std::string_view hostlist, const std::string& node) {
-    const auto names = names_in(hostlist);
+    const auto names = hosts_in(hostlist);
     return std::ranges::find(names, node) != names.end();
 }
 
@@ -68,7 +64,7 @@ void Layout::read_gres_conf(const std::vector<std::string>& lines, const std::st
         }
         const std::string name = to_lower(conf_value(line, "Name").value_or(""));
         const auto count = parse_number<double>(conf_value(line, "Count").value_or(""));
-        const auto files = names_in(conf_value(line, "File").value_or(""));
+        const auto files = hosts_in(conf_value(line, "File").value_or(""));
         for (const std::string& file : files) {
             if (name == "gpu") {
                 devices.push_back({std::string(conf_value(line, "Type").value_or("")), file});

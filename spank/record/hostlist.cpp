@@ -87,6 +87,10 @@ std::optional<std::vector<std::string>> expand_hostlist(std::string_view text) {
     return names;
 }
 
+std::vector<std::string> hosts_in(std::string_view hostlist) {
+    return expand_hostlist(hostlist).value_or(std::vector<std::string>{});
+}
+
 std::string compress_hostlist(const std::vector<std::string>& names) {
     std::vector<std::string> groups;
     for (size_t next = 0; next < names.size();) {

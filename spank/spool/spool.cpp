@@ -61,10 +61,6 @@ std::vector<std::string> Tray::names() const {
     return list_directory(m_fd.get(), m_path);
 }
 
-bool Tray::has(const std::string& name) const {
-    return faccessat(m_fd.get(), name.c_str(), F_OK, 0) == 0;
-}
-
 std::optional<Record> Tray::get(const std::string& name) const {
     const auto text = read_file(m_fd.get(), name, k_max_line_bytes);
     if (!text && errno == ENOENT) {

@@ -21,7 +21,6 @@ public:
     Tray(int spool, const std::string& spool_path, const char* name);
 
     std::vector<std::string> names() const;
-    bool has(const std::string& name) const;
 
     // Nothing if the file is gone. One that holds no record is renamed out of sight, for the admin.
     std::optional<Record> get(const std::string& name) const;

@@ -49,11 +49,10 @@ def test_when_nothing_fits_it_says_why_when_and_what_is_waiting(cluster):
     answer = ask_fit(cluster, None, "--gpus", "3", "--type", "a100")
     assert answer["reasons"] == [{"partition": "gpu", "reason": "2 nodes with too few GPUs free"}]
     assert (epoch(answer["earliest"]), answer["pending_gpus"]) == (int(cluster.squeue("EndTime", last)), 13)
+    only_mine = ask_fit(cluster, cluster.alice, "--gpus", "3", "--type", "a100", "--only-mine")
+    assert only_mine["earliest"] == answer["earliest"]
     text = cluster.report.text("--free", "--gpus", "3", "--type", "a100", code=1)
-    assert (
-        "(in 2h 59min)" in text.replace("\n  ", " ").replace("(in 3h)", "(in 2h 59min)")
-        and "ask for 13 GPUs" in text
-    )
+    assert "leave room by" in text and "ask for 13 GPUs" in text
     assert "Waiting will not help" in cluster.report.text("--free", "--gpus", "13", "--wait", code=1)
 
 

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "spank/record/hostlist.h"
-
 namespace gpu_report::merge {
 namespace {
 
@@ -80,10 +78,6 @@ std::string state_of(const Draft& draft, Ending ending) {
 }
 
 }  // namespace
-
-std::vector<std::string> nodes_in(std::string_view hostlist) {
-    return expand_hostlist(hostlist).value_or(std::vector<std::string>{});
-}
 
 std::optional<Time> Draft::start() const {
     std::optional<Time> first;

@@ -71,7 +71,4 @@ Run settle(const Draft& draft, const Bounds& bounds);
 void add_holdings(const Draft& draft, const Phase& phase, const Holding& frame,
                   std::vector<Holding>& holdings);
 
-// Empty if the text is no hostlist.
-std::vector<std::string> nodes_in(std::string_view hostlist);
-
 }  // namespace gpu_report::merge

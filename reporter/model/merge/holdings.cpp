@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "reporter/model/merge/draft.h"
+#include "spank/record/hostlist.h"
 
 namespace gpu_report::merge {
 namespace {
@@ -11,7 +12,7 @@ constexpr double k_rounding = 1e-9;
 
 std::vector<std::string> nodes_of(const Draft& draft, const Phase& phase) {
     if (!phase.view.nodes.empty()) {
-        if (auto nodes = nodes_in(phase.view.nodes); !nodes.empty()) {
+        if (auto nodes = hosts_in(phase.view.nodes); !nodes.empty()) {
             return nodes;
         }
     }
@@ -20,7 +21,7 @@ std::vector<std::string> nodes_of(const Draft& draft, const Phase& phase) {
     for (const auto& [node, stay] : draft.stays) {
         nodes.push_back(node);
         if (std::exchange(last_list, stay.job_nodes) != stay.job_nodes) {
-            std::ranges::move(nodes_in(stay.job_nodes), std::back_inserter(nodes));
+            std::ranges::move(hosts_in(stay.job_nodes), std::back_inserter(nodes));
         }
     }
     std::ranges::sort(nodes);

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "reporter/model/merge/draft.h"
+#include "spank/record/hostlist.h"
 
 namespace gpu_report::merge {
 namespace {
@@ -106,7 +107,7 @@ bool could_hold(const Draft& draft, const Stay& stay) {
         !draft.phases.empty() ? draft.phases.front().view.nodes : draft.stays.begin()->second.job_nodes;
     return nodes.empty() || nodes == stay.job_nodes || draft.phases.size() > 1 ||
            (!draft.phases.empty() && draft.phases.front().view.resized) ||
-           std::ranges::count(nodes_in(nodes), stay.node) > 0;
+           std::ranges::count(hosts_in(nodes), stay.node) > 0;
 }
 
 // How badly a stay's times match a run. Nothing if they cannot be the same run.

@@ -251,7 +251,6 @@ void add_pending(const std::set<std::string, std::less<>>& partitions, FitReport
             std::ranges::any_of(split_list(job.info.partition),
                                 [&](std::string_view name) { return partitions.contains(name); })) {
             report.pending_gpus += job.gpus_wanted;
-            ++report.pending_jobs;
         }
     }
 }

@@ -22,7 +22,6 @@ struct FitReport {
     std::optional<Time> earliest;
     bool could_ever_fit = false;
     double pending_gpus = 0;
-    int64_t pending_jobs = 0;
 
     std::vector<std::string> node_names() const;
 };

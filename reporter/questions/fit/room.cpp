@@ -25,8 +25,7 @@ bool every_gpu(const Gpu& /*gpu*/) {
 
 Room::Room(const Cluster& cluster, const FitRequest& request) : m_cluster(cluster), m_request(request) {
     for (const Job& job : cluster.jobs) {
-        const auto nodes = expand_hostlist(job.is_waiting() ? job.planned_nodes : job.nodes)
-                               .value_or(std::vector<std::string>{});
+        const auto nodes = hosts_in(job.is_waiting() ? job.planned_nodes : job.nodes);
         const auto count = static_cast<double>(nodes.size());
         for (const std::string& node : nodes) {
             if (!job.is_waiting()) {

@@ -25,8 +25,7 @@ Holders::Holders(Cluster& cluster) : m_cluster(cluster), m_open(cluster.jobs.siz
         if (cluster.jobs[job].state == "COMPLETING" || cluster.jobs[job].is_waiting()) {
             continue;
         }
-        for (const std::string& name :
-             expand_hostlist(cluster.jobs[job].nodes).value_or(std::vector<std::string>{})) {
+        for (const std::string& name : hosts_in(cluster.jobs[job].nodes)) {
             if (const auto node = m_nodes.find(name); node != m_nodes.end()) {
                 m_open[job].push_back(node->second);
             }

@@ -53,7 +53,7 @@ JobDetail parse_job_detail(std::string_view text) {
         } else if (word.starts_with("Nodes=")) {
             nodes = word.substr(6);
         } else if (word.starts_with("GRES=")) {
-            for (const std::string& node : expand_hostlist(nodes).value_or(std::vector<std::string>{})) {
+            for (const std::string& node : hosts_in(nodes)) {
                 detail.gres_by_node[node] = unless_null(word.substr(5));
             }
         }

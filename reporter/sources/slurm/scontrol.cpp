@@ -162,7 +162,7 @@ std::vector<Reservation> parse_reservations(std::string_view text) {
         reservation.groups = fields.list("Groups");
         reservation.accounts = fields.list("Accounts");
         reservation.partition = fields.text("PartitionName");
-        for (std::string& node : expand_hostlist(fields.text("Nodes")).value_or(std::vector<std::string>{})) {
+        for (std::string& node : hosts_in(fields.text("Nodes"))) {
             reservation.nodes.emplace(std::move(node), 0);
         }
         for (const auto part : split(record, " NodeName=")) {
