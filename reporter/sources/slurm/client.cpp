@@ -35,6 +35,7 @@ std::vector<CommandResult> split_session(CommandResult session, std::string_view
         // With readline, the command is echoed after the prompt.
         const std::string_view text = parts[i + 1];
         results[i].output = trim(text.substr(text.starts_with(lines[i]) ? lines[i].size() : 0));
+        results[i].output += '\n';
     }
     return results;
 }
