@@ -24,6 +24,7 @@ constexpr size_t k_widest_name_column = 20;
 struct Piece {
     std::string text;
     size_t width = 0;
+    bool starts_row = false;
 
     void append(const Piece& other) {
         text += other.text;
@@ -57,7 +58,7 @@ public:
             for (const FreeGpu& entry : node.gpus) {
                 m_memory_width =
                     std::max(m_memory_width, gibibytes(entry.gpu->reading.memory_total_mib).size());
-                m_type_width = std::max(m_type_width, node.gpus.front().gpu->type.size());
+                m_type_width = std::max(m_type_width, entry.gpu->type.size());
             }
         }
     }
@@ -86,6 +87,8 @@ private:
         return {m_style.paint(text, colour), display_width(text)};
     }
 
+    bool has_wide_cells() const { return m_options.index || m_options.needs_telemetry(); }
+
     std::string key() const {
         std::string text = m_options.only_mine ? "* yours  # others'  - free" : "* held  - free";
         return text + (m_report.counts.unavailable > 0 ? "  x unavailable" : "") +
@@ -106,7 +109,7 @@ private:
             : entry.status == GpuStatus::unavailable ? ink_of_node(node)
             : gpu.holders.empty()                    ? ""
                                   : m_legend.ink_of(mine != gpu.holders.end() ? *mine : gpu.holders.front());
-        if (!m_options.index && !m_options.needs_telemetry()) {
+        if (!has_wide_cells()) {
             return plain(text, colour);
         }
         const Reading& reading = gpu.reading;
@@ -136,10 +139,11 @@ private:
             if (type == nullptr || *type != entry.gpu->type) {
                 const std::string name = shorten(printable(entry.gpu->type), k_widest_name_column);
                 piece =
-                    plain(type != nullptr ? " " + name + " "
+                    plain(type != nullptr && !has_wide_cells() ? " " + name + " "
                           : m_type_width == 0
                               ? ""
                               : fmt::format("{:<{}} ", name, std::min(m_type_width, k_widest_name_column)));
+                piece.starts_row = type != nullptr && has_wide_cells();
                 type = &entry.gpu->type;
             }
             piece.append(cell(entry, *node.node));
@@ -195,9 +199,9 @@ private:
         }
         size_t cells = 0;
         for (const Piece& piece : line.pieces) {
-            cells += piece.width;
+            cells = (piece.starts_row ? 0 : cells) + piece.width;
+            m_cells_width = std::max(m_cells_width, cells);
         }
-        m_cells_width = std::max(m_cells_width, cells);
         for (size_t i = 0; i < line.figures.size(); ++i) {
             m_figure_widths.at(i) = std::max(m_figure_widths.at(i), line.figures.at(i).size());
         }
@@ -211,9 +215,12 @@ private:
         std::vector<Piece> rows(1);
         const size_t indent = m_type_width == 0 ? 0 : std::min(m_type_width, k_widest_name_column) + 1;
         for (const Piece& piece : line.pieces) {
-            if (rows.back().width > indent && rows.back().width + piece.width > m_cells_width) {
+            if (piece.starts_row ||
+                (rows.back().width > indent && rows.back().width + piece.width > m_cells_width)) {
                 // A piece that names another type takes the place of the indent.
-                rows.push_back(piece.text.starts_with(' ') ? Piece{} : plain(std::string(indent, ' ')));
+                rows.push_back(piece.starts_row || piece.text.starts_with(' ')
+                                   ? Piece{}
+                                   : plain(std::string(indent, ' ')));
             }
             rows.back().append(piece);
         }

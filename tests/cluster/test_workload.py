@@ -34,14 +34,15 @@ def check_free(cluster):
         return False
     for node in answer["nodes"]:
         used = before[1][node["name"]]
+        # Backfill sets and clears its mark within moments, so only the answer itself can tell.
+        idle = "unavailable" if "planned" in node["state"] or "completing" in node["state"] else "free"
         assert [(gpu["index"], gpu["type"], gpu["status"]) for gpu in node["gpus"]] == [
-            (index, kind, "used" if index in used else "free")
-            for index, kind in enumerate(NODES[node["name"]])
+            (index, kind, "used" if index in used else idle) for index, kind in enumerate(NODES[node["name"]])
         ]
         for gpu in node["gpus"]:
             assert len(gpu["holders"]) == (gpu["status"] == "used")
             cluster.claims += [(holder["job"], node["name"], gpu["index"]) for holder in gpu["holders"]]
-    assert answer["free"] + answer["used"] == answer["total"] == 19
+    assert (answer["used"], answer["total"]) == (sum(map(len, before[1].values())), 19)
     return True
 
 
