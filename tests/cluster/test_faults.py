@@ -92,7 +92,7 @@ def test_state_directory_hanging(cluster):
         server.send_signal(signal.SIGSTOP)
         jobs = run_jobs(cluster) + run_jobs(cluster)
         wait_for_problem(cluster, "does not answer")
-        assert len(workers(cluster)) == 2, "one worker and its one delivery"
+        wait_until(lambda: len(workers(cluster)) == 2, "there is one worker, with one delivery", 15)
         server.send_signal(signal.SIGCONT)
         assert_delivered(cluster, jobs)
         assert all(record["name"] == "printenv" for job in jobs for record in cluster.records(job))

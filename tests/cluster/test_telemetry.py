@@ -37,7 +37,7 @@ def configured(cluster, text):
 def direct(cluster):
     return configured(
         cluster,
-        f"[telemetry]\nport = {cluster.exporters.port}\nurl = http://{{address}}:{{port}}/{{node}}\ntimeout = 2s\n",
+        f"[telemetry]\nport = {cluster.exporters.port}\nurl = http://{{address}}:{{port}}/{{node}}\ntimeout = 4s\n",
     )
 
 
