@@ -34,7 +34,7 @@ if(HAVE_STATIC_RUNTIME)
     set(GPU_REPORT_RUNTIME -static-libstdc++ -static-libgcc)
 endif()
 
-# Each folder is a library that names the ones it uses, so a call in the wrong direction does not link.
+# Each folder is a library that names the ones it uses. The dependencies point one way.
 function(gpu_report_library name)
     cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES")
     add_library(${name} STATIC ${arg_SOURCES})
