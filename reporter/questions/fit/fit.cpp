@@ -178,11 +178,10 @@ private:
         m_report.could_ever_fit = m_report.could_ever_fit || limit.reason.empty() || limit.is_temporary;
         if (!limit.reason.empty()) {
             m_limit = limit.reason;
-            // What is refused for its type is not to be had by leaving the type out.
-            m_type_is_limited = true;
             return {};
         }
-        if (!way.type && m_type_is_limited) {
+        // What is refused for its type is not to be had by leaving the type out.
+        if (!way.type && !m_limit.empty()) {
             return {};
         }
         if (std::ssize(fitting) < m_request.nodes) {
@@ -240,7 +239,6 @@ private:
     Nodes m_unwanted;
     std::map<const Node*, Verdict> m_best;
     std::string m_limit;
-    bool m_type_is_limited = false;
 };
 
 void add_pending(const std::set<std::string, std::less<>>& partitions, FitReport& report) {

@@ -213,9 +213,7 @@ std::string partition_refusal(const Shape& shape, const FitRequest& request, con
     if (shape.cpus > partition.max_cpus_per_node.value_or(shape.cpus)) {
         return "it allows at most " + counted(partition.max_cpus_per_node.value(), "CPU") + " a node";
     }
-    const MemoryRules& memory = partition.memory.max_per_cpu || partition.memory.max_per_node
-                                    ? partition.memory
-                                    : cluster.config.memory;
+    const MemoryRules& memory = shape.memory_limits;
     if (memory.max_per_node && request.memory_mib > memory.max_per_node) {
         return fmt::format("it allows at most {}M of memory a node", *memory.max_per_node);
     }

@@ -111,9 +111,9 @@ Shape shape_in(const Partition& partition, const FitRequest& request, const Clus
     const auto cpus_per_gpu = first_of(partition.default_cpus_per_gpu, config.default_cpus_per_gpu);
     shape.cpus = request.cpus.value_or(cpus_per_gpu ? *cpus_per_gpu * request.gpus : 1);
     shape.memory_mib = request.memory_mib ? request.memory_mib : default_memory(shape, request, config);
-    // Slurm adds CPUs to a job that asks for more memory than its CPUs may have.
-    const MemoryRules& limits =
+    const MemoryRules& limits = shape.memory_limits =
         partition.memory.max_per_cpu || partition.memory.max_per_node ? partition.memory : config.memory;
+    // Slurm adds CPUs to a job that asks for more memory than its CPUs may have.
     if (limits.max_per_cpu && request.memory_mib) {
         shape.cpus =
             std::max(shape.cpus, (*request.memory_mib + *limits.max_per_cpu - 1) / *limits.max_per_cpu);

@@ -44,6 +44,7 @@ struct Shape {
     const Partition* partition = nullptr;
     std::string account;
     std::string qos;
+    MemoryRules memory_limits;  // the partition's if it sets any, else the cluster's
     int64_t cpus = 1;
     std::optional<int64_t> memory_mib;  // absent: all that the node has
     std::optional<Seconds> time;        // absent: no limit
