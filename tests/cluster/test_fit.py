@@ -18,12 +18,6 @@ def running_cluster():
         yield cluster
 
 
-@pytest.fixture
-def cluster(running_cluster):
-    yield running_cluster
-    running_cluster.cancel_all()
-
-
 def test_it_prints_sbatch_options_that_work(cluster):
     text = cluster.report.text(
         "--free", "--gpus", "4", "--type", "a100", "--cpus", "32", "--mem", "100G", "--time", "8h"

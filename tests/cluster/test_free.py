@@ -22,12 +22,6 @@ def running_cluster():
         yield cluster
 
 
-@pytest.fixture
-def cluster(running_cluster):
-    yield running_cluster
-    running_cluster.cancel_all()
-
-
 def free(cluster, *filters, **options):
     (answer,) = cluster.report.json("--free", *filters, **options)["clusters"]
     assert (

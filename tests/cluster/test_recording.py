@@ -14,12 +14,6 @@ def running_cluster(request):
         yield cluster
 
 
-@pytest.fixture
-def cluster(running_cluster):
-    yield running_cluster
-    running_cluster.cancel_all()
-
-
 def indices(record):
     return [gpu["index"] for gpu in record["gpus"]]
 
