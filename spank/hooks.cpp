@@ -17,7 +17,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto k_lookup_limit = 1000ms;
+constexpr auto k_prolog_lookup_limit = 1000ms;
 constexpr auto k_hook_limit = 2000ms;
 // After a prolog, the worker leaves the processors to the job's launch for this long.
 constexpr auto k_launch_time = 40ms;
@@ -67,7 +67,7 @@ std::string record_job(RecordKind kind, const Options& options) {
         const std::string name = observed_name(record);
         // This cannot wait for the worker: Slurm forgets a job's indices the moment it ends.
         if (kind == RecordKind::start && !record.complete && options.lookup) {
-            look_up(record, layout, k_lookup_limit);
+            look_up(record, layout, k_prolog_lookup_limit);
         }
         spool.observed().put(name, record, Tray::Durability::cached);
     });

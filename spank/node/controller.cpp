@@ -9,6 +9,7 @@
 #include "spank/child.h"
 #include "spank/record/hostlist.h"
 #include "spank/record/line.h"
+#include "spank/record/text.h"
 
 namespace gpu_report::spank {
 namespace {
@@ -49,6 +50,13 @@ bool describes_this_run(const slurm_job_info_t& job, const Record& record) {
     return record.job.restart.value_or(job.restart_cnt) == job.restart_cnt;
 }
 
+// Empty if those were only the nodes of the step that set off the prolog.
+std::string nodes_told_to_hook(const slurm_job_info_t& job, const Record& record) {
+    const std::string tres = text_of(job.tres_alloc_str);
+    const std::string count = "node=" + std::to_string(hosts_in(record.job_nodes).size());
+    return std::ranges::count(split_list(tres), count) > 0 ? record.job_nodes : "";
+}
+
 SlurmView view_of(const slurm_job_info_t& job, const Record& record) {
     SlurmView view;
     view.start = job.start_time;
@@ -67,7 +75,7 @@ SlurmView view_of(const slurm_job_info_t& job, const Record& record) {
         view.suspended = std::max<Seconds>(job.suspend_time - job.start_time - job.pre_sus_time, 0);
     }
     // While a job completes, its nodes and num_cpus count down. The TRES string does not.
-    view.nodes = (job.job_state & JOB_COMPLETING) != 0 ? record.job_nodes : text_of(job.nodes);
+    view.nodes = (job.job_state & JOB_COMPLETING) != 0 ? nodes_told_to_hook(job, record) : text_of(job.nodes);
     view.cpus = parse_tres(text_of(job.tres_alloc_str)).value_or(Allocation{}).cpus;
     const Allocation total =
         allocation_of(parse_gres(text_of(job.gres_total)).value_or(std::vector<GresEntry>{}));
@@ -107,6 +115,10 @@ void take_exact_gpus(const slurm_job_info_t& job, const Layout& layout, Record& 
 
 // Runs in a child that exits at once, so the reply is never freed.
 std::string ask(Record record, const Layout& layout) {
+#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(23, 2, 0)
+    // These releases no longer load their plugins on first use, and a hook's process has loaded none.
+    slurm_init(nullptr);
+#endif
     job_info_msg_t* reply = nullptr;
     if (slurm_load_job(&reply, record.job.id, SHOW_DETAIL | SHOW_ALL) != SLURM_SUCCESS) {
         return errno == ESLURM_INVALID_JOB_ID ? to_line(record) : "";

@@ -34,6 +34,7 @@ public:
     // The device file of an index, where it is certain; else empty.
     std::string file_of(int index) const;
 
+    bool is_detected() const { return !m_autodetect.empty() && m_autodetect != "off"; }
     // With AutoDetect=nvml, Slurm numbers whole GPUs in PCI order.
     bool in_pci_order() const { return m_autodetect == "nvml"; }
 

@@ -36,7 +36,7 @@ std::string padded(uint64_t number, size_t width) {
 bool expand_pattern(const std::string& prefix, std::string_view pattern, std::vector<std::string>& names) {
     const size_t open = pattern.find('[');
     const std::string_view literal = pattern.substr(0, open);
-    if (literal.find_first_of("] \t\r\n") != std::string_view::npos ||
+    if (literal.find_first_of("](), \t\r\n\v\f") != std::string_view::npos ||
         prefix.size() + literal.size() > k_max_name_length) {
         return false;
     }

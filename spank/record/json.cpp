@@ -32,6 +32,40 @@ JsonTree parse_json(std::string_view text) {
     return end == text.data() + text.size() ? std::move(tree) : nullptr;
 }
 
+std::string_view text_in(const cJSON* object, const char* key) {
+    const char* text = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(object, key));
+    return text != nullptr ? text : "";
+}
+
+std::vector<std::string> texts_in(const cJSON* object, const char* key) {
+    std::vector<std::string> texts;
+    for (const cJSON* item : items_in(object, key)) {
+        if (cJSON_IsString(item) != 0) {
+            texts.emplace_back(item->valuestring);
+        }
+    }
+    return texts;
+}
+
+std::optional<double> number_in(const cJSON* object, const char* key) {
+    const cJSON* item = cJSON_GetObjectItemCaseSensitive(object, key);
+    return cJSON_IsNumber(item) != 0 ? std::optional(item->valuedouble) : std::nullopt;
+}
+
+bool flag_in(const cJSON* object, const char* key) {
+    return cJSON_IsTrue(cJSON_GetObjectItemCaseSensitive(object, key)) != 0;
+}
+
+std::vector<const cJSON*> items_in(const cJSON* object, const char* key) {
+    const cJSON* list = cJSON_GetObjectItemCaseSensitive(object, key);
+    std::vector<const cJSON*> items;
+    for (const cJSON* item = cJSON_IsArray(list) != 0 ? list->child : nullptr; item != nullptr;
+         item = item->next) {
+        items.push_back(item);
+    }
+    return items;
+}
+
 Json::Json(cJSON* node) : m_node(node) {
     if (node == nullptr) {
         throw std::bad_alloc();

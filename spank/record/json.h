@@ -20,6 +20,13 @@ using JsonTree = std::unique_ptr<cJSON, JsonDeleter>;
 // Null unless the text is exactly one JSON value.
 JsonTree parse_json(std::string_view text);
 
+// A member of an object. One that is missing or of another type is empty.
+std::string_view text_in(const cJSON* object, const char* key);
+std::vector<std::string> texts_in(const cJSON* object, const char* key);
+std::optional<double> number_in(const cJSON* object, const char* key);
+bool flag_in(const cJSON* object, const char* key);
+std::vector<const cJSON*> items_in(const cJSON* object, const char* key);
+
 // A JSON value under construction. Strings are made valid UTF-8, and an empty optional is null.
 class Json {
 public:
@@ -41,6 +48,8 @@ public:
         }
     }
     // NOLINTEND(google-explicit-constructor)
+
+    explicit Json(JsonTree tree) : Json(tree.release()) {}
 
     static Json object();
     static Json array();

@@ -15,8 +15,10 @@
 namespace gpu_report {
 namespace {
 
-constexpr std::array<std::string_view, 6> k_kinds = {"start", "end", "run", "node", "account", "devices"};
-constexpr std::array<std::string_view, 4> k_sources = {"plugin", "controller", "sacct", "file"};
+constexpr std::array<std::string_view, 7> k_kinds = {"start", "end",     "run",    "measure",
+                                                     "node",  "account", "devices"};
+constexpr std::array<std::string_view, 6> k_sources = {"plugin", "controller", "sacct",
+                                                       "file",   "sidecar",    "queue"};
 constexpr int64_t k_max_id = std::numeric_limits<uint32_t>::max();
 constexpr double k_max_gpus = 1e7;
 
@@ -84,6 +86,19 @@ Json gpus_json(const std::vector<HeldGpu>& gpus) {
         if (gpu.share != 1.0) {
             item.set("share", gpu.share);
         }
+        list.add(std::move(item));
+    }
+    return list;
+}
+
+Json measured_json(const std::vector<MeasuredGpu>& gpus) {
+    Json list = Json::array();
+    for (const MeasuredGpu& gpu : gpus) {
+        Json item = Json::object();
+        item.set("index", gpu.index).set("seconds", gpu.measured).set("utilisation", gpu.utilisation);
+        put(item, "idle", gpu.idle);
+        put(item, "peak_mib", gpu.peak_memory_mib);
+        put(item, "by_position", gpu.by_position);
         list.add(std::move(item));
     }
     return list;
@@ -172,6 +187,11 @@ public:
         return *value;
     }
 
+    std::optional<double> real(const char* key, double max) const {
+        const cJSON* item = known(key);
+        return item == nullptr ? std::nullopt : std::optional(number(item, max));
+    }
+
     bool flag(const char* key) const {
         const cJSON* item = known(key);
         if (item != nullptr && cJSON_IsBool(item) == 0) {
@@ -256,6 +276,25 @@ std::vector<HeldGpu> read_gpus(const cJSON* list) {
     return gpus;
 }
 
+std::vector<MeasuredGpu> read_measured(const cJSON* list, Seconds length) {
+    if (cJSON_IsArray(list) == 0) {
+        reject("measured", "is not a list");
+    }
+    std::vector<MeasuredGpu> gpus;
+    for (const cJSON* item = list->child; item != nullptr; item = item->next) {
+        const Fields fields(item, "measured");
+        const Seconds seconds = fields.required_integer("seconds", length);
+        const auto utilisation = fields.real("utilisation", 100);
+        if (!utilisation) {
+            reject("utilisation", "is missing");
+        }
+        gpus.push_back({fields.required_integer<int>("index", k_max_gpu_index), seconds,
+                        fields.integer("idle", seconds).value_or(0), *utilisation,
+                        fields.real("peak_mib", 1e9), fields.flag("by_position")});
+    }
+    return gpus;
+}
+
 SlurmView read_view(const Fields& fields) {
     SlurmView view;
     view.start = fields.required_integer("start", k_max_time);
@@ -294,6 +333,10 @@ Record read_record(const Fields& line) {
         if (!record.slurm) {
             reject("slurm", "is missing");
         }
+    } else if (record.kind == RecordKind::measure) {
+        record.node = line.required_text("node");
+        record.start = line.required_integer("start", record.time);
+        record.measured = read_measured(line.known("measured"), record.time - *record.start);
     } else if (record.kind == RecordKind::node) {
         record.node = line.required_text("node");
         record.installed = line.amounts("installed");
@@ -321,6 +364,9 @@ std::string to_line(const Record& record) {
     put(line, "job_nodes", record.job_nodes);
     if (lists_gpus(record.kind)) {
         line.set("gpus", gpus_json(record.gpus)).set("complete", record.complete);
+    }
+    if (record.kind == RecordKind::measure) {
+        line.set("measured", measured_json(record.measured));
     }
     if (record.slurm) {
         line.set("slurm", view_json(*record.slurm));

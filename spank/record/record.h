@@ -27,6 +27,18 @@ struct HeldGpu {
     bool operator==(const HeldGpu&) const = default;
 };
 
+// What telemetry showed of one GPU while a job held it.
+struct MeasuredGpu {
+    int index = 0;
+    Seconds measured = 0;
+    Seconds idle = 0;        // of that time
+    double utilisation = 0;  // the mean over that time, in percent
+    std::optional<double> peak_memory_mib;
+    bool by_position = false;  // nothing proves that the readings were this GPU's
+
+    bool operator==(const MeasuredGpu&) const = default;
+};
+
 struct GpuAmount {
     std::string type;
     double count = 0;
@@ -82,16 +94,17 @@ enum class RecordKind {
     start,    // a job took GPUs on a node
     end,      // it gave them back
     run,      // Slurm's view of a run, for no node in particular
+    measure,  // how busy a job kept its GPUs on a node, from `start` to `time`
     node,     // the GPUs that a node has
     account,  // an account's parent
     devices,  // the UUID of each index on a node
 };
 
 constexpr bool is_about_a_job(RecordKind kind) {
-    return kind <= RecordKind::run;
+    return kind <= RecordKind::measure;
 }
 
-enum class RecordSource { plugin, controller, sacct, file };
+enum class RecordSource { plugin, controller, sacct, file, sidecar, queue };
 
 struct Record {
     std::string id;
@@ -112,8 +125,9 @@ struct Record {
 
     // A run record that cancels its twin, because the task is now known by its raw id.
     bool retracted = false;
-    std::vector<GpuAmount> installed;  // node records
-    std::string parent_account;        // account records
+    std::vector<MeasuredGpu> measured;  // measure records
+    std::vector<GpuAmount> installed;   // node records
+    std::string parent_account;         // account records
 
     bool operator==(const Record&) const = default;
 };
