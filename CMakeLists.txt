@@ -1,8 +1,13 @@
 cmake_minimum_required(VERSION 3.20)
 project(gpu-report VERSION 0.1.0 LANGUAGES CXX)
 
+option(GPU_REPORT_PLUGIN "Build the Slurm plugin, if Slurm's headers are there" ON)
+option(GPU_REPORT_REPORTER "Build the gpu-report program" ON)
 option(GPU_REPORT_TESTS "Build the tests and benchmarks" OFF)
 option(GPU_REPORT_WERROR "Treat compiler warnings as errors" ${GPU_REPORT_TESTS})
+
+option(GPU_REPORT_UNIT_TESTS "With the tests, build those that need Catch2 2" ON)
+set(GPU_REPORT_SANITIZE "" CACHE STRING "address,undefined or thread; with clang, also fuzzer-no-link")
 
 if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -13,6 +18,11 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# Most of a file's time goes into the standard headers, so each library is compiled as one file. A name in an
+# unnamed namespace must therefore be unique in its library.
+option(CMAKE_UNITY_BUILD "Compile each library as one file" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+set(CMAKE_OPTIMIZE_DEPENDENCIES ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
@@ -22,6 +32,12 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION MATCHES "^1
     add_compile_options(-Wno-restrict)  # GCC 12 warns falsely on "text" + std::string
 endif()
 add_link_options(LINKER:--gc-sections LINKER:--as-needed)
+
+if(GPU_REPORT_SANITIZE)
+    add_compile_options(-fsanitize=${GPU_REPORT_SANITIZE} -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+    # The sanitizers wrap crypt_r, and crash if it is loaded only later, with PAM.
+    add_link_options(-fsanitize=${GPU_REPORT_SANITIZE} LINKER:--push-state,--no-as-needed,-lcrypt,--pop-state)
+endif()
 
 include(CheckLinkerFlag)
 include(GNUInstallDirs)
@@ -43,7 +59,10 @@ function(gpu_report_library name)
 endfunction()
 
 add_subdirectory(spank)
-add_subdirectory(reporter)
+if(GPU_REPORT_REPORTER)
+    add_subdirectory(reporter)
+endif()
+add_subdirectory(conf/packaging)
 if(GPU_REPORT_TESTS)
     enable_testing()
     add_subdirectory(tests)

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "reporter/accounting/batcher.h"
+#include "reporter/accounting/privacy.h"
 #include "reporter/accounting/slurm_records.h"
 #include "reporter/model/merge/merge.h"
 #include "reporter/sources/ledger/ledger.h"
@@ -35,6 +36,9 @@ public:
         // Before Slurm is asked: only then does a job's absence from its answer prove that the job is over.
         step([&](Ledger& ledger) { find_open_runs(ledger); });
         read_controller();
+        if (m_options.keep_private.value_or(m_config.hides_history())) {
+            close_state_directory(m_writer.state_dir(), m_warnings);
+        }
         const SlurmRecords records(m_cluster, m_now);
         if (m_config.has_database) {
             try {
@@ -188,9 +192,24 @@ void require_all_jobs_visible(const SlurmConfig& config, SlurmClient& database) 
     }
 }
 
-SyncResult reconcile(LedgerWriter& writer, SlurmClient& controller, SlurmClient& database,
-                     const SyncOptions& options, Warnings& warnings) {
-    return Reconciler(writer, controller, database, options, warnings).run();
+SyncResult sync_ledger(const std::string& state_dir, const SyncOptions& options, Warnings& warnings) {
+    LedgerWriter writer(state_dir, "sync");
+    // First, so that queries stay fast while Slurm is away.
+    writer.update_index(options.index_only ? &warnings : nullptr);
+    if (options.index_only) {
+        return {};
+    }
+    LocalSlurm controller(options.slurm_timeout);
+    LocalSlurm database(k_database_timeout);
+    SyncResult result;
+    try {
+        result = Reconciler(writer, controller, database, options, warnings).run();
+    } catch (const SourceError& error) {
+        throw SourceError(error.what() +
+                          std::string(". The index is up to date; --index-only does just that"));
+    }
+    writer.update_index(&warnings);
+    return result;
 }
 
 }  // namespace gpu_report

@@ -9,6 +9,9 @@ namespace gpu_report {
 struct SyncOptions {
     std::optional<Time> since;  // for slurmdbd's jobs; by default, a little before the last sync
     Seconds max_open_run = k_default_max_open_run;
+    std::chrono::seconds slurm_timeout{0};
+    std::optional<bool> keep_private;  // absent: as Slurm's PrivateData says
+    bool index_only = false;
 };
 
 struct SyncResult {
@@ -19,10 +22,9 @@ struct SyncResult {
     std::string database_problem;
 };
 
-// Adds to the ledger what Slurm knows better. The index must be up to date, and is left to the caller to
-// update again. `database` asks slurmdbd, which may take much longer than the controller.
-SyncResult reconcile(LedgerWriter& writer, SlurmClient& controller, SlurmClient& database,
-                     const SyncOptions& options, Warnings& warnings);
+// Adds to the ledger what Slurm knows better, and updates the index. Throws SourceError if the controller
+// cannot be read; the index is then up to date all the same.
+SyncResult sync_ledger(const std::string& state_dir, const SyncOptions& options, Warnings& warnings);
 
 // Under PrivateData, Slurm leaves out other users' jobs without a word. Throws SourceError if it would.
 void require_all_jobs_visible(const SlurmConfig& config, SlurmClient& database);

@@ -1,48 +1,53 @@
 #pragma once
 
-#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
 
-#include "reporter/cli/arguments.h"
-#include "reporter/views/style.h"
-#include "spank/record/json.h"
+#include "reporter/answers/answer.h"
 
 namespace gpu_report {
 
 // One run of the program.
 struct Invocation {
-    Arguments arguments;
+    Options options;
+    std::vector<std::string> operands;  // the words after the verb that are not flags
     Settings settings;
     Style style = Style::of_standard_output();
     Warnings warnings;
 
-    // Only the form that was asked for is made.
-    struct Forms {
-        std::function<std::string()> text;
-        std::function<Json()> json;
-        std::function<std::string()> csv;
-    };
+    // Prints the answer on standard output, and all else on standard error.
+    ExitCode print(const Answer& answer) const;
+    ExitCode print(const Answer::Forms& forms) const;
+    // For a command that changes something. `json` has what a program needs to know of it.
+    ExitCode confirm(const std::string& text, Json json = Json::object()) const;
 
-    // Prints the answer on standard output, and the warnings on standard error.
-    ExitCode answer(const Forms& forms) const;
-
-    // From --since, --until and --period. Throws InputError.
-    Window window(Time now) const;
-
-    // The names in --node's hostlists. Throws InputError.
-    std::vector<std::string> nodes() const;
+    // For verbs with several actions. Both throw InputError.
+    std::string action_in(size_t operand, const std::vector<std::string>& actions,
+                          std::string_view verb) const;
+    void allow_only(const std::vector<std::string_view>& flags, const std::string& action) const;
 };
 
-// Throws InputError, naming the flag.
-Time time_argument(const char* flag, const std::string& text, Time now);
+struct Verb {
+    std::string_view name;
+    std::string_view help;
+    std::vector<Flag> flags;  // one that a question takes too needs only its long name
+    size_t max_operands = 0;
+    ExitCode (*run)(Invocation& call) = nullptr;
+};
 
-ExitCode run_map(Invocation& call);
-ExitCode run_free(Invocation& call);
-ExitCode run_fit(Invocation& call);
-ExitCode run_idle(Invocation& call);
-ExitCode run_usage(Invocation& call);
-ExitCode run_job(Invocation& call);
-ExitCode run_who(Invocation& call);
-ExitCode run_sync(Invocation& call);
-ExitCode run_import(Invocation& call);
+Verb sync_verb();
+Verb import_verb();
+Verb serve_verb();
+Verb check_verb();
+Verb doctor_verb();
+Verb servers_verb();
+Verb env_verb();
+Verb queue_verb();
+Verb ui_verb();
+
+// With no verb, the flags put a question.
+std::string_view question_help();
+ExitCode run_question(Invocation& call);
 
 }  // namespace gpu_report

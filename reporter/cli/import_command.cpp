@@ -6,6 +6,7 @@
 
 #include "reporter/accounting/import.h"
 #include "reporter/cli/commands.h"
+#include "reporter/cli/progress_bar.h"
 #include "reporter/config/slurm_files.h"
 #include "reporter/support/log.h"
 #include "reporter/support/words.h"
@@ -14,44 +15,40 @@
 namespace gpu_report {
 namespace {
 
-// Drawn on standard error if that is a terminal, and wiped at the end.
-class ProgressBar {
-public:
-    explicit ProgressBar(const Style& style) : m_style(style) {}
-    ProgressBar(const ProgressBar&) = delete;
-    ProgressBar& operator=(const ProgressBar&) = delete;
-    ~ProgressBar() { draw(""); }
+constexpr std::string_view k_import_help = R"(gpu-report import: add history from before the plugin.
 
-    void show(double done) const {
-        const std::string bar = m_style.bar(done, k_width);
-        draw(fmt::format("Importing [{}{}] {:3}%", bar, std::string(k_width - display_width(bar), ' '),
-                         std::lround(done * 100)));
-    }
+  gpu-report import --since 1y
+  gpu-report import jobs.txt --cluster fox --timezone Europe/Oslo
+  sacct -aXDnP -S 2026-01-01 -o JobID,User,Start,End,AllocTRES |
+      gpu-report import - --columns JobID,User,Start,End,AllocTRES
 
-    void draw(const std::string& line) const {
-        if (m_is_shown) {
-            write_all(STDERR_FILENO, "\r" + line + "\x1b[K");
-        }
-    }
+A file is any output of sacct -P or -p that has a job id, User, Start, End, and
+AllocTRES or AllocGRES. Importing a job again never counts it twice. Imported
+jobs have no GPU indices, because Slurm keeps none.
 
-private:
-    static constexpr size_t k_width = 40;
+  -S, --since TIME, -E, --until TIME, --period NAME
+                        ask sacct for the jobs of this time
+  -M, --cluster NAME    by default the file's Cluster column, or slurm.conf's
+  --columns LIST        the columns of a file with no header
+  --delimiter TEXT      by default found out from the file
+  --timezone ZONE       the zone of the file's times
+  --shards-per-gpu N    how many shards make one GPU
+  --json, --strict, --state-dir DIR, --config FILE
+)";
 
-    const Style& m_style;
-    bool m_is_shown = isatty(STDERR_FILENO) != 0;
-};
-
-void check_arguments(const Arguments& arguments) {
-    const bool has_window = arguments.since || arguments.period;
-    if (arguments.file ? has_window || arguments.until : !has_window) {
-        throw InputError(arguments.file
+void check_arguments(const Invocation& call) {
+    const Options& flags = call.options;
+    const bool has_file = !call.operands.empty();
+    const bool has_window = flags.has("since") || flags.has("period");
+    if (has_file ? has_window || flags.has("until") : !has_window) {
+        throw InputError(has_file
                              ? "a file is imported whole; leave out --since, --until and --period"
                              : "say what to import: a FILE of sacct's output, or --since TIME to ask sacct");
     }
-    if (!arguments.file && (!arguments.columns.empty() || !arguments.delimiter.empty())) {
+    if (!has_file && (flags.has("columns") || flags.has("delimiter"))) {
         throw InputError("--columns and --delimiter describe a file; name one, or - for standard input");
     }
-    if (arguments.clusters.size() > 1) {
+    if (flags.list("cluster").size() > 1) {
         throw InputError("import takes one cluster at a time");
     }
 }
@@ -68,23 +65,25 @@ std::string prepare_state_dir(const Settings& settings) {
 }
 
 ImportResult import_jobs(Invocation& call) {
-    const Arguments& arguments = call.arguments;
+    const Options& flags = call.options;
     const Time now = current_time();
-    const Window window = call.window(now);
+    const Window window = window_in(flags, now);
     LedgerWriter writer(prepare_state_dir(call.settings), "import");
     writer.update_index(nullptr);
 
     const ProgressBar progress(call.style);
-    const ImportOptions options{arguments.clusters.empty() ? "" : arguments.clusters.front(),
-                                local_cluster_name(), arguments.shards_per_gpu,
-                                [&](double done) { progress.show(done); }};
-    progress.show(0);
+    const ImportOptions options{join(flags.list("cluster"), ""), local_cluster_name(),
+                                flags.positive<double>("shards-per-gpu"),
+                                [&](double done) { progress.show("Importing", done); }};
+    progress.show("Importing", 0);
     ImportResult result;
-    if (arguments.file) {
-        const std::string delimiter = arguments.delimiter == "\\t" ? "\t" : arguments.delimiter;
-        const SacctReader::Options format{*arguments.file == "-" ? "standard input" : *arguments.file,
-                                          arguments.columns, delimiter};
-        result = import_file(writer, *arguments.file, format, options, call.warnings);
+    if (!call.operands.empty()) {
+        const std::string& file = call.operands.front();
+        const std::string given = flags.text("delimiter").value_or("");
+        const std::string delimiter = given == "\\t" ? "\t" : given;
+        const SacctReader::Options format{file == "-" ? "standard input" : file, flags.list("columns"),
+                                          delimiter};
+        result = import_file(writer, file, format, options, call.warnings);
     } else {
         LocalSlurm controller(call.settings.slurm_timeout);
         LocalSlurm database(k_database_timeout);
@@ -96,10 +95,8 @@ ImportResult import_jobs(Invocation& call) {
     return result;
 }
 
-}  // namespace
-
 ExitCode run_import(Invocation& call) {
-    check_arguments(call.arguments);
+    check_arguments(call);
     const ImportResult result = import_jobs(call);
     const auto text = [&]() -> std::string {
         if (!result.span) {
@@ -120,7 +117,7 @@ ExitCode run_import(Invocation& call) {
         return std::move(
             answer.set("unreadable_rows", result.unreadable_rows).set("problems", result.problems));
     };
-    const ExitCode code = call.answer({text, json, nullptr});
+    const ExitCode code = call.print({text, json, nullptr});
     if (result.unreadable_rows == 0) {
         return code;
     }
@@ -130,6 +127,27 @@ ExitCode run_import(Invocation& call) {
     throw InputError(counted(result.unreadable_rows, "row") +
                      " could not be read; all others were imported. Mend the file and "
                      "import it again: nothing is counted twice");
+}
+
+}  // namespace
+
+Verb import_verb() {
+    return {"import",
+            k_import_help,
+            {{"--since"},
+             {"--until"},
+             {"--period"},
+             {"--cluster"},
+             {"--columns"},
+             {"--delimiter"},
+             {"--shards-per-gpu"},
+             {"--timezone"},
+             {"--json"},
+             {"--strict"},
+             {"--state-dir"},
+             {"--config"}},
+            1,
+            run_import};
 }
 
 }  // namespace gpu_report

@@ -1,71 +1,51 @@
-#include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
+
+#include <fmt/format.h>
 #include "reporter/cli/commands.h"
 #include "reporter/support/log.h"
 #include "reporter/support/words.h"
 #include "spank/record/file.h"
-#include "spank/record/hostlist.h"
-#include "spank/record/text.h"
 
 namespace gpu_report {
 
-ExitCode Invocation::answer(const Forms& forms) const {
-    const Format format = arguments.format;
-    const std::string text = format == Format::json  ? forms.json().set("warnings", warnings).print() + "\n"
-                             : format == Format::csv ? forms.csv()
-                                                     : forms.text();
-    if (write_all(STDOUT_FILENO, text) != text.size()) {
+ExitCode Invocation::print(const Answer& answer) const {
+    if (write_all(STDOUT_FILENO, answer.text) != answer.text.size()) {
         throw_errno("write", "the answer");
     }
-    for (const std::string& warning : warnings) {
-        log_warning(warning);
+    std::ranges::for_each(answer.notes, log_note);
+    std::ranges::for_each(answer.warnings, log_warning);
+    if (options.has("strict") && !answer.warnings.empty()) {
+        return ExitCode::source_failed;
     }
-    return arguments.strict && !warnings.empty() ? ExitCode::source_failed : ExitCode::answered;
+    return answer.is_no ? ExitCode::no : ExitCode::answered;
 }
 
-Time time_argument(const char* flag, const std::string& text, Time now) {
-    if (const auto time = parse_time(text, now)) {
-        return *time;
-    }
-    const bool is_ambiguous = text.ends_with('m') && parse_number<unsigned>(text.substr(0, text.size() - 1));
-    throw InputError(
-        is_ambiguous
-            ? fmt::format("{0} {1} could mean minutes or months; write {1}in or {1}o", flag, text)
-            : fmt::format("cannot read {} {}; write an age such as 30d, 12h, 2w, 3mo or 1y, a date such as "
-                          "2026-03-01 or \"2026-03-01 14:00\", or now-30days",
-                          flag, quote(text)));
+ExitCode Invocation::confirm(const std::string& text, Json json) const {
+    return print({[&] { return printable(text) + "\n"; }, [&] { return std::move(json); }, nullptr});
 }
 
-Window Invocation::window(Time now) const {
-    if (arguments.period) {
-        if (const auto period = parse_period(*arguments.period, now)) {
-            return {std::max<Time>(period->from, 0), period->to};
+std::string Invocation::action_in(size_t operand, const std::vector<std::string>& actions,
+                                  std::string_view verb) const {
+    std::string word = operand < operands.size() ? operands[operand] : "";
+    if (std::ranges::count(actions, word) == 0) {
+        throw InputError(fmt::format("say what to do: {}.{} See gpu-report {} --help", join(actions, ", "),
+                                     word.empty() ? "" : suggestion(word, actions), verb));
+    }
+    return word;
+}
+
+void Invocation::allow_only(const std::vector<std::string_view>& flags, const std::string& action) const {
+    for (const auto& [name, value] : options.entries()) {
+        if (std::ranges::count(flags, name) == 0) {
+            throw InputError(fmt::format("--{} does not go with {}", name, action));
         }
-        throw InputError("cannot read --period " + quote(*arguments.period) +
-                         "; write one such as 2026, 2026-Q1, 2026-03, "
-                         "2026-W10, this-month, last-month or last-quarter");
     }
-    const Time to = arguments.until ? time_argument("--until", *arguments.until, now) : now;
-    const Time from = arguments.since ? time_argument("--since", *arguments.since, now)
-                                      : std::max<Time>(to - 30 * k_day, 0);
-    if (from >= to) {
-        throw InputError(fmt::format(
-            "the window is empty: --since ({}) must be before {} ({}). A bare date is that day's midnight, "
-            "and --period takes a whole day",
-            format_local(from), arguments.until ? "--until" : "now", format_local(to)));
-    }
-    return {from, to};
 }
 
-std::vector<std::string> Invocation::nodes() const {
-    const std::string hostlist = join(arguments.nodes, ",");
-    auto names = expand_hostlist(hostlist);
-    if (!names) {
-        throw InputError("cannot read --node " + quote(hostlist) +
-                         "; write a list such as gpu[01-04],gpu09, of at most 200,000 names");
-    }
-    return std::move(*names);
+ExitCode Invocation::print(const Answer::Forms& forms) const {
+    return print(Answer::in(format_in(options), forms, warnings));
 }
 
 }  // namespace gpu_report

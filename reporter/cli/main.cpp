@@ -1,52 +1,44 @@
+#include <unistd.h>
+
 #include <ctime>
 
-#include "reporter/cli/commands.h"
+#include "reporter/cli/arguments.h"
 #include "reporter/support/log.h"
+#include "reporter/support/ssh.h"
 
 namespace {
 
 using namespace gpu_report;
 
-ExitCode run(Invocation& call) {
-    switch (call.arguments.action) {
-    case Action::free:
-        return run_free(call);
-    case Action::map:
-        return run_map(call);
-    case Action::fit:
-        return run_fit(call);
-    case Action::idle:
-        return run_idle(call);
-    case Action::usage:
-        return run_usage(call);
-    case Action::job:
-        return run_job(call);
-    case Action::who:
-        return run_who(call);
-    case Action::sync:
-        return run_sync(call);
-    case Action::import:
-        break;
+ExitCode run(std::vector<std::string> words) {
+    const std::vector<Verb> verbs{sync_verb(),    import_verb(), serve_verb(), check_verb(), doctor_verb(),
+                                  servers_verb(), env_verb(),    queue_verb(), ui_verb()};
+    Arguments arguments = parse_arguments(std::move(words), verbs);
+    Invocation call;
+    if (!arguments.text_to_show.empty()) {
+        Answer answer;
+        answer.text = std::move(arguments.text_to_show);
+        return call.print(answer);
     }
-    return run_import(call);
+    call.options = std::move(arguments.options);
+    call.operands = std::move(arguments.operands);
+    const auto text = [&](const char* flag) { return call.options.text(flag).value_or(""); };
+    // `check --init` writes the config.
+    call.settings = load_settings({call.options.has("init") ? "" : text("config"), text("state-dir"),
+                                   text("timezone"), call.options.text("server"), text("servers")});
+    return arguments.verb != nullptr ? arguments.verb->run(call) : run_question(call);
 }
 
-ExitCode run(std::vector<std::string> words) {
+int exit_code_of_run(int argc, char** argv) {
     try {
-        auto arguments = parse_arguments(std::move(words));
-        if (!arguments) {
-            return ExitCode::answered;
-        }
-        Invocation call;
-        call.settings = load_settings(arguments->settings);
-        call.arguments = std::move(*arguments);
-        return run(call);
+        return is_run_as_askpass() ? answer_askpass(argc > 1 ? argv[1] : "")
+                                   : static_cast<int>(run({argv + 1, argv + argc}));
     } catch (const InputError& error) {
         log_error(error.what());
-        return ExitCode::bad_input;
+        return static_cast<int>(ExitCode::bad_input);
     } catch (const std::exception& error) {
         log_error(error.what());
-        return ExitCode::source_failed;
+        return static_cast<int>(ExitCode::source_failed);
     }
 }
 
@@ -54,5 +46,7 @@ ExitCode run(std::vector<std::string> words) {
 
 int main(int argc, char** argv) {
     tzset();
-    return static_cast<int>(run({argv + 1, argv + argc}));
+    // A thread left behind on a hung mount or name server may wake, so no exit handler may free what it uses.
+    // All output is unbuffered.
+    _exit(exit_code_of_run(argc, argv));
 }

@@ -5,36 +5,36 @@
 #include "reporter/support/words.h"
 
 namespace gpu_report {
+namespace {
+
+constexpr std::string_view k_sync_help =
+    R"(gpu-report sync: reconcile the ledger with Slurm, and update the index.
+
+  gpu-report sync                 what the timer runs every minute
+  gpu-report sync --since 90d     look further back, once
+
+It closes jobs whose end was lost, takes Slurm's own times, mends incomplete
+indices and adds jobs that no plugin recorded. Run it as the owner of the state
+directory. It is safe to repeat and to kill.
+
+  -S, --since TIME   ask slurmdbd for jobs from this time on
+  --index-only       only update the index; needs no Slurm
+  --json, --strict, --state-dir DIR, --config FILE
+)";
 
 ExitCode run_sync(Invocation& call) {
-    const Arguments& arguments = call.arguments;
-    SyncOptions options;
-    options.max_open_run = call.settings.max_open_run;
-    if (arguments.since) {
-        options.since = time_argument("--since", *arguments.since, current_time());
-    }
-    LedgerWriter writer(required_state_dir(call.settings), "sync");
-    // First, so that queries stay fast while Slurm is away.
-    writer.update_index(arguments.index_only ? &call.warnings : nullptr);
-    SyncResult result;
-    if (!arguments.index_only) {
-        LocalSlurm controller(call.settings.slurm_timeout);
-        LocalSlurm database(k_database_timeout);
-        try {
-            result = reconcile(writer, controller, database, options, call.warnings);
-        } catch (const SourceError& error) {
-            throw SourceError(error.what() +
-                              std::string(". The index is up to date; --index-only does just that"));
-        }
-        writer.update_index(&call.warnings);
-    }
+    const Settings& settings = call.settings;
+    call.options.refuse_both("index-only", "since");
+    const SyncOptions options{time_in(call.options, "since", current_time()), settings.max_open_run,
+                              settings.slurm_timeout, settings.keep_private, call.options.has("index-only")};
+    const SyncResult result = sync_ledger(required_state_dir(settings), options, call.warnings);
     if (!result.database_problem.empty()) {
         throw SourceError(result.database_problem +
                           ". What the controller knows has been taken, and the next sync catches up");
     }
 
     const auto text = [&]() -> std::string {
-        if (arguments.index_only) {
+        if (options.index_only) {
             return "The index is up to date.\n";
         }
         const std::string estimates =
@@ -50,7 +50,23 @@ ExitCode run_sync(Invocation& call) {
                              .set("added", result.added)
                              .set("estimated_ends", result.closed_by_estimate));
     };
-    return call.answer({text, json, nullptr});
+    return call.print({text, json, nullptr});
+}
+
+}  // namespace
+
+Verb sync_verb() {
+    return {"sync",
+            k_sync_help,
+            {{"--since"},
+             {"--index-only", Flag::on_off},
+             {"--json"},
+             {"--strict"},
+             {"--state-dir"},
+             {"--config"},
+             {"--timezone"}},
+            0,
+            run_sync};
 }
 
 }  // namespace gpu_report

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "reporter/config/check_settings.h"
+#include "reporter/config/serve_settings.h"
 #include "reporter/model/places.h"
 #include "reporter/model/run.h"
 #include "reporter/model/tariff.h"
@@ -21,10 +23,22 @@ struct Settings {
     std::chrono::seconds slurm_timeout{15};
     std::vector<std::string> admins;  // users and @groups
     bool only_mine = false;
+    std::optional<bool> keep_private;  // absent: as Slurm's PrivateData says
+    std::string server;                // the sidecar to ask
+    std::string munge_socket;
+    ServeSettings serve;
+    CheckSettings check;
+
+    std::string servers_file;
+    bool servers_file_is_named = false;
+    ServerRules server_rules;
+    std::vector<Server> servers;  // from that file, for the commands that read it
+
     TelemetryPlace telemetry;
     double idle_below_percent = 5;
     std::map<std::string, int64_t> vram_mib_by_type;
     std::vector<RemoteCluster> remotes;
+    bool has_own_remotes = false;  // that the site's config, and so its sidecar, does not know
     PriceList prices;
     std::vector<Budget> budgets;
 };
@@ -33,6 +47,8 @@ struct SettingFlags {
     std::string config;
     std::string state_dir;
     std::string timezone;
+    std::optional<std::string> server = {};
+    std::string servers_file = {};
 };
 
 // A flag outranks the environment, then the user's config, then the site's. Also sets the process's time
@@ -45,8 +61,15 @@ void apply_config(const std::vector<IniEntry>& entries, Settings& settings);
 // Where `import` keeps a ledger on a machine that has none.
 std::string personal_state_dir();
 
-// "200G", "1.5TB" or a number of MiB. Nothing unless it is above 0.
-std::optional<int64_t> parse_size_mib(std::string_view text);
+// Where the jobs of plain servers' queues are recorded: the state directory if the caller may write it, and
+// else the personal one.
+std::string queue_state_dir(const Settings& settings);
+
+// A sidecar's URL, or an empty string for "none". Throws InputError, which begins with `place`.
+std::string server_named(const std::string& text, const std::string& place);
+
+// The socket of the munged that Slurm uses.
+std::string munge_socket_of(const Settings& settings);
 
 // Throws InputError, saying how to name one, if no state directory is known.
 const std::string& required_state_dir(const Settings& settings);

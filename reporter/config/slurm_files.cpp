@@ -9,6 +9,17 @@
 namespace gpu_report {
 namespace {
 
+std::string setting_in(const std::string& path, std::string_view key) {
+    for (const std::string& line : read_conf_lines(path)) {
+        if (equals_ignoring_case(std::string_view(line).substr(0, key.size()), key)) {
+            return std::string(conf_value(line, key).value_or(""));
+        }
+    }
+    return {};
+}
+
+}  // namespace
+
 std::string slurm_conf_path() {
     if (std::string path = environment_variable("SLURM_CONF"); !path.empty()) {
         return path;
@@ -23,31 +34,41 @@ std::string slurm_conf_path() {
     return {};
 }
 
-std::string setting_in(const std::string& path, std::string_view key) {
-    for (const std::string& line : read_conf_lines(path)) {
-        if (equals_ignoring_case(std::string_view(line).substr(0, key.size()), key)) {
-            return std::string(conf_value(line, key).value_or(""));
+std::string plugstack_path() {
+    const std::string slurm_conf = slurm_conf_path();
+    const std::string named = setting_in(slurm_conf, "PlugStackConfig");
+    return slurm_conf.empty() ? "" : path_beside(slurm_conf, named.empty() ? "plugstack.conf" : named);
+}
+
+std::string plugin_line() {
+    for (const std::string& line : read_conf_lines(plugstack_path())) {
+        if (const auto words = split_words(line);
+            words.size() > 1 && words[1].find("spank_gpu_report") != std::string::npos) {
+            return line;
         }
     }
     return {};
 }
 
-}  // namespace
-
 std::optional<std::string> plugin_state_dir() {
-    const std::string slurm_conf = slurm_conf_path();
-    if (slurm_conf.empty()) {
-        return std::nullopt;
-    }
-    const std::string named = setting_in(slurm_conf, "PlugStackConfig");
-    for (const std::string& line :
-         read_conf_lines(path_beside(slurm_conf, named.empty() ? "plugstack.conf" : named))) {
-        if (const auto directory = conf_value(line, "state_dir");
-            directory && line.find("spank_gpu_report") != std::string::npos) {
-            return std::string(*directory);
+    const std::string line = plugin_line();
+    const auto directory = conf_value(line, "state_dir");
+    return directory ? std::optional(std::string(*directory)) : std::nullopt;
+}
+
+bool slurm_conf_is_private() {
+    const std::string hidden = to_lower(setting_in(slurm_conf_path(), "PrivateData"));
+    return hidden.find("jobs") != std::string::npos || hidden.find("usage") != std::string::npos;
+}
+
+std::string slurm_munge_socket() {
+    const std::string info = setting_in(slurm_conf_path(), "AuthInfo");
+    for (const std::string_view option : split_list(info)) {
+        if (option.starts_with("socket=") || option.starts_with('/')) {
+            return std::string(option.substr(option.starts_with('/') ? 0 : 7));
         }
     }
-    return std::nullopt;
+    return {};
 }
 
 std::string local_cluster_name() {

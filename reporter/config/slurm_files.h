@@ -6,8 +6,20 @@
 
 namespace gpu_report {
 
+// Empty if there is none.
+std::string slurm_conf_path();
+std::string plugstack_path();
+// The plugin's line in plugstack.conf. Empty if there is none.
+std::string plugin_line();
+
 // The state_dir of the plugin's line in plugstack.conf.
 std::optional<std::string> plugin_state_dir();
+
+// Whether PrivateData hides jobs or usage.
+bool slurm_conf_is_private();
+
+// AuthInfo's socket. Empty for munged's usual one.
+std::string slurm_munge_socket();
 
 // Empty if there is no slurm.conf.
 std::string local_cluster_name();

@@ -2,8 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include "reporter/model/run.h"
 
 namespace gpu_report {
+
+std::string Job::label() const {
+    return (is_process ? "pid " : "") + display_id(info);
+}
 
 bool Job::is_over() const {
     constexpr std::array<std::string_view, 9> k_final = {"COMPLETED", "CANCELLED", "FAILED",

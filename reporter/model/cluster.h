@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "reporter/model/health.h"
 #include "reporter/model/limits.h"
 #include "reporter/model/node_state.h"
 #include "reporter/support/time_text.h"
@@ -38,6 +39,7 @@ struct Gpu {
     std::string uuid = {};
     std::string bus_id = {};
     Reading reading = {};
+    bool is_sick = false;  // or it may be, because a fault on its node cannot be placed
 
     bool is_allocated() const { return use == GpuUse::whole || use == GpuUse::shared; }
 };
@@ -60,7 +62,13 @@ struct Node {
     int64_t memory_allocated_mib = 0;
     std::vector<Gpu> gpus;
     std::optional<double> units_per_gpu;  // of shards or MPS
+    std::vector<Fault> faults;
 
+    // Slurm does not know that it is sick, and could give it to any job here.
+    bool has_idle_sick_gpu() const {
+        return std::ranges::any_of(gpus,
+                                   [](const Gpu& gpu) { return gpu.is_sick && gpu.use != GpuUse::whole; });
+    }
     int64_t cpus_free() const { return std::max<int64_t>(cpus - cpus_allocated, 0); }
     int64_t memory_free_mib() const { return std::max<int64_t>(memory_mib - memory_allocated_mib, 0); }
 };
@@ -104,14 +112,21 @@ struct SlurmConfig {
     std::string slurm_user;
     bool has_database = false;
     bool jobs_are_private = false;
+    bool usage_is_private = false;
+    bool nodes_are_private = false;
     bool reservations_are_private = false;
     bool enforces_accounts = false;
+    // From Slurm 23.02, a partition's lists of accounts cover sub-accounts, and count only if accounts are
+    // enforced.
+    bool has_nested_account_lists = false;
     bool enforces_limits = false;
     bool enforces_qos = false;
     bool allocates_memory = false;
     bool whole_nodes = false;
     std::optional<int64_t> default_cpus_per_gpu;
     MemoryRules memory;
+
+    bool hides_history() const { return jobs_are_private || usage_is_private; }
 };
 
 // Who asks, as that cluster knows them.
@@ -151,6 +166,10 @@ struct Job {
     std::string planned_nodes;  // from `start` on
     double gpus_wanted = 0;     // by all of its array's waiting tasks
 
+    bool is_process = false;  // on a plain server; its id is its pid
+
+    std::optional<JobId> number() const { return is_process ? std::nullopt : std::optional(info.id); }
+    std::string label() const;
     bool is_running() const { return state == "RUNNING" || state == "SUSPENDED" || state == "STOPPED"; }
     bool is_over() const;
     // Between two other states, in which Slurm's figures for it are in flux.
@@ -161,6 +180,8 @@ struct Job {
 struct Cluster {
     std::string name;
     bool is_sibling = false;  // reached through the local slurmdbd, so that sbatch needs --clusters
+    // A plain GPU server: one node with no Slurm, whose jobs are processes.
+    bool is_server = false;
     SlurmConfig config;
     Caller caller;
     std::optional<Limits> limits;  // if they were read
@@ -168,7 +189,10 @@ struct Cluster {
     std::vector<Partition> partitions;
     std::vector<Reservation> reservations;
     std::vector<Job> jobs;
-    Time time = 0;  // at which Slurm was asked
+    Time time = 0;          // at which Slurm was asked
+    bool is_stale = false;  // it has not answered since
+
+    bool has_owned_nodes() const { return !std::ranges::all_of(nodes, &std::string::empty, &Node::owner); }
 };
 
 }  // namespace gpu_report

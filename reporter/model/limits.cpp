@@ -53,4 +53,23 @@ const Qos* Limits::find_qos(std::string_view name) const {
     return found == qos.end() ? nullptr : &*found;
 }
 
+std::vector<const Qos*> Limits::ranked_qos(std::string_view of_job, std::string_view of_partition) const {
+    std::vector ranked{find_qos(of_partition), find_qos(of_job)};
+    if (ranked.back() != nullptr && ranked.back()->outranks_partition_qos) {
+        std::ranges::reverse(ranked);
+    }
+    std::erase(ranked, nullptr);
+    return ranked;
+}
+
+std::vector<std::string> Limits::accounts_led_by(const std::string& user) const {
+    std::vector<std::string> accounts;
+    for (const auto& [account, users] : coordinators) {
+        if (std::ranges::count(users, user) > 0) {
+            accounts.push_back(account);
+        }
+    }
+    return accounts;
+}
+
 }  // namespace gpu_report

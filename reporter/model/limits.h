@@ -44,7 +44,8 @@ struct Association {
 };
 
 struct Limits {
-    std::string default_account;
+    std::map<std::string, std::string> default_accounts;           // by user
+    std::map<std::string, std::vector<std::string>> coordinators;  // by account
     std::vector<Association> associations;
     std::vector<Qos> qos;
 
@@ -53,6 +54,10 @@ struct Limits {
     const Association* find(std::string_view account, std::string_view user,
                             std::string_view partition) const;
     const Qos* find_qos(std::string_view name) const;
+    // A job's own QOS and its partition's, the one whose limits come first in front.
+    std::vector<const Qos*> ranked_qos(std::string_view of_job, std::string_view of_partition) const;
+    // Those that the user coordinates. The right covers their sub-accounts too.
+    std::vector<std::string> accounts_led_by(const std::string& user) const;
 };
 
 }  // namespace gpu_report

@@ -15,6 +15,8 @@ struct NodeState {
     bool powered_down = false;  // Slurm will boot it for a job
     bool planned = false;       // also when something worse applies
     bool completing = false;    // likewise
+
+    bool is_running() const { return condition != Condition::down && !powered_down; }
 };
 
 // Reads "MIXED+DRAIN" and the short forms such as "draining@". A word it does not know means not ready.

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <chrono>
+#include <optional>
 #include <string>
 #include <vector>
+#include "spank/record/record.h"
 
 namespace gpu_report {
 
@@ -15,13 +17,45 @@ struct TelemetryPlace {
     std::chrono::milliseconds timeout{2000};
 };
 
-// A cluster that is reached over ssh.
+// A cluster that is reached over ssh, or through its own sidecar if it has a `url`.
 struct RemoteCluster {
     std::string name;
     std::string destination;
+    std::vector<std::string> ssh_options = {};
+    std::string setup = {};  // shell code that makes Slurm's commands work there
+    std::string prometheus = {};
+
+    std::string url = {};
+    std::string token = {};
+    std::string token_file = {};
+    std::optional<std::string> munge_socket = {};  // of the site's own sidecar, which takes no token
+};
+
+// A plain GPU server, as servers.json lists it.
+struct Server {
+    std::string alias;
+    std::string hostname;
+    std::string user;  // empty for what ssh's own config says
+    std::optional<int> port;
+    std::string password;  // empty for a key
+    std::string identity_file;
+    std::string conda_root;
+    std::string shared_dir;
+    std::string queue_dir;
+
+    Time listed_at = 0;  // when its file was last changed
+
+    bool operator==(const Server&) const = default;
+};
+
+// The config's [servers] section.
+struct ServerRules {
+    double busy_percent = 10;
+    int64_t busy_memory_mib = 1024;
+    std::chrono::seconds timeout{10};
+    std::chrono::seconds patience{2};  // with one that is silent when all the others have answered
+    std::chrono::seconds keep_open{600};
     std::vector<std::string> ssh_options;
-    std::string setup;  // shell code that makes Slurm's commands work there
-    std::string prometheus;
 };
 
 }  // namespace gpu_report

@@ -37,6 +37,21 @@ struct Horizon {
     }
 };
 
+// How busy one GPU was during part of a holding. Within that part, the figures are taken to be even.
+struct Measure {
+    int index = 0;
+    Time start = 0;
+    Time end = 0;
+    double gpus = 0;         // the job's share of the GPU, times the part of the time that was measured
+    double idle_share = 0;   // of the measured time
+    double utilisation = 0;  // percent
+    std::optional<double> peak_memory_mib;
+    bool by_position = false;
+
+    double gpu_seconds() const { return gpus * static_cast<double>(end - start); }
+    bool operator==(const Measure&) const = default;
+};
+
 // What a run held of one GPU type on one node, during an interval in which that did not change.
 struct Holding {
     std::string node;  // empty if unknown
@@ -52,6 +67,7 @@ struct Holding {
     bool exact = false;         // `devices` is all of them
     bool amount_known = true;   // else `gpus` or the interval is a lower bound
     bool evenly_split = false;  // Slurm gave only a total for several nodes
+    std::vector<Measure> measures = {};
 
     bool operator==(const Holding&) const = default;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <map>
 
 namespace gpu_report {
@@ -11,6 +12,20 @@ constexpr int k_indices_a_row = 32;
 
 uint32_t stored(Time time) {
     return static_cast<uint32_t>(std::clamp<Time>(time, 0, k_max_time));
+}
+
+void append_measures(const UsageRow& blank, const Holding& holding, std::vector<UsageRow>& rows) {
+    for (const Measure& measure : holding.measures) {
+        UsageRow& row = rows.emplace_back(blank);
+        row.start = stored(measure.start);
+        row.end = stored(measure.end);
+        row.gpus = measure.gpus;
+        row.cpus = measure.utilisation;
+        row.suspended = static_cast<uint32_t>(std::lround(measure.idle_share * UsageRow::k_idle_scale));
+        row.flags |= static_cast<uint8_t>(UsageRow::measure | (measure.by_position ? 0 : UsageRow::exact));
+        row.first_index = static_cast<uint16_t>(measure.index);
+        row.index_bits = holding.devices.empty() ? 0 : 1;
+    }
 }
 
 void append_holding(UsageRow row, const Holding& holding, std::vector<UsageRow>& rows) {
@@ -105,6 +120,7 @@ void append_rows(const std::vector<Run>& runs, Dictionary& dictionary, std::vect
                 row.labels = dictionary.add(labels);
                 row.node = dictionary.add(holding.node);
                 append_holding(row, holding, rows);
+                append_measures(row, holding, rows);
             }
         }
         rows.at(first_row).flags |= UsageRow::first_of_job;

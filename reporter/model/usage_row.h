@@ -62,7 +62,7 @@ private:
     std::unordered_map<Labels, uint32_t, LabelsHash> m_label_ids;
 };
 
-// A holding, or a part of one. The rows of a job are adjacent.
+// A holding, a part of one, or one of its measures. The rows of a job are adjacent.
 struct UsageRow {
     enum Flag : uint8_t {
         first_of_job = 1,
@@ -71,6 +71,7 @@ struct UsageRow {
         cpus_unknown = 8,
         evenly_split = 16,
         exact = 32,
+        measure = 64,
     };
 
     uint32_t start = 0;
@@ -89,6 +90,11 @@ struct UsageRow {
 
     Ending ending() const { return static_cast<Ending>(ending_code); }
     bool has(Flag flag) const { return (flags & flag) != 0; }
+
+    // A measure has no CPUs and is never suspended, so it keeps its own two figures in their place.
+    static constexpr double k_idle_scale = 1e9;
+    double utilisation() const { return cpus; }
+    double idle_share() const { return suspended / k_idle_scale; }
 };
 static_assert(sizeof(UsageRow) == 48, "the index stores rows as they are");
 

@@ -44,6 +44,9 @@ std::string reservation_obstacle(FreeNode& entry, const Cluster& cluster) {
 
 std::string obstacle_on(FreeNode& entry, const Cluster& cluster, const NodeFilter& filter) {
     const Node& node = *entry.node;
+    if (cluster.is_server) {
+        return {};
+    }
     if (std::string obstacle = reservation_obstacle(entry, cluster);
         !obstacle.empty() && node.state.condition <= NodeState::Condition::maintenance) {
         return obstacle;
@@ -67,8 +70,8 @@ std::string obstacle_on(FreeNode& entry, const Cluster& cluster, const NodeFilte
 
 }  // namespace
 
-bool NodeFilter::wants_type(std::string_view type) const {
-    return is_selected(types, type.empty() ? k_untyped : type);
+bool NodeFilter::wants_type(const std::string& type) const {
+    return is_selected(types, type_name(type));
 }
 
 bool NodeFilter::wants_partition(std::string_view partition) const {
@@ -92,7 +95,7 @@ FreeReport find_free(const Cluster& cluster, const NodeFilter& filter) {
         entry.obstacle = obstacle_on(entry, cluster, filter);
         for (const Gpu& gpu : node.gpus) {
             if (filter.wants_type(gpu.type)) {
-                const bool is_free = gpu.use == GpuUse::idle && entry.obstacle.empty();
+                const bool is_free = gpu.use == GpuUse::idle && entry.obstacle.empty() && !gpu.is_sick;
                 const GpuStatus status = gpu.is_allocated() ? GpuStatus::used
                                          : is_free          ? GpuStatus::free
                                                             : GpuStatus::unavailable;
@@ -110,6 +113,23 @@ FreeReport find_free(const Cluster& cluster, const NodeFilter& filter) {
     return report;
 }
 
+std::map<std::string, std::map<std::string, GpuCounts>> counts_by_partition(const FreeReport& report) {
+    std::map<std::string, std::map<std::string, GpuCounts>> counts;
+    for (const Partition& partition : report.cluster->partitions) {
+        for (const FreeNode& node : report.nodes) {
+            if (std::ranges::count(node.node->partitions, partition.name) == 0) {
+                continue;
+            }
+            auto& by_type = counts[partition.name];
+            for (const auto& [gpu, status] : node.gpus) {
+                const bool is_closed = status == GpuStatus::free && partition.state != "up";
+                by_type[gpu->type].add(is_closed ? GpuStatus::unavailable : status);
+            }
+        }
+    }
+    return counts;
+}
+
 void check_filter(const NodeFilter& filter, const std::vector<const Cluster*>& clusters) {
     std::set<std::string> types;
     std::set<std::string> partitions;
@@ -118,7 +138,7 @@ void check_filter(const NodeFilter& filter, const std::vector<const Cluster*>& c
         for (const Node& node : cluster->nodes) {
             nodes.push_back(node.name);
             for (const Gpu& gpu : node.gpus) {
-                types.emplace(gpu.type.empty() ? k_untyped : gpu.type);
+                types.emplace(type_name(gpu.type));
             }
         }
         for (const Partition& partition : cluster->partitions) {

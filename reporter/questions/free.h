@@ -1,6 +1,7 @@
 // Where is a GPU free now?
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -27,7 +28,7 @@ struct NodeFilter {
     std::vector<std::string> partitions;
     std::vector<std::string> nodes;
 
-    bool wants_type(std::string_view type) const;
+    bool wants_type(const std::string& type) const;
     bool wants_partition(std::string_view partition) const;
 };
 
@@ -54,6 +55,9 @@ struct FreeReport {
 
 // A GPU is free only if a job of the caller's could get it now. An allocated GPU is used, on any node.
 FreeReport find_free(const Cluster& cluster, const NodeFilter& filter);
+
+// By partition and then type. A node counts in each of its partitions.
+std::map<std::string, std::map<std::string, GpuCounts>> counts_by_partition(const FreeReport& report);
 
 // Throws InputError for a type, partition or node that none of the clusters has.
 void check_filter(const NodeFilter& filter, const std::vector<const Cluster*>& clusters);

@@ -12,6 +12,10 @@ namespace gpu_report {
 // What filters and tables call a GPU that Slurm gives no type.
 constexpr std::string_view k_untyped = "untyped";
 
+inline std::string type_name(const std::string& type) {
+    return type.empty() ? std::string(k_untyped) : type;
+}
+
 bool is_selected(const std::vector<std::string>& list, std::string_view name);
 
 // For lists that can be long.

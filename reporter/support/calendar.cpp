@@ -3,12 +3,16 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <cctz/time_zone.h>
 #include <algorithm>
 #include <array>
 #include <climits>
 #include <cstdlib>
 #include <ctime>
+#include <optional>
 
+#include "reporter/support/error.h"
+#include "reporter/support/words.h"
 #include "spank/record/file.h"
 #include "spank/record/text.h"
 
@@ -17,11 +21,28 @@ namespace {
 
 using namespace std::chrono;
 
+thread_local std::optional<cctz::time_zone> threads_zone;
+
 std::tm broken_down(Time time) {
     std::tm parts{};
+    if (threads_zone) {
+        const int offset = threads_zone->lookup(sys_seconds(seconds(time))).offset;
+        const std::time_t shifted = time + offset;
+        gmtime_r(&shifted, &parts);
+        parts.tm_gmtoff = offset;
+        return parts;
+    }
     const std::time_t value = time;
     localtime_r(&value, &parts);
     return parts;
+}
+
+bool is_zone_file(const std::string& path) {
+    const char* directory = std::getenv("TZDIR");
+    const std::string base = directory != nullptr ? directory : "/usr/share/zoneinfo";
+    return read_file(path.starts_with('/') ? path : base + "/" + path, 1 << 20)
+        .value_or("")
+        .starts_with("TZif");
 }
 
 std::string formatted(const char* format, Time time) {
@@ -38,17 +59,10 @@ Time current_time() {
 
 // The C library silently takes UTC for a zone that it does not know.
 bool is_time_zone(const std::string& name) {
-    const std::string path = name.starts_with(':') ? name.substr(1) : name;
-    const char* directory = std::getenv("TZDIR");
-    const std::string base = directory != nullptr ? directory : "/usr/share/zoneinfo";
-    if (read_file(path.starts_with('/') ? path : base + "/" + path, 1 << 20)
-            .value_or("")
-            .starts_with("TZif")) {
-        return true;
-    }
     const size_t offset = name.find_first_of("0123456789");
     const bool is_posix_rule = offset != std::string::npos && offset >= 3 && name.find('/') > offset;
-    return is_posix_rule || name == "UTC" || name == "GMT";
+    return is_zone_file(name.starts_with(':') ? name.substr(1) : name) || is_posix_rule || name == "UTC" ||
+           name == "GMT";
 }
 
 bool use_time_zone(const std::string& name) {
@@ -60,7 +74,32 @@ bool use_time_zone(const std::string& name) {
     return true;
 }
 
+ZoneScope::ZoneScope(const std::string& name) {
+    if (name.empty() || name == time_zone_name()) {
+        return;
+    }
+    // cctz would open any path, and remembers every name that it was given.
+    const bool is_plain = !name.starts_with('/') && name.find_first_of(".:,") == std::string::npos &&
+                          name.find("//") == std::string::npos;
+    cctz::time_zone zone;
+    if (!is_plain || !(name == "UTC" || is_zone_file(name)) || !cctz::load_time_zone(name, &zone)) {
+        throw InputError(no_such_zone(name));
+    }
+    threads_zone = zone;
+}
+
+ZoneScope::~ZoneScope() {
+    threads_zone.reset();
+}
+
+std::string no_such_zone(const std::string& name) {
+    return quote(name) + " is not a time zone; give one such as Europe/Oslo or UTC";
+}
+
 std::string time_zone_name() {
+    if (threads_zone) {
+        return threads_zone->name();
+    }
     const char* variable = std::getenv("TZ");
     std::string name = variable != nullptr ? variable : "/etc/localtime";
     name.erase(0, name.starts_with(':') ? 1 : 0);

@@ -22,7 +22,18 @@ Time current_time();
 // False, with nothing changed, if there is no such zone.
 bool use_time_zone(const std::string& name);
 bool is_time_zone(const std::string& name);
+std::string no_such_zone(const std::string& name);
 std::string time_zone_name();
+
+// While it exists, this thread alone is in another zone. The C library cannot do that.
+class ZoneScope {
+public:
+    // An empty name changes nothing. Throws InputError.
+    explicit ZoneScope(const std::string& name);
+    ZoneScope(const ZoneScope&) = delete;
+    ZoneScope& operator=(const ZoneScope&) = delete;
+    ~ZoneScope();
+};
 
 Seconds utc_offset_at(Time time);
 Date date_of(Time time);

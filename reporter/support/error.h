@@ -20,6 +20,12 @@ public:
     using std::runtime_error::runtime_error;
 };
 
+// The one who asks may not see that.
+class AccessError : public SourceError {
+public:
+    using SourceError::SourceError;
+};
+
 // Reasons why an answer may be less than the whole truth.
 using Warnings = std::vector<std::string>;
 

@@ -4,7 +4,6 @@
 #include <ini.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "reporter/support/words.h"
 #include "spank/record/text.h"
@@ -50,9 +49,7 @@ private:
             value += (value.empty() ? "" : "\n") + without_comment(shown);
             shown = "";
         }
-        shown = shown.substr(0, static_cast<size_t>(size) - 3);
-        std::memcpy(buffer, shown.data(), shown.size());
-        buffer[shown.size()] = '\0';
+        buffer[shown.copy(buffer, static_cast<size_t>(size) - 3)] = '\0';
         return buffer;
     }
 

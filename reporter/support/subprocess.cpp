@@ -24,8 +24,6 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Outcome = CommandResult::Outcome;
 
-constexpr size_t k_max_errors = 65536;
-
 std::vector<char*> pointers_to(const std::vector<std::string>& strings) {
     std::vector<char*> pointers;
     pointers.reserve(strings.size() + 1);
@@ -36,15 +34,6 @@ std::vector<char*> pointers_to(const std::vector<std::string>& strings) {
     return pointers;
 }
 
-// A file in memory, so that giving a command its input can never block.
-Fd input_file(const std::string& input) {
-    Fd file(memfd_create("input", MFD_CLOEXEC));
-    if (!file || write_all(file.get(), input) != input.size() || lseek(file.get(), 0, SEEK_SET) != 0) {
-        throw_errno("prepare", "a command's input");
-    }
-    return file;
-}
-
 class Process {
 public:
     Process(const Command& command, CommandResult& result, Clock::time_point deadline)
@@ -53,10 +42,10 @@ public:
         auto [output, child_output] = make_pipe();
         auto [errors, child_errors] = make_pipe();
         fcntl(output.get(), F_SETPIPE_SZ, 1 << 20);
-        if (const int error = spawn({input.get(), child_output.get(), child_errors.get()})) {
-            m_pid = -1;
+        m_pid = spawn(command, {input.get(), child_output.get(), child_errors.get()});
+        if (m_pid < 0) {
             result.outcome = Outcome::not_started;
-            result.errors = error == ENOENT ? "it is not installed, or not on PATH" : std::strerror(error);
+            result.errors = -m_pid == ENOENT ? "it is not installed, or not on PATH" : std::strerror(-m_pid);
             return;
         }
         m_pipes = {std::move(output), std::move(errors)};
@@ -89,15 +78,14 @@ public:
             }
         } else if (m_command.on_output) {
             m_command.on_output(piece);
-        } else if ((m_result.output += piece).size() > k_max_command_output) {
+        } else if ((m_result.output += piece).size() > m_command.max_output) {
             stop(Outcome::too_much_output);
         }
     }
 
     bool finished() {
-        int status = 0;
-        if (m_pid > 0 && !has_pipes() && waitpid(m_pid, &status, WNOHANG) != 0) {
-            m_result.status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+        if (const auto status = m_pid > 0 && !has_pipes() ? reap(m_pid) : std::nullopt) {
+            m_result.status = *status;
             m_pid = -1;
         } else if (Clock::now() >= m_deadline) {
             stop(Outcome::timed_out);
@@ -106,37 +94,13 @@ public:
     }
 
 private:
-    int spawn(const std::array<int, 3>& standard_files) {
-        posix_spawn_file_actions_t actions;
-        posix_spawn_file_actions_init(&actions);
-        for (size_t fd = 0; fd < standard_files.size(); ++fd) {
-            posix_spawn_file_actions_adddup2(&actions, standard_files.at(fd), static_cast<int>(fd));
-        }
-        posix_spawnattr_t attributes;
-        posix_spawnattr_init(&attributes);
-        sigset_t signals;
-        sigemptyset(&signals);
-        posix_spawnattr_setsigmask(&attributes, &signals);
-        sigaddset(&signals, SIGPIPE);
-        posix_spawnattr_setsigdefault(&attributes, &signals);
-        posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-        const auto arguments = pointers_to(m_command.arguments);
-        const auto environment =
-            m_command.environment ? pointers_to(*m_command.environment) : std::vector<char*>{};
-        const int error = posix_spawnp(&m_pid, arguments[0], &actions, &attributes, arguments.data(),
-                                       environment.empty() ? environ : environment.data());
-        posix_spawnattr_destroy(&attributes);
-        posix_spawn_file_actions_destroy(&actions);
-        return error;
-    }
-
     void stop(Outcome outcome) {
         if (m_pid < 0) {
             return;
         }
         kill(m_pid, SIGKILL);
         // A process stuck in a driver does not die, and is not waited for.
-        for (int tries = 0; tries < 100 && waitpid(m_pid, nullptr, WNOHANG) == 0; ++tries) {
+        for (int tries = 0; tries < 100 && !reap(m_pid); ++tries) {
             std::this_thread::sleep_for(std::chrono::milliseconds(1));
         }
         m_pid = -1;
@@ -177,12 +141,61 @@ void wait_for_output(std::list<Process>& running) {
 
 }  // namespace
 
+Fd input_file(const std::string& input) {
+    Fd file(memfd_create("input", MFD_CLOEXEC));
+    if (!file || write_all(file.get(), input) != input.size() || lseek(file.get(), 0, SEEK_SET) != 0) {
+        throw_errno("prepare", "a command's input");
+    }
+    return file;
+}
+
+std::optional<int> reap(pid_t pid) {
+    int status = 0;
+    if (waitpid(pid, &status, WNOHANG) == 0) {
+        return std::nullopt;
+    }
+    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+pid_t spawn(const Command& command, const std::array<int, 3>& standard_files) {
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    for (size_t fd = 0; fd < standard_files.size(); ++fd) {
+        posix_spawn_file_actions_adddup2(&actions, standard_files.at(fd), static_cast<int>(fd));
+    }
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    sigset_t signals;
+    sigemptyset(&signals);
+    posix_spawnattr_setsigmask(&attributes, &signals);
+    sigaddset(&signals, SIGPIPE);
+    posix_spawnattr_setsigdefault(&attributes, &signals);
+    posix_spawnattr_setflags(&attributes,
+                             static_cast<short>(POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
+                                                (command.in_own_session ? POSIX_SPAWN_SETSID : 0)));
+    const auto arguments = pointers_to(command.arguments);
+    const auto environment = command.environment ? pointers_to(*command.environment) : std::vector<char*>{};
+    pid_t pid = 0;
+    const int error = posix_spawnp(&pid, arguments[0], &actions, &attributes, arguments.data(),
+                                   environment.empty() ? environ : environment.data());
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    return error == 0 ? pid : -error;
+}
+
+bool is_on_path(std::string_view program) {
+    const std::string path = environment_variable("PATH");
+    return std::ranges::any_of(split(path, ":"), [&](std::string_view directory) {
+        return access((std::string(directory) + "/" + std::string(program)).c_str(), X_OK) == 0;
+    });
+}
+
 std::string CommandResult::failure() const {
     if (outcome == Outcome::timed_out) {
         return "no answer in time";
     }
     if (outcome == Outcome::too_much_output) {
-        return "more than 1 GiB of output";
+        return "its output is past the limit";
     }
     const std::string_view text = trim(trim(errors).empty() ? output : errors);
     const std::string_view last_line = text.substr(text.rfind('\n') + 1).substr(0, 300);

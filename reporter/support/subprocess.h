@@ -1,13 +1,18 @@
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+#include "spank/record/file.h"
 
 namespace gpu_report {
+
+constexpr size_t k_max_command_output = size_t{1} << 30U;
+constexpr size_t k_max_errors = 65536;  // of its standard error, the rest of which is dropped
 
 struct Command {
     std::vector<std::string> arguments;
@@ -17,6 +22,9 @@ struct Command {
     std::function<void(std::string_view)> on_output;
     // If set, the command is ended, with status 1, as soon as this appears on its standard error.
     std::string fatal_error = {};
+    size_t max_output = k_max_command_output;
+    // Then it has no terminal, gets none of our signals, and can end its own process group.
+    bool in_own_session = false;
 };
 
 struct CommandResult {
@@ -32,7 +40,14 @@ struct CommandResult {
     std::string failure() const;
 };
 
-constexpr size_t k_max_command_output = size_t{1} << 30U;
+// The exit status of a child that has ended, as in CommandResult. Never waits.
+std::optional<int> reap(pid_t pid);
+
+// Starts it with these three as its standard files. Returns its pid, or minus the error number.
+pid_t spawn(const Command& command, const std::array<int, 3>& standard_files);
+// A file in memory, so that giving a command its input can never block.
+Fd input_file(const std::string& input);
+bool is_on_path(std::string_view program);
 
 // Runs the commands side by side, with no shell. One that outlasts the limit is killed.
 std::vector<CommandResult> run_commands(const std::vector<Command>& commands, std::chrono::milliseconds limit,

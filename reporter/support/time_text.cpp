@@ -52,14 +52,14 @@ std::optional<Date> make_date(std::optional<int> y, std::optional<int> m, std::o
 }
 
 std::optional<Seconds> take_time_of_day(Cursor& cursor) {
-    const auto hour = cursor.number(1, 2);
-    const auto minute = cursor.take(":") ? cursor.number(2, 2) : std::nullopt;
-    const auto second = cursor.take(":") ? cursor.number(2, 2) : 0;
-    if (!hour || !minute || !second || *hour > 23 || *minute > 59 || *second > 59 ||
+    const int hour = cursor.number(1, 2).value_or(-1);
+    const int minute = cursor.take(":") ? cursor.number(2, 2).value_or(-1) : -1;
+    const int second = cursor.take(":") ? cursor.number(2, 2).value_or(-1) : 0;
+    if (hour < 0 || minute < 0 || second < 0 || hour > 23 || minute > 59 || second > 59 ||
         (cursor.take(".") && !cursor.number(1, 9))) {
         return std::nullopt;
     }
-    return *hour * k_hour + *minute * k_minute + *second;
+    return hour * k_hour + minute * k_minute + second;
 }
 
 std::optional<Seconds> take_offset(Cursor& cursor) {

@@ -13,6 +13,8 @@
 namespace gpu_report {
 namespace {
 
+using Column = Table::Column;
+
 std::vector<std::string> names_of(const FitOption& option, std::optional<bool> powered_down = std::nullopt) {
     std::vector<std::string> names;
     for (const Node* node : option.nodes) {
@@ -23,10 +25,13 @@ std::vector<std::string> names_of(const FitOption& option, std::optional<bool> p
     return names;
 }
 
-std::string sbatch_text(const FitOption& option) {
+std::string command_of(const FitOption& option) {
+    if (!option.devices.empty()) {
+        return "export CUDA_VISIBLE_DEVICES=" + shell_word(join(option.devices, ","));
+    }
     std::vector<std::string> words;
     std::ranges::transform(option.sbatch, std::back_inserter(words), shell_word);
-    return join(words, " ");
+    return "sbatch " + join(words, " ");
 }
 
 std::string describe(const FitRequest& request) {
@@ -54,7 +59,6 @@ std::string where_text(const FitOption& option) {
 
 std::string options_text(const std::vector<FitReport>& fits, bool several, const FitRequest& request,
                          const Style& style) {
-    using Column = Table::Column;
     const std::vector<Column> columns{
         {"#"}, {"CLUSTER"}, {"PARTITION"}, {"TYPE"}, {"NODES", Column::right}, {"WHERE", Column::shrinks}};
     const auto without_cluster = [&](auto items) {
@@ -74,7 +78,7 @@ std::string options_text(const std::vector<FitReport>& fits, bool several, const
                            option.type ? type_name(*option.type) : "any",
                            {with_commas(std::ssize(option.nodes)), ink::k_green},
                            where_text(option)}));
-            commands += fmt::format("{}  sbatch {}\n", number, printable(sbatch_text(option)));
+            commands += fmt::format("{}  {}\n", number, printable(command_of(option)));
             if (const Reservation* reservation = option.reservation;
                 reservation != nullptr &&
                 reservation->during.to < fit.cluster->time + request.time.value_or(k_day)) {
@@ -91,6 +95,9 @@ std::string options_text(const std::vector<FitReport>& fits, bool several, const
 std::string why_not_text(const FitReport& fit, bool several, const Style& style) {
     const size_t width = style.page_width();
     std::string text = several ? style.paint(printable(fit.cluster->name), ink::k_bold) + "\n" : "";
+    if (fit.cluster->is_server) {
+        return printable(fit.cluster->name) + ": " + fit.reasons.front().second + ".\n";
+    }
     if (fit.reasons.empty()) {
         return text + "No partition has such GPUs.\n";
     }
@@ -116,7 +123,7 @@ std::string why_not_text(const FitReport& fit, bool several, const Style& style)
 
 // Empty if they were checked in full.
 std::string limits_note(const Cluster& cluster) {
-    if (!cluster.limits) {
+    if (!cluster.limits && !cluster.is_server) {
         return std::string("QOS and association limits were not checked") +
                (cluster.config.has_database ? "." : ": there is no slurmdbd.");
     }
@@ -128,7 +135,7 @@ std::string limits_note(const Cluster& cluster) {
 Fields option_fields(const std::string& cluster, const FitOption& option) {
     Fields fields;
     fields.add("cluster", cluster)
-        .add("partition", option.partition)
+        .add_text("partition", option.partition)
         .add_text("type", option.type.value_or(""));
     return fields.add_text("reservation", option.reservation != nullptr ? option.reservation->name : "")
         .add("needs_boot", option.needs_boot);
@@ -140,11 +147,13 @@ void add_fit(const FitReport& fit, Json& cluster) {
         options.add(std::move(option_fields(fit.cluster->name, option)
                                   .json()
                                   .set("nodes", names_of(option))
-                                  .set("sbatch", option.sbatch)));
+                                  .set("sbatch", option.sbatch)
+                                  .set("command", command_of(option))));
     }
     Json reasons = Json::array();
     for (const auto& [partition, reason] : fit.reasons) {
-        reasons.add(std::move(Json::object().set("partition", partition).set("reason", reason)));
+        reasons.add(
+            std::move(Json::object().set("partition", Json::text_or_null(partition)).set("reason", reason)));
     }
     cluster.set("fits", fit.node_names())
         .set("options", std::move(options))
@@ -180,10 +189,10 @@ std::string fit_text(const LiveReports& reports, const std::vector<FitReport>& f
     return text + (notes.empty() ? "" : "\n" + notes);
 }
 
-Json fit_json(const LiveReports& reports, const std::vector<FitReport>& fits) {
+Json fit_json(const LiveReports& reports, const std::vector<FitReport>& fits, LiveDetail detail) {
     std::vector<std::string> nodes;
     auto fit = fits.begin();
-    Json answer = clusters_json(reports, false, [&](const FreeReport& /*report*/, Json& cluster) {
+    Json answer = clusters_json(reports, detail, [&](const FreeReport& /*report*/, Json& cluster) {
         std::ranges::move(fit->node_names(), std::back_inserter(nodes));
         add_fit(*fit++, cluster);
     });
@@ -194,7 +203,7 @@ std::string fit_csv(const std::vector<FitReport>& fits) {
     const auto fields_of = [](const std::string& cluster, const FitOption& option) {
         return option_fields(cluster, option)
             .add("nodes", compress_hostlist(names_of(option)))
-            .add("command", "sbatch " + sbatch_text(option));
+            .add("command", command_of(option));
     };
     std::string text = fields_of("", {}).csv_header();
     for (const FitReport& fit : fits) {

@@ -8,6 +8,7 @@
 #include "reporter/support/words.h"
 #include "reporter/views/fields.h"
 #include "reporter/views/numbers.h"
+#include "reporter/views/server_view.h"
 #include "reporter/views/table.h"
 #include "spank/record/hostlist.h"
 #include "spank/record/text.h"
@@ -144,7 +145,7 @@ std::string node_tables(const FreeReport& report, const Style& style) {
 
 }  // namespace
 
-std::string free_text(const LiveReports& reports, const Style& style) {
+std::string free_text(const LiveReports& reports, LiveDetail detail, const Style& style) {
     const bool several = reports.is_of_several();
     if (const FreeReport& only = reports.clusters.front(); !several && only.nodes.empty()) {
         return headline_of(only) + "\n";
@@ -152,12 +153,19 @@ std::string free_text(const LiveReports& reports, const Style& style) {
     std::string text =
         several ? "" : style.paint(headline_of(reports.clusters.front()), ink::k_bold) + "\n\n";
     text += summary_table(reports, style);
+    if (detail == LiveDetail::summary) {
+        return text;
+    }
     for (const FreeReport& report : reports.clusters) {
+        if (report.cluster->is_server) {
+            continue;
+        }
         text += (several ? "\n" + style.paint(headline_of(report), ink::k_bold) : "") +
                 node_tables(report, style);
         text += text.ends_with('\n') ? "" : "\n";
     }
-    return text;
+    const std::string servers = servers_text(reports, style);
+    return text + (servers.empty() ? "" : "\n" + servers);
 }
 
 std::string free_csv(const LiveReports& reports) {

@@ -4,7 +4,7 @@
 
 namespace gpu_report {
 
-std::string free_text(const LiveReports& reports, const Style& style);
+std::string free_text(const LiveReports& reports, LiveDetail detail, const Style& style);
 // A row for each type of GPU on each node.
 std::string free_csv(const LiveReports& reports);
 

@@ -28,7 +28,8 @@ std::string places_text(const std::vector<PlacedGpu>& gpus, bool with_cluster) {
             parts.push_back(gpus[i].node->name + ":" + format_indices(std::exchange(indices, {})));
         }
     }
-    return (with_cluster ? gpus.front().cluster->name + " " : "") + join(parts, " ");
+    return (with_cluster && !gpus.front().cluster->is_server ? gpus.front().cluster->name + " " : "") +
+           join(parts, " ");
 }
 
 std::string memory_text(const std::vector<PlacedGpu>& gpus) {
@@ -71,7 +72,7 @@ std::string idle_text(const IdleReport& report, const IdleRule& rule, bool of_se
     for (const auto& [job, idle, gpus] : report.jobs) {
         const Time now = idle.front().cluster->time;
         jobs.add({job->info.user,
-                  display_id(job->info),
+                  job->label(),
                   job->info.name,
                   job->start ? format_duration(std::max<Seconds>(now - *job->start, 0)) : k_unknown,
                   {fmt::format("{}/{}", idle.size(), gpus), ink::k_yellow},
@@ -102,8 +103,8 @@ Json idle_json(const IdleReport& report) {
     for (const auto& [job, idle, gpus] : report.jobs) {
         Json item = Json::object();
         item.set("cluster", idle.front().cluster->name)
-            .set("job", job->info.id)
-            .set("display_id", display_id(job->info))
+            .set("job", job->number())
+            .set("display_id", job->label())
             .set("user", job->info.user);
         jobs.add(item.set("name", job->info.name)
                      .set("gpus_held", gpus)
@@ -119,7 +120,7 @@ std::string idle_csv(const IdleReport& report) {
     const auto fields_of = [](const PlacedGpu& placed, const Job* job) {
         return gpu_fields(placed)
             .add("finding", job != nullptr ? "idle" : "busy_without_job")
-            .add_text("job", job != nullptr ? display_id(job->info) : "")
+            .add_text("job", job != nullptr ? job->label() : "")
             .add_text("user", job != nullptr ? job->info.user : "");
     };
     const Cluster no_cluster;

@@ -11,6 +11,8 @@
 namespace gpu_report {
 namespace {
 
+using Column = Table::Column;
+
 constexpr size_t k_none = SIZE_MAX;
 
 // Plain and bold. Red and yellow are left to nodes that are down and drained.
@@ -58,7 +60,6 @@ Legend::Legend(const FreeReport& report) : m_entry_of_job(report.cluster->jobs.s
 }
 
 std::string Legend::draw(const Style& style) const {
-    using Column = Table::Column;
     Table table({{"USER", Column::shrinks},
                  {"JOB"},
                  {"NAME", Column::shrinks},
@@ -103,8 +104,8 @@ Json Legend::json() const {
             nodes.add(std::move(Json::object().set("name", node->name).set("gpus", indices)));
         }
         Json item = Json::object();
-        item.set("id", job.info.id)
-            .set("display_id", display_id(job.info))
+        item.set("id", job.number())
+            .set("display_id", job.label())
             .set("user", job.info.user)
             .set("name", job.info.name);
         item.set("start", job.start ? Json(format_iso(*job.start)) : Json(nullptr))

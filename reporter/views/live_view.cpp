@@ -13,48 +13,119 @@ namespace {
 Json gpu_json(const FreeGpu& entry, const Cluster& cluster, bool with_readings) {
     Json holders = Json::array();
     for (const size_t job : entry.gpu->holders) {
-        const JobInfo& info = cluster.jobs[job].info;
-        holders.add(std::move(
-            Json::object().set("job", info.id).set("user", info.user).set("display_id", display_id(info))));
+        const Job& holder = cluster.jobs[job];
+        holders.add(std::move(Json::object()
+                                  .set("job", holder.number())
+                                  .set("user", holder.info.user)
+                                  .set("display_id", holder.label())));
     }
     Fields fields;
     fields.add("index", std::optional<int64_t>(entry.gpu->index))
         .add_text("type", entry.gpu->type)
-        .add("status", name_of(entry.status));
-    if (with_readings) {
+        .add("status", name_of(entry.status))
+        .add("sick", entry.gpu->is_sick);
+    if (with_readings || cluster.is_server) {
         add_reading(fields, entry.gpu->reading);
     }
     return std::move(fields.json().set("holders", std::move(holders)));
 }
 
-Json cluster_json(const FreeReport& report, bool with_readings) {
+template <typename ByType>
+Json types_json(const ByType& by_type) {
     Json types = Json::array();
-    for (const auto& [type, counts] : report.by_type) {
+    for (const auto& [type, counts] : by_type) {
         types.add(add_counts(Fields().add_text("type", type), counts).json());
     }
+    return types;
+}
+
+Json partitions_json(const FreeReport& report) {
+    Json partitions = Json::array();
+    for (const auto& [name, by_type] : counts_by_partition(report)) {
+        partitions.add(std::move(Json::object().set("name", name).set("types", types_json(by_type))));
+    }
+    return partitions;
+}
+
+// Those that are not over, and have some of the report's nodes.
+Json reservations_json(const FreeReport& report) {
+    Json reservations = Json::array();
+    for (const Reservation& reservation : report.cluster->reservations) {
+        std::vector<std::string> nodes;
+        for (const FreeNode& entry : report.nodes) {
+            if (reservation.nodes.contains(entry.node->name)) {
+                nodes.push_back(entry.node->name);
+            }
+        }
+        if (!nodes.empty() && reservation.during.to > report.cluster->time) {
+            reservations.add(Fields()
+                                 .add("name", reservation.name)
+                                 .add("start", format_iso(reservation.during.from))
+                                 .add("end", format_iso(reservation.during.to))
+                                 .add("maintenance", reservation.has_flag("MAINT"))
+                                 .add("nodes", compress_hostlist(nodes))
+                                 .json());
+        }
+    }
+    return reservations;
+}
+
+Json nodes_json(const FreeReport& report, bool with_readings) {
     Json nodes = Json::array();
     for (const FreeNode& entry : report.nodes) {
         Json gpus = Json::array();
         for (const FreeGpu& gpu : entry.gpus) {
             gpus.add(gpu_json(gpu, *report.cluster, with_readings));
         }
+        Json faults = Json::array();
+        for (const Fault& fault : entry.node->faults) {
+            faults.add(fault_fields(fault).json());
+        }
         Json node = add_node(Fields().add("name", entry.node->name), entry).json();
+        node.set("faults", std::move(faults));
         nodes.add(node.set("partitions", entry.node->partitions).set("gpus", std::move(gpus)).packed());
     }
-    Json cluster = add_counts(Fields().add("name", report.cluster->name), report.counts).json();
-    return std::move(
-        cluster.set("error", nullptr).set("types", std::move(types)).set("nodes", std::move(nodes)));
+    return nodes;
+}
+
+Json cluster_json(const FreeReport& report, LiveDetail detail) {
+    const Cluster& cluster = *report.cluster;
+    Json object = add_counts(Fields().add("name", cluster.name), report.counts).json();
+    object.set("kind", cluster.is_server ? "server" : "slurm")
+        .set("error", nullptr)
+        .set("stale", cluster.is_stale)
+        .set("stale_since", Json::text_or_null(cluster.is_stale ? format_iso(cluster.time) : ""))
+        .set("types", types_json(report.by_type))
+        .set("partitions", partitions_json(report))
+        .set("reservations", reservations_json(report));
+    if (detail != LiveDetail::summary) {
+        object.set("nodes", nodes_json(report, detail == LiveDetail::readings));
+    }
+    return object;
 }
 
 }  // namespace
 
-std::string type_name(const std::string& type) {
-    return std::string(type.empty() ? k_untyped : type);
+std::string reason_on(const FreeNode& node) {
+    const std::vector<Fault>& faults = node.node->faults;
+    if (!faults.empty() && node.obstacle.find(faults.front().text) == std::string::npos) {
+        return (node.obstacle.empty() ? "" : node.obstacle + "; ") + "sick: " + faults.front().describe();
+    }
+    if (!node.obstacle.empty() || node.counts.unavailable == 0) {
+        return node.obstacle;
+    }
+    return node.node->reason.empty() ? "Slurm does not say which GPUs are in use" : node.node->reason;
 }
 
-std::string reason_on(const FreeNode& node) {
-    return node.obstacle.empty() && node.counts.unavailable > 0 ? "Slurm does not say which GPUs are in use"
-                                                                : node.obstacle;
+Fields fault_fields(const Fault& fault) {
+    Fields fields;
+    fields.add("kind", fault.kind).add("text", fault.text).add("description", fault.describe());
+    fields.add("index", std::optional<int64_t>(fault.gpu.index))
+        .add_text("uuid", fault.gpu.uuid)
+        .add_text("bus_id", fault.gpu.bus_id);
+    return fields.add("slurm_index", std::optional<int64_t>(fault.slurm_index))
+        .add("xid", std::optional<int64_t>(fault.xid))
+        .add_text("since", fault.since > 0 ? format_iso(fault.since) : "");
 }
 
 std::string headline_of(const FreeReport& report) {
@@ -63,7 +134,8 @@ std::string headline_of(const FreeReport& report) {
         return name + (report.cluster->nodes.empty() ? " has no GPUs." : " has no GPUs that match.");
     }
     return fmt::format("{}: {} of {} free", name, with_commas(report.counts.free),
-                       counted(report.counts.total(), "GPU"));
+                       counted(report.counts.total(), "GPU")) +
+           (report.cluster->is_stale ? " (STALE: as of " + format_local(report.cluster->time) + ")" : "");
 }
 
 std::string unreachable_lines(const LiveReports& reports, const Style& style) {
@@ -126,11 +198,11 @@ Fields& add_reading(Fields& fields, const Reading& reading) {
                                                       : "id");
 }
 
-Json clusters_json(const LiveReports& reports, bool with_readings,
+Json clusters_json(const LiveReports& reports, LiveDetail detail,
                    const std::function<void(const FreeReport&, Json&)>& more) {
     Json clusters = Json::array();
     for (const FreeReport& report : reports.clusters) {
-        Json cluster = cluster_json(report, with_readings);
+        Json cluster = cluster_json(report, detail);
         if (more) {
             more(report, cluster);
         }
@@ -143,8 +215,11 @@ Json clusters_json(const LiveReports& reports, bool with_readings,
             .set("used", nullptr)
             .set("unavailable", nullptr)
             .set("total", nullptr);
-        clusters.add(
-            std::move(cluster.set("error", problem).set("types", Json::array()).set("nodes", Json::array())));
+        cluster.set("kind", nullptr).set("error", problem).set("stale", false).set("stale_since", nullptr);
+        for (const char* list : {"types", "partitions", "reservations", "nodes"}) {
+            cluster.set(list, Json::array());
+        }
+        clusters.add(std::move(cluster));
     }
     return std::move(Json::object().set("clusters", std::move(clusters)));
 }

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "reporter/questions/free.h"
+#include "reporter/questions/names.h"
 #include "reporter/views/fields.h"
 #include "reporter/views/style.h"
 
@@ -15,8 +16,6 @@ struct LiveReports {
 
     bool is_of_several() const { return clusters.size() + unreachable.size() > 1; }
 };
-
-std::string type_name(const std::string& type);
 
 // Why the node's idle GPUs are not free; empty if they are.
 std::string reason_on(const FreeNode& node);
@@ -32,8 +31,12 @@ std::vector<std::string> wrap_hostlist(const std::vector<std::string>& names, si
 
 Fields& add_reading(Fields& fields, const Reading& reading);
 
-// Every node and GPU. `more` may add to the object of each cluster that answered.
-Json clusters_json(const LiveReports& reports, bool with_readings,
+Fields fault_fields(const Fault& fault);
+
+enum class LiveDetail { summary, nodes, readings };
+
+// `more` may add to the object of each cluster that answered.
+Json clusters_json(const LiveReports& reports, LiveDetail detail,
                    const std::function<void(const FreeReport&, Json&)>& more = nullptr);
 
 Fields& add_counts(Fields& fields, const GpuCounts& counts);

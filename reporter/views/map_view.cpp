@@ -10,6 +10,7 @@
 #include "reporter/support/words.h"
 #include "reporter/views/legend.h"
 #include "reporter/views/numbers.h"
+#include "reporter/views/server_view.h"
 #include "spank/record/hostlist.h"
 #include "spank/record/text.h"
 
@@ -40,10 +41,6 @@ struct Line {
     std::vector<Piece> pieces;  // the line may break before each
     std::array<std::string, 3> figures;
 };
-
-std::string gibibytes(std::optional<double> mib) {
-    return mib ? std::to_string(std::lround(*mib / 1024)) : k_unknown;
-}
 
 std::string_view ink_of_node(const Node& node) {
     return node.state.condition == NodeState::Condition::down ? ink::k_red : ink::k_yellow;
@@ -90,9 +87,11 @@ private:
     bool has_wide_cells() const { return m_options.index || m_options.needs_telemetry(); }
 
     std::string key() const {
+        const bool has_sick = std::ranges::any_of(
+            m_report.nodes, [](const FreeNode& node) { return !node.node->faults.empty(); });
         std::string text = m_options.only_mine ? "* yours  # others'  - free" : "* held  - free";
         return text + (m_report.counts.unavailable > 0 ? "  x unavailable" : "") +
-               (m_options.needs_telemetry() ? "  ? no reading" : "");
+               (has_sick ? "  ! sick" : "") + (m_options.needs_telemetry() ? "  ? no reading" : "");
     }
 
     Piece cell(const FreeGpu& entry, const Node& node) const {
@@ -100,12 +99,14 @@ private:
         const auto mine = std::ranges::find_if(gpu.holders, [&](size_t job) {
             return m_report.cluster->jobs[job].info.user == m_report.cluster->caller.user;
         });
-        std::string text = entry.status == GpuStatus::free              ? "-"
+        std::string text = gpu.is_sick                                  ? "!"
+                           : entry.status == GpuStatus::free            ? "-"
                            : entry.status == GpuStatus::unavailable     ? "x"
                            : m_options.only_mine && gpu.holders.empty() ? "#"
                                                                         : "*";
         const std::string_view colour =
-            entry.status == GpuStatus::free          ? ink::k_dim
+            gpu.is_sick                              ? ink::k_red
+            : entry.status == GpuStatus::free        ? ink::k_dim
             : entry.status == GpuStatus::unavailable ? ink_of_node(node)
             : gpu.holders.empty()                    ? ""
                                   : m_legend.ink_of(mine != gpu.holders.end() ? *mine : gpu.holders.front());
@@ -186,8 +187,8 @@ private:
     }
 
     static std::string note_on(const FreeNode& node) {
-        const bool is_plainly_full =
-            node.counts.unavailable == 0 && node.node->state.condition < NodeState::Condition::reserved;
+        const bool is_plainly_full = node.counts.unavailable == 0 && node.node->faults.empty() &&
+                                     node.node->state.condition < NodeState::Condition::reserved;
         const std::string reason = is_plainly_full ? "" : reason_on(node);
         return printable(reason.empty() && node.node->state.powered_down ? "powered down" : reason);
     }
@@ -275,7 +276,12 @@ private:
 std::string map_text(const LiveReports& reports, const MapOptions& options, const Style& style) {
     std::vector<std::string> parts;
     for (const FreeReport& report : reports.clusters) {
-        parts.push_back(Map(report, options, style).draw());
+        if (!report.cluster->is_server) {
+            parts.push_back(Map(report, options, style).draw());
+        }
+    }
+    if (std::string servers = servers_text(reports, style); !servers.empty()) {
+        parts.push_back(std::move(servers));
     }
     if (!reports.unreachable.empty()) {
         parts.push_back(unreachable_lines(reports, style));
@@ -284,9 +290,9 @@ std::string map_text(const LiveReports& reports, const MapOptions& options, cons
 }
 
 Json map_json(const LiveReports& reports, const MapOptions& options) {
-    return clusters_json(reports, options.needs_telemetry(), [](const FreeReport& report, Json& cluster) {
-        cluster.set("jobs", Legend(report).json());
-    });
+    return clusters_json(
+        reports, options.needs_telemetry() ? LiveDetail::readings : LiveDetail::nodes,
+        [](const FreeReport& report, Json& cluster) { cluster.set("jobs", Legend(report).json()); });
 }
 
 std::string map_csv(const LiveReports& reports, const MapOptions& options) {
@@ -297,8 +303,7 @@ std::string map_csv(const LiveReports& reports, const MapOptions& options) {
             .add("node", node)
             .add("index", std::optional<int64_t>(entry.gpu->index))
             .add_text("type", entry.gpu->type);
-        fields.add("status", name_of(entry.status))
-            .add_text("job", job != nullptr ? display_id(job->info) : "");
+        fields.add("status", name_of(entry.status)).add_text("job", job != nullptr ? job->label() : "");
         fields.add_text("user", job != nullptr ? job->info.user : "")
             .add_text("name", job != nullptr ? job->info.name : "");
         return options.needs_telemetry() ? add_reading(fields, entry.gpu->reading) : fields;

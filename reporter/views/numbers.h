@@ -17,6 +17,8 @@ std::string format_count(double value);
 
 std::string format_percent(std::optional<double> share);
 
+// "62", rounded.
+std::string gibibytes(std::optional<double> mib);
 // "62G" or "512M", rounded down.
 std::string format_memory(int64_t mib);
 

@@ -11,12 +11,14 @@ Fields& add_figures(Fields& fields, const Usage& usage, const UsageReport& repor
     add_hours(fields, usage).add("jobs", usage.jobs);
     if (report.request.with_peaks) {
         fields.add("peak_gpus", usage.peak_gpus)
-            .add("peak_cpus", usage.cpu_seconds ? std::optional(usage.peak_cpus) : std::nullopt);
+            .add("peak_cpus", usage.cpu_seconds ? std::optional(usage.peak_cpus) : std::nullopt)
+            .add("summed_gpus", usage.summed_gpus)
+            .add("summed_cpus", usage.cpu_seconds ? std::optional(usage.summed_cpus) : std::nullopt);
     }
     if (report.is_priced) {
         fields.add("cost", usage.cost);
     }
-    return add_certainty(fields, usage);
+    return add_utilisation(add_certainty(fields, usage), usage);
 }
 
 std::string day_of(std::optional<Time> time) {
@@ -101,7 +103,7 @@ Json usage_json(const UsageReport& report) {
     if (!report.budgets.empty()) {
         answer.set("budgets", list_of(report.budgets, budget_json));
     }
-    if (request.with_jobs) {
+    if (request.with_jobs || request.of_waste) {
         answer.set("jobs", runs_json(report.runs, report.is_priced));
     }
     return answer;

@@ -82,6 +82,9 @@ private:
         add(m_report.request.with_peaks, "PEAK GPUS");
         add(m_report.request.with_peaks, "PEAK CPUS");
         add(m_report.is_priced, std::string(trim("COST " + m_report.currency)));
+        if (m_report.total.utilisation) {
+            add_utilisation(columns);
+        }
         add(m_with_capacity, "OF CAPACITY");
         return columns;
     }
@@ -96,6 +99,9 @@ private:
         }
         if (m_report.is_priced) {
             row.emplace_back(format_amount(usage.cost));
+        }
+        if (m_report.total.utilisation) {
+            add_utilisation(row, usage);
         }
     }
 
@@ -177,8 +183,14 @@ std::string usage_text(const UsageReport& report, const Style& style) {
     }
     const std::string who =
         request.filter.users.empty() ? "" : printable(listed(request.filter.users, 3)) + ": ";
-    std::string text =
-        style.paint(who + summary_text(report.total), ink::k_bold) + "\n" + describe(request.window) + "\n\n";
+    std::string text = style.paint(who + summary_text(report.total), ink::k_bold) + "\n" +
+                       (report.total.utilisation ? utilisation_text(report.total) + "\n" : "") +
+                       describe(request.window) + "\n\n";
+    if (request.of_waste && !report.total.utilisation) {
+        return text +
+               "None of this time was measured, so its waste is unknown. `gpu-report serve` records\n"
+               "utilisation where the nodes run dcgm-exporter.\n";
+    }
     if (request.with_jobs) {
         text += runs_table(report.runs, report.is_priced, style);
     } else if (request.with_breakdown) {
@@ -190,6 +202,10 @@ std::string usage_text(const UsageReport& report, const Style& style) {
     if (report.rows_left_out > 0 && !request.with_jobs) {
         text += fmt::format("The total includes {} not shown.\n",
                             counted(static_cast<int64_t>(report.rows_left_out), "row"));
+    }
+    if (request.of_waste && !request.with_jobs && !report.runs.empty()) {
+        text += "\n" + style.paint("The jobs with the most idle time", ink::k_bold) + "\n" +
+                runs_table(report.runs, report.is_priced, style);
     }
     if (report.total.provisional) {
         text += style.paint("Provisional: jobs that have not ended count up to now.", ink::k_dim) + "\n";

@@ -12,10 +12,10 @@ as_root() {
     fi
 }
 
-# build TARGET [CMAKE_OPTION...]
+# build TARGET [CMAKE_OPTION...], in $folder if that is set
 build() {
-    local target=$1
+    local target=$1 folder=${folder:-$root/build}
     shift
-    cmake -S "$root" -B "$root/build" --log-level=WARNING "$@" >/dev/null
-    cmake --build "$root/build" --parallel "$(nproc)" --target "$target" | { grep -v 'Built target' || true; }
+    cmake -S "$root" -B "$folder" --log-level=WARNING "$@" >/dev/null
+    cmake --build "$folder" --parallel "$(nproc)" --target "$target" | { grep -v 'Built target' || true; }
 }

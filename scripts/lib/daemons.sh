@@ -68,6 +68,12 @@ slurm_daemon() {
 
 # controller_conf NAME PORT
 controller_conf() {
+    # Left to itself, slurmd looks for the machine's cgroups, and may move into one. Before 23.11 that cannot be
+    # switched off, but the plugin for version 1 does nothing until it is used.
+    case $(slurmctld -V) in
+    *" "2[0-2].* | *" "23.02.*) echo CgroupPlugin=cgroup/v1 ;;
+    *) echo CgroupPlugin=disabled ;;
+    esac >"$dir/cgroup.conf"
     choose_host
     cat <<CONF
 ClusterName=$1
@@ -101,6 +107,8 @@ configure_database() {
 [mariadbd]
 user=root
 datadir=$dir/mariadb
+# As it starts, MariaDB deletes all temporary tables in this directory, another server's too.
+tmpdir=$dir/run
 socket=$dir/run/mariadbd.sock
 pid-file=$dir/run/mariadbd.pid
 log-error=$dir/log/mariadbd.log

@@ -91,12 +91,14 @@ def cluster():
         yield cluster
 
 
-def expected_totals(cluster):
-    gpus, cpus, jobs = Counter(), Counter(), set()
+def expected_totals(cluster, as_slurm_adds=False):
+    """Slurm 24.11 gives each row of a resized job its first start, and so counts some time twice."""
+    gpus, cpus, jobs, last_end = Counter(), Counter(), set(), {}
     for row in sacct(cluster, "JobIDRaw,User,Start,End,Suspended,AllocTRES", "-X", "-n").splitlines():
         job, user, start, end, suspended, tres = row.split("|")
         if start.isdigit() and tres:
             counts = dict(part.split("=") for part in tres.split(","))
+            start, last_end[job] = start if as_slurm_adds else max(int(start), last_end.get(job, 0)), int(end)
             hours, minutes, seconds = map(int, suspended.split(":"))
             gpus[user] += int(counts.get("gres/gpu", 0)) * (int(end) - int(start))
             cpus[user] += int(counts["cpu"]) * (int(end) - int(start) - hours * 3600 - minutes * 60 - seconds)
@@ -238,9 +240,10 @@ def test_totals_equal_sreport(cluster):
     used = {
         (user, tres): int(seconds) for user, tres, seconds in (row.split("|") for row in rows.splitlines())
     }
-    assert {user: figures[:2] for user, figures in totals(cluster.report).items()} == {
-        user: (used[user, "gres/gpu"], used[user, "cpu"]) for user in cluster.users
-    }
+    ours, once, as_added = totals(cluster.report), expected_totals(cluster), expected_totals(cluster, True)
+    for user in cluster.users:
+        for place, tres in enumerate(["gres/gpu", "cpu"]):
+            assert ours[user][place] == used[user, tres] - (as_added[user][place] - once[user][place])
 
 
 def test_with_slurmdbd_down_sync_still_takes_what_the_controller_knows(cluster):

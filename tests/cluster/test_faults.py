@@ -1,5 +1,6 @@
 """Whatever fails around it, the plugin costs no job anything and loses no record."""
 
+import fcntl
 import os
 import shutil
 import signal
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness.mounts import mounted, served_by_fuse
-from harness.program import wait_until
+from harness.program import gpu_seconds, wait_until
 from harness.slurm import Cluster
 
 
@@ -168,6 +169,27 @@ def test_controller_stopped_during_prolog_and_epilog(cluster):
     assert cluster.squeue("State", job) == "COMPLETED"
     assert len(cluster.records(job)) == 4
     assert cluster.gpus_of(job) == {"gpu01": [0, 1], "gpu02": None}
+
+
+def test_a_late_lookup_does_not_take_a_steps_nodes_for_the_jobs(tmp_path):
+    """A prolog that a step sets off is told the step's nodes. While a job completes, the controller has no list."""
+    epilog = tmp_path / "epilog"
+    epilog.write_text(f"#!/bin/sh\nwhile [ $SLURM_JOB_ID = 1 -a ! -e {tmp_path}/go ]; do sleep 0.1; done\n")
+    epilog.chmod(0o755)
+    with Cluster(conf=f"Epilog={epilog}", shards=16) as cluster:
+        wait_until(lambda: not workers(cluster), "the workers from slurmd's start have gone")
+        with open(cluster.spool / "worker.pid", "a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            script = "sleep 1; srun -N1 -n1 -wgpu03 true"
+            cluster.run("salloc", "-N2", "-wgpu01,gpu03", "--gres=gpu:1", "sh", "-c", script)
+            wait_until(lambda: len(cluster.waiting_records()) == 3, "one prolog and two epilogs have run")
+        cluster.srun("-wgpu02", "--gres=gpu:1")
+        cluster.wait_for_delivery()
+        (tmp_path / "go").touch()
+        cluster.settle()
+        assert {record["slurm"].get("nodes") for record in cluster.records(1)} == {None, "gpu[01,03]"}
+        length = int(cluster.squeue("EndTime", 1)) - int(cluster.squeue("StartTime", 1))
+        assert [gpu_seconds(run) for run in cluster.runs(1)] == [2 * length]
 
 
 def test_controller_down_while_a_job_ends(cluster):

@@ -152,7 +152,8 @@ def test_the_limits_of_qos_and_association():
         check(bob, "gpu", "v100:1", "may not use the QOS long", "--qos", "long")
         check(bob, "capped", "v100:1", None)
         check(bob, "capped", "v100:2", "the QOS tiny allows 1 GPU a job")
-        check(alice, "capped", "v100:1", "it is for the accounts science")
+        covers_sub_accounts = cluster.run("sinfo", "--version").split()[1] >= "23.02"
+        check(alice, "capped", "v100:1", None if covers_sub_accounts else "it is for the accounts science")
         check(carol, "gpu", "v100:1", "no Slurm account")
 
         cluster.cancel_all()

@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from harness.program import wait_until
+from harness.program import PLUGIN, wait_until
 from harness.scheduler import ask_fit, check_options_start, starts_at_once
 from harness.slurm import NODES, Cluster
 
@@ -92,7 +92,7 @@ def make_request(chance):
 @pytest.mark.parametrize("seed", [1, 2])
 def test_the_scheduler_agrees(seed):
     chance = random.Random(seed)
-    with Cluster(conf=PARTITIONS, plugin=seed == 1) as cluster:
+    with Cluster(conf=PARTITIONS, plugin=seed == 1 and PLUGIN) as cluster:
         for node, features in FEATURES.items():
             cluster.update(f"NodeName={node}", f"AvailableFeatures={features}", f"ActiveFeatures={features}")
         verdicts = []
@@ -109,11 +109,6 @@ def test_the_scheduler_agrees(seed):
                     for reservation in None, "r":
                         if (partition, reservation) not in offered:
                             options = [*slurms, "-p", partition, *["--reservation=r"] * bool(reservation)]
-                            assert not starts_at_once(cluster, options, user), (
-                                user,
-                                options,
-                                answer["reasons"],
-                                answer["options"],
-                            )
+                            assert not starts_at_once(cluster, options, user), f"{user} {options}\n{answer}"
             clear_state(cluster)
         assert 0.2 < sum(verdicts) / len(verdicts) < 0.8

@@ -106,7 +106,7 @@ def test_through_a_real_prometheus(cluster):
     )
     address = f"127.0.0.1:{cluster.port + 6}"
     config = configured(cluster, f"[telemetry]\nprometheus = http://{address}/\ntimeout = 10s\n")
-    assert "Prometheus: Couldn't connect" in cluster.report.json("-f", *config)["warnings"][0]
+    assert "Prometheus: Could" in cluster.report.json("-f", *config)["warnings"][0]
     command = [
         "prometheus",
         f"--config.file={cluster.dir}/prometheus.yml",

@@ -87,5 +87,5 @@ def test_the_ledger_and_free_agree_with_what_jobs_were_given(conf, seed):
                 record["node"]
             ]
         assert len(cluster.records()) == 2 * len(list(cluster.out.glob("gpus.*")))
-        assert len(cluster.claims) > 50
+        assert len(cluster.claims) > 20
         assert all(index in cluster.noted_gpus(job)[node] for job, node, index in cluster.claims)

@@ -10,7 +10,7 @@ class Ledger:
     def __init__(self, directory):
         self.dir = directory / "state"
         self.month = self.dir / "ledger/test" / time.strftime("%Y-%m", time.gmtime())
-        self.month.mkdir(parents=True)
+        self.month.mkdir(parents=True, exist_ok=True)
         self.report = Reporter(GPU_REPORT_STATE_DIR=self.dir, PATH="/nonexistent")
 
     def write(self, writer, **record):
@@ -54,6 +54,30 @@ class Ledger:
                 slurm={"state": "COMPLETED", **view, "end": end},
                 **common,
             )
+
+    def measure(self, job, start, hours, gpus, node="gpu01", user="alice"):
+        """`gpus` gives each index's (measured hours, idle hours, utilisation)."""
+        start = epoch(start) if isinstance(start, str) else start
+        measured = [
+            {
+                "index": index,
+                "seconds": round(seen * 3600),
+                "idle": round(idle * 3600),
+                "utilisation": use,
+                "peak_mib": 1024 * (index + 1),
+            }
+            for index, (seen, idle, use) in gpus.items()
+        ]
+        self.write(
+            "serve",
+            kind="measure",
+            job=job,
+            node=node,
+            user=user,
+            start=start,
+            time=start + round(hours * 3600),
+            measured=measured,
+        )
 
     def configure(self, text):
         path = self.dir.parent / "gpu-report/gpu-report.conf"

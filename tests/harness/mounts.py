@@ -18,16 +18,17 @@ def mounted(*arguments):
 
 
 @contextmanager
-def served_by_fuse(cluster, bindfs=("bindfs",)):
-    """Puts a file server, which can be stopped, behind the state directory."""
+def served_by_fuse(cluster, bindfs=("bindfs",), place=None):
+    """Puts a file server, which can be stopped, behind the state directory, or another empty one."""
+    place = place or cluster.state
     backing = cluster.dir / "backing"
     backing.mkdir(exist_ok=True)
-    server = subprocess.Popen([*bindfs, "-f", "-o", "attr_timeout=0,entry_timeout=0", backing, cluster.state])
+    server = subprocess.Popen([*bindfs, "-f", "-o", "attr_timeout=0,entry_timeout=0", backing, place])
     try:
-        wait_until(lambda: str(cluster.state) in Path("/proc/mounts").read_text(), "it is mounted")
+        wait_until(lambda: str(place) in Path("/proc/mounts").read_text(), "it is mounted")
         yield server
     finally:
         server.send_signal(signal.SIGCONT)
-        subprocess.run(["umount", "--lazy", "--no-canonicalize", cluster.state])
+        subprocess.run(["umount", "--lazy", "--no-canonicalize", place])
         server.kill()
         server.wait()

@@ -13,13 +13,16 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GPU_REPORT_BUILD", ROOT / "build"))
-PROGRAM = BUILD / "bin/gpu-report"
+PROGRAM = Path(os.environ.get("GPU_REPORT_PROGRAM", BUILD / "bin/gpu-report"))
 PLUGIN = BUILD / "lib/spank_gpu_report.so"
+SKEWED_PLUGIN = BUILD / "lib/spank_gpu_report_skewed.so"
 CLEAN_ENV = {
     "PATH": "/usr/bin:/bin:/usr/sbin:/usr/local/bin",
     "HOME": "/nonexistent",
     "TZ": "UTC",
     "LANG": "C.UTF-8",
+    # The sidecar ends without joining its threads.
+    "TSAN_OPTIONS": "halt_on_error=1 report_thread_leaks=0",
 }
 
 

@@ -47,7 +47,7 @@ def bus_id_of(minor):
 
 class Cluster:
     def __init__(
-        self, name="test", conf="", shards=None, database=None, plugin=True, options="", state="state"
+        self, name="test", conf="", shards=None, database=None, plugin=PLUGIN, options="", state="state"
     ):
         assert os.geteuid() == 0, "the cluster tests need root"
         self.name = name
@@ -67,7 +67,7 @@ class Cluster:
         self.alice, self.bob, self.carol = self.users = [
             f"{user}{self.port}" for user in ("alice", "bob", "carol")
         ]
-        line = f"optional {shutil.copy(PLUGIN, self.dir)} state_dir={self.state} spool_dir={self.spool}"
+        line = f"optional {shutil.copy(plugin or PLUGIN, self.dir)} state_dir={self.state} spool_dir={self.spool}"
         line += f" driver_dir={self.dir}/driver {options.format(cluster=self)}"
         self.plugstack = line if plugin else ""
         self.settings = {"CLUSTER_NAME": name, "CLUSTER_CONF": conf.format(cluster=self)}

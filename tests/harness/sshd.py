@@ -13,19 +13,36 @@ def is_listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
+def make_key(path):
+    if not path.exists():
+        subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", path], check=True)
+
+
 @contextmanager
-def sshd(directory, port):
-    """Yields the options with which ssh logs in there."""
-    for key in "host_key", "user_key":
-        subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", directory / key], check=True)
-    (directory / "known_hosts").write_text(f"[127.0.0.1]:{port} {(directory / 'host_key.pub').read_text()}")
-    (directory / "sshd_config").write_text(
-        f"ListenAddress 127.0.0.1:{port}\nHostKey {directory}/host_key\nAuthorizedKeysFile {directory}/user_key.pub\n"
-        f"PidFile {directory}/sshd.pid\nStrictModes no\nUsePAM yes\nPasswordAuthentication no\n"
+def sshd(directory, port, config=""):
+    """Yields the options with which ssh logs in there. Several may share a directory, and so their keys."""
+    # Newer servers block an address after failed logins, and here all logins have one.
+    if subprocess.run(["grep", "-qi", "PerSourcePenalties", "/usr/sbin/sshd"]).returncode == 0:
+        config += "\nPerSourcePenalties no"
+    make_key(directory / "host_key")
+    make_key(directory / "user_key")
+    with open(directory / "known_hosts", "a") as known:
+        known.write(f"[127.0.0.1]:{port} {(directory / 'host_key.pub').read_text()}")
+    (directory / f"sshd_config.{port}").write_text(
+        f"{config}\nListenAddress 127.0.0.1:{port}\nHostKey {directory}/host_key\nPidFile none\nStrictModes no\n"
+        f"AuthorizedKeysFile {directory}/user_key.pub\nUsePAM yes\nPasswordAuthentication no\n"
+        "KbdInteractiveAuthentication no\nMaxStartups 300\n"
     )
     Path("/run/sshd").mkdir(mode=0o755, exist_ok=True)
     server = subprocess.Popen(
-        ["/usr/sbin/sshd", "-D", "-f", directory / "sshd_config", "-E", directory / "sshd.log"]
+        [
+            "/usr/sbin/sshd",
+            "-D",
+            "-f",
+            directory / f"sshd_config.{port}",
+            "-E",
+            directory / f"sshd.{port}.log",
+        ]
     )
     try:
         wait_until(lambda: is_listening(port), "sshd listens")

@@ -1,6 +1,6 @@
 #include <algorithm>
 #include <numeric>
-#include <utility>
+#include <set>
 
 #include "reporter/model/merge/draft.h"
 #include "spank/record/hostlist.h"
@@ -17,12 +17,13 @@ std::vector<std::string> nodes_of(const Draft& draft, const Phase& phase) {
         }
     }
     std::vector<std::string> nodes;
-    std::string_view last_list;
+    std::set<std::string_view> lists;
     for (const auto& [node, stay] : draft.stays) {
         nodes.push_back(node);
-        if (std::exchange(last_list, stay.job_nodes) != stay.job_nodes) {
-            std::ranges::move(hosts_in(stay.job_nodes), std::back_inserter(nodes));
-        }
+        lists.insert({stay.job_nodes, stay.job_nodes_at_end});
+    }
+    for (const std::string_view list : lists) {
+        std::ranges::move(hosts_in(list), std::back_inserter(nodes));
     }
     std::ranges::sort(nodes);
     nodes.erase(std::unique(nodes.begin(), nodes.end()), nodes.end());

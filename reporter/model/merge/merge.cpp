@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "reporter/model/merge/draft.h"
+#include "reporter/model/merge/measures.h"
 
 namespace gpu_report {
 namespace {
@@ -68,7 +69,7 @@ void merge_job(std::vector<const Record*> records, std::vector<Run>& runs) {
 std::vector<Run> merge_records(const std::vector<Record>& records) {
     std::vector<const Record*> sorted;
     for (const Record& record : records) {
-        if (is_about_a_job(record.kind)) {
+        if (is_about_a_job(record.kind) && record.kind != RecordKind::measure) {
             sorted.push_back(&record);
         }
     }
@@ -83,6 +84,7 @@ std::vector<Run> merge_records(const std::vector<Record>& records) {
         merge_job({first, last}, runs);
         first = last;
     }
+    attach_measures(records, runs);
     return runs;
 }
 

@@ -72,6 +72,28 @@ bool is_superseded_at_once(const Phase& phase) {
     return phase.view.end == phase.begin() && phase.view.state == "RESIZING";
 }
 
+// In Slurm 24.11, each of sacct's rows for a resized job has the job's first start. A row truly begins where
+// the RESIZING row before it ends.
+void begin_rows_at_their_resize(std::vector<Phase>& told) {
+    std::vector<std::pair<Time, Time>> resizes;
+    for (const Phase& phase : told) {
+        if (phase.view.state == "RESIZING" && phase.view.end > phase.view.start) {
+            resizes.emplace_back(phase.view.start, phase.view.end.value());
+        }
+    }
+    for (Phase& phase : told) {
+        SlurmView& view = phase.view;
+        const bool is_row = phase.source == RecordSource::sacct || phase.source == RecordSource::file;
+        const Time end = view.end.value_or(view.seen.value_or(k_max_time));
+        for (const auto& [start, resized] : resizes) {
+            if (is_row && start == view.start &&
+                (resized < end || (resized == end && view.state != "RESIZING"))) {
+                view.resized = std::max(view.resized.value_or(resized), resized);
+            }
+        }
+    }
+}
+
 // One id cannot run twice at once, so phases that overlap are the same phase.
 bool is_same_phase(const Phase& earlier, const Phase& later) {
     if (earlier.begin() == later.begin()) {
@@ -97,6 +119,7 @@ std::vector<Draft> drafts_from_slurm(Records records) {
             told.push_back(phase_of(*record));
         }
     }
+    begin_rows_at_their_resize(told);
     std::ranges::stable_sort(told, {},
                              [](const Phase& p) { return std::pair(p.begin(), !is_superseded_at_once(p)); });
 

@@ -50,6 +50,12 @@ void combine(Stay& kept, Stay other) {
             gpu.bus_id = same->bus_id;
         }
     }
+    // sync's record is on Slurm's clock, so its start cannot be compared with the node's own times.
+    if (kept.from_plugin != other.from_plugin) {
+        const auto [own, mended] = kept.from_plugin ? std::tie(kept, other) : std::tie(other, kept);
+        mended.start = own.start ? own.start : mended.start;
+        kept.from_plugin = true;
+    }
     // A sign of life refutes an estimated end.
     const auto unless_refuted = [](const Stay& stay, const Stay& by) {
         return by.start > stay.start && by.start >= stay.estimated_end ? std::nullopt : stay.estimated_end;
@@ -96,12 +102,18 @@ bool could_hold(const Draft& draft, const Stay& stay) {
     const auto there = draft.stays.find(stay.node);
     if (there != draft.stays.end()) {
         const Stay& other = there->second;
-        const bool apart = (other.end && other.end <= stay.start) || (stay.end && stay.end <= other.start);
-        if (!stay.start || !other.start) {
+
+        if (!stay.start || !other.start || stay.from_plugin != other.from_plugin) {
             return true;
         }
+        const bool apart = (other.end && other.end <= stay.start) || (stay.end && stay.end <= other.start);
         const bool is_much_later = other.from_plugin && *stay.start > *other.start + k_clock_tolerance;
         return !apart && (!is_much_later || draft.true_end());
+    }
+    // A prolog may be told only the nodes of a step, but an epilog is told the job's.
+    if (draft.phases.empty() && !stay.job_nodes_at_end.empty() &&
+        stay.job_nodes_at_end == draft.stays.begin()->second.job_nodes_at_end) {
+        return true;
     }
     const std::string& nodes =
         !draft.phases.empty() ? draft.phases.front().view.nodes : draft.stays.begin()->second.job_nodes;

@@ -7,6 +7,7 @@
 
 #include "reporter/questions/fit/policy.h"
 #include "reporter/questions/fit/room.h"
+#include "reporter/questions/fit/server_fit.h"
 #include "reporter/questions/names.h"
 #include "reporter/support/words.h"
 #include "spank/record/hostlist.h"
@@ -152,8 +153,10 @@ private:
         for (const Node* node : m_nodes) {
             const bool has_type = !way.type || std::ranges::count(node->gpus, *way.type, &Gpu::type) > 0;
             // sbatch can ask neither for GPU memory nor for "no type", so other nodes are named.
-            if ((has_type || way.type == "") &&
-                m_room.count_gpus(*node, way, [](const Gpu&) { return true; }) == 0) {
+            const bool has_none = (has_type || way.type == "") &&
+                                  m_room.count_gpus(*node, way, [](const Gpu&) { return true; }) == 0;
+            if (has_none || (has_type && node->has_idle_sick_gpu() &&
+                             node->state.condition < NodeState::Condition::drained)) {
                 excluded.push_back(node);
             }
             if (!has_type || (way.reservation != nullptr && !way.reservation->nodes.contains(node->name))) {
@@ -202,9 +205,10 @@ private:
     void note_earliest(const Way& way, const Nodes& possible) {
         std::vector<Time> times;
         for (const Node* node : possible) {
-            if (const auto time = node->state.condition <= NodeState::Condition::maintenance
-                                      ? m_room.earliest(*node, way)
-                                      : std::nullopt) {
+            if (const auto time =
+                    node->state.condition <= NodeState::Condition::maintenance && !node->has_idle_sick_gpu()
+                        ? m_room.earliest(*node, way)
+                        : std::nullopt) {
                 times.push_back(*time);
             }
         }
@@ -266,6 +270,9 @@ std::vector<std::string> FitReport::node_names() const {
 }
 
 FitReport find_fit(const Cluster& cluster, const FitRequest& request) {
+    if (cluster.is_server) {
+        return find_fit_on_server(cluster, request);
+    }
     FitReport report;
     report.cluster = &cluster;
     const Room room(cluster, request);

@@ -9,9 +9,10 @@ struct FitOption {
     std::string partition;
     std::optional<std::string> type;  // absent: any
     const Reservation* reservation = nullptr;
-    std::vector<const Node*> nodes;   // each has room for its part of the job
-    bool needs_boot = false;          // too few of them are powered up
-    std::vector<std::string> sbatch;  // the options, each one word
+    std::vector<const Node*> nodes;         // each has room for its part of the job
+    bool needs_boot = false;                // too few of them are powered up
+    std::vector<std::string> sbatch;        // the options, each one word
+    std::vector<std::string> devices = {};  // on a plain server: the UUIDs to use
 };
 
 struct FitReport {

@@ -48,6 +48,27 @@ std::string association_refusal(const Shape& shape, const Cluster& cluster) {
     return {};
 }
 
+std::string account_refusal(const Shape& shape, const Cluster& cluster) {
+    const Partition& partition = *shape.partition;
+    const bool is_nested = cluster.config.has_nested_account_lists;
+    if (is_nested && !cluster.config.enforces_accounts) {
+        return {};
+    }
+    // Slurm goes by the job's association here, and ignores an account that slurmdbd does not know the user
+    // in.
+    const bool has_association =
+        cluster.limits ? cluster.limits->find(shape.account, cluster.caller.user, partition.name) != nullptr
+                       : cluster.config.has_database;
+    const std::string account = has_association ? shape.account : "";
+    const auto accounts =
+        is_nested && cluster.limits ? cluster.limits->lineage(account) : std::vector{account};
+    if (!partition.allow_accounts.empty() && !overlap(partition.allow_accounts, accounts)) {
+        return fmt::format("it is for the accounts {} (yours: {}; see --account)",
+                           listed(partition.allow_accounts), named(account));
+    }
+    return overlap(partition.deny_accounts, accounts) ? "it refuses the account " + shape.account : "";
+}
+
 std::string access_refusal(const Shape& shape, const Cluster& cluster) {
     const Partition& partition = *shape.partition;
     const bool is_root = cluster.caller.user == "root";
@@ -58,17 +79,8 @@ std::string access_refusal(const Shape& shape, const Cluster& cluster) {
         !overlap(partition.allow_groups, cluster.caller.groups)) {
         return "it is for the groups " + listed(partition.allow_groups);
     }
-    // Slurm goes by the job's association here, and ignores an account that slurmdbd does not know the user
-    // in.
-    const bool has_association =
-        cluster.limits ? cluster.limits->find(shape.account, cluster.caller.user, partition.name) != nullptr
-                       : cluster.config.has_database;
-    const std::string account = has_association ? shape.account : "";
-    if (!is_selected(partition.allow_accounts, account) || contains(partition.deny_accounts, account)) {
-        return partition.allow_accounts.empty()
-                   ? "it refuses the account " + shape.account
-                   : fmt::format("it is for the accounts {} (yours: {}; see --account)",
-                                 listed(partition.allow_accounts), named(account));
+    if (std::string refusal = account_refusal(shape, cluster); !refusal.empty()) {
+        return refusal;
     }
     if (!is_selected(partition.allow_qos, shape.qos) || contains(partition.deny_qos, shape.qos)) {
         return partition.allow_qos.empty() ? "it refuses the QOS " + shape.qos
@@ -98,19 +110,13 @@ struct Level {
 std::vector<Level> levels_for(const Shape& shape, const Cluster& cluster) {
     const Limits& limits = cluster.limits.value();
     std::vector<Level> levels;
-    const Qos* of_job = limits.find_qos(shape.qos);
-    const Qos* of_partition = limits.find_qos(shape.partition->qos);
-    const bool job_first = of_job != nullptr && of_job->outranks_partition_qos;
-    for (const Qos* qos : {job_first ? of_job : of_partition, job_first ? of_partition : of_job}) {
-        if (qos != nullptr) {
-            levels.push_back(
-                {"the QOS " + qos->name, &qos->limits, [qos, &cluster](const Job& job) {
-                     const auto partition =
-                         std::ranges::find(cluster.partitions, job.info.partition, &Partition::name);
-                     return job.info.qos == qos->name ||
-                            (partition != cluster.partitions.end() && partition->qos == qos->name);
-                 }});
-        }
+    for (const Qos* qos : limits.ranked_qos(shape.qos, shape.partition->qos)) {
+        levels.push_back({"the QOS " + qos->name, &qos->limits, [qos, &cluster](const Job& job) {
+                              const auto partition =
+                                  std::ranges::find(cluster.partitions, job.info.partition, &Partition::name);
+                              return job.info.qos == qos->name ||
+                                     (partition != cluster.partitions.end() && partition->qos == qos->name);
+                          }});
     }
     if (const Association* own = limits.find(shape.account, cluster.caller.user, shape.partition->name)) {
         levels.push_back({"your association", &own->limits,

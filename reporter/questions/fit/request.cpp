@@ -41,6 +41,11 @@ std::optional<Value> first_of(std::optional<Value> preferred, std::optional<Valu
     return preferred ? preferred : other;
 }
 
+std::string default_account(const Cluster& cluster) {
+    const bool has_one = cluster.limits && cluster.limits->default_accounts.contains(cluster.caller.user);
+    return has_one ? cluster.limits->default_accounts.at(cluster.caller.user) : "";
+}
+
 std::string qos_for(const Association* association) {
     if (association == nullptr) {
         return {};
@@ -58,9 +63,8 @@ std::optional<Seconds> default_time(const Shape& shape, const Cluster& cluster) 
     }
     std::optional<Seconds> wall;
     if (cluster.limits && cluster.config.enforces_limits) {
-        for (const Qos* qos :
-             {cluster.limits->find_qos(shape.partition->qos), cluster.limits->find_qos(shape.qos)}) {
-            wall = first_of(wall, qos != nullptr ? qos->limits.max_wall : std::nullopt);
+        for (const Qos* qos : cluster.limits->ranked_qos(shape.qos, shape.partition->qos)) {
+            wall = first_of(wall, qos->limits.max_wall);
         }
         const Association* own =
             cluster.limits->find(shape.account, cluster.caller.user, shape.partition->name);
@@ -103,8 +107,7 @@ Shape shape_in(const Partition& partition, const FitRequest& request, const Clus
     const SlurmConfig& config = cluster.config;
     Shape shape;
     shape.partition = &partition;
-    shape.account =
-        request.account.empty() && cluster.limits ? cluster.limits->default_account : request.account;
+    shape.account = request.account.empty() ? default_account(cluster) : request.account;
     shape.qos = request.qos.empty() && cluster.limits
                     ? qos_for(cluster.limits->find(shape.account, cluster.caller.user, partition.name))
                     : request.qos;
@@ -123,7 +126,7 @@ Shape shape_in(const Partition& partition, const FitRequest& request, const Clus
 }
 
 std::optional<double> vram_mib_of(const Gpu& gpu, const FitRequest& request) {
-    const std::string type = to_lower(gpu.type.empty() ? k_untyped : gpu.type);
+    const std::string type = to_lower(type_name(gpu.type));
     if (gpu.reading.memory_total_mib) {
         return gpu.reading.memory_total_mib;
     }

@@ -23,6 +23,11 @@ bool every_gpu(const Gpu& /*gpu*/) {
 
 }  // namespace
 
+bool is_large_enough(const Gpu& gpu, const FitRequest& request) {
+    return vram_mib_of(gpu, request).value_or(0) >=
+           static_cast<double>(request.min_vram_mib.value_or(0)) * k_vram_tolerance;
+}
+
 Room::Room(const Cluster& cluster, const FitRequest& request) : m_cluster(cluster), m_request(request) {
     for (const Job& job : cluster.jobs) {
         const auto nodes = hosts_in(job.is_waiting() ? job.planned_nodes : job.nodes);
@@ -45,11 +50,9 @@ int64_t Room::count_gpus(const Node& node, const Way& way,
                          const std::function<bool(const Gpu&)>& counts) const {
     const auto is_meant = [&](const Gpu& gpu) { return !way.type || gpu.type == *way.type; };
     // Slurm picks among the GPUs of a type, so all of them must be large enough.
-    const bool has_small_one =
-        m_request.min_vram_mib && std::ranges::any_of(node.gpus, [&](const Gpu& gpu) {
-            return is_meant(gpu) && vram_mib_of(gpu, m_request).value_or(0) <
-                                        static_cast<double>(*m_request.min_vram_mib) * k_vram_tolerance;
-        });
+    const bool has_small_one = m_request.min_vram_mib && std::ranges::any_of(node.gpus, [&](const Gpu& gpu) {
+                                   return is_meant(gpu) && !is_large_enough(gpu, m_request);
+                               });
     return has_small_one ? 0 : std::ranges::count_if(node.gpus, [&](const Gpu& gpu) {
         return is_meant(gpu) && counts(gpu);
     });
@@ -89,6 +92,9 @@ Verdict Room::state_verdict(const Node& node, const Way& way) const {
                                        way.reservation == nullptr;
     if (condition > Condition::maintenance || is_hidden_reservation) {
         return {Verdict::unavailable, node.state.obstacle};
+    }
+    if (node.has_idle_sick_gpu()) {
+        return {Verdict::unavailable, "with a sick GPU"};
     }
     if (node.state.completing) {
         return {Verdict::busy, "finishing a job"};

@@ -23,6 +23,9 @@ struct Verdict {
     std::string reason;  // the same words for nodes that are alike
 };
 
+// For the request's --min-vram.
+bool is_large_enough(const Gpu& gpu, const FitRequest& request);
+
 class Room {
 public:
     Room(const Cluster& cluster, const FitRequest& request);

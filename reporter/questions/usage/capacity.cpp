@@ -38,7 +38,7 @@ std::map<Place, Offers> offers_by_place(const std::vector<UsageKey>& keys, const
     for (const Site::Installed& installed : site.installed()) {
         const std::string& type = installed.gpus.type;
         if (!nodes.selects(installed.node) || !is_selected(filter.clusters, installed.cluster) ||
-            !is_selected(filter.types, type.empty() ? k_untyped : type)) {
+            !is_selected(filter.types, type_name(type))) {
             continue;
         }
         Place place;

@@ -23,6 +23,7 @@ bool is_meant(const JobInfo& asked, const JobInfo& job) {
 JobList list_runs(History& history, const std::vector<JobId>& ids, const UsageFilter& filter, Window window,
                   const UsageContext& context, const std::function<bool(const JobInfo&)>& wants,
                   Warnings& warnings) {
+    context.check_size(ids.size(), "job");
     Dictionary dictionary;
     Pricer pricer(context.prices, dictionary);
     Pricer* const pricing = context.prices.prices.empty() ? nullptr : &pricer;
@@ -72,9 +73,11 @@ JobList find_jobs(History& history, const std::vector<JobInfo>& jobs, const Usag
     for (const JobInfo& asked : jobs) {
         if (std::ranges::none_of(list.runs,
                                  [&](const RunUsage& entry) { return is_meant(asked, entry.run.job); })) {
-            throw InputError("job " + display_id(asked) +
-                             " is not in the ledger. It may not have started yet, or have held no GPU, "
-                             "or be older than the plugin; `gpu-report sync` and `import` add such jobs");
+            throw InputError(
+                "job " + display_id(asked) +
+                (context.sight ? " is not among those that you may see" : " is not in the ledger") +
+                ". It may not have started yet, or have held no GPU, "
+                "or be older than the plugin; `gpu-report sync` and `import` add such jobs");
         }
     }
     return list;

@@ -24,7 +24,7 @@ std::optional<double> Pricer::cost(uint32_t labels, double gpus, Time from, Time
             continue;
         }
         if (!prices[i]) {
-            m_unpriced.emplace(ids.type == 0 ? k_untyped : m_dictionary.name(ids.type));
+            m_unpriced.emplace(type_name(m_dictionary.name(ids.type)));
             return std::nullopt;
         }
         sum += *prices[i] * gpus * static_cast<double>(seconds) / k_hour;

@@ -1,5 +1,6 @@
 #include "reporter/questions/usage/request.h"
 
+#include <fmt/core.h>
 #include <algorithm>
 #include <array>
 
@@ -15,6 +16,21 @@ constexpr std::array<std::string_view, 14> k_key_names = {"cluster", "user",  "a
                                                           "week",    "month", "quarter", "year"};
 
 }  // namespace
+
+bool UsageContext::shows(const std::string& cluster, const std::string& user,
+                         const std::string& account) const {
+    return !sight || user == sight->user || std::ranges::any_of(sight->accounts, [&](const std::string& led) {
+        return site().is_within(cluster, account, led);
+    });
+}
+
+void UsageContext::check_size(size_t items, std::string_view noun) const {
+    if (items > max_items) {
+        throw InputError(fmt::format(
+            "that is {}, past the sidecar's limit of {}; choose a shorter time, or filter",
+            counted(static_cast<int64_t>(items), noun), with_commas(static_cast<int64_t>(max_items))));
+    }
+}
 
 std::string_view name_of(UsageKey key) {
     return k_key_names.at(static_cast<size_t>(key));

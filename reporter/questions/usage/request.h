@@ -48,6 +48,12 @@ struct UsageFilter {
     bool cpu_jobs_too = false;
 };
 
+// All that one person may see of a private ledger.
+struct Sight {
+    std::string user;
+    std::vector<std::string> accounts;  // that they coordinate
+};
+
 // What a question needs besides the history.
 struct UsageContext {
     Horizon horizon;
@@ -56,6 +62,12 @@ struct UsageContext {
     // These are asked only when needed.
     std::function<const Site&()> site;
     std::function<std::vector<std::string>(const std::string& user)> groups_of;
+    std::optional<Sight> sight = {};  // absent: everything
+    size_t max_items = SIZE_MAX;      // rows or jobs in one answer
+
+    bool shows(const std::string& cluster, const std::string& user, const std::string& account) const;
+    // Throws InputError.
+    void check_size(size_t items, std::string_view noun) const;
 };
 
 struct Usage {
@@ -69,7 +81,20 @@ struct Usage {
     std::optional<double> cost = 0.0;  // absent if any of the GPU time has no price
     double peak_gpus = 0;
     double peak_cpus = 0;
+    // Each job's own peak, added up.
+    double summed_gpus = 0;
+    double summed_cpus = 0;
+    // The GPU time for which there is telemetry, and what that showed.
+    double measured_seconds = 0;
+    double idle_seconds = 0;
+    std::optional<double> utilisation;
 
+    std::optional<double> idle_hours() const {
+        return utilisation ? std::optional(idle_seconds / k_hour) : std::nullopt;
+    }
+    double measured_share() const {
+        return gpu_seconds > 0 ? std::min(measured_seconds / gpu_seconds, 1.0) : 0;
+    }
     double gpu_hours() const { return gpu_seconds / k_hour; }
     std::optional<double> cpu_hours() const {
         return cpu_seconds ? std::optional(*cpu_seconds / k_hour) : std::nullopt;

@@ -11,11 +11,15 @@ namespace gpu_report {
 namespace {
 
 bool is_plain(const UsageRow& row) {
-    constexpr uint8_t k_doubts = UsageRow::amount_unknown | UsageRow::cpus_unknown | UsageRow::evenly_split;
+    constexpr uint8_t k_doubts =
+        UsageRow::amount_unknown | UsageRow::cpus_unknown | UsageRow::evenly_split | UsageRow::measure;
     return row.ending() == Ending::recorded && (row.flags & k_doubts) == 0 && row.suspended == 0;
 }
 
 uint32_t traits_of(const UsageRow& row) {
+    if (row.has(UsageRow::measure)) {
+        return Slice::measure;
+    }
     return (row.has(UsageRow::amount_unknown) ? Slice::gpus_unknown : 0U) |
            (row.has(UsageRow::cpus_unknown) ? Slice::cpus_unknown : Slice::cpus_known) |
            (is_open(row.ending()) ? Slice::provisional : 0U);
@@ -71,8 +75,9 @@ bool Slicer::passes(const Labels& labels) const {
            is_selected(m_filter.clusters, name(labels.cluster)) &&
            is_selected(m_filter.partitions, name(labels.partition)) &&
            is_selected(m_filter.qos, name(labels.qos)) && is_selected(m_filter.states, name(labels.state)) &&
-           is_selected(m_filter.types, labels.type == 0 ? k_untyped : name(labels.type)) &&
-           in_accounts(labels) && in_groups(labels);
+           is_selected(m_filter.types, type_name(name(labels.type))) && in_accounts(labels) &&
+           in_groups(labels) &&
+           m_context.shows(name(labels.cluster), name(labels.user), name(labels.account));
 }
 
 bool Slicer::node_passes(NameId node) {
@@ -97,6 +102,7 @@ void Slicer::note_doubts(const UsageRow& row) {
     note(m_amount_unknown, row.has(UsageRow::amount_unknown));
     note(m_cpus_unknown, row.has(UsageRow::cpus_unknown));
     note(m_evenly_split, row.has(UsageRow::evenly_split));
+    note(m_by_position, row.has(UsageRow::measure) && !row.has(UsageRow::exact));
 }
 
 void Slicer::add(const UsageRow& row) {
@@ -174,6 +180,7 @@ void Slicer::add_warnings(bool by_place, Warnings& warnings) const {
     warn(m_estimated, "the true end was missed, so counting stops at the latest time that it can have been");
     warn(m_amount_unknown, "the GPU time is not fully known, so GPU-hours are a lower bound");
     warn(m_cpus_unknown, "the CPUs are unknown, and are left out of CPU-hours");
+    warn(m_by_position, "readings were matched to GPUs by position, so utilisation can be another GPU's");
     if (by_place || !m_filter.nodes.empty()) {
         warn(m_evenly_split, "only the total of GPUs is known, and is split evenly among the nodes");
     }

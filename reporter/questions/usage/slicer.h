@@ -18,7 +18,8 @@ struct Slice {
         cpus_unknown = 2,
         cpus_known = 4,
         provisional = 8,
-        unpriced = 16
+        unpriced = 16,
+        measure = 32,  // it adds no time and no job, only what was measured
     };
 
     const UsageRow* row = nullptr;
@@ -86,6 +87,7 @@ private:
     JobCount m_amount_unknown;
     JobCount m_cpus_unknown;
     JobCount m_evenly_split;
+    JobCount m_by_position;
 };
 
 }  // namespace gpu_report

@@ -105,6 +105,10 @@ inline size_t Tally::bucket_of(uint32_t time) {
                                                       uint32_t from, uint32_t to) {
     const UsageRow& row = *slice.row;
     Cell& cell = m_cells[cell_number];
+    if ((slice.traits & Slice::measure) != 0) {
+        cell.add_measure(row, to - from);
+        return;
+    }
     const double gpus = row.gpus * part;
     if (from == slice.from && to == slice.to) {
         cell.add(slice, slice.gpu_seconds * part, slice.cpu_seconds * part);
@@ -118,8 +122,8 @@ inline size_t Tally::bucket_of(uint32_t time) {
         cell.traits |= cost ? 0U : Slice::unpriced;
     }
     if (m_with_peaks && to > from) {
-        m_changes[cell_number].push_back({from, gpus, row.cpus * part});
-        m_changes[cell_number].push_back({to, -gpus, -row.cpus * part});
+        m_changes[cell_number].push_back({from, slice.job_serial, gpus, row.cpus * part});
+        m_changes[cell_number].push_back({to, slice.job_serial, -gpus, -row.cpus * part});
     }
 }
 
@@ -144,7 +148,7 @@ void Tally::add(std::span<const Slice> slices) {
         if (series == k_no_series) {
             series = series_for_labels(slice.labels);
         }
-        if (is_one_sum_a_series) {
+        if (is_one_sum_a_series && (slice.traits & Slice::measure) == 0) {
             m_cells[series].add(slice, slice.gpu_seconds, slice.cpu_seconds);
             continue;
         }
@@ -164,6 +168,27 @@ std::optional<std::vector<uint32_t>> Tally::cuts_for_sums() const {
     return needs_only_sums() ? std::optional(m_cuts) : std::nullopt;
 }
 
+size_t Tally::groups_in_use() const {
+    return static_cast<size_t>(
+        std::ranges::count_if(m_cells, [](const Cell& cell) { return cell.jobs > 0; }));
+}
+
+std::pair<double, double> Tally::peaks_of(std::span<Change> changes) {
+    std::ranges::sort(changes, {}, &Change::time);
+    std::pair<double, double> peaks;
+    double gpus = 0;
+    double cpus = 0;
+    for (size_t i = 0; i < changes.size(); ++i) {
+        gpus += changes[i].gpus;
+        cpus += changes[i].cpus;
+        // A job that starts as another ends does not overlap it.
+        if (i + 1 == changes.size() || changes[i + 1].time != changes[i].time) {
+            peaks = {std::max(peaks.first, gpus), std::max(peaks.second, cpus)};
+        }
+    }
+    return peaks;
+}
+
 Usage Tally::usage_in(size_t cell_number) {
     const Cell& cell = m_cells[cell_number];
     const auto has = [&](Slice::Trait trait) { return (cell.traits & trait) != 0; };
@@ -176,19 +201,24 @@ Usage Tally::usage_in(size_t cell_number) {
     usage.cpu_seconds = no_cpus_known ? std::nullopt : std::optional(tidy(cell.cpu_seconds));
     usage.provisional = has(Slice::provisional);
     usage.cost = has(Slice::unpriced) ? std::nullopt : std::optional(cell.cost);
+    usage.measured_seconds = tidy(cell.measured_seconds);
+    usage.idle_seconds = std::round(cell.idle_seconds * 1e3) / 1e3;
+    if (cell.measured_seconds > 0) {
+        usage.utilisation = tidy(cell.percent_seconds / cell.measured_seconds);
+    }
     if (m_with_peaks) {
         std::vector<Change> changes = std::move(m_changes[cell_number]);
-        std::ranges::sort(changes, {}, &Change::time);
-        double gpus = 0;
-        double cpus = 0;
-        for (size_t i = 0; i < changes.size(); ++i) {
-            gpus += changes[i].gpus;
-            cpus += changes[i].cpus;
-            // A job that starts as another ends does not overlap it.
-            if (i + 1 == changes.size() || changes[i + 1].time != changes[i].time) {
-                usage.peak_gpus = std::max(usage.peak_gpus, tidy(gpus));
-                usage.peak_cpus = std::max(usage.peak_cpus, tidy(cpus));
-            }
+        for (auto first = changes.begin(); first != changes.end();) {
+            const auto last = std::find_if(first, changes.end(), [&](const Change& change) {
+                return change.job_serial != first->job_serial;
+            });
+            const auto [gpus, cpus] = peaks_of({std::exchange(first, last), last});
+            usage.summed_gpus += gpus;
+            usage.summed_cpus += cpus;
+        }
+        std::tie(usage.peak_gpus, usage.peak_cpus) = peaks_of(changes);
+        for (double* figure : {&usage.summed_gpus, &usage.summed_cpus, &usage.peak_gpus, &usage.peak_cpus}) {
+            *figure = tidy(*figure);
         }
     }
     return usage;

@@ -22,6 +22,8 @@ public:
     // The bounds of its buckets of time, if it needs only sums and so can take combined slices.
     std::optional<std::vector<uint32_t>> cuts_for_sums() const;
 
+    size_t groups_in_use() const;
+
     // The groups that hold a job. With only calendar keys, also the empty ones that end after `empty_from`.
     std::vector<UsageGroup> groups(Time empty_from = k_max_time);
 
@@ -30,6 +32,9 @@ private:
         double gpu_seconds = 0;
         double cpu_seconds = 0;
         double cost = 0;
+        double measured_seconds = 0;
+        double idle_seconds = 0;
+        double percent_seconds = 0;
         uint32_t jobs = 0;
         uint32_t last_serial = 0;
         uint32_t traits = 0;
@@ -41,10 +46,17 @@ private:
             last_serial = slice.job_serial;
             traits |= slice.traits;
         }
+
+        void add_measure(const UsageRow& row, uint32_t seconds) {
+            measured_seconds += row.gpus * seconds;
+            idle_seconds += row.gpus * seconds * row.idle_share();
+            percent_seconds += row.gpus * seconds * row.utilisation();
+        }
     };
 
     struct Change {
         uint32_t time;
+        uint32_t job_serial;
         double gpus;
         double cpus;
     };
@@ -63,6 +75,7 @@ private:
     size_t bucket_of(uint32_t time);
     void add_to_series(uint32_t series, const Slice& slice, double part);
     void add_to_cell(size_t cell, const Slice& slice, double part, uint32_t from, uint32_t to);
+    static std::pair<double, double> peaks_of(std::span<Change> changes);
     Usage usage_in(size_t cell);
     std::string value_of(UsageKey key, const Series& series, Time time) const;
 

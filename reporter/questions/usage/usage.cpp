@@ -12,6 +12,8 @@
 namespace gpu_report {
 namespace {
 
+constexpr size_t k_wasteful_jobs = 25;
+
 bool by_place(const std::vector<UsageKey>& keys) {
     return std::ranges::any_of(keys,
                                [](UsageKey key) { return key == UsageKey::node || key == UsageKey::gpu; });
@@ -63,9 +65,14 @@ void arrange_rows(UsageReport& report, const UsageContext& context, Warnings& wa
             "some jobs have no GPU indices, because they were imported or not fully recorded; they are "
             "listed under their node");
     }
-    if (request.top) {
+    if (request.top || request.of_waste) {
         std::ranges::sort(report.rows, uses_more);
-        report.rows_left_out = report.rows.size() - std::min(report.rows.size(), *request.top);
+        if (request.of_waste) {
+            std::ranges::stable_sort(report.rows, std::greater{},
+                                     [](const UsageGroup& row) { return row.usage.idle_hours(); });
+        }
+        report.rows_left_out =
+            report.rows.size() - std::min(report.rows.size(), request.top.value_or(SIZE_MAX));
         report.rows.resize(report.rows.size() - report.rows_left_out);
     } else {
         sort_groups(report.rows, request.keys);
@@ -73,98 +80,169 @@ void arrange_rows(UsageReport& report, const UsageContext& context, Warnings& wa
     attach_budgets(report.rows, request.keys, report.budgets);
 }
 
-void scan_usage(History& history, UsageReport& report, const UsageContext& context,
-                std::vector<JobId>& job_ids, Warnings& warnings) {
-    const UsageRequest& request = report.request;
-    const Dictionary& dictionary = history.dictionary();
-    Pricer pricer(context.prices, dictionary);
-    const auto tally_by = [&](std::vector<UsageKey> keys) {
-        return Tally(std::move(keys), request.window, dictionary, report.is_priced ? &pricer : nullptr,
-                     request.with_peaks);
-    };
-    std::vector<Tally> tallies;
-    tallies.push_back(tally_by(request.keys));
-    // The one row of one user is the total.
-    const bool row_is_total = request.keys == std::vector{UsageKey::user} && request.filter.users.size() == 1;
-    if (!row_is_total) {
-        tallies.push_back(tally_by({}));
-    }
-    if (request.with_breakdown) {
-        tallies.push_back(tally_by({UsageKey::type}));
-        tallies.push_back(tally_by({UsageKey::day}));
-    }
-    Slicer slicer(request.filter, request.window, context, dictionary);
-    // The last tally has the finest buckets, if it is by day; else the first has.
-    const auto cuts = (request.with_breakdown ? tallies.back() : tallies.front()).cuts_for_sums();
-    if (cuts && tallies.front().cuts_for_sums() && !request.with_jobs && request.filter.nodes.empty()) {
-        slicer.combine_within(*cuts);
-    }
-    history.scan(slicer.selection(), [&](std::span<const UsageRow> rows) {
-        const auto slices = slicer.slice(rows);
-        for (Tally& tally : tallies) {
-            tally.add(slices);
+// What one pass over the history adds up.
+class Sums {
+public:
+    Sums(const UsageRequest& request, const UsageContext& context, const Dictionary& dictionary)
+        : m_request(request),
+          m_context(context),
+          m_pricer(context.prices, dictionary),
+          m_slicer(request.filter, request.window, context, dictionary),
+          m_rows(tally_by(request.keys, dictionary)) {
+        // The one row of one user is the total.
+        if (request.keys != std::vector{UsageKey::user} || request.filter.users.size() != 1) {
+            m_total.emplace(tally_by({}, dictionary));
         }
-        for (const Slice& slice : request.with_jobs ? slices : slices.first(0)) {
-            job_ids.push_back(slice.row->job);
+        if (request.with_breakdown) {
+            m_by_type.emplace(tally_by({UsageKey::type}, dictionary));
+            m_by_day.emplace(tally_by({UsageKey::day}, dictionary));
         }
-    });
+        const auto finest_cuts = (m_by_day ? *m_by_day : m_rows).cuts_for_sums();
+        if (finest_cuts && m_rows.cuts_for_sums() && !request.with_jobs && request.filter.nodes.empty()) {
+            m_slicer.combine_within(*finest_cuts);
+        }
+    }
+
+    void scan(History& history) {
+        history.scan(m_slicer.selection(), [&](std::span<const UsageRow> rows) {
+            const auto slices = m_slicer.slice(rows);
+            m_rows.add(slices);
+            for (std::optional<Tally>* tally : {&m_total, &m_by_type, &m_by_day}) {
+                if (*tally) {
+                    (*tally)->add(slices);
+                }
+            }
+            if (m_request.with_jobs || m_request.of_waste) {
+                note_jobs(slices);
+            }
+        });
+        m_known_from = history.first_start().value_or(k_max_time);
+    }
+
+    void fill(UsageReport& report, Warnings& warnings) {
+        m_context.check_size(m_rows.groups_in_use(), "row");
+        report.rows = known_groups(m_rows);
+        report.total = m_total               ? m_total->groups(0).front().usage
+                       : report.rows.empty() ? Usage{}
+                                             : report.rows.front().usage;
+        if (m_by_type && m_by_day) {
+            report.by_type = m_by_type->groups();
+            sort_groups(report.by_type, {UsageKey::type});
+            report.by_day = known_groups(*m_by_day);
+        }
+        m_slicer.add_warnings(by_place(m_request.keys), warnings);
+        if (const auto& types = m_pricer.unpriced_types(); !types.empty()) {
+            warnings.push_back(
+                fmt::format("the cost is unknown where the config has no price for {} at the time",
+                            listed({types.begin(), types.end()})));
+        }
+    }
+
+    std::vector<JobId> jobs_to_list() {
+        if (m_request.of_waste) {
+            std::ranges::sort(m_jobs, std::greater{}, &std::pair<JobId, double>::second);
+            m_jobs.resize(std::min(m_jobs.size(), m_request.top.value_or(k_wasteful_jobs)));
+        }
+        std::set<JobId> ids;
+        for (const auto& [id, idle_seconds] : m_jobs) {
+            ids.insert(id);
+        }
+        return {ids.begin(), ids.end()};
+    }
+
+private:
+    Tally tally_by(std::vector<UsageKey> keys, const Dictionary& dictionary) {
+        return {std::move(keys), m_request.window, dictionary,
+                m_context.prices.prices.empty() ? nullptr : &m_pricer, m_request.with_peaks};
+    }
+
+    void note_jobs(std::span<const Slice> slices) {
+        for (const Slice& slice : slices) {
+            const double idle =
+                (slice.traits & Slice::measure) != 0 ? slice.gpu_seconds * slice.row->idle_share() : 0;
+            if (m_request.of_waste && idle == 0) {
+                continue;
+            }
+            if (m_jobs.empty() || m_jobs.back().first != slice.row->job) {
+                m_jobs.emplace_back(slice.row->job, 0);
+            }
+            m_jobs.back().second += idle;
+        }
+    }
 
     // Before recording began, and in the future, nothing is known; that is not the same as nothing used.
-    const auto known_groups = [&](Tally& tally) {
-        auto groups = tally.groups(history.first_start().value_or(k_max_time));
+    std::vector<UsageGroup> known_groups(Tally& tally) const {
+        auto groups = tally.groups(m_known_from);
         std::erase_if(groups, [&](const UsageGroup& group) {
-            return group.usage.jobs == 0 && group.window.from >= context.horizon.now;
+            return group.usage.jobs == 0 && group.window.from >= m_context.horizon.now;
         });
         return groups;
-    };
-    report.rows = known_groups(tallies[0]);
-    report.total = !row_is_total         ? tallies[1].groups(0).front().usage
-                   : report.rows.empty() ? Usage{}
-                                         : report.rows.front().usage;
-    if (request.with_breakdown) {
-        report.by_type = tallies[tallies.size() - 2].groups();
-        sort_groups(report.by_type, {UsageKey::type});
-        report.by_day = known_groups(tallies.back());
     }
-    slicer.add_warnings(by_place(request.keys), warnings);
-    if (const auto& types = pricer.unpriced_types(); !types.empty()) {
-        warnings.push_back(fmt::format("the cost is unknown where the config has no price for {} at the time",
-                                       listed({types.begin(), types.end()})));
-    }
+
+    const UsageRequest& m_request;
+    const UsageContext& m_context;
+    Pricer m_pricer;
+    Slicer m_slicer;
+    Tally m_rows;
+    std::optional<Tally> m_total;
+    std::optional<Tally> m_by_type;
+    std::optional<Tally> m_by_day;
+    std::vector<std::pair<JobId, double>> m_jobs;  // with their idle GPU-seconds
+    Time m_known_from = k_max_time;
+};
+
+// Two clusters can each have a gpu01.
+bool mixes_clusters(const UsageRequest& request, const Dictionary& dictionary) {
+    return by_place(request.keys) && std::ranges::count(request.keys, UsageKey::cluster) == 0 &&
+           request.filter.clusters.size() != 1 && dictionary.values_of(&Labels::cluster).size() > 1;
 }
 
 }  // namespace
 
 UsageReport find_usage(History& history, UsageRequest request, const UsageContext& context,
                        Warnings& warnings) {
+    if (mixes_clusters(request, history.dictionary())) {
+        request.keys.insert(request.keys.begin(), UsageKey::cluster);
+    }
     UsageReport report;
     report.request = std::move(request);
     report.zone = time_zone_name();
     report.is_priced = !context.prices.prices.empty();
     report.currency = context.prices.currency;
-    std::vector<JobId> job_ids;
-    Warnings found;
-    scan_usage(history, report, context, job_ids, found);
-
-    // Two clusters can each have a gpu01.
-    UsageRequest& asked = report.request;
-    if (by_place(asked.keys) && std::ranges::count(asked.keys, UsageKey::cluster) == 0 &&
-        asked.filter.clusters.size() != 1 && history.dictionary().values_of(&Labels::cluster).size() > 1) {
-        asked.keys.insert(asked.keys.begin(), UsageKey::cluster);
+    const UsageRequest& asked = report.request;
+    Sums sums(asked, context, history.dictionary());
+    sums.scan(history);
+    // The second cluster may be one that the index does not know yet.
+    if (mixes_clusters(asked, history.dictionary())) {
         return find_usage(history, asked, context, warnings);
     }
     warn_of_missing_history(history, asked.window, warnings);
-    std::ranges::move(found, std::back_inserter(warnings));
+    sums.fill(report, warnings);
     report.budgets = find_budget_use(history, asked.keys, asked.filter, asked.window, context);
     arrange_rows(report, context, warnings);
-    if (asked.with_jobs) {
-        std::ranges::sort(job_ids);
-        job_ids.erase(std::unique(job_ids.begin(), job_ids.end()), job_ids.end());
+    if (asked.with_jobs || asked.of_waste) {
         Warnings already_given;
-        report.runs =
-            list_runs(history, job_ids, asked.filter, asked.window, context, nullptr, already_given).runs;
+        report.runs = list_runs(history, sums.jobs_to_list(), asked.filter, asked.window, context, nullptr,
+                                already_given)
+                          .runs;
+    }
+    if (asked.of_waste) {
+        std::ranges::stable_sort(report.runs, std::greater{},
+                                 [](const RunUsage& entry) { return entry.usage.idle_seconds; });
     }
     return report;
+}
+
+std::vector<std::string> visible_values(const Dictionary& dictionary, NameId Labels::*label,
+                                        const UsageContext& context) {
+    std::set<std::string> values;
+    for (const Labels& labels : dictionary.labels()) {
+        if (labels.*label != 0 && context.shows(dictionary.name(labels.cluster), dictionary.name(labels.user),
+                                                dictionary.name(labels.account))) {
+            values.insert(dictionary.name(labels.*label));
+        }
+    }
+    return {values.begin(), values.end()};
 }
 
 void warn_of_missing_history(const History& history, Window window, Warnings& warnings) {
@@ -186,20 +264,25 @@ void check_filter(const UsageFilter& filter, const History& history, const Usage
     for (const bool is_group : {false, true}) {
         const auto label = is_group ? &Labels::group : &Labels::user;
         for (const std::string& name : is_group ? filter.groups : filter.users) {
-            const auto has_it = [&](const Labels& labels) { return dictionary.name(labels.*label) == name; };
+            const auto has_it = [&](const Labels& labels) {
+                return dictionary.name(labels.*label) == name &&
+                       context.shows(dictionary.name(labels.cluster), dictionary.name(labels.user),
+                                     dictionary.name(labels.account));
+            };
             if (std::ranges::none_of(dictionary.labels(), has_it) && !exists(is_group, name)) {
                 throw InputError(fmt::format("there is no {} {} on this machine or in the ledger.{}",
                                              is_group ? "group" : "user", quote(name),
-                                             suggestion(name, dictionary.values_of(label))));
+                                             suggestion(name, visible_values(dictionary, label, context))));
             }
         }
     }
     const auto check = [&](std::string_view noun, const std::vector<std::string>& names,
                            NameId Labels::*label, std::vector<std::string> more) {
         if (!names.empty()) {
-            std::ranges::move(dictionary.values_of(label), std::back_inserter(more));
+            std::ranges::move(visible_values(dictionary, label, context), std::back_inserter(more));
             const std::set<std::string> choices(more.begin(), more.end());
-            require_known(noun, names, {choices.begin(), choices.end()}, "in the ledger");
+            require_known(noun, names, {choices.begin(), choices.end()},
+                          context.sight ? "among the jobs that you may see" : "in the ledger");
         }
     };
     std::vector<std::string> types{std::string(k_untyped)};
@@ -208,13 +291,15 @@ void check_filter(const UsageFilter& filter, const History& history, const Usage
                                          : std::vector(dictionary.names().begin(), dictionary.names().end());
     if (!filter.types.empty() || !filter.nodes.empty()) {
         for (const Site::Installed& installed : context.site().installed()) {
-            types.push_back(installed.gpus.type.empty() ? types.front() : installed.gpus.type);
+            types.push_back(type_name(installed.gpus.type));
             nodes.push_back(installed.node);
         }
     }
     check("cluster", filter.clusters, &Labels::cluster, {});
     check("account", filter.accounts, &Labels::account,
-          filter.accounts.empty() ? std::vector<std::string>{} : context.site().accounts());
+          filter.accounts.empty() ? std::vector<std::string>{}
+          : context.sight         ? context.sight->accounts
+                                  : context.site().accounts());
     check("partition", filter.partitions, &Labels::partition, {});
     check("QOS", filter.qos, &Labels::qos, {});
     check("GPU type", filter.types, &Labels::type, types);
@@ -224,8 +309,9 @@ void check_filter(const UsageFilter& filter, const History& history, const Usage
     const NameSet wanted(filter.nodes);
     if (!filter.nodes.empty() &&
         std::ranges::none_of(nodes, [&](const std::string& node) { return wanted.selects(node); })) {
+        // The names include users' and accounts'.
         throw InputError("there is no node " + quote(filter.nodes.front()) + " in the ledger." +
-                         suggestion(filter.nodes.front(), nodes));
+                         (context.sight ? "" : suggestion(filter.nodes.front(), nodes)));
     }
 }
 

@@ -13,6 +13,7 @@ struct UsageRequest {
     bool with_peaks = false;
     bool with_breakdown = false;  // also by type and by day
     bool with_jobs = false;
+    bool of_waste = false;  // rank by idle time, and list the jobs that had the most
 };
 
 struct UsageReport {
@@ -34,6 +35,10 @@ UsageReport find_usage(History& history, UsageRequest request, const UsageContex
 
 // Says so if the window begins before the ledger does. Call it after a scan.
 void warn_of_missing_history(const History& history, Window window, Warnings& warnings);
+
+// The distinct, sorted values that a label has among the jobs that the context shows. Call it after a scan.
+std::vector<std::string> visible_values(const Dictionary& dictionary, NameId Labels::*label,
+                                        const UsageContext& context);
 
 // Throws InputError for a name that the ledger has never seen. Call it after a scan. `exists` tells whether
 // this machine has such a user or group.

@@ -89,12 +89,14 @@ std::vector<Tenure> find_holders(History& history, const WhoRequest& request, co
     });
     warn_of_missing_history(history, request.window, warnings);
 
+    context.check_size(ids.size(), "job");
     const NameSet nodes(request.filter.nodes);
     std::vector<Tenure> tenures;
     for (const JobId id : ids) {
         for (const Run& run : merge_records(history.records_of(id))) {
             const auto& users = request.filter.users;
             if (is_selected(request.filter.clusters, run.job.cluster) &&
+                context.shows(run.job.cluster, run.job.user, run.job.account) &&
                 (users.empty() || std::ranges::count(users, run.job.user) > 0)) {
                 std::ranges::copy_if(
                     tenures_in(run, request, nodes, context.horizon), std::back_inserter(tenures),

@@ -13,7 +13,7 @@ namespace {
 
 // Raise the last digits whenever a stored struct or a rule of the merge changes: sync then rebuilds the
 // index. A machine of the other byte order reads another number, and so uses the ledger alone.
-constexpr uint64_t k_format = 0x6770'7572'6570'0002;
+constexpr uint64_t k_format = 0x6770'7572'6570'0004;
 
 struct Trailer {
     Blob root;

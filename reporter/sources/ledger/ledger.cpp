@@ -23,7 +23,7 @@ Manifest load_manifest(const std::string& state_dir, bool use_index) {
     if (const Fd directory(open(state_dir.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)); !directory) {
         throw SourceError(
             fmt::format("cannot read the state directory {}: {}. Check that it is mounted and that "
-                        "you may read it, or name another with --state-dir",
+                        "you may read it, or name another with --state-dir, or a sidecar with --server",
                         state_dir, std::strerror(errno)));
     }
     const std::string index = state_dir + "/index";
@@ -126,7 +126,11 @@ std::vector<Record> Ledger::read_records(JobId id, std::vector<LineRef>* good_ta
 }
 
 std::vector<Record> Ledger::records_of(JobId id) {
-    return read_records(id, nullptr);
+    std::vector<Record> records = read_records(id, nullptr);
+    if (const auto guests = m_guests.find(id); guests != m_guests.end()) {
+        records.insert(records.end(), guests->second.begin(), guests->second.end());
+    }
+    return records;
 }
 
 std::vector<JobId> Ledger::members_of(JobId parent) {
@@ -149,6 +153,9 @@ std::vector<JobId> Ledger::candidates_on(const std::string& uuid) {
         find_segment(info.number)->follow_links(Segment::Block::uuids, key_of(uuid), jobs);
     }
     for_each_job(m_tails.lines, [&](JobId job) { jobs.push_back(job); });
+    for (const auto& [job, records] : m_guests) {
+        jobs.push_back(job);
+    }
     return distinct(std::move(jobs));
 }
 
@@ -181,12 +188,15 @@ void Ledger::scan(const RowSelection& selection, const RowSink& sink) {
     };
     for_each_job(m_tails.lines, [&](JobId job) {
         if (job != 0) {
-            append_rows(merge_records(records_of(job)), m_manifest.dictionary, rows);
+            append_rows(merge_records(read_records(job, nullptr)), m_manifest.dictionary, rows);
         }
         if (rows.size() >= k_rows_a_batch) {
             flush();
         }
     });
+    for (const auto& [job, records] : m_guests) {
+        append_rows(merge_records(records), m_manifest.dictionary, rows);
+    }
     flush();
 }
 

@@ -22,12 +22,17 @@ public:
     std::vector<JobId> members_of(JobId parent) override;
     std::vector<JobId> candidates_on(const std::string& uuid) override;
 
+    // Has answers count these records too, which are of other clusters and from another ledger.
+    void join(std::map<JobId, std::vector<Record>> records) { m_guests = std::move(records); }
+
     // Writes the segments that new lines touch, and publishes them. Needs Thoroughness::all_months.
     void update_index(const StateDirectory& state);
 
     // About the damaged lines met so far.
     void add_warnings(Warnings& warnings) const;
 
+    // When sync last updated the index. 0 if there is none.
+    Time indexed_at() const { return m_manifest.built_at; }
     // Whether so much is unindexed that a person would notice the wait.
     bool is_slow() const;
 
@@ -45,6 +50,7 @@ private:
     Tails m_tails;
     std::map<uint32_t, Segment> m_segments;
     std::optional<Time> m_first_tail_start;
+    std::map<JobId, std::vector<Record>> m_guests;
 };
 
 // Calls `use` with the ledger, and again without the index if that proves unusable. So `use` must begin

@@ -48,10 +48,7 @@ void Holders::attach(size_t job, const std::string& node_name, const std::vector
 
 void Holders::take_from(const OpenRuns& runs) {
     for (const OpenRuns::Place& place : runs.places) {
-        const Job* job = find_job(m_cluster.jobs, place.job);
-        // A requeue sets the submit time anew, so an earlier run began before it.
-        if (job != nullptr && place.cluster == m_cluster.name && place.user == job->info.user &&
-            place.start >= job->submit) {
+        if (const Job* job = place.job_in(m_cluster)) {
             attach(static_cast<size_t>(job - m_cluster.jobs.data()), place.node, place.indices);
         }
     }

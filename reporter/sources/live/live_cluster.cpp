@@ -2,12 +2,27 @@
 
 #include <future>
 
+#include "reporter/sources/health/store.h"
 #include "reporter/sources/live/holders.h"
 #include "reporter/sources/slurm/sacctmgr.h"
 #include "reporter/sources/slurm/scontrol.h"
+#include "reporter/support/errand.h"
 
 namespace gpu_report {
 namespace {
+
+constexpr std::chrono::milliseconds k_health_wait{500};
+constexpr std::chrono::seconds k_ledger_wait{2};
+
+void add_recorded_holders(Errand<OpenRuns>& recorded, Holders& holders, Warnings& warnings) {
+    try {
+        const OpenRuns runs = recorded.get();
+        holders.take_from(runs);
+        std::ranges::copy(runs.warnings, std::back_inserter(warnings));
+    } catch (const SourceError& error) {
+        warnings.push_back(k_without_ledger + std::string(error.what()));
+    }
+}
 
 void add_limits(SlurmClient& client, Cluster& cluster, Warnings& warnings) {
     if (!cluster.config.has_database) {
@@ -41,15 +56,27 @@ Cluster read_live_cluster(SlurmClient& client, const LiveOptions& options, Warni
                                      reservations_request(), caller_request()});
 
     // The ledger is read while Slurm works on its answers.
-    std::future<OpenRuns> recorded;
+    std::optional<Errand<OpenRuns>> recorded;
     if (options.jobs && options.state_dir) {
-        recorded = std::async(std::launch::async, read_open_runs, *options.state_dir, options.with_uuids);
+        recorded.emplace([directory = *options.state_dir,
+                          with_uuids = options.with_uuids] { return read_open_runs(directory, with_uuids); },
+                         k_ledger_wait);
     }
     const std::vector<std::string> answers = client.ask(requests);
     Cluster cluster;
     cluster.time = client.now();
     cluster.config = parse_config(answers[first + 1]);
     cluster.name = cluster.config.cluster;
+    std::optional<Errand<std::pair<HealthByNode, Warnings>>> health;
+    if (options.state_dir) {
+        health.emplace(
+            [directory = *options.state_dir, name = cluster.name] {
+                Warnings damage;
+                HealthByNode nodes = read_health(directory, name, damage);
+                return std::pair(std::move(nodes), std::move(damage));
+            },
+            k_health_wait);
+    }
     auto jobs = std::async(std::launch::async, [&] {
         return options.jobs ? parse_jobs(answers[first - 1], *options.jobs, token, cluster.name)
                             : std::vector<Job>{};
@@ -61,15 +88,24 @@ Cluster read_live_cluster(SlurmClient& client, const LiveOptions& options, Warni
     cluster.jobs = jobs.get();
 
     Holders holders(cluster);
-    if (recorded.valid()) {
-        const OpenRuns runs = recorded.get();
-        holders.take_from(runs);
-        std::ranges::copy(runs.warnings, std::back_inserter(warnings));
+    if (recorded) {
+        add_recorded_holders(*recorded, holders, warnings);
     }
     if (holders.are_incomplete()) {
         holders.take_from(
             parse_job_details(options.state_dir ? client.ask({job_details_request(token)})[0] : answers[0],
                               token, cluster.jobs));
+    }
+    try {
+        if (health) {
+            const auto [nodes, damage] = health->get();
+            apply_health(nodes, cluster);
+            std::ranges::copy(damage, std::back_inserter(warnings));
+        }
+    } catch (const std::runtime_error& error) {
+        warnings.push_back(
+            std::string("a sick GPU may be shown as free, because the state directory failed: ") +
+            error.what());
     }
     if (options.with_limits) {
         add_limits(client, cluster, warnings);

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "reporter/sources/ledger/ledger.h"
+#include "reporter/sources/slurm/job_detail.h"
 
 namespace gpu_report {
 namespace {
@@ -29,6 +30,14 @@ void add_places(std::span<const UsageRow> rows, const Dictionary& dictionary, Op
 
 }  // namespace
 
+const Job* OpenRuns::Place::job_in(const Cluster& live) const {
+    const Job* found = find_job(live.jobs, job);
+    // A requeue sets the submit time anew, so an earlier run began before it.
+    return found != nullptr && cluster == live.name && user == found->info.user && start >= found->submit
+               ? found
+               : nullptr;
+}
+
 OpenRuns read_open_runs(const std::string& state_dir, bool with_devices) {
     OpenRuns runs;
     LedgerOptions options;
@@ -53,7 +62,7 @@ OpenRuns read_open_runs(const std::string& state_dir, bool with_devices) {
     } catch (const TooMuchUnindexed&) {
         runs = {};
     } catch (const std::runtime_error& error) {
-        runs = {{}, {}, {std::string("answering without the ledger: ") + error.what()}};
+        runs = {{}, {}, {k_without_ledger + std::string(error.what())}};
     }
     return runs;
 }

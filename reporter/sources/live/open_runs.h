@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "reporter/model/cluster.h"
 #include "reporter/support/error.h"
 #include "spank/record/record.h"
 
@@ -19,6 +20,9 @@ struct OpenRuns {
         std::string node;
         Time start = 0;
         std::vector<int> indices;
+
+        // The job that is on this run now. Null if the run is an earlier one, or another cluster's.
+        const Job* job_in(const Cluster& live) const;
     };
 
     std::vector<Place> places;
@@ -26,6 +30,8 @@ struct OpenRuns {
     std::map<std::pair<std::string, std::string>, std::vector<HeldGpu>> devices;
     Warnings warnings;
 };
+
+constexpr const char* k_without_ledger = "answering without the ledger: ";
 
 // A ledger that cannot be read is only a warning: no answer depends on it.
 OpenRuns read_open_runs(const std::string& state_dir, bool with_devices);

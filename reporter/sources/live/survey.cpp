@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <future>
 
+#include "reporter/sources/server/poll.h"
+#include "reporter/sources/sidecar/client.h"
 #include "reporter/sources/slurm/sacctmgr.h"
 #include "reporter/sources/slurm/scontrol.h"
 #include "reporter/sources/slurm/snapshot.h"
@@ -16,18 +18,12 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-struct Target {
-    std::string name;
-    bool is_local = false;
-    const RemoteCluster* remote = nullptr;
-    std::string problem = {};  // known before asking
-};
-
 // The local cluster first, then those of its slurmdbd.
 std::vector<Target> slurms_own_clusters(const SurveyRequest& request, Warnings& warnings) {
     LocalSlurm slurm(request.slurm_timeout);
     CommandResult answer = std::move(slurm.run({config_request()}).front());
-    if (answer.outcome == CommandResult::Outcome::not_started && !request.remotes.empty()) {
+    if (answer.outcome == CommandResult::Outcome::not_started &&
+        (request.may_lack_slurm || !request.remotes.empty() || !request.servers.empty())) {
         return {};
     }
     std::vector<Target> targets;
@@ -46,7 +42,7 @@ std::vector<Target> slurms_own_clusters(const SurveyRequest& request, Warnings& 
         }
     } catch (const SourceError& error) {
         if (targets.empty()) {
-            targets.push_back({"local", true, nullptr, error.what()});
+            targets.push_back({"local", true, {}, error.what()});
         } else {
             warnings.push_back(std::string("Slurm's other clusters are unknown: ") + error.what());
         }
@@ -62,11 +58,19 @@ std::vector<Target> known_targets(const SurveyRequest& request, Warnings& warnin
         }
         return targets;
     }
+    if (request.clusters.empty() && (request.servers.empty() || is_on_path("scontrol"))) {
+        targets.push_back({"local", true});
+    } else if (request.clusters.empty() && request.site_sidecar) {
+        targets.push_back({"local", false, request.site_sidecar});
+    }
+    for (const Server& server : request.servers) {
+        targets.push_back({server.alias, false, {}, {}, server});
+    }
     if (request.clusters.empty()) {
-        return {{"local", true}};
+        return targets;
     }
     for (const RemoteCluster& remote : request.remotes) {
-        targets.push_back({remote.name, false, &remote});
+        targets.push_back({remote.name, false, remote});
     }
     const auto is_known = [&](const std::string& name) {
         return std::ranges::any_of(
@@ -76,9 +80,9 @@ std::vector<Target> known_targets(const SurveyRequest& request, Warnings& warnin
         for (Target& target : slurms_own_clusters(request, warnings)) {
             // One config can serve several sites, each of which is then local to itself.
             std::erase_if(targets, [&](const Target& other) {
-                return target.is_local && equals_ignoring_case(other.name, target.name);
+                return target.is_local && !other.server && equals_ignoring_case(other.name, target.name);
             });
-            if (!is_known(target.name)) {
+            if (target.is_local || !is_known(target.name)) {
                 targets.push_back(std::move(target));
             }
         }
@@ -86,37 +90,12 @@ std::vector<Target> known_targets(const SurveyRequest& request, Warnings& warnin
     return targets;
 }
 
-std::vector<Target> chosen_targets(const SurveyRequest& request, Warnings& warnings) {
-    std::vector<Target> known = known_targets(request, warnings);
-    if (request.clusters.empty() || std::ranges::count(request.clusters, "all") > 0) {
-        return known;
-    }
-    const bool list_is_whole =
-        warnings.empty() && std::ranges::all_of(known, &std::string::empty, &Target::problem);
-    std::vector<Target> chosen;
-    for (const std::string& name : request.clusters) {
-        const auto has_name = [&](const Target& target) { return equals_ignoring_case(target.name, name); };
-        const auto target = std::ranges::find_if(known, has_name);
-        if (target == known.end() && list_is_whole) {
-            std::vector<std::string> names;
-            std::ranges::transform(known, std::back_inserter(names), &Target::name);
-            throw InputError("there is no cluster " + quote(name) +
-                             " in Slurm or in the config, which know " + listed(names) + "." +
-                             suggestion(name, names));
-        }
-        if (std::ranges::none_of(chosen, has_name)) {
-            chosen.push_back(target != known.end() ? *target : Target{name});
-        }
-    }
-    return chosen;
-}
-
 std::unique_ptr<SlurmClient> client_for(const Target& target, const SurveyRequest& request) {
     if (!request.replay_from.empty()) {
         return std::make_unique<ReplayedSlurm>(request.replay_from, target.name);
     }
     std::unique_ptr<SlurmClient> client;
-    if (target.remote != nullptr) {
+    if (target.remote) {
         client = std::make_unique<SshSlurm>(*target.remote, request.slurm_timeout);
     } else {
         client = std::make_unique<LocalSlurm>(request.slurm_timeout, target.is_local ? "" : target.name);
@@ -132,31 +111,36 @@ void add_telemetry(Cluster& cluster, const Target& target, const SurveyRequest& 
     TelemetryPlace place = request.telemetry.value();
     // The deadline is for the whole answer, but a slow controller cannot take more than half of it.
     place.timeout -= std::min(std::chrono::floor<std::chrono::milliseconds>(spent), place.timeout / 2);
-    if (target.remote != nullptr) {
+    if (target.remote) {
         place.prometheus = target.remote->prometheus;
     }
     // A remote cluster's node addresses mean other machines, or none, on this network.
-    if (!request.replay_from.empty() || (target.remote != nullptr && place.prometheus.empty())) {
-        warnings.push_back(target.remote != nullptr ? "no telemetry: [cluster " + target.name +
-                                                          "] in the config names no prometheus"
-                                                    : "a snapshot holds no telemetry");
+    if (!request.replay_from.empty() || (target.remote && place.prometheus.empty())) {
+        warnings.push_back(target.remote ? "no telemetry: [cluster " + target.name +
+                                               "] in the config names no prometheus"
+                                         : "a snapshot holds no telemetry");
         return;
     }
     std::vector<Node*> nodes;
     for (Node& node : cluster.nodes) {
-        if (node.state.condition != NodeState::Condition::down && !node.state.powered_down &&
-            request.wants_telemetry(node)) {
+        if (node.state.is_running() && request.wants_telemetry(node)) {
             nodes.push_back(&node);
         }
     }
     if (!nodes.empty()) {
         read_telemetry(nodes, place, warnings);
+        warn_of_guessed_matches(nodes, warnings);
     }
 }
 
-Cluster read_target(const Target& target, const SurveyRequest& request, Warnings& warnings) {
-    if (!target.problem.empty()) {
-        throw SourceError(target.problem);
+Cluster read_target(const Target& target, const SurveyRequest& request, Pace& pace, Sighting& sighting) {
+    if (target.server) {
+        Connection connection(*target.server, request.server_rules, &pace);
+        return poll_server(connection, sighting.warnings);
+    }
+    if (target.remote && !target.remote->url.empty()) {
+        return SidecarClient::of_peer(*target.remote, request.slurm_timeout)
+            .read_cluster(sighting.warnings, sighting.telemetry_warnings);
     }
     LiveOptions options = request.live;
     options.with_uuids = request.telemetry.has_value();
@@ -169,47 +153,86 @@ Cluster read_target(const Target& target, const SurveyRequest& request, Warnings
         options.state_dir.reset();
     }
     const auto began = Clock::now();
-    Cluster cluster = read_live_cluster(*client_for(target, request), options, warnings);
-    if (target.name != "local") {
-        cluster.name = target.name;
-    }
-    cluster.is_sibling = !target.is_local && target.remote == nullptr && request.replay_from.empty();
+    Cluster cluster = read_live_cluster(*client_for(target, request), options, sighting.warnings);
+    cluster.is_sibling = !target.is_local && !target.remote && request.replay_from.empty();
     if (request.telemetry) {
-        add_telemetry(cluster, target, request, Clock::now() - began, warnings);
+        add_telemetry(cluster, target, request, Clock::now() - began, sighting.telemetry_warnings);
     }
     return cluster;
 }
 
 }  // namespace
 
+std::vector<Target> chosen_targets(const SurveyRequest& request, Warnings& warnings) {
+    std::vector<Target> known = known_targets(request, warnings);
+    if (request.clusters.empty() || std::ranges::count(request.clusters, "all") > 0) {
+        return known;
+    }
+    const bool list_is_whole =
+        warnings.empty() && std::ranges::all_of(known, &std::string::empty, &Target::problem);
+    std::vector<Target> chosen;
+    for (const std::string& name : request.clusters) {
+        const auto has_name = [&](const Target& target) { return equals_ignoring_case(target.name, name); };
+        const auto target = std::ranges::find_if(known, has_name);
+        if (target == known.end() && list_is_whole) {
+            std::vector<std::string> names;
+            std::ranges::transform(known, std::back_inserter(names), &Target::name);
+            throw unknown_cluster(name, names);
+        }
+        if (std::ranges::none_of(chosen, has_name)) {
+            chosen.push_back(target != known.end() ? *target : Target{name});
+        }
+    }
+    return chosen;
+}
+
+InputError unknown_cluster(const std::string& name, const std::vector<std::string>& known) {
+    return InputError{"there is no cluster " + quote(name) + " in Slurm or in the config, which know " +
+                      listed(known) + "." + suggestion(name, known)};
+}
+
+Sighting look_at(const Target& target, const SurveyRequest& request, Pace& pace) {
+    Sighting sighting{target.name, nullptr, target.problem};
+    try {
+        if (target.problem.empty()) {
+            Cluster cluster = read_target(target, request, pace, sighting);
+            pace.note_answer();
+            cluster.name = target.name == "local" ? cluster.name : target.name;
+            sighting.name = cluster.name;
+            sighting.cluster = std::make_shared<const Cluster>(std::move(cluster));
+        }
+    } catch (const InputError&) {
+        throw;
+    } catch (const std::runtime_error& error) {
+        sighting = {target.name, nullptr, error.what()};
+    }
+    return sighting;
+}
+
+std::optional<Limits> look_at_limits(const Target& target, const SurveyRequest& request,
+                                     const Cluster& cluster) {
+    if (!cluster.config.has_database || (target.remote && !target.remote->url.empty())) {
+        return std::nullopt;
+    }
+    Limits limits = read_limits(*client_for(target, request), cluster.config.cluster, "");
+    return limits.associations.empty() ? std::nullopt : std::optional(std::move(limits));
+}
+
 Survey take_survey(const SurveyRequest& request, Warnings& warnings) {
     const std::vector<Target> targets = chosen_targets(request, warnings);
     if (!request.snapshot_to.empty()) {
         begin_snapshot(request.snapshot_to);
     }
-    std::vector<Warnings> own_warnings(targets.size());
-    std::vector<std::future<Cluster>> reads;
-    for (size_t i = 0; i < targets.size(); ++i) {
-        reads.push_back(std::async(targets.size() > 1 ? std::launch::async : std::launch::deferred,
-                                   [&, i] { return read_target(targets[i], request, own_warnings[i]); }));
+    raise_open_file_limit();
+    Pace pace(request.server_rules.patience);
+    std::vector<std::future<Sighting>> looks;
+    for (const Target& target : targets) {
+        looks.push_back(std::async(targets.size() > 1 ? std::launch::async : std::launch::deferred, look_at,
+                                   std::cref(target), std::cref(request), std::ref(pace)));
     }
     Survey survey;
-    std::vector<std::string> problems;
-    for (size_t i = 0; i < targets.size(); ++i) {
-        const std::string prefix = targets.size() > 1 ? targets[i].name + ": " : "";
-        try {
-            survey.clusters.push_back(reads[i].get());
-        } catch (const SourceError& error) {
-            survey.unreachable.push_back({targets[i].name, error.what()});
-            problems.push_back(prefix + error.what());
-            own_warnings[i] = {error.what()};
-        }
-        for (const std::string& warning : own_warnings[i]) {
-            warnings.push_back(prefix + warning);
-        }
-    }
-    if (survey.clusters.empty()) {
-        throw SourceError(join(problems, "; "));
+    for (std::future<Sighting>& look : looks) {
+        survey.push_back(look.get());
     }
     return survey;
 }

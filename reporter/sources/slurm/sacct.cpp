@@ -64,7 +64,7 @@ void Sacct::read_window(Window window, const SacctReader::Sink& sink,
             read({"--starttime=uts" + std::to_string(from), "--endtime=uts" + std::to_string(to),
                   "--state=RUNNING"},
                  [&](Record record) {
-                     const Time start = record.slurm->start;
+                     const Time start = record.slurm.value().start;
                      if ((start >= from || from == window.from) && start < to) {
                          sink(std::move(record));
                      }

@@ -45,14 +45,18 @@ LimitSet shared_limits(const Row& row) {
 
 Limits read_limits(SlurmClient& client, const std::string& cluster, const std::string& user) {
     const std::string format = "format=" + std::string(k_shared_limits);
+    std::vector<std::string> defaults{"associations", "onlydefaults", "where", "cluster=" + cluster};
+    if (!user.empty()) {
+        defaults.push_back("user=" + user);
+    }
+    defaults.emplace_back("format=User,Account");
     const auto answers = client.ask(
         {show("associations", {"associations", "where", "cluster=" + cluster,
                                format + "MaxJobs,Account,User,Partition,ParentName,QOS,DefaultQOS"}),
          show("qos",
               {"qos",
                format + "MaxTRESPerUser,MaxJobsPerUser,MaxTRESPerAccount,MaxJobsPerAccount,Name,Flags"}),
-         show("default account", {"associations", "onlydefaults", "where", "cluster=" + cluster,
-                                  "user=" + user, "format=Account"})});
+         show("default accounts", defaults)});
     Limits limits;
     for (const Row& row : rows_in(answers[0], 12)) {
         const auto qos = split_list(row[10]);
@@ -74,7 +78,20 @@ Limits read_limits(SlurmClient& client, const std::string& cluster, const std::s
         qos.limits.per_user = with_jobs(row[5], row[6]);
         qos.limits.per_account = with_jobs(row[7], row[8]);
     }
-    limits.default_account = trim(split(answers[2], "\n").front());
+    for (const Row& row : rows_in(answers[2], 2)) {
+        if (!row[0].empty()) {
+            limits.default_accounts.emplace(row[0], trim(row[1]));
+        }
+    }
+    if (user.empty()) {
+        const std::string text =
+            client.ask({show("coordinators", {"account", "withcoord", "format=Account,Coordinators"})})[0];
+        for (const Row& row : rows_in(text, 2)) {
+            for (const auto name : split_list(row[1])) {
+                limits.coordinators[std::string(row[0])].emplace_back(name);
+            }
+        }
+    }
     return limits;
 }
 

@@ -7,7 +7,8 @@
 
 namespace gpu_report {
 
-// Throws SourceError if slurmdbd cannot be read.
+// With no user, all users' default accounts and the coordinators too. Throws SourceError if slurmdbd cannot
+// be read.
 Limits read_limits(SlurmClient& client, const std::string& cluster, const std::string& user);
 
 // The clusters that share this one's slurmdbd.

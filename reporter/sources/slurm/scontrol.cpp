@@ -75,7 +75,7 @@ SlurmRequest nodes_request() {
     return {"nodes", {"scontrol", "--all", "--details", "--oneliner", "show", "node"}};
 }
 
-std::vector<Node> parse_nodes(std::string_view text, Warnings& warnings) {
+std::vector<Node> parse_nodes(std::string_view text, Warnings& warnings, NodeChoice choice) {
     std::vector<Node> nodes;
     for (auto record : scontrol_records(text, "NodeName")) {
         Node node;
@@ -86,7 +86,7 @@ std::vector<Node> parse_nodes(std::string_view text, Warnings& warnings) {
             warnings.push_back(
                 fmt::format("left out {}: cannot read its Gres {}", node.name, quote(fields.text("Gres"))));
         }
-        if (node.gpus.empty()) {
+        if (node.gpus.empty() && choice == NodeChoice::with_gpus) {
             continue;
         }
         node.address = fields.text("NodeAddr");
@@ -94,6 +94,10 @@ std::vector<Node> parse_nodes(std::string_view text, Warnings& warnings) {
         node.features = fields.list("ActiveFeatures");
         node.state_text = to_lower(fields.text("State"));
         node.state = parse_node_state(node.state_text);
+        // Some releases keep the reason of a node that has been resumed.
+        if (node.state.condition <= NodeState::Condition::reserved) {
+            node.reason.clear();
+        }
         node.owner = before(fields.text("Owner"), '(');
         node.partitions = fields.list("Partitions");
         node.cpus = usable_cpus(fields);
@@ -180,7 +184,7 @@ SlurmRequest config_request() {
     return {"configuration", {"scontrol", "show", "config"}};
 }
 
-SlurmConfig parse_config(std::string_view text) {
+std::string config_as_record(std::string_view text) {
     std::string record;
     for (const auto line : split(text, "\n")) {
         if (const size_t equals = line.find('='); equals != std::string_view::npos) {
@@ -190,6 +194,11 @@ SlurmConfig parse_config(std::string_view text) {
                 .append(" ");
         }
     }
+    return record;
+}
+
+SlurmConfig parse_config(std::string_view text) {
+    const std::string record = config_as_record(text);
     const KeyValues fields(record);
     const auto mentions = [&](std::string_view key, std::string_view word) {
         return to_lower(fields.text(key)).find(word) != std::string::npos;
@@ -202,8 +211,11 @@ SlurmConfig parse_config(std::string_view text) {
     config.slurm_user = before(fields.text("SlurmUser"), '(');
     config.has_database = mentions("AccountingStorageType", "slurmdbd");
     config.jobs_are_private = mentions("PrivateData", "jobs");
+    config.usage_is_private = mentions("PrivateData", "usage");
+    config.nodes_are_private = mentions("PrivateData", "nodes");
     config.reservations_are_private = mentions("PrivateData", "reservations");
     config.enforces_accounts = mentions("AccountingStorageEnforce", "associations");
+    config.has_nested_account_lists = fields.text("SLURM_VERSION") >= "23.02";
     config.enforces_limits = mentions("AccountingStorageEnforce", "limits");
     config.enforces_qos = mentions("AccountingStorageEnforce", "qos");
     config.allocates_memory = mentions("SelectTypeParameters", "memory");

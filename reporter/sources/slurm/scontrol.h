@@ -9,8 +9,10 @@ namespace gpu_report {
 
 // scontrol, unlike sinfo, tells the CPUs and memory set aside for the system, and lists each node once.
 SlurmRequest nodes_request();
-// Only the nodes that have GPUs, in natural order.
-std::vector<Node> parse_nodes(std::string_view text, Warnings& warnings);
+// In natural order.
+enum class NodeChoice { with_gpus, all };
+std::vector<Node> parse_nodes(std::string_view text, Warnings& warnings,
+                              NodeChoice choice = NodeChoice::with_gpus);
 
 SlurmRequest partitions_request();
 std::vector<Partition> parse_partitions(std::string_view text);
@@ -19,6 +21,8 @@ SlurmRequest reservations_request();
 std::vector<Reservation> parse_reservations(std::string_view text);
 
 SlurmRequest config_request();
+// Its settings as the Key=Value words of one record.
+std::string config_as_record(std::string_view text);
 SlurmConfig parse_config(std::string_view text);
 
 SlurmRequest caller_request();

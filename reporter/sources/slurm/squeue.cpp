@@ -20,7 +20,7 @@ constexpr unsigned k_accounting = bit_of(JobQuery::accounting);
 constexpr unsigned k_always = bit_of(JobQuery::holders) | k_planning | k_accounting;
 
 // A job, and what is needed only while its fields are read.
-struct Row : Job {
+struct JobRow : Job {
     double tasks = 1;  // of an array that are still waiting
     double node_count = 1;
     double task_count = 1;
@@ -29,19 +29,19 @@ struct Row : Job {
 struct Field {
     std::string_view name;
     unsigned queries;
-    void (*read)(std::string_view text, Row& job);
+    void (*read)(std::string_view text, JobRow& job);
 };
 
 // The parent comes first, and counts only if a position follows.
 template <std::optional<Membership> JobInfo::*Member>
-void read_parent(std::string_view text, Row& job) {
+void read_parent(std::string_view text, JobRow& job) {
     if (const auto parent = parse_number<JobId>(text)) {
         job.info.*Member = Membership{*parent, 0};
     }
 }
 
 template <std::optional<Membership> JobInfo::*Member>
-void read_position(std::string_view text, Row& job) {
+void read_position(std::string_view text, JobRow& job) {
     std::optional<Membership>& membership = job.info.*Member;
     if (const auto position = parse_number<uint32_t>(text); position && membership) {
         membership->position = *position;
@@ -51,19 +51,19 @@ void read_position(std::string_view text, Row& job) {
 }
 
 template <std::string JobInfo::*Member>
-void read_text(std::string_view text, Row& job) {
+void read_text(std::string_view text, JobRow& job) {
     job.info.*Member = unless_null(text);
 }
 
 template <std::optional<Time> Job::*Member>
-void read_time(std::string_view text, Row& job) {
+void read_time(std::string_view text, JobRow& job) {
     job.*Member = parse_epoch(text);
 }
 
 using Text = std::string_view;
 
 // "7", or for an array's waiting tasks "1-9:2,20%4".
-void read_array_tasks(Text text, Row& job) {
+void read_array_tasks(Text text, JobRow& job) {
     read_position<&JobInfo::array>(text, job);
     double tasks = 0;
     for (const auto range : split(text.substr(0, text.find('%')), ",")) {
@@ -78,7 +78,7 @@ void read_array_tasks(Text text, Row& job) {
     job.tasks = tasks;
 }
 
-void want_gpus(const std::vector<GpuAmount>& gpus, double times, Row& job) {
+void want_gpus(const std::vector<GpuAmount>& gpus, double times, JobRow& job) {
     double count = 0;
     for (const GpuAmount& amount : gpus) {
         count += amount.count;
@@ -90,7 +90,7 @@ std::vector<GpuAmount> gpus_in(Text request) {
     return allocation_of(parse_gres(request).value_or(std::vector<GresEntry>{})).gpus;
 }
 
-void read_tres(Text text, Row& job) {
+void read_tres(Text text, JobRow& job) {
     job.tres = text;
     job.allocation = parse_tres(text).value_or(Allocation{});
     want_gpus(job.allocation.gpus, 1, job);
@@ -102,37 +102,40 @@ double count_in(Text text) {
 }
 
 constexpr auto k_fields = std::to_array<Field>({
-    {"JobID", k_always, [](Text text, Row& job) { job.info.id = parse_number<JobId>(text).value_or(0); }},
+    {"JobID", k_always, [](Text text, JobRow& job) { job.info.id = parse_number<JobId>(text).value_or(0); }},
     {"ArrayJobID", k_always, read_parent<&JobInfo::array>},
     {"ArrayTaskID", k_always, read_array_tasks},
     {"HetJobID", k_always, read_parent<&JobInfo::het>},
     {"HetJobOffset", k_always, read_position<&JobInfo::het>},
-    {"State", k_always, [](Text text, Row& job) { job.state = text; }},
+    {"State", k_always, [](Text text, JobRow& job) { job.state = text; }},
     {"UserName", k_always, read_text<&JobInfo::user>},
-    {"NodeList", k_always, [](Text text, Row& job) { job.nodes = unless_null(text); }},
+    {"NodeList", k_always, [](Text text, JobRow& job) { job.nodes = unless_null(text); }},
     {"SubmitTime", k_always, read_time<&Job::submit>},
     {"StartTime", k_always, read_time<&Job::start>},
     {"EndTime", k_planning | k_accounting, read_time<&Job::end>},
     {"tres-alloc", k_always, read_tres},
-    {"Name", k_always, [](Text text, Row& job) { job.info.name = text; }},
-    {"Reason", k_planning, [](Text text, Row& job) { job.reason = text; }},
-    {"SchedNodes", k_planning, [](Text text, Row& job) { job.planned_nodes = unless_null(text); }},
-    {"NumNodes", k_planning, [](Text text, Row& job) { job.node_count = count_in(text); }},
-    {"NumTasks", k_planning, [](Text text, Row& job) { job.task_count = count_in(text); }},
-    {"tres-per-job", k_planning, [](Text text, Row& job) { want_gpus(gpus_in(text), 1, job); }},
-    {"tres-per-node", k_planning, [](Text text, Row& job) { want_gpus(gpus_in(text), job.node_count, job); }},
-    {"tres-per-task", k_planning, [](Text text, Row& job) { want_gpus(gpus_in(text), job.task_count, job); }},
+    {"Name", k_always, [](Text text, JobRow& job) { job.info.name = text; }},
+    {"Reason", k_planning, [](Text text, JobRow& job) { job.reason = text; }},
+    {"SchedNodes", k_planning, [](Text text, JobRow& job) { job.planned_nodes = unless_null(text); }},
+    {"NumNodes", k_planning, [](Text text, JobRow& job) { job.node_count = count_in(text); }},
+    {"NumTasks", k_planning, [](Text text, JobRow& job) { job.task_count = count_in(text); }},
+    {"tres-per-job", k_planning, [](Text text, JobRow& job) { want_gpus(gpus_in(text), 1, job); }},
+    {"tres-per-node", k_planning,
+     [](Text text, JobRow& job) { want_gpus(gpus_in(text), job.node_count, job); }},
+    {"tres-per-task", k_planning,
+     [](Text text, JobRow& job) { want_gpus(gpus_in(text), job.task_count, job); }},
     {"GroupName", k_accounting, read_text<&JobInfo::group>},
     {"Account", k_accounting | k_planning, read_text<&JobInfo::account>},
     {"Partition", k_accounting | k_planning, read_text<&JobInfo::partition>},
     {"QOS", k_accounting | k_planning, read_text<&JobInfo::qos>},
     {"RestartCnt", k_accounting,
-     [](Text text, Row& job) { job.info.restart = parse_number<uint32_t>(text); }},
+     [](Text text, JobRow& job) { job.info.restart = parse_number<uint32_t>(text); }},
     // squeue prints this time as if it were a duration, which gives "INVALID".
-    {"ResizeTime", k_accounting, [](Text text, Row& job) { job.was_resized = !unless_null(text).empty(); }},
-    {"TimeLimit", k_accounting, [](Text text, Row& job) { job.time_limit = parse_slurm_duration(text); }},
+    {"ResizeTime", k_accounting,
+     [](Text text, JobRow& job) { job.was_resized = !unless_null(text).empty(); }},
+    {"TimeLimit", k_accounting, [](Text text, JobRow& job) { job.time_limit = parse_slurm_duration(text); }},
     {"TimeUsed", k_accounting,
-     [](Text text, Row& job) { job.time_used = parse_slurm_duration(text).value_or(0); }},
+     [](Text text, JobRow& job) { job.time_used = parse_slurm_duration(text).value_or(0); }},
 });
 
 std::vector<Field> fields_for(JobQuery query) {
@@ -169,7 +172,7 @@ std::vector<Job> parse_jobs(std::string_view text, JobQuery query, const std::st
     std::vector<Job> jobs(values.size() / fields.size());
     auto value = values.begin();
     for (Job& finished : jobs) {
-        Row job;
+        JobRow job;
         job.info.cluster = cluster;
         // The id follows the line break, and whatever else squeue prints between records.
         fields.front().read(value->substr(value->rfind('\n') + 1), job);

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include "reporter/support/error.h"
+#include "reporter/support/sections.h"
+#include "reporter/support/ssh.h"
 #include "reporter/support/words.h"
 #include "spank/record/text.h"
 
@@ -38,10 +40,9 @@ std::string script_for(const std::vector<SlurmRequest>& requests, const std::str
 }  // namespace
 
 std::vector<CommandResult> SshSlurm::run(const std::vector<SlurmRequest>& requests) {
-    const std::string mark = "@" + new_record_id() + "@";
-    Command command{{"ssh", "-T", "-o", "BatchMode=yes"}, {}, script_for(requests, m_place.setup, mark), {}};
-    command.arguments.insert(command.arguments.end(), m_place.ssh_options.begin(), m_place.ssh_options.end());
-    command.arguments.insert(command.arguments.end(), {"--", m_place.destination, "sh -l -s"});
+    const std::string mark = Sections::new_mark();
+    Command command = ssh_command({m_place.destination, {}, m_place.ssh_options}, "sh -l -s");
+    command.input = script_for(requests, m_place.setup, mark);
     const CommandResult login = run_command(command, m_limit);
     const auto parts = split(login.output, mark);
     if (parts.size() != 3 * requests.size() + 2) {

@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "reporter/sources/telemetry/dcgm.h"
-#include "reporter/sources/telemetry/http.h"
+#include "reporter/support/http_client.h"
 #include "reporter/support/line_scanner.h"
 #include "reporter/support/words.h"
 #include "spank/record/hostlist.h"
@@ -70,10 +70,6 @@ Problems ask_exporters(const std::vector<Node*>& nodes, const TelemetryPlace& pl
     return problems;
 }
 
-std::string_view text_in(const cJSON* item) {
-    return cJSON_IsString(item) != 0 ? item->valuestring : "";
-}
-
 // In lower case, without port or domain.
 std::string host_key(std::string_view host) {
     host = host.substr(0, host.rfind(':'));
@@ -119,16 +115,13 @@ private:
 
 Problems ask_prometheus(const std::vector<Node*>& nodes, const TelemetryPlace& place) {
     const std::string base = place.prometheus.substr(0, place.prometheus.find_last_not_of('/') + 1);
-    HttpReply reply;
     std::string body;
-    fetch_all({base + "/api/v1/query?query=" + url_encode(dcgm_selector())},
-              {place.timeout, k_max_prometheus_bytes, true},
-              {[&](size_t, std::string_view piece) { body += piece; },
-               [&](size_t, const HttpReply& got) { reply = got; }});
+    const HttpReply reply = fetch(base + "/api/v1/query?query=" + url_encode(dcgm_selector()),
+                                  {place.timeout, k_max_prometheus_bytes, true}, body);
     const JsonTree answer = parse_json(body);
     const cJSON* result = cJSON_GetObjectItem(cJSON_GetObjectItem(answer.get(), "data"), "result");
     if (!reply.problem.empty() || cJSON_IsArray(result) == 0) {
-        const std::string_view error = text_in(cJSON_GetObjectItem(answer.get(), "error"));
+        const std::string_view error = text_in(answer.get(), "error");
         const std::string problem = !reply.problem.empty() ? reply.problem
                                     : !error.empty()
                                         ? std::string(error)
@@ -140,12 +133,10 @@ Problems ask_prometheus(const std::vector<Node*>& nodes, const TelemetryPlace& p
     std::vector<DcgmDevices> devices(nodes.size());
     for (const cJSON* series = result->child; series != nullptr; series = series->next) {
         const cJSON* metric = cJSON_GetObjectItem(series, "metric");
-        const auto labels = [&](std::string_view name) {
-            return text_in(cJSON_GetObjectItemCaseSensitive(metric, std::string(name).c_str()));
-        };
-        if (const auto node = finder.find(labels)) {
-            add_sample(devices[*node], labels("__name__"), labels,
-                       text_in(cJSON_GetArrayItem(cJSON_GetObjectItem(series, "value"), 1)));
+        const auto labels = [&](std::string_view name) { return text_in(metric, std::string(name).c_str()); };
+        const auto value = texts_in(series, "value");
+        if (const auto node = finder.find(labels); node && !value.empty()) {
+            add_sample(devices[*node], labels("__name__"), labels, value.front());
         }
     }
     Problems problems;
@@ -167,17 +158,22 @@ void read_telemetry(const std::vector<Node*>& nodes, const TelemetryPlace& place
     const Problems problems =
         place.prometheus.empty() ? ask_exporters(nodes, place) : ask_prometheus(nodes, place);
     std::map<std::string, std::vector<std::string>> nodes_by_problem;
-    std::vector<std::string> by_position;
     for (size_t i = 0; i < nodes.size(); ++i) {
         if (!problems[i].empty()) {
             nodes_by_problem[problems[i]].push_back(nodes[i]->name);
         }
-        if (std::ranges::any_of(nodes[i]->gpus, [](const Gpu& gpu) { return gpu.reading.by_position; })) {
-            by_position.push_back(nodes[i]->name);
-        }
     }
     for (const auto& [problem, names] : nodes_by_problem) {
         warnings.push_back(fmt::format("no telemetry for {}: {}", some_nodes(names), problem));
+    }
+}
+
+void warn_of_guessed_matches(const std::vector<Node*>& nodes, Warnings& warnings) {
+    std::vector<std::string> by_position;
+    for (const Node* node : nodes) {
+        if (std::ranges::any_of(node->gpus, [](const Gpu& gpu) { return gpu.reading.by_position; })) {
+            by_position.push_back(node->name);
+        }
     }
     if (!by_position.empty()) {
         warnings.push_back("readings on " + some_nodes(by_position) +

@@ -10,4 +10,7 @@ namespace gpu_report {
 // is a warning.
 void read_telemetry(const std::vector<Node*>& nodes, const TelemetryPlace& place, Warnings& warnings);
 
+// Of the readings that could be matched to their GPUs only by position.
+void warn_of_guessed_matches(const std::vector<Node*>& nodes, Warnings& warnings);
+
 }  // namespace gpu_report

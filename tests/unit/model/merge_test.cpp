@@ -17,21 +17,38 @@ double gpu_seconds(const std::vector<Run>& runs, Time now = k_t0 + 1000 * k_day)
     return sum;
 }
 
+// What sync adds for a node whose own records have not come yet.
+Record mending_record(const std::string& node, Time start, uint32_t restart) {
+    Record record = start_record(1, node, start, {0, 1}, "gpu[01-02]");
+    record.source = RecordSource::controller;
+    record.job.restart = restart;
+    record.slurm = run_record(1, start, -1, 4, "gpu[01-02]").slurm;
+    return record;
+}
+
 // One run on two nodes, told by some of those who can tell it.
 void add_random_run(Chance& chance, Time start, Time end, uint32_t restart, bool is_last,
-                    std::vector<Record>& records) {
-    const Record row = run_record(1, start, end, 4, "gpu[01-02]", is_last ? "COMPLETED" : "REQUEUED");
+                    const std::map<std::string, Seconds>& skews, std::vector<Record>& records) {
+    Record row = run_record(1, start, end, 4, "gpu[01-02]", is_last ? "COMPLETED" : "REQUEUED");
+    // Past half of Slurm's pause after a requeue, only the restart count tells which run a node means.
+    if (std::ranges::any_of(skews, [](const auto& node) { return std::abs(node.second) >= 60; })) {
+        row.job.restart = restart;
+    }
     records.push_back(row);
-    for (const std::string node : {"gpu01", "gpu02"}) {
-        const Seconds skew = chance.between(-20, 20);
+    for (const auto& [node, skew] : skews) {
+        if (chance.one_in(3)) {
+            records.push_back(mending_record(node, start, restart));
+        }
         Record prolog = start_record(1, node, start + skew, {0, 1}, "gpu[01-02]");
         prolog.job.restart = restart;
         if (node == "gpu01" && chance.one_in(2)) {
             prolog.slurm = run_record(1, start, -1, 4, "gpu[01-02]").slurm;
         }
         Record epilog = end_record(prolog, end + skew + 2);
+        epilog.estimated = chance.one_in(6);
         const int told = chance.between(0, 4);
         if (told == 1) {
+            epilog.estimated = false;
             epilog.start.reset();
             epilog.job.restart.reset();
         }
@@ -51,11 +68,14 @@ TEST_CASE("whatever nodes add, in any order and any number of times, Slurm's tim
     for (int round = 0; round < 3000; ++round) {
         std::vector<Record> records;
         const int count = chance.between(1, 3);
+        const int most = chance.pick<int>({20, 290});
+        const std::map<std::string, Seconds> skews{{"gpu01", chance.between(-most, most)},
+                                                   {"gpu02", chance.between(-most, most)}};
         double expected = 0;
         Time start = k_t0;
         for (int run = 0; run < count; ++run) {
             const Time end = start + chance.pick<int>({0, 5, 100, 5000});
-            add_random_run(chance, start, end, static_cast<uint32_t>(run), run + 1 == count, records);
+            add_random_run(chance, start, end, static_cast<uint32_t>(run), run + 1 == count, skews, records);
             expected += 4.0 * static_cast<double>(end - start);
             start = end + chance.pick<int>({120, 400, 90000});
         }
@@ -68,6 +88,31 @@ TEST_CASE("whatever nodes add, in any order and any number of times, Slurm's tim
         chance.shuffle(records);
         REQUIRE(merge_records(records) == runs);
     }
+}
+
+TEST_CASE("a short run on a node with a wrong clock counts once, also if sync has mended it") {
+    const Seconds skew = GENERATE(-120, 120);
+    const Record prolog = start_record(1, "gpu02", k_t0 + skew, {0, 1}, "gpu[01-02]");
+    const auto runs =
+        merge_records({prolog, end_record(prolog, k_t0 + skew + 2), mending_record("gpu02", k_t0, 0),
+                       run_record(1, k_t0, k_t0 + 2, 4, "gpu[01-02]")});
+    CHECK(runs.size() == 1);
+    CHECK(gpu_seconds(runs) == 8);
+}
+
+TEST_CASE("prologs that were told only their step's nodes make one run, on all of the job's nodes") {
+    std::vector<Record> records;
+    for (const std::string node : {"gpu01", "gpu02"}) {
+        records.push_back(start_record(1, node, k_t0, {0}));
+        records.push_back(end_record(records.back(), k_t0 + 10));
+        records.back().job_nodes = "gpu[01-03]";
+    }
+    CHECK(merge_records(records).size() == 1);
+    CHECK(gpu_seconds(merge_records(records)) == 20);
+
+    // The third node's epilog has not come yet.
+    records.front().slurm = run_record(1, k_t0, k_t0 + 10, 3, "").slurm;
+    CHECK(gpu_seconds(merge_records(records)) == 30);
 }
 
 TEST_CASE("a run with no end counts up to now, and never past its limit") {
@@ -111,6 +156,18 @@ TEST_CASE("one node's epilog ends the job, unless that node was only released") 
     Record last = end_record(first, k_t0 + 700);
     last.job_nodes = "gpu01";
     CHECK(gpu_seconds(merge_records({first, second, end, last})) == 800);
+}
+
+TEST_CASE("sacct's rows for a resized job count once, also if all have its first start") {
+    std::vector rows{run_record(1, k_t0, k_t0 + 4, 6, "gpu[01-03]", "RESIZING"),
+                     run_record(1, k_t0, k_t0 + 8, 4, "gpu[01-02]", "RESIZING"),
+                     run_record(1, k_t0, k_t0 + 11, 2)};
+    Chance chance(41);
+    for (int round = 0; round < 10; ++round) {
+        chance.shuffle(rows);
+        REQUIRE(merge_records(rows).size() == 1);
+        REQUIRE(gpu_seconds(merge_records(rows)) == 6 * 4 + 4 * 4 + 2 * 3);
+    }
 }
 
 TEST_CASE("a resized job is one run, a requeued job three, and a reused id another job") {

@@ -13,7 +13,7 @@ struct Read {
     SacctReader::Summary summary;
 };
 
-Read read(const std::string& text) {
+Read read_sacct(const std::string& text) {
     Read result;
     SacctReader reader({"f", {}, {}}, [&](Record record) { result.records.push_back(std::move(record)); });
     reader.feed(text);
@@ -53,7 +53,7 @@ TEST_CASE("any column order, delimiter and job name give the same jobs") {
             chance.pick<std::string>({"\n", "\r\n", name.find('\n') == std::string::npos ? "\r" : "\n"});
         const std::string text = join({header, row, row, ""}, end);
         CAPTURE(text);
-        const Read result = read(text);
+        const Read result = read_sacct(text);
         REQUIRE(result.summary.unreadable_rows == 0);
         REQUIRE(result.records.size() == 2);
         for (const Record& record : result.records) {
@@ -66,7 +66,7 @@ TEST_CASE("any column order, delimiter and job name give the same jobs") {
 }
 
 TEST_CASE("a bad row is named with its line, and costs no other") {
-    const Read result = read(
+    const Read result = read_sacct(
         "JobID|User|Start|End|AllocTRES|JobName\n1|alice|1773000000|1773000010|gres/"
         "gpu=1|ok\n2|alice|17730\n\n"
         "3|alice|yesterday|1773000010|gres/gpu=1|x\n4|alice|1773000020|1773000010|gres/gpu=1|x\n"
@@ -81,13 +81,14 @@ TEST_CASE("a bad row is named with its line, and costs no other") {
 }
 
 TEST_CASE("a file that cannot be used says why") {
-    CHECK_THROWS_WITH(read("\nJobID|User|Start|AllocTRES\n"), Contains("f:2") && Contains("no column End"));
-    CHECK_THROWS_WITH(read("1|alice|2\n"), Contains("--columns"));
-    CHECK_THROWS_WITH(read("JobID    User   Start\n------ ---- ----\n"), Contains("sacct -P"));
+    CHECK_THROWS_WITH(read_sacct("\nJobID|User|Start|AllocTRES\n"),
+                      Contains("f:2") && Contains("no column End"));
+    CHECK_THROWS_WITH(read_sacct("1|alice|2\n"), Contains("--columns"));
+    CHECK_THROWS_WITH(read_sacct("JobID    User   Start\n------ ---- ----\n"), Contains("sacct -P"));
 }
 
 TEST_CASE("the old AllocGRES counts, by name or by number") {
-    const Read result = read(
+    const Read result = read_sacct(
         "jobid|user|start|end|allocgres|ncpus\n1|a|1773000000|1773000010|gpu:k80:2|4\n2|a|1773000000|"
         "1773000010|7696487:3|4\n");
     CHECK(result.records.at(0).slurm.value().gpus == std::vector<GpuAmount>{{"k80", 2}});
@@ -97,7 +98,7 @@ TEST_CASE("the old AllocGRES counts, by name or by number") {
 
 TEST_CASE("Elapsed tells which of two like clock times was meant") {
     REQUIRE(use_time_zone("Europe/Oslo"));
-    const Read result = read(
+    const Read result = read_sacct(
         "JobID|User|Start|End|Elapsed|AllocTRES\n1|a|2026-10-25T02:10:00|2026-10-25T02:20:00|01:10:00|gres/"
         "gpu=1\n"
         "2|a|2026-10-25T02:10:00|2026-10-25T03:20:00|01:10:00|gres/"

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <functional>
+
+#include "reporter/answers/answer.h"
+#include "reporter/model/usage_row.h"
+#include "reporter/questions/usage/request.h"
+
+namespace gpu_report {
+
+// A usage report, --job or --who. Never calls Slurm.
+Answer answer_history(const Question& question, const Asker& asker);
+
+Json names_in_history(const std::vector<std::string>& clusters, const Asker& asker);
+
+// May be called again from the start, if the index proves damaged.
+using HistoryReader = std::function<void(History& history, const UsageContext& context, Warnings& warnings)>;
+
+// Gives the reader the ledger, as far as the asker may see it. Returns the warnings and notes, with no text.
+Answer read_history(const Asker& asker, Time now, const HistoryReader& reader);
+
+}  // namespace gpu_report

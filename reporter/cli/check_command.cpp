@@ -1,0 +1,173 @@
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cmath>
+#include <cstring>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "reporter/cli/commands.h"
+#include "reporter/health/mail.h"
+#include "reporter/health/round.h"
+#include "reporter/health/selection.h"
+#include "reporter/support/accounts.h"
+#include "reporter/support/embedded.h"
+#include "reporter/support/log.h"
+#include "reporter/support/stop_signals.h"
+#include "reporter/support/subprocess.h"
+#include "spank/record/file.h"
+
+namespace gpu_report {
+
+std::vector<EmbeddedFile> health_files();
+
+namespace {
+
+constexpr std::string_view k_check_help =
+    R"(gpu-report check: find sick GPUs, drain their nodes, and say who was hit.
+
+  gpu-report check --init     write gpu_checker_config.ini here, to fill in
+  gpu-report check --once     one round over ssh, as a table
+  gpu-report check            round after round, as the systemd unit does
+  gpu-report check --local    this node alone, for Slurm's HealthCheckProgram
+
+Nothing is drained unless the config says do_drain_nodes = True. The config is
+--config, or gpu_checker_config.ini in this directory, or gpu-report's own.
+
+  --resume   resume the nodes that the checker drained and that are well again
+  --json, --strict, --state-dir DIR, --config FILE, --timezone ZONE
+
+Exit codes: 0 all healthy, 1 a node is sick, 3 none is but one was not checked.
+)";
+
+constexpr const char* k_config_name = "gpu_checker_config.ini";
+
+ExitCode write_example(const std::string& path) {
+    const std::string text = embedded_text(health_files(), k_config_name);
+    Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR));
+    if (!file || write_all(file.get(), text) != text.size() || !file.close()) {
+        throw InputError(
+            fmt::format("cannot write {}: {}. Name another file with --config", path, std::strerror(errno)));
+    }
+    log_note("wrote " + path + ". Name your partitions in it, and try `gpu-report check --once`");
+    return ExitCode::answered;
+}
+
+// The config names programs to run, and the caller is often root, in a directory such as /tmp.
+void apply_local_config(Settings& settings) {
+    struct stat link {};
+    if (lstat(k_config_name, &link) != 0) {
+        return;
+    }
+    const Fd file(open(k_config_name, O_PATH | O_CLOEXEC));
+    struct stat status {};
+    if (link.st_uid != geteuid() || fstat(file.get(), &status) != 0 || status.st_uid != geteuid() ||
+        (status.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
+        throw InputError(
+            fmt::format("refusing {0} in this directory: it must be yours, and no one else may write it. Run "
+                        "`chmod go-w {0}`, or name it with --config",
+                        k_config_name));
+    }
+    const auto text = read_file(fmt::format("/proc/self/fd/{}", file.get()), k_max_ini_bytes);
+    if (!text) {
+        throw InputError(fmt::format("cannot read {}: {}", k_config_name, std::strerror(errno)));
+    }
+    apply_config(parse_ini(*text, k_config_name), settings);
+}
+
+std::string name_of_this_node() {
+    const std::string name = environment_variable("SLURMD_NODENAME");
+    return name.empty() ? host_name().substr(0, host_name().find('.')) : name;
+}
+
+// A signal ends it between rounds, so that a drain is never left without its mail.
+ExitCode keep_checking(const Settings& settings, const Logbook& log) {
+    const StopSignals stop;
+    const std::chrono::milliseconds pause(
+        std::max<int64_t>(std::lround(settings.check.pause_seconds * 1000), 100));
+    do {
+        try {
+            check_round(settings, std::nullopt, log);
+        } catch (const SourceError& error) {
+            log.error(error.what());
+        }
+    } while (!stop.come_within(pause));
+    return ExitCode::answered;
+}
+
+void check_settings(const CheckSettings& rules, bool is_local) {
+    require_mailable(rules.email);
+    if (rules.email.is_enabled && rules.email.names_smtp) {
+        log_note("the smtp_ settings are not used: mail goes through sendmail");
+    }
+    if (is_local) {
+        return;
+    }
+    require_selectable(rules.nodes);
+    if (!rules.ssh.keyfile.empty() && access(rules.ssh.keyfile.c_str(), R_OK) != 0) {
+        throw InputError(fmt::format("cannot read the keyfile {}: {}. Mend it in the config's [ssh]",
+                                     rules.ssh.keyfile, std::strerror(errno)));
+    }
+}
+
+ExitCode run_check(Invocation& call) {
+    const Options& flags = call.options;
+    if (flags.has("init")) {
+        for (const char* other : {"once", "local", "resume", "json"}) {
+            flags.refuse_both("init", other);
+        }
+        return write_example(flags.text("config").value_or(k_config_name));
+    }
+    if (!flags.has("config")) {
+        apply_local_config(call.settings);
+    }
+    CheckSettings& rules = call.settings.check;
+    rules.resumes = rules.resumes || flags.has("resume");
+    const bool is_local = flags.has("local");
+    check_settings(rules, is_local);
+    const bool is_loop = !is_local && !flags.has("once") && !flags.has("json");
+    const Logbook log(rules.logger, is_loop);
+    if (is_loop) {
+        return keep_checking(call.settings, log);
+    }
+    CheckReport report;
+    try {
+        report =
+            check_round(call.settings, is_local ? std::optional(name_of_this_node()) : std::nullopt, log);
+    } catch (const std::runtime_error& error) {
+        log.error(error.what());
+        throw;
+    }
+    call.warnings = report.warnings;
+    const ExitCode code = call.print(
+        {[&] { return check_text(report, call.style); }, [&] { return check_json(report); }, nullptr});
+    return report.count("sick") > 0        ? ExitCode::no
+           : report.count("unchecked") > 0 ? ExitCode::source_failed
+                                           : code;
+}
+
+}  // namespace
+
+Verb check_verb() {
+    return {"check",
+            k_check_help,
+            {{"--init", Flag::on_off},
+             {"--once", Flag::on_off},
+             {"--local", Flag::on_off},
+             {"--resume", Flag::on_off},
+             {"--json"},
+             {"--strict"},
+             {"--state-dir"},
+             {"--config"},
+             {"--timezone"}},
+            0,
+            run_check};
+}
+
+}  // namespace gpu_report

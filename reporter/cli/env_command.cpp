@@ -1,0 +1,105 @@
+#include <atomic>
+#include <csignal>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "reporter/cli/commands.h"
+#include "reporter/cli/progress_bar.h"
+#include "reporter/config/server_list.h"
+#include "reporter/servers/env_copy.h"
+#include "reporter/support/log.h"
+
+namespace gpu_report {
+namespace {
+
+constexpr std::string_view k_env_help = R"(gpu-report env copy: copy a conda environment to another server.
+
+  gpu-report env copy lab1:torch lab2
+  gpu-report env copy lab1:/data/envs/torch lab2 --name torch-old
+
+The archive goes through the servers' shared_dir if both have one, and else
+through this machine. A copy that fails or is interrupted leaves nothing behind.
+
+  --name NAME   the copy's name; by default the source's
+  --force       replace an environment of that name
+  --stream      go through this machine, even with a shared directory
+  --ignore-editable-packages, --ignore-missing-files
+                for conda-pack; the copy may then be incomplete
+  --json, --servers FILE, --config FILE
+)";
+
+std::atomic<bool> is_interrupted = false;
+
+std::string describe(const std::string& step, const CopyRequest& request) {
+    return step == "check"     ? "checking both servers"
+           : step == "install" ? "installing conda-pack on " + request.source.alias
+           : step == "pack"    ? "packing " + request.env
+           : step == "send"    ? "sending it to " + request.target.alias
+           : step == "unpack"  ? "unpacking"
+                               : "running conda-unpack";
+}
+
+ExitCode run_env(Invocation& call) {
+    const Options& flags = call.options;
+    const std::vector<std::string>& words = call.operands;
+    call.action_in(0, {"copy"}, "env");
+    const size_t colon = words.size() == 3 ? words[1].rfind(':') : std::string::npos;
+    if (colon == std::string::npos) {
+        throw InputError("write gpu-report env copy SOURCE:ENV TARGET, as in lab1:torch lab2");
+    }
+    const std::vector<Server> servers = load_servers(call.settings);
+    CopyRequest request{find_server(servers, words[1].substr(0, colon)),
+                        words[1].substr(colon + 1),
+                        find_server(servers, words[2]),
+                        flags.text("name").value_or(""),
+                        flags.has("force"),
+                        flags.has("stream")};
+    for (const std::string flag : {"ignore-editable-packages", "ignore-missing-files"}) {
+        if (flags.has(flag)) {
+            request.pack_options.push_back("--" + flag);
+        }
+    }
+    // The first signal waits for the servers to clean up. A second does not, and they still do.
+    for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
+        std::signal(number, [](int received) {
+            is_interrupted = true;
+            std::signal(received, SIG_DFL);
+        });
+    }
+    const ProgressBar bar(call.style);
+    std::string step;
+    const auto show = [&](const CopyProgress& progress) {
+        if (std::exchange(step, progress.step) != progress.step) {
+            bar.draw("");
+            log_note(describe(step, request));
+        }
+        if (progress.done) {
+            bar.show("", *progress.done);
+        }
+    };
+    const auto [path, warnings] = copy_env(request, call.settings.server_rules, show, is_interrupted);
+    call.warnings = warnings;
+    return call.confirm("Copied to " + request.target.alias + ":" + path,
+                        std::move(Json::object().set("server", request.target.alias).set("path", path)));
+}
+
+}  // namespace
+
+Verb env_verb() {
+    return {"env",
+            k_env_help,
+            {{"--name"},
+             {"--force", Flag::on_off},
+             {"--stream", Flag::on_off},
+             {"--ignore-editable-packages", Flag::on_off},
+             {"--ignore-missing-files", Flag::on_off},
+             {"--json"},
+             {"--servers"},
+             {"--config"}},
+            3,
+            run_env};
+}
+
+}  // namespace gpu_report

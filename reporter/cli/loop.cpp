@@ -1,0 +1,100 @@
+#include "reporter/cli/loop.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <future>
+
+#include "reporter/cli/screen.h"
+#include "reporter/support/log.h"
+#include "reporter/support/words.h"
+
+namespace gpu_report {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+using MakePage = std::function<Answer(const Style&)>;
+
+// Pages are made in the background, so that keys work while Slurm is slow. When that fails, the last stays
+// up.
+class Loop {
+public:
+    Loop(const MakePage& make_page, Clock::duration interval)
+        : m_make_page(make_page), m_interval(interval) {}
+
+    void run() {
+        Screen screen;
+        for (auto event = Screen::Event::redraw; event != Screen::Event::quit;
+             event = screen.wait(m_next.valid() ? 20ms : 100ms)) {
+            if (advance() || event == Screen::Event::redraw) {
+                screen.show(page(), status());
+            }
+        }
+    }
+
+private:
+    // Whether there is something new to show.
+    bool advance() {
+        const Style style = Style::of_standard_output();
+        if (!m_next.valid() && (Clock::now() >= m_due || style.width != m_width)) {
+            m_due = Clock::now() + m_interval;
+            m_width = style.width;
+            m_next = std::async(std::launch::async, m_make_page, style);
+        }
+        if (!m_next.valid() || m_next.wait_for(0s) != std::future_status::ready) {
+            return false;
+        }
+        // However slow the controller is, it gets a rest.
+        m_due = std::max(m_due, Clock::now() + m_interval / 2);
+        try {
+            m_last = m_next.get();
+            m_problem.clear();
+        } catch (const SourceError& error) {
+            m_problem = error.what();
+        } catch (const InputError& error) {
+            if (!m_last.as_of) {
+                throw;
+            }
+            m_problem = error.what();
+        }
+        return true;
+    }
+
+    std::string status() const {
+        return m_last.as_of
+                   ? (m_problem.empty() ? "" : "STALE, from ") + format_local(*m_last.as_of).substr(11)
+                   : "asking";
+    }
+
+    std::string page() const {
+        const Style style = Style::of_standard_output();
+        std::string text;
+        for (const std::string& warning : m_problem.empty() ? m_last.warnings : Warnings{m_problem}) {
+            const std::string lines = wrap(printable(warning), style.page_width(), "  ");
+            for (const auto line : split(trim(lines), "\n")) {
+                text += style.paint(line, m_problem.empty() ? ink::k_yellow : ink::k_red) + "\n";
+            }
+        }
+        return text + m_last.text;
+    }
+
+    const MakePage& m_make_page;
+    Clock::duration m_interval;
+    Clock::time_point m_due;
+    size_t m_width = 0;
+    std::future<Answer> m_next;
+    Answer m_last;
+    std::string m_problem;
+};
+
+}  // namespace
+
+void run_loop(const MakePage& make_page, std::chrono::duration<double> interval) {
+    Loop loop(make_page, std::chrono::duration_cast<Clock::duration>(interval));
+    loop.run();
+    // Without waiting for a call to Slurm that may be hanging.
+    _exit(0);
+}
+
+}  // namespace gpu_report

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+
+#include "reporter/answers/answer.h"
+
+namespace gpu_report {
+
+// Keeps a page on the terminal, and has it made anew at each interval, until the user quits.
+[[noreturn]] void run_loop(const std::function<Answer(const Style&)>& make_page,
+                           std::chrono::duration<double> interval);
+
+}  // namespace gpu_report

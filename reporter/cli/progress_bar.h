@@ -1,0 +1,44 @@
+#pragma once
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <cmath>
+#include <string>
+#include <string_view>
+
+#include "reporter/support/words.h"
+#include "reporter/views/style.h"
+#include "spank/record/file.h"
+
+namespace gpu_report {
+
+// Drawn on standard error if that is a terminal, and wiped at the end.
+class ProgressBar {
+public:
+    explicit ProgressBar(const Style& style) : m_style(style) {}
+    ProgressBar(const ProgressBar&) = delete;
+    ProgressBar& operator=(const ProgressBar&) = delete;
+    ~ProgressBar() { draw(""); }
+
+    void show(std::string_view label, double done) const {
+        const std::string bar = m_style.bar(done, k_width);
+        draw(fmt::format("{} [{}{}] {:3}%", label, bar, std::string(k_width - display_width(bar), ' '),
+                         std::lround(done * 100)));
+    }
+
+    void draw(const std::string& line) const {
+        if (m_is_shown && line != m_line) {
+            write_all(STDERR_FILENO, "\r" + (m_line = line) + "\x1b[K");
+        }
+    }
+
+private:
+    static constexpr size_t k_width = 40;
+
+    const Style& m_style;
+    bool m_is_shown = isatty(STDERR_FILENO) != 0;
+    mutable std::string m_line;
+};
+
+}  // namespace gpu_report

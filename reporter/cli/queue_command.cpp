@@ -1,0 +1,209 @@
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <iterator>
+#include <string>
+#include <string_view>
+#include <thread>
+#include <vector>
+
+#include "reporter/cli/commands.h"
+#include "reporter/config/server_list.h"
+#include "reporter/servers/queue.h"
+#include "reporter/servers/queue_ledger.h"
+#include "reporter/support/words.h"
+#include "reporter/views/table.h"
+#include "spank/record/hostlist.h"
+
+namespace gpu_report {
+namespace {
+
+constexpr std::string_view k_queue_help =
+    R"(gpu-report queue: run jobs on a plain server as its GPUs become free.
+
+  gpu-report queue lab1 install        or update; install DIR for another place
+  gpu-report queue lab1 add --gpus 2 --dir '~/project' --conda torch -- \
+      python train.py --lr 0.1
+  gpu-report queue lab1 start          the daemon; stop leaves jobs running
+  gpu-report queue lab1 status
+  gpu-report queue lab1 logs 3 --follow
+  gpu-report queue lab1 cancel 3
+
+Jobs start in order, each with its own GPUs in CUDA_VISIBLE_DEVICES. A command
+of several words is run as they are; one of a single word is bash code.
+
+  --gpus N       by default 1
+  --dir DIR      on the server; by default the home directory
+  --conda ENV    a name or a path
+  --name NAME    what reports call the job
+  --json, --servers FILE, --state-dir DIR, --config FILE, --timezone ZONE
+)";
+
+constexpr size_t k_finished_jobs_shown = 20;
+
+JobId job_in(const std::string& word) {
+    const auto id = parse_number<JobId>(word);
+    if (!id) {
+        throw InputError(quote(word) + " is not a job's number; `status` lists them");
+    }
+    return *id;
+}
+
+std::string status_text(const QueueStatus& status, const std::string& alias, const Style& style) {
+    using Column = Table::Column;
+    using State = QueueJob::State;
+    Table table({{"JOB", Column::right},
+                 {"STATE"},
+                 {"GPUS"},
+                 {"START"},
+                 {"TIME", Column::right},
+                 {"EXIT", Column::right},
+                 {"NAME", Column::shrinks}});
+    const auto is_over = [](const QueueJob& job) { return job.state > State::running; };
+    const auto left_out =
+        std::max<int64_t>(std::ranges::count_if(status.jobs, is_over) - int64_t{k_finished_jobs_shown}, 0);
+    int64_t passed = 0;
+    for (const QueueJob& job : status.jobs) {
+        if (is_over(job) && passed++ < left_out) {
+            continue;
+        }
+        std::vector<int> indices;
+        std::ranges::transform(job.gpus, std::back_inserter(indices), &HeldGpu::index);
+        const bool is_bad = job.state == State::failed || job.state == State::lost;
+        table.add({std::to_string(job.id),
+                   {job.state_name(), is_bad                        ? ink::k_red
+                                      : job.state == State::running ? ink::k_green
+                                                                    : ""},
+                   job.start ? format_indices(indices) : fmt::format("wants {}", job.gpu_count),
+                   job.start ? format_local(*job.start) : "",
+                   job.start
+                       ? format_duration(std::max<Seconds>(job.end.value_or(status.now) - *job.start, 0))
+                       : "",
+                   job.exit_code ? std::to_string(*job.exit_code) : "",
+                   job.title()});
+    }
+    return fmt::format("{}: the queue is {}.\n", printable(alias),
+                       status.is_running ? "running" : "stopped") +
+           (table.empty() ? "" : "\n" + table.draw(style)) +
+           (left_out > 0 ? fmt::format("--json has {} more.\n", counted(left_out, "earlier job")) : "");
+}
+
+// On a terminal, only line breaks, returns and tabs keep their meaning.
+std::string tamed(std::string_view bytes) {
+    std::string text;
+    for (size_t end = 0; !bytes.empty(); bytes.remove_prefix(std::min(end + 1, bytes.size()))) {
+        end = std::min(bytes.find_first_of("\n\r\t"), bytes.size());
+        text.append(printable(bytes.substr(0, end))).append(bytes.substr(end, 1));
+    }
+    return text;
+}
+
+ExitCode print_log(Queue& queue, JobId job, const Invocation& call) {
+    for (int64_t offset = 0;;) {
+        const LogPiece piece = queue.log(job, offset);
+        call.print(Answer{call.style.width > 0 ? tamed(piece.bytes) : piece.bytes, {}});
+        offset = piece.next_offset;
+        if (piece.bytes.size() < k_log_piece && (piece.job_is_over || !call.options.has("follow"))) {
+            return ExitCode::answered;
+        }
+        std::this_thread::sleep_for(std::chrono::seconds(piece.bytes.size() < k_log_piece ? 1 : 0));
+    }
+}
+
+JobRequest job_request(const Options& flags, std::vector<std::string> words) {
+    if (words.size() > 1) {
+        std::ranges::transform(words, words.begin(), shell_word);
+    }
+    const auto text = [&](const char* flag) { return flags.text(flag).value_or(""); };
+    return {join(words, " "), text("dir"), flags.positive<int>("gpus").value_or(1), text("conda"),
+            text("name")};
+}
+
+void check_words(const Invocation& call, const std::string& action) {
+    std::vector<std::string_view> flags{"servers", "state-dir", "config", "timezone",
+                                        action == "logs" ? "follow" : "json"};
+    if (action == "add") {
+        flags.insert(flags.end(), {"gpus", "conda", "name"});
+    }
+    if (action == "add" || action == "install") {
+        flags.emplace_back("dir");
+    }
+    call.allow_only(flags, "queue " + action);
+    const size_t given = call.operands.size() - 2;
+    const bool needs_one = action == "add" || action == "logs" || action == "cancel";
+    const size_t most = action == "add" || action == "cancel" ? SIZE_MAX
+                        : needs_one || action == "install"    ? 1
+                                                              : 0;
+    if (given > most || (needs_one && given == 0)) {
+        throw InputError(fmt::format("{} takes {}; see gpu-report queue --help", action,
+                                     action == "add" ? "a command, after --"
+                                     : needs_one     ? "a job's number"
+                                     : most == 1     ? "one directory"
+                                                     : "no more words"));
+    }
+}
+
+ExitCode run_queue(Invocation& call) {
+    const std::string action =
+        call.action_in(1, {"install", "add", "start", "stop", "status", "logs", "cancel"}, "queue");
+    check_words(call, action);
+    const Settings& settings = call.settings;
+    const Server server = find_server(load_servers(settings), call.operands[0]);
+    const std::vector<std::string> rest(call.operands.begin() + 2, call.operands.end());
+    if (action == "install") {
+        const std::string directory =
+            install_queue(settings, server, rest.empty() ? call.options.text("dir").value_or("") : rest[0]);
+        return call.confirm("The runner is in " + server.alias + ":" + directory,
+                            std::move(Json::object().set("directory", directory)));
+    }
+    Queue queue(server, settings.server_rules);
+    if (action == "logs") {
+        return print_log(queue, job_in(rest[0]), call);
+    }
+    JobId added = 0;
+    if (action == "add") {
+        added = queue.add(job_request(call.options, rest));
+    } else if (action == "start") {
+        queue.start();
+    } else if (action == "stop") {
+        queue.stop();
+    } else {
+        std::ranges::for_each(
+            rest, [&](JobId job) { queue.cancel(job); }, job_in);
+    }
+    const QueueStatus status = queue.status();
+    if (!status.is_installed) {
+        throw InputError(fmt::format("{}: no queue is installed in {}; install it first", server.alias,
+                                     queue.directory()));
+    }
+    call.warnings = warnings_of(status);
+    record_queue(settings, server, status, call.warnings);
+    if (action == "add") {
+        return call.confirm(fmt::format("Added job {}.", added), std::move(Json::object().set("job", added)));
+    }
+    return call.print({[&] { return status_text(status, server.alias, call.style); },
+                       [&] { return queue_json(status); }, nullptr});
+}
+
+}  // namespace
+
+Verb queue_verb() {
+    return {"queue",
+            k_queue_help,
+            {{"--gpus"},
+             {"--dir,--cwd"},
+             {"--conda,--env"},
+             {"--name"},
+             {"--follow", Flag::on_off},
+             {"--json"},
+             {"--servers"},
+             {"--state-dir"},
+             {"--config"},
+             {"--timezone"}},
+            SIZE_MAX,
+            run_queue};
+}
+
+}  // namespace gpu_report

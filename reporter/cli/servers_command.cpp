@@ -1,0 +1,196 @@
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <functional>
+#include <iostream>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "reporter/cli/commands.h"
+#include "reporter/config/server_list.h"
+#include "reporter/servers/host_key.h"
+#include "reporter/support/log.h"
+#include "reporter/support/words.h"
+#include "reporter/views/table.h"
+#include "spank/record/text.h"
+
+namespace gpu_report {
+namespace {
+
+constexpr std::string_view k_servers_help =
+    R"(gpu-report servers: keep the list of plain GPU servers, reached over ssh.
+
+  gpu-report servers add lab1 alice@10.0.0.5
+  gpu-report servers add lab2 alice@gpu2.example.org --port 2222 --password
+  gpu-report servers trust lab1         check and accept its host key
+  gpu-report servers edit lab1 --conda-root /opt/conda
+  gpu-report servers remove lab2
+  gpu-report servers list
+
+The map, --free and the dashboard then show them. For add and edit:
+
+  --hostname NAME, --user NAME, --port N, --alias NEW_ALIAS
+  --password             ask for a password, or read it from standard input
+  --key                  log in with a key again
+  --identity-file FILE   by default ssh's own config, agent and keys
+  --conda-root DIR       what `conda info --base` prints there
+  --shared-dir DIR       that server's path to a directory that all share
+  --queue-dir DIR        where its queue is
+  --servers FILE         in place of ~/.config/gpu-report/servers.json
+  --json, --config FILE
+
+An empty value unsets a key. `trust ALIAS FINGERPRINT` asks no question.
+)";
+
+std::string read_line(std::string_view prompt, bool is_secret) {
+    termios saved{};
+    const bool is_terminal = tcgetattr(STDIN_FILENO, &saved) == 0;
+    if (is_terminal) {
+        termios quiet = saved;
+        quiet.c_lflag = is_secret ? (quiet.c_lflag & ~static_cast<tcflag_t>(ECHO)) | ECHONL : quiet.c_lflag;
+        tcsetattr(STDIN_FILENO, TCSANOW, &quiet);
+        write_all(STDERR_FILENO, prompt);
+    }
+    std::string line;
+    std::getline(std::cin, line);
+    if (is_terminal) {
+        tcsetattr(STDIN_FILENO, TCSANOW, &saved);
+    }
+    return line.substr(0, line.find('\r'));
+}
+
+std::function<void(Server&)> changes_in(const Options& flags) {
+    flags.refuse_both("password", "key");
+    const std::string password = flags.has("password") ? read_line("Password: ", true) : "";
+    if (flags.has("password") && password.empty()) {
+        throw InputError("the password is empty; type it, or give it on standard input");
+    }
+    return [&flags, password](Server& server) {
+        for (const auto& [key, member] : k_server_fields) {
+            std::string flag = key;
+            std::ranges::replace(flag, '_', '-');
+            server.*member = flags.text(flag).value_or(server.*member);
+        }
+        if (const auto port = flags.text("port")) {
+            server.port = port_in(*port);
+        }
+        if (flags.has("password") || flags.has("key")) {
+            server.password = password;
+        }
+    };
+}
+
+ExitCode list(Invocation& call) {
+    const std::vector<Server> servers = load_servers(call.settings);
+    const std::string& path = call.settings.servers_file;
+    struct stat status {};
+    if (!std::ranges::all_of(servers, &std::string::empty, &Server::password) &&
+        stat(path.c_str(), &status) == 0 && (status.st_mode & (S_IRGRP | S_IROTH)) != 0) {
+        call.warnings.push_back(
+            fmt::format("others can read the passwords in {0}; run `chmod 600 {0}`", path));
+    }
+    const auto text = [&]() -> std::string {
+        Table table({{"ALIAS"},
+                     {"HOSTNAME"},
+                     {"PORT", Table::Column::right},
+                     {"USER"},
+                     {"LOGIN"},
+                     {"CONDA ROOT"},
+                     {"SHARED DIR"},
+                     {"QUEUE DIR"}});
+        for (const Server& server : servers) {
+            table.add({server.alias, server.hostname, std::to_string(server.port.value_or(22)), server.user,
+                       server.password.empty() ? "key" : "password", server.conda_root, server.shared_dir,
+                       server.queue_dir});
+        }
+        return table.empty() ? "No servers. Add one with `gpu-report servers add ALIAS USER@HOST`.\n"
+                             : table.draw(call.style);
+    };
+    return call.print({text, [&] { return servers_json(servers); }, nullptr});
+}
+
+void trust(const Connection& connection, std::string fingerprint) {
+    if (fingerprint.empty()) {
+        fingerprint = fetch_host_key(connection).fingerprint;
+        if (fingerprint.empty()) {
+            return;
+        }
+        log_note("its host key is " + fingerprint +
+                 ". Compare that with what `ssh-keygen -l -f /etc/ssh/ssh_host_ed25519_key.pub` prints on "
+                 "the server");
+        if (!to_lower(read_line("Trust it? [y/N] ", false)).starts_with('y')) {
+            throw InputError("not trusted; answer y, or give the fingerprint after the alias");
+        }
+    }
+    trust_host_key(connection, fingerprint);
+}
+
+ExitCode run_servers(Invocation& call) {
+    const std::vector<std::string>& words = call.operands;
+    const std::string action = call.action_in(0, {"list", "add", "edit", "remove", "trust"}, "servers");
+    const size_t most = action == "list" ? 1 : action == "add" || action == "trust" ? 3 : 2;
+    // The words are not repeated, because one may be a password.
+    if (words.size() > most || (action != "list" && words.size() < 2) ||
+        (words.size() == 3 && call.options.has("hostname"))) {
+        throw InputError("wrong number of words for servers " + action +
+                         ". --password takes no value: it asks. See gpu-report servers --help");
+    }
+    if (action != "add" && action != "edit") {
+        call.allow_only({"json", "servers", "config"}, "servers " + action);
+    }
+    if (action == "list") {
+        return list(call);
+    }
+    const Settings& settings = call.settings;
+    const std::string& alias = words[1];
+    const std::string extra = words.size() > 2 ? words[2] : "";
+    if (action == "add") {
+        Server server;
+        server.alias = alias;
+        server.hostname = extra.substr(extra.rfind('@') + 1);
+        server.user = extra.substr(0, extra.size() - std::min(extra.size(), server.hostname.size() + 1));
+        changes_in(call.options)(server);
+        add_server(settings.servers_file, server);
+        return call.confirm("Added " + alias + ".");
+    }
+    const Connection connection(find_server(load_servers(settings), alias), settings.server_rules);
+    if (action == "trust") {
+        trust(connection, extra);
+        return call.confirm("The host key of " + alias + " is known.");
+    }
+    if (action == "edit") {
+        edit_server(settings.servers_file, alias, changes_in(call.options));
+    } else {
+        remove_server(settings.servers_file, alias);
+    }
+    connection.close();
+    return call.confirm((action == "edit" ? "Changed " : "Removed ") + alias + ".");
+}
+
+}  // namespace
+
+Verb servers_verb() {
+    return {"servers",
+            k_servers_help,
+            {{"--alias"},
+             {"--hostname,--host"},
+             {"--user"},
+             {"--port"},
+             {"--password", Flag::on_off},
+             {"--key", Flag::on_off},
+             {"--identity-file"},
+             {"--conda-root"},
+             {"--shared-dir"},
+             {"--queue-dir"},
+             {"--servers"},
+             {"--json"},
+             {"--config"}},
+            SIZE_MAX,
+            run_servers};
+}
+
+}  // namespace gpu_report

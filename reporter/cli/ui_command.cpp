@@ -1,0 +1,59 @@
+#include <filesystem>
+#include <string_view>
+
+#include <unistd.h>
+#include "reporter/cli/commands.h"
+#include "reporter/support/errand.h"
+#include "reporter/web/sidecar.h"
+
+namespace gpu_report {
+namespace {
+
+constexpr std::string_view k_ui_help = R"(gpu-report ui: the dashboard, for you alone, with your servers.
+
+  gpu-report ui
+  gpu-report ui --no-browser --listen 8090    to reach it through an ssh tunnel
+
+It has pages to keep the list of servers, copy environments and run queues. It
+listens on loopback, and prints a link that lets in one browser, once.
+
+  --listen PORT   by default any free one
+  --no-browser    only print the link
+  --servers FILE, --state-dir DIR, --config FILE, --timezone ZONE
+)";
+
+ExitCode run_ui(Invocation& call) {
+    Settings& settings = call.settings;
+    ServeSettings own;
+    own.listen = call.options.text("listen").value_or("127.0.0.1:0");
+    own.login = LoginMethod::link;
+    own.session_length = 365 * k_day;
+    own.poll_every = settings.serve.poll_every;
+    own.with_telemetry = settings.serve.with_telemetry;
+    own.opens_browser = !call.options.has("no-browser");
+    settings.serve = own;
+    settings.servers_file_is_named = false;
+    if (!settings.state_dir || (settings.state_dir_is_sites && !can_read_directory(*settings.state_dir))) {
+        std::error_code reported_on_use;
+        std::filesystem::create_directories(settings.state_dir.emplace(personal_state_dir()),
+                                            reported_on_use);
+    }
+    run_sidecar(settings);
+}
+
+}  // namespace
+
+Verb ui_verb() {
+    return {"ui",
+            k_ui_help,
+            {{"--listen"},
+             {"--no-browser", Flag::on_off},
+             {"--servers"},
+             {"--state-dir"},
+             {"--config"},
+             {"--timezone"}},
+            0,
+            run_ui};
+}
+
+}  // namespace gpu_report

@@ -1,0 +1,138 @@
+#include "reporter/config/keys.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+
+#include "reporter/config/values.h"
+#include "reporter/support/words.h"
+
+namespace gpu_report {
+namespace {
+
+// That of the entry's [cluster NAME].
+RemoteCluster& remote_of(const IniEntry& entry, Settings& settings) {
+    const auto words = split_words(entry.section);
+    if (words.size() != 2 || words[1] == "all" || words[1] == "local") {
+        throw entry.error(fmt::format(
+            "cannot read [{}]; write [cluster NAME], with a name other than all and local", entry.section));
+    }
+    const auto known = std::ranges::find(settings.remotes, words[1], &RemoteCluster::name);
+    // ssh's own config may well know the name.
+    return known != settings.remotes.end()
+               ? *known
+               : settings.remotes.emplace_back(RemoteCluster{std::string(words[1]), std::string(words[1])});
+}
+
+using Entry = const IniEntry&;
+
+constexpr auto k_keys = std::to_array<Key>({
+    {"general", "state_dir", [](Entry entry, Settings& settings) { settings.state_dir = path_in(entry); }},
+    {"general", "timezone",
+     [](Entry entry, Settings&) {
+         if (!use_time_zone(entry.value)) {
+             throw entry.error(no_such_zone(entry.value));
+         }
+     }},
+    {"general", "max_open_run",
+     [](Entry entry, Settings& settings) { settings.max_open_run = duration_in(entry); }},
+    {"general", "slurm_timeout",
+     [](Entry entry, Settings& settings) {
+         settings.slurm_timeout = std::chrono::seconds(duration_in(entry));
+     }},
+    {"general", "admins",
+     [](Entry entry, Settings& settings) { settings.admins = words_in(entry.value, true); }},
+    {"general", "only_mine", [](Entry entry, Settings& settings) { settings.only_mine = boolean_in(entry); }},
+    {"general", "private", [](Entry entry, Settings& settings) { settings.keep_private = to_lower(entry.value) == "auto" ? std::nullopt : std::optional(boolean_in(entry)); }},
+    {"general", "server", [](Entry entry, Settings& settings) { settings.server = server_named(entry.value, entry.place + ": server"); }},
+    {"general", "munge_socket", [](Entry entry, Settings& settings) { settings.munge_socket = path_in(entry); }},
+    {"serve", "listen", [](Entry entry, Settings& settings) { settings.serve.listen = entry.value; }},
+    {"serve", "url", [](Entry entry, Settings& settings) { settings.serve.url = url_in(entry); }},
+    {"serve", "public", [](Entry entry, Settings& settings) { settings.serve.is_public = boolean_in(entry); }},
+    {"serve", "login", [](Entry entry, Settings& settings) { settings.serve.login = static_cast<LoginMethod>(choice_in(entry, {k_login_methods.begin(), k_login_methods.end() - 1})); }},
+    {"serve", "pam_service", [](Entry entry, Settings& settings) { settings.serve.pam_service = entry.value; }},
+    {"serve", "login_host", [](Entry entry, Settings& settings) { settings.serve.login_host = entry.value; }},
+    {"serve", "ssh_options", [](Entry entry, Settings& settings) { settings.serve.ssh_options = words_in(entry.value, false); }},
+    {"serve", "proxy_header", [](Entry entry, Settings& settings) { settings.serve.proxy_header = entry.value; }},
+    {"serve", "proxy_addresses", [](Entry entry, Settings& settings) { settings.serve.proxy_addresses = words_in(entry.value, true); }},
+    {"serve", "proxy_logout_url", [](Entry entry, Settings& settings) { settings.serve.proxy_logout_url = url_in(entry); }},
+    {"serve", "token_file", [](Entry entry, Settings& settings) { settings.serve.token_file = path_in(entry); }},
+    {"serve", "session_length", [](Entry entry, Settings& settings) { settings.serve.session_length = duration_in(entry); }},
+    {"serve", "poll_every", [](Entry entry, Settings& settings) { settings.serve.poll_every = duration_in(entry); }},
+    {"serve", "sync_every", [](Entry entry, Settings& settings) { settings.serve.sync_every = duration_in(entry); }},
+    {"serve", "telemetry", [](Entry entry, Settings& settings) { settings.serve.with_telemetry = boolean_in(entry); }},
+    {"serve", "banner", [](Entry entry, Settings& settings) { settings.serve.banner = entry.value; }},
+    {"telemetry", "port",
+     [](Entry entry, Settings& settings) { settings.telemetry.port = number_in(entry, 1, 65535); }},
+    {"telemetry", "url", [](Entry entry, Settings& settings) { settings.telemetry.url = url_in(entry); }},
+    {"telemetry", "prometheus",
+     [](Entry entry, Settings& settings) { settings.telemetry.prometheus = url_in(entry); }},
+    {"telemetry", "timeout",
+     [](Entry entry, Settings& settings) {
+         settings.telemetry.timeout = std::chrono::seconds(std::min(duration_in(entry), k_hour));
+     }},
+    {"telemetry", "idle_below",
+     [](Entry entry, Settings& settings) { settings.idle_below_percent = number_in(entry, 0.1, 100.0); }},
+    {"servers", "file", [](Entry entry, Settings& settings) { settings.servers_file = path_in(entry); }},
+    {"servers", "busy_utilisation", [](Entry entry, Settings& settings) { settings.server_rules.busy_percent = number_in(entry, 1.0, 101.0); }},
+    {"servers", "busy_memory", [](Entry entry, Settings& settings) { settings.server_rules.busy_memory_mib = size_in(entry); }},
+    {"servers", "timeout", [](Entry entry, Settings& settings) { settings.server_rules.timeout = std::chrono::seconds(std::min(duration_in(entry), k_hour)); }},
+    {"servers", "patience", [](Entry entry, Settings& settings) { settings.server_rules.patience = std::chrono::seconds(std::min(duration_in(entry), k_hour)); }},
+{"servers", "keep_open", [](Entry entry, Settings& settings) { settings.server_rules.keep_open = std::chrono::seconds(std::min(duration_in(entry), 30 * k_day)); }},
+    {"servers", "ssh_options", [](Entry entry, Settings& settings) { settings.server_rules.ssh_options = words_in(entry.value, false); }},
+    {"vram", "*",
+     [](Entry entry, Settings& settings) {
+         const auto mib = parse_size_mib(entry.value);
+         if (!mib || *mib < 1024) {
+             throw entry.error(fmt::format("{} = {} is not a GPU's memory; write one such as 80G", entry.key,
+                                           quote(entry.value)));
+         }
+         settings.vram_mib_by_type[entry.key] = *mib;
+     }},
+    {"cluster", "ssh",
+     [](Entry entry, Settings& settings) { remote_of(entry, settings).destination = entry.value; }},
+    {"cluster", "ssh_options",
+     [](Entry entry, Settings& settings) {
+         remote_of(entry, settings).ssh_options = words_in(entry.value, false);
+     }},
+    {"cluster", "url", [](Entry entry, Settings& settings) { remote_of(entry, settings).url = url_in(entry); }},
+    {"cluster", "token", [](Entry entry, Settings& settings) { remote_of(entry, settings).token = entry.value; }},
+    {"cluster", "token_file", [](Entry entry, Settings& settings) { remote_of(entry, settings).token_file = path_in(entry); }},
+    {"cluster", "setup",
+     [](Entry entry, Settings& settings) { remote_of(entry, settings).setup = entry.value; }},
+    {"cluster", "prometheus",
+     [](Entry entry, Settings& settings) { remote_of(entry, settings).prometheus = url_in(entry); }},
+});
+
+}  // namespace
+
+void apply_key(const IniEntry& entry, Settings& settings) {
+    const std::string section =
+        entry.section.empty() ? "general" : to_lower(split_words(entry.section).front());
+    std::vector<std::string> sections{"prices", "budget"};
+    std::vector<std::string> keys;
+    std::vector<Key> all(k_keys.begin(), k_keys.end());
+    all.insert(all.end(), check_keys().begin(), check_keys().end());
+    for (const Key& key : all) {
+        if (key.section == section && (key.name == entry.key || key.name == "*")) {
+            key.apply(entry, settings);
+            return;
+        }
+        if (key.section == section) {
+            keys.emplace_back(key.name);
+        }
+        if (sections.back() != key.section) {
+            sections.emplace_back(key.section);
+        }
+    }
+    if (keys.empty()) {
+        throw entry.error(fmt::format("there is no section [{}]; the sections are {}.{}", entry.section,
+                                      join(sections, ", "), suggestion(section, sections)));
+    }
+    throw entry.error(fmt::format("[{}] has no setting {}; it has {}.{}", section, quote(entry.key),
+                                  join(keys, ", "), suggestion(entry.key, keys)));
+}
+
+}  // namespace gpu_report

@@ -1,0 +1,93 @@
+#include "reporter/config/values.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "reporter/support/subprocess.h"
+#include "reporter/support/words.h"
+#include "spank/record/gres.h"
+#include "spank/record/slurm_conf.h"
+
+namespace gpu_report {
+
+Seconds duration_in(const IniEntry& entry) {
+    const auto bare_seconds =
+        entry.key.ends_with("timeout") ? parse_number<Seconds>(entry.value) : std::nullopt;
+    const auto duration = bare_seconds ? bare_seconds : parse_duration(entry.value);
+    if (!duration || *duration <= 0 || *duration > k_max_time) {
+        throw entry.error(fmt::format("{} = {} is not a length of time; write one such as 30s, 12h or 14d",
+                                      entry.key, quote(entry.value)));
+    }
+    return *duration;
+}
+
+std::string path_in(const IniEntry& entry) {
+    if (entry.value.empty() || entry.value.find('\n') != std::string::npos) {
+        throw entry.error(entry.key + " needs one path");
+    }
+    return entry.value.starts_with("~/")
+               ? environment_variable("HOME") + entry.value.substr(1)
+               : path_beside(entry.place.substr(0, entry.place.rfind(':')), entry.value);
+}
+
+bool boolean_in(const IniEntry& entry) {
+    const std::string word = to_lower(entry.value);
+    const bool is_yes =
+        word == "yes" || word == "true" || word == "on" || word == "1" || word == "y" || word == "t";
+    if (!is_yes && word != "no" && word != "false" && word != "off" && word != "0" && word != "n" &&
+        word != "f") {
+        throw entry.error(fmt::format("{} must be yes or no, not {}", entry.key, quote(entry.value)));
+    }
+    return is_yes;
+}
+
+std::string url_in(const IniEntry& entry) {
+    if (const std::string url = to_lower(entry.value);
+        !url.starts_with("http://") && !url.starts_with("https://")) {
+        throw entry.error(entry.key + " must be a URL that begins with http:// or https://");
+    }
+    return entry.value;
+}
+
+int64_t size_in(const IniEntry& entry) {
+    const auto mib = parse_size_mib(entry.value);
+    if (!mib) {
+        throw entry.error(fmt::format("{} = {} is not a size; write one such as 500M or 2G", entry.key,
+                                      quote(entry.value)));
+    }
+    return *mib;
+}
+
+std::vector<std::string> words_in(std::string text, bool at_commas_too) {
+    std::ranges::replace(text, at_commas_too ? ',' : ' ', ' ');
+    const auto words = split_words(text);
+    return {words.begin(), words.end()};
+}
+
+InputError not_in_range(const IniEntry& entry, double least, double most) {
+    return entry.error(
+        fmt::format("{} must be a number from {} to {}, not {}", entry.key, least, most, quote(entry.value)));
+}
+
+size_t choice_in(const IniEntry& entry, const std::vector<std::string>& choices) {
+    const auto found = std::ranges::find(choices, to_lower(entry.value));
+    if (found == choices.end()) {
+        throw entry.error(fmt::format("{} must be one of {}, not {}.{}", entry.key, join(choices, ", "),
+                                      quote(entry.value), suggestion(entry.value, choices)));
+    }
+    return static_cast<size_t>(found - choices.begin());
+}
+
+std::optional<int64_t> parse_size_mib(std::string_view text) {
+    std::string size = to_lower(text);
+    std::erase(size, ' ');
+    size.resize(size.size() - (size.ends_with("ib") ? 2
+                               : size.size() > 2 && size.ends_with('b') && !is_digit(size[size.size() - 2])
+                                   ? 1
+                                   : 0));
+    const auto mib = parse_memory_mib(size);
+    return mib > 0 ? mib : std::nullopt;
+}
+
+}  // namespace gpu_report

@@ -1,0 +1,169 @@
+#include "reporter/doctor/doctor.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <ctime>
+#include <optional>
+
+#include "reporter/config/slurm_files.h"
+#include "reporter/sources/slurm/fields.h"
+#include "reporter/sources/slurm/scontrol.h"
+#include "reporter/sources/slurm/squeue.h"
+#include "reporter/support/errand.h"
+#include "reporter/support/words.h"
+#include "spank/record/text.h"
+
+namespace gpu_report {
+namespace {
+
+using Level = Advice::Level;
+
+constexpr std::array k_level_names = {"ok", "skipped", "warning", "problem"};
+constexpr std::chrono::seconds k_check_wait{120};
+
+struct Check {
+    std::string_view name;
+    Advices (*run)(const Checkup& site);
+    bool needs_slurm = false;
+    bool needs_ledger = false;
+};
+
+constexpr auto k_checks = std::to_array<Check>({{"slurm", check_controller},
+                                                {"plugin", check_plugin},
+                                                {"slurm.conf", check_slurm_conf, true},
+                                                {"gres.conf", check_gres_conf, true},
+                                                {"state", check_state_directory},
+                                                {"spool", check_spool},
+                                                {"recording", check_recording, true, true},
+                                                {"indices", check_indices, true, true},
+                                                {"clocks", check_clocks, true, true},
+                                                {"index", check_index, false, true},
+                                                {"exporters", check_exporters, true}});
+
+void ask_controller(Checkup& site) {
+    LocalSlurm slurm(site.settings.slurm_timeout);
+    const std::string& token = slurm.token();
+    Cluster& cluster = site.cluster;
+    cluster.time = std::time(nullptr);
+    const auto answers = slurm.ask({config_request(), nodes_request(),
+                                    jobs_request(JobQuery::accounting, token), job_details_request(token)});
+    Warnings unreadable;
+    site.config = config_as_record(answers[0]);
+    cluster.config = parse_config(answers[0]);
+    cluster.name = cluster.config.cluster;
+    cluster.nodes = parse_nodes(answers[1], unreadable);
+    cluster.jobs = parse_jobs(answers[2], JobQuery::accounting, token, cluster.name);
+    site.details = parse_job_details(answers[3], token, cluster.jobs);
+    for (const Node& node : cluster.nodes) {
+        site.daemons[node.name];
+    }
+    for (const auto record : scontrol_records(answers[1], "NodeName")) {
+        const KeyValues fields(record);
+        if (const auto daemon = site.daemons.find(std::string(fields.text("NodeName")));
+            daemon != site.daemons.end()) {
+            daemon->second = {release_in(fields.text("Version")),
+                              parse_epoch(fields.text("SlurmdStartTime")).value_or(0)};
+        }
+    }
+}
+
+Checkup prepare(const Settings& settings) {
+    Checkup site;
+    site.settings = settings;
+    site.plugin_line = plugin_line();
+    if (const auto words = split_words(site.plugin_line); !words.empty()) {
+        site.plugin = spank::parse_options({words.begin() + 2, words.end()}, site.option_problems);
+    }
+    try {
+        ask_controller(site);
+    } catch (const SourceError& error) {
+        site.slurm_problem = error.what();
+    }
+    site.evidence = std::async(std::launch::deferred, gather_evidence, site);
+    return site;
+}
+
+// Nothing if it hangs.
+std::optional<bool> is_readable(const std::optional<std::string>& directory) {
+    try {
+        return directory && can_read_directory(*directory);
+    } catch (const SourceError&) {
+        return std::nullopt;
+    }
+}
+
+Advices outcome_of(const Check& check, const Checkup& site, std::optional<bool> ledger_is_readable) {
+    if (check.run == check_state_directory && !ledger_is_readable) {
+        return {{Level::problem, site.settings.state_dir.value_or("") + " does not answer",
+                 "Mend its mount. Until then, records wait on the nodes."}};
+    }
+    if (check.needs_slurm && !site.slurm_problem.empty()) {
+        return {{Level::skipped, "Slurm does not answer"}};
+    }
+    if (check.needs_ledger && !ledger_is_readable.value_or(false)) {
+        return {{Level::skipped, "you cannot read the state directory"}};
+    }
+    try {
+        return Errand<Advices>([run = check.run, site] { return run(site); }, k_check_wait).get();
+    } catch (const std::runtime_error& error) {
+        return {{Level::problem, std::string("it could not be checked: ") + error.what(),
+                 "Mend that, and run doctor again."}};
+    }
+}
+
+}  // namespace
+
+std::vector<CheckResult> examine_site(const Settings& settings) {
+    const Checkup site = prepare(settings);
+    const std::optional<bool> ledger_is_readable = is_readable(settings.state_dir);
+    std::vector<CheckResult> results;
+    for (const Check& check : k_checks) {
+        for (Advice& advice : outcome_of(check, site, ledger_is_readable)) {
+            results.push_back({check.name, std::move(advice)});
+        }
+    }
+    return results;
+}
+
+int64_t count_of(const std::vector<CheckResult>& results, Level level) {
+    return std::ranges::count(results, level, [](const CheckResult& result) { return result.advice.level; });
+}
+
+std::string doctor_text(const std::vector<CheckResult>& results, const Style& style) {
+    constexpr std::array k_inks = {ink::k_green, ink::k_dim, ink::k_yellow, ink::k_red};
+    const std::string margin(21, ' ');
+    const auto indented = [&](const std::string& text) {
+        const std::string lines =
+            wrap(printable(text), std::max<size_t>(style.page_width(), 60) - margin.size(), "");
+        const auto parts = split(trim(lines), "\n");
+        return join({parts.begin(), parts.end()}, "\n" + margin) + "\n";
+    };
+    std::string text;
+    for (const auto& [name, advice] : results) {
+        const auto level = static_cast<size_t>(advice.level);
+        text += style.paint(fmt::format("{:9}", k_level_names.at(level)), k_inks.at(level)) +
+                fmt::format("{:12}", name) + indented(advice.text);
+        text += advice.fix.empty() ? "" : margin + indented("Fix: " + advice.fix);
+    }
+    return text + fmt::format("\n{} and {}.\n", counted(count_of(results, Level::problem), "problem"),
+                              counted(count_of(results, Level::warning), "warning"));
+}
+
+Json doctor_json(const std::vector<CheckResult>& results) {
+    Json checks = Json::array();
+    for (const auto& [name, advice] : results) {
+        Json item = Json::object();
+        item.set("name", name)
+            .set("status", k_level_names.at(static_cast<size_t>(advice.level)))
+            .set("text", advice.text);
+        checks.add(std::move(item.set("fix", Json::text_or_null(advice.fix))));
+    }
+    return std::move(
+        Json::object().set("problems", count_of(results, Level::problem)).set("checks", std::move(checks)));
+}
+
+}  // namespace gpu_report

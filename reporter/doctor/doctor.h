@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "reporter/doctor/checkup.h"
+#include "reporter/views/style.h"
+#include "spank/record/json.h"
+
+namespace gpu_report {
+
+struct CheckResult {
+    std::string_view name;
+    Advice advice;
+};
+
+// Changes nothing, and throws nothing for what is wrong with the site.
+std::vector<CheckResult> examine_site(const Settings& settings);
+
+int64_t count_of(const std::vector<CheckResult>& results, Advice::Level level);
+std::string doctor_text(const std::vector<CheckResult>& results, const Style& style);
+Json doctor_json(const std::vector<CheckResult>& results);
+
+}  // namespace gpu_report

@@ -1,0 +1,203 @@
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "reporter/config/slurm_files.h"
+#include "reporter/doctor/checkup.h"
+#include "reporter/doctor/plugin_file.h"
+#include "reporter/sources/slurm/fields.h"
+#include "reporter/sources/telemetry/telemetry.h"
+#include "reporter/support/subprocess.h"
+#include "reporter/support/words.h"
+#include "spank/node/layout.h"
+#include "spank/record/file.h"
+#include "spank/record/hostlist.h"
+#include "spank/record/slurm_conf.h"
+#include "spank/record/text.h"
+
+namespace gpu_report {
+namespace {
+
+using Level = Advice::Level;
+
+constexpr int64_t k_least_job_age = 120;
+
+template <typename Test>
+std::string nodes_where(const Checkup& site, Test test) {
+    std::vector<std::string> names;
+    for (const Node& node : site.cluster.nodes) {
+        if (test(node)) {
+            names.push_back(node.name);
+        }
+    }
+    return compress_hostlist(names);
+}
+
+// A bare name is looked for in PluginDir.
+std::string plugin_path(const Checkup& site) {
+    std::string name(split_words(site.plugin_line).at(1));
+    for (const auto directory : split(KeyValues(site.config).text("PluginDir"), ":")) {
+        if (std::string path = fmt::format("{}/{}", directory, name);
+            !name.starts_with('/') && access(path.c_str(), F_OK) == 0) {
+            return path;
+        }
+    }
+    return name;
+}
+
+void check_release(const Checkup& site, const std::string& built_for, Advices& found) {
+    const std::string here =
+        release_in(run_command({{"scontrol", "--version"}, {}, {}, {}}, site.settings.slurm_timeout).output);
+    if (!here.empty() && here != built_for) {
+        found.push_back(
+            {Level::problem,
+             fmt::format("it was built for Slurm {}, and this host has {}, which will not load it", built_for,
+                         here),
+             "Build it against this release's headers, install it on every host, and restart slurmd."});
+        return;
+    }
+    const std::string others = nodes_where(site, [&](const Node& node) {
+        const std::string& release = site.daemons.at(node.name).release;
+        return !release.empty() && release != built_for;
+    });
+    if (!others.empty()) {
+        found.push_back(
+            {Level::warning,
+             fmt::format("this host's is for Slurm {}, and {} run another release", built_for, others),
+             "They need a build of their own; run doctor on one of them."});
+    }
+}
+
+}  // namespace
+
+std::string release_in(std::string_view text) {
+    for (const auto word : split_words(text)) {
+        if (const auto parts = split(word, "."); parts.size() >= 2 && is_digit(word[0])) {
+            return fmt::format("{}.{}", parts[0], parts[1]);
+        }
+    }
+    return {};
+}
+
+Advices check_controller(const Checkup& site) {
+    if (!site.slurm_problem.empty()) {
+        return {
+            {Level::problem, site.slurm_problem, "The checks that need Slurm are skipped until it answers."}};
+    }
+    if (site.cluster.nodes.empty()) {
+        return {{Level::problem, "no node has GPUs",
+                 "Give the nodes Gres=gpu:N in slurm.conf, and their devices in gres.conf."}};
+    }
+    return or_ok({}, fmt::format("{} runs Slurm {}, with {}", site.cluster.name,
+                                 KeyValues(site.config).text("SLURM_VERSION"),
+                                 counted(std::ssize(site.cluster.nodes), "GPU node")));
+}
+
+Advices check_plugin(const Checkup& site) {
+    if (site.plugin_line.empty()) {
+        return {{Level::problem,
+                 plugstack_path().empty() ? "there is no slurm.conf here"
+                                          : plugstack_path() + " does not load it",
+                 "Add `optional /usr/lib/gpu-report/spank_gpu_report.so state_dir=DIR user=gpu-report` to "
+                 "plugstack.conf, and restart slurmd."}};
+    }
+    Advices found;
+    if (!equals_ignoring_case(split_words(site.plugin_line).front(), "optional")) {
+        found.push_back({Level::problem, "it is not optional, so after a Slurm upgrade no job could start",
+                         "Begin its line in " + plugstack_path() + " with `optional`."});
+    }
+    for (const std::string& problem : site.option_problems) {
+        found.push_back({Level::problem, problem, "Mend its line in " + plugstack_path() + "."});
+    }
+    const std::string path = plugin_path(site);
+    const auto file = read_file(path);
+    const std::string built_for = release_of_plugin(file.value_or(""));
+    if (built_for.empty()) {
+        found.push_back({Level::problem, path + (file ? " is not a Slurm plugin" : " cannot be read here"),
+                         "Install the plugin on every host that reads plugstack.conf, submit hosts too."});
+    } else {
+        check_release(site, built_for, found);
+    }
+    return or_ok(std::move(found), path + " is in plugstack.conf, and built for Slurm " + built_for);
+}
+
+Advices check_slurm_conf(const Checkup& site) {
+    const KeyValues config(site.config);
+    Advices found;
+    const std::string mixed = nodes_where(site, [](const Node& node) {
+        return node.units_per_gpu ||
+               std::ranges::count(node.gpus, node.gpus.front().type, &Gpu::type) < std::ssize(node.gpus);
+    });
+    if (!mixed.empty() && to_lower(config.text("PrologFlags")).find("alloc") == std::string::npos) {
+        found.push_back({Level::problem,
+                         "on " + mixed +
+                             ", with several GPU types or shards, a job that runs no step there is recorded "
+                             "without its indices",
+                         "Set PrologFlags=Alloc in slurm.conf."});
+    }
+    if (!mixed.empty() && !site.plugin.lookup) {
+        found.push_back({Level::warning, "with lookup=no, only sync can find the indices on " + mixed,
+                         "Take lookup=no off the plugin's line."});
+    }
+    if (site.cluster.config.has_database &&
+        config.text("AccountingStorageTRES").find("gres/gpu") == std::string_view::npos) {
+        found.push_back({Level::warning,
+                         "slurmdbd does not count GPUs, so it cannot stand in for a lost record",
+                         "Add gres/gpu to AccountingStorageTRES in slurm.conf."});
+    }
+    if (const auto age = config.number("MinJobAge");
+        !site.cluster.config.has_database && age > 0 && age < k_least_job_age) {
+        found.push_back({Level::warning, "with no slurmdbd, Slurm may forget a job before sync sees it",
+                         "Set MinJobAge=300 in slurm.conf."});
+    }
+    return or_ok(std::move(found), "it has what exact records need");
+}
+
+Advices check_gres_conf(const Checkup& site) {
+    const std::string path = path_beside(slurm_conf_path(), "gres.conf");
+    if (access(path.c_str(), R_OK) != 0) {
+        return {{Level::skipped, path + " cannot be read here; run doctor on a GPU node"}};
+    }
+    const std::vector<std::string> lines = read_conf_lines(path);
+    const std::string undetected = nodes_where(
+        site, [&](const Node& node) { return !spank::Layout::parse({}, lines, node.name).is_detected(); });
+    if (undetected.empty()) {
+        return or_ok({}, "AutoDetect numbers the GPUs as their driver does");
+    }
+    if (std::ranges::none_of(lines, [](const std::string& line) {
+            return conf_value(line, "File") || conf_value(line, "MultipleFiles") ||
+                   conf_value(line, "AutoDetect");
+        })) {
+        return {{Level::problem,
+                 "it names no device files, so Slurm has no indices and tells the plugin nothing",
+                 "Set AutoDetect=nvml in " + path + ", or give each GPU its File=."}};
+    }
+    return {{Level::warning,
+             "without AutoDetect, Slurm's indices on " + undetected + " can differ from nvidia-smi's",
+             "Set AutoDetect=nvml in " + path + ", or name GPUs by UUID when you compare."}};
+}
+
+Advices check_exporters(const Checkup& site) {
+    Cluster cluster = site.cluster;
+    std::vector<Node*> nodes;
+    for (Node& node : cluster.nodes) {
+        if (node.state.is_running()) {
+            nodes.push_back(&node);
+        }
+    }
+    Warnings warnings;
+    read_telemetry(nodes, site.settings.telemetry, warnings);
+
+    if (warnings.empty()) {
+        return or_ok({}, "there are readings for " + counted(std::ssize(nodes), "node"));
+    }
+    return {{Level::warning, join(warnings, "; "),
+             "Utilisation, --idle and --waste need dcgm-exporter on the nodes; its place is the config's "
+             "[telemetry]."}};
+}
+
+}  // namespace gpu_report

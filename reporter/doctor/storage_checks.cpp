@@ -1,0 +1,211 @@
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <linux/magic.h>
+#include <pwd.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <ctime>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "reporter/doctor/checkup.h"
+#include "reporter/sources/ledger/ledger.h"
+#include "reporter/support/accounts.h"
+#include "reporter/support/words.h"
+#include "spank/record/file.h"
+#include "spank/record/text.h"
+
+namespace gpu_report {
+namespace {
+
+namespace fs = std::filesystem;
+using Level = Advice::Level;
+
+constexpr Seconds k_longest_delivery = k_minute;
+constexpr Seconds k_oldest_index = 15 * k_minute;
+constexpr uint64_t k_least_room = 100 << 20;
+
+std::string user_named(uid_t uid) {
+    return find_user(std::to_string(uid)).value_or(fmt::format("uid {}", uid));
+}
+
+bool is_in_memory(const std::string& path) {
+    struct statfs system {};
+    return statfs(path.c_str(), &system) == 0 &&
+           (system.f_type == TMPFS_MAGIC || system.f_type == RAMFS_MAGIC);
+}
+
+void check_owner(const Checkup& site, const std::string& path, const struct stat& root, Advices& found) {
+    const std::string& user = site.plugin.user;
+    if (!user.empty() && !find_user(user)) {
+        found.push_back({Level::problem, "the plugin writes as " + user + ", which is no account here",
+                         "Create it on every host, with one uid."});
+    } else if (!user.empty() && user_named(root.st_uid) != user) {
+        found.push_back(
+            {Level::problem,
+             fmt::format("{} belongs to {}, and the plugin writes as {}", path, user_named(root.st_uid),
+                         user),
+             fmt::format("Run `chown -R {0} {1}`, and see that {0} has one uid on every host.", user, path)});
+    }
+    if ((root.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
+        found.push_back({Level::problem,
+                         "others than its owner can write " + path + ", and so replace the ledger",
+                         "Run `chmod go-w " + path + "`."});
+    }
+
+    const bool is_private = site.settings.keep_private.value_or(site.cluster.config.hides_history());
+    if (is_private && (root.st_mode & (S_IRWXG | S_IRWXO)) != 0) {
+        found.push_back({Level::problem, "jobs are private here, but others can read " + path,
+                         "Run `gpu-report sync` as its owner, which closes it."});
+    } else if (!is_private && (root.st_mode & (S_IXGRP | S_IXOTH)) == 0 && site.settings.server.empty()) {
+        found.push_back({Level::warning, "users cannot read " + path,
+                         "Run `chmod -R go+rX " + path + "`, or name a sidecar as server in the config."});
+    }
+}
+
+// Only the first thing that is wrong is named.
+void check_contents(const std::string& path, const struct stat& root, Advices& found) {
+    std::error_code error;
+    for (fs::recursive_directory_iterator entry(path, fs::directory_options::skip_permission_denied, error),
+         end;
+         entry != end; entry.increment(error)) {
+        struct stat status {};
+        if (lstat(entry->path().c_str(), &status) != 0) {
+            continue;
+        }
+        const std::string name = entry->path();
+        if (S_ISLNK(status.st_mode)) {
+            found.push_back({Level::problem, name + " is a symbolic link, which the plugin does not follow",
+                             "Put the real thing in its place."});
+        } else if (status.st_uid != root.st_uid) {
+            found.push_back({Level::problem, name + " belongs to " + user_named(status.st_uid),
+                             fmt::format("Run `chown -R {} {}`.", user_named(root.st_uid), path)});
+        } else if ((status.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
+            found.push_back({Level::problem, "others than its owner can write " + name,
+                             "Run `chmod -R go-w " + path + "`."});
+        } else {
+            continue;
+        }
+        return;
+    }
+}
+
+void check_trays(const std::string& path, Advices& found) {
+    int64_t stuck = 0;
+    std::vector<std::string> damaged;
+    for (const char* tray : {"/observed", "/ready", "/open"}) {
+        std::error_code absent;
+        for (const fs::directory_entry& entry : fs::directory_iterator(path + tray, absent)) {
+            const std::string name = entry.path().filename();
+            struct stat status {};
+            if (name.starts_with(".damaged")) {
+                damaged.push_back(entry.path());
+            } else if (!name.starts_with('.') && std::string_view(tray) != "/open" &&
+                       stat(entry.path().c_str(), &status) == 0) {
+                stuck += std::time(nullptr) - status.st_mtime > k_longest_delivery ||
+                                 access((path + "/problem").c_str(), F_OK) == 0
+                             ? 1
+                             : 0;
+            }
+        }
+    }
+    if (stuck > 0) {
+        const std::string cause(trim(read_file(path + "/problem").value_or("no worker is delivering them")));
+        found.push_back({Level::problem,
+                         fmt::format("{} stuck in {}: {}", counted(stuck, "record"), path, cause),
+                         "Mend the cause. They are then delivered, at the latest with the next job or "
+                         "restart of slurmd."});
+    }
+    if (!damaged.empty()) {
+        found.push_back({Level::warning, "damaged records were set aside: " + listed(damaged, 3),
+                         "sync takes those jobs from Slurm. Delete the files."});
+    }
+}
+
+}  // namespace
+
+Advices check_state_directory(const Checkup& site) {
+    if (!site.settings.state_dir) {
+        return {{Level::problem, "none is named",
+                 "Give the plugin's line a state_dir=DIR, on a file system that all hosts share."}};
+    }
+    const std::string& path = *site.settings.state_dir;
+    struct stat root {};
+    if (stat((path + "/").c_str(), &root) != 0) {
+        return {{Level::problem, fmt::format("{}: {}", path, std::strerror(errno)),
+                 fmt::format("Mount it, or run `install -d -o {} -m 755 {}`.",
+                             site.plugin.user.empty() ? "root" : site.plugin.user, path)}};
+    }
+    Advices found;
+    if (std::error_code error;
+        !site.plugin.state_dir.empty() && !fs::equivalent(path, site.plugin.state_dir, error)) {
+        found.push_back({Level::warning,
+                         "reports read " + path + ", and the plugin writes " + site.plugin.state_dir,
+                         "Unless those are one directory under two names, make them the same."});
+    }
+    check_owner(site, path, root, found);
+    check_contents(path, root, found);
+    if (std::error_code error; fs::space(path, error).available < k_least_room) {
+        found.push_back({Level::problem, path + " has less than 100 MB left",
+                         "Make room. Until then, records wait on the nodes."});
+    } else if (is_in_memory(path)) {
+        found.push_back({Level::warning, path + " is on tmpfs, so a reboot would lose the ledger",
+                         "Move it to a shared disk."});
+    }
+    return or_ok(std::move(found), fmt::format("{} belongs to {}, with mode {:o}", path,
+                                               user_named(root.st_uid), root.st_mode & ALLPERMS));
+}
+
+Advices check_spool(const Checkup& site) {
+    const std::string& path = site.plugin.spool_dir;
+    struct stat status {};
+    if (lstat(path.c_str(), &status) != 0 || access(path.c_str(), R_OK) != 0) {
+        return {
+            {Level::skipped, path + " is not here, or is closed to you; run doctor as root on a GPU node"}};
+    }
+    Advices found;
+    if (!S_ISDIR(status.st_mode) || (status.st_mode & (S_IWGRP | S_IWOTH)) != 0 ||
+        (geteuid() == 0 && status.st_uid != 0)) {
+        found.push_back({Level::problem, "the plugin refuses " + path + ", and records nothing",
+                         "Make it a real directory of root's, with mode 700."});
+    }
+    if (is_in_memory(path)) {
+        found.push_back({Level::problem, path + " is on tmpfs, so a reboot loses the records that wait there",
+                         "Give the plugin a spool_dir on the node's disk."});
+    }
+    check_trays(path, found);
+    return or_ok(std::move(found), "no record is stuck in " + path + " on this host");
+}
+
+Advices check_index(const Checkup& site) {
+    Time indexed_at = 0;
+    Warnings damage;
+    const std::string problem = with_ledger(required_state_dir(site.settings), {}, [&](Ledger& ledger) {
+        indexed_at = ledger.indexed_at();
+        damage.clear();
+        ledger.add_warnings(damage);
+    });
+    Advices found;
+    const Seconds age = std::max<Seconds>(std::time(nullptr) - indexed_at, 0);
+    if (age > k_oldest_index) {
+        found.push_back({Level::problem,
+                         !problem.empty()  ? problem
+                         : indexed_at == 0 ? "there is none, so sync has never run"
+                                           : "sync last ran " + format_duration(age) + " ago",
+                         "On one host, run `systemctl enable --now gpu-report-sync.timer`, or the sidecar."});
+    }
+    for (const std::string& warning : damage) {
+        found.push_back(
+            {Level::warning, warning, "Delete such a line while its writer is idle, and run sync."});
+    }
+    return or_ok(std::move(found), "it is " + format_duration(age) + " old");
+}
+
+}  // namespace gpu_report

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "reporter/config/check_settings.h"
+
+namespace gpu_report {
+
+// The checker's rotating log files.
+class Logbook {
+public:
+    // Throws InputError if a file cannot be written.
+    Logbook(const CheckSettings::Logger& settings, bool also_to_stderr);
+
+    void info(std::string_view message) const;
+    void error(std::string_view message) const;
+
+private:
+    struct Files;
+    std::shared_ptr<Files> m_files;
+    bool m_also_to_stderr;
+};
+
+}  // namespace gpu_report

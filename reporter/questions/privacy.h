@@ -1,0 +1,17 @@
+#pragma once
+
+#include "reporter/model/cluster.h"
+
+namespace gpu_report {
+
+// Takes out what Slurm's PrivateData keeps from the cluster's caller: the jobs of other users, except in the
+// accounts that the caller coordinates, and other users' limits. Allocated GPUs stay allocated.
+void hide_private_jobs(Cluster& cluster);
+
+// Reservations that the caller cannot use still block their nodes, but lose their names and members.
+void hide_private_reservations(Cluster& cluster);
+
+// For --only-mine. The jobs stay, but no GPU names another user's.
+void hide_other_holders(Cluster& cluster);
+
+}  // namespace gpu_report

@@ -1,0 +1,44 @@
+# shellcheck shell=bash disable=SC2154
+# The source's part of `env copy`.
+work=
+undo() { [[ -z $work ]] || rm -rf "$work"; }
+
+find_conda
+find_env "$env"
+say "found $(uname -sm)"
+read -r _ || exit
+
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/gpu-report
+if [[ -n $shared_dir ]]; then
+    shared_dir=$(absolute "$shared_dir")
+    [[ -d $shared_dir ]] || refuse "its shared_dir $shared_dir does not exist; mend it, or use --stream"
+    make_work_dir "$shared_dir"
+else
+    mkdir -p "$cache" 2>&1
+    make_work_dir "$cache"
+fi
+say "folder ${work##*/}"
+read -r _ || exit
+
+for packer in "$root/bin/conda-pack" "$cache/conda-pack/bin/conda-pack" "$(type -P conda-pack)" ""; do
+    ! "$packer" --version >/dev/null 2>&1 </dev/null || break
+done
+if [[ -z $packer ]]; then
+    say "step install"
+    # Into an environment of its own: installing into base could upgrade what others rely on.
+    packer=$cache/conda-pack/bin/conda-pack
+    rm -rf "$cache/conda-pack"
+    attend "$root/bin/conda" create -q -y -p "$cache/conda-pack" --override-channels -c conda-forge conda-pack ||
+        { rm -rf "$cache/conda-pack" && fail "conda-pack is missing, and could not be installed from conda-forge"; }
+fi
+
+say "step pack"
+# shellcheck disable=SC2086
+TMPDIR=$work attend "$packer" -p "$prefix" -o "$work/$archive" --compress-level 1 $pack_options || fail "conda-pack failed"
+# The target may be another user. Only it is told the file's name.
+chmod 644 "$work/$archive"
+say "packed $(wc -c <"$work/$archive")"
+while read -r _; do
+    say data
+    cat "$work/$archive"
+done

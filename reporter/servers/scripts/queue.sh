@@ -1,0 +1,30 @@
+# shellcheck shell=bash disable=SC2154,SC2317
+# Installs and calls the queue's runner. queue.cpp adds the line that says what to do.
+queue_dir=$(absolute "$queue_dir")
+
+install_runner() {
+    local new=$queue_dir/.gpuq.$$ advice="choose a directory of your own, such as ~/.gpuq-runner"
+    { (umask 077 && mkdir -p "$queue_dir") && printf %s "$runner" >"$new" && ln "$new" "$new.link"; } 2>/dev/null || {
+        rm -f "$new" 2>/dev/null
+        refuse "cannot write in $queue_dir, or it takes no hard links; $advice"
+    }
+    rm "$new.link"
+    # A running daemon or job goes on reading the old file.
+    chmod 755 "$new" && mv -f "$new" "$queue_dir/gpuq" && gpuq installed "$@"
+}
+
+gpuq() {
+    [[ -e $queue_dir/gpuq ]] || refuse "no queue is installed in $queue_dir; install it first"
+    "$BASH" "$queue_dir/gpuq" "$@"
+}
+
+status_if_installed() { [[ ! -e $queue_dir/gpuq ]] || gpuq status; }
+
+# add_job GPUS COMMAND DIRECTORY CONDA_ENV NAME
+add_job() {
+    local directory root='' prefix=''
+    directory=$(absolute "$3")
+    [[ -d $directory ]] || refuse "there is no directory $directory on the server"
+    [[ -z $4 ]] || { find_conda && find_env "$4"; }
+    gpuq add "$1" "$2" "$directory" "$prefix" "$5" "$root"
+}

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "reporter/model/health.h"
+
+namespace gpu_report {
+
+struct XidEvent {
+    int code = 0;
+    GpuName gpu;
+    std::optional<double> uptime;  // in seconds; absent if the log has other time stamps
+    bool is_harmless = false;      // some codes come in both kinds, and this one's text says so
+    std::string line;
+};
+
+// The driver's errors in the output of dmesg or journalctl, oldest first.
+std::vector<XidEvent> parse_xids(std::string_view log);
+
+// Empty for a code that usually comes from a user's program, or is unknown to us.
+std::string_view meaning_of_xid(int code);
+
+}  // namespace gpu_report

@@ -1,0 +1,105 @@
+#include "reporter/sources/sidecar/client.h"
+
+#include <cjson/cJSON.h>
+#include <fmt/core.h>
+
+#include "reporter/sources/sidecar/cluster_json.h"
+#include "reporter/support/accounts.h"
+#include "reporter/support/http_client.h"
+#include "reporter/support/munge.h"
+#include "reporter/support/plain_http.h"
+#include "reporter/support/secrets.h"
+#include "reporter/support/words.h"
+
+namespace gpu_report {
+namespace {
+
+constexpr size_t k_max_reply_bytes = 256 << 20;
+
+}  // namespace
+
+std::string credential_purpose(std::string_view route) {
+    return "gpu-report " + std::string(route);
+}
+
+SidecarClient::SidecarClient(std::string url, std::chrono::seconds limit)
+    : m_url(std::move(url)), m_limit(limit) {
+    m_url.erase(m_url.find_last_not_of('/') + 1);
+}
+
+SidecarClient SidecarClient::of_this_site(std::string url, std::string munge_socket,
+                                          std::chrono::seconds limit) {
+    SidecarClient client(std::move(url), limit);
+    client.m_munge_socket = std::move(munge_socket);
+    return client;
+}
+
+SidecarClient SidecarClient::of_peer(const RemoteCluster& peer, std::chrono::seconds limit) {
+    SidecarClient client(peer.url, limit);
+    client.m_munge_socket = peer.munge_socket;
+    try {
+        const std::string text = peer.token_file.empty() ? peer.token : read_secret_file(peer.token_file);
+        if (const auto words = split_words(text); !words.empty()) {
+            client.m_headers.push_back("Authorization: Bearer " + std::string(words.front()));
+        }
+    } catch (const InputError& error) {
+        // It makes one cluster unreachable, and not the whole question wrong.
+        throw SourceError(error.what());
+    }
+    return client;
+}
+
+void SidecarClient::act_for(const std::string& user) {
+    m_headers.push_back(fmt::format("{}: {}", k_on_behalf_header, user.empty() ? k_nobody : printable(user)));
+}
+
+JsonTree SidecarClient::get(const std::string& route, const Options& parameters) const {
+    HttpOptions options{m_limit, k_max_reply_bytes, !m_munge_socket, true, m_headers};
+    std::string no_credential;
+    if (m_munge_socket) {
+        try {
+            options.headers.push_back(
+                "Authorization: MUNGE " +
+                make_credential(*m_munge_socket, credential_purpose("/api/v1/" + route)));
+        } catch (const SourceError& error) {
+            no_credential = std::string(" (") + error.what() + ")";
+        }
+    }
+    std::vector<std::string> pairs;
+    for (const auto& [name, value] : parameters.entries()) {
+        pairs.push_back(name + "=" + url_encode(value));
+    }
+    std::string body;
+    const std::string url = m_url + "/api/v1/" + route + "?" + join(pairs, "&");
+    const HttpReply reply = m_munge_socket && is_plain_http(url) ? fetch_plain_http(url, options, body)
+                                                                 : fetch(url, options, body);
+    JsonTree answer = reply.problem.empty() ? parse_json(body) : nullptr;
+    if (reply.status == 200 && answer) {
+        return answer;
+    }
+    const std::string error(text_in(answer.get(), "error"));
+    if (reply.status == 400 && !error.empty()) {
+        throw InputError(error);
+    }
+    if (reply.status == 403 && !error.empty()) {
+        throw AccessError(error);
+    }
+    throw SourceError(fmt::format("the sidecar at {}: {}", m_url,
+                                  !reply.problem.empty() ? reply.problem
+                                  : !error.empty()
+                                      ? error + no_credential
+                                      : fmt::format("HTTP status {}, and not its reply", reply.status)));
+}
+
+Cluster SidecarClient::read_cluster(Warnings& warnings, Warnings& telemetry_warnings) const {
+    const JsonTree answer = get("snapshot", {});
+    Cluster cluster = cluster_from_json(cJSON_GetObjectItem(answer.get(), "cluster"));
+    warnings = texts_in(answer.get(), "warnings");
+    telemetry_warnings = texts_in(answer.get(), "telemetry_warnings");
+    if (cluster.caller.user.empty()) {
+        cluster.caller = {current_user(), groups_of(current_user())};
+    }
+    return cluster;
+}
+
+}  // namespace gpu_report

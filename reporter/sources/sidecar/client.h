@@ -1,0 +1,47 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "reporter/model/cluster.h"
+#include "reporter/model/places.h"
+#include "reporter/support/options.h"
+#include "spank/record/json.h"
+
+namespace gpu_report {
+
+// The header with which the holder of an all-seeing token asks on someone's behalf.
+constexpr const char* k_on_behalf_header = "X-Gpu-Report-For";
+constexpr const char* k_nobody = "-";
+
+// What a MUNGE credential for a request says.
+std::string credential_purpose(std::string_view route);
+
+class SidecarClient {
+public:
+    // Proves the caller's identity with MUNGE, where that runs.
+    static SidecarClient of_this_site(std::string url, std::string munge_socket, std::chrono::seconds limit);
+    static SidecarClient of_peer(const RemoteCluster& peer, std::chrono::seconds limit);
+
+    // Empty for someone who has not logged in.
+    void act_for(const std::string& user);
+
+    // A route below /api/v1/. Throws what the sidecar threw, or SourceError if it cannot be reached.
+    JsonTree get(const std::string& route, const Options& parameters) const;
+
+    // The peer's own cluster.
+    Cluster read_cluster(Warnings& warnings, Warnings& telemetry_warnings) const;
+
+private:
+    SidecarClient(std::string url, std::chrono::seconds limit);
+
+    std::string m_url;
+    std::chrono::seconds m_limit;
+    std::optional<std::string> m_munge_socket;
+    std::vector<std::string> m_headers;
+};
+
+}  // namespace gpu_report

@@ -1,0 +1,30 @@
+// Most runs last milliseconds, less than it takes to load libcurl or a web server. So such libraries are
+// loaded when first used, and a machine that never uses one need not have it.
+#pragma once
+
+#include <string_view>
+
+namespace gpu_report {
+
+class SharedLibrary {
+public:
+    // Throws SourceError, naming what the library is needed for and its package.
+    SharedLibrary(const char* file, std::string_view purpose, std::string_view package);
+
+    template <typename Function>
+    Function* find(const char* name) const {
+        return reinterpret_cast<Function*>(address_of(name));
+    }
+
+private:
+    void* address_of(const char* name) const;
+
+    const char* m_file;
+    void* m_handle;
+};
+
+// In a struct whose first member is `library`: a member with the name and type of that function.
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
+#define LIBRARY_FUNCTION(name) decltype(&::name) name = library.find<decltype(::name)>(#name)
+
+}  // namespace gpu_report

@@ -1,0 +1,225 @@
+#include "reporter/web/api.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <thread>
+
+#include "reporter/answers/look.h"
+#include "reporter/questions/privacy.h"
+#include "reporter/sources/sidecar/cluster_json.h"
+#include "reporter/support/words.h"
+
+namespace gpu_report {
+namespace {
+
+constexpr size_t k_max_items = 50'000;
+
+struct Route {
+    std::string_view name;
+    std::optional<Topic> topic;
+    std::string_view flag = {};  // that it implies or, if the flag takes a value, needs
+};
+
+constexpr auto k_routes = std::to_array<Route>({{"free", {}, "free"},
+                                                {"map", Topic::map},
+                                                {"idle", Topic::idle},
+                                                {"usage", Topic::usage},
+                                                {"waste", Topic::usage, "waste"},
+                                                {"job", Topic::job, "job"},
+                                                {"who", Topic::who, "who"}});
+
+const Flag& flag_named(const std::string& name) {
+    static constexpr Flag k_style{"--style"};
+    std::vector<std::string> names;
+    for (const QuestionFlag& entry : question_flags()) {
+        if (!entry.is_local && entry.flag.name() == name) {
+            return entry.flag;
+        }
+    }
+    if (name == k_style.name()) {
+        return k_style;
+    }
+    for (const QuestionFlag& entry : question_flags()) {
+        if (!entry.is_local) {
+            names.emplace_back(entry.flag.name());
+        }
+    }
+    throw InputError("there is no parameter " + quote(name) + "." + suggestion(name, names));
+}
+
+// A parameter is a long flag without its dashes.
+Options options_of(const HttpRequest& request) {
+    Options options;
+    for (auto [name, value] : request.query) {
+        std::ranges::replace(name, '_', '-');
+        if (name == "format" && value != "json" && value != "csv") {
+            throw InputError("format must be json or csv, not " + quote(value));
+        }
+        if (name == "format") {
+            options.add(value);
+        } else if (name.empty() && value.empty()) {
+            continue;
+        } else if (flag_named(name).kind == Flag::value) {
+            options.add(name, value.find('\0') == std::string::npos
+                                  ? value
+                                  : throw InputError(name + " holds a NUL character"));
+        } else if (value.empty() || value == "1" || value == "true" || value == "yes") {
+            options.add(name);
+        } else if (value != "0" && value != "false" && value != "no") {
+            throw InputError(name + " must be true or false, not " + quote(value));
+        }
+    }
+    return options;
+}
+
+Question question_for(const Route& route, Options options) {
+    if (!route.flag.empty() && flag_named(std::string(route.flag)).kind == Flag::on_off) {
+        options.add(route.flag);
+    } else if (!route.flag.empty() && !options.has(route.flag)) {
+        throw InputError(fmt::format("this route needs the parameter {}", route.flag));
+    }
+    if (!options.has("csv")) {
+        options.add("json");
+    }
+    return Question::read(std::move(options), route.topic);
+}
+
+HttpResponse with_age(Reply reply) {
+    if (reply.as_of) {
+        reply.response.headers.emplace_back(
+            "X-Data-Age", std::to_string(std::max<Seconds>(std::time(nullptr) - *reply.as_of, 0)));
+    }
+    return std::move(reply.response);
+}
+
+}  // namespace
+
+Asker Api::asker_for(const Viewer& viewer) const {
+    Asker asker{m_settings, viewer};
+    asker.survey = [this](const SurveyRequest& request, Warnings&) {
+        return m_poller.survey(request.clusters);
+    };
+    asker.max_items = k_max_items;
+    asker.ledger_is_private = !viewer.is_self && m_keeper.ledger_is_private();
+    if (asker.ledger_is_private) {
+        const auto local = m_poller.local_cluster();
+        asker.accounts_led =
+            local && local->limits ? local->limits->accounts_led_by(viewer.user) : std::vector<std::string>{};
+    }
+    return asker;
+}
+
+// Viewers who would get the same reply share it.
+std::string Api::cache_key(const Question& question, const Viewer& viewer) const {
+    const Asker asker{m_settings, viewer};
+    const auto is_personal = [&](const Sighting& sighting) {
+        return sighting.cluster &&
+               (is_restricted(asker, *sighting.cluster) || sighting.cluster->has_owned_nodes());
+    };
+    const bool marks_own_jobs = question.topic == Topic::map && format_in(question.options) == Format::text;
+    const bool is_shared =
+        question.topic != Topic::fit && !marks_own_jobs && !shows_only_mine(question, asker) &&
+        std::ranges::none_of(m_poller.survey(question.options.list("cluster")), is_personal);
+    std::string key = is_shared ? "" : fmt::format("{} {}", viewer.is_admin, viewer.user);
+    key += fmt::format("\n{}", name_of(question.topic));
+    for (const auto& [name, value] : question.options.entries()) {
+        key += fmt::format("\n{} {} {}", name, value.size(), value);
+    }
+    return key;
+}
+
+HttpResponse Api::ask(const Question& question, const Viewer& viewer, const std::optional<Style>& terminal) {
+    const auto make = [&]() -> Reply {
+        const Turns::Turn turn(question.is_live() ? m_live_turns : m_history_turns);
+        const ZoneScope zone(question.options.text("timezone").value_or(""));
+        Asker asker = asker_for(viewer);
+        asker.style = terminal.value_or(Style{});
+        Answer result = answer(question, asker);
+        if (terminal) {
+            return {HttpResponse::json(envelope_of(result)), result.as_of};
+        }
+        const bool is_csv = format_in(question.options) == Format::csv;
+        HttpResponse response =
+            HttpResponse::of(is_csv ? "text/csv; charset=utf-8" : k_json_type, std::move(result.text));
+        if (is_csv) {
+            response.headers.emplace_back("Content-Disposition", "attachment; filename=\"gpu-report.csv\"");
+        }
+        return {std::move(response), result.as_of};
+    };
+    if (!question.is_live()) {
+        m_keeper.check_privacy();
+        return make().response;
+    }
+    // Read before the survey, so that no reply is filed under a newer generation than its own.
+    const uint64_t generation = m_poller.generation();
+    const std::string look =
+        terminal ? fmt::format("{} {} {}\n", terminal->width, terminal->colour, terminal->unicode) : "\n";
+    return with_age(m_cache.get(generation, look + cache_key(question, viewer), make));
+}
+
+HttpResponse Api::snapshot(const Viewer& viewer) {
+    const auto make = [&]() -> Reply {
+        const Turns::Turn turn(m_live_turns);
+        const Survey survey = m_poller.survey({});
+        const auto own = std::ranges::find_if(
+            survey, [](const Sighting& seen) { return seen.cluster && !seen.cluster->is_server; });
+        const Sighting sighting =
+            own != survey.end()
+                ? *own
+                : Sighting{{}, nullptr, "it has no answer from Slurm: " + survey.front().problem};
+        if (!sighting.cluster) {
+            throw SourceError(sighting.problem);
+        }
+        const Asker asker = asker_for(viewer);
+        Cluster cluster = as_seen_by(asker, *sighting.cluster);
+        if (shows_only_mine({}, asker)) {
+            hide_private_jobs(cluster);
+        }
+        // The peer must hide from its own visitors what this sidecar would.
+        cluster.config.jobs_are_private =
+            cluster.config.jobs_are_private || m_settings.keep_private.value_or(false);
+        Json reply = Json::object();
+        reply.set("cluster", cluster_to_json(cluster))
+            .set("warnings", sighting.warnings)
+            .set("telemetry_warnings", sighting.telemetry_warnings);
+        return {HttpResponse::json(reply), cluster.time};
+    };
+    return with_age(m_cache.get(m_poller.generation(),
+                                fmt::format("snapshot {} {}", viewer.is_admin, viewer.user), make));
+}
+
+HttpResponse Api::get(std::string_view route, const HttpRequest& request, const Viewer& viewer) {
+    Options options = options_of(request);
+    if (route == "answer") {
+        const Style style = take_style(options);
+        return ask(Question::read(std::move(options)), viewer, style);
+    }
+    if (route == "snapshot") {
+        return snapshot(viewer);
+    }
+    if (route == "names") {
+        m_keeper.check_privacy();
+        const Turns::Turn turn(m_history_turns);
+        return HttpResponse::json(list_names(options, asker_for(viewer)));
+    }
+    const auto* const known = std::ranges::find(k_routes, route, &Route::name);
+    if (known == k_routes.end()) {
+        throw HttpError(
+            404, "there is no such route; there are free, map, idle, usage, waste, job, who and names");
+    }
+    return ask(question_for(*known, std::move(options)), viewer, std::nullopt);
+}
+
+HttpResponse Api::metrics(const RequestCounts& requests, const Viewer& viewer) {
+    const Turns::Turn turn(m_live_turns);
+    // Taken first, so that the privacy is no older than the totals.
+    const auto status = m_keeper.status();
+    return HttpResponse::of("text/plain; version=0.0.4; charset=utf-8",
+                            metrics_page(m_poller.survey({"all"}), *status, m_recorder.is_failing(), requests,
+                                         asker_for(viewer)));
+}
+
+}  // namespace gpu_report

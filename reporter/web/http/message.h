@@ -1,0 +1,58 @@
+#pragma once
+
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "spank/record/json.h"
+
+namespace gpu_report {
+
+struct HttpRequest {
+    using Pairs = std::vector<std::pair<std::string, std::string>>;
+
+    std::string method;
+    std::string path;
+    Pairs query;
+    Pairs headers;  // names in lower case
+    std::string body;
+    std::string peer;  // the address that the connection comes from
+
+    // Empty if it is absent. Throws HttpError if it is repeated, because a proxy may have added only one of
+    // them.
+    std::string header(std::string_view name) const;
+    std::string cookie(std::string_view name) const;
+
+    // The body, which must be a JSON object and say so: a form on another site cannot send that.
+    JsonTree json() const;
+};
+
+struct HttpResponse {
+    int status = 200;
+    std::string content_type;
+    // Shared, so that a thousand replies hold one copy.
+    std::shared_ptr<const std::string> body;
+    std::shared_ptr<const std::string> gzipped_body = nullptr;
+    HttpRequest::Pairs headers = {};
+
+    static HttpResponse of(std::string content_type, std::string body);
+    static HttpResponse json(const Json& value, int status = 200);
+    static HttpResponse error(int status, const std::string& message);
+
+    // Adds gzipped_body, if that is worth it.
+    void compress();
+};
+
+constexpr const char* k_json_type = "application/json; charset=utf-8";
+
+class HttpError : public std::runtime_error {
+public:
+    HttpError(int code, const std::string& message) : std::runtime_error(message), status(code) {}
+
+    int status;
+};
+
+}  // namespace gpu_report

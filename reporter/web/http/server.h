@@ -1,0 +1,32 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "reporter/web/http/address.h"
+#include "reporter/web/http/message.h"
+
+namespace gpu_report {
+
+// HTTP, by libmicrohttpd. Each connection has a thread, so a handler may block. docs/sidecar.md states the
+// limits.
+class HttpServer {
+public:
+    // May throw HttpError. Any other exception is a 500.
+    using Handler = std::function<HttpResponse(const HttpRequest&)>;
+
+    // Throws SourceError.
+    HttpServer(Listener listener, Handler handler);
+    HttpServer(const HttpServer&) = delete;
+    HttpServer& operator=(const HttpServer&) = delete;
+    ~HttpServer();
+
+    // The library's own time-out starts anew with each byte. Call this every second.
+    void cut_off_slow_connections();
+
+private:
+    class Engine;
+    std::unique_ptr<Engine> m_engine;
+};
+
+}  // namespace gpu_report

@@ -1,0 +1,106 @@
+#include "reporter/web/login/passwords.h"
+
+#include <security/pam_appl.h>
+
+#include <chrono>
+#include <cstdlib>
+#include <cstring>
+#include <mutex>
+
+#include "reporter/support/error.h"
+#include "reporter/support/shared_library.h"
+#include "reporter/support/ssh.h"
+#include "spank/record/record.h"
+#include "spank/record/text.h"
+
+namespace gpu_report {
+namespace {
+
+constexpr std::chrono::seconds k_ssh_limit{20};
+
+struct Pam {
+    SharedLibrary library{"libpam.so.0", "login = pam", "libpam0g or pam"};
+    LIBRARY_FUNCTION(pam_start);
+    LIBRARY_FUNCTION(pam_set_item);
+    LIBRARY_FUNCTION(pam_get_item);
+    LIBRARY_FUNCTION(pam_authenticate);
+    LIBRARY_FUNCTION(pam_acct_mgmt);
+    LIBRARY_FUNCTION(pam_end);
+};
+
+// PAM frees the replies.
+int converse(int count, const pam_message** messages, pam_response** replies, void* password) {
+    *replies = static_cast<pam_response*>(std::calloc(static_cast<size_t>(count), sizeof(pam_response)));
+    for (int i = 0; *replies != nullptr && i < count; ++i) {
+        if (messages[i]->msg_style == PAM_PROMPT_ECHO_OFF) {
+            (*replies)[i].resp = strdup(static_cast<const char*>(password));
+        }
+    }
+    return *replies != nullptr ? PAM_SUCCESS : PAM_BUF_ERR;
+}
+
+// Failures are rate-limited already, and a pause here would hold up everyone else's login.
+void skip_delay(int /*status*/, unsigned /*microseconds*/, void* /*data*/) {}
+
+std::optional<std::string> ask_pam(const std::string& service, const std::string& user,
+                                   const std::string& password, const std::string& address) {
+    static const Pam pam;
+    // Not every module is thread-safe.
+    static std::mutex mutex;
+    const std::lock_guard lock(mutex);
+    const pam_conv conversation{converse, const_cast<char*>(password.c_str())};
+    pam_handle_t* handle = nullptr;
+    if (pam.pam_start(service.c_str(), user.c_str(), &conversation, &handle) != PAM_SUCCESS) {
+        throw SourceError("PAM did not start; check /etc/pam.d/" + service);
+    }
+    pam.pam_set_item(handle, PAM_RHOST, address.c_str());
+    pam.pam_set_item(handle, PAM_FAIL_DELAY, reinterpret_cast<const void*>(skip_delay));
+    int status = pam.pam_authenticate(handle, PAM_SILENT | PAM_DISALLOW_NULL_AUTHTOK);
+    status =
+        status == PAM_SUCCESS ? pam.pam_acct_mgmt(handle, PAM_SILENT | PAM_DISALLOW_NULL_AUTHTOK) : status;
+    const void* name = nullptr;
+    std::optional<std::string> account;
+    if (status == PAM_SUCCESS && pam.pam_get_item(handle, PAM_USER, &name) == PAM_SUCCESS &&
+        name != nullptr) {
+        account = static_cast<const char*>(name);
+    }
+    pam.pam_end(handle, status);
+    if (status == PAM_AUTHINFO_UNAVAIL) {
+        throw SourceError(
+            "PAM cannot look the password up; for local accounts, the sidecar's must be in the group shadow");
+    }
+    return account;
+}
+
+std::optional<std::string> ask_login_host(const ServeSettings& settings, const std::string& user,
+                                          const std::string& password) {
+    // A kept connection would let anyone in.
+    SshLogin login{settings.login_host,
+                   user,
+                   {"-o", "ControlPath=none", "-o", "ForwardAgent=no", "-o", "ClearAllForwardings=yes"}};
+    login.options.insert(login.options.end(), settings.ssh_options.begin(), settings.ssh_options.end());
+    const CommandResult result = run_command(ssh_password_command(login, password, "exit 0"), k_ssh_limit);
+    if (result.ok()) {
+        // What the session prints is the user's to choose, so the name cannot be taken from there.
+        return user;
+    }
+    const SshFailure failure = ssh_failure(result);
+    const bool has_no_shell = result.outcome == CommandResult::Outcome::exited && result.status != 255;
+    if (failure.kind == SshFailure::refused_login || has_no_shell) {
+        return std::nullopt;
+    }
+    throw SourceError("the login host " + settings.login_host + ": " + failure.text);
+}
+
+}  // namespace
+
+std::optional<std::string> check_password(const ServeSettings& settings, const std::string& user,
+                                          const std::string& password, const std::string& address) {
+    if (password.empty() || password.find_first_of("\r\n") != std::string::npos) {
+        return std::nullopt;
+    }
+    return settings.login == LoginMethod::pam ? ask_pam(settings.pam_service, user, password, address)
+                                              : ask_login_host(settings, user, password);
+}
+
+}  // namespace gpu_report

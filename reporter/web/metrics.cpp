@@ -1,0 +1,178 @@
+#include "reporter/web/metrics.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include <set>
+#include "reporter/answers/look.h"
+#include "spank/record/file.h"
+
+namespace gpu_report {
+namespace {
+
+using MetricLabels = std::vector<std::pair<std::string_view, std::string>>;
+
+// The format wants each metric's series together, under one description.
+class Page {
+public:
+    void describe(std::string_view name, std::string_view type, std::string_view help) {
+        m_metrics[name] =
+            fmt::format("# HELP gpu_report_{0} {1}\n# TYPE gpu_report_{0} {2}\n", name, help, type);
+    }
+
+    template <typename Number>
+    void add(std::string_view name, const MetricLabels& labels, Number value) {
+        std::string& text = m_metrics.at(name);
+        text.append("gpu_report_").append(name);
+        for (const auto& label : labels) {
+            text.append(&label == &labels.front() ? "{" : ",").append(label.first).append("=\"");
+            for (const char c : to_valid_utf8(label.second)) {
+                text += c == '\n' ? "\\n" : c == '"' ? "\\\"" : c == '\\' ? "\\\\" : std::string(1, c);
+            }
+            text += '"';
+        }
+        text += fmt::format("{} {}\n", labels.empty() ? "" : "}", value);
+    }
+
+    std::string text() const {
+        std::string all;
+        for (const auto& [name, text] : m_metrics) {
+            all += text;
+        }
+        return all;
+    }
+
+private:
+    std::map<std::string_view, std::string> m_metrics;
+};
+
+Page described_page() {
+    Page page;
+    page.describe("gpus", "gauge", "GPUs by status: free, used or unavailable.");
+    page.describe("gpu_holder", "gauge", "1 for each job that holds a GPU.");
+    page.describe("gpu_fault", "gauge", "1 for each fault that the health checker has found.");
+    page.describe("gpu_utilisation_ratio", "gauge", "A GPU's utilisation, where telemetry gives one.");
+    page.describe("gpu_seconds", "gauge",
+                  "All GPU time in the ledger. A correction can lower it, so it is no counter.");
+    page.describe("cluster_up", "gauge", "1 if the cluster answered the last poll.");
+    page.describe("cluster_last_poll_timestamp_seconds", "gauge", "When the cluster last answered.");
+    page.describe("last_sync_timestamp_seconds", "gauge", "When sync last succeeded.");
+    page.describe("sync_failures_total", "counter", "Syncs that failed.");
+    page.describe("recording_up", "gauge", "0 while utilisation cannot be written to the ledger.");
+    page.describe("http_requests_total", "counter", "Requests, by the class of their status.");
+    page.describe("resident_memory_bytes", "gauge", "The sidecar's memory.");
+    page.describe("build_info", "gauge", "The sidecar's version.");
+    return page;
+}
+
+void add_faults(Page& page, const Cluster& cluster, const Node& node) {
+    const auto text = [](std::optional<int> number) { return number ? std::to_string(*number) : ""; };
+    std::set<MetricLabels> series;
+    for (const Fault& fault : node.faults) {
+        series.insert({{"cluster", cluster.name},
+                       {"node", node.name},
+                       {"index", text(fault.slurm_index)},
+                       {"uuid", fault.gpu.uuid},
+                       {"kind", fault.kind},
+                       {"xid", text(fault.xid)}});
+    }
+    for (const MetricLabels& labels : series) {
+        page.add("gpu_fault", labels, 1);
+    }
+}
+
+void add_gpus(Page& page, const Cluster& cluster, const Asker& asker) {
+    const FreeReport report = find_free(cluster, {});
+    for (const auto& [type, counts] : report.by_type) {
+        for (const auto& [status, count] :
+             {std::pair("free", counts.free), {"used", counts.used}, {"unavailable", counts.unavailable}}) {
+            page.add("gpus", {{"cluster", cluster.name}, {"type", type_name(type)}, {"status", status}},
+                     count);
+        }
+    }
+    const bool only_mine = shows_only_mine({}, asker);
+    for (const Node& node : cluster.nodes) {
+        add_faults(page, cluster, node);
+        for (const Gpu& gpu : node.gpus) {
+            if (!gpu.index) {
+                continue;
+            }
+            const MetricLabels place{{"cluster", cluster.name},
+                                     {"node", node.name},
+                                     {"index", std::to_string(*gpu.index)},
+                                     {"type", type_name(gpu.type)}};
+            if (gpu.reading.utilisation) {
+                page.add("gpu_utilisation_ratio", place, *gpu.reading.utilisation / 100);
+            }
+            for (const size_t holder : gpu.holders) {
+                if (const JobInfo& job = cluster.jobs[holder].info;
+                    !only_mine || job.user == asker.viewer.user) {
+                    MetricLabels labels = place;
+                    // Prometheus keeps the label "job" for itself.
+                    labels.insert(labels.end(), {{"user", job.user},
+                                                 {"account", job.account},
+                                                 {"job_id", (cluster.jobs[holder].is_process ? "pid " : "") +
+                                                                std::to_string(job.id)}});
+                    page.add("gpu_holder", labels, 1);
+                }
+            }
+        }
+    }
+}
+
+void add_cluster(Page& page, const Sighting& sighting, const Asker& asker) {
+    const bool is_up = sighting.cluster && !sighting.cluster->is_stale;
+    page.add("cluster_up", {{"cluster", sighting.name}}, is_up ? 1 : 0);
+    if (sighting.cluster) {
+        page.add("cluster_last_poll_timestamp_seconds", {{"cluster", sighting.name}}, sighting.cluster->time);
+    }
+    // Prometheus would store stale figures as today's.
+    if (is_up && !(sighting.cluster->config.nodes_are_private && is_restricted(asker, *sighting.cluster))) {
+        add_gpus(page, as_seen_by(asker, *sighting.cluster), asker);
+    }
+}
+
+std::optional<int64_t> resident_bytes() {
+    const std::string text = read_file("/proc/self/statm").value_or("");
+    const auto words = split_words(text);
+    const auto pages = words.size() > 1 ? parse_number<int64_t>(words[1]) : std::nullopt;
+    return pages ? std::optional(*pages * sysconf(_SC_PAGESIZE)) : std::nullopt;
+}
+
+}  // namespace
+
+std::string metrics_page(const Survey& survey, const Keeper::Status& status, bool recording_is_failing,
+                         const RequestCounts& requests, const Asker& asker) {
+    Page page = described_page();
+    for (const Sighting& sighting : survey) {
+        add_cluster(page, sighting, asker);
+    }
+    for (const UsageGroup& group : status.totals) {
+        const std::vector<std::string>& names = group.values;
+        if (!asker.ledger_is_private || asker.viewer.is_admin || names[1] == asker.viewer.user ||
+            std::ranges::count(asker.accounts_led, names[2]) > 0) {
+            page.add("gpu_seconds", {{"cluster", names[0]}, {"user", names[1]}, {"account", names[2]}},
+                     group.usage.gpu_seconds);
+        }
+    }
+    if (status.last_sync) {
+        page.add("last_sync_timestamp_seconds", {}, *status.last_sync);
+    }
+    page.add("sync_failures_total", {}, status.failed_syncs);
+    page.add("recording_up", {}, recording_is_failing ? 0 : 1);
+    for (size_t hundreds = 2; hundreds < requests.by_hundreds.size(); ++hundreds) {
+        page.add("http_requests_total", {{"code", fmt::format("{}xx", hundreds)}},
+                 requests.by_hundreds.at(hundreds).load());
+    }
+    if (const auto bytes = resident_bytes()) {
+        page.add("resident_memory_bytes", {}, *bytes);
+    }
+    page.add("build_info", {{"version", GPU_REPORT_VERSION}}, 1);
+    return page.text();
+}
+
+}  // namespace gpu_report

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <string>
+
+#include "reporter/answers/answer.h"
+#include "reporter/web/keeper.h"
+
+namespace gpu_report {
+
+struct RequestCounts {
+    std::array<std::atomic<int64_t>, 6> by_hundreds{};  // of the status
+};
+
+// Prometheus's text format. Series that name users or jobs are limited to what the asker may see.
+std::string metrics_page(const Survey& survey, const Keeper::Status& status, bool recording_is_failing,
+                         const RequestCounts& requests, const Asker& asker);
+
+}  // namespace gpu_report

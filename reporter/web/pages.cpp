@@ -1,0 +1,59 @@
+#include "reporter/web/pages.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "reporter/sources/ledger/checksum.h"
+#include "reporter/support/embedded.h"
+
+namespace gpu_report {
+
+std::vector<EmbeddedFile> page_files();
+
+namespace {
+
+constexpr std::array k_views = {"/", "/free", "/usage", "/timeline", "/waste"};
+constexpr std::array k_personal_views = {"/servers", "/environments", "/queue"};
+
+// Nothing may come from elsewhere, and no text in a page can run as a script.
+constexpr const char* k_policy =
+    "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; form-action 'self'; "
+    "frame-ancestors 'none'";
+
+const char* type_of(std::string_view name) {
+    return name.ends_with(".html")  ? "text/html; charset=utf-8"
+           : name.ends_with(".css") ? "text/css; charset=utf-8"
+           : name.ends_with(".svg") ? "image/svg+xml"
+                                    : "text/javascript; charset=utf-8";
+}
+
+}  // namespace
+
+Pages::Pages(bool is_personal) : m_is_personal(is_personal) {
+    for (const auto& [name, bytes] : page_files()) {
+        File file{HttpResponse::of(type_of(name), std::string(bytes)),
+                  fmt::format("W/\"{:x}\"", checksum_of(bytes.data(), bytes.size()))};
+        file.response.headers = {{"ETag", file.tag},
+                                 {"Cache-Control", "no-cache"},
+                                 {"Content-Security-Policy", k_policy},
+                                 {"Referrer-Policy", "same-origin"}};
+        file.response.compress();
+        m_files.emplace("/static/" + std::string(name), std::move(file));
+    }
+}
+
+std::optional<HttpResponse> Pages::find(const HttpRequest& request) const {
+    const bool is_view = std::ranges::count(k_views, request.path) > 0 ||
+                         (m_is_personal && std::ranges::count(k_personal_views, request.path) > 0);
+    const auto file = m_files.find(is_view ? "/static/index.html" : request.path);
+    if (file == m_files.end()) {
+        return std::nullopt;
+    }
+    HttpResponse response = file->second.response;
+    response.status = request.header("if-none-match") == file->second.tag ? 304 : 200;
+    return response;
+}
+
+}  // namespace gpu_report

@@ -1,0 +1,79 @@
+import { t } from "./language.js";
+
+export class ApiError extends Error {
+  /**
+   * @param {number} status
+   * @param {string} message
+   */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/**
+ * Relative, so that a proxy can serve the dashboard below a path. Empty parameters are left out.
+ * @param {string} path
+ * @param {Query} query
+ */
+export function link(path, query = {}) {
+  const given = Object.entries(query).filter(([, value]) => value);
+  return path + (given.length ? "?" + new URLSearchParams(given.map(([name, value]) => [name, String(value)])) : "");
+}
+
+/**
+ * @param {string} url
+ * @param {RequestInit} options
+ * @returns {Promise<any>} the reply, and in `age` how many seconds old its live data is
+ */
+async function request(url, options) {
+  const response = await fetch(`api/v1/${url}`, options).catch((error) => {
+    throw error.name === "AbortError" ? error : new ApiError(0, t("The server does not answer."));
+  });
+  const reply = await response.json().catch(() => null);
+  options.signal?.throwIfAborted();
+  if (response.status === 401 && url !== "login") {
+    dispatchEvent(new Event("logged-out"));
+  }
+  if (!response.ok || !reply) {
+    throw new ApiError(response.status, reply?.error ?? t("The server does not answer."));
+  }
+  return { age: Number(response.headers.get("X-Data-Age")), ...reply };
+}
+
+/**
+ * @param {string} route
+ * @param {Query} [query]
+ * @param {AbortSignal} [signal]
+ */
+export const get = (route, query, signal) => request(link(route, query), { signal });
+
+/**
+ * @param {string} route
+ * @param {object} body
+ */
+export const post = (route, body = {}) =>
+  request(route, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
+
+/**
+ * Does the work now and then again after each pause, while the tab is visible and the view is not left.
+ * @param {AbortSignal} signal
+ * @param {number} seconds
+ * @param {() => Promise<unknown> | void} work
+ */
+export async function repeat(signal, seconds, work) {
+  for (let first = true; !signal.aborted; first = false) {
+    if (first || !document.hidden) {
+      await work();
+    }
+    await new Promise((resolve) => {
+      const wake = () => {
+        clearTimeout(timer);
+        document.removeEventListener("visibilitychange", wake);
+        resolve(null);
+      };
+      const timer = setTimeout(wake, seconds * 1000);
+      document.addEventListener("visibilitychange", wake);
+    });
+  }
+}

@@ -1,0 +1,132 @@
+// The frame around the views, and the choice of view by URL.
+
+import { go, viewName } from "./address.js";
+import { get, post } from "./api.js";
+import { fill, h } from "./dom.js";
+import { showEnvironments } from "./environments.js";
+import { showFree } from "./free.js";
+import { language, switchLanguage, t } from "./language.js";
+import { loginForm, takesPasswords } from "./login.js";
+import { showQueue } from "./queue.js";
+import { showServers } from "./servers.js";
+import { showTimeline } from "./timeline.js";
+import { showUsage } from "./usage.js";
+import { showWaste } from "./waste.js";
+import { dialog, problem } from "./widgets.js";
+
+const darkByDefault = matchMedia("(prefers-color-scheme: dark)");
+let leaving = new AbortController();
+/** @type {Session | null} */
+let session = null;
+
+const personalViews = () => [
+  { name: "servers", title: t("Servers"), show: showServers },
+  { name: "environments", title: t("Environments"), show: showEnvironments },
+  { name: "queue", title: t("Queue"), show: showQueue },
+];
+
+/** @returns {{name: string, title: string, show: (page: Page) => Promise<void> | void}[]} */
+const views = () => [
+  { name: "free", title: t("Free now"), show: showFree },
+  { name: "usage", title: t("Usage"), show: showUsage },
+  { name: "timeline", title: t("Timeline"), show: showTimeline },
+  { name: "waste", title: t("Waste"), show: showWaste },
+  ...(session?.login === "link" ? personalViews() : []),
+];
+
+const theme = () => localStorage.getItem("theme") ?? (darkByDefault.matches ? "dark" : "light");
+
+/** @param {Session} own */
+function accountTools(own) {
+  if (!own.user) {
+    const onclick = () => dialog("gpu-report", loginForm(own, start));
+    return own.admitted && takesPasswords(own) && h("button", { onclick }, t("Log in"));
+  }
+  const logOut = () => post("logout").finally(() => (own.logout_url ? location.assign(own.logout_url) : start()));
+  const canLogOut = takesPasswords(own) || own.logout_url;
+  return [h("span", { id: "user" }, own.user), canLogOut && h("button", { id: "logout", onclick: logOut }, t("Log out"))];
+}
+
+/** @param {Session} own */
+function header(own) {
+  const links = views().map(({ name, title }) =>
+    h("a", { href: name, "data-key": name, "aria-current": name === viewName() && "page" }, title)
+  );
+  /**
+   * @param {string} id
+   * @param {string} label
+   * @param {() => void} change
+   */
+  const setting = (id, label, change) => h("button", { id, "data-key": id, class: "quiet", onclick: () => (change(), draw()) }, label);
+  const otherTheme = theme() === "dark" ? "light" : "dark";
+  return h(
+    "header",
+    { class: "top" },
+    h("a", { href: "free", class: "brand" }, h("img", { src: "static/icon.svg", alt: "" }), "gpu-report"),
+    h("nav", {}, own.admitted && links),
+    h(
+      "div",
+      { class: "tools" },
+      setting("language", language === "en" ? "中文" : "English", switchLanguage),
+      setting("theme", otherTheme === "dark" ? t("Dark") : t("Light"), () => localStorage.setItem("theme", otherTheme)),
+      accountTools(own)
+    )
+  );
+}
+
+async function draw() {
+  leaving.abort();
+  const { signal } = (leaving = new AbortController());
+  document.documentElement.lang = language;
+  document.documentElement.dataset.theme = theme();
+  if (!session) {
+    return;
+  }
+  const view = views().find(({ name }) => name === viewName()) ?? views()[0];
+  const root = h("main", { tabindex: -1 });
+  document.title = `${view.title} · gpu-report`;
+  fill(
+    document.body,
+    h("button", { class: "skip", onclick: () => root.focus() }, t("Skip to content")),
+    header(session),
+    session.banner && h("p", { class: "banner" }, session.banner),
+    root,
+    h("footer", {}, `gpu-report ${session.version} · ${t("Times are in {0}.", session.timezone)}`)
+  );
+  if (!session.admitted) {
+    fill(root, loginForm(session, start));
+    root.querySelector("input")?.focus();
+    return;
+  }
+  try {
+    await view.show({ root, session, signal });
+  } catch (error) {
+    fill(root, h("h1", {}, view.title), problem(error));
+  }
+}
+
+async function start() {
+  try {
+    session = await get("session");
+  } catch (error) {
+    fill(document.body, h("main", {}, problem(error)));
+  }
+  await draw();
+}
+
+document.addEventListener("click", (event) => {
+  const anchor = event.target instanceof Element ? event.target.closest("a") : null;
+  if (anchor && !anchor.hasAttribute("download") && !event.ctrlKey && !event.metaKey && !event.shiftKey) {
+    event.preventDefault();
+    go(anchor.href);
+  }
+});
+addEventListener("popstate", draw);
+addEventListener("logged-out", () => {
+  if (session?.admitted) {
+    session = { ...session, user: null, admitted: false };
+    draw();
+  }
+});
+darkByDefault.addEventListener("change", draw);
+start();

@@ -1,0 +1,75 @@
+import { language, t } from "./language.js";
+
+export const unknown = "?";
+
+/**
+ * @param {number | null} value
+ * @param {number} digits
+ */
+export function number(value, digits = 0) {
+  const options = { minimumFractionDigits: digits, maximumFractionDigits: digits };
+  return value === null ? unknown : value.toLocaleString(language, options);
+}
+
+/** @param {number | null} value a number of GPUs or CPUs, which shards can make a fraction */
+export const count = (value) => number(value, Number.isInteger(value) ? 0 : 2);
+
+/**
+ * @param {number | null} value
+ * @param {boolean} isLowerBound
+ */
+export function hours(value, isLowerBound = false) {
+  if (value !== null && value > 0 && value < 0.05) {
+    return "<0.1";
+  }
+  return (isLowerBound && value !== null ? "≥" : "") + number(value, 1);
+}
+
+/** @param {number | null} value from 0 to 100 */
+export const percent = (value) => (value === null ? unknown : value > 0 && value < 1 ? "<1%" : `${number(value)}%`);
+
+/** @param {number | null} mib */
+export const memory = (mib) => (mib === null ? unknown : `${number(mib / 1024, mib < 10240 ? 1 : 0)} GiB`);
+
+/** @param {string | null} type */
+export const typeName = (type) => type ?? t("untyped");
+
+/** @param {string | null} iso shown on the cluster's clock, not the browser's */
+export const moment = (iso) => (iso === null ? unknown : iso.slice(0, 16).replace("T", " "));
+
+/** @param {number} seconds */
+export function age(seconds) {
+  return seconds < 120
+    ? t("{0} s", Math.floor(seconds))
+    : seconds < 7200
+    ? t("{0} min", Math.floor(seconds / 60))
+    : t("{0} h", Math.floor(seconds / 3600));
+}
+
+/**
+ * @param {string} zone
+ * @param {Intl.DateTimeFormatOptions} options
+ * @param {string} locale
+ */
+export function clockIn(zone, options, locale = language) {
+  try {
+    return new Intl.DateTimeFormat(locale, { ...options, timeZone: zone });
+  } catch {
+    return new Intl.DateTimeFormat(locale, options);
+  }
+}
+
+/** @param {string} zone */
+export const today = (zone) => clockIn(zone, { dateStyle: "short" }, "sv").format(new Date());
+
+/**
+ * A date that the month lacks becomes its last. Text that is no date is left for the server to refuse.
+ * @param {string} date as 2026-03-31
+ * @param {{days?: number, months?: number}} later
+ */
+export function shifted(date, { days = 0, months = 0 }) {
+  const [year, month, day] = date.split("-").map(Number);
+  const last = new Date(Date.UTC(year, month + months, 0)).getUTCDate();
+  const result = new Date(Date.UTC(year, month - 1 + months, Math.min(day, last) + days));
+  return Number.isNaN(result.getTime()) ? date : result.toISOString().slice(0, 10);
+}

@@ -1,0 +1,79 @@
+// Forms that change something. A field's name is the key that the server reads.
+import { fill, h } from "./dom.js";
+import { t } from "./language.js";
+import { field, nothing, problem } from "./widgets.js";
+
+/**
+ * @param {string} label
+ * @param {string} name
+ * @param {Record<string, string | number | boolean | null | undefined>} attributes
+ */
+export const textField = (label, name, attributes = {}) =>
+  field(label, h("input", { name, autocomplete: "off", autocapitalize: "none", spellcheck: "false", ...attributes }));
+
+/**
+ * @param {string} label
+ * @param {string} name
+ */
+export const checkField = (label, name) => h("label", { class: "check" }, h("input", { type: "checkbox", name }), label);
+
+/**
+ * @param {string} submitLabel
+ * @param {(values: Record<string, string>) => Promise<unknown>} send
+ * @param {Content[]} fields
+ */
+export function form(submitLabel, send, ...fields) {
+  const message = h("div");
+  const button = h("button", { class: "main" }, submitLabel);
+  const element = h("form", { class: "stack", method: "post" }, h("div", { class: "fields" }, fields), h("div", {}, button, message));
+  element.addEventListener("submit", (event) => {
+    event.preventDefault();
+    const values = Object.fromEntries([...new FormData(element)].map(([name, value]) => [name, String(value)]));
+    attempt(button, message, () => send(values));
+  });
+  return element;
+}
+
+/**
+ * @param {HTMLButtonElement} button
+ * @param {HTMLElement} message where a failure is shown
+ * @param {() => Promise<unknown>} work
+ */
+async function attempt(button, message, work) {
+  button.disabled = true;
+  fill(message, await work().then(() => null, problem));
+  button.disabled = false;
+}
+
+/**
+ * @param {string} label
+ * @param {string} key
+ * @param {HTMLElement} message
+ * @param {() => Promise<unknown>} work
+ */
+export const actionButton = (label, key, message, work) =>
+  h("button", { "data-key": key, onclick: (event) => attempt(event.currentTarget, message, work) }, label);
+
+/**
+ * Returns a function that draws the element anew, but only if its data has changed.
+ * @template Data
+ * @param {HTMLElement} element
+ * @param {() => Promise<Data>} load
+ * @param {(data: Data) => Content} draw
+ */
+export function follower(element, load, draw) {
+  let drawn = "";
+  return async () => {
+    try {
+      const data = await load();
+      if (drawn !== (drawn = JSON.stringify(data))) {
+        fill(element, draw(data));
+      }
+    } catch (error) {
+      drawn = "";
+      fill(element, problem(error));
+    }
+  };
+}
+
+export const noServers = () => [nothing(t("No servers yet.")), h("p", {}, h("a", { href: "servers" }, t("Add a server")))];

@@ -1,0 +1,106 @@
+import { chosen, go } from "./address.js";
+import { get, link, post, repeat } from "./api.js";
+import { fill, h } from "./dom.js";
+import { moment } from "./format.js";
+import { actionButton, follower, form, noServers, textField } from "./forms.js";
+import { t } from "./language.js";
+import { card, cautions, dialog, field, nothing, select, table } from "./widgets.js";
+
+const mostListed = 200;
+
+/** @param {QueueJob} job */
+function stateOf({ state }) {
+  const names = { waiting: t("waiting"), running: t("running"), done: t("done"), failed: t("failed"), cancelled: t("cancelled"), lost: t("lost") };
+  return h("span", { class: `pill ${state === "running" ? "good" : state === "failed" || state === "lost" ? "bad" : ""}` }, names[state]);
+}
+
+/**
+ * @param {string} server
+ * @param {number} job
+ */
+function showLog(server, job) {
+  const text = h("pre", { class: "log", tabindex: 0 });
+  const closing = new AbortController();
+  const box = dialog(`${t("Job")} ${job}`, text);
+  box.addEventListener("close", () => closing.abort());
+  addEventListener("popstate", () => closing.abort(), { signal: closing.signal });
+  /** @type {() => Promise<{text: string, cut: boolean}>} */
+  const load = () => get("desk/queue/log", { server, job }, closing.signal);
+  const refresh = follower(text, load, (log) => (log.cut ? "…\n" : "") + (log.text || t("No output yet.")));
+  repeat(closing.signal, 1, async () => {
+    const isAtEnd = text.scrollTop + text.clientHeight >= text.scrollHeight - 5;
+    await refresh();
+    text.scrollTop = isAtEnd ? text.scrollHeight : text.scrollTop;
+  }).catch(reportError);
+}
+
+/**
+ * @param {string} server
+ * @param {AbortSignal} signal
+ */
+function queueOf(server, signal) {
+  const [status, message] = [h("div", { id: "queue" }), h("div")];
+  /** @type {(action: string, values?: object) => Promise<void>} */
+  const change = (action, values = {}) => post(`desk/queue/${action}`, { ...values, server }).then(refresh);
+  const adding = card(
+    t("Add a job"),
+    null,
+    form(
+      t("Add"),
+      (values) => change("add", { ...values, command: values.command.replace(/\r\n/g, "\n") }),
+      h("div", { class: "whole" }, field(t("Command"), h("textarea", { name: "command", rows: 3, required: true, spellcheck: "false" }))),
+      textField(t("Working directory"), "directory", { placeholder: "~" }),
+      textField(t("GPUs"), "gpus", { type: "number", min: 1, value: 1, required: true }),
+      textField(t("Conda environment"), "conda_env"),
+      textField(t("Name"), "name")
+    )
+  );
+  /** @param {QueueJob} job */
+  const tools = ({ id, state, start }) =>
+    h(
+      "div",
+      { class: "tools row-tools" },
+      start && h("button", { "data-key": `log ${id}`, onclick: () => showLog(server, id) }, t("Log")),
+      (state === "waiting" || state === "running") && actionButton(t("Cancel"), `cancel ${id}`, message, () => change("cancel", { job: String(id) }))
+    );
+  /** @param {QueueStatus} queue */
+  function draw({ installed, running, directory, jobs, warnings }) {
+    adding.hidden = !installed;
+    if (!installed) {
+      const place = textField(t("Queue directory"), "directory", { value: directory });
+      return card(t("This server has no queue yet"), null, form(t("Install"), (values) => change("install", values), place));
+    }
+    const controls = [
+      h("span", { class: running ? "pill good" : "pill" }, running ? t("running") : t("stopped")),
+      actionButton(running ? t("Stop the queue") : t("Start the queue"), "switch", message, () => change(running ? "stop" : "start")),
+      actionButton(t("Update the runner"), "update", message, () => change("install")),
+    ];
+    const rows = table(
+      [
+        [t("Job"), (job) => String(job.id), "number"],
+        [t("State"), stateOf],
+        [t("GPUs"), (job) => (job.start ? job.gpus.join(", ") : t("wants {0}", job.gpu_count))],
+        [t("Start"), (job) => job.start && moment(job.start)],
+        [t("End"), (job) => job.end && moment(job.end)],
+        [t("Exit code"), (job) => String(job.exit_code ?? ""), "number"],
+        [t("Command"), (job) => [job.name && h("b", {}, `${job.name}: `), job.command], "text"],
+        ["", tools],
+      ],
+      jobs.slice(-mostListed).reverse()
+    );
+    return card(t("Jobs"), h("div", { class: "tools" }, controls), jobs.length ? rows : nothing(t("No jobs yet.")), cautions(warnings), message);
+  }
+  adding.hidden = true;
+  const refresh = follower(status, () => get("desk/queue", { server }, signal), draw);
+  repeat(signal, 2, refresh).catch(reportError);
+  return h("div", { class: "stack" }, status, adding);
+}
+
+/** @param {Page} page */
+export async function showQueue({ root, signal }) {
+  /** @type {[string, string][]} */
+  const aliases = (await get("desk/servers", {}, signal)).servers.map((/** @type {Server} */ { alias }) => [alias, alias]);
+  const server = chosen("server") || aliases[0]?.[0];
+  const choice = field(t("Server"), select("server", aliases, server, (value) => go(link("queue", { server: value }))));
+  fill(root, h("h1", {}, t("Queue")), server ? [h("div", { class: "filters" }, choice), queueOf(server, signal)] : noServers());
+}

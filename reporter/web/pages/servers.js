@@ -1,0 +1,116 @@
+import { get, post, repeat } from "./api.js";
+import { fill, h } from "./dom.js";
+import { actionButton, follower, form, textField } from "./forms.js";
+import { fromServer, t } from "./language.js";
+import { card, dialog, field, nothing, select, table } from "./widgets.js";
+
+/**
+ * @param {Server | null} server
+ * @param {() => void} onChange
+ */
+function editor(server, onChange) {
+  const password = textField(t("Password"), "password", {
+    type: "password",
+    autocomplete: "new-password",
+    placeholder: server?.login === "password" && t("unchanged"),
+  });
+  const showPassword = (/** @type {string} */ login) => (password.hidden = login !== "password");
+  showPassword(server?.login ?? "key");
+  const save = async (/** @type {Record<string, string>} */ values) => {
+    await post(server ? "desk/servers/edit" : "desk/servers/add", { ...values, server: server?.alias });
+    box.close();
+    onChange();
+  };
+  const box = dialog(
+    server ? server.alias : t("Add a server"),
+    form(
+      t("Save"),
+      save,
+      textField(t("Alias"), "alias", { value: server?.alias, required: true, autofocus: true }),
+      textField(t("Host name or address"), "hostname", { value: server?.hostname, required: true }),
+      textField(t("Port"), "port", { value: server?.port !== 22 && server?.port, placeholder: "22", inputmode: "numeric" }),
+      textField(t("User name"), "user", { value: server?.user }),
+      field(t("Log in with"), select("login", [["key", t("Key")], ["password", t("Password")]], server?.login ?? "key", showPassword)),
+      password,
+      textField(t("Key file"), "identity_file", { value: server?.identity_file, placeholder: t("default") }),
+      textField(t("Conda root"), "conda_root", { value: server?.conda_root, placeholder: "~/miniforge3" }),
+      textField(t("Shared directory"), "shared_dir", { value: server?.shared_dir }),
+      textField(t("Queue directory"), "queue_dir", { value: server?.queue_dir })
+    )
+  );
+}
+
+/**
+ * @param {string} title
+ * @param {Content} question
+ * @param {string} label
+ * @param {() => Promise<unknown>} work
+ */
+function ask(title, question, label, work) {
+  const box = dialog(title, question, form(label, () => work().then(() => box.close())));
+}
+
+/** @param {string} server */
+async function checkHostKey(server) {
+  const { fingerprint } = await post("desk/servers/key", { server });
+  const question = [
+    h("p", {}, h("code", {}, fingerprint)),
+    h("p", {}, t("Trust this key only if this command prints the same on the server:")),
+    h("p", {}, h("code", {}, "ssh-keygen -l -f /etc/ssh/ssh_host_ed25519_key.pub")),
+  ];
+  if (fingerprint) {
+    ask(server, question, t("Trust"), () => post("desk/servers/trust", { server, fingerprint }));
+  }
+}
+
+/** @param {Page} page */
+export function showServers({ root, signal }) {
+  const [list, message] = [h("div", { id: "servers" }), h("div")];
+  const load = async () => {
+    /** @type {Server[]} */
+    const servers = (await get("desk/servers", {}, signal)).servers;
+    /** @type {(alias: string) => Promise<LiveCluster>} */
+    const look = (alias) =>
+      get("free", { cluster: alias, summary: true }, signal).then(
+        (reply) => reply.clusters[0],
+        (error) => ({ error: error.message.replace(`${alias}: `, "") })
+      );
+    return Promise.all(servers.map(async (server) => ({ ...server, live: await look(server.alias) })));
+  };
+  /** @param {Server & {live: LiveCluster}} server */
+  const state = ({ alias, live }) =>
+    live.error === null
+      ? h("span", { class: live.free ? "pill good" : "pill" }, t("{0} of {1} free", live.free, live.total))
+      : live.error.includes("host key is not known")
+      ? actionButton(t("Check its host key"), `key ${alias}`, message, () => checkHostKey(alias))
+      : [h("span", { class: "pill bad" }, t("unreachable")), " ", fromServer(live.error)];
+  /** @param {Server} server */
+  const tools = (server) => {
+    const remove = () => post("desk/servers/remove", { server: server.alias }).then(refresh);
+    const question = h("p", {}, t("Remove it from the list? Nothing changes on the server."));
+    return h(
+      "div",
+      { class: "tools row-tools" },
+      h("button", { "data-key": `edit ${server.alias}`, onclick: () => editor(server, refresh) }, t("Edit")),
+      h("button", { "data-key": `remove ${server.alias}`, onclick: () => ask(server.alias, question, t("Remove"), remove) }, t("Remove"))
+    );
+  };
+  /** @type {() => Promise<void>} */
+  const refresh = follower(list, load, (servers) =>
+    servers.length === 0
+      ? nothing(t("No servers yet."))
+      : table(
+          [
+            [t("Alias"), (server) => h("b", {}, server.alias)],
+            [t("Address"), (server) => `${server.user ? `${server.user}@` : ""}${server.hostname}:${server.port}`],
+            [t("Log in with"), (server) => (server.login === "key" ? t("Key") : t("Password"))],
+            [t("State"), state, "text"],
+            ["", tools],
+          ],
+          servers
+        )
+  );
+  const add = h("button", { class: "main", onclick: () => editor(null, refresh) }, t("Add a server"));
+  fill(root, h("h1", {}, t("Servers")), card(t("Your GPU servers"), add, list, message));
+  repeat(signal, 2, refresh).catch(reportError);
+}

@@ -1,0 +1,88 @@
+import { chosen } from "./address.js";
+import { get, link } from "./api.js";
+import { fill, h } from "./dom.js";
+import { chosenQuery, clusterField, csvLink, loadNames, timeFields, whoField } from "./filters.js";
+import { hours, memory, moment, percent, unknown } from "./format.js";
+import { t } from "./language.js";
+import { bar, card, cautions, legend, loader, nothing, table, tiles } from "./widgets.js";
+
+/**
+ * @param {Figures[]} rows
+ * @returns {[string, (row: Figures) => Content, string][]}
+ */
+function figureColumns(rows) {
+  const most = rows.reduce((high, row) => Math.max(high, row.gpu_hours ?? 0), 0);
+  const split = (/** @type {Figures} */ row) => {
+    const [idle, measured] = [row.idle_gpu_hours ?? 0, row.measured_gpu_hours];
+    return bar([["idle", idle], ["used", measured - idle], ["unmeasured", (row.gpu_hours ?? 0) - measured]], most);
+  };
+  return [
+    ["", split, "wide"],
+    [t("Idle GPU-hours"), (row) => h("strong", {}, hours(row.idle_gpu_hours)), "number"],
+    [t("GPU-hours held"), (row) => hours(row.gpu_hours), "number"],
+    [t("Utilisation"), (row) => percent(row.utilisation), "number"],
+    [t("Measured"), (row) => percent(100 * row.measured_share), "number"],
+  ];
+}
+
+/** @param {JobRun} job */
+const jobLink = (job) =>
+  h(
+    "a",
+    { href: link("timeline", { cluster: chosen("cluster"), node: job.nodes[0]?.name, day: job.start?.slice(0, 10) }) },
+    job.display_id
+  );
+
+/**
+ * @param {Usage} report
+ * @param {Query} query
+ * @param {Session} session
+ */
+function wasteOf({ total, rows, jobs }, query, session) {
+  if (total.jobs === 0) {
+    return nothing(t("No GPU jobs ran in this time."));
+  }
+  if (total.idle_gpu_hours === null) {
+    return nothing(t("None of this time was measured, so its waste is unknown. It is recorded where the nodes run dcgm-exporter."));
+  }
+  const key = legend([["idle", t("idle")], ["used", t("busy")], ["unmeasured", t("not measured")]]);
+  /** @type {[string, (row: JobRun) => Content, string?][]} */
+  const jobColumns = [
+    [t("Job"), jobLink],
+    [t("User"), (job) => job.user],
+    [t("Name"), (job) => job.name ?? unknown, "text"],
+    [t("Start"), (job) => moment(job.start)],
+    ...figureColumns(jobs),
+    [t("Peak memory"), (job) => memory(job.peak_memory_mib), "number"],
+  ];
+  return [
+    tiles([
+      [t("Idle GPU-hours"), hours(total.idle_gpu_hours), t("held, and under {0} use", percent(session.idle_below))],
+      [t("Idle share"), percent((100 * total.idle_gpu_hours) / total.measured_gpu_hours), t("of the measured time")],
+      [t("Mean utilisation"), percent(total.utilisation)],
+      [t("Measured"), percent(100 * total.measured_share), t("the rest is unknown, not idle")],
+    ]),
+    card(
+      t("By user"),
+      h("div", { class: "tools" }, key, csvLink("waste", query)),
+      table([[t("User"), (row) => row.user], ...figureColumns(rows)], rows)
+    ),
+    card(t("Jobs with the most idle time"), null, jobs.length ? table(jobColumns, jobs) : nothing(t("No job left a GPU idle."))),
+  ];
+}
+
+/** @param {Page} page */
+export async function showWaste(page) {
+  const { root, session } = page;
+  const names = await loadNames(page);
+  const results = h("div", { class: "stack" });
+  const load = loader(results, page.signal, async (signal) => {
+    const query = { ...chosenQuery(session), by: "user" };
+    /** @type {Usage} */
+    const report = await get("waste", query, signal);
+    return [wasteOf(report, query, session), cautions(report.warnings)];
+  });
+  const fields = [clusterField(names, session), whoField(names, session, load), timeFields(session, load)];
+  fill(root, h("h1", {}, t("Waste")), h("div", { class: "filters" }, fields), results);
+  await load();
+}

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "reporter/sources/live/survey.h"
+
+namespace gpu_report {
+
+// Keeps the latest sight of every cluster. Each has a thread of its own, so a slow one delays no other. The
+// threads run until the process ends, so a Poller is never destroyed.
+class Poller {
+public:
+    // Gets each fresh sight, on that cluster's thread.
+    using Observer = std::function<void(const Target&, const Cluster&)>;
+
+    Poller(SurveyRequest request, std::chrono::seconds interval, Observer observer);
+
+    // The named clusters, as take_survey() chooses them. Only the first call waits.
+    Survey survey(const std::vector<std::string>& names) const;
+
+    // Watches these plain servers from now on, in place of any before.
+    void set_servers(const std::vector<Server>& servers);
+    // Null if there is none, or it has never answered.
+    std::shared_ptr<const Cluster> local_cluster() const;
+
+    bool has_slurm() const;
+    // Changes whenever a survey might.
+    uint64_t generation() const { return m_generation; }
+
+private:
+    using Clock = std::chrono::steady_clock;
+
+    struct Watch {
+        explicit Watch(Target watched) : target(std::move(watched)) {}
+
+        Target target;
+        std::optional<Sighting> sighting = {};
+        std::atomic<bool> is_retired = false;
+    };
+
+    std::unique_lock<std::mutex> lock_once_answered() const;
+    [[noreturn]] void keep_finding_targets();
+    bool find_targets();
+    void keep_watching(const std::shared_ptr<Watch>& watch);
+    void keep_polling_server(const std::shared_ptr<Watch>& watch);
+    void publish(Watch& watch, Sighting sighting);
+
+    const SurveyRequest m_request;
+    const std::chrono::seconds m_interval;
+    const Observer m_observer;
+    const Clock::time_point m_first_answer_due;
+
+    mutable std::mutex m_mutex;
+    mutable std::condition_variable m_changed;
+    std::vector<std::shared_ptr<Watch>> m_watches;
+    bool m_knows_targets = false;
+    std::atomic<uint64_t> m_generation = 0;
+};
+
+}  // namespace gpu_report

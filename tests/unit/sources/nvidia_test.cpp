@@ -1,0 +1,101 @@
+#include <fmt/format.h>
+
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <utility>
+
+#include "reporter/sources/nvidia/smi.h"
+#include "reporter/sources/nvidia/xid.h"
+#include "reporter/support/http_client.h"
+#include "reporter/support/sections.h"
+#include "spank/record/text.h"
+#include "tests/unit/helpers.h"
+
+namespace gpu_report::test {
+
+TEST_CASE("nvidia-smi's rows read back among messages, whatever the last field holds") {
+    Chance chance(21);
+    for (int round = 0; round < 300; ++round) {
+        const std::string name = "x" + chance.text("a, ;'/", 10) + "y";
+        const int pid = chance.between(1, 99999);
+        const auto rows = parse_smi_rows(fmt::format("Warning: a, b, c\nGPU-1, {}, {}\r\n\n", pid, name),
+                                         "gpu_uuid,pid,process_name");
+        REQUIRE(rows.size() == 1);
+        REQUIRE(std::tuple(rows[0].gpu().uuid, rows[0].number("pid"), rows[0].text("process_name")) ==
+                std::tuple("GPU-1", pid, name));
+    }
+}
+
+TEST_CASE("no value is neither a number nor a fault") {
+    for (const std::string value : {"[N/A]", "N/A", "[Not Supported]", "[Insufficient Permissions]"}) {
+        const SmiRow row = parse_smi_rows("0, " + value, "index,x").at(0);
+        CHECK((!row.number("x") && row.error().empty() && !row.says_yes("x")));
+    }
+    CHECK(parse_smi_rows("0, [Unknown Error]", "index,x").at(0).error() == "Unknown Error");
+}
+
+TEST_CASE("a lost GPU is named in each driver's spelling") {
+    const auto lost = [](const std::string& gpu) {
+        return parse_lost_gpus("Unable to determine the device handle for " + gpu + ": Unknown Error").at(0);
+    };
+    CHECK(lost("GPU 0000:0A:00.0") == GpuName{{}, "", "0000:0a:00"});
+    CHECK(lost("GPU0000:0A:00.0") == GpuName{{}, "", "0000:0a:00"});
+    CHECK(lost("GPU2: 00000000:0A:00.0") == GpuName{2, "", "0000:0a:00"});
+}
+
+TEST_CASE("models get the names that sites give their types") {
+    CHECK(type_of_model("NVIDIA H100 80GB HBM3") == "h100");
+    CHECK(type_of_model("Tesla V100-SXM2-32GB") == "v100");
+    CHECK(type_of_model("NVIDIA GeForce RTX 4080 SUPER") == "rtx4080super");
+}
+
+TEST_CASE("some Xid codes are harmless by their text") {
+    const auto is_harmless = [](const std::string& text) {
+        return parse_xids("[ 1.0] host kernel: NVRM: Xid (0000:3b:00): " + text).at(0).is_harmless;
+    };
+    CHECK(is_harmless("154, GPU recovery action changed from 0x1 (GPU Reset Required) to 0x0 (None)"));
+    CHECK(!is_harmless("154, GPU recovery action changed from 0x0 (None) to 0x1 (GPU Reset Required)"));
+    CHECK(!is_harmless("149, NETIR_LINK_EVT Fatal XC0 i0 Link 08"));
+}
+
+TEST_CASE("a real kernel log gives its Xid errors with their GPU", "[public]") {
+    if (const auto log = public_data("gpu/xid-119.log")) {
+        const XidEvent first = parse_xids(*log).at(0);
+        CHECK(first.code == 119);
+        CHECK(first.gpu == GpuName{{}, "GPU-509665ad-b600-ac93-3616-d754b23d636d", "0000:9b:00"});
+    }
+}
+
+TEST_CASE("real healthy cards show no error in any field", "[public]") {
+    for (const auto& [file, extra_devices] :
+         {std::pair("gpu/smi-h100-mig.txt", 3), {"gpu/smi-rtx4080.txt", 0}}) {
+        if (const auto text = public_data(file)) {
+            const size_t start = text->find("--query-gpu=") + 12;
+            const std::string fields = "place," + text->substr(start, text->find(' ', start) - start);
+            const auto lines = split(std::string_view(*text).substr(text->find("\ntimestamp,") + 1), "\n");
+            const SmiRow row = parse_smi_rows("0, " + std::string(lines.at(1)), fields).at(0);
+            CHECK(row.error().empty());
+            CHECK(row.gpu().uuid.starts_with("GPU-"));
+            CHECK(row.number("memory.total") > 16000);
+            CHECK(!row.says_yes("remapped_rows.failure"));
+            CHECK(count_extra_mig_devices(*text) == extra_devices);
+        }
+    }
+}
+
+TEST_CASE("a script's sections survive a chatty login and a cut") {
+    const Sections sections("Welcome\n@a\none\ntwo@=3\n@b\nhalf", "@");
+    CHECK(std::tuple(sections["a"].text, sections["a"].status) == std::tuple("one\ntwo", 3));
+    CHECK((sections["b"].text == "half" && !sections["b"].status && !sections.has("c")));
+}
+
+TEST_CASE("any text survives percent-encoding") {
+    Chance chance(22);
+    for (int round = 0; round < 500; ++round) {
+        const std::string text = chance.text("a%4F \n\xE8", 12);
+        REQUIRE(url_decode(url_encode(text)) == text);
+    }
+}
+
+}  // namespace gpu_report::test
