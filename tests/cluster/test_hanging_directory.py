@@ -1,0 +1,69 @@
+"""A state directory that hangs, as a hard NFS mount does, must not take the live view with it."""
+
+import signal
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from harness.exporter import Exporters, exposition
+from harness.mounts import served_by_fuse
+from harness.program import wait_until
+from harness.sidecar import Sidecar
+from harness.slurm import Cluster
+
+
+@pytest.fixture(scope="module")
+def running_cluster():
+    with Cluster() as cluster, served_by_fuse(cluster) as cluster.file_server:
+        yield cluster
+
+
+@contextmanager
+def hanging(cluster):
+    cluster.file_server.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        cluster.file_server.send_signal(signal.SIGCONT)
+
+
+def test_the_command_line_answers_from_slurm_and_says_why_it_has_no_history(cluster):
+    cluster.hold("-wgpu02", "--gres=gpu:t4:2", user=cluster.alice)
+    cluster.wait_for_delivery()
+    before = cluster.report.json()
+    with hanging(cluster):
+        during = cluster.report.json()
+        assert during["clusters"] == before["clusters"] and cluster.alice in str(during["clusters"])
+        assert any("without the ledger" in warning for warning in during["warnings"])
+        assert "--gres=gpu:v100:8" in cluster.report.text("--gpus=8")
+        assert f"{cluster.state} does not answer" in cluster.report.error("--me", code=3)
+
+
+def test_the_sidecar_keeps_polling_and_records_afterwards_what_it_measured(cluster):
+    def used():
+        return sidecar.get("free").json["clusters"][0]["used"]
+
+    def threads():
+        return len(list(Path(f"/proc/{sidecar.process.pid}/task").iterdir()))
+
+    with Exporters() as exporters:
+        exporters.pages["gpu01"] = exposition("gpu01", dict.fromkeys(range(4), (80, 1000)))
+        config = f"sync_every = 1s\ntelemetry = yes\n[telemetry]\nurl = http://127.0.0.1:{exporters.port}/{{node}}\n"
+        with Sidecar(cluster.report, config) as sidecar:
+            wait_until(
+                lambda: "last_sync_timestamp_seconds 1" in sidecar.get("/metrics").text, "it has synced"
+            )
+            with hanging(cluster):
+                job = cluster.hold("-wgpu01", "--gres=gpu:2")
+                wait_until(lambda: used() == 2, "the poll sees the job")
+                assert "does not answer" in sidecar.get("usage", status=503).json["error"]
+                assert sidecar.get("session").json["admitted"]
+                assert 'status="used"} 2' in sidecar.get("/metrics").text
+                cluster.run("scancel", job)
+                wait_until(lambda: used() == 0, "the poll sees it end")
+                wait_until(lambda: not sidecar.get("/healthz").json["recording"], "its health tells")
+                wait_until(lambda: "too many" in str(sidecar.get("free").json["warnings"]), "it stops trying")
+                assert threads() < 30
+            wait_until(lambda: sidecar.get("/healthz").json["status"] == "ok", "it recovers")
+            cluster.wait_for_delivery()
+            assert cluster.runs(job)[0]["utilisation"] == 80

@@ -1,0 +1,88 @@
+"""Logins with real accounts, through real PAM and a real sshd."""
+
+import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from harness.accounts import account, change_accounts, set_password
+from harness.ledger import Ledger
+from harness.sidecar import Sidecar
+from harness.slurm import reserve_ports
+from harness.sshd import sshd
+
+
+@pytest.fixture
+def person():
+    with account() as user:
+        yield user, set_password(user)
+
+
+@pytest.fixture
+def reporter(tmp_path):
+    """With ssh on its PATH, and no Slurm."""
+    reporter = Ledger(tmp_path).report
+    reporter.env["PATH"] = str(tmp_path)
+    (tmp_path / "ssh").symlink_to(shutil.which("ssh"))
+    return reporter
+
+
+@pytest.fixture(params=["pam", "ssh"])
+def sidecar(request, reporter, tmp_path):
+    port, lock = reserve_ports()
+    # The sidecar has a key that the host accepts. That must not let anyone in.
+    with lock, sshd(tmp_path, port, "PasswordAuthentication yes") as options:
+        config = (
+            f"login = {request.param}\nlogin_host = 127.0.0.1\nssh_options = {options}\nsession_length = 6s\n"
+        )
+        with Sidecar(reporter, config) as running:
+            yield running
+
+
+def test_a_session_begins_with_the_password_and_ends_with_logout_or_time(sidecar, person):
+    user, password = person
+    sidecar.get("usage", status=401)
+    for wrong in "", password[:-1]:
+        assert sidecar.post("login", {"user": user, "password": wrong}).status == 401
+    assert sidecar.post("login", {"user": password, "password": "x"}).status == 401
+    cookie = sidecar.post("login", {"user": user, "password": password}).headers["Set-Cookie"]
+    assert "HttpOnly" in cookie and "SameSite=Strict" in cookie and "Max-Age=6" in cookie
+    session = sidecar.log_in(user, password)
+    assert sidecar.get("session", session).json["user"] == user
+    for foreign in (
+        {"Origin": "http://other.example.org"},
+        {"Sec-Fetch-Site": "same-site"},
+        {"Origin": "null"},
+    ):
+        assert sidecar.post("logout", headers={**session, **foreign}).status == 403
+    sidecar.get("usage", session)
+    assert sidecar.post("logout", headers={**session, "Origin": sidecar.url}).status == 200
+    sidecar.get("usage", session, status=401)
+    time.sleep(6)
+    sidecar.get("usage", {"Cookie": cookie.split(";")[0]}, status=401)
+    assert password[:16] not in sidecar.log and f"failed login from 127.0.0.1 as {user}" in sidecar.log
+
+
+def test_guessing_is_limited_even_in_parallel(sidecar, person):
+    user, password = person
+    with ThreadPoolExecutor(12) as pool:
+        replies = pool.map(
+            lambda n: sidecar.post("login", {"user": user, "password": f"guess{n}"}), range(12)
+        )
+    assert sorted(reply.status for reply in replies) == [401] * 5 + [429] * 7
+    assert sidecar.post("login", {"user": user, "password": password}).status == 429
+
+
+def test_an_expired_account_is_refused(sidecar, person):
+    user, password = person
+    change_accounts("/usr/sbin/usermod", "--expiredate", "2001-01-01", user)
+    assert sidecar.post("login", {"user": user, "password": password}).status != 200
+
+
+def test_no_password_goes_to_a_host_with_an_unknown_key(person, reporter, tmp_path):
+    port, lock = reserve_ports()
+    with lock, sshd(tmp_path, port, "PasswordAuthentication yes") as options:
+        (tmp_path / "known_hosts").write_text("")
+        with Sidecar(reporter, f"login = ssh\nlogin_host = 127.0.0.1\nssh_options = {options}\n") as sidecar:
+            assert sidecar.post("login", dict(zip(("user", "password"), person))).status == 503
+            assert "host key is not known" in sidecar.log
