@@ -1,0 +1,384 @@
+import signal
+import subprocess
+import time
+
+import pytest
+from harness.accounts import account
+from harness.gpus import Gpus, install_tools
+from harness.mail import mailbox
+from harness.mounts import served_by_fuse
+from harness.program import ROOT, wait_until
+from harness.sidecar import Sidecar
+from harness.slurm import Cluster, bus_id_of, uuid_of
+from harness.sshd import make_key, sshd
+
+MINORS = {"gpu01": range(4), "gpu02": range(12), "gpu03": (0, 2, 5)}
+ECC = {"ecc.errors.uncorrected.volatile.total": 3}
+DRAIN = "[misc]\ndo_drain_nodes = True\n"
+
+
+class Site:
+    def __init__(self, cluster, user, mails):
+        self.cluster, self.mails, self.dir = cluster, mails, cluster.dir
+        self.gpus = {node: Gpus(self.dir / "gpus" / node, minors) for node, minors in MINORS.items()}
+        self.path = f"{self.dir}/tools:/usr/bin:/bin"
+        hosts = [f"Host {node}\nSetEnv SIMULATED={gpus.dir}\n" for node, gpus in self.gpus.items()]
+        (self.dir / "ssh_config").write_text(
+            "".join(hosts)
+            + f"Host *\nHostName 127.0.0.1\nPort {cluster.port + 6}\nUserKnownHostsFile {self.dir}/known_hosts\n"
+        )
+        self.base = (
+            f"[ssh]\nuser = {user}\nkeyfile = {self.dir}/user_key\noptions = -F {self.dir}/ssh_config\n"
+            f"[email]\nenabled = True\nto = admin@example.org\nfrom = Checker <gpu@example.org>\nsignature = Regards,\n  the checker\nsendmail = {mails.sendmail}\n"
+            "[misc]\ntimeout_s = 10\n"
+        )
+
+    def config(self, more="", nodes="include_nodes = gpu01"):
+        (self.dir / "check.ini").write_text(f"{self.base}[nodes]\n{nodes}\n{more}")
+        return self.dir / "check.ini"
+
+    def check(self, more="", *flags, code, **nodes):
+        answer = self.cluster.report.json(
+            "check",
+            "--once",
+            "--config",
+            self.config(more, **nodes),
+            *flags,
+            code=code,
+            env={"HOME": str(self.dir)},
+        )
+        return {node["name"]: node for node in answer["nodes"]}
+
+    def reason(self, node="gpu01"):
+        """Some releases keep the reason of a node that has been resumed."""
+        return self.cluster.run("sinfo", "-h", "-n", node, "-t", "drain", "-o", "%E").strip() or "none"
+
+
+@pytest.fixture(scope="module")
+def running_site():
+    with Cluster() as cluster, account() as user, mailbox(cluster.port + 7) as mails:
+        path = install_tools(cluster.dir / "tools")
+        with sshd(cluster.dir, cluster.port + 6, f"AcceptEnv SIMULATED\nSetEnv PATH={path}"):
+            cluster.srun("-N3", "--gres=gpu:1")
+            wait_until(lambda: len(cluster.records(kind="devices")) == 3, "the UUIDs are recorded")
+            yield Site(cluster, user, mails)
+
+
+@pytest.fixture
+def site(running_site):
+    yield running_site
+    running_site.cluster.cancel_all()
+    running_site.mails.clear()
+    for node, gpus in running_site.gpus.items():
+        gpus.heal()
+        running_site.cluster.run("scontrol", "update", f"NodeName={node}", "State=resume", check=False)
+    subprocess.run(
+        ["rm", "-rf", running_site.cluster.state / "health", running_site.dir / ".local"], check=True
+    )
+
+
+def lose(gpus, handle):
+    gpus.remove(1)
+    gpus.run_first(f"echo 'Unable to determine the device handle for {handle}: Unknown Error'; status=255")
+
+
+def remap_on_an_old_driver(gpus):
+    gpus.is_old_driver = True
+    gpus.set(1, {"remapped_rows.failure": "Yes"})
+
+
+FAULTS = {
+    "mismatch": (
+        "smi_failed",
+        lambda gpus: gpus.fail("Failed to initialize NVML: Driver/library version mismatch", 18),
+    ),
+    "exit 255": ("smi_failed", lambda gpus: gpus.fail("Unknown Error", 255)),
+    "hang": ("smi_hung", lambda gpus: gpus.run_first("exec sleep 100")),
+    "absent": ("gpu_missing", lambda gpus: gpus.remove(1)),
+    "lost": ("gpu_lost", lambda gpus: lose(gpus, f"GPU2: {bus_id_of(1).upper()}")),
+    "lost, old driver": (
+        "gpu_lost",
+        lambda gpus: gpus.fail(
+            f"Unable to determine the device handle for GPU {bus_id_of(1)}: GPU is lost.", 15
+        ),
+    ),
+    "reset": ("gpu_error", lambda gpus: gpus.set(1, {"pstate": "[GPU requires reset]"})),
+    "recovery": ("gpu_error", lambda gpus: gpus.set(1, {"gpu_recovery_action": "Reset"})),
+    "ecc": ("ecc", lambda gpus: gpus.set(1, ECC)),
+    "remap": ("row_remapping", lambda gpus: gpus.set(1, {"remapped_rows.failure": "Yes"})),
+    "remap, old driver": ("row_remapping", remap_on_an_old_driver),
+    "xid": ("xid", lambda gpus: gpus.xid(1, 48)),
+    "off the bus": ("xid", lambda gpus: gpus.log(f"NVRM: GPU {bus_id_of(1)}: GPU has fallen off the bus.")),
+}
+
+
+@pytest.mark.parametrize("kind, break_it", FAULTS.values(), ids=FAULTS)
+def test_each_fault_is_found_and_placed_and_by_default_nothing_is_drained(site, kind, break_it):
+    break_it(site.gpus["gpu01"])
+    node = site.check(code=1)["gpu01"]
+    (fault,) = node["faults"]
+    assert (fault["kind"], node["action"], site.reason()) == (kind, "would_drain", "none")
+    assert (fault["uuid"], fault["slurm_index"]) == (
+        (None, None) if kind.startswith("smi") else (uuid_of(1), 1)
+    )
+
+
+def test_a_missing_nvidia_smi_is_a_fault(site):
+    tool = site.dir / "tools/nvidia-smi"
+    tool.rename(site.dir / "away")
+    try:
+        assert site.check(code=1)["gpu01"]["faults"][0]["kind"] == "smi_missing"
+    finally:
+        (site.dir / "away").rename(tool)
+
+
+def test_what_is_no_hardware_fault_drains_nothing(site):
+    gpus = site.gpus["gpu01"]
+    gpus.set(0, dict.fromkeys([*ECC, "remapped_rows.failure", "gpu_recovery_action"], "[N/A]"))
+    gpus.set(1, {"remapped_rows.pending": "Yes"})
+    for code in 13, 31, 43, 45, 63:
+        gpus.xid(2, code)
+    gpus.xid(2, 145, "RLW_CTRL Nonfatal XC0 i0 Link 00")
+    gpus.xid(3, 79, seconds_ago=120)
+    gpus.log(f"x[9]: segfault NVRM: Xid (PCI:{bus_id_of(0)[:-2]}): 79, made up")
+    node = site.check(DRAIN + "xid_window = 1min\n", code=0)["gpu01"]
+    assert len(node["notes"]) == 2 and site.reason() == "none" and site.mails == []
+    assert [fault["xid"] for fault in site.check("[misc]\ndrain_xids = 31\n", code=1)["gpu01"]["faults"]] == [
+        31
+    ]
+
+
+def test_a_sick_node_is_drained_and_mailed_once_with_who_was_hit(site):
+    cluster = site.cluster
+    before = cluster.srun("-w", "gpu01", "--gres=gpu:4", user=cluster.bob)
+    cluster.hold("-w", "gpu01", "--gres=gpu:1", user=cluster.carol)
+    now = cluster.hold("-w", "gpu01", "--gres=gpu:1", user=cluster.alice)
+    cluster.wait_for_delivery()
+    site.gpus["gpu01"].set(1, ECC)
+    (fault,) = site.check(DRAIN, code=1)["gpu01"]["faults"]
+    assert [[(job["job"], job["user"]) for job in fault[key]] for key in ("jobs_now", "jobs_before")] == [
+        [(now, cluster.alice)],
+        [(before, cluster.bob)],
+    ]
+    assert site.reason() == f"gpu-report: GPU 2 ({uuid_of(1)}, Slurm's 1): 3 uncorrectable ECC errors"
+    assert cluster.squeue("State", now) == "RUNNING" and site.gpus["gpu01"].looks() == 2
+
+    site.gpus["gpu01"].set(1, dict.fromkeys(ECC, 9))
+    assert site.check(DRAIN, code=1)["gpu01"]["action"] == "already_drained"
+    (mail,) = site.mails
+    assert mail.recipients == ["admin@example.org"] and uuid_of(1) in mail["Subject"]
+    assert all(
+        text in mail.get_content()
+        for text in (f"job {now} of {cluster.alice}", f"job {before} of {cluster.bob}", "the checker")
+    )
+    site.gpus["gpu01"].xid(3, 79)
+    site.check(DRAIN, code=1)
+    assert len(site.mails) == 2 and "ECC" not in site.mails[1].get_content()
+
+
+def test_a_fault_that_a_second_look_does_not_confirm_is_only_noted(site):
+    site.gpus["gpu01"].run_first("grep -q -e -L $SIMULATED/calls || { echo Unknown Error; exit 255; }")
+    assert "did not confirm" in site.check(DRAIN, code=0)["gpu01"]["notes"][0]
+    assert site.reason() == "none"
+
+
+@pytest.mark.parametrize(
+    "setting, cause",
+    [
+        ("keyfile = {}/other_key", "Permission denied"),
+        ("options = -o UserKnownHostsFile=/dev/null -F {}/ssh_config", "host key is not known"),
+        ("options = -p 1 -F {}/ssh_config", "refused"),
+    ],
+)
+def test_a_failed_login_is_no_gpu_fault(site, setting, cause):
+    make_key(site.dir / "other_key")
+    for _ in range(2):
+        nodes = site.check(
+            f"{DRAIN}[ssh]\n{setting.format(site.dir)}\n", code=3, nodes="partitions_to_check = gpu"
+        )
+    assert all(
+        node["error"].startswith("could not log in") and cause in node["error"] for node in nodes.values()
+    )
+    assert [site.reason(node) for node in nodes] == ["none"] * 3 and len(site.mails) == 1
+
+
+def test_drains_are_capped(site):
+    for gpus in site.gpus.values():
+        gpus.set(0, ECC)
+    more = DRAIN + "max_drains_per_round = 1\nmax_drained_nodes = 2\n"
+    rounds = [
+        [node["action"] for node in site.check(more, code=1, nodes="partitions_to_check = gpu").values()]
+        for _ in range(3)
+    ]
+    assert rounds == [
+        ["drained", "capped", "capped"],
+        ["already_drained", "drained", "capped"],
+        ["already_drained", "already_drained", "capped"],
+    ]
+
+
+def test_an_admins_drain_is_neither_overwritten_nor_resumed(site):
+    site.gpus["gpu01"].set(0, ECC)
+    site.check(DRAIN, code=1)
+    site.cluster.update("NodeName=gpu01", "State=drain", "Reason=ticket 12")
+    assert site.check(DRAIN, code=1)["gpu01"]["action"] == "left_alone"
+    site.gpus["gpu01"].heal()
+    site.check(DRAIN, "--resume", code=0)
+    assert site.reason() == "ticket 12"
+
+
+def test_its_own_drain_is_resumed_only_when_asked(site):
+    site.gpus["gpu01"].set(0, ECC)
+    site.check(DRAIN, code=1)
+    site.gpus["gpu01"].heal()
+    site.check(DRAIN, code=0)
+    assert site.reason().startswith("gpu-report: ")
+    nodes = site.check(
+        DRAIN, "--resume", code=0, nodes="partitions_to_check = gpu\nstates_not_to_check = drain"
+    )
+    assert nodes["gpu01"]["action"] == "resumed" and site.reason() == "none"
+
+
+def test_an_xid_holds_until_an_admin_resumes_and_is_then_forgiven(site):
+    site.gpus["gpu01"].xid(0, 119, seconds_ago=30)
+    site.check(DRAIN, code=1)
+    site.check(DRAIN + "xid_window = 1s\n", "--resume", code=1)
+    site.cluster.update("NodeName=gpu01", "State=resume")
+    site.check(DRAIN, code=0)
+    site.check(DRAIN, code=0)
+    site.gpus["gpu01"].xid(0, 119)
+    assert site.check(DRAIN, code=1)["gpu01"]["action"] == "drained"
+
+
+def test_a_nodes_output_stays_text(site):
+    site.gpus["gpu01"].fail('x" State=DOWN \x1b[2J\rBcc: bob@example.org =?utf-8?q?=0A?= $(id) é\n.\nmore', 9)
+    site.check(f"{DRAIN}[logger]\ninfo_filename = {site.dir}/text.log\n", code=1)
+    (mail,) = site.mails
+    assert (
+        mail.recipients == ["admin@example.org"]
+        and "Bcc" not in mail
+        and "\n" not in mail["Subject"]
+        and "Regards" in mail.get_content()
+    )
+    assert (
+        "$(id)" in site.reason()
+        and site.cluster.run("sinfo", "-h", "-n", "gpu01", "-o", "%T").strip() == "drained"
+    )
+    assert not {"\x1b", "\r"} & set((site.dir / "text.log").read_bytes().decode() + site.reason())
+
+
+def test_a_mail_that_failed_is_sent_in_the_next_round(site):
+    site.gpus["gpu01"].set(0, ECC)
+    site.check("[email]\nsendmail = msmtp --host=127.0.0.1 --port=1\n", code=1)
+    assert site.mails == []
+    site.check(code=1)
+    assert len(site.mails) == 1
+
+
+@pytest.mark.parametrize(
+    "nodes, chosen",
+    [
+        ("partitions_to_check = GPU\nexclude_nodes = GPU01", ["gpu02", "gpu03"]),
+        ("partitions_to_check = gpu\nstates_to_check = Drain", ["gpu03"]),
+        (
+            "partitions_to_check = gpu\nstates_to_check = idle,\n  mixed\nstates_not_to_check = drained",
+            ["gpu01", "gpu02"],
+        ),
+        (
+            "partitions_to_check = gpu\nstates_to_check = mixed\ninclude_nodes = gpu[02-03]",
+            ["gpu02", "gpu03"],
+        ),
+    ],
+)
+def test_the_choice_of_nodes(site, nodes, chosen):
+    site.cluster.update("NodeName=gpu03", "State=drain", "Reason=fan")
+    assert list(site.check(code=0, nodes=nodes)) == chosen
+
+
+def test_a_partition_that_does_not_exist_selects_nothing(site):
+    assert "Did you mean 'gpu'" in site.cluster.report.error(
+        "check", "--config", site.config(nodes="partitions_to_check = gpus")
+    )
+
+
+def test_a_sick_gpu_is_not_offered_and_shows_everywhere(site):
+    report = site.cluster.report
+    site.gpus["gpu01"].set(1, ECC)
+    site.check(code=1)
+    node = report.json("--free", user=site.cluster.bob)["clusters"][0]["nodes"][0]
+    assert [gpu["status"] for gpu in node["gpus"]] == [
+        "free",
+        "unavailable",
+        "free",
+        "free",
+    ] and "ECC" in node["reason"]
+    assert "a100 -!--" in report.text()
+    fit = report.json("--gpus=1", "--type=a100")
+    assert fit["fits"] == ["gpu03"] and "--exclude=gpu01" in fit["clusters"][0]["options"][0]["sbatch"]
+    with Sidecar(report) as sidecar:
+        page = sidecar.get("/metrics").text
+    assert (
+        f'gpu_fault{{cluster="test",node="gpu01",index="1",uuid="{uuid_of(1)}",kind="ecc",xid=""}} 1' in page
+    )
+    subprocess.run(["promtool", "check", "metrics"], input=page, text=True, check=True)
+    site.gpus["gpu01"].heal()
+    site.check(code=0)
+    assert report.json("--free")["clusters"][0]["free"] == 19
+
+
+def test_the_loop_rotates_its_logs_and_ends_on_a_signal(site, tmp_path):
+    site.gpus["gpu01"].set(0, ECC)
+    more = "[misc]\npost_check_wait_time_s = 0\n[logger]\ninfo_filename = info.log\nerror_filename = error.log\nmax_filesize_megabytes = 0.0004\nbackup_count = 2\n"
+    loop = subprocess.Popen(
+        [site.cluster.report.program, "check", "--config", site.config(more)],
+        cwd=tmp_path,
+        env=site.cluster.env,
+        stderr=subprocess.DEVNULL,
+    )
+    try:
+        wait_until(lambda: site.gpus["gpu01"].looks() > 8, "several rounds have run")
+    finally:
+        loop.terminate()
+    assert loop.wait(30) == 0 and len(site.mails) == 1
+    assert sorted(path.name for path in tmp_path.glob("info*")) == ["info.log", "info.log.1", "info.log.2"]
+    assert (
+        "ECC" in (errors := "".join(path.read_text() for path in tmp_path.glob("error*")))
+        and "info:" not in errors
+    )
+
+
+def test_slurm_runs_it_as_its_health_check_program(site):
+    shipped = (ROOT / "conf/gpu-report-health-check").read_text()
+    program = site.dir / "health-check"
+    setup = f"export SIMULATED={site.dir}/gpus/$SLURMD_NODENAME SLURM_CONF={site.dir}/slurm.conf\nPATH={site.dir}:{site.path}\nexec"
+    program.write_text(
+        shipped.replace("\nexec", "\n" + setup).replace(
+            "--local", f"--local --config {site.config(DRAIN, nodes='')}"
+        )
+    )
+    program.chmod(0o755)
+    site.gpus["gpu03"].set(5, ECC)
+    conf = site.dir / "slurm.conf"
+    original = conf.read_text()
+    conf.write_text(original + f"HealthCheckProgram={program}\nHealthCheckInterval=1000\n")
+    try:
+        site.cluster.kill("gpu03", signal.SIGTERM)
+        site.cluster.up()
+        wait_until(lambda: site.mails, "the fault is mailed")
+        assert uuid_of(5) in site.reason("gpu03")
+    finally:
+        conf.write_text(original)
+
+
+def test_a_hanging_state_directory_stops_neither_a_drain_nor_the_map(site):
+    site.gpus["gpu01"].set(0, ECC)
+    site.cluster.state.rename(site.dir / "backing")
+    site.cluster.state.mkdir()
+    with served_by_fuse(site.cluster) as server:
+        server.send_signal(signal.SIGSTOP)
+        time.sleep(0.2)
+        assert "sick GPU may be shown as free" in site.cluster.report.run("--free").stderr
+        for _ in range(2):
+            assert site.check(DRAIN, code=1)["gpu01"]["faults"][0]["jobs_now"] is None
+    (site.dir / "backing").rename(site.cluster.state)
+    assert site.reason().startswith("gpu-report: ") and len(site.mails) == 1
