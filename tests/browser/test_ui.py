@@ -1,0 +1,117 @@
+import json
+import re
+
+import pytest
+from harness.browser import chromium
+from harness.program import ROOT
+from harness.servers import new_lab
+from harness.sidecar import Sidecar
+
+
+@pytest.fixture
+def lab():
+    with new_lab() as made:
+        yield made
+
+
+def test_the_link_lets_in_one_browser_once(lab):
+    with Sidecar(lab.report, verb=("ui",)) as ui:
+        link = ui.printed_url.removeprefix(ui.url)
+        assert "Set-Cookie" not in ui.request("GET", "/?token=wrong").headers
+        for route in "free", "desk/servers", "/metrics":
+            ui.get(route, status=401)
+        assert ui.post("desk/servers/add", {"alias": "a", "hostname": "h"}).status == 401
+        session = {"Cookie": ui.request("GET", link).headers["Set-Cookie"].split(";")[0]}
+        assert ui.get("desk/servers", session).json == {"servers": []}
+        assert "Set-Cookie" not in ui.request("GET", link).headers
+        assert (
+            ui.post(
+                "desk/servers/add",
+                {"alias": "a", "hostname": "h"},
+                {**session, "Origin": "http://127.0.0.1:1"},
+            ).status
+            == 403
+        )
+        ui.get("desk/servers", {**session, "Host": "other.example.org"}, status=403)
+    assert "loopback only" in lab.report.error("ui", "--listen", "0.0.0.0:0")
+
+
+def test_a_server_is_added_trusted_used_and_removed_with_no_terminal(lab):
+    server = lab.add("lab1", with_password=True, gpus=2)
+    lab.list.unlink()
+    (lab.dir / "known_hosts").unlink()
+    with Sidecar(lab.report, lab.config, verb=("ui",)) as ui, chromium() as browser:
+        browser.get(ui.printed_url)
+        browser.wait_for("no server is listed yet")
+        browser.press("Servers")
+        browser.wait_for("No servers yet")
+        browser.press("Add a server")
+        browser.click("option[value=password]")
+        browser.type(alias="lab1", hostname="127.0.0.1", port="x", user=server.user, password=server.password)
+        browser.press("Save")
+        browser.wait_for("the port must be", "dialog")
+        browser.type(port=str(server.port))
+        browser.press("Save")
+        browser.press("Check its host key")
+        browser.wait_for("SHA256:", "dialog")
+        browser.press("Trust")
+        browser.wait_for("2 of 2 free", "#servers")
+
+        browser.press("Edit")
+        browser.type(shared_dir="/data")
+        browser.press("Save")
+        browser.press("Queue")
+        browser.press("Install")
+        browser.wait_for("No jobs yet")
+        browser.type(command="echo '<b>one</b>'\nsleep 100")
+        browser.press("Add")
+        browser.wait_for("waiting", "#queue td")
+        browser.press("Start the queue")
+        browser.press("Log")
+        browser.wait_for("<b>one</b>", "dialog pre")
+        browser.press("Close")
+        browser.press("Free now")
+        browser.wait_for(server.user, ".gpu-rows")
+        browser.press("Usage")
+        browser.wait_for(server.user, "td")
+        browser.press("Queue")
+        browser.press("Cancel")
+        browser.wait_for("cancelled", "#queue td")
+
+        (entry,) = json.loads(lab.list.read_text())
+        assert (entry["password"], entry["shared_dir"]) == (server.password, "/data")
+        listing = browser.execute_async_script(
+            "fetch('api/v1/desk/servers').then(r => r.text()).then(arguments[0])"
+        )
+        assert "lab1" in listing and server.password[:16] not in listing + ui.log
+        browser.press("Servers")
+        browser.press("Remove")
+        browser.click("dialog button.main")
+        browser.wait_for("No servers yet")
+
+
+def test_chinese_follows_the_browser_and_has_a_switch(lab):
+    lab.add("lab1").gpus.set(0, {"pstate": "[GPU requires reset]"})
+    with Sidecar(lab.report, lab.config, verb=("ui",)) as ui, chromium("zh-CN") as browser:
+        browser.get(ui.printed_url)
+        browser.wait_for("3 块空闲，共 4 块 GPU")
+        browser.wait_for("nvidia-smi 报告", "td")
+        assert len(browser.all("#map .sick")) == 1
+        browser.resize(360, 740)
+        for view, text in ("free", "分布图"), ("servers", "别名"), ("environments", "源服务器"), ("queue", "安装"):
+            browser.get(f"{ui.url}/{view}")
+            browser.wait_for(text)
+            assert browser.execute_script("return document.documentElement.scrollWidth") <= 360
+        browser.press("English")
+        browser.refresh()
+        browser.wait_for("This server has no queue yet")
+
+
+def test_every_text_has_its_chinese_with_the_same_values():
+    pages = ROOT / "reporter/web/pages"
+    used = {
+        text for page in pages.glob("*.js") for text in re.findall(r'\bt\(\s*"([^"]+)"', page.read_text())
+    }
+    chinese = dict(re.findall(r'^  "(.+)": "(.+)",$', (pages / "chinese.js").read_text(), re.M))
+    assert used == set(chinese)
+    assert all(set(re.findall(r"{\d}", text)) == set(re.findall(r"{\d}", chinese[text])) for text in used)

@@ -1,0 +1,144 @@
+import shutil
+import signal
+import subprocess
+
+import pytest
+from harness.browser import chromium
+from harness.conda import make_env
+from harness.mounts import mounted
+from harness.program import wait_until
+from harness.sidecar import Sidecar
+
+
+@pytest.fixture(scope="module", autouse=True)
+def conda(running_lab):
+    """The source has no conda-pack. The two servers see one shared directory under different paths."""
+    one, two, _ = running_lab.servers
+    make_env(one, "miniforge3", "conda")
+    make_env(one, "miniforge3/envs/tool", "xz")
+    make_env(two, "conda", "conda")
+    shared = running_lab.dir / "shared"
+    shared.mkdir()
+    shared.chmod(0o1777)
+    (two.home / "mnt").symlink_to(shared)
+    one.entry["shared_dir"] = str(shared)
+    two.entry.update(shared_dir="~/mnt", conda_root="~/conda")
+    running_lab.save()
+
+
+@pytest.fixture
+def envs(lab):
+    """Afterwards, no test has left an archive or a part of a copy."""
+    path = lab.servers[1].home / "conda/envs"
+    yield path
+    assert leftovers(lab) == []
+    shutil.rmtree(path, ignore_errors=True)
+
+
+def leftovers(lab):
+    return [
+        path
+        for place in ("shared", "one/.cache/gpu-report", "two/conda/envs")
+        for path in (lab.dir / place).glob(".gpu-report*")
+    ]
+
+
+def copy(lab, *flags, env="tool", **options):
+    return lab.report.run("env", "copy", f"one:{env}", "two", *flags, **options)
+
+
+def test_conda_pack_is_installed_and_the_copy_runs_at_its_new_path(lab, envs):
+    one, two, _ = lab.servers
+    make_env(one, "miniforge3/envs/py", "python", "pip")
+    assert "installing conda-pack on one" in copy(lab, env="py").stderr
+    shutil.rmtree(one.home / "miniforge3/envs/py")
+    prefix = envs / "py"
+    assert f"from {prefix}/lib" in two.run(f"PATH={prefix}/bin:$PATH pip --version")
+    assert two.run(
+        f"{prefix}/bin/python -c 'import ssl; print(ssl.get_default_verify_paths().openssl_cafile)'"
+    ).startswith(str(prefix))
+
+    for words in (
+        ["install"],
+        ["start"],
+        ["add", "--conda", "py", "python -c 'import sys; print(sys.prefix)'"],
+    ):
+        lab.report.run("queue", "two", *words)
+    assert lab.report.text("queue", "two", "logs", 1, "--follow") == f"{prefix}\n"
+
+
+def test_it_streams_and_overwrites_only_with_force(lab, envs):
+    result = copy(lab, "--stream")
+    assert "sending it to two" in result.stderr and "installing" not in result.stderr
+    assert "XZ Utils" in lab.servers[1].run(f"{envs}/tool/bin/xz --version")
+    (envs / "tool/old").touch()
+    assert "--force" in copy(lab, code=2).stderr and (envs / "tool/old").exists()
+    copy(lab, "--force")
+    assert not (envs / "tool/old").exists() and (envs / "tool/bin/xz").exists()
+
+
+@pytest.mark.parametrize(
+    "change, code, cause",
+    [
+        ({"conda_root": "~/conda/bin/"}, 2, "conda's bin directory; set it to"),
+        ({"conda_root": "/opt"}, 2, "no /opt/bin/conda"),
+        ({"shared_dir": "/tmp"}, 3, "not visible at /tmp/"),
+        ({"shared_dir": "/root"}, 3, "not readable"),
+    ],
+)
+def test_a_wrong_setting_is_named(lab, envs, change, code, cause):
+    two = lab.servers[1]
+    entry = two.entry
+    two.entry = {**entry, **change}
+    lab.save()
+    two.entry = entry
+    assert cause in copy(lab, code=code).stderr and not (envs / "tool").exists()
+
+
+def test_a_cleaned_package_cache_is_a_warning(lab, envs):
+    (lab.dir / "conda-cache").rename(lab.dir / "away")
+    try:
+        assert "may keep paths of the source" in copy(lab).stderr
+    finally:
+        (lab.dir / "away").rename(lab.dir / "conda-cache")
+
+
+def test_an_unknown_environment_is_named_with_the_choices(lab, envs):
+    assert "no conda environment 'tol'; there are: tool" in copy(lab, env="tol", code=2).stderr
+
+
+@pytest.mark.parametrize(
+    "place, flags", [("shared", []), ("two/conda/envs", []), ("two/conda/envs", ["--stream"])]
+)
+def test_a_full_disk_is_named_and_the_old_environment_stays(lab, envs, place, flags):
+    (lab.dir / place).mkdir(exist_ok=True)
+    with mounted("-t", "tmpfs", "-o", "size=200k,mode=1777", "tmpfs", lab.dir / place):
+        lab.servers[1].run(f"mkdir -p {envs}/tool && touch {envs}/tool/old")
+        assert "the disk is full" in copy(lab, "--force", *flags, code=3).stderr
+        assert [path.name for path in (envs / "tool").iterdir()] == ["old"] and leftovers(lab) == []
+
+
+@pytest.mark.parametrize(
+    "step, number",
+    [("packing", signal.SIGINT), ("packing", signal.SIGKILL), ("conda-unpack", signal.SIGKILL)],
+)
+def test_an_interrupted_copy_leaves_the_old_environment(lab, envs, step, number):
+    lab.servers[1].run(f"mkdir -p {envs}/tool && touch {envs}/tool/old")
+    command = [lab.report.program, "env", "copy", "one:tool", "two", "--force"]
+    with subprocess.Popen(command, env=lab.report.env, stderr=subprocess.PIPE, text=True) as process:
+        next(line for line in process.stderr if step in line)
+        process.send_signal(number)
+    wait_until(lambda: leftovers(lab) == [], "both servers have cleaned up")
+    assert process.returncode != 0 and [path.name for path in (envs / "tool").iterdir()] == ["old"]
+
+
+def test_the_browser_copies_with_live_progress(lab, envs):
+    with Sidecar(lab.report, lab.config, verb=("ui",)) as ui, chromium() as browser:
+        browser.get(ui.printed_url)
+        browser.press("Environments")
+        browser.type(env="tool")
+        browser.press("Copy")
+        browser.wait_for("…", "#copies")
+        browser.wait_for(f"{envs}/tool", "#copies")
+        browser.press("Copy")
+        browser.wait_for("exists", "#copies")
