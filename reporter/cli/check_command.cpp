@@ -18,6 +18,7 @@
 #include "reporter/health/selection.h"
 #include "reporter/support/accounts.h"
 #include "reporter/support/embedded.h"
+#include "reporter/support/launcher.h"
 #include "reporter/support/log.h"
 #include "reporter/support/stop_signals.h"
 #include "reporter/support/subprocess.h"
@@ -132,6 +133,7 @@ ExitCode run_check(Invocation& call) {
     const bool is_local = flags.has("local");
     check_settings(rules, is_local);
     const bool is_loop = !is_local && !flags.has("once") && !flags.has("json");
+    start_launcher();
     const Logbook log(rules.logger, is_loop);
     if (is_loop) {
         return keep_checking(call.settings, log);

@@ -13,6 +13,7 @@
 #include "reporter/questions/names.h"
 #include "reporter/servers/queue_ledger.h"
 #include "reporter/support/errand.h"
+#include "reporter/support/launcher.h"
 #include "reporter/support/log.h"
 
 namespace gpu_report {
@@ -142,6 +143,9 @@ ExitCode run_question(Invocation& call) {
     call.settings.servers = load_servers(call.settings);
     if (!question.is_live()) {
         return answer_with_queues(question, call);
+    }
+    if (call.options.has("loop") || call.options.has("wait")) {
+        start_launcher();
     }
     if (const auto seconds = call.options.positive<double>("loop")) {
         keep_asking(question, call, *seconds);

@@ -34,6 +34,32 @@ std::vector<char*> pointers_to(const std::vector<std::string>& strings) {
     return pointers;
 }
 
+pid_t start_process(const Command& command, const StandardFiles& standard_files) {
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    for (size_t fd = 0; fd < standard_files.size(); ++fd) {
+        posix_spawn_file_actions_adddup2(&actions, standard_files.at(fd), static_cast<int>(fd));
+    }
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    sigset_t signals;
+    sigemptyset(&signals);
+    posix_spawnattr_setsigmask(&attributes, &signals);
+    sigaddset(&signals, SIGPIPE);
+    posix_spawnattr_setsigdefault(&attributes, &signals);
+    posix_spawnattr_setflags(&attributes,
+                             static_cast<short>(POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
+                                                (command.in_own_session ? POSIX_SPAWN_SETSID : 0)));
+    const auto arguments = pointers_to(command.arguments);
+    const auto environment = command.environment ? pointers_to(*command.environment) : std::vector<char*>{};
+    pid_t pid = 0;
+    const int error = posix_spawnp(&pid, arguments[0], &actions, &attributes, arguments.data(),
+                                   environment.empty() ? environ : environment.data());
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    return error == 0 ? pid : -error;
+}
+
 class Process {
 public:
     Process(const Command& command, CommandResult& result, Clock::time_point deadline)
@@ -157,30 +183,8 @@ std::optional<int> reap(pid_t pid) {
     return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
-pid_t spawn(const Command& command, const std::array<int, 3>& standard_files) {
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    for (size_t fd = 0; fd < standard_files.size(); ++fd) {
-        posix_spawn_file_actions_adddup2(&actions, standard_files.at(fd), static_cast<int>(fd));
-    }
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    sigset_t signals;
-    sigemptyset(&signals);
-    posix_spawnattr_setsigmask(&attributes, &signals);
-    sigaddset(&signals, SIGPIPE);
-    posix_spawnattr_setsigdefault(&attributes, &signals);
-    posix_spawnattr_setflags(&attributes,
-                             static_cast<short>(POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
-                                                (command.in_own_session ? POSIX_SPAWN_SETSID : 0)));
-    const auto arguments = pointers_to(command.arguments);
-    const auto environment = command.environment ? pointers_to(*command.environment) : std::vector<char*>{};
-    pid_t pid = 0;
-    const int error = posix_spawnp(&pid, arguments[0], &actions, &attributes, arguments.data(),
-                                   environment.empty() ? environ : environment.data());
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    return error == 0 ? pid : -error;
+pid_t spawn(const Command& command, const StandardFiles& standard_files) {
+    return launch(standard_files, [&](const StandardFiles& files) { return start_process(command, files); });
 }
 
 bool is_on_path(std::string_view program) {

@@ -1,12 +1,13 @@
 #pragma once
 
-#include <array>
 #include <chrono>
 #include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "reporter/support/launcher.h"
 #include "spank/record/file.h"
 
 namespace gpu_report {
@@ -44,7 +45,7 @@ struct CommandResult {
 std::optional<int> reap(pid_t pid);
 
 // Starts it with these three as its standard files. Returns its pid, or minus the error number.
-pid_t spawn(const Command& command, const std::array<int, 3>& standard_files);
+pid_t spawn(const Command& command, const StandardFiles& standard_files);
 // A file in memory, so that giving a command its input can never block.
 Fd input_file(const std::string& input);
 bool is_on_path(std::string_view program);

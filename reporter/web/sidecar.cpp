@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "reporter/config/server_list.h"
+#include "reporter/support/launcher.h"
 #include "reporter/support/stop_signals.h"
 #include "reporter/web/api.h"
 #include "reporter/web/browser.h"
@@ -209,6 +210,7 @@ void run_sidecar(Settings settings) {
     // By default each thread may keep a heap of its own, and large blocks are not given back.
     mallopt(M_ARENA_MAX, 2);
     mallopt(M_MMAP_THRESHOLD, 256 << 10);
+    start_launcher();
     Listener listener = bind_to(settings.serve.listen);
     const std::string url = listener.url;
     const StopSignals stop;

@@ -1,6 +1,7 @@
 """A state directory that hangs, as a hard NFS mount does, must not take the live view with it."""
 
 import signal
+import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -14,7 +15,9 @@ from harness.slurm import Cluster
 
 @pytest.fixture(scope="module")
 def running_cluster():
-    with Cluster() as cluster, served_by_fuse(cluster) as cluster.file_server:
+    # With its locks forwarded, bindfs is asked at each close, as a network file system's client is.
+    bindfs = ("bindfs", "--multithreaded", "--enable-lock-forwarding")
+    with Cluster() as cluster, served_by_fuse(cluster, bindfs) as cluster.file_server:
         yield cluster
 
 
@@ -67,3 +70,16 @@ def test_the_sidecar_keeps_polling_and_records_afterwards_what_it_measured(clust
             wait_until(lambda: sidecar.get("/healthz").json["status"] == "ok", "it recovers")
             cluster.wait_for_delivery()
             assert cluster.runs(job)[0]["utilisation"] == 80
+
+
+def test_a_hang_that_catches_the_sidecar_with_a_file_open_does_not_stop_its_polls(cluster):
+    cluster.report.run("sync")
+    holder = ["flock", cluster.state / "sync/lock", "sh", "-c", "echo held; cat"]
+    with subprocess.Popen(holder, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other_sync:
+        assert other_sync.stdout.readline() == b"held\n"
+        with Sidecar(cluster.report) as sidecar:
+            wait_until(lambda: "waiting for another sync" in sidecar.log, "it has the lock file open")
+            with hanging(cluster):
+                cluster.hold("-wgpu01", "--gres=gpu:3")
+                wait_until(lambda: sidecar.get("free").json["clusters"][0]["used"] == 3, "the poll sees it")
+            other_sync.stdin.close()
