@@ -1,12 +1,11 @@
 """srun's latency with no plugin, with empty hooks and with ours. Run from tests/: python3 -m bench.plugin"""
 
-import signal
 import statistics
 import subprocess
 import time
 from contextlib import ExitStack
 
-from harness.mounts import served_by_fuse
+from harness.mounts import hanging, served_by_fuse
 from harness.program import BUILD
 from harness.slurm import Cluster
 
@@ -33,7 +32,7 @@ def main():
     with ExitStack() as stack:
         for cluster in clusters.values():
             stack.enter_context(cluster)
-        stack.enter_context(served_by_fuse(clusters["ours, directory hangs"])).send_signal(signal.SIGSTOP)
+        stack.enter_context(hanging(stack.enter_context(served_by_fuse(clusters["ours, directory hangs"]))))
         for title, node in ("one GPU type", "gpu01"), (
             "two GPU types, so the prolog asks the controller",
             "gpu02",

@@ -1,12 +1,11 @@
 import signal
 import subprocess
-import time
 
 import pytest
 from harness.accounts import account
 from harness.gpus import Gpus, install_tools
 from harness.mail import mailbox
-from harness.mounts import served_by_fuse
+from harness.mounts import hanging_state
 from harness.program import ROOT, wait_until
 from harness.sidecar import Sidecar
 from harness.slurm import Cluster, bus_id_of, uuid_of
@@ -372,13 +371,8 @@ def test_slurm_runs_it_as_its_health_check_program(site):
 
 def test_a_hanging_state_directory_stops_neither_a_drain_nor_the_map(site):
     site.gpus["gpu01"].set(0, ECC)
-    site.cluster.state.rename(site.dir / "backing")
-    site.cluster.state.mkdir()
-    with served_by_fuse(site.cluster) as server:
-        server.send_signal(signal.SIGSTOP)
-        time.sleep(0.2)
+    with hanging_state(site.cluster):
         assert "sick GPU may be shown as free" in site.cluster.report.run("--free").stderr
         for _ in range(2):
             assert site.check(DRAIN, code=1)["gpu01"]["faults"][0]["jobs_now"] is None
-    (site.dir / "backing").rename(site.cluster.state)
     assert site.reason().startswith("gpu-report: ") and len(site.mails) == 1

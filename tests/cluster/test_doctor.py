@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import pytest
 from harness.exporter import Exporters, exposition
-from harness.mounts import mounted, served_by_fuse
+from harness.mounts import hanging_state, mounted
 from harness.program import SKEWED_PLUGIN, wait_until
 from harness.slurm import NODES, Cluster
 
@@ -123,11 +123,7 @@ def test_a_site_with_much_wrong():
             assert "gpu01 ran GPU jobs" in wait_for_finding(cluster, "recording")
         with mounted("-t", "tmpfs", "-o", "mode=700", "tmpfs", cluster.spool):
             assert "tmpfs" in doctor(cluster)["spool"]
-        cluster.wait_for_delivery()
-        cluster.state.rename(cluster.dir / "backing")
-        cluster.state.mkdir()
-        with served_by_fuse(cluster) as server:
-            server.send_signal(signal.SIGSTOP)
+        with hanging_state(cluster):
             assert "does not answer" in doctor(cluster, code=1)["state"]
         found = doctor(cluster, code=1, env={"PATH": "/nonexistent"})
         assert found["slurm"].startswith("problem") and found["recording"].startswith("skipped")

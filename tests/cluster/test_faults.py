@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness.mounts import mounted, served_by_fuse
+from harness.mounts import hanging, mounted, served_by_fuse
 from harness.program import gpu_seconds, wait_until
 from harness.slurm import Cluster
 
@@ -90,11 +90,10 @@ def test_state_directory_filling_up_in_the_middle_of_a_line(cluster):
 
 def test_state_directory_hanging(cluster):
     with served_by_fuse(cluster) as server:
-        server.send_signal(signal.SIGSTOP)
-        jobs = run_jobs(cluster) + run_jobs(cluster)
-        wait_for_problem(cluster, "does not answer")
-        wait_until(lambda: len(workers(cluster)) == 2, "there is one worker, with one delivery", 15)
-        server.send_signal(signal.SIGCONT)
+        with hanging(server):
+            jobs = run_jobs(cluster) + run_jobs(cluster)
+            wait_for_problem(cluster, "does not answer")
+            wait_until(lambda: len(workers(cluster)) == 2, "there is one worker, with one delivery", 15)
         assert_delivered(cluster, jobs)
         assert all(record["name"] == "printenv" for job in jobs for record in cluster.records(job))
 

@@ -1,13 +1,11 @@
 """A state directory that hangs, as a hard NFS mount does, must not take the live view with it."""
 
-import signal
 import subprocess
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 from harness.exporter import Exporters, exposition
-from harness.mounts import served_by_fuse
+from harness.mounts import hanging, served_by_fuse
 from harness.program import wait_until
 from harness.sidecar import Sidecar
 from harness.slurm import Cluster
@@ -21,20 +19,11 @@ def running_cluster():
         yield cluster
 
 
-@contextmanager
-def hanging(cluster):
-    cluster.file_server.send_signal(signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        cluster.file_server.send_signal(signal.SIGCONT)
-
-
 def test_the_command_line_answers_from_slurm_and_says_why_it_has_no_history(cluster):
     cluster.hold("-wgpu02", "--gres=gpu:t4:2", user=cluster.alice)
     cluster.wait_for_delivery()
     before = cluster.report.json()
-    with hanging(cluster):
+    with hanging(cluster.file_server):
         during = cluster.report.json()
         assert during["clusters"] == before["clusters"] and cluster.alice in str(during["clusters"])
         assert any("without the ledger" in warning for warning in during["warnings"])
@@ -56,7 +45,7 @@ def test_the_sidecar_keeps_polling_and_records_afterwards_what_it_measured(clust
             wait_until(
                 lambda: "last_sync_timestamp_seconds 1" in sidecar.get("/metrics").text, "it has synced"
             )
-            with hanging(cluster):
+            with hanging(cluster.file_server):
                 job = cluster.hold("-wgpu01", "--gres=gpu:2")
                 wait_until(lambda: used() == 2, "the poll sees the job")
                 assert "does not answer" in sidecar.get("usage", status=503).json["error"]
@@ -79,7 +68,7 @@ def test_a_hang_that_catches_the_sidecar_with_a_file_open_does_not_stop_its_poll
         assert other_sync.stdout.readline() == b"held\n"
         with Sidecar(cluster.report) as sidecar:
             wait_until(lambda: "waiting for another sync" in sidecar.log, "it has the lock file open")
-            with hanging(cluster):
+            with hanging(cluster.file_server):
                 cluster.hold("-wgpu01", "--gres=gpu:3")
                 wait_until(lambda: sidecar.get("free").json["clusters"][0]["used"] == 3, "the poll sees it")
             other_sync.stdin.close()

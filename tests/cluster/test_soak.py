@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from threading import Event
 
-from harness.mounts import mounted, served_by_fuse
+from harness.mounts import hanging, mounted, served_by_fuse
 from harness.program import SKEWED_PLUGIN, gpu_seconds, wait_until
 from harness.sidecar import Sidecar
 from harness.slurm import NODES, Cluster
@@ -98,9 +98,8 @@ class Saboteur:
         (self.backing / "filler").unlink()
 
     def hang(self):
-        self.file_server.send_signal(signal.SIGSTOP)
-        self.pause(4)
-        self.file_server.send_signal(signal.SIGCONT)
+        with hanging(self.file_server):
+            self.pause(4)
 
     def vanish(self):
         (self.backing / "state").rename(self.backing / "away")

@@ -1,5 +1,6 @@
 """File systems that misbehave, for a cluster's state directory."""
 
+import os
 import signal
 import subprocess
 from contextlib import contextmanager
@@ -32,3 +33,25 @@ def served_by_fuse(cluster, bindfs=("bindfs",), place=None):
         subprocess.run(["umount", "--lazy", "--no-canonicalize", place])
         server.kill()
         server.wait()
+
+
+@contextmanager
+def hanging(server):
+    """Until it has stopped it could take one more request, whose caller could then not even exit."""
+    server.send_signal(signal.SIGSTOP)
+    try:
+        os.waitid(os.P_PID, server.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        yield
+    finally:
+        server.send_signal(signal.SIGCONT)
+
+
+@contextmanager
+def hanging_state(cluster):
+    """For a cluster with no jobs, whose state directory is a plain one. It keeps its content."""
+    cluster.settle()
+    backing = cluster.state.rename(cluster.dir / "backing")
+    cluster.state.mkdir()
+    with served_by_fuse(cluster) as server, hanging(server):
+        yield
+    backing.rename(cluster.state)
