@@ -15,7 +15,7 @@ from contextlib import suppress
 from threading import Event
 
 from harness.mounts import hanging, mounted, served_by_fuse
-from harness.program import SKEWED_PLUGIN, gpu_seconds, wait_until
+from harness.program import SKEWED_PLUGIN, epoch, gpu_seconds, wait_until
 from harness.sidecar import Sidecar
 from harness.slurm import NODES, Cluster
 
@@ -149,6 +149,19 @@ def slurms_runs(cluster, left_out):
     return runs
 
 
+def is_failed_launch(run, log):
+    """Whether the controller's log has it as one, from its allocation until its GPUs were free again."""
+    if not run["start"] or not run["end"]:
+        return False
+    events = re.findall(rf"\[(.{{19}})\.\d+\] .*(Started|Allocate|Requeuing) JobId={run['id']}\b", log)
+    return any(
+        event == "Requeuing"
+        and abs(epoch(run["start"]) - epoch(f"{allocated}+00:00")) <= 1
+        and epoch(run["end"]) <= epoch(f"{freed}+00:00")
+        for (allocated, _), (freed, event) in zip(events, events[1:])
+    )
+
+
 def story_of(cluster, job):
     """All that the ledger and Slurm's logs say of it."""
     lines = [json.dumps(record) for record in cluster.records(job)]
@@ -168,8 +181,16 @@ def check(cluster):
     answer = cluster.report.json("--since", "1d", "--jobs")
     assert not any("damaged" in warning or "torn" in warning for warning in answer["warnings"])
     runs, totals = defaultdict(list), Counter({row["user"]: gpu_seconds(row) for row in answer["rows"]})
+    # sacct can lack a launch that failed at once, though its prolog ran.
+    surplus = Counter(run["id"] for run in answer["jobs"])
+    surplus.subtract({job: len(rows) for job, rows in expected.items()})
+    log, unaccounted = (cluster.dir / "log/slurmctld.log").read_text(), 0
     for run in answer["jobs"]:
-        if run["id"] not in left_out:
+        if run["id"] not in left_out and surplus[run["id"]] > 0 and is_failed_launch(run, log):
+            surplus[run["id"]] -= 1
+            unaccounted += 1
+            totals[run["user"]] -= gpu_seconds(run)
+        elif run["id"] not in left_out:
             runs[run["id"]].append((run["user"], gpu_seconds(run)))
         elif run["gpu_hours"]:
             totals[run["user"]] -= gpu_seconds(run)
@@ -179,10 +200,14 @@ def check(cluster):
     ), f"{wrong}: {runs.get(wrong[0])}, not {expected.get(wrong[0])}\n{story_of(cluster, wrong[0])}"
     for user, total in totals.items():
         assert total == sum(seconds for job in runs for owner, seconds in expected[job] if owner == user)
+    assert unaccounted < 3 + JOBS / 200
     assert len(runs) > JOBS * (0.5 if CRASH else 0.9)
     if not CRASH:
         check_plugins_records(cluster, answer["jobs"])
-    return f"{len(runs)} jobs and {sum(totals.values()):.0f} GPU-seconds agree, with {len(left_out)} ids left out"
+    return (
+        f"{len(runs)} jobs and {sum(totals.values()):.0f} GPU-seconds agree, "
+        f"with {len(left_out)} ids and {unaccounted} failed launches left out"
+    )
 
 
 def of_last_launch(records):
