@@ -69,14 +69,12 @@ std::string status_text(const QueueStatus& status, const std::string& alias, con
         if (is_over(job) && passed++ < left_out) {
             continue;
         }
-        std::vector<int> indices;
-        std::ranges::transform(job.gpus, std::back_inserter(indices), &HeldGpu::index);
         const bool is_bad = job.state == State::failed || job.state == State::lost;
         table.add({std::to_string(job.id),
                    {job.state_name(), is_bad                        ? ink::k_red
                                       : job.state == State::running ? ink::k_green
                                                                     : ""},
-                   job.start ? format_indices(indices) : fmt::format("wants {}", job.gpu_count),
+                   job.start ? format_indices(job.gpu_indices()) : fmt::format("wants {}", job.gpu_count),
                    job.start ? format_local(*job.start) : "",
                    job.start
                        ? format_duration(std::max<Seconds>(job.end.value_or(status.now) - *job.start, 0))

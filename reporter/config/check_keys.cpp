@@ -7,7 +7,7 @@
 
 #include "reporter/config/keys.h"
 #include "reporter/config/values.h"
-#include "reporter/support/subprocess.h"
+#include "reporter/support/files.h"
 #include "reporter/support/words.h"
 #include "spank/record/hostlist.h"
 #include "spank/record/text.h"
@@ -37,7 +37,7 @@ void note_smtp(Entry entry, Settings& settings) {
 
 // As in unity-gpu-checker, a relative path starts from the current directory.
 std::string file_in(Entry entry) {
-    return entry.value.starts_with("~/") ? environment_variable("HOME") + entry.value.substr(1) : entry.value;
+    return expand_home(entry.value);
 }
 
 std::vector<std::string> lower_words_in(Entry entry) {

@@ -196,8 +196,9 @@ std::vector<Server> load_servers(const Settings& settings) {
     const std::string& path = settings.servers_file;
     std::vector<Server> servers = parse_servers(read_list(path, settings.servers_file_is_named), path);
     struct stat status {};
+    const Time changed = !servers.empty() && stat(path.c_str(), &status) == 0 ? status.st_mtime : 0;
     for (Server& server : servers) {
-        server.listed_at = stat(path.c_str(), &status) == 0 ? status.st_mtime : 0;
+        server.listed_at = changed;
     }
     return servers;
 }

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "reporter/support/subprocess.h"
+#include "reporter/support/files.h"
 #include "reporter/support/words.h"
 #include "spank/record/gres.h"
 #include "spank/record/slurm_conf.h"
@@ -27,7 +27,7 @@ std::string path_in(const IniEntry& entry) {
         throw entry.error(entry.key + " needs one path");
     }
     return entry.value.starts_with("~/")
-               ? environment_variable("HOME") + entry.value.substr(1)
+               ? expand_home(entry.value)
                : path_beside(entry.place.substr(0, entry.place.rfind(':')), entry.value);
 }
 

@@ -27,8 +27,7 @@ std::string known_hosts_file(const Connection& connection) {
     const CommandResult config = run_command(command, connection.rules().timeout);
     for (const auto line : split(config.output, "\n")) {
         if (const auto words = split_words(line); words.size() > 1 && words[0] == "userknownhostsfile") {
-            return words[1].starts_with("~/") ? environment_variable("HOME") + std::string(words[1].substr(1))
-                                              : std::string(words[1]);
+            return expand_home(words[1]);
         }
     }
     throw SourceError("ssh does not say where its known_hosts is: " + config.failure());

@@ -153,8 +153,6 @@ Warnings warnings_of(const QueueStatus& status) {
 Json queue_json(const QueueStatus& status) {
     Json jobs = Json::array();
     for (const QueueJob& job : status.jobs) {
-        std::vector<int> indices;
-        std::ranges::transform(job.gpus, std::back_inserter(indices), &HeldGpu::index);
         Json item = Json::object();
         item.set("id", job.id)
             .set("state", job.state_name())
@@ -163,7 +161,7 @@ Json queue_json(const QueueStatus& status) {
         item.set("directory", job.directory)
             .set("conda_env", Json::text_or_null(job.conda_env))
             .set("gpu_count", job.gpu_count)
-            .set("gpus", indices);
+            .set("gpus", job.gpu_indices());
         item.set("submitted", time_json(job.submitted))
             .set("start", time_json(job.start))
             .set("end", time_json(job.end));

@@ -51,6 +51,10 @@ std::string runtime_dir() {
     return path;
 }
 
+std::string expand_home(std::string_view path) {
+    return path.starts_with("~/") ? environment_variable("HOME").append(path.substr(1)) : std::string(path);
+}
+
 std::string user_config_dir() {
     const std::string base = environment_variable("XDG_CONFIG_HOME");
     return (base.empty() ? environment_variable("HOME") + "/.config" : base) + "/gpu-report";

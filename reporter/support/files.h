@@ -18,6 +18,9 @@ void replace_private_file(const std::string& path, std::string_view text);
 // A short path for sockets and the like, closed to others. Throws SourceError.
 std::string runtime_dir();
 
+// With HOME in place of the ~ of a leading ~/.
+std::string expand_home(std::string_view path);
+
 // ~/.config/gpu-report, or where XDG_CONFIG_HOME says.
 std::string user_config_dir();
 

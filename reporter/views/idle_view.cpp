@@ -82,8 +82,7 @@ std::string idle_text(const IdleReport& report, const IdleRule& rule, bool of_se
     Table strays({{"GPU"}, {"USE", Column::right}, {"MEMORY", Column::right}});
     for (const PlacedGpu& placed : report.busy_without_job) {
         const auto& utilisation = placed.gpu->reading.utilisation;
-        strays.add({places_text({placed}, of_several),
-                    utilisation ? fmt::format("{:.0f}%", *utilisation) : k_unknown, memory_text({placed})});
+        strays.add({places_text({placed}, of_several), percent_text(utilisation), memory_text({placed})});
     }
     std::string text =
         jobs.empty()

@@ -28,10 +28,6 @@ double largest(const std::map<Time, double>& gpus_by_phase) {
     return most;
 }
 
-std::string percent_text(std::optional<double> percent) {
-    return percent ? fmt::format("{:.0f}%", *percent) : k_unknown;
-}
-
 // One GPU's measures, over a whole run.
 struct DeviceUse {
     double seconds = 0;

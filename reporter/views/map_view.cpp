@@ -126,8 +126,7 @@ private:
             text += fmt::format(" {:>{}}", used, 2 * m_memory_width + 2);
         }
         if (m_options.utilisation) {
-            text += fmt::format(
-                " {:>4}", reading.utilisation ? fmt::format("{:.0f}%", *reading.utilisation) : k_unknown);
+            text += fmt::format(" {:>4}", percent_text(reading.utilisation));
         }
         return plain("[" + text + "]", colour);
     }

@@ -31,6 +31,10 @@ std::string format_percent(std::optional<double> share) {
     return *share > 0 && *share < 0.001 ? "<0.1%" : fmt::format("{:.1f}%", *share * 100);
 }
 
+std::string percent_text(std::optional<double> percent) {
+    return percent ? fmt::format("{:.0f}%", *percent) : k_unknown;
+}
+
 std::string gibibytes(std::optional<double> mib) {
     return mib ? std::to_string(std::lround(*mib / 1024)) : k_unknown;
 }

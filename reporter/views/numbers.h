@@ -17,6 +17,9 @@ std::string format_count(double value);
 
 std::string format_percent(std::optional<double> share);
 
+// "62%", of a reading from 0 to 100.
+std::string percent_text(std::optional<double> percent);
+
 // "62", rounded.
 std::string gibibytes(std::optional<double> mib);
 // "62G" or "512M", rounded down.

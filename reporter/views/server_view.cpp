@@ -62,8 +62,7 @@ std::string servers_text(const LiveReports& reports, const Style& style) {
         for (const FreeGpu& entry : report.nodes.front().gpus) {
             const Gpu& gpu = *entry.gpu;
             const Reading& reading = gpu.reading;
-            const std::string use =
-                reading.utilisation ? fmt::format("{:.0f}%", *reading.utilisation) : k_unknown;
+            const std::string use = percent_text(reading.utilisation);
             counts.add(entry.status);
             table.add(
                 {report.cluster->name,

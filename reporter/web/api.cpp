@@ -166,13 +166,10 @@ HttpResponse Api::snapshot(const Viewer& viewer) {
         const Survey survey = m_poller.survey({});
         const auto own = std::ranges::find_if(
             survey, [](const Sighting& seen) { return seen.cluster && !seen.cluster->is_server; });
-        const Sighting sighting =
-            own != survey.end()
-                ? *own
-                : Sighting{{}, nullptr, "it has no answer from Slurm: " + survey.front().problem};
-        if (!sighting.cluster) {
-            throw SourceError(sighting.problem);
+        if (own == survey.end()) {
+            throw SourceError("it has no answer from Slurm: " + survey.front().problem);
         }
+        const Sighting& sighting = *own;
         const Asker asker = asker_for(viewer);
         Cluster cluster = as_seen_by(asker, *sighting.cluster);
         if (shows_only_mine({}, asker)) {

@@ -70,6 +70,12 @@ const char* QueueJob::state_name() const {
     return k_names.at(static_cast<size_t>(state));
 }
 
+std::vector<int> QueueJob::gpu_indices() const {
+    std::vector<int> indices;
+    std::ranges::transform(gpus, std::back_inserter(indices), &HeldGpu::index);
+    return indices;
+}
+
 std::string QueueJob::title() const {
     return name.empty() ? shorten(printable(command.substr(0, 400)), 60) : name;
 }

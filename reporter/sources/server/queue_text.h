@@ -28,6 +28,7 @@ struct QueueJob {
     std::vector<HeldGpu> gpus;
 
     const char* state_name() const;
+    std::vector<int> gpu_indices() const;
     // Its name, or else the start of its command.
     std::string title() const;
 };
