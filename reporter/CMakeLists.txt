@@ -87,7 +87,7 @@ embed_files(hosts host_scripts ${host_scripts})
 embed_files(hosts poll_scripts ${CMAKE_CURRENT_SOURCE_DIR}/hosts/poll.sh)
 embed_files(checker health_files ${CMAKE_CURRENT_SOURCE_DIR}/checker/probe.sh ${PROJECT_SOURCE_DIR}/conf/gpu_checker_config.ini)
 
-file(GLOB pages CONFIGURE_DEPENDS web/pages/*.html web/pages/*.css web/pages/*.js web/pages/*.svg)
+file(GLOB pages CONFIGURE_DEPENDS web/pages/*.html web/pages/*.css web/pages/*.js web/pages/*.svg web/pages/*.tsv)
 embed_files(web page_files ${pages} ${CHART_JS})
 
 file(GLOB help CONFIGURE_DEPENDS cli/help/*.txt)

@@ -38,6 +38,7 @@ struct Verb {
     ExitCode (*run)(Invocation& call) = nullptr;
 };
 
+Verb bill_verb();
 Verb sync_verb();
 Verb import_verb();
 Verb ledger_verb();
@@ -54,5 +55,7 @@ std::vector<Verb> all_verbs();
 
 // With no verb, the flags put a question.
 ExitCode run_query(Invocation& call);
+// Of the site's sidecar if there is one, and else of this machine. The whole answer is returned.
+Answer ask_question(const Options& options, const Invocation& call);
 
 }  // namespace gpu_report

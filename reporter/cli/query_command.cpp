@@ -190,6 +190,10 @@ ExitCode wait_for_room(const Query& query, const Invocation& call) {
 
 }  // namespace
 
+Answer ask_question(const Options& options, const Invocation& call) {
+    return ask(Query::read(options), call.settings, call.style);
+}
+
 ExitCode run_query(Invocation& call) {
     take_short_time(call.options);
     take_script(call.options, call.warnings);

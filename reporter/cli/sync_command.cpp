@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "reporter/cli/commands.h"
+#include "reporter/enforcer/budget_mail.h"
 #include "reporter/ledger/writers/sync.h"
 #include "reporter/query/demand_recorder.h"
 #include "reporter/util/display_text.h"
@@ -20,6 +21,7 @@ ExitCode run_sync(Invocation& call) {
     const SyncResult result = sync_ledger(required_state_dir(settings), options, call.warnings);
     if (!options.index_only) {
         record_demand(settings, call.warnings);
+        mail_about_budgets(settings, call.warnings);
     }
     if (!result.database_problem.empty()) {
         throw SourceError(result.database_problem +

@@ -203,6 +203,29 @@ constexpr auto k_waste_keys = std::to_array<Key>({
      }},
 });
 
+void take_account_addresses(Entry entry, Settings& settings) {
+    const auto words = split_words(entry.section);
+    if (words.size() != 2) {
+        throw entry.error(fmt::format("cannot read [{}]; write [account NAME]", entry.section));
+    }
+    settings.account_addresses[to_lower(words[1])] = words_in(entry.value, true);
+}
+
+constexpr auto k_billing_keys = std::to_array<Key>({
+    {"billing", "issuer", [](Entry entry, Settings& settings) { settings.bill_issuer = entry.value; }},
+    {"billing", "warn_at",
+     [](Entry entry, Settings& settings) {
+         settings.budget_thresholds.clear();
+         IniEntry one = entry;
+         for (const std::string& word : words_in(entry.value, true)) {
+             one.value = word;
+             settings.budget_thresholds.push_back(number_in(one, 1, 1000));
+         }
+         std::ranges::sort(settings.budget_thresholds);
+     }},
+    {"account", "mail", take_account_addresses},
+});
+
 constexpr auto k_host_keys = std::to_array<Key>({
     {"servers", "file", [](Entry entry, Settings& settings) { settings.hosts_file = path_in(entry); }},
     {"servers", "busy_utilisation",
@@ -260,12 +283,12 @@ constexpr auto k_cluster_keys = std::to_array<Key>({
 void apply_key(const IniEntry& entry, Settings& settings) {
     const std::string section =
         entry.section.empty() ? "general" : to_lower(split_words(entry.section).front());
-    std::vector<std::string> sections{"prices", "budget"};
+    std::vector<std::string> sections{"prices", "credit", "budget"};
     std::vector<std::string> keys;
     std::vector<Key> all;
     for (const std::span<const Key> some : std::initializer_list<std::span<const Key>>{
-             k_general_keys, k_serve_keys, k_telemetry_keys, k_waste_keys, k_host_keys, k_cluster_keys,
-             check_keys()}) {
+             k_general_keys, k_serve_keys, k_telemetry_keys, k_waste_keys, k_billing_keys, k_host_keys,
+             k_cluster_keys, check_keys()}) {
         all.insert(all.end(), some.begin(), some.end());
     }
     for (const Key& key : all) {

@@ -57,6 +57,9 @@ struct Settings {
     UserAliases user_aliases;
     PriceList prices;
     std::vector<Budget> budgets;
+    std::vector<int> budget_thresholds;  // in percent, ascending
+    std::map<std::string, std::vector<std::string>> account_addresses;
+    std::string bill_issuer;
 };
 
 struct SettingFlags {

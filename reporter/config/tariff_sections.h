@@ -1,4 +1,4 @@
-// The config's [prices ...] and [budget ...] sections.
+// The config's [prices ...], [credit ...] and [budget ...] sections.
 #pragma once
 
 #include "reporter/model/tariff.h"

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include <algorithm>
 #include "spank/base/json.h"
 
 namespace gpu_report {
@@ -25,6 +26,9 @@ struct HttpRequest {
     // them.
     std::string header(std::string_view name) const;
     std::string cookie(std::string_view name) const;
+    bool has_parameter(std::string_view name) const {
+        return std::ranges::count(query, name, &Pairs::value_type::first) > 0;
+    }
 
     // The body, which must be a JSON object and say so: a form on another site cannot send that.
     JsonTree json() const;

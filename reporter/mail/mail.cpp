@@ -10,6 +10,7 @@
 #include "reporter/util/error.h"
 #include "reporter/util/file_system.h"
 #include "reporter/util/subprocess.h"
+#include "spank/base/random_id.h"
 #include "spank/base/text.h"
 
 namespace gpu_report {
@@ -54,7 +55,7 @@ void require_mailable(const CheckSettings::Email& settings) {
 }
 
 void send_mail(const CheckSettings::Email& settings, const std::string& subject,
-               const std::vector<std::string>& lines) {
+               const std::vector<std::string>& lines, const std::optional<HtmlAttachment>& attachment) {
     Command command{sendmail_command(settings), {}, {}, {}};
     command.arguments.insert(command.arguments.end(), {"-oi", "-t"});
     std::string& mail = command.input;
@@ -64,15 +65,24 @@ void send_mail(const CheckSettings::Email& settings, const std::string& subject,
                                  {"-f", std::string(address.substr(0, address.find('>')))});
         mail = "From: " + printable(from) + "\n";
     }
-    mail += fmt::format(
-        "To: {}\nSubject: {}\nAuto-Submitted: auto-generated\nMIME-Version: 1.0\nContent-Type: text/plain; "
-        "charset=utf-8\nContent-Transfer-Encoding: 8bit\n\n",
-        printable(join(settings.to, ", ")), subject_header(subject));
+    mail += fmt::format("To: {}\nSubject: {}\nAuto-Submitted: auto-generated\nMIME-Version: 1.0\n",
+                        printable(join(settings.to, ", ")), subject_header(subject));
+    const std::string boundary = random_id();
+    if (attachment) {
+        mail += fmt::format("Content-Type: multipart/mixed; boundary={0}\n\n--{0}\n", boundary);
+    }
+    mail += "Content-Type: text/plain; charset=utf-8\nContent-Transfer-Encoding: 8bit\n\n";
     for (const std::string& line : lines) {
         const std::string text = printable(line);
         mail += text.size() > k_widest_line ? wrap(text, k_widest_line, "    ") : text + "\n";
     }
     mail += settings.signature.empty() ? "" : "\n" + to_valid_utf8(settings.signature) + "\n";
+    if (attachment) {
+        mail += fmt::format(
+            "\n--{0}\nContent-Type: text/html; charset=utf-8\nContent-Transfer-Encoding: "
+            "8bit\nContent-Disposition: attachment; filename=\"{1}\"\n\n{2}\n--{0}--\n",
+            boundary, attachment->file_name, attachment->html);
+    }
     if (const CommandResult result = run_command(command, k_limit); !result.ok()) {
         throw SourceError("cannot send mail: " + command.arguments.front() + ": " + result.failure());
     }

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include <optional>
 #include "reporter/config/check_settings.h"
 
 namespace gpu_report {
@@ -10,8 +11,13 @@ namespace gpu_report {
 // Throws InputError if mail is on and could not be sent.
 void require_mailable(const CheckSettings::Email& settings);
 
-// Any text is safe in both. Throws SourceError.
+struct HtmlAttachment {
+    std::string file_name;  // of plain ASCII
+    std::string html;       // in short lines
+};
+
+// Any text is safe in the subject and the lines. Throws SourceError.
 void send_mail(const CheckSettings::Email& settings, const std::string& subject,
-               const std::vector<std::string>& lines);
+               const std::vector<std::string>& lines, const std::optional<HtmlAttachment>& attachment = {});
 
 }  // namespace gpu_report

@@ -27,6 +27,7 @@ inline constexpr auto k_holding_columns = std::to_array<HoldingColumn>({
      [](const Run& run, const Holding& holding) { return at_start(run.wait(), run, holding); }},
     {"time_limit",
      [](const Run& run, const Holding& holding) { return at_start(run.time_limit, run, holding); }},
+    {"memory_mib", [](const Run&, const Holding& holding) { return holding.memory_mib; }},
 });
 
 // The columns of holdings come first, and then one for each measured figure.
@@ -34,6 +35,7 @@ constexpr size_t k_column_count = k_holding_columns.size() + k_figures.size();
 constexpr size_t k_suspended_column = 0;
 constexpr size_t k_wait_column = 1;
 constexpr size_t k_time_limit_column = 2;
+constexpr size_t k_memory_column = 3;
 
 constexpr size_t column_of_figure(size_t figure) {
     return k_holding_columns.size() + figure;

@@ -38,6 +38,10 @@ struct OpenRunLimits {
 
     // Where counting would stop if no end ever came.
     Time cap(Ending ending, Time end) const { return ending == Ending::unlimited ? end + max_open_run : end; }
+    // It should have ended, and nothing says that it did. Slurm lets a job overrun its limit for a moment.
+    bool has_lost_end(Ending ending, Time end) const {
+        return is_open(ending) && cap(ending, end) < now - k_clock_tolerance;
+    }
     Time end_of(Ending ending, Time start, Time end) const {
         return is_open(ending) ? std::max(start, std::min(cap(ending, end), now)) : end;
     }
@@ -75,7 +79,7 @@ struct Holding {
     Time end = 0;
     Ending ending = Ending::recorded;
     double gpus = 0;
-    // The run's CPUs are shared out among its holdings in proportion to their GPUs.
+    // The run's CPUs and memory are shared out among its holdings in proportion to their GPUs.
     std::optional<double> cpus;
     Seconds suspended = 0;
     std::vector<HeldGpu> devices;
@@ -84,6 +88,7 @@ struct Holding {
     bool evenly_split = false;  // Slurm gave only a total for several nodes
     std::vector<Measure> measures = {};
     std::vector<UseStep> use = {};
+    std::optional<double> memory_mib = {};
 
     bool operator==(const Holding&) const = default;
 };
@@ -101,6 +106,7 @@ struct Run {
     std::optional<Time> submit;
     std::optional<Time> eligible;
     std::optional<Seconds> time_limit;
+    bool launch_failed = false;
 
     // From when it became eligible, or was submitted if only that is known.
     std::optional<Seconds> wait() const {

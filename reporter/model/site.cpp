@@ -52,6 +52,21 @@ bool Site::is_within(const std::string& cluster, std::string account, std::strin
     return false;
 }
 
+std::vector<std::string> Site::lineage(std::string cluster, const std::string& account) const {
+    for (auto entry = m_parents.begin(); cluster.empty() && entry != m_parents.end(); ++entry) {
+        cluster = entry->first.second == account ? entry->first.first : "";
+    }
+    std::vector<std::string> line{account};
+    for (;;) {
+        const auto parent = m_parents.find({cluster, line.back()});
+        if (parent == m_parents.end() || parent->second.empty() || parent->second == "root" ||
+            std::ranges::count(line, parent->second) > 0) {
+            return line;
+        }
+        line.push_back(parent->second);
+    }
+}
+
 bool Site::is_within_on_all_clusters(const std::string& account, std::string_view ancestor) const {
     bool is_known = equals_ignoring_case(account, ancestor);
     for (const auto& [key, parent] : m_parents) {

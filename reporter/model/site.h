@@ -34,7 +34,9 @@ public:
 
     // Whether `account` is `ancestor` or lies below it today.
     bool is_within(const std::string& cluster, std::string account, std::string_view ancestor) const;
-    // The same for each cluster that has the account.
+    // The account and those above it, without root. With no cluster, as on the first that has the account.
+    std::vector<std::string> lineage(std::string cluster, const std::string& account) const;
+    // As is_within(), for each cluster that has the account.
     bool is_within_on_all_clusters(const std::string& account, std::string_view ancestor) const;
 
     // For a viewer who may not see them. The hidden accounts still have their places in the tree.

@@ -7,15 +7,15 @@
 
 namespace gpu_report {
 
-std::optional<double> PriceList::price_at(Time time, std::string_view type, std::string_view partition,
-                                          std::string_view qos) const {
+const Price* PriceList::price_at(Time time, Resource resource, std::string_view type,
+                                 std::string_view partition, std::string_view qos) const {
     const auto rank = [](const Price& price) {
         return std::tuple(!price.qos.empty(), !price.partition.empty(), price.type != "*", price.from);
     };
     const Price* best = nullptr;
     for (const Price& price : prices) {
         const bool applies =
-            price.from <= time &&
+            price.from <= time && price.resource == resource &&
             (price.type == "*" || equals_ignoring_case(price.type, type.empty() ? "untyped" : type)) &&
             (price.partition.empty() || price.partition == partition) &&
             (price.qos.empty() || equals_ignoring_case(price.qos, qos));
@@ -23,7 +23,7 @@ std::optional<double> PriceList::price_at(Time time, std::string_view type, std:
             best = &price;
         }
     }
-    return best == nullptr ? std::nullopt : std::optional(best->per_gpu_hour);
+    return best;
 }
 
 std::vector<Time> PriceList::changes() const {

@@ -1,31 +1,48 @@
-// What GPU time costs, and how much of it may be used.
+// What jobs cost, and how much may be used.
 #pragma once
 
 #include <optional>
 #include <string>
 #include <vector>
 
+#include <array>
+#include <cmath>
+#include "reporter/model/money.h"
 #include "reporter/util/time_text.h"
 
 namespace gpu_report {
 
+enum class Resource { gpu, cpu, memory };
+inline constexpr std::array k_resources{Resource::gpu, Resource::cpu, Resource::memory};
+
 struct Price {
-    std::string type;       // "*" for any, "untyped" for GPUs with no type
+    std::string type;       // of GPU: "*" for any, and "untyped" for those with no type
     std::string partition;  // empty for any
     std::string qos;        // empty for any
     Time from = 0;
-    double per_gpu_hour = 0;
+    double per_hour = 0;     // of a GPU, a CPU or a GiB
+    std::string place = {};  // in the config
+    Resource resource = Resource::gpu;
+};
+
+struct Credit {
+    std::string account;
+    Time day = 0;
+    Cents amount = 0;
+    std::string reason;
     std::string place = {};  // in the config
 };
 
 struct PriceList {
     std::string currency;
     std::vector<Price> prices;
+    std::vector<std::string> not_charged = {};  // states of jobs
+    std::vector<Credit> credits = {};
 
-    // The most specific price in force: by QOS, then by partition, then by type, then the newest.
-    std::optional<double> price_at(Time time, std::string_view type, std::string_view partition,
-                                   std::string_view qos) const;
-
+    // The most specific price in force: by QOS, then by partition, then by type, then the newest. May be
+    // null.
+    const Price* price_at(Time time, Resource resource, std::string_view type, std::string_view partition,
+                          std::string_view qos) const;
     // The ascending times at which a price takes force, beginning with 0.
     std::vector<Time> changes() const;
 };
@@ -39,9 +56,35 @@ struct Budget {
     std::optional<CalendarUnit> every;
     Window period;
     std::string period_name;
-    double gpu_hours = 0;
+    double limit = 0;
     TimeZone zone = {};      // of its periods and days
     std::string place = {};  // in the config
+    bool is_money = false;   // else the limit is in GPU-hours
+};
+
+// How much of a budget has been used at some time.
+struct BudgetUse {
+    Budget::Holder holder = Budget::Holder::account;
+    std::string name;
+    std::string period_name;
+    Window period;
+    std::string currency;  // empty for GPU-hours
+    double limit = 0;
+    TimeZone zone = {};  // in which its days are told
+    double used = 0;
+    bool is_lower_bound = false;
+    double committed = 0;  // what running jobs will add, if they run to their time limits
+    bool is_used_up = false;
+    // The day on which it ran out, or will. Absent if it lasts the period.
+    std::optional<Time> runs_out = {};
+    std::vector<std::pair<Time, double>> by_day = {};  // what had been used at the end of each
+
+    bool is_money() const { return !currency.empty(); }
+    std::string unit() const { return is_money() ? currency : "GPU-hours"; }
+    double left() const { return is_money() ? std::round((limit - used) * 100) / 100 : limit - used; }
+    // Such as 2026-12-01; empty if it lasts.
+    std::string last_day() const { return runs_out ? name_of(CalendarUnit::day, *runs_out, zone) : ""; }
+    std::optional<double> share() const { return limit > 0 ? std::optional(used / limit) : std::nullopt; }
 };
 
 }  // namespace gpu_report

@@ -57,6 +57,10 @@ void append_holding(UsageRow row, const Run& run, const Holding& holding, RowTab
         for (size_t column = 0; column < k_holding_columns.size(); ++column) {
             table.set(column, k_holding_columns[column].value_of(run, holding));
         }
+        if (bits_by_group.size() > 1 && holding.memory_mib) {
+            table.set(k_memory_column, *holding.memory_mib * std::popcount(bits) /
+                                           static_cast<double>(holding.devices.size()));
+        }
     }
 }
 
@@ -200,6 +204,8 @@ void append_rows(const std::vector<Run>& runs, Dictionary& dictionary, RowTable&
         row.flags = std::any_of(first, last, std::mem_fn(&Run::used_gpus)) ? UsageRow::of_gpu_job : 0;
         for (; first != last; ++first) {
             const JobInfo& job = first->job;
+            row.flags = static_cast<uint16_t>((row.flags & UsageRow::of_gpu_job) |
+                                              (first->launch_failed ? UsageRow::launch_failed : 0));
             Labels labels{dictionary.add(job.cluster),   dictionary.add(job.user),
                           dictionary.add(job.group),     dictionary.add(job.account),
                           dictionary.add(job.partition), dictionary.add(job.qos),

@@ -85,8 +85,9 @@ struct UsageRow {
         was_suspended = 128,
         matched_by_position = 256,
         // Many whole jobs, squeezed into one second: `gpus` and `cpus` are their GPU-seconds and CPU-seconds,
-        // `index_bits` is their number, and `job` is one of them.
+        // their memory is in MiB-seconds, `index_bits` is their number, and `job` is one of them.
         summed = 512,
+        launch_failed = 1024,
     };
 
     uint32_t start = 0;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "reporter/gpu/fault_store.h"
+#include "reporter/ledger/store/bill_files.h"
 #include "reporter/ledger/store/demand_files.h"
 #include "reporter/ledger/store/ledger.h"
 #include "reporter/ledger/store/sync_files.h"
@@ -62,6 +63,16 @@ Tariff tariff_for(Ledger& ledger, const Settings& settings, const AccessScope& s
     return tariff;
 }
 
+std::vector<Bill> closed_bills_for(Ledger& ledger, const Settings& settings, const AccessScope& scope) {
+    std::vector<Bill> bills = read_closed_bills(required_state_dir(settings));
+    for (Bill& bill : bills) {
+        std::erase_if(bill.statements, [&](const Statement& statement) {
+            return !scope.has_all_of_account(ledger.site(), statement.account);
+        });
+    }
+    return bills;
+}
+
 void add_live_measures(const HistoryNeeds& needs, Ledger& ledger) {
     constexpr size_t k_few_nodes = 32;
     if (needs.running_figures == HistoryNeeds::Freshness::none) {
@@ -111,12 +122,29 @@ Json names_in_history(const std::vector<std::string>& clusters, const QueryConte
                 }
             }
             std::vector<std::string> accounts = history.dictionary().values_of(&Labels::account);
+            std::vector<std::string> own;
+            for (const Labels& labels : history.dictionary().labels()) {
+                if (labels.account != 0 &&
+                    history.dictionary().name(labels.user) == caller.policy.viewer().user) {
+                    own.push_back(history.dictionary().name(labels.account));
+                }
+            }
+            for (const std::string& account : std::vector(accounts)) {
+                std::ranges::copy(context.site().lineage("", account), std::back_inserter(accounts));
+            }
+            accounts = distinct(std::move(accounts));
             std::erase_if(accounts,
                           [&](const std::string& account) { return !context.has_all_of({}, {account}); });
             names = Json::object();
             names.set("clusters", history.dictionary().values_of(&Labels::cluster))
                 .set("users", history.dictionary().values_of(&Labels::user))
                 .set("accounts", accounts)
+                .set("own_accounts", distinct(std::move(own)))
+                .set("partitions", history.dictionary().values_of(&Labels::partition))
+                .set("qos", history.dictionary().values_of(&Labels::qos))
+                .set("states", history.dictionary().values_of(&Labels::state))
+                .set("types", history.dictionary().values_of(&Labels::type))
+                .set("groups", history.dictionary().values_of(&Labels::group))
                 .set("nodes", std::move(nodes));
         });
     return std::move(names.set("warnings", found.warnings));
@@ -157,7 +185,8 @@ Answer read_history(const QueryContext& caller, Time now, const HistoryNeeds& ne
                                        [&](Warnings& warnings) {
                                            return read_fault_history(required_state_dir(settings), warnings);
                                        },
-                                       settings.co2_kg_per_kwh};
+                                       settings.co2_kg_per_kwh,
+                                       [&] { return closed_bills_for(ledger, settings, scope); }};
             caller.policy.check(needs, context, found.warnings);
             reader(history, context, found.warnings);
             warn_of_damage(ledger, scope, found.warnings);

@@ -60,6 +60,8 @@ Query Query::read(Options options, std::string_view route) {
                                      foreign.front()->first_use, report.title));
     }
     for (const auto& [one, other] : {std::pair("json", "csv"),
+                                     {"json", "html"},
+                                     {"csv", "html"},
                                      {"summary", "csv"},
                                      {"at", "since"},
                                      {"at", "until"},

@@ -11,7 +11,7 @@
 
 namespace gpu_report {
 
-enum class Format { text, json, csv };
+enum class Format { text, json, csv, html };
 
 struct Answer {
     std::string text;
@@ -26,12 +26,14 @@ struct Answer {
         std::function<std::string()> text;
         std::function<Json()> json;
         std::function<std::string()> csv;
+        std::function<std::string()> html = {};
     };
 
     Answer& draw(Format format, const Forms& forms) {
-        text = format == Format::json  ? forms.json().set("warnings", warnings).print() + "\n"
-               : format == Format::csv ? forms.csv()
-                                       : forms.text();
+        text = format == Format::json   ? forms.json().set("warnings", warnings).print() + "\n"
+               : format == Format::csv  ? forms.csv()
+               : format == Format::html ? forms.html()
+                                        : forms.text();
         return *this;
     }
 };

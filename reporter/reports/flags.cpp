@@ -49,7 +49,10 @@ std::vector<Flag> report_flags(std::initializer_list<SharedFlags> groups, std::v
 }
 
 Format format_in(const Options& options) {
-    return options.has("json") ? Format::json : options.has("csv") ? Format::csv : Format::text;
+    return options.has("json")   ? Format::json
+           : options.has("csv")  ? Format::csv
+           : options.has("html") ? Format::html
+                                 : Format::text;
 }
 
 std::optional<Time> time_in(const Options& options, std::string_view flag, Time now, const TimeZone& zone) {

@@ -13,6 +13,7 @@
 #include "reporter/reports/free/availability/availability.h"
 #include "reporter/util/display_text.h"
 #include "reporter/util/zone_lookup.h"
+#include "reporter/web/messages.h"
 
 namespace gpu_report {
 namespace {
@@ -20,11 +21,14 @@ namespace {
 constexpr size_t k_max_items = 50'000;
 
 const Flag& flag_named(const std::string& name) {
-    // Those with which the command line and other sidecars ask.
+    // Those with which the command line, other sidecars and the pages ask.
     static constexpr Flag k_style{"--style"};
     static constexpr Flag k_narrowing{"--only-user"};
-    if (name == k_style.name() || name == k_only_user) {
-        return name == k_only_user ? k_narrowing : k_style;
+    static constexpr Flag k_messages{"--messages", Flag::on_off};
+    for (const Flag* own : {&k_style, &k_narrowing, &k_messages}) {
+        if (name == own->name()) {
+            return *own;
+        }
     }
     std::vector<std::string> names;
     for (const QueryFlag& entry : query_flags()) {
@@ -43,8 +47,8 @@ Options options_of(const HttpRequest& request) {
     Options options;
     for (auto [name, value] : request.query) {
         std::ranges::replace(name, '_', '-');
-        if (name == "format" && value != "json" && value != "csv") {
-            throw InputError("format must be json or csv, not " + quote(value));
+        if (name == "format" && value != "json" && value != "csv" && value != "html") {
+            throw InputError("format must be json or csv, or html for a bill, not " + quote(value));
         }
         if (name == "format") {
             options.add(value);
@@ -69,10 +73,25 @@ Query query_for(const Report::Route& route, Options options) {
     } else if (!route.flag.empty() && !options.has(route.flag)) {
         throw InputError(fmt::format("this route needs the parameter {}", route.flag));
     }
-    if (!options.has("csv")) {
+    if (!options.has("csv") && !options.has("html")) {
         options.add("json");
     }
     return Query::read(std::move(options), route.name);
+}
+
+HttpResponse response_in(Format format, std::string body) {
+    HttpResponse response = HttpResponse::of(format == Format::csv    ? "text/csv; charset=utf-8"
+                                             : format == Format::html ? "text/html; charset=utf-8"
+                                                                      : k_json_type,
+                                             std::move(body));
+    if (format == Format::csv) {
+        response.headers.emplace_back("Content-Disposition", "attachment; filename=\"gpu-report.csv\"");
+    } else if (format == Format::html) {
+        response.headers.emplace_back(
+            "Content-Security-Policy",
+            "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'");
+    }
+    return response;
 }
 
 HttpResponse with_age(Reply reply) {
@@ -125,6 +144,9 @@ std::string Api::cache_key(const Query& query, const AccessPolicy& policy) const
 }
 
 HttpResponse Api::ask(Query query, const Viewer& viewer, const std::optional<Style>& terminal) {
+    const bool wants_messages =
+        query.options.has(k_messages_parameter) && format_in(query.options) == Format::json;
+    query.options.remove(k_messages_parameter);
     const auto make = [&]() -> Reply {
         QueryContext caller = query.is_live() && (!query.report->uses_both_sources ||
                                                   query.report->is_impersonal(query.options))
@@ -139,13 +161,9 @@ HttpResponse Api::ask(Query query, const Viewer& viewer, const std::optional<Sty
         if (terminal) {
             return {HttpResponse::json(envelope_of(result)), result.as_of};
         }
-        const bool is_csv = format_in(query.options) == Format::csv;
-        HttpResponse response =
-            HttpResponse::of(is_csv ? "text/csv; charset=utf-8" : k_json_type, std::move(result.text));
-        if (is_csv) {
-            response.headers.emplace_back("Content-Disposition", "attachment; filename=\"gpu-report.csv\"");
-        }
-        return {std::move(response), result.as_of};
+        return {response_in(format_in(query.options),
+                            wants_messages ? with_messages(std::move(result.text)) : std::move(result.text)),
+                result.as_of};
     };
     if (!query.is_live()) {
         return make().response;
@@ -153,7 +171,9 @@ HttpResponse Api::ask(Query query, const Viewer& viewer, const std::optional<Sty
     // Read before the poll, so that no reply is filed under a newer generation than its own.
     const uint64_t generation = m_poller.generation();
     const std::string style =
-        terminal ? fmt::format("{} {} {}\n", terminal->width, terminal->colour, terminal->unicode) : "\n";
+        terminal         ? fmt::format("{} {} {}\n", terminal->width, terminal->colour, terminal->unicode)
+        : wants_messages ? "messages\n"
+                         : "\n";
     return with_age(m_cache.get(generation, style + cache_key(query, {m_settings, viewer}), make));
 }
 
@@ -205,7 +225,11 @@ std::vector<Route> Api::routes() {
     for (const Report& report : all_reports()) {
         for (const Report::Route& route : report.routes) {
             if (added.insert(route.name).second) {
-                add(route.name, {"json", "csv"}, [this, route](Options options, const Viewer& viewer) {
+                std::vector<std::string> formats{"json", "csv"};
+                if (std::ranges::count(report.flags, "html", &Flag::name) > 0) {
+                    formats.emplace_back("html");
+                }
+                add(route.name, std::move(formats), [this, route](Options options, const Viewer& viewer) {
                     return ask(query_for(route, std::move(options)), viewer, std::nullopt);
                 });
             }

@@ -15,7 +15,8 @@ std::vector<EmbeddedFile> page_files();
 namespace {
 
 constexpr std::array k_views = {"/",       "/free",     "/pending", "/allocation", "/usage",
-                                "/demand", "/timeline", "/waste",   "/job",        "/faults"};
+                                "/demand", "/timeline", "/waste",   "/job",        "/faults",
+                                "/mine",   "/group",    "/cluster"};
 constexpr std::array k_personal_views = {"/servers", "/environments", "/queue"};
 
 // Nothing may come from elsewhere, and no text in a page can run as a script.
@@ -27,10 +28,16 @@ const char* type_of(std::string_view name) {
     return name.ends_with(".html")  ? "text/html; charset=utf-8"
            : name.ends_with(".css") ? "text/css; charset=utf-8"
            : name.ends_with(".svg") ? "image/svg+xml"
+           : name.ends_with(".tsv") ? "text/plain; charset=utf-8"
                                     : "text/javascript; charset=utf-8";
 }
 
 }  // namespace
+
+std::string_view page_file(std::string_view name) {
+    const std::vector<EmbeddedFile> files = page_files();
+    return std::ranges::find(files, name, &EmbeddedFile::name)->bytes;
+}
 
 Pages::Pages(bool is_personal) : m_is_personal(is_personal) {
     for (const auto& [name, bytes] : page_files()) {

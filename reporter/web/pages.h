@@ -27,4 +27,7 @@ private:
     bool m_is_personal;
 };
 
+// The bytes of one of the files in pages/.
+std::string_view page_file(std::string_view name);
+
 }  // namespace gpu_report

@@ -12,6 +12,7 @@
 #include "reporter/web/browser.h"
 #include "reporter/web/host_api.h"
 #include "reporter/web/login/authenticator.h"
+#include "reporter/web/messages.h"
 #include "reporter/web/pages.h"
 
 namespace gpu_report {
@@ -85,13 +86,13 @@ private:
             m_authenticator.check_origin(request);
             return route(request);
         } catch (const HttpError& error) {
-            return HttpResponse::error(error.status, error.what());
+            return error_reply(error.status, error.what());
         } catch (const InputError& error) {
-            return HttpResponse::error(400, error.what());
+            return error_reply(400, error.what());
         } catch (const AccessError& error) {
-            return HttpResponse::error(403, error.what());
+            return error_reply(403, error.what());
         } catch (const std::runtime_error& error) {
-            return HttpResponse::error(503, error.what());
+            return error_reply(503, error.what());
         }
     }
 
@@ -126,7 +127,10 @@ private:
             [this](const HttpRequest& request) { return m_authenticator.log_out(request); });
         if (m_settings.serve.is_personal()) {
             add("GET", k_host_api, Route::needs_admission, [this](const HttpRequest& request) {
-                return HttpResponse::json(m_host_api.get(request.path.substr(k_host_api.size()), request));
+                const std::string route = request.path.substr(k_host_api.size());
+                const std::string json = m_host_api.get(route, request).print();
+                return HttpResponse::of(
+                    k_json_type, request.has_parameter(k_messages_parameter) ? with_messages(json) : json);
             });
             add("POST", k_host_api, Route::needs_admission, [this](const HttpRequest& request) {
                 return HttpResponse::json(

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <thread>
 
+#include "reporter/enforcer/budget_mail.h"
 #include "reporter/enforcer/enforcer.h"
 #include "reporter/hosts/host_list.h"
 #include "reporter/hosts/queue_ledger.h"
@@ -33,6 +34,7 @@ void sync_with_slurm(const Settings& settings, Warnings& warnings) {
         {}, settings.max_open_run, settings.slurm_timeout, settings.keep_private, retention_in(settings)};
     const SyncResult result = sync_ledger(settings.state_dir.value(), options, warnings);
     record_demand(settings, warnings);
+    mail_about_budgets(settings, warnings);
     if (!result.database_problem.empty()) {
         throw SourceError(result.database_problem);
     }

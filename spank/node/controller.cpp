@@ -48,6 +48,15 @@ bool describes_this_run(const slurm_job_info_t& job, const Record& record) {
     return record.job.restart.value_or(job.restart_cnt) == job.restart_cnt;
 }
 
+// sacct does not tell this apart from a requeue that the user asked for.
+bool launch_has_failed(const slurm_job_info_t& job, const Record& record) {
+    if (describes_this_run(job, record)) {
+        return job.state_reason == FAIL_LAUNCH;
+    }
+    return text_of(job.state_desc).starts_with("launch failed") && record.job.restart &&
+           job.restart_cnt == *record.job.restart + 1;
+}
+
 // Empty if those were only the nodes of the step that set off the prolog.
 std::string nodes_told_to_hook(const slurm_job_info_t& job, const Record& record) {
     const std::string tres = text_of(job.tres_alloc_str);
@@ -75,7 +84,9 @@ SlurmView view_of(const slurm_job_info_t& job, const Record& record) {
     }
     // While a job completes, its nodes and num_cpus count down. The TRES string does not.
     view.nodes = (job.job_state & JOB_COMPLETING) != 0 ? nodes_told_to_hook(job, record) : text_of(job.nodes);
-    view.cpus = parse_tres(text_of(job.tres_alloc_str)).value_or(Allocation{}).cpus;
+    const Allocation tres = parse_tres(text_of(job.tres_alloc_str)).value_or(Allocation{});
+    view.cpus = tres.cpus;
+    view.memory_mib = tres.memory_mib;
     const Allocation total =
         allocation_of(parse_gres(text_of(job.gres_total)).value_or(std::vector<GresEntry>{}));
     view.gpus = total.gpus;
@@ -174,6 +185,7 @@ std::string ask(Record record, const Layout& layout) {
             lacks_user_name(record.job) && !user.empty() && user != "nobody") {
             record.job.user = user;
         }
+        record.launch_failed = record.kind == RecordKind::end && launch_has_failed(job, record);
         if (describes_this_run(job, record)) {
             take_run(job, layout, record);
         }

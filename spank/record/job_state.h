@@ -32,6 +32,16 @@ constexpr auto k_job_states = std::to_array<JobState>({
     {"STOPPED", JobStage::running},
 });
 
+// The full name for one of Slurm's short forms. Anything else stays as it is.
+constexpr std::string_view state_for_code(std::string_view code) {
+    for (const JobState& known : k_job_states) {
+        if (!code.empty() && known.code == code) {
+            return known.name;
+        }
+    }
+    return code;
+}
+
 constexpr JobStage stage_of(std::string_view state) {
     for (const JobState& known : k_job_states) {
         if (known.name == state) {

@@ -124,6 +124,7 @@ Json view_json(const SlurmView& view) {
     put(object, "state", view.state);
     put(object, "nodes", view.nodes);
     put(object, "cpus", view.cpus);
+    put(object, "mib", view.memory_mib);
     put(object, "gpus", view.gpus);
     put(object, "shards", view.shards);
     put(object, "time_limit", view.time_limit);
@@ -353,6 +354,7 @@ void read_view(const Fields& fields, SlurmView& view) {
     view.state = fields.text("state");
     view.nodes = fields.text("nodes");
     view.cpus = fields.integer("cpus", k_max_id);
+    view.memory_mib = fields.integer("mib", int64_t{1} << 50);
     view.gpus = fields.amounts("gpus");
     view.shards = fields.integer("shards", k_max_id).value_or(0);
     view.time_limit = fields.integer("time_limit", k_max_time);
@@ -372,6 +374,7 @@ void read_record(const Fields& line, Record& record) {
     record.time = line.required_integer("time", k_max_time);
     read_job(line, record.kind, record.job);
     record.estimated = line.flag("estimated");
+    record.launch_failed = line.flag("launch_failed");
     // Slurm's names of clusters have no case. A queue's cluster is the alias of a server.
     if (record.source != RecordSource::queue) {
         record.job.cluster = to_lower(record.job.cluster);
@@ -456,6 +459,7 @@ std::string to_line(const Record& record) {
     line.set("time", record.time);
     put(line, "start", record.start);
     put(line, "estimated", record.estimated);
+    put(line, "launch_failed", record.launch_failed);
     put(line, "retracted", record.retracted);
     put_job(line, record.job);
     put(line, "job_nodes", record.job_nodes);

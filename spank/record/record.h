@@ -94,6 +94,7 @@ struct SlurmView {
     std::string state;
     std::string nodes;
     std::optional<int64_t> cpus;
+    std::optional<int64_t> memory_mib;
     std::vector<GpuAmount> gpus;
     int64_t shards = 0;  // those that could not be turned into a fraction of a GPU
     std::optional<Seconds> time_limit;
@@ -140,7 +141,8 @@ struct Record {
     std::string job_nodes;
     std::optional<Time> start;  // an end's own start, if the node saw one
     std::vector<HeldGpu> gpus;
-    bool complete = true;  // `gpus` is all that the job held on the node
+    bool complete = true;        // `gpus` is all that the job held on the node
+    bool launch_failed = false;  // the controller said so at the end
 
     // A run record that cancels its twin, because the task is now known by its raw id.
     bool retracted = false;

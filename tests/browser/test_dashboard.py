@@ -105,7 +105,7 @@ def test_the_fit_form_has_its_own_url(cluster, sidecar, browser):
     browser.type(gpus="60" + Keys.ENTER)
     browser.wait_for("cannot start now", "#fit")
     browser.type(mem="lots" + Keys.ENTER)
-    browser.wait_for("cannot read --mem 'lots'", "#fit")
+    browser.wait_for("cannot read Memory 'lots'", "#fit")
 
 
 def test_usage_by_keyboard_with_plots_table_and_csv(sidecar, browser):
@@ -115,7 +115,7 @@ def test_usage_by_keyboard_with_plots_table_and_csv(sidecar, browser):
     assert plotted(browser) == [2, 8, 14, 44]
     browser.press("All jobs")
     wait_until(lambda: plotted(browser) == [2, 108, 14, 144], "the job with no GPU counts")
-    browser.keys("[name=who]", Keys.CONTROL, "a", Keys.NULL, "visi", Keys.ENTER)
+    browser.keys("[name=account]", "visi", Keys.ENTER)
     wait_until(lambda: plotted(browser) == [2, 8, 8, 32], "one account is plotted")
     assert "account=vision" in browser.current_url
     assert browser.texts("tbody")[1].split() == [str(DAY), "1", "2", "2", "8", "8", "8.0", "32.0"]
@@ -136,7 +136,7 @@ def test_plots_stay_until_the_next_ones_replace_them(sidecar, browser):
     with browser.slow_network(600):
         browser.press("All jobs")
         assert browser.all("[aria-busy]") and plotted(browser) == [3, 10, 14, 44]
-    browser.press("By account")
+    browser.click("[name=by] [value=account]")
     wait_until(lambda: plotted(browser) == [3, 110, 14, 144], "the last choice is plotted")
     assert browser.execute_script("return Object.keys(Chart.instances).length") == len(browser.all("canvas"))
 
@@ -182,7 +182,7 @@ def test_demand_plots_waits_and_gpus(sidecar, browser):
     browser.get(f"{sidecar.url}/demand?from={DAY}&to={DAY}")
     wait_until(lambda: plotted(browser)[:2] == [2, 2], "the day's waits are plotted")
     assert len(browser.all("canvas")) == 2 and "a100" in browser.texts("h2")
-    browser.press("Account")
+    browser.click(".toggle [value=account] + span")
     browser.wait_for("vision", "td")
 
 
@@ -221,6 +221,9 @@ def test_a_fault_leads_to_the_page_of_the_job_that_it_hit(sidecar, browser):
 
 
 VIEWS = {
+    "mine": "Log in to see",
+    "group?account=vision&since=30d": "alice",
+    "cluster": "Use against capacity",
     "free": "gpu02",
     "usage": "alice",
     f"timeline?day={DAY}": "alice",

@@ -64,6 +64,7 @@ class Question:
     shows: str = ""  # to anyone who is answered
     is_personal: bool = False
     is_of_whole_cluster: bool = False
+    is_of_whole_accounts: bool = False
 
 
 def questions_for(jobs):
@@ -84,6 +85,8 @@ def questions_for(jobs):
     waits = [Question("history", {"waits": 1, "by": "account,user"})]
     demand = [Question("history", {"demand": 1}, (), shows="a100", is_of_whole_cluster=True)]
     faults = [Question("history", {"faults": 1}, (), is_of_whole_cluster=True)]
+    bill = [Question("history", {"bill": 1, "period": "2020..2099"}, (), is_of_whole_accounts=True)]
+    budgets = [Question("history", {"budgets": 1}, (), is_of_whole_accounts=True)]
     of_queue = pending + allocation + waits + demand + faults
     return {
         "/api/v1/pending": pending,
@@ -91,6 +94,8 @@ def questions_for(jobs):
         "/api/v1/waits": waits,
         "/api/v1/demand": demand,
         "/api/v1/faults": faults,
+        "/api/v1/bill": bill,
+        "/api/v1/budgets": budgets,
         "/api/v1/map": live,
         "/api/v1/free": free,
         "/api/v1/idle": idle,
@@ -98,7 +103,7 @@ def questions_for(jobs):
         "/api/v1/waste": waste,
         "/api/v1/job": job,
         "/api/v1/who": who,
-        "/api/v1/answer": live + free + idle + history + waste + job + who + of_queue,
+        "/api/v1/answer": live + free + idle + history + waste + job + who + of_queue + bill + budgets,
         "/api/v1/snapshot": live,
         "/api/v1/names": [Question("history", {})],
         "/metrics": [Question("both", {})],
@@ -160,7 +165,9 @@ def site():
             words={"member": [alice, "optics", "lenses"], "other": [bob, "speech", "voices"]},
             headers={"visitor": {}, "token": bearer(ALL), **{r: bearer(u * 3) for r, u in users.items()}},
             tokens="\n".join([ALL, *(f"{user * 3} {user}" for user in users.values())]),
-            config=f"sync_every = 1s\ntelemetry = yes\n[telemetry]\nport = {exporters.port}\n"
+            config="sync_every = 1s\ntelemetry = yes\n[prices]\n* = 1\n"
+            "[budget account optics]\nyear = 9\n[budget account speech]\nyear = 9\n"
+            f"[telemetry]\nport = {exporters.port}\n"
             f"url = http://{{address}}:{{port}}/{{node}}\n[general]\nadmins = {admin}\n",
         )
 
@@ -222,7 +229,9 @@ def faults_of_cell(site, setting, role, path, question, reply, whole):
         yield f"status {reply.status} in place of {status}"
     wanted, banned = [question.shows], []
     for owner, words in site.words.items():
-        if may_see_job(setting, role, owner, question.source):
+        if question.is_of_whole_accounts and setting.hides_history and role == owner:
+            banned += words
+        elif may_see_job(setting, role, owner, question.source):
             # A list of names has only the accounts whose totals one may ask for.
             wanted += [word for word in (words[:1] if "names" in path else words) if word in whole]
         elif role != owner:

@@ -62,7 +62,8 @@ void fields(auto& io, Is<HeldGpu> auto& gpu) {
 }
 
 void fields(auto& io, Is<SlurmView> auto& view) {
-    io(view.state, view.time_limit, view.shards, view.suspended, view.gpus, view.cpus, view.nodes);
+    io(view.state, view.time_limit, view.shards, view.suspended, view.gpus, view.cpus, view.memory_mib,
+       view.nodes);
     io.times(view.start, view.submit, view.eligible, view.resized, view.end, view.seen);
 }
 
@@ -70,9 +71,9 @@ void fields(auto& io, Is<SlurmView> auto& view) {
 void fields(auto& io, Is<Record> auto& record) {
     auto& job = record.job;
     io(job.cluster, job.het, job.id_is_of_array, job.restart, job.partition, job.qos, record.source,
-       record.estimated, record.complete, record.retracted, record.installed, record.parent_account, job.user,
-       job.uid, job.group, job.account, job.name, job.array, record.node, record.job_nodes, record.gpus,
-       record.measured, record.kind);
+       record.estimated, record.complete, record.launch_failed, record.retracted, record.installed,
+       record.parent_account, job.user, job.uid, job.group, job.account, job.name, job.array, record.node,
+       record.job_nodes, record.gpus, record.measured, record.kind);
     io.times(record.time, record.start);
     io(record.slurm);
     if (record.kind == RecordKind::measure) {

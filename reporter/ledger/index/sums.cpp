@@ -13,7 +13,8 @@ struct SumKey {
     uint32_t labels = 0;
     uint32_t figures = 0;  // a bit for each that was measured
     uint16_t flags = 0;
-    uint16_t ending = 0;
+    uint8_t ending = 0;
+    bool has_memory = false;
 
     bool operator==(const SumKey&) const = default;
 };
@@ -28,12 +29,14 @@ struct RowSum {
     uint32_t jobs = 0;
     double gpu_seconds = 0;
     double cpu_seconds = 0;
+    double mib_seconds = 0;
     std::array<double, k_figures.size()> figures{};
 };
 
 SumKey sum_key_of(const UsageRow& row, const RowColumns& columns) {
     constexpr unsigned k_of_no_account = UsageRow::first_of_job | UsageRow::exact | UsageRow::was_suspended;
-    SumKey key{row.labels, 0, static_cast<uint16_t>(row.flags & ~k_of_no_account), row.ending_code};
+    SumKey key{row.labels, 0, static_cast<uint16_t>(row.flags & ~k_of_no_account), row.ending_code,
+               columns.value(k_memory_column, row).has_value()};
     for (size_t figure = 0; figure < k_figures.size(); ++figure) {
         key.figures |= columns.value(column_of_figure(figure), row) ? 1U << figure : 0;
     }
@@ -55,6 +58,7 @@ void add_to_sum(const UsageRow& row, const RowColumns& columns, RowSum& sum) {
     const double gpu_seconds = row.gpus * static_cast<double>(length);
     sum.first_job = std::min(sum.first_job, row.job);
     sum.gpu_seconds += gpu_seconds;
+    sum.mib_seconds += columns.value(k_memory_column, row).value_or(0) * static_cast<double>(length);
     sum.cpu_seconds += cpu_seconds(row.cpus, length, length,
                                    static_cast<Seconds>(columns.value(k_suspended_column, row).value_or(0)));
     for (size_t i = 0; i < k_figures.size(); ++i) {
@@ -67,9 +71,10 @@ void add_to_sum(const UsageRow& row, const RowColumns& columns, RowSum& sum) {
 void append_sum(const RowSum& sum, uint32_t time, RowTable& table) {
     UsageRow row{time, time + 1, sum.first_job, sum.key.labels, sum.gpu_seconds, sum.cpu_seconds};
     row.index_bits = sum.jobs;
-    row.ending_code = static_cast<uint8_t>(sum.key.ending);
+    row.ending_code = sum.key.ending;
     row.flags = sum.key.flags | UsageRow::first_of_job | UsageRow::summed;
     table.add(row);
+    table.set(k_memory_column, sum.key.has_memory ? std::optional(sum.mib_seconds) : std::nullopt);
     for (size_t i = 0; i < k_figures.size(); ++i) {
         if ((sum.key.figures >> i & 1U) != 0) {
             table.set(column_of_figure(i),

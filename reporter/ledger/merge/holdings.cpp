@@ -97,17 +97,21 @@ void add_inexact(const RunBuilder& builder, const Phase& phase, const std::vecto
     }
 }
 
-void share_out_cpus(const SlurmView& view, std::span<Holding> holdings) {
+void share_out_cpus_and_memory(const SlurmView& view, std::span<Holding> holdings) {
     const double gpus =
         std::accumulate(holdings.begin(), holdings.end(), 0.0,
                         [](double sum, const Holding& holding) { return sum + holding.gpus; });
     for (Holding& holding : holdings) {
         holding.suspended = view.suspended;
-        if (view.cpus) {
-            const auto cpus = static_cast<double>(*view.cpus);
-            holding.cpus =
-                gpus > 0 ? cpus * holding.gpus / gpus : cpus / static_cast<double>(holdings.size());
-        }
+        const auto share_of = [&](std::optional<int64_t> count) -> std::optional<double> {
+            if (!count) {
+                return std::nullopt;
+            }
+            const auto whole = static_cast<double>(*count);
+            return gpus > 0 ? whole * holding.gpus / gpus : whole / static_cast<double>(holdings.size());
+        };
+        holding.cpus = share_of(view.cpus);
+        holding.memory_mib = share_of(view.memory_mib);
     }
 }
 
@@ -141,7 +145,7 @@ void add_holdings(const RunBuilder& builder, const Phase& phase, const Holding& 
     if (holdings.size() == first) {
         holdings.push_back(frame);
     }
-    share_out_cpus(phase.view, std::span(holdings).subspan(first));
+    share_out_cpus_and_memory(phase.view, std::span(holdings).subspan(first));
 }
 
 }  // namespace gpu_report::merge

@@ -61,6 +61,9 @@ void merge_job(std::vector<const Record*> records, std::vector<Run>& runs) {
         if (run.continues_job) {
             Run& before = runs.back();
             before.state = before.state.empty() ? "REQUEUED" : before.state;
+            // Slurm keeps no record of a launch that failed at once.
+            before.launch_failed =
+                before.launch_failed || (builders[i - 1].phases.empty() && !builders[i].phases.empty());
             const auto restart = before.job.restart;
             fill_blanks(before.job, run.job);
             before.job.restart = restart;

@@ -30,6 +30,7 @@ NodeInterval interval_of(const Record& record) {
     } else {
         interval.start = record.start;
         interval.end = record.time;
+        interval.launch_failed = record.launch_failed;
         interval.job_nodes_at_end = record.job_nodes;
     }
     return interval;
@@ -59,6 +60,7 @@ void combine(NodeInterval& kept, NodeInterval other) {
         repaired.start = own.start ? own.start : repaired.start;
         kept.from_plugin = true;
     }
+    kept.launch_failed = kept.launch_failed || other.launch_failed;
     // A sign of life refutes an estimated end.
     const auto unless_refuted = [](const NodeInterval& interval, const NodeInterval& by) {
         return by.start > interval.start && by.start >= interval.estimated_end ? std::nullopt

@@ -72,6 +72,7 @@ void combine(Phase& kept, Phase& other) {
         view.shards = other.view.shards;
     }
     view.cpus = view.cpus ? view.cpus : other.view.cpus;
+    view.memory_mib = view.memory_mib ? view.memory_mib : other.view.memory_mib;
     view.seen = std::max(view.seen, other.view.seen);
     // sacct gives the row that follows a resize the time of that as its submit time.
     view.submit = earlier_of(view.submit, other.view.submit);

@@ -145,6 +145,9 @@ Run build_run(const RunBuilder& builder, const Bounds& bounds) {
     run.end = end.time;
     run.ending = end.ending;
     run.state = state_of(builder, end.ending);
+    run.launch_failed =
+        run.state == "BOOT_FAIL" ||
+        std::ranges::any_of(builder.intervals, [](const auto& entry) { return entry.second.launch_failed; });
     if (!builder.phases.empty()) {
         const SlurmView& first = builder.phases.front().view;
         run.submit = first.submit <= start ? first.submit : std::nullopt;

@@ -41,6 +41,7 @@ struct NodeInterval {
     std::optional<Time> slurm_start;
     std::vector<HeldGpu> gpus;
     bool complete = false;
+    bool launch_failed = false;
     bool from_plugin = true;
 };
 

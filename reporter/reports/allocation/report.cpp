@@ -2,10 +2,10 @@
 
 #include "reporter/reports/all_reports.h"
 #include "reporter/reports/allocation/allocation_view.h"
+#include "reporter/reports/budgets/budgets.h"
+#include "reporter/reports/budgets/budgets_view.h"
 #include "reporter/reports/flags.h"
 #include "reporter/reports/free/live_query.h"
-#include "reporter/reports/usage/budgets.h"
-#include "reporter/reports/usage/budgets_view.h"
 #include "reporter/util/display_text.h"
 
 namespace gpu_report {
@@ -38,12 +38,13 @@ std::vector<BudgetUse> budgets_of(const UsageFilter& holders, const ReportContex
     std::vector<BudgetUse> budgets;
     try {
         if (!context.settings.budgets.empty()) {
-            context.read_history(
-                {.with_tariff = true, .is_total = false},
-                [&](History& history, const UsageContext& usage, Warnings&) {
-                    budgets = find_budget_use(history, {}, holders, {context.now - 1, context.now}, usage);
-                    warn_of_budget_gaps(history, budgets, context.now, warnings);
-                });
+            context.read_history({.with_tariff = true, .is_total = false},
+                                 [&](History& history, const UsageContext& usage, Warnings&) {
+                                     budgets = find_budget_use(
+                                         history,
+                                         [&](const Budget& budget) { return concerns(budget, {}, holders); },
+                                         context.now, false, usage, warnings);
+                                 });
         }
     } catch (const std::runtime_error& error) {
         warnings.push_back(std::string("the site's budgets are left out: ") + error.what());

@@ -119,50 +119,76 @@ std::string options_text(const std::vector<FitReport>& fits, std::vector<FitOpti
     return table.draw(style) + "\n" + commands;
 }
 
-std::string why_not_text(const FitReport& fit, bool several, const TimeZone& zone, const Style& style) {
-    const size_t width = style.page_width();
-    std::string text = several ? style.paint(printable(fit.cluster->name), ink::k_bold) + "\n" : "";
+// In sentences.
+std::vector<std::string> why_not(const FitReport& fit, const TimeZone& zone) {
     if (fit.cluster->is_host) {
-        return printable(fit.cluster->name) + ": " + fit.reasons.front().second + ".\n";
+        return {fit.cluster->name + ": " + fit.reasons.front().second + "."};
     }
     if (fit.reasons.empty()) {
-        return text + "No partition has such GPUs.\n";
+        return {"No partition has such GPUs."};
     }
+    std::vector<std::string> lines;
     for (const auto& [partition, reason] : fit.reasons) {
-        text += wrap(printable(fmt::format("Partition {}: {}.", partition, reason)), width, "  ");
+        lines.push_back(fmt::format("Partition {}: {}.", partition, reason));
     }
     const Time now = fit.cluster->time;
     if (fit.spread_nodes) {
-        return text +
-               wrap(fmt::format("It could run spread over {} nodes (-G in place of --gpus), but not now. {}",
-                                *fit.spread_nodes, forecast_text(fit.spread_forecast, now, zone)),
-                    width, "");
+        lines.push_back(
+            fmt::format("It could run spread over {} nodes (-G in place of --gpus), but not now. {}",
+                        *fit.spread_nodes, forecast_text(fit.spread_forecast, now, zone)));
+    } else if (!fit.could_ever_fit && fit.alternatives.empty()) {
+        lines.emplace_back("Waiting will not help: ask for less, or for something else.");
     }
-    if (!fit.could_ever_fit) {
-        return text + (fit.alternatives.empty()
-                           ? "Waiting will not help: ask for less, or for something else.\n"
-                           : "");
+    if (fit.spread_nodes || !fit.could_ever_fit) {
+        return lines;
     }
     const bool has_queue = fit.ahead && fit.ahead->jobs > 0;
-    text += wrap(!fit.earliest ? "Running jobs' time limits do not tell when there will be room."
-                 : *fit.earliest <= now
-                     ? "There should be room in a moment."
-                     : fmt::format("{} leave room by {} (in {}).",
-                                   has_queue ? "Reservations and the time limits of running and queued jobs"
-                                             : "Running jobs' time limits and reservations",
-                                   format_local(*fit.earliest, zone).substr(0, 16),
-                                   format_duration(*fit.earliest - now)),
-                 width, "  ");
-    text += wrap(fit.forecast.likely ? forecast_text(fit.forecast, now, zone)
-                                     : "A likely start is not known: the ledger has too few such jobs.",
-                 width, "  ");
-    return text +
-           wrap((fit.cluster->lacks_jobs ? "Of the jobs that you may see, pending ones" : "Pending jobs") +
-                    (" ask for " + counted(static_cast<int64_t>(fit.pending_gpus), "GPU")) +
-                    (has_queue ? "; " + counted(fit.ahead.value().jobs, "job") +
-                                     " would be ahead for the same GPUs."
-                               : "."),
-                width, "  ");
+    lines.push_back(!fit.earliest ? "Running jobs' time limits do not tell when there will be room."
+                    : *fit.earliest <= now
+                        ? "There should be room in a moment."
+                        : fmt::format("{} leave room by {} (in {}).",
+                                      has_queue
+                                          ? "Reservations and the time limits of running and queued jobs"
+                                          : "Running jobs' time limits and reservations",
+                                      format_local(*fit.earliest, zone).substr(0, 16),
+                                      format_duration(*fit.earliest - now)));
+    lines.push_back(fit.forecast.likely ? forecast_text(fit.forecast, now, zone)
+                                        : "A likely start is not known: the ledger has too few such jobs.");
+    lines.push_back(
+        (fit.cluster->lacks_jobs ? "Of the jobs that you may see, pending ones" : "Pending jobs") +
+        (" ask for " + counted(static_cast<int64_t>(fit.pending_gpus), "GPU")) +
+        (has_queue ? "; " + counted(fit.ahead.value().jobs, "job") + " would be ahead for the same GPUs."
+                   : "."));
+    return lines;
+}
+
+std::string why_not_text(const FitReport& fit, bool several, const TimeZone& zone, const Style& style) {
+    std::string text =
+        several && !fit.cluster->is_host ? style.paint(printable(fit.cluster->name), ink::k_bold) + "\n" : "";
+    for (const std::string& line : why_not(fit, zone)) {
+        text += wrap(printable(line), style.page_width(), "  ");
+    }
+    return text;
+}
+
+struct FitVerdict {
+    const char* kind;
+    std::string headline;
+};
+
+FitVerdict verdict_of(const LiveReports& reports, const std::vector<FitReport>& fits,
+                      const FitRequest& request) {
+    const std::string job = describe(request);
+    const auto is_stale = [](const FitReport& fit) { return fit.cluster->is_stale; };
+    if (!fits.front().options.empty() ? is_stale(fits.front()) : std::ranges::all_of(fits, is_stale)) {
+        return {"unknown", job + ": not known, because the cluster has stopped answering"};
+    }
+    if (!fits.front().options.empty()) {
+        return {"now", job + ": can start now"};
+    }
+    const bool has_hope =
+        !reports.unreachable.empty() || std::ranges::any_of(fits, &FitReport::could_ever_fit);
+    return {has_hope ? "later" : "never", job + ": cannot start now"};
 }
 
 // Empty if they were checked in full.
@@ -187,7 +213,7 @@ Fields option_fields(const std::string& cluster, const FitOption& option) {
         .add("needs_boot", option.needs_boot);
 }
 
-Json options_json(const std::vector<FitOption>& options, const Cluster& cluster) {
+Json options_json(const std::vector<FitOption>& options, const Cluster& cluster, const FitRequest& request) {
     Json list = Json::array();
     for (const FitOption& option : options) {
         list.add(std::move(option_fields(cluster.name, option)
@@ -196,25 +222,29 @@ Json options_json(const std::vector<FitOption>& options, const Cluster& cluster)
                                .set("sbatch", option.sbatch)
                                .set("command", command_of(option))
                                .set("preempts", option.preempts)
-                               .set("note", Json::text_or_null(option.note))));
+                               .set("note", Json::text_or_null(option.note))
+                               .set("notes", notes_on(option, request, cluster.time))));
     }
     return list;
 }
 
-void add_fit(const FitReport& fit, const TimeZone& zone, Json& cluster) {
+void add_fit(const FitReport& fit, const FitRequest& request, Json& cluster) {
+    const TimeZone& zone = request.zone;
     Json reasons = Json::array();
     for (const auto& [partition, reason] : fit.reasons) {
         reasons.add(
             std::move(Json::object().set("partition", Json::text_or_null(partition)).set("reason", reason)));
     }
     cluster.set("fits", fit.node_names())
-        .set("options", options_json(fit.options, *fit.cluster))
+        .set("options", options_json(fit.options, *fit.cluster, request))
         .set("reasons", std::move(reasons));
     cluster.set("earliest", fit.earliest ? Json(format_iso(*fit.earliest, zone)) : Json(nullptr))
         .set("pending_gpus", fit.pending_gpus);
     cluster.set("limits_checked", limits_note(fit).empty())
-        .set("alternatives", options_json(fit.alternatives, *fit.cluster))
-        .set("spread_nodes", fit.spread_nodes);
+        .set("alternatives", options_json(fit.alternatives, *fit.cluster, request))
+        .set("spread_nodes", fit.spread_nodes)
+        .set("explanation", fit.options.empty() ? why_not(fit, zone) : std::vector<std::string>{})
+        .set("note", Json::text_or_null(limits_note(fit)));
     Fields start;
     add_forecast(start, fit.forecast, zone)
         .add("jobs_ahead", fit.ahead ? std::optional(fit.ahead->jobs) : std::nullopt)
@@ -227,9 +257,7 @@ std::string fit_text(const LiveReports& reports, const std::vector<FitReport>& f
                      const FitRequest& request, const Style& style) {
     const bool several = reports.is_of_several();
     const bool any_fits = !fits.front().options.empty();
-    std::string text =
-        style.paint(describe(request) + (any_fits ? ": can start now" : ": cannot start now"), ink::k_bold) +
-        "\n\n";
+    std::string text = style.paint(verdict_of(reports, fits, request).headline, ink::k_bold) + "\n\n";
     std::vector<std::string> parts;
     std::string notes = unreachable_lines(reports, style);
     for (const FitReport& fit : fits) {
@@ -252,14 +280,17 @@ std::string fit_text(const LiveReports& reports, const std::vector<FitReport>& f
     return text + (notes.empty() ? "" : "\n" + notes);
 }
 
-Json fit_json(const LiveReports& reports, const std::vector<FitReport>& fits, LiveDetail detail) {
+Json fit_json(const LiveReports& reports, const std::vector<FitReport>& fits, const FitRequest& request,
+              LiveDetail detail) {
     std::vector<std::string> nodes;
     auto fit = fits.begin();
     Json answer = clusters_json(reports, detail, [&](const FreeReport& /*report*/, Json& cluster) {
         std::ranges::move(fit->node_names(), std::back_inserter(nodes));
-        add_fit(*fit++, reports.zone, cluster);
+        add_fit(*fit++, request, cluster);
     });
-    return std::move(answer.set("fits", nodes));
+    const FitVerdict verdict = verdict_of(reports, fits, request);
+    return std::move(
+        answer.set("fits", nodes).set("verdict", verdict.kind).set("headline", verdict.headline));
 }
 
 std::string fit_csv(const std::vector<FitReport>& fits) {

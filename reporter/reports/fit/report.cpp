@@ -38,9 +38,9 @@ Answer answer_fit(const ReportContext& context) {
         live.warn_of(fit.caveats, *fit.cluster);
     }
     const LiveDetail detail = context.options.has("summary") ? LiveDetail::summary : LiveDetail::nodes;
-    Answer result =
-        live.answer({[&] { return fit_text(live.reports, fits, request, context.style); },
-                     [&] { return fit_json(live.reports, fits, detail); }, [&] { return fit_csv(fits); }});
+    Answer result = live.answer({[&] { return fit_text(live.reports, fits, request, context.style); },
+                                 [&] { return fit_json(live.reports, fits, request, detail); },
+                                 [&] { return fit_csv(fits); }});
     result.is_no = fits.front().options.empty();
     const bool has_hope =
         !live.reports.unreachable.empty() || std::ranges::any_of(fits, &FitReport::could_ever_fit);

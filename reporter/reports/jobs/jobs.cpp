@@ -54,7 +54,9 @@ public:
                 own.add(slices);
                 Usage usage = own.groups().front().usage;
                 usage.add_co2(m_context.co2_kg_per_kwh);
-                sink({std::move(run), usage}, place, slices);
+                const bool has_lost_end = m_context.open_runs.has_lost_end(run.ending, run.end);
+                run.state = has_lost_end ? "" : run.state;
+                sink({std::move(run), usage, {}, has_lost_end}, place, slices);
             }
         }
     }

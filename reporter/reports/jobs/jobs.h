@@ -12,6 +12,7 @@ struct RunUsage {
     Run run;
     Usage usage;  // within the window and the filter
     std::optional<JobVerdict> verdict = {};
+    bool has_lost_end = false;
 };
 
 struct JobList {

@@ -145,7 +145,8 @@ Fields run_fields(const RunUsage& entry, bool is_priced, const TimeZone& zone) {
     return add_figures(add_measured(fields, entry.usage), peak_figures(), whole_run.values())
         .add_last("submit", iso(run.submit))
         .add_last("eligible", iso(run.eligible))
-        .add_last("wait_seconds", wait ? Fields::Value(*wait) : nullptr);
+        .add_last("wait_seconds", wait ? Fields::Value(*wait) : nullptr)
+        .add_last("end_lost", Fields::Value(entry.has_lost_end));
 }
 
 Json node_json(const NodeShare& share) {
@@ -286,14 +287,15 @@ std::string runs_table(const std::vector<RunUsage>& runs, bool is_priced, const 
     measured.add_titles(columns);
     columns.insert(columns.end(), {{"WHERE", Column::shrinks, 2}, {"NAME", Column::shrinks, 4}});
     Table table(columns);
-    for (const auto& [run, usage, verdict] : runs) {
-        Table::Row row{display_id(run.job),
-                       run.job.user,
-                       run.state.empty() ? (is_open(run.ending) ? "RUNNING" : k_unknown) : run.state,
-                       run.start ? format_local(*run.start, zone).substr(0, 16) : k_unknown,
-                       duration_text(run),
-                       usage.gpus_partly_unknown ? k_unknown : format_count(most_gpus(run)),
-                       gpu_hours_text(usage)};
+    for (const auto& [run, usage, verdict, has_lost_end] : runs) {
+        Table::Row row{
+            display_id(run.job),
+            run.job.user,
+            run.state.empty() ? (is_open(run.ending) && !has_lost_end ? "RUNNING" : k_unknown) : run.state,
+            run.start ? format_local(*run.start, zone).substr(0, 16) : k_unknown,
+            has_lost_end ? k_unknown : duration_text(run),
+            usage.gpus_partly_unknown ? k_unknown : format_count(most_gpus(run)),
+            gpu_hours_text(usage)};
         if (is_priced) {
             row.emplace_back(format_amount(usage.cost));
         }

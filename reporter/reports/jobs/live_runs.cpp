@@ -109,9 +109,12 @@ Run run_of(const Job& job, const Cluster& cluster) {
     }
     const double gpus = gpus_in(run.holdings);
     for (Holding& holding : run.holdings) {
+        const double part = gpus > 0 ? holding.gpus / gpus : 1 / static_cast<double>(run.holdings.size());
         if (job.allocation.cpus) {
-            holding.cpus = static_cast<double>(*job.allocation.cpus) *
-                           (gpus > 0 ? holding.gpus / gpus : 1 / static_cast<double>(run.holdings.size()));
+            holding.cpus = static_cast<double>(*job.allocation.cpus) * part;
+        }
+        if (job.allocation.memory_mib) {
+            holding.memory_mib = static_cast<double>(*job.allocation.memory_mib) * part;
         }
     }
     return run;

@@ -14,8 +14,7 @@ namespace gpu_report {
 namespace {
 
 std::string state_named(const std::string& name) {
-    const auto* const known = std::ranges::find(k_job_states, to_upper(name), &JobState::code);
-    return name.empty() || known == k_job_states.end() ? name : std::string(known->name);
+    return std::string(state_for_code(to_upper(name)));
 }
 
 void check_people(const UsageFilter& filter, const Dictionary& dictionary) {

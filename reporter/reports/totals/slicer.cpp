@@ -95,9 +95,7 @@ void Slicer::note_doubts(const UsageRow& row) {
             count.first = std::min(count.first, row.job);
         }
     };
-    // Slurm lets a job overrun its limit for a moment.
-    const Time cap = m_context.open_runs.cap(row.ending(), row.end);
-    note(m_capped, is_open(row.ending()) && cap < m_context.open_runs.now - k_clock_tolerance);
+    note(m_capped, m_context.open_runs.has_lost_end(row.ending(), row.end));
     note(m_estimated, row.ending() == Ending::estimated);
     note(m_amount_unknown, row.has(UsageRow::amount_unknown));
     note(m_cpus_unknown, row.has(UsageRow::cpus_unknown));

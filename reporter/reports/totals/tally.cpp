@@ -95,7 +95,7 @@ inline size_t Tally::bucket_of(uint32_t time) {
                  cpu_seconds(row.cpus * part, to - from, slice.row_length, slice.suspended()));
     }
     if (m_pricer != nullptr) {
-        const auto cost = m_pricer->cost(row.labels, gpus, from, to);
+        const auto cost = m_pricer->cost(slice, part, from, to);
         cell.cost += cost.value_or(0);
         cell.traits |= cost ? 0U : Slice::unpriced;
     }

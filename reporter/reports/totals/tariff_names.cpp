@@ -19,6 +19,7 @@ struct Mention {
     NameList list;
     std::string_view noun;
     const std::string* place;
+    std::string_view subject = "price";
 
     bool is_of_budget() const { return list == &KnownNames::users || list == &KnownNames::accounts; }
     bool has_case() const { return list == &KnownNames::users || list == &KnownNames::partitions; }
@@ -47,7 +48,10 @@ std::vector<Mention> mentions_in(PriceList& prices, std::vector<Budget>& budgets
     for (Budget& budget : budgets) {
         const bool of_user = budget.holder == Budget::Holder::user;
         mentions.push_back({&budget.name, of_user ? &KnownNames::users : &KnownNames::accounts,
-                            of_user ? "user" : "account", &budget.place});
+                            of_user ? "user" : "account", &budget.place, "budget"});
+    }
+    for (Credit& credit : prices.credits) {
+        mentions.push_back({&credit.account, &KnownNames::accounts, "account", &credit.place, "credit"});
     }
     std::erase_if(mentions, [](const Mention& mention) { return mention.name->empty(); });
     return mentions;
@@ -110,8 +114,8 @@ UnknownNames match_names(PriceList& prices, std::vector<Budget>& budgets,
             (mention.is_of_budget() ? unknown.of_budgets : unknown.of_prices)
                 .push_back(fmt::format(
                     "{}: the {} for the {} {} applies to nothing, because none of that name is known.{}",
-                    *mention.place, mention.is_of_budget() ? "budget" : "price", mention.noun,
-                    quote(*mention.name), hint.empty() ? " Correct the name, or remove it." : hint));
+                    *mention.place, mention.subject, mention.noun, quote(*mention.name),
+                    hint.empty() ? " Correct the name, or remove it." : hint));
         }
     }
     return unknown;

@@ -86,8 +86,4 @@ bool mixes_clusters(const std::vector<UsageKey>& keys, const UsageFilter& filter
            filter.clusters.size() != 1 && dictionary.values_of(&Labels::cluster).size() > 1;
 }
 
-std::string BudgetUse::last_day() const {
-    return runs_out ? name_of(CalendarUnit::day, *runs_out, zone) : "";
-}
-
 }  // namespace gpu_report

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "reporter/model/access_scope.h"
+#include "reporter/model/bill.h"
 #include "reporter/model/demand_sample.h"
 #include "reporter/model/health.h"
 #include "reporter/model/run.h"
@@ -78,6 +79,8 @@ struct UsageContext {
     std::function<std::vector<DemandSample>(const std::string& cluster, Window)> demand_samples = {};
     std::function<std::vector<FaultEpisode>(Warnings&)> faults = {};
     std::optional<double> co2_kg_per_kwh = {};
+    // In order of time, with the statements that the viewer may see.
+    std::function<std::vector<Bill>()> closed_bills = {};
 
     // Whether the viewer has every job of these users, or of these accounts. An empty list is of all.
     bool has_all_of(const std::vector<std::string>& users, const std::vector<std::string>& accounts) const;
@@ -119,26 +122,6 @@ struct Usage {
     double gpu_hours() const { return gpu_seconds / k_hour; }
     std::optional<double> cpu_hours() const {
         return cpu_seconds ? std::optional(*cpu_seconds / k_hour) : std::nullopt;
-    }
-};
-
-struct BudgetUse {
-    Budget::Holder holder = Budget::Holder::account;
-    std::string name;
-    std::string period_name;
-    Window period;
-    double gpu_hours = 0;
-    double used_gpu_hours = 0;
-    bool is_used_up = false;
-    // The day on which it ran out, or will at the pace so far. Absent if it lasts the period.
-    std::optional<Time> runs_out;
-    TimeZone zone = {};  // in which its days are told
-
-    // Such as 2026-12-01; empty if it lasts.
-    std::string last_day() const;
-
-    std::optional<double> share() const {
-        return gpu_hours > 0 ? std::optional(used_gpu_hours / gpu_hours) : std::nullopt;
     }
 };
 

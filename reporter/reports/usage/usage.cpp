@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "reporter/reports/budgets/budgets.h"
 #include "reporter/reports/totals/gaps.h"
 #include "reporter/reports/totals/tally.h"
-#include "reporter/reports/usage/budgets.h"
 #include "reporter/reports/usage/capacity.h"
 #include "reporter/util/display_text.h"
 
@@ -146,17 +146,14 @@ public:
             }
         }
         m_slicer.add_warnings(by_place(m_request.keys), warnings);
-        if (const auto& types = m_pricer.unpriced_types(); !types.empty()) {
-            warnings.push_back(
-                fmt::format("the cost is unknown where the config has no price for {} at the time",
-                            listed({types.begin(), types.end()})));
-        }
+        m_pricer.add_warnings(warnings);
     }
 
-    std::vector<JobId> jobs_to_list() {
+    std::vector<JobId> jobs_to_list(size_t& left_out) {
         if (m_request.of_waste) {
             std::ranges::sort(m_jobs, std::greater{}, &std::pair<JobId, double>::second);
-            m_jobs.resize(std::min(m_jobs.size(), m_request.top.value_or(k_wasteful_jobs)));
+            left_out = m_jobs.size() - std::min(m_jobs.size(), m_request.top.value_or(k_wasteful_jobs));
+            m_jobs.resize(m_jobs.size() - left_out);
         }
         std::vector<JobId> ids;
         std::ranges::transform(std::exchange(m_jobs, {}), std::back_inserter(ids),
@@ -267,11 +264,12 @@ UsageReport find_usage(History& history, UsageRequest request, const UsageContex
     }
     warn_of_missing_history(history, asked.window, asked.names_start, asked.filter, context.zone, warnings);
     sums.fill(report, warnings);
-    report.budgets = find_budget_use(history, asked.keys, asked.filter, asked.window, context);
-    warn_of_budget_gaps(history, report.budgets, asked.window.to, warnings);
+    report.budgets = find_budget_use(
+        history, [&](const Budget& budget) { return concerns(budget, asked.keys, asked.filter); },
+        budget_time_for(asked.window, context), false, context, warnings);
     arrange_rows(report, warnings);
     mark_partial_rows(report, context);
-    report.job_ids = sums.jobs_to_list();
+    report.job_ids = sums.jobs_to_list(report.idle_jobs_left_out);
     if (asked.of_waste || (asked.with_jobs && !asked.streams_jobs)) {
         Warnings already_given;
         report.runs =

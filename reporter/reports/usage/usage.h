@@ -35,6 +35,7 @@ struct UsageReport {
     std::vector<JobId> job_ids;
     std::vector<RunUsage> runs;
     size_t runs_left_out = 0;  // by `top`
+    size_t idle_jobs_left_out = 0;
 };
 
 UsageReport find_usage(History& history, UsageRequest request, const UsageContext& context,

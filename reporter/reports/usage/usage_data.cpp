@@ -1,8 +1,8 @@
 #include <algorithm>
 
+#include "reporter/reports/budgets/budgets_view.h"
 #include "reporter/reports/jobs/jobs_view.h"
 #include "reporter/reports/totals/figures_view.h"
-#include "reporter/reports/usage/budgets_view.h"
 #include "reporter/reports/usage/capacity.h"
 #include "reporter/reports/usage/usage_view.h"
 
@@ -45,7 +45,8 @@ Fields row_fields(const UsageGroup& row, const UsageReport& report) {
     if (!report.budgets.empty() && report.request.keys.size() == 1) {
         const BudgetUse budget = row.budget.value_or(BudgetUse{});
         fields.add_text("budget_period", budget.period_name)
-            .add("budget_gpu_hours", row.budget ? std::optional(budget.gpu_hours) : std::nullopt)
+            .add("budget_gpu_hours",
+                 row.budget && !budget.is_money() ? std::optional(budget.limit) : std::nullopt)
             .add("budget_share", budget.share())
             .add_text("budget_runs_out", budget.last_day());
     }
@@ -91,6 +92,7 @@ Json usage_json(const UsageReport& report) {
         answer.set("budgets", list_of(report.budgets, budget_json));
     }
     if (request.with_jobs || request.of_waste) {
+        answer.set("jobs_left_out", report.runs_left_out + report.idle_jobs_left_out);
         answer.set("jobs", runs_json(report.runs, report.is_priced, report.zone));
     }
     return answer;

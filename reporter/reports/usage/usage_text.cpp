@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "reporter/reports/budgets/budgets_view.h"
 #include "reporter/reports/jobs/jobs_view.h"
 #include "reporter/reports/names.h"
 #include "reporter/reports/render/numbers.h"
 #include "reporter/reports/render/table.h"
 #include "reporter/reports/totals/figures_view.h"
-#include "reporter/reports/usage/budgets_view.h"
 #include "reporter/reports/usage/capacity.h"
 #include "reporter/reports/usage/usage_view.h"
 #include "reporter/util/display_text.h"
@@ -197,6 +197,10 @@ std::string usage_text(const UsageReport& report, const Style& style) {
     if (request.of_waste && !request.with_jobs && !report.runs.empty()) {
         text += "\n" + style.paint("The jobs with the most idle time", ink::k_bold) + "\n" +
                 runs_table(report.runs, report.is_priced, report.zone, style);
+    }
+    if (report.idle_jobs_left_out > 0) {
+        text += fmt::format("--top lists more: {} with less idle time.\n",
+                            counted(static_cast<int64_t>(report.idle_jobs_left_out), "job"));
     }
     if (report.total.provisional) {
         text += style.paint("Provisional: jobs that have not ended count up to now.", ink::k_dim) + "\n";

@@ -21,6 +21,7 @@ void add_holder(std::vector<GpuHolder>& holders, GpuHolder holder) {
     } else {
         earlier->end = holder.end;
         earlier->ending = holder.ending;
+        earlier->has_lost_end = holder.has_lost_end;
     }
 }
 
@@ -31,10 +32,15 @@ std::vector<GpuHolder> holders_in(const Run& run, const WhoRequest& request, con
         if (!nodes.selects(holding.node)) {
             continue;
         }
-        GpuHolder holder{run.job,       holding.node,
-                         holding.type,  {},
-                         holding.start, open_runs.end_of(holding.ending, holding.start, holding.end),
-                         holding.ending};
+        GpuHolder holder{
+            run.job,
+            holding.node,
+            holding.type,
+            {},
+            holding.start,
+            open_runs.end_of(holding.ending, holding.start, holding.end),
+            holding.ending,
+            open_runs.has_lost_end(holding.ending, holding.end) || holding.ending == Ending::snapshot};
         if (request.uuid.empty() && holding.devices.empty() && (holding.gpus > 0 || !holding.amount_known)) {
             add_holder(holders, holder);
         }

@@ -27,6 +27,7 @@ struct GpuHolder {
     Time start = 0;
     Time end = 0;
     Ending ending = Ending::recorded;
+    bool has_lost_end = false;  // `end` is then where counting stops
 };
 
 // In order of node, index and start.

@@ -26,7 +26,9 @@ Fields fields_of(const GpuHolder& holder, const TimeZone& zone) {
     fields.add_text("type", holder.type)
         .add_text("uuid", gpu ? gpu->uuid : "")
         .add("share", gpu ? gpu->share : std::nullopt);
-    return fields.add("end_estimated", holder.ending == Ending::estimated);
+    return fields.add("end_estimated", holder.ending == Ending::estimated)
+        .add("end_lost", holder.has_lost_end)
+        .add("counted_until", format_iso(holder.end, zone));
 }
 
 }  // namespace
@@ -46,7 +48,9 @@ std::string who_text(const std::vector<GpuHolder>& holders, const std::string& s
         table.add({holder.node + ":" + (holder.gpu ? std::to_string(holder.gpu->index) : k_unknown) +
                        (is_part ? " (part)" : ""),
                    display_id(holder.job), holder.job.user, format_local(holder.start, zone),
-                   end.empty() ? "running" : (holder.ending == Ending::estimated ? "by " : "") + end,
+                   holder.has_lost_end ? "not recorded"
+                   : end.empty()       ? "running"
+                                       : (holder.ending == Ending::estimated ? "by " : "") + end,
                    holder.job.name});
     }
     return style.line(printable(subject) + " " + when, ink::k_bold) + "\n" + table.draw(style);

@@ -14,6 +14,7 @@
 #include "reporter/util/munge.h"
 #include "reporter/util/secrets.h"
 #include "reporter/web/login/passwords.h"
+#include "reporter/web/messages.h"
 
 namespace gpu_report {
 namespace {
@@ -230,7 +231,7 @@ HttpResponse Authenticator::log_in(const HttpRequest& request) {
     const std::string user(trim(text_in(form.get(), "user")));
     const std::string address = client_address(request);
     if (!m_limiter.may_try(user.substr(0, k_longest_name), address)) {
-        HttpResponse response = HttpResponse::error(429, "too many failed logins; try again in five minutes");
+        HttpResponse response = error_reply(429, "too many failed logins; try again in five minutes");
         response.headers.emplace_back("Retry-After",
                                       std::to_string(std::chrono::seconds(LoginLimiter::k_memory).count()));
         return response;
@@ -241,6 +242,8 @@ HttpResponse Authenticator::log_in(const HttpRequest& request) {
             account = check_password(m_serve, user, std::string(text_in(form.get(), "password")), address);
         }
     } catch (const SourceError& error) {
+        // An outage is no wrong password.
+        m_limiter.forgive(user, address);
         log_error(std::string("cannot check a password: ") + error.what());
         throw HttpError(503, "passwords cannot be checked now; the sidecar's log says why");
     }

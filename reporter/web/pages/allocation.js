@@ -2,17 +2,22 @@
 
 import { chosen, remember } from "./address.js";
 import { get } from "./api.js";
+import { budgetsCard } from "./budgets.js";
 import { fill, h } from "./dom.js";
 import { csvLink } from "./filters.js";
 import { count, hours, number } from "./format.js";
 import { fromServer, t } from "./language.js";
-import { bar, card, cautions, field, legend, loader, table } from "./widgets.js";
+import { liveView } from "./live.js";
+import { bar, card, drawer, field, legend, table } from "./widgets.js";
 
 /** @param {Allowance} row */
 const holder = (row) => [row.user, row.account && t("account {0}", row.account), row.qos && `QOS ${row.qos}`, row.type].filter(Boolean).join(", ");
 
-/** @param {{allocations: Allowance[], budgets: Budget[], notes: string[], warnings: string[]}} reply */
-function cardsOf({ allocations, budgets, notes, warnings }) {
+/**
+ * @param {Allowance[]} allocations
+ * @param {Query} [query] if given, all limits are listed, and can be downloaded
+ */
+export function allowanceCards(allocations, query) {
   const isOfSeveral = allocations.some((row) => row.cluster !== allocations[0].cluster);
   /** @type {[string, (row: Allowance) => Content, string]} */
   const name = [t("Limit of"), (row) => (isOfSeveral ? `${row.cluster}: ` : "") + holder(row), "text"];
@@ -48,37 +53,35 @@ function cardsOf({ allocations, budgets, notes, warnings }) {
     ],
     allocations
   );
-  const budgetTable = table(
-    [
-      [t("Name"), (row) => row.user ?? row.account, "text"],
-      [t("Time"), (row) => row.period],
-      ["", (row) => bar([["used", row.used_gpu_hours], ["free", row.gpu_hours - row.used_gpu_hours]], row.gpu_hours), "wide"],
-      [t("Limit"), (row) => hours(row.gpu_hours), "number"],
-      [t("Used"), (row) => hours(row.used_gpu_hours), "number"],
-    ],
-    budgets
-  );
   return [
-    inHours.length > 0 && card(t("GPU-hours"), legend([["used", t("Used")], ["idle", t("Committed")], ["free", t("Left")]]), hourTable),
+    inHours.length > 0 && card(t("GPU-hours"), legend([["used", t("Used")], ["committed", t("Committed")], ["free", t("Left")]]), hourTable),
     atOnce.length > 0 && card(t("GPUs at once"), null, gpuTable),
-    allocations.length > 0 && card(t("Accounts and QOS"), csvLink("allocation", query()), rest),
-    budgets.length > 0 && card(t("The site's budgets"), null, budgetTable),
-    notes.map((note) => h("p", { class: "faint" }, fromServer(note))),
-    cautions(warnings),
+    query && allocations.length > 0 && card(t("Accounts and QOS"), csvLink("allocation", query), rest),
   ];
 }
 
-const query = () => ({ cluster: "all", account: chosen("account") });
-
 /** @param {Page} page */
-export async function showAllocation({ root, session, signal: viewSignal }) {
+export function showAllocation(page) {
   const results = h("div", { class: "stack" });
-  const load = loader(results, viewSignal, async (signal) => cardsOf(await get("allocation", query(), signal)));
-  const onchange = (/** @type {any} */ event) => {
-    remember({ account: event.target.value.trim() }, true);
-    load();
-  };
-  const account = h("input", { name: "account", value: chosen("account"), placeholder: session.user ? t("Mine") : "", onchange });
-  fill(root, h("h1", {}, t("Allocation")), h("div", { class: "filters" }, field(t("Account"), account)), results);
-  await load();
+  const query = () => ({ cluster: "all", user: chosen("user"), account: chosen("account") });
+  const draw = drawer((/** @type {{allocations: Allowance[], budgets: Budget[], notes: string[]}} */ { allocations, budgets, notes }) =>
+    fill(results, allowanceCards(allocations, query()), budgetsCard(budgets), notes.map((note) => h("p", { class: "faint" }, fromServer(note))))
+  );
+  const fields = [["user", t("User")], ["account", t("Account")]].map(([name, label]) => {
+    const onchange = (/** @type {any} */ event) => {
+      remember({ [name]: event.target.value.trim() }, true);
+      draw({ allocations: [], budgets: [], notes: [] });
+      refresh();
+    };
+    return field(label, h("input", { name, value: chosen(name), placeholder: page.session.user ? t("Mine") : "", onchange }));
+  });
+  /** @type {() => Promise<void>} */
+  const refresh = liveView(page, t("Allocation"), [h("div", { class: "filters" }, fields), results], async () => {
+    const asked = location.search;
+    const reply = await get("allocation", query(), page.signal);
+    if (asked === location.search) {
+      draw({ allocations: reply.allocations, budgets: reply.budgets, notes: reply.notes });
+    }
+    return reply;
+  });
 }

@@ -1,4 +1,7 @@
-import { t } from "./language.js";
+import { learnMessages, t } from "./language.js";
+
+// A server that hangs must not leave an old answer standing for long.
+const patience = 60e3;
 
 export class ApiError extends Error {
   /**
@@ -35,6 +38,7 @@ async function request(url, options) {
   if (response.status === 401 && url !== "login") {
     dispatchEvent(new Event("logged-out"));
   }
+  learnMessages(reply?.code ? { [reply.error]: reply } : reply?.messages ?? {});
   if (!response.ok || !reply) {
     throw new ApiError(response.status, reply?.error ?? t("The server does not answer."));
   }
@@ -46,7 +50,16 @@ async function request(url, options) {
  * @param {Query} [query]
  * @param {AbortSignal} [signal]
  */
-export const get = (route, query, signal) => request(link(route, query), { signal });
+export function get(route, query, signal) {
+  const either = new AbortController();
+  const giveUp = () => either.abort(signal?.reason);
+  const timer = setTimeout(() => either.abort(new ApiError(0, t("The server does not answer."))), patience);
+  signal?.aborted ? giveUp() : signal?.addEventListener("abort", giveUp);
+  return request(link(route, { ...query, messages: true }), { signal: either.signal }).finally(() => {
+    clearTimeout(timer);
+    signal?.removeEventListener("abort", giveUp);
+  });
+}
 
 /**
  * @param {string} route

@@ -1,16 +1,19 @@
 // The frame around the views, and the choice of view by URL.
 
-import { go, viewName } from "./address.js";
+import { go, noteChoices, setHome, viewLink, viewName } from "./address.js";
 import { showAllocation } from "./allocation.js";
 import { get, post } from "./api.js";
+import { showCluster } from "./cluster.js";
 import { showDemand } from "./demand.js";
 import { fill, h } from "./dom.js";
 import { showEnvironments } from "./environments.js";
 import { showFaults } from "./faults.js";
 import { showFree } from "./free.js";
+import { showGroup } from "./group.js";
 import { showJob } from "./job.js";
-import { language, switchLanguage, t } from "./language.js";
+import { language, loadWordings, switchLanguage, t } from "./language.js";
 import { loginForm, takesPasswords } from "./login.js";
+import { showMine } from "./mine.js";
 import { showPending } from "./pending.js";
 import { showQueue } from "./queue.js";
 import { showServers } from "./servers.js";
@@ -21,8 +24,15 @@ import { dialog, problem } from "./widgets.js";
 
 const darkByDefault = matchMedia("(prefers-color-scheme: dark)");
 let leaving = new AbortController();
+let drawnView = "";
 /** @type {Session | null} */
 let session = null;
+
+const firstViews = () => [
+  { name: "mine", title: t("Mine"), show: showMine },
+  { name: "group", title: t("My group"), show: showGroup },
+  { name: "cluster", title: t("The cluster"), show: showCluster },
+];
 
 const personalViews = () => [
   { name: "servers", title: t("Servers"), show: showServers },
@@ -32,6 +42,7 @@ const personalViews = () => [
 
 /** @returns {{name: string, title: string, show: (page: Page) => Promise<void> | void}[]} */
 const views = () => [
+  ...(session?.login === "link" ? [] : firstViews()),
   { name: "free", title: t("Free now"), show: showFree },
   { name: "pending", title: t("Pending"), show: showPending },
   { name: "allocation", title: t("Allocation"), show: showAllocation },
@@ -59,7 +70,7 @@ function accountTools(own) {
 /** @param {Session} own */
 function header(own) {
   const links = views().map(({ name, title }) =>
-    h("a", { href: name, "data-key": name, "aria-current": name === viewName() && "page" }, title)
+    h("a", { href: viewLink(name), "data-key": name, "aria-current": name === viewName() && "page" }, title)
   );
   /**
    * @param {string} id
@@ -71,7 +82,7 @@ function header(own) {
   return h(
     "header",
     { class: "top" },
-    h("a", { href: "free", class: "brand" }, h("img", { src: "static/icon.svg", alt: "" }), "gpu-report"),
+    h("a", { href: "./", class: "brand" }, h("img", { src: "static/icon.svg", alt: "" }), "gpu-report"),
     h("nav", {}, own.admitted && links),
     h(
       "div",
@@ -92,7 +103,10 @@ async function draw() {
     return;
   }
   const view = [...views(), { name: "job", title: t("Job"), show: showJob }].find(({ name }) => name === viewName()) ?? views()[0];
-  const root = h("main", { tabindex: -1 });
+  // While the same view loads anew, the page keeps its height, and so its place.
+  const height = drawnView === (drawnView = view.name) ? document.querySelector("main")?.offsetHeight : 0;
+  const root = h("main", { tabindex: -1, style: { "min-height": `${height}px` } });
+  noteChoices();
   document.title = `${view.title} · gpu-report`;
   fill(
     document.body,
@@ -102,6 +116,8 @@ async function draw() {
     root,
     h("footer", {}, `gpu-report ${session.version} · ${t("Times are in {0}.", session.timezone)}`)
   );
+  const current = document.querySelector("nav [aria-current]");
+  current?.parentElement?.scrollTo(current.getBoundingClientRect().right - innerWidth * 0.7, 0);
   if (!session.admitted) {
     fill(root, loginForm(session, start));
     root.querySelector("input")?.focus();
@@ -116,7 +132,8 @@ async function draw() {
 
 async function start() {
   try {
-    session = await get("session");
+    [session] = await Promise.all([get("session"), loadWordings()]);
+    setHome(session?.user && session.login !== "link" ? "mine" : "free");
   } catch (error) {
     fill(document.body, h("main", {}, problem(error)));
   }
@@ -125,12 +142,13 @@ async function start() {
 
 document.addEventListener("click", (event) => {
   const anchor = event.target instanceof Element ? event.target.closest("a") : null;
-  if (anchor && !anchor.hasAttribute("download") && !event.ctrlKey && !event.metaKey && !event.shiftKey) {
+  if (anchor && !anchor.hasAttribute("download") && !anchor.target && !event.ctrlKey && !event.metaKey && !event.shiftKey) {
     event.preventDefault();
     go(anchor.href);
   }
 });
 addEventListener("popstate", draw);
+addEventListener("chosen", () => document.querySelectorAll("nav a").forEach((anchor) => anchor.setAttribute("href", viewLink(anchor.getAttribute("data-key") ?? ""))));
 addEventListener("logged-out", () => {
   if (session?.admitted) {
     session = { ...session, user: null, admitted: false };

@@ -4,10 +4,12 @@ import { chosen, remember } from "./address.js";
 import { get } from "./api.js";
 import { stackedChart } from "./charts.js";
 import { fill, h } from "./dom.js";
-import { chosenQuery, clusterField, csvLink, loadNames, timeFields } from "./filters.js";
+import { chosenQuery, clusterField, csvLink, jobFields, loadNames, timeFields, whoFields } from "./filters.js";
 import { age, count, number, percent, typeName, unknown } from "./format.js";
 import { t } from "./language.js";
 import { card, cautions, loader, nothing, problem, table, tiles, toggle } from "./widgets.js";
+
+const narrowings = ["type", "partition", "qos"];
 
 const wait = (/** @type {number | null} */ seconds) => (seconds === null ? unknown : age(seconds));
 
@@ -17,14 +19,14 @@ const wait = (/** @type {number | null} */ seconds) => (seconds === null ? unkno
  * @param {AbortSignal} signal
  */
 async function waits(query, reload, signal) {
-  const key = /** @type {const} */ (["size", "account", "partition"]).find((name) => name === chosen("by")) ?? "type";
+  const key = /** @type {const} */ (["size", "account", "partition", "user", "qos"]).find((name) => name === chosen("by")) ?? "type";
   /** @type {{total: Waits, rows: Waits[], warnings: string[]}[]} */
   const [days, { total, rows, warnings }] = await Promise.all(["day", key].map((by) => get("waits", { ...query, by }, signal)));
   if (rows.length === 0) {
     return [nothing(t("No GPU jobs started in this time.")), cautions(warnings)];
   }
   /** @type {[string, string][]} */
-  const choices = [["type", t("Type")], ["size", t("GPUs")], ["account", t("Account")], ["partition", t("Partition")]];
+  const choices = [["type", t("Type")], ["size", t("GPUs")], ["account", t("Account")], ["partition", t("Partition")], ["user", t("User")], ["qos", "QOS"]];
   const by = toggle("by", t("Group by"), choices, key, (value) => {
     remember({ by: value });
     reload();
@@ -110,7 +112,7 @@ async function demand(query, signal) {
     ],
     types
   );
-  return types.length > 0 && [card(t("Mean numbers of GPUs"), csvLink("demand", query), totals), card(t("Free while jobs waited, by cause"), null, causes), h("div", { class: "pair" }, charts)];
+  return types.length > 0 && [card(t("Mean numbers of GPUs, for all users and partitions"), csvLink("demand", query), totals), card(t("Free while jobs waited, by cause"), null, causes), h("div", { class: "pair" }, charts)];
 }
 
 /** @param {Page} page */
@@ -120,10 +122,9 @@ export async function showDemand(page) {
   const results = h("div", { class: "stack" });
   /** @type {() => Promise<void>} */
   const load = loader(results, page.signal, (signal) => {
-    const { cluster, since, until } = chosenQuery(session);
-    // Where jobs are private, a user has their own waits and no demand.
-    return Promise.all([waits({ cluster, since, until }, load, signal), demand({ cluster, since, until }, signal).catch(problem)]);
+        // Where jobs are private, a user has their own waits and no demand.
+    return Promise.all([waits(chosenQuery(session, ["user", "account", ...narrowings]), load, signal), demand(chosenQuery(session, ["type"]), signal).catch(problem)]);
   });
-  fill(root, h("h1", {}, t("Demand")), h("div", { class: "filters" }, clusterField(names, session), timeFields(session, load)), results);
+  fill(root, h("h1", {}, t("Demand")), h("div", { class: "filters" }, clusterField(names, session), whoFields(names, session, load), timeFields(session, load), jobFields(names, load, narrowings)), results);
   await load();
 }

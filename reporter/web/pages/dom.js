@@ -34,17 +34,22 @@ function append(parent, content) {
 }
 
 /**
- * Replaces an element's content. The keyboard's focus stays on whatever has the same data-key.
+ * Replaces an element's content. Its lists stay where they were scrolled to, and the keyboard's focus stays on
+ * whatever has the same data-key or name, or else the same place.
  * @param {Element} parent
  * @param {Content[]} content
  */
 export function fill(parent, ...content) {
-  const focused = document.activeElement;
-  const key = parent.contains(focused) ? focused?.getAttribute("data-key") : null;
+  const focused = document.activeElement !== parent && parent.contains(document.activeElement) ? document.activeElement : null;
+  const controls = () => [...parent.querySelectorAll("a, button, input, select, textarea, summary, [tabindex]")];
+  const keyOf = (/** @type {Element} */ element) => element.getAttribute("data-key") ?? element.getAttribute("name");
+  const place = focused ? controls().indexOf(focused) : -1;
+  const scrolled = [...parent.querySelectorAll(".scrolls")].map((list) => [list.scrollLeft, list.scrollTop]);
   parent.replaceChildren();
   append(parent, content);
-  const again = key ? parent.querySelector(`[data-key="${CSS.escape(key)}"]`) : null;
-  if (again instanceof HTMLElement) {
+  parent.querySelectorAll(".scrolls").forEach((list, i) => scrolled[i]?.some(Boolean) && list.scrollTo(scrolled[i][0], scrolled[i][1]));
+  const again = focused && (keyOf(focused) ? controls().find((control) => keyOf(control) === keyOf(focused)) : controls()[place]);
+  if (again instanceof HTMLElement && again.tagName === focused?.tagName) {
     again.focus({ preventScroll: true });
   }
 }

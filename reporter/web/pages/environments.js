@@ -2,7 +2,7 @@ import { get, post, repeat } from "./api.js";
 import { fill, h } from "./dom.js";
 import { percent } from "./format.js";
 import { actionButton, checkField, follower, form, noServers, textField } from "./forms.js";
-import { fromServer, t } from "./language.js";
+import { fromServer, says, t } from "./language.js";
 import { bar, card, cautions, field, select, table } from "./widgets.js";
 
 /** @param {Copy} copy */
@@ -37,12 +37,16 @@ export async function showEnvironments({ root, signal }) {
   const load = async () => (await get("desk/copies", {}, signal)).copies.reverse();
   /** @param {Copy} copy */
   const cancel = ({ id, path, error }) =>
-    !path && !error && actionButton(t("Cancel"), `cancel ${id}`, message, () => post("desk/copies/cancel", { id: String(id) }));
+    error
+      ? says(error, "editable_packages") && actionButton(t("Go on without them"), `retry ${id}`, message, () => post("desk/copies/without-editable", { id: String(id) }).then(refresh))
+      : !path && actionButton(t("Cancel"), `cancel ${id}`, message, () => post("desk/copies/cancel", { id: String(id) }));
+  /** @type {() => Promise<void>} */
   const refresh = follower(list, load, (copies) => {
     const rows = table([[t("Environment"), (copy) => copy.title], [t("State"), progressOf, "text"], ["", cancel]], copies);
     return copies.length > 0 && card(t("Copies"), null, rows, message);
   });
   const request = form(
+    "copy",
     t("Copy"),
     (values) => post("desk/copies/start", values).then(refresh),
     field(t("From server"), select("source", aliases, aliases[0][0])),

@@ -1,80 +1,99 @@
-// The form that asks where a job could start now.
+// The form that asks where a job could start now. The verdict and its reasons are the server's.
 
 import { chosen, remember } from "./address.js";
 import { get } from "./api.js";
 import { fill, h } from "./dom.js";
-import { moment } from "./format.js";
+import { keepTyping } from "./forms.js";
 import { fromServer, t } from "./language.js";
-import { startOf } from "./pending.js";
-import { card, cautions, field, loader, select, table } from "./widgets.js";
+import { card, cautions, command, field, loader, select } from "./widgets.js";
 
-const inputs = ["gpus", "type", "cpus", "mem", "time", "nodes", "partition", "account"];
+const inputs = ["gpus", "type", "cpus", "mem", "time", "nodes", "partition", "account", "qos", "min-vram", "constraint", "reservation"];
+// To the command line, a bare number is megabytes or minutes, as it is to sbatch. The labels here say otherwise.
+/** @type {Record<string, string>} */
+const units = { mem: "G", "min-vram": "G", time: "h" };
 const mostNodesNamed = 6;
 
-/** @param {{clusters: FitCluster[], warnings: string[]}} reply */
-function verdict({ clusters, warnings }) {
-  const [options, alternatives] = /** @type {const} */ (["options", "alternatives"]).map((key) =>
-    clusters.flatMap((cluster) => (cluster[key] ?? []).map((option) => ({ ...option, cluster })))
-  );
-  if (options.length === 0) {
-    const reasons = clusters.map((cluster) => [
-      (cluster.reasons ?? []).map(({ partition, reason }) => h("li", {}, h("b", {}, `${cluster.name}${partition ? `/${partition}` : ""}: `), fromServer(reason))),
-      cluster.earliest && h("li", {}, t("Time limits leave room on {0} by {1}.", cluster.name, moment(cluster.earliest))),
-      cluster.expected_from === "history" && h("li", {}, `${t("Expected start")}: `, startOf(cluster)),
-    ]);
-    const spread = alternatives.length > 0 && [h("p", {}, t("Spread over several nodes, it can start now.")), optionTable(alternatives)];
-    return [h("p", { class: "verdict no" }, t("This job cannot start now.")), h("ul", {}, reasons), spread, cautions(warnings)];
+/** @param {string} name */
+function valueOf(name) {
+  const text = chosen(name).normalize("NFKC").trim();
+  if (!(name in units)) {
+    return text;
   }
-  return [h("p", { class: "verdict yes" }, t("This job can start now.")), optionTable(options), cautions(warnings)];
+  const isBare = /^\d+(\.\d+)?$/.test(text) && Number(text) > 0;
+  return !isBare ? text.replace(/\s/g, "") : name === "time" ? `${Math.ceil(60 * Number(text))}min` : text + units[name];
 }
 
-/** @param {(FitOption & {cluster: FitCluster})[]} options */
-function optionTable(options) {
-  const where = (/** @type {string[]} */ nodes) =>
-    nodes.slice(0, mostNodesNamed).join(", ") + (nodes.length > mostNodesNamed ? ` +${nodes.length - mostNodesNamed}` : "");
-  const notes = (/** @type {FitOption} */ option) =>
-    [option.preempts && t("It preempts running jobs."), option.note && fromServer(option.note)].map((note) => note && h("div", { class: "faint" }, note));
-  return table(
-    [
-      [t("Cluster"), (option) => option.cluster.name],
-      [t("Partition"), (option) => option.partition],
-      [t("Nodes"), (option) => where(option.nodes), "text"],
-      [t("Submit with"), (option) => [h("code", {}, option.command), notes(option)]],
-    ],
-    options
+/**
+ * @param {FitCluster[]} clusters
+ * @param {"options" | "alternatives"} key
+ */
+function optionList(clusters, key) {
+  const items = clusters.flatMap((cluster) =>
+    (cluster[key] ?? []).map(({ partition, nodes, command: line, notes }) => {
+      const where = nodes.slice(0, mostNodesNamed).join(", ") + (nodes.length > mostNodesNamed ? ` +${nodes.length - mostNodesNamed}` : "");
+      const place = h("div", {}, h("b", {}, [cluster.name, partition].filter(Boolean).join(" · ")), " ", h("span", { class: "faint" }, where));
+      const pill = cluster.stale && h("span", { class: "pill bad" }, t("stale"));
+      return h("li", { class: cluster.stale && "stale" }, place, pill, command(line), notes.map((note) => h("div", { class: "faint" }, fromServer(note))));
+    })
   );
+  return items.length > 0 && h("ul", { class: "options" }, items);
+}
+
+/** @param {Fit} reply */
+function verdictOf({ verdict, headline, clusters, warnings }) {
+  const sentences = (/** @type {(cluster: FitCluster) => string[]} */ linesOf) =>
+    clusters.flatMap((cluster) =>
+      linesOf(cluster).map((line) => h("p", {}, clusters.length > 1 && cluster.kind === "slurm" && h("b", {}, `${cluster.name}: `), fromServer(line)))
+    );
+  const [options, spread] = [optionList(clusters, "options"), optionList(clusters, "alternatives")];
+  return [
+    h("p", { class: `verdict ${verdict === "now" ? "yes" : verdict === "unknown" ? "" : "no"}` }, fromServer(headline)),
+    options || [sentences((cluster) => cluster.explanation ?? []), spread && [h("p", {}, t("Spread over several nodes, it can start now.")), spread]],
+    h("div", { class: "faint" }, sentences((cluster) => (cluster.note ? [cluster.note] : []))),
+    cautions(warnings),
+  ];
 }
 
 /** @param {AbortSignal} viewSignal */
 export function fitForm(viewSignal) {
+  let cluster = "all";
   const result = h("div", { "aria-live": "polite", id: "fit" });
   const load = loader(result, viewSignal, async (signal) => {
-    const query = Object.fromEntries(inputs.map((name) => [name, chosen(name)]));
-    return verdict(await get("free", { ...query, cluster: "all", summary: true }, signal));
+    const query = Object.fromEntries(inputs.map((name) => [name, valueOf(name)]));
+    return verdictOf(await get("free", { ...query, cluster, summary: true }, signal));
   });
   const [types, partitions] = [select("type", [], ""), select("partition", [], "")];
   /**
+   * @param {string} label
    * @param {string} name
    * @param {Record<string, string | number | boolean>} attributes
    */
-  const input = (name, attributes) => h("input", { name, ...attributes, value: chosen(name) || attributes.value });
+  const input = (label, name, attributes = {}) => field(label, h("input", { name, ...attributes, value: chosen(name) || attributes.value }));
+  const rare = [input("QOS", "qos", { placeholder: t("default") }), input(t("GPU memory (GB)"), "min-vram"), input(t("Features"), "constraint"), input(t("Reservation"), "reservation")];
   const form = h(
     "form",
-    { class: "filters compact" },
-    field(t("GPUs per node"), input("gpus", { type: "number", min: 1, value: 1, required: true })),
-    field(t("Type"), types),
-    field(t("CPUs"), input("cpus", { type: "number", min: 1, placeholder: t("default") })),
-    field(t("Memory"), input("mem", { placeholder: "64G" })),
-    field(t("Time limit"), input("time", { placeholder: "8h" })),
-    field(t("Nodes"), input("nodes", { type: "number", min: 1, placeholder: "1" })),
-    field(t("Partition"), partitions),
-    field(t("Account"), input("account", { placeholder: t("default") })),
-    h("button", { class: "main" }, t("Find room"))
+    {},
+    h(
+      "div",
+      { class: "filters compact" },
+      input(t("GPUs per node"), "gpus", { type: "number", min: 1, value: 1, required: true }),
+      field(t("Type"), types),
+      input(t("CPUs"), "cpus", { type: "number", min: 1, placeholder: t("default") }),
+      input(t("Memory (GB)"), "mem", { placeholder: t("default") }),
+      input(t("Time limit (hours)"), "time", { placeholder: t("default") }),
+      input(t("Nodes"), "nodes", { type: "number", min: 1, placeholder: "1" }),
+      field(t("Partition"), partitions),
+      input(t("Account"), "account", { placeholder: t("default") }),
+      h("button", { class: "main" }, t("Find room"))
+    ),
+    h("details", { class: "more", open: inputs.slice(-rare.length).some(chosen) }, h("summary", {}, t("More choices")), h("div", { class: "filters compact" }, rare))
   );
+  const typed = keepTyping(form, `fit ${inputs.map(chosen)}`);
   form.addEventListener("submit", (event) => {
     event.preventDefault();
     const values = new FormData(form);
     remember(Object.fromEntries(inputs.map((name) => [name, String(values.get(name) ?? "").trim()])), true);
+    typed.moveTo(`fit ${inputs.map(chosen)}`);
     load();
   });
 
@@ -83,9 +102,9 @@ export function fitForm(viewSignal) {
    * @param {string[]} found
    */
   function offer(list, found) {
-    const names = ["", ...new Set(found.sort())];
+    const value = list.options.length ? list.value : typed.valueOf(list.name) ?? chosen(list.name);
+    const names = [...new Set(["", ...found.sort(), value])];
     if (list.options.length === 0 || names.join() !== [...list.options].map((option) => option.value).join()) {
-      const value = list.options.length ? list.value : chosen(list.name);
       fill(list, names.map((name) => h("option", { value: name, selected: name === value }, name || t("any"))));
     }
   }
@@ -93,13 +112,11 @@ export function fitForm(viewSignal) {
   return {
     element: card(t("Where can my job start?"), null, form, result),
     /** @param {LiveCluster[]} clusters */
-    update(clusters) {
-      offer(types, clusters.flatMap((cluster) => cluster.types.map(({ type }) => type ?? "untyped")));
-      offer(partitions, clusters.flatMap((cluster) => cluster.partitions.map(({ name }) => name)));
-      // Not while its text is selected, to be copied.
-      if (chosen("gpus") && !(getSelection()?.type === "Range" && result.contains(getSelection()?.anchorNode ?? null))) {
-        load();
-      }
+    offerChoices(clusters) {
+      cluster = clusters.length === 1 ? clusters[0].name : "all";
+      offer(types, clusters.flatMap((one) => one.types.map(({ type }) => type ?? "untyped")));
+      offer(partitions, clusters.flatMap((one) => one.partitions.map(({ name }) => name)));
     },
+    refresh: () => (chosen("gpus") ? load() : Promise.resolve()),
   };
 }

@@ -2,13 +2,17 @@ import { language, t } from "./language.js";
 
 export const unknown = "?";
 
+/** @type {Record<string, Intl.NumberFormat>} */
+const formats = {};
+
 /**
  * @param {number | null} value
  * @param {number} digits
  */
 export function number(value, digits = 0) {
-  const options = { minimumFractionDigits: digits, maximumFractionDigits: digits };
-  return value === null ? unknown : value.toLocaleString(language, options);
+  // Making a format takes far longer than using it.
+  const format = (formats[language + digits] ??= new Intl.NumberFormat(language, { minimumFractionDigits: digits, maximumFractionDigits: digits }));
+  return value === null ? unknown : format.format(value);
 }
 
 /** @param {number | null} value a number of GPUs or CPUs, which shards can make a fraction */
@@ -73,3 +77,15 @@ export function shifted(date, { days = 0, months = 0 }) {
   const result = new Date(Date.UTC(year, month - 1 + months, Math.min(day, last) + days));
   return Number.isNaN(result.getTime()) ? date : result.toISOString().slice(0, 10);
 }
+
+/**
+ * This month and the twelve before it, as 2026-03.
+ * @param {string} zone
+ */
+export const lastMonths = (zone) => Array.from({ length: 13 }, (_, back) => shifted(today(zone), { months: -back }).slice(0, 7));
+
+/**
+ * @param {number | null | undefined} value
+ * @param {string | null} [currency]
+ */
+export const money = (value, currency) => (typeof value === "number" ? number(value, 2) + (currency ? ` ${currency}` : "") : unknown);

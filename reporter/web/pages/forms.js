@@ -1,7 +1,38 @@
 // Forms that change something. A field's name is the key that the server reads.
 import { fill, h } from "./dom.js";
 import { t } from "./language.js";
-import { field, nothing, problem } from "./widgets.js";
+import { dialog, field, nothing, problem } from "./widgets.js";
+
+/** @type {Map<string, Record<string, string | boolean>>} */
+const drafts = new Map();
+
+/**
+ * What is typed into a form and not yet sent comes back when a form with the same key is drawn.
+ * @param {HTMLFormElement} element
+ * @param {string} key
+ */
+export function keepTyping(element, key) {
+  for (const [name, value] of Object.entries(drafts.get(key) ?? {})) {
+    const control = /** @type {HTMLInputElement | null} */ (element.elements.namedItem(name));
+    if (control) {
+      typeof value === "boolean" ? (control.checked = value) : (control.value = value);
+      control.dispatchEvent(new Event("change"));
+    }
+  }
+  element.addEventListener("input", (/** @type {any} */ { target }) => {
+    if (target.type !== "password") {
+      drafts.set(key, { ...drafts.get(key), [target.name]: target.type === "checkbox" ? target.checked : target.value });
+    }
+  });
+  return {
+    valueOf: (/** @type {string} */ name) => drafts.get(key)?.[name]?.toString(),
+    /** Forgets the draft, and keeps any later one under this key. */
+    moveTo(/** @type {string} */ next) {
+      drafts.delete(key);
+      key = next;
+    },
+  };
+}
 
 /**
  * @param {string} label
@@ -18,18 +49,20 @@ export const textField = (label, name, attributes = {}) =>
 export const checkField = (label, name) => h("label", { class: "check" }, h("input", { type: "checkbox", name }), label);
 
 /**
+ * @param {string} key which tells it from other forms
  * @param {string} submitLabel
  * @param {(values: Record<string, string>) => Promise<unknown>} send
  * @param {Content[]} fields
  */
-export function form(submitLabel, send, ...fields) {
+export function form(key, submitLabel, send, ...fields) {
   const message = h("div");
   const button = h("button", { class: "main" }, submitLabel);
   const element = h("form", { class: "stack", method: "post" }, h("div", { class: "fields" }, fields), h("div", {}, button, message));
+  const typed = keepTyping(element, key);
   element.addEventListener("submit", (event) => {
     event.preventDefault();
     const values = Object.fromEntries([...new FormData(element)].map(([name, value]) => [name, String(value)]));
-    attempt(button, message, () => send(values));
+    attempt(button, message, () => send(values).then(() => typed.moveTo(key)));
   });
   return element;
 }
@@ -77,3 +110,13 @@ export function follower(element, load, draw) {
 }
 
 export const noServers = () => [nothing(t("No servers yet.")), h("p", {}, h("a", { href: "servers" }, t("Add a server")))];
+
+/**
+ * @param {string} title
+ * @param {Content} question
+ * @param {string} label
+ * @param {() => Promise<unknown>} work
+ */
+export function ask(title, question, label, work) {
+  const box = dialog(title, question, form("question", label, () => work().then(() => box.close())));
+}

@@ -1,10 +1,12 @@
-import { get, repeat } from "./api.js";
+import { viewLink } from "./address.js";
+import { get } from "./api.js";
 import { fill, h } from "./dom.js";
 import { fitForm } from "./fit.js";
 import { age, moment, number, typeName } from "./format.js";
-import { fromServer, t } from "./language.js";
+import { fromServer, says, t } from "./language.js";
+import { chosenAmong, liveClusterField, liveView } from "./live.js";
 import { gpuMap } from "./map.js";
-import { bar, card, cautions, problem, table } from "./widgets.js";
+import { bar, card, drawer, table } from "./widgets.js";
 
 const mostServerCards = 3;
 
@@ -31,19 +33,20 @@ function queueOf({ queued, queued_jobs: jobs, types }) {
     const parts = [own && t("{0} queued", number(own)), typeof wait === "number" && t("typical wait {0}", age(wait))].filter(Boolean);
     return parts.length > 0 && h("div", { class: "faint" }, `${typeName(type)}: ${parts.join(", ")}`);
   });
-  return [Boolean(jobs) && h("p", {}, h("a", { href: "pending" }, t("Queued jobs: {0}. GPUs asked for: {1}.", number(jobs), number(queued)))), details];
+  return [Boolean(jobs) && h("p", {}, h("a", { href: viewLink("pending") }, t("Queued jobs: {0}. GPUs asked for: {1}.", number(jobs), number(queued)))), details];
 }
 
 /** @param {LiveCluster} cluster */
 function clusterCard(cluster) {
   if (cluster.error !== null) {
-    return card(cluster.name, h("span", { class: "pill bad" }, t("unreachable")), h("p", { class: "faint" }, fromServer(cluster.error)));
+    const state = says(cluster.error, "no_answer_yet") ? h("span", { class: "pill" }, t("connecting")) : h("span", { class: "pill bad" }, t("unreachable"));
+    return card(cluster.name, state, h("p", { class: "faint" }, fromServer(cluster.error)));
   }
   const types = cluster.types.map((counts) => countsRow(typeName(counts.type), counts));
   const partitions = cluster.partitions.map(({ name, types: own }) =>
     h("li", {}, h("span", {}, name), h("span", {}, own.map(({ type, free }) => h("span", { class: free ? "pill good" : "pill" }, `${typeName(type)} ${number(free)}`))))
   );
-  return card(
+  const element = card(
     cluster.name,
     cluster.stale && h("span", { class: "pill bad" }, t("stale since {0}", moment(cluster.stale_since))),
     headline(cluster.free, cluster.total, cluster.stale),
@@ -51,13 +54,15 @@ function clusterCard(cluster) {
     queueOf(cluster),
     partitions.length > 0 && [h("h3", {}, t("Free by partition")), h("ul", { class: "partitions" }, partitions)]
   );
+  element.classList.toggle("stale", cluster.stale);
+  return element;
 }
 
 /**
  * Many servers share one card, which would otherwise push the map out of sight.
  * @param {LiveCluster[]} clusters
  */
-function cardsOf(clusters) {
+export function clusterCards(clusters) {
   const servers = clusters.filter(({ kind }) => kind === "server");
   if (servers.length <= mostServerCards) {
     return clusters.map(clusterCard);
@@ -113,48 +118,29 @@ function obstacles(clusters) {
 }
 
 /** @param {Page} page */
-export function showFree({ root, session, signal }) {
-  const freshness = h("span", { class: "pill", id: "age" }, t("Loading…"));
-  const [trouble, cards, blocked, warnings] = ["stack", "clusters", "pair", "stack"].map((kind) => h("div", { class: kind }));
-  const [fit, map] = [fitForm(signal), gpuMap(session)];
-  const details = h("div", { class: "stack", hidden: true }, h("div", { class: "stack overview" }, cards, fit.element), map.element, blocked, warnings);
-  fill(root, h("div", { class: "title" }, h("h1", {}, t("Free now")), freshness), h("div", { class: "stack" }, trouble, details));
-
-  let takenAt = NaN;
-  let isStale = false;
-  let drawn = "";
-  const showAge = () => {
-    const seconds = (Date.now() - takenAt) / 1000;
-    const isOld = isStale || seconds > 3 * session.poll_seconds + 10;
-    freshness.className = `pill ${isOld ? "bad" : "good"}`;
-    freshness.hidden = Number.isNaN(seconds);
-    freshness.textContent = isOld ? t("Stale: {0} old", age(seconds)) : t("Live: {0} old", age(seconds));
-  };
-  const refresh = async () => {
+export function showFree(page) {
+  const { session, signal } = page;
+  const [filters, cards, blocked] = ["stack", "clusters", "pair"].map((kind) => h("div", { class: kind }));
+  const [fit, map] = [fitForm(signal), gpuMap(session, signal)];
+  const details = h("div", { class: "stack", hidden: true }, filters, h("div", { class: "stack overview" }, cards, fit.element), map.element, blocked);
+  const offer = drawer((/** @type {string[]} */ names) => fill(filters, liveClusterField(names.map((name) => ({ name })))));
+  const draw = drawer((/** @type {LiveCluster[]} */ clusters) => {
+    details.hidden = false;
+    fill(cards, clusterCards(clusters));
+    fill(blocked, obstacles(clusters));
+    fit.offerChoices(clusters);
+    map.update(clusters);
+  });
+  liveView(page, t("Free now"), details, async () => {
     try {
       /** @type {{clusters: LiveCluster[], warnings: string[], age: number}} */
       const reply = await get("map", { cluster: "all", full: true }, signal);
-      takenAt = Date.now() - 1000 * reply.age;
-      isStale = reply.clusters.some((cluster) => cluster.stale);
-      const isUrgent = (/** @type {string} */ warning) => warning.includes("stale data");
-      fill(trouble, reply.warnings.filter(isUrgent).map(problem));
-      fill(warnings, cautions(reply.warnings.filter((warning) => !isUrgent(warning))));
-      details.hidden = false;
-      const latest = JSON.stringify(reply.clusters);
-      if (latest !== drawn) {
-        drawn = latest;
-        fill(cards, cardsOf(reply.clusters));
-        fill(blocked, obstacles(reply.clusters));
-        fit.update(reply.clusters);
-        map.update(reply.clusters);
-      }
-    } catch (error) {
-      isStale = true;
-      fill(trouble, problem(error), session.login === "link" && h("a", { href: "servers" }, t("Add a server")));
+      offer(reply.clusters.map(({ name }) => name).sort());
+      draw(chosenAmong(reply.clusters));
+      return reply;
+    } finally {
+      // Limits and the queue can change the verdict while the map stays the same.
+      await fit.refresh();
     }
-    showAge();
-  };
-  repeat(signal, Math.min(session.poll_seconds, 5), refresh).catch(reportError);
-  const ticker = setInterval(showAge, 1000);
-  signal.addEventListener("abort", () => clearInterval(ticker));
+  });
 }

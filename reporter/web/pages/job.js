@@ -1,60 +1,97 @@
-// One job: what it held, and what it made of that.
+// One job: why it waits, what it held, and what it made of that.
 
 import { chosen } from "./address.js";
-import { get, link } from "./api.js";
+import { get, repeat } from "./api.js";
 import { stackedChart } from "./charts.js";
 import { fill, h } from "./dom.js";
-import { age, clockIn, hours, memory, moment, number, percent, typeName, unknown } from "./format.js";
+import { age, clockIn, hours, memory, moment, money, number, percent, typeName, unknown } from "./format.js";
+import { endOf, runTable } from "./job_list.js";
 import { fromServer, t } from "./language.js";
-import { card, cautions, nothing, table, tiles } from "./widgets.js";
+import { recordedOn, timelineAddress } from "./links.js";
+import { pendingTable } from "./pending.js";
+import { card, cautions, loader, nothing, table, tiles } from "./widgets.js";
+
+const mostRunsInFull = 4;
 
 /**
  * @param {NonNullable<JudgedRun["use_over_time"]>} use
- * @param {Page} page
+ * @param {Session} session
+ * @param {AbortSignal} signal
  */
-function plotOf({ start, step_seconds: step, utilisation }, { session, signal }) {
+function plotOf({ start, step_seconds: step, utilisation }, session, signal) {
   const clock = clockIn(session.timezone, step * utilisation.length > 86400 ? { dateStyle: "short", timeStyle: "short" } : { timeStyle: step < 60 ? "medium" : "short" }, "sv");
   const times = utilisation.map((_, place) => clock.format(Date.parse(start) + 1000 * step * place));
   return stackedChart(t("Use over time"), "%", times, [{ label: t("Utilisation"), values: utilisation, colour: "--used" }], signal);
 }
 
+/** @param {JudgedRun} run */
+function factsOf(run) {
+  /** @type {[string, Content][]} */
+  const facts = [
+    [t("Name"), run.name],
+    [t("Cluster"), run.cluster],
+    [t("User"), run.user],
+    [t("Account"), run.account],
+    [t("Partition"), run.partition],
+    ["QOS", run.qos],
+    [t("State"), run.state ?? t("unknown")],
+    [t("Waited"), run.wait_seconds !== null && age(run.wait_seconds)],
+    [t("Start"), moment(run.start)],
+    [t("End"), endOf(run)],
+  ];
+  return h("dl", { class: "facts" }, facts.map(([label, value]) => value && h("div", {}, h("dt", {}, label), h("dd", {}, value))));
+}
+
 /**
  * @param {JudgedRun} run
- * @param {Page} page
+ * @param {Session} session
+ * @param {AbortSignal} signal
  */
-function runOf(run, page) {
+function runOf(run, session, signal) {
   const findings = run.findings?.length
     ? h("ul", { id: "findings" }, run.findings.map(({ text }) => h("li", {}, fromServer(text))))
-    : nothing(run.findings ? t("Nothing stands out.") : t("Too little was measured to tell."));
-  const gpus = run.nodes.flatMap(({ name, devices }) => devices.map((device) => ({ node: name, ...device })));
-  /** @type {[string, (gpu: (typeof gpus)[number]) => Content, string?][]} */
+    : h("p", { class: "faint" }, run.findings ? t("Nothing stands out.") : t("Too little was measured to tell."));
+  const gpus = run.nodes.flatMap(({ name, devices }) => devices.map((device) => ({ node: name ?? "", ...device })));
+  const place = recordedOn(run.cluster, session);
+  /** @type {Column<(typeof gpus)[number]>[]} */
   const columns = [
-    [t("GPU"), (gpu) => h("a", { href: link("timeline", { cluster: chosen("cluster"), node: gpu.node, day: run.start?.slice(0, 10) }) }, `${gpu.node}:${gpu.index}`)],
+    [t("GPU"), (gpu) => h("a", { href: timelineAddress(gpu.node, place, run.start?.slice(0, 10)) }, `${gpu.node}:${gpu.index}`)],
     [t("Type"), (gpu) => typeName(gpu.type)],
     [t("Utilisation"), (gpu) => percent(gpu.utilisation), "number"],
     [t("Peak memory"), (gpu) => memory(gpu.peak_memory_mib), "number"],
   ];
-  const length = run.start && run.end ? age((Date.parse(run.end) - Date.parse(run.start)) / 1000) : run.state;
   return [
-    h("p", {}, [run.display_id, run.name, run.user, moment(run.start), length].filter(Boolean).join(" · ")),
+    card(run.display_id, null, factsOf(run)),
     tiles([
       [t("GPU-hours held"), hours(run.gpu_hours)],
+      run.cost !== undefined && [t("Cost"), money(run.cost)],
       [t("Mean utilisation"), percent(run.utilisation), `${t("Measured")} ${percent(100 * run.measured_share)}`],
       [t("Idle GPU-hours"), hours(run.idle_gpu_hours)],
       [t("Energy"), run.energy_kwh === null ? unknown : `${number(run.energy_kwh, 3)} kWh`, `${t("Measured")} ${percent(100 * run.energy_measured_share)}`],
     ]),
     card(t("Findings"), null, findings),
-    run.use_over_time && card(t("Use over time"), null, plotOf(run.use_over_time, page)),
-    gpus.length > 0 && card(t("GPUs"), null, table(columns, gpus)),
+    run.use_over_time && card(t("Use over time"), null, plotOf(run.use_over_time, session, signal)),
+    gpus.length > 0 && card(t("GPUs held"), null, table(columns, gpus)),
   ];
 }
 
 /** @param {Page} page */
-export async function showJob(page) {
-  const mostRuns = 10;
-  /** @type {{jobs: JudgedRun[], warnings: string[]}} */
-  const { jobs, warnings } = await get("job", { job: chosen("id"), cluster: chosen("cluster") }, page.signal);
-  const runs = jobs.slice(-mostRuns).map((run) => runOf(run, page));
-  const note = jobs.length === 0 ? nothing(t("It has not started yet.")) : jobs.length > mostRuns && nothing(t("These are its last {0} runs.", String(mostRuns)));
-  fill(page.root, h("h1", {}, `${t("Job")} ${chosen("id")}`), h("div", { class: "stack" }, note, runs, cautions(warnings)));
+export async function showJob({ root, session, signal: viewSignal }) {
+  const results = h("div", { class: "stack" });
+  let isOver = false;
+  const load = loader(results, viewSignal, async (signal) => {
+    /** @type {{jobs: JudgedRun[], pending?: PendingJob[], warnings: string[]}} */
+    const { jobs, pending = [], warnings } = await get("job", { job: chosen("id"), cluster: chosen("cluster") }, signal);
+    const runs = jobs.filter((run) => !chosen("of") || run.cluster === chosen("of"));
+    isOver = pending.length === 0 && runs.every((run) => run.end !== null);
+    const isArray = runs.some((run) => run.display_id !== runs[0].display_id);
+    return [
+      pending.length > 0 && card(t("Pending"), null, pendingTable(pending)),
+      isArray && runs.length > mostRunsInFull ? card(t("Jobs"), null, runTable(runs, session)) : runs.map((run) => runOf(run, session, signal)),
+      runs.length + pending.length === 0 && nothing(t("It has not started yet.")),
+      cautions(warnings),
+    ];
+  });
+  fill(root, h("h1", {}, `${t("Job")} ${chosen("id")}`), results);
+  await repeat(viewSignal, session.poll_seconds, () => (isOver ? undefined : load(true)));
 }

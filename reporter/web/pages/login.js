@@ -1,5 +1,6 @@
 import { post } from "./api.js";
 import { fill, h } from "./dom.js";
+import { keepTyping } from "./forms.js";
 import { t } from "./language.js";
 import { card, field, nothing, problem } from "./widgets.js";
 
@@ -25,6 +26,7 @@ export function loginForm(session, onLogin) {
   const button = h("button", { class: "main" }, t("Log in"));
   const message = h("div");
   const form = h("form", { class: "stack", method: "post" }, field(t("User name"), user), field(t("Password"), password), message, button);
+  keepTyping(form, "login");
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
     button.disabled = true;

@@ -1,10 +1,10 @@
 // Every node, with a cell for each of its GPUs.
 
 import { chosen, remember } from "./address.js";
-import { link } from "./api.js";
 import { fill, h } from "./dom.js";
-import { memory, number, percent, typeName, unknown } from "./format.js";
+import { memory, moment, number, percent, typeName, unknown } from "./format.js";
 import { fromServer, t } from "./language.js";
+import { jobLink, timelineAddress } from "./links.js";
 import { bar, card, dialog, legend, nothing, table } from "./widgets.js";
 
 // With more nodes than this, they are drawn small, so that a large cluster is still one look.
@@ -19,36 +19,37 @@ const holdersOf = (gpu) => gpu.holders.map((holder) => `${holder.user} (${holder
 /**
  * @param {LiveCluster} cluster
  * @param {LiveNode} node
- * @param {Session} session
  */
-function showNode(cluster, node, session) {
+function nodeDetails(cluster, node) {
   const nameOf = (/** @type {string} */ id) => cluster.jobs?.find((job) => job.display_id === id)?.name;
   const meter = (/** @type {number | null} */ part, /** @type {number | null} */ whole, /** @type {string} */ text) =>
     part === null ? unknown : h("div", { class: "meter" }, bar([["used", part]], whole ?? Infinity), text);
   const facts = [
+    cluster.name,
     node.state,
     node.cpus_free !== null && t("{0} CPUs and {1} left", number(node.cpus_free), memory(node.memory_free_mib)),
     node.partitions.join(", "),
     node.reservation && t("free in your reservation {0}", node.reservation),
   ];
-  const history = link("timeline", { node: node.name, cluster: session.peers.includes(cluster.name) && cluster.name });
-  dialog(
-    node.name,
+  const holders = (/** @type {LiveGpu} */ gpu) =>
+    gpu.holders.map(({ user, job, display_id: id }) => h("div", {}, `${user} (`, job === null ? id : jobLink(id, { cluster: cluster.name }), ")"));
+  return [
+    cluster.stale && h("p", { class: "notice bad" }, t("stale since {0}", moment(cluster.stale_since))),
     h("p", { class: "faint" }, facts.filter(Boolean).join(" · ")),
     node.reason && h("p", { class: "notice" }, fromServer(node.reason)),
     table(
       [
-        [t("GPU"), (gpu) => String(gpu.index ?? unknown)],
+        [t("Index"), (gpu) => String(gpu.index ?? unknown)],
         [t("Type"), (gpu) => typeName(gpu.type)],
-        [t("Held by"), (gpu) => holdersOf(gpu) || statusOf(gpu)],
+        [t("Held by"), (gpu) => (gpu.holders.length ? holders(gpu) : statusOf(gpu))],
         [t("Name"), (gpu) => gpu.holders.map((holder) => nameOf(holder.display_id)).join(", "), "text"],
         [t("Utilisation"), (gpu) => meter(gpu.utilisation, 100, percent(gpu.utilisation))],
-        [t("Memory"), (gpu) => meter(gpu.memory_used_mib, gpu.memory_total_mib, memory(gpu.memory_used_mib))],
+        [t("GPU memory"), (gpu) => meter(gpu.memory_used_mib, gpu.memory_total_mib, memory(gpu.memory_used_mib))],
       ],
       node.gpus
     ),
-    h("p", {}, h("a", { href: history }, t("Timeline of this node")))
-  );
+    h("p", {}, h("a", { href: timelineAddress(node.name, { cluster: cluster.name }) }, t("Timeline of this node"))),
+  ];
 }
 
 /**
@@ -70,7 +71,7 @@ function nodeTile(cluster, node, session, rows) {
   const label = `${node.name}: ${t("{0} of {1} free", free, node.gpus.length)}`;
   return h(
     "button",
-    { class: "node", "data-key": `${cluster.name}/${node.name}`, "aria-label": label, onclick: () => showNode(cluster, node, session) },
+    { class: "node", "data-key": `${cluster.name}/${node.name}`, "aria-label": label },
     h("span", {}, h("b", {}, node.name), h("small", {}, [...new Set(node.gpus.map((gpu) => typeName(gpu.type)))].join(", "))),
     rows ?? [h("span", { class: "cells" }, cells), h("small", {}, [...users].join(", ") || (node.reservation && t("free in your reservation {0}", node.reservation)) || fromServer(node.reason ?? "") || "\u00a0")]
   );
@@ -82,33 +83,70 @@ function nodeTile(cluster, node, session, rows) {
  */
 function gpuRows(node) {
   const rows = node.gpus.map((gpu) => [
+    h("small", { title: t("Index") }, String(gpu.index ?? unknown)),
     h("i", { class: `cell ${gpu.sick ? "sick" : gpu.status}` }),
     bar([["used", gpu.utilisation ?? 0]], 100),
     h("small", { title: t("Utilisation") }, percent(gpu.utilisation)),
     bar([["used", gpu.memory_used_mib ?? 0]], gpu.memory_total_mib ?? Infinity),
-    h("small", { title: t("Memory") }, memory(gpu.memory_used_mib)),
+    h("small", { title: t("GPU memory") }, memory(gpu.memory_used_mib)),
     h("small", {}, [...new Set(gpu.holders.map((holder) => holder.user))].join(", ") || statusOf(gpu)),
   ]);
   return h("span", { class: "gpu-rows" }, rows);
 }
 
 /**
- * @param {LiveNode} node
+ * @param {LiveCluster} cluster
  * @param {string} search
  */
-function matches(node, search) {
-  const ofGpus = node.gpus.flatMap((gpu) => [gpu.type, gpu.status, statusOf(gpu), holdersOf(gpu)]);
-  const text = [node.name, ...node.partitions, ...ofGpus].join(" ").toLowerCase();
-  return search.toLowerCase().split(/\s+/).every((word) => text.includes(word));
+function nodesMatching(cluster, search) {
+  const words = search.toLowerCase().split(/\s+/).filter(Boolean);
+  const jobs = new Map(cluster.jobs?.map((job) => [job.display_id, job]));
+  const ofJob = (/** @type {LiveGpu["holders"][number]} */ holder) => [holder.user, holder.job, holder.display_id, jobs.get(holder.display_id)?.name];
+  const textOf = (/** @type {LiveNode} */ node) =>
+    [node.name, node.partitions, node.gpus.map((gpu) => [gpu.type, gpu.status, statusOf(gpu), gpu.holders.map(ofJob)])].flat(4).join(" ").toLowerCase();
+  return cluster.nodes.filter((node) => {
+    const text = words.length ? textOf(node) : "";
+    return words.every((word) => text.includes(word));
+  });
 }
 
-/** @param {Session} session */
-export function gpuMap(session) {
+/**
+ * The node that the address names is shown in a dialog, which follows the map.
+ * @param {AbortSignal} signal
+ */
+function nodeDialog(signal) {
+  const content = h("div");
+  /** @type {HTMLDialogElement | null} */
+  let box = null;
+  return (/** @type {LiveCluster[]} */ clusters) => {
+    const [cluster] = clusters.filter(({ name }) => chosen("show").startsWith(`${name}/`));
+    const name = chosen("show").slice(chosen("show").lastIndexOf("/") + 1);
+    const node = cluster?.nodes.find((one) => one.name === name);
+    if (chosen("show") && !signal.aborted) {
+      fill(content, node ? nodeDetails(cluster, node) : h("p", { class: "notice bad" }, cluster?.error ? fromServer(cluster.error) : t("This node is not listed now.")));
+      if (!box?.open) {
+        box = dialog(name, content);
+        box.addEventListener("close", () => signal.aborted || box?.open || remember({ show: "" }));
+      }
+    }
+  };
+}
+
+/**
+ * @param {Session} session
+ * @param {AbortSignal} signal
+ */
+export function gpuMap(session, signal) {
   /** @type {LiveCluster[]} */
   let clusters = [];
-  const body = h("div", { class: "stack", id: "map" });
+  const showNode = nodeDialog(signal);
+  const onclick = (/** @type {any} */ event) => {
+    remember({ show: event.target.closest(".node")?.dataset.key });
+    showNode(clusters);
+  };
+  const body = h("div", { class: "stack", id: "map", onclick });
   const draw = () => {
-    const found = (/** @type {LiveCluster} */ cluster) => cluster.nodes.filter((node) => matches(node, chosen("find")));
+    const found = (/** @type {LiveCluster} */ cluster) => nodesMatching(cluster, chosen("find"));
     const servers = clusters.filter(({ kind }) => kind === "server").sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }));
     const serverTiles = servers.flatMap((server) => found(server).map((node) => nodeTile(server, node, session, gpuRows(node))));
     const parts = clusters.filter(({ kind }) => kind === "slurm").flatMap((cluster) => {
@@ -139,6 +177,7 @@ export function gpuMap(session) {
     update(latest) {
       clusters = latest;
       draw();
+      showNode(clusters);
     },
   };
 }

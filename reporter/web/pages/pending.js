@@ -1,18 +1,20 @@
 // The jobs that wait for GPUs: why, and until when.
 
 import { chosen, remember } from "./address.js";
-import { get, repeat } from "./api.js";
+import { get } from "./api.js";
 import { stackedChart } from "./charts.js";
-import { fill, h } from "./dom.js";
+import { h } from "./dom.js";
 import { csvLink } from "./filters.js";
 import { age, count, moment, number, unknown } from "./format.js";
 import { fromServer, t } from "./language.js";
-import { card, cautions, loader, nothing, table, tiles, toggle } from "./widgets.js";
+import { jobLink } from "./links.js";
+import { chosenAmong, liveClusterField, liveView } from "./live.js";
+import { card, command, field, loader, nothing, table, tiles, toggle } from "./widgets.js";
 
-const mostListed = 200;
+const filters = ["user", "account", "partition", "qos", "type"];
 
 /** @param {Forecast} forecast */
-export function startOf(forecast) {
+function startOf(forecast) {
   const detail = (/** @type {string} */ text) => h("div", { class: "faint" }, text);
   return [
     moment(forecast.expected_start),
@@ -22,14 +24,12 @@ export function startOf(forecast) {
   ];
 }
 
-/**
- * @param {PendingJob[]} jobs
- * @param {boolean} withCluster
- */
-const jobTable = (jobs, withCluster) =>
-  table(
+/** @param {PendingJob[]} jobs */
+export function pendingTable(jobs) {
+  const withCluster = jobs.some((job) => job.cluster !== jobs[0].cluster);
+  return table(
     [
-      [t("Job"), (job) => [withCluster && `${job.cluster} `, h("b", {}, job.display_id), h("div", { class: "faint" }, job.name)], "text"],
+      [t("Job"), (job) => [withCluster && `${job.cluster} `, jobLink(job.display_id, { cluster: job.cluster }), h("div", { class: "faint" }, job.name)], "text"],
       [t("User"), (job) => job.user],
       [t("GPUs"), (job) => `${job.tasks > 1 ? `${number(job.tasks)} × ` : ""}${count(job.gpus)} ${job.type ?? ""}`],
       [t("Waited"), (job) => (job.wait_seconds === null ? "" : age(job.wait_seconds)), "number"],
@@ -39,13 +39,14 @@ const jobTable = (jobs, withCluster) =>
         t("Reason"),
         (job) => [
           fromServer(job.explanation),
-          job.suggestions.map(({ change, command }) => h("div", {}, t("It would start now {0}.", fromServer(change)), " ", command && h("code", {}, command))),
+          job.suggestions.map(({ change, command: line }) => h("div", {}, t("It would start now {0}.", fromServer(change)), line && command(line))),
         ],
-        "text",
+        "text long",
       ],
     ],
     jobs
   );
+}
 
 /**
  * @param {PendingJob[]} jobs
@@ -64,41 +65,59 @@ function startChart(jobs, signal) {
   return stackedChart(t("When they are expected to start"), t("Jobs"), labels, [{ label: t("Jobs and arrays"), values, colour: "--used" }], signal);
 }
 
+/**
+ * @param {PendingJob[]} pending
+ * @param {Query} query
+ * @param {AbortSignal} signal
+ */
+function queueOf(pending, query, signal) {
+  if (pending.length === 0) {
+    return nothing(t("No such GPU job is pending."));
+  }
+  const sum = (/** @type {(job: PendingJob) => number} */ part) => pending.reduce((all, job) => all + part(job), 0);
+  const longest = pending.reduce((most, job) => Math.max(most, job.wait_seconds ?? -1), -1);
+  const chart = startChart(pending, signal);
+  return [
+    tiles([
+      [t("Jobs"), number(sum((job) => job.tasks))],
+      [t("GPUs asked for"), count(sum((job) => job.tasks * (job.gpus ?? 0)))],
+      [t("Longest wait"), longest < 0 ? unknown : age(longest)],
+      [t("Can never start"), number(sum((job) => (job.can_start ? 0 : job.tasks)))],
+    ]),
+    card(t("In the order of the queue"), csvLink("pending", query), pendingTable(pending)),
+    chart && card(t("When they are expected to start"), null, chart),
+  ];
+}
+
 /** @param {Page} page */
-export async function showPending({ root, session, signal: viewSignal }) {
+export async function showPending(page) {
+  /** @type {LiveCluster[]} */
+  const clusters = (await get("free", { cluster: "all", summary: true }, page.signal).catch(() => ({ clusters: [] }))).clusters;
+  const shown = chosenAmong(clusters);
   const results = h("div", { class: "stack" });
-  const load = loader(results, viewSignal, async (signal) => {
-    const query = { cluster: "all", me: chosen("whose") === "mine" };
-    /** @type {{pending: PendingJob[], warnings: string[]}} */
-    const { pending, warnings } = await get("pending", query, signal);
-    if (pending.length === 0) {
-      return [nothing(t("No such GPU job is pending.")), cautions(warnings)];
+  const choose = (/** @type {Query} */ changes) => {
+    remember(changes, true);
+    refresh();
+  };
+  const labels = [t("User"), t("Account"), t("Partition"), "QOS", t("Type")];
+  const fields = filters.map((name, i) =>
+    field(labels[i], h("input", { name, value: chosen(name), size: 10, placeholder: t("All"), onchange: (event) => choose({ [name]: event.target.value.trim() }) }))
+  );
+  const whose = toggle("whose", t("Jobs"), [["", t("Everyone")], ["mine", t("Mine")]], chosen("whose"), (value) => choose({ whose: value }));
+  const bar = h("div", { class: "filters" }, liveClusterField(clusters), fields, page.session.user && whose);
+  /** @type {(signal: AbortSignal) => Content} */
+  let draw = () => null;
+  const load = loader(results, page.signal, async (signal) => draw(signal));
+  /** @type {() => Promise<void>} */
+  const refresh = liveView(page, t("Pending"), [bar, results], async () => {
+    const asked = location.search;
+    const narrowing = { ...Object.fromEntries(filters.map((name) => [name, chosen(name)])), ...(chosen("whose") === "mine" && { me: true, user: "" }) };
+    const query = { cluster: shown.length === 1 ? shown[0].name : "all", ...narrowing };
+    const reply = await get("pending", query, page.signal);
+    if (asked === location.search) {
+      draw = (signal) => queueOf(reply.pending, query, signal);
+      await load(true);
     }
-    const sum = (/** @type {(job: PendingJob) => number} */ part) => pending.reduce((all, job) => all + part(job), 0);
-    const longest = pending.reduce((most, job) => Math.max(most, job.wait_seconds ?? -1), -1);
-    const chart = startChart(pending, signal);
-    return [
-      tiles([
-        [t("Jobs"), number(sum((job) => job.tasks))],
-        [t("GPUs asked for"), count(sum((job) => job.tasks * (job.gpus ?? 0)))],
-        [t("Longest wait"), longest < 0 ? unknown : age(longest)],
-        [t("Can never start"), number(sum((job) => (job.can_start ? 0 : job.tasks)))],
-      ]),
-      card(
-        t("In the order of the queue"),
-        csvLink("pending", query),
-        jobTable(pending.slice(0, mostListed), pending.some((job) => job.cluster !== pending[0].cluster)),
-        pending.length > mostListed && h("p", { class: "faint" }, t("The CSV file has all {0}.", number(pending.length)))
-      ),
-      chart && card(t("When they are expected to start"), null, chart),
-      cautions(warnings),
-    ];
+    return reply;
   });
-  const whose = toggle("whose", t("Jobs"), [["", t("Everyone")], ["mine", t("Mine")]], chosen("whose"), (value) => {
-    remember({ whose: value }, true);
-    load();
-  });
-  fill(root, h("h1", {}, t("Pending")), session.user && h("div", { class: "filters" }, whose), results);
-  // Not while a command is selected, to be copied.
-  await repeat(viewSignal, session.poll_seconds, () => (getSelection()?.type === "Range" ? undefined : load()));
 }

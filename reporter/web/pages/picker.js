@@ -3,7 +3,7 @@
 import { fill, h } from "./dom.js";
 import { t } from "./language.js";
 
-const mostShown = 200;
+const listedAtOnce = 200;
 
 /** @typedef {{value: string, label: string, hint?: string}} Choice */
 
@@ -17,6 +17,8 @@ export function picker(name, choices, first, onChange) {
   let current = first;
   let shown = choices;
   let active = 0;
+  let isSearching = false;
+  let listed = listedAtOnce;
   const list = h("ul", { role: "listbox", id: `${name}-list`, hidden: true, tabindex: -1 });
   /** @type {HTMLInputElement} */
   const input = h("input", {
@@ -31,7 +33,12 @@ export function picker(name, choices, first, onChange) {
     "aria-expanded": "false",
     "aria-autocomplete": "list",
     onfocus: () => input.select(),
-    onclick: () => open(""),
+    onclick: () => list.hidden && open(""),
+    // A search replaces the name that is shown, wherever the caret is.
+    onbeforeinput: () => {
+      input.value = isSearching ? input.value : "";
+      isSearching = true;
+    },
     oninput: () => open(input.value),
     onblur: close,
     onkeydown: takeKey,
@@ -41,7 +48,9 @@ export function picker(name, choices, first, onChange) {
   function open(search) {
     const place = (/** @type {Choice} */ choice) => choice.label.toLowerCase().indexOf(search.trim().toLowerCase());
     const found = choices.filter((choice) => place(choice) >= 0);
-    shown = found.sort((a, b) => place(a) - place(b)).slice(0, mostShown);
+    shown = found.sort((a, b) => place(a) - place(b));
+    listed = listedAtOnce;
+    list.scrollTop = 0;
     list.hidden = false;
     input.setAttribute("aria-expanded", "true");
     mark(search ? 0 : Math.max(shown.findIndex((choice) => choice.value === current.value), 0));
@@ -50,7 +59,12 @@ export function picker(name, choices, first, onChange) {
   /** @param {number} place */
   function mark(place) {
     active = place;
-    const items = shown.map((choice, i) => {
+    listed = Math.max(listed, active + 1);
+    draw()[active]?.scrollIntoView({ block: "nearest" });
+  }
+
+  function draw() {
+    const items = shown.slice(0, listed).map((choice, i) => {
       const attributes = { role: "option", id: `${name}-${i}`, "aria-selected": String(i === active) };
       const onclick = (/** @type {Event} */ event) => {
         // The label around the picker would pass the click on to the input, and open the list again.
@@ -61,12 +75,13 @@ export function picker(name, choices, first, onChange) {
     });
     fill(list, items.length ? items : h("li", { class: "faint" }, t("No match")));
     input.setAttribute("aria-activedescendant", `${name}-${active}`);
-    items[active]?.scrollIntoView({ block: "nearest" });
+    return items;
   }
 
   function close() {
     list.hidden = true;
     input.value = current.label;
+    isSearching = false;
     input.setAttribute("aria-expanded", "false");
     input.removeAttribute("aria-activedescendant");
   }
@@ -91,6 +106,12 @@ export function picker(name, choices, first, onChange) {
     }
   }
 
+  list.addEventListener("scroll", () => {
+    if (listed < shown.length && list.scrollTop + 2 * list.clientHeight > list.scrollHeight) {
+      listed *= 2;
+      draw();
+    }
+  });
   list.addEventListener("mousedown", (event) => event.preventDefault());
   return h("div", { class: "picker" }, input, list);
 }

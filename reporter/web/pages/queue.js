@@ -2,11 +2,10 @@ import { chosen, go } from "./address.js";
 import { get, link, post, repeat } from "./api.js";
 import { fill, h } from "./dom.js";
 import { moment } from "./format.js";
-import { actionButton, follower, form, noServers, textField } from "./forms.js";
+import { actionButton, ask, follower, form, noServers, textField } from "./forms.js";
 import { t } from "./language.js";
+import { jobLink } from "./links.js";
 import { card, cautions, dialog, field, nothing, select, table } from "./widgets.js";
-
-const mostListed = 200;
 
 /** @param {QueueJob} job */
 function stateOf({ state }) {
@@ -46,6 +45,7 @@ function queueOf(server, signal) {
     t("Add a job"),
     null,
     form(
+      `job ${server}`,
       t("Add"),
       (values) => change("add", { ...values, command: values.command.replace(/\r\n/g, "\n") }),
       h("div", { class: "whole" }, field(t("Command"), h("textarea", { name: "command", rows: 3, required: true, spellcheck: "false" }))),
@@ -55,20 +55,23 @@ function queueOf(server, signal) {
       textField(t("Name"), "name")
     )
   );
+  const askToCancel = (/** @type {number} */ id) =>
+    ask(`${t("Job")} ${id}`, h("p", {}, t("It is running. Cancelling ends all its processes, and it cannot be resumed.")), t("Cancel the job"), () => change("cancel", { job: String(id) }));
   /** @param {QueueJob} job */
   const tools = ({ id, state, start }) =>
     h(
       "div",
       { class: "tools row-tools" },
       start && h("button", { "data-key": `log ${id}`, onclick: () => showLog(server, id) }, t("Log")),
-      (state === "waiting" || state === "running") && actionButton(t("Cancel"), `cancel ${id}`, message, () => change("cancel", { job: String(id) }))
+      state === "waiting" && actionButton(t("Cancel"), `cancel ${id}`, message, () => change("cancel", { job: String(id), only_if_waiting: true })),
+      state === "running" && h("button", { "data-key": `cancel ${id}`, onclick: () => askToCancel(id) }, t("Cancel"))
     );
   /** @param {QueueStatus} queue */
   function draw({ installed, running, directory, jobs, warnings }) {
     adding.hidden = !installed;
     if (!installed) {
       const place = textField(t("Queue directory"), "directory", { value: directory });
-      return card(t("This server has no queue yet"), null, form(t("Install"), (values) => change("install", values), place));
+      return card(t("This server has no queue yet"), null, form(`install ${server}`, t("Install"), (values) => change("install", values), place));
     }
     const controls = [
       h("span", { class: running ? "pill good" : "pill" }, running ? t("running") : t("stopped")),
@@ -77,16 +80,16 @@ function queueOf(server, signal) {
     ];
     const rows = table(
       [
-        [t("Job"), (job) => String(job.id), "number"],
+        [t("Job"), (job) => (job.start ? jobLink(String(job.id), { cluster: server }) : String(job.id)), "number"],
         [t("State"), stateOf],
-        [t("GPUs"), (job) => (job.start ? job.gpus.join(", ") : t("wants {0}", job.gpu_count))],
+        [t("GPU indices"), (job) => (job.start ? job.gpus.join(", ") : t("wants {0}", job.gpu_count))],
         [t("Start"), (job) => job.start && moment(job.start)],
         [t("End"), (job) => job.end && moment(job.end)],
         [t("Exit code"), (job) => String(job.exit_code ?? ""), "number"],
         [t("Command"), (job) => [job.name && h("b", {}, `${job.name}: `), job.command], "text"],
         ["", tools],
       ],
-      jobs.slice(-mostListed).reverse()
+      ["running", "waiting"].flatMap((state) => jobs.filter((job) => job.state === state)).concat(jobs.filter(({ state }) => state !== "running" && state !== "waiting").reverse())
     );
     return card(t("Jobs"), h("div", { class: "tools" }, controls), jobs.length ? rows : nothing(t("No jobs yet.")), cautions(warnings), message);
   }

@@ -1,8 +1,8 @@
 import { get, post, repeat } from "./api.js";
 import { fill, h } from "./dom.js";
-import { actionButton, follower, form, textField } from "./forms.js";
-import { fromServer, t } from "./language.js";
-import { card, dialog, field, nothing, select, table } from "./widgets.js";
+import { actionButton, ask, follower, form, textField } from "./forms.js";
+import { fromServer, says, t } from "./language.js";
+import { card, command, dialog, field, nothing, select, table } from "./widgets.js";
 
 /**
  * @param {Server | null} server
@@ -24,6 +24,7 @@ function editor(server, onChange) {
   const box = dialog(
     server ? server.alias : t("Add a server"),
     form(
+      `server ${server?.alias}`,
       t("Save"),
       save,
       textField(t("Alias"), "alias", { value: server?.alias, required: true, autofocus: true }),
@@ -40,26 +41,17 @@ function editor(server, onChange) {
   );
 }
 
-/**
- * @param {string} title
- * @param {Content} question
- * @param {string} label
- * @param {() => Promise<unknown>} work
- */
-function ask(title, question, label, work) {
-  const box = dialog(title, question, form(label, () => work().then(() => box.close())));
-}
-
 /** @param {string} server */
 async function checkHostKey(server) {
-  const { fingerprint } = await post("desk/servers/key", { server });
+  const { fingerprint, changed } = await post("desk/servers/key", { server });
   const question = [
+    changed && h("p", { class: "notice bad" }, t("This is not the key that the server had before. A new installation does that, and so does someone who intercepts the connection.")),
     h("p", {}, h("code", {}, fingerprint)),
     h("p", {}, t("Trust this key only if this command prints the same on the server:")),
-    h("p", {}, h("code", {}, "ssh-keygen -l -f /etc/ssh/ssh_host_ed25519_key.pub")),
+    command("for key in /etc/ssh/ssh_host_*.pub; do ssh-keygen -l -f $key; done"),
   ];
   if (fingerprint) {
-    ask(server, question, t("Trust"), () => post("desk/servers/trust", { server, fingerprint }));
+    ask(server, question, changed ? t("Replace the key") : t("Trust"), () => post("desk/servers/trust", { server, fingerprint, replace: changed }));
   }
 }
 
@@ -73,7 +65,7 @@ export function showServers({ root, signal }) {
     const look = (alias) =>
       get("free", { cluster: alias, summary: true }, signal).then(
         (reply) => reply.clusters[0],
-        (error) => ({ error: error.message.replace(`${alias}: `, "") })
+        (error) => ({ error: error.message })
       );
     return Promise.all(servers.map(async (server) => ({ ...server, live: await look(server.alias) })));
   };
@@ -81,8 +73,10 @@ export function showServers({ root, signal }) {
   const state = ({ alias, live }) =>
     live.error === null
       ? h("span", { class: live.free ? "pill good" : "pill" }, t("{0} of {1} free", live.free, live.total))
-      : live.error.includes("host key is not known")
-      ? actionButton(t("Check its host key"), `key ${alias}`, message, () => checkHostKey(alias))
+      : says(live.error, "host_key_unknown") || says(live.error, "host_key_changed")
+      ? [says(live.error, "host_key_changed") && h("span", { class: "pill bad" }, t("its host key has changed")), " ", actionButton(t("Check its host key"), `key ${alias}`, message, () => checkHostKey(alias))]
+      : says(live.error, "no_answer_yet")
+      ? h("span", { class: "pill" }, t("connecting"))
       : [h("span", { class: "pill bad" }, t("unreachable")), " ", fromServer(live.error)];
   /** @param {Server} server */
   const tools = (server) => {

@@ -63,7 +63,7 @@ interface LiveCluster extends Counts {
   partitions: { name: string; types: TypeCounts[] }[];
   reservations: { name: string; start: string; end: string; maintenance: boolean; nodes: string }[];
   nodes: LiveNode[];
-  jobs?: { id: number | null; display_id: string; name: string }[];
+  jobs?: { id: number | null; display_id: string; name: string; user: string; start: string | null }[];
 }
 
 interface Forecast {
@@ -79,15 +79,21 @@ interface FitOption {
   type: string | null;
   nodes: string[];
   command: string;
-  preempts: boolean;
-  note: string | null;
+  notes: string[];
 }
 
 interface FitCluster extends LiveCluster, Forecast {
   options?: FitOption[];
   alternatives?: FitOption[];
-  reasons?: { partition: string; reason: string }[];
-  earliest?: string | null;
+  explanation?: string[];
+  note?: string | null;
+}
+
+interface Fit {
+  verdict: "now" | "later" | "never" | "unknown";
+  headline: string;
+  clusters: FitCluster[];
+  warnings: string[];
 }
 
 interface PendingJob extends Forecast {
@@ -121,8 +127,35 @@ interface Budget {
   user?: string;
   account?: string;
   period: string;
-  gpu_hours: number;
-  used_gpu_hours: number;
+  from: string;
+  to: string;
+  gpu_hours: number | null;
+  unit: string;
+  limit: number;
+  used: number;
+  committed: number;
+  left: number;
+  complete: boolean;
+  used_up: boolean;
+  runs_out: string | null;
+  outlook: string;
+  by_day?: { day: string; used: number }[];
+}
+
+interface BillLine extends Numbers<"rate" | "amount"> {
+  kind: string;
+  item: string;
+  note: string | null;
+  account: string;
+  quantity: number;
+}
+
+interface Bill {
+  period: string;
+  closed: string | null;
+  currency: string | null;
+  statements: { account: string; total: number | null; complete: boolean; lines: BillLine[]; not_charged: { reason: string; gpu_hours: number }[] }[];
+  warnings: string[];
 }
 
 interface Waits extends Numbers<`${"median" | "p90" | "max"}_wait_seconds` | "size"> {
@@ -131,6 +164,8 @@ interface Waits extends Numbers<`${"median" | "p90" | "max"}_wait_seconds` | "si
   type: string | null;
   account: string | null;
   partition: string | null;
+  user: string | null;
+  qos: string | null;
 }
 
 interface Demand
@@ -151,12 +186,14 @@ interface Figures {
   idle_gpu_hours: number | null;
   measured_gpu_hours: number;
   measured_share: number;
+  cost?: number | null;
 }
 
-interface UsageRow extends Figures {
+type UsageKey = "user" | "account" | "type" | "partition" | "qos" | "state" | "node" | "gpu" | "cluster" | "day" | "week" | "month" | "quarter" | "year";
+
+interface UsageRow extends Figures, Record<UsageKey, string | null> {
   day: string;
-  user: string | null;
-  account: string | null;
+  capacity_share?: number | null;
   limited_to?: string | null;
   peak_gpus: number;
   peak_cpus: number | null;
@@ -164,7 +201,14 @@ interface UsageRow extends Figures {
   summed_cpus: number | null;
 }
 
-interface JobRun extends Figures {
+interface Ending {
+  end: string | null;
+  end_estimated: boolean;
+  end_lost?: boolean;
+}
+
+interface JobRun extends Figures, Ending {
+  state: string | null;
   cluster: string;
   display_id: string;
   name: string | null;
@@ -175,8 +219,10 @@ interface JobRun extends Figures {
 }
 
 interface JudgedRun extends JobRun {
-  end: string | null;
-  state: string | null;
+  account: string | null;
+  partition: string | null;
+  qos: string | null;
+  wait_seconds: number | null;
   energy_kwh: number | null;
   energy_measured_share: number;
   findings: { kind: string; text: string }[] | null;
@@ -195,20 +241,24 @@ interface Usage {
   total: UsageRow;
   rows: UsageRow[];
   jobs: JobRun[];
+  jobs_left_out: number;
+  currency?: string | null;
+  budgets?: Budget[];
   warnings: string[];
 }
 
-interface Holder {
+interface Holder extends Ending {
+  cluster: string;
   node: string;
   index: number | null;
   display_id: string;
   user: string;
   name: string | null;
   start: string;
-  end: string | null;
+  counted_until?: string;
 }
 
-interface Names {
+interface Names extends Record<"own_accounts" | "partitions" | "qos" | "states" | "types" | "groups", string[]> {
   clusters: string[];
   users: string[];
   accounts: string[];
@@ -264,6 +314,14 @@ interface Page {
   signal: AbortSignal;
 }
 
+interface Message {
+  code: string;
+  arguments: (Message | string)[];
+}
+
+// The cluster to ask, and for a peer, the name that its own history has for the one that is meant.
+type Place = { cluster: string; of?: string };
+type Column<Row> = [title: string, cell: (row: Row) => Content, kind?: string];
 type Content = Node | string | null | undefined | false | Content[];
 type Query = Record<string, string | number | boolean | null | undefined>;
 

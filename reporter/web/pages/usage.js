@@ -1,13 +1,16 @@
 import { chosen, remember } from "./address.js";
-import { get, link } from "./api.js";
+import { get } from "./api.js";
+import { ranking, usageKeys, usualFigures } from "./breakdown.js";
+import { budgetsCard } from "./budgets.js";
 import { dailyChart } from "./charts.js";
 import { fill, h } from "./dom.js";
-import { chosenQuery, clusterField, csvLink, loadNames, timeFields, whoField } from "./filters.js";
-import { count, hours, number, percent } from "./format.js";
+import { chosenQuery, clusterField, csvLink, jobFields, loadNames, timeFields, whoFields } from "./filters.js";
+import { count, hours, money, number, percent } from "./format.js";
+import { moreJobs, runTable } from "./job_list.js";
 import { t } from "./language.js";
-import { bar, card, cautions, loader, nothing, table, tiles, toggle } from "./widgets.js";
+import { card, cautions, field, loader, nothing, problem, select, table, tiles, toggle } from "./widgets.js";
 
-const mostRanked = 100;
+const firstJobs = 100;
 
 /**
  * @param {UsageRow[]} days
@@ -59,26 +62,33 @@ const dayTable = (days) =>
   );
 
 /**
- * @param {"user" | "account"} key
- * @param {UsageRow[]} rows
+ * @param {string} label
+ * @param {string} name
+ * @param {[string, string][]} choices the first of which holds if none is chosen
+ * @param {() => void} reload
  */
-function ranking(key, rows) {
-  const here = { ...Object.fromEntries(new URLSearchParams(location.search)), user: "", account: "" };
-  const name = (/** @type {UsageRow} */ row) =>
-    row.limited_to && key === "account" ? row.account : row[key] ? h("a", { href: link("usage", { ...here, [key]: row[key] }) }, row[key]) : t("(none)");
-  return [
-    table(
-      [
-        [key === "user" ? t("User") : t("Account"), name],
-        ["", (row) => bar([["used", row.gpu_hours ?? 0]], rows[0].gpu_hours ?? 0), "wide"],
-        [t("GPU-hours"), (row) => hours(row.gpu_hours, row.lower_bound), "number"],
-        [t("CPU-hours"), (row) => hours(row.cpu_hours, row.lower_bound), "number"],
-        [t("Jobs"), (row) => number(row.jobs), "number"],
-      ],
-      rows.slice(0, mostRanked)
-    ),
-    rows.length > mostRanked && h("p", { class: "faint" }, t("The CSV file has all {0}.", number(rows.length))),
-  ];
+const choice = (label, name, choices, reload) =>
+  field(
+    label,
+    select(name, choices, chosen(name), (value) => {
+      remember({ [name]: value });
+      reload();
+    })
+  );
+
+/**
+ * @param {Query} query
+ * @param {Session} session
+ * @param {() => void} reload
+ * @param {AbortSignal} signal
+ */
+async function jobList(query, session, reload, signal) {
+  /** @type {[string, string][]} */
+  const orders = [["", t("Do not list them")], ["-start", t("Latest first")], ["gpu-hours", t("GPU-hours")], ["cost", t("Cost")], ["wait", t("Waited")], ["idle", t("Idle GPU-hours")]];
+  const listed = { ...query, jobs: true, sort: chosen("sort") };
+  const draw = (/** @type {Usage} */ report) => [runTable(report.jobs, session), moreJobs(report, reload)];
+  const list = chosen("sort") && (await get("usage", { ...listed, top: chosen("top") || firstJobs }, signal).then(draw, problem));
+  return card(t("Jobs"), h("div", { class: "filters" }, choice(t("Order"), "sort", orders, reload), csvLink("usage", listed)), list);
 }
 
 /** @param {Page} page */
@@ -86,42 +96,41 @@ export async function showUsage(page) {
   const { root, session } = page;
   const names = await loadNames(page);
   const results = h("div", { class: "stack" });
+  /** @type {() => Promise<void>} */
   const load = loader(results, page.signal, async (signal) => {
     const query = { ...chosenQuery(session), all_jobs: chosen("jobs") === "all" };
-    const key = chosen("by") === "account" ? "account" : "user";
-    const [byDay, byKey] = [{ ...query, by: "day", peak: true }, { ...query, by: key }];
-    /** @type {Usage[]} */
-    const [days, ranked] = await Promise.all([get("usage", byDay, signal), get("usage", byKey, signal)]);
-    const { total } = days;
-    if (total.jobs === 0 && total.lower_bound) {
-      return [nothing(t("The history of this time is missing.")), cautions(days.warnings)];
-    }
+    const [byDay, byKey] = [{ ...query, by: "day", peak: true }, { ...query, by: [chosen("by") || "user", chosen("then")].filter(Boolean).join() }];
+    /** @type {[Usage, Usage, Content]} */
+    const [days, ranked, jobs] = await Promise.all([get("usage", byDay, signal), get("usage", byKey, signal), jobList(query, session, load, signal)]);
+    const { total, currency } = days;
+    const warnings = cautions([...days.warnings, ...ranked.warnings]);
     if (total.jobs === 0) {
-      return [nothing(query.all_jobs ? t("No jobs ran in this time.") : t("No GPU jobs ran in this time.")), cautions(days.warnings)];
+      const text = total.lower_bound ? t("The history of this time is missing.") : query.all_jobs ? t("No jobs ran in this time.") : t("No GPU jobs ran in this time.");
+      return [nothing(text), warnings];
     }
-    const by = toggle("by", t("Group by"), [["user", t("By user")], ["account", t("By account")]], key, (value) => {
-      remember({ by: value });
-      load();
-    });
+    const by = [choice(t("Group by"), "by", usageKeys(), load), choice(t("Then by"), "then", [["", t("(none)")], ...usageKeys()], load)];
     return [
       tiles([
         [t("GPU-hours"), hours(total.gpu_hours, total.lower_bound), total.provisional ? t("running jobs count up to now") : ""],
         [t("CPU-hours"), hours(total.cpu_hours, total.lower_bound)],
+        currency !== undefined && [t("Cost"), money(total.cost, currency)],
         [t("Jobs"), number(total.jobs)],
         [t("Mean utilisation"), percent(total.utilisation), t("{0} of the time was measured", percent(100 * total.measured_share))],
       ]),
       // A build without Chart.js has the table of days alone.
       typeof Chart === "function" ? charts(days.rows, signal) : null,
-      card(t("Who used it"), h("div", { class: "tools" }, by, csvLink("usage", byKey)), ranking(key, ranked.rows)),
+      card(t("Who used it"), h("div", { class: "filters" }, by, csvLink("usage", byKey)), ranking(ranked, session, usualFigures())),
       card(t("Day by day"), csvLink("usage", byDay), dayTable(days.rows)),
-      cautions(days.warnings),
+      jobs,
+      budgetsCard(days.budgets ?? []),
+      warnings,
     ];
   });
   const jobs = toggle("jobs", t("Jobs"), [["", t("GPU jobs")], ["all", t("All jobs")]], chosen("jobs"), (value) => {
     remember({ jobs: value }, true);
     load();
   });
-  const fields = [clusterField(names, session), whoField(names, session, load), timeFields(session, load), jobs];
-  fill(root, h("h1", {}, t("Usage")), h("div", { class: "filters" }, fields), results);
+  const fields = [clusterField(names, session), whoFields(names, session, load), timeFields(session, load), jobs];
+  fill(root, h("h1", {}, t("Usage")), h("div", { class: "filters" }, fields, jobFields(names, load)), results);
   await load();
 }

@@ -1,7 +1,9 @@
-import { get, link } from "./api.js";
+import { chosen, viewLink } from "./address.js";
+import { get } from "./api.js";
 import { fill, h } from "./dom.js";
-import { chosenQuery, clusterField, csvLink, loadNames, timeFields, whoField } from "./filters.js";
-import { hours, memory, moment, percent, unknown } from "./format.js";
+import { chosenQuery, clusterField, csvLink, jobFields, loadNames, timeFields, whoFields } from "./filters.js";
+import { hours, memory, percent } from "./format.js";
+import { jobColumns, moreJobs } from "./job_list.js";
 import { t } from "./language.js";
 import { bar, card, cautions, legend, loader, nothing, table, tiles } from "./widgets.js";
 
@@ -24,32 +26,25 @@ function figureColumns(rows) {
   ];
 }
 
-/** @param {JobRun} job */
-const jobLink = (job) => h("a", { href: link("job", { id: job.display_id, cluster: job.cluster }) }, job.display_id);
-
 /**
  * @param {Usage} report
+ * @param {Usage} listed which has the jobs
  * @param {Query} query
  * @param {Session} session
+ * @param {() => void} reload
  */
-function wasteOf({ total, rows, jobs }, query, session) {
-  if (total.jobs === 0) {
+function wasteOf({ total, rows }, listed, query, session, reload) {
+  const { jobs } = listed;
+if (total.jobs === 0) {
     return nothing(total.lower_bound ? t("The history of this time is missing.") : t("No GPU jobs ran in this time."));
   }
   if (total.idle_gpu_hours === null) {
     return nothing(t("None of this time was measured, so its waste is unknown. It is recorded where the nodes run gpu-report sample."));
   }
-  const key = legend([["idle", t("idle")], ["used", t("busy")], ["unmeasured", t("not measured")]]);
-  /** @type {[string, (row: JobRun) => Content, string?][]} */
-  const jobColumns = [
-    [t("Job"), jobLink],
-    [t("User"), (job) => job.user],
-    [t("Name"), (job) => job.name ?? unknown, "text"],
-    [t("Start"), (job) => moment(job.start)],
-    ...figureColumns(jobs),
-    [t("Peak memory"), (job) => memory(job.peak_memory_mib), "number"],
-  ];
-  return [
+  const key = legend([["committed", t("idle")], ["used", t("busy")], ["unmeasured", t("not measured")]]);
+  /** @type {Column<JobRun>[]} */
+  const columns = [...jobColumns(jobs, session), ...figureColumns(jobs), [t("Peak memory"), (job) => memory(job.peak_memory_mib), "number"]];
+return [
     tiles([
       [t("Idle GPU-hours"), hours(total.idle_gpu_hours), t("held, and under {0} use", percent(session.idle_below))],
       [t("Idle share"), percent((100 * total.idle_gpu_hours) / total.measured_gpu_hours), t("of the measured time")],
@@ -59,9 +54,9 @@ function wasteOf({ total, rows, jobs }, query, session) {
     card(
       t("By user"),
       h("div", { class: "tools" }, key, csvLink("waste", query)),
-      table([[t("User"), (row) => row.user], ...figureColumns(rows)], rows)
+      table([[t("User"), (row) => h("a", { href: viewLink("waste", { user: row.user, top: "" }) }, row.user)], ...figureColumns(rows)], rows)
     ),
-    card(t("Jobs with the most idle time"), null, jobs.length ? table(jobColumns, jobs) : nothing(t("No job left a GPU idle."))),
+    card(t("Jobs with the most idle time"), null, jobs.length ? [table(columns, jobs, Infinity), moreJobs(listed, reload)] : nothing(t("No job left a GPU idle."))),
   ];
 }
 
@@ -70,13 +65,15 @@ export async function showWaste(page) {
   const { root, session } = page;
   const names = await loadNames(page);
   const results = h("div", { class: "stack" });
+  /** @type {() => Promise<void>} */
   const load = loader(results, page.signal, async (signal) => {
     const query = { ...chosenQuery(session), by: "user" };
-    /** @type {Usage} */
-    const report = await get("waste", query, signal);
-    return [wasteOf(report, query, session), cautions(report.warnings)];
+    // A longer list of jobs is asked for by itself, because `top` would cut the users too.
+    /** @type {Usage[]} */
+    const [report, listed] = await Promise.all([get("waste", query, signal), chosen("top") && get("waste", { ...query, top: chosen("top") }, signal)]);
+    return [wasteOf(report, listed || report, query, session, load), cautions(report.warnings)];
   });
-  const fields = [clusterField(names, session), whoField(names, session, load), timeFields(session, load)];
+  const fields = [clusterField(names, session), whoFields(names, session, load), timeFields(session, load), jobFields(names, load)];
   fill(root, h("h1", {}, t("Waste")), h("div", { class: "filters" }, fields), results);
   await load();
 }

@@ -1,4 +1,6 @@
+import { viewName } from "./address.js";
 import { fill, h } from "./dom.js";
+import { number } from "./format.js";
 import { fromServer, t } from "./language.js";
 
 /**
@@ -9,14 +11,12 @@ import { fromServer, t } from "./language.js";
 export const card = (title, tools, ...content) =>
   h("section", { class: "card" }, h("header", {}, h("h2", {}, title), tools), content);
 
-/** @param {[label: string, value: string, detail?: string][]} items */
+/** @param {([label: string, value: string, detail?: string] | false)[]} items */
 export const tiles = (items) =>
   h(
     "dl",
     { class: "tiles" },
-    items.map(([label, value, detail]) =>
-      h("div", { class: "card" }, h("dt", {}, label), h("dd", {}, value, detail && h("small", {}, detail)))
-    )
+    items.map((item) => item && h("div", { class: "card" }, h("dt", {}, item[0]), h("dd", {}, item[1], item[2] && h("small", {}, item[2]))))
   );
 
 /** @param {string} text */
@@ -27,17 +27,58 @@ export const problem = (error) =>
   h("p", { class: "notice bad", role: "alert" }, fromServer(error instanceof Error ? error.message : String(error)));
 
 /** @param {string[]} warnings */
-export const cautions = (warnings) => warnings.map((text) => h("p", { class: "notice" }, fromServer(text)));
+export const cautions = (warnings) => [...new Set(warnings)].map((text) => h("p", { class: "notice" }, fromServer(text)));
+
+/** @type {Map<string, number>} */
+const rowsWanted = new Map();
 
 /**
+ * A long table begins with its first rows, and has a button for more.
  * @template Row
- * @param {[title: string, cell: (row: Row) => Content, kind?: string][]} columns
+ * @param {(Column<Row> | false)[]} given
  * @param {Row[]} rows
  */
-export function table(columns, rows) {
+export function table(given, rows, firstRows = 100) {
+  const columns = given.flatMap((column) => (column ? [column] : []));
+  const key = `${viewName()} ${columns.map(([title]) => title)}`;
   const head = columns.map(([title, , kind]) => h("th", { class: kind, scope: "col" }, title));
-  const body = rows.map((row) => h("tr", {}, columns.map(([, cell, kind]) => h("td", { class: kind }, cell(row)))));
-  return h("div", { class: "scrolls" }, h("table", {}, h("thead", {}, h("tr", {}, head)), h("tbody", {}, body)));
+  const [body, count] = [h("tbody"), h("span", { class: "faint" })];
+  const show = (/** @type {number} */ most) => {
+    rows.slice(body.rows.length, most).forEach((row) => body.append(h("tr", {}, columns.map(([, cell, kind]) => h("td", { class: kind }, cell(row))))));
+    count.textContent = t("{0} of {1} are shown.", number(body.rows.length), number(rows.length));
+    more.hidden = body.rows.length === rows.length;
+  };
+  const onclick = () => {
+    rowsWanted.set(key, body.rows.length + 500);
+    show(body.rows.length + 500);
+  };
+  /** @type {HTMLElement} */
+  const more = h("p", { class: "tools" }, h("button", { "data-key": key, onclick }, t("Show more")), count);
+  show(rowsWanted.get(key) ?? firstRows);
+  return h("div", {}, h("div", { class: "scrolls" }, h("table", {}, h("thead", {}, h("tr", {}, head)), body)), !more.hidden && more);
+}
+
+/** @param {string} line */
+export function command(line) {
+  const code = h("code", {}, line);
+  const copy = () => {
+    // navigator.clipboard is missing on plain http, where many sidecars are.
+    getSelection()?.selectAllChildren(code);
+    button.textContent = document.execCommand("copy") ? t("Copied") : t("Copy");
+  };
+  /** @type {HTMLElement} */
+  const button = h("button", { type: "button", "data-key": line, onclick: copy }, t("Copy"));
+  return h("div", { class: "command" }, code, button);
+}
+
+/**
+ * Returns a function that draws its data, unless that is what it drew last.
+ * @template Data
+ * @param {(data: Data) => void} draw
+ */
+export function drawer(draw) {
+  let drawn = "";
+  return (/** @type {Data} */ data) => drawn !== (drawn = JSON.stringify(data)) && draw(data);
 }
 
 /**
@@ -99,7 +140,8 @@ export function dialog(title, ...content) {
   const close = h("button", { onclick: () => box.close() }, t("Close"));
   /** @type {HTMLDialogElement} */
   const box = h("dialog", { "aria-label": title, onclose: () => box.remove() }, card(title, close, content));
-  box.addEventListener("click", (event) => event.target === box && box.close());
+  // A stray click must not cost what was typed.
+  box.addEventListener("click", (event) => event.target === box && !box.querySelector("input") && box.close());
   document.body.append(box);
   box.showModal();
   return box;
@@ -115,16 +157,24 @@ export function dialog(title, ...content) {
 export function loader(element, viewSignal, make) {
   let shown = new AbortController();
   let latest = shown;
+  let drawn = "";
   viewSignal.addEventListener("abort", () => [shown, latest].forEach((load) => load.abort()));
-  return async () => {
+  return async (isRefresh = false) => {
     if (latest !== shown) {
       latest.abort();
     }
     const { signal } = (latest = new AbortController());
-    element.setAttribute("aria-busy", "true");
+    if (isRefresh !== true) {
+      element.setAttribute("aria-busy", "true");
+    }
     const content = await make(signal).catch(problem);
     if (!signal.aborted) {
-      fill(element, content);
+      const fresh = h("div", {}, content);
+      // Drawing the same again would cost the user a selection, or a click that is under way.
+      if (fresh.innerHTML !== drawn || fresh.querySelector("canvas")) {
+        drawn = fresh.innerHTML;
+        fill(element, [...fresh.childNodes]);
+      }
       shown.abort();
       shown = latest;
       element.removeAttribute("aria-busy");

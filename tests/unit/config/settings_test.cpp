@@ -73,11 +73,11 @@ TEST_CASE("the most specific price in force applies") {
                                "[prices partition short]\n* = 1\n[prices qos free from 2026-01-01]\n* = 0\n")
                                .prices;
     const Time july = parse_time("2026-07-01", 0, machine_time_zone()).value();
-    CHECK(list.price_at(july - 1, "A100", "gpu", "") == 2);
-    CHECK(list.price_at(july, "a100", "gpu", "") == 3);
-    CHECK(!list.price_at(july - 1, "h100", "gpu", ""));
-    CHECK(list.price_at(july, "h100", "short", "") == 1);
-    CHECK(list.price_at(july, "h100", "short", "free") == 0);
+    CHECK(list.price_at(july - 1, Resource::gpu, "A100", "gpu", "")->per_hour == 2);
+    CHECK(list.price_at(july, Resource::gpu, "a100", "gpu", "")->per_hour == 3);
+    CHECK(list.price_at(july - 1, Resource::gpu, "h100", "gpu", "") == nullptr);
+    CHECK(list.price_at(july, Resource::gpu, "h100", "short", "")->per_hour == 1);
+    CHECK(list.price_at(july, Resource::gpu, "h100", "short", "free")->per_hour == 0);
 }
 
 }  // namespace gpu_report::test

@@ -1,12 +1,15 @@
 #pragma once
 
+#include <string>
+#include <vector>
+#include "reporter/model/tariff.h"
+#include "reporter/reports/render/fields.h"
 #include "reporter/reports/render/style.h"
-#include "reporter/reports/totals/usage_values.h"
-#include "spank/base/json.h"
 
 namespace gpu_report {
 
 std::string budget_table(const std::vector<BudgetUse>& budgets, const Style& style);
+Fields budget_fields(const BudgetUse& budget);
 Json budget_json(const BudgetUse& budget);
 
 }  // namespace gpu_report

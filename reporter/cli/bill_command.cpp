@@ -1,0 +1,205 @@
+#include <fmt/format.h>
+#include <algorithm>
+#include <filesystem>
+#include "reporter/cli/commands.h"
+#include "reporter/ledger/store/bill_files.h"
+#include "reporter/mail/mail.h"
+#include "reporter/reports/bill/bill_view.h"
+#include "reporter/reports/flags.h"
+#include "reporter/util/display_text.h"
+#include "reporter/util/file_system.h"
+#include "reporter/util/files.h"
+#include "reporter/util/zone_lookup.h"
+
+namespace gpu_report {
+namespace {
+
+// Through its JSON, which a sidecar can give too.
+Bill ask_for_bill(Invocation& call) {
+    Options options;
+    for (const auto& [name, value] : call.options.entries()) {
+        if (name == "period" || name == "account" || name == "cluster") {
+            options.add(name, value);
+        }
+    }
+    options.add("bill");
+    options.add("json");
+    const Answer answer = ask_question(options, call);
+    call.warnings = answer.warnings;
+    auto bill = parse_bill(answer.text);
+    return bill ? std::move(*bill)
+                : throw SourceError("cannot read the sidecar's bill; run the same release here and there");
+}
+
+ExitCode close_period(Invocation& call) {
+    call.allow_only(
+        {"close", "period", "force", "dry-run", "json", "strict", "config", "state-dir", "timezone"},
+        "--close, which fixes the statements of all accounts");
+    if (!call.options.has("period")) {
+        throw InputError("--close cannot be undone, so name the period, as in --period 2026-11");
+    }
+    Settings& settings = call.settings;
+    settings.sidecar_url.clear();
+    const AsOwner owner(required_state_dir(settings));
+    const bool is_dry_run = call.options.has("dry-run");
+    const auto directory =
+        is_dry_run ? std::nullopt : std::make_optional<BillDirectory>(required_state_dir(settings));
+    Bill bill = ask_for_bill(call);
+    if (!bill.closed.empty()) {
+        return call.confirm(
+            fmt::format("{} was closed on {}. Nothing has changed.", bill.period, bill.closed.substr(0, 10)),
+            bill_json(bill));
+    }
+    if (!bill.is_over) {
+        throw InputError(
+            fmt::format("{} is not over, so it cannot be closed before {}", bill.period, bill.to));
+    }
+    if (!bill.problems.empty() && !call.options.has("force")) {
+        throw InputError(
+            fmt::format("{} is not closed, because {}. With --force it is closed as it is, and what is added "
+                        "later becomes an adjustment",
+                        bill.period, join(bill.problems, ", and ")));
+    }
+    if (call.options.has("strict") && !call.warnings.empty()) {
+        throw SourceError(
+            fmt::format("{} is not closed, because of --strict: {}", bill.period, join(call.warnings, "; ")));
+    }
+    bill.closed =
+        format_iso(std::time(nullptr), settings.site_zone ? *settings.site_zone : machine_time_zone());
+    if (directory) {
+        directory->add(bill);
+    }
+    return call.confirm(fmt::format("{} {}: {}, for {}.", is_dry_run ? "Would close" : "Closed", bill.period,
+                                    counted(std::ssize(bill.statements), "statement"),
+                                    trim(format_money(bill.total()) + " " + bill.currency)),
+                        bill_json(bill));
+}
+
+std::string statement_file_name(const Bill& one, std::string_view ending) {
+    return fmt::format("{}-{}.{}", file_name_for(one.statements.front().account), one.period, ending);
+}
+
+// Returns the file's path.
+std::string write_statement(const Bill& one, const Invocation& call) {
+    const Format format = format_in(call.options);
+    std::string path = call.options.text("out").value() + "/" +
+                       statement_file_name(one, format == Format::csv    ? "csv"
+                                                : format == Format::json ? "json"
+                                                                         : "html");
+    if (!call.options.has("dry-run")) {
+        replace_private_file(path, format == Format::csv    ? bill_csv(one)
+                                   : format == Format::json ? bill_json(one).print() + "\n"
+                                                            : bill_html(one));
+    }
+    return path;
+}
+
+void mail_statement(const Bill& one, const std::vector<std::string>& addresses, const Invocation& call) {
+    const Statement& statement = one.statements.front();
+    if (!statement.is_complete() && one.closed.empty() && !call.options.has("force")) {
+        throw SourceError("it is incomplete; mend what the warnings name, or give --force");
+    }
+    if (call.options.has("dry-run")) {
+        return;
+    }
+    CheckSettings::Email email = call.settings.check.email;
+    email.to = addresses;
+    const std::string text = bill_text(one, {});
+    const auto lines = split(text, "\n");
+    send_mail(email,
+              fmt::format("{} for {}, {}", one.closed.empty() ? "Draft statement" : "Statement",
+                          statement.account, one.period),
+              {lines.begin(), lines.end()}, HtmlAttachment{statement_file_name(one, "html"), bill_html(one)});
+}
+
+ExitCode deliver_statements(Invocation& call) {
+    Bill one = ask_for_bill(call);
+    const bool is_dry_run = call.options.has("dry-run");
+    std::string text = one.statements.empty() ? "There is no statement for " + one.period + ".\n" : "";
+    Json list = Json::array();
+    bool has_failed = false;
+    for (Statement& statement : std::exchange(one.statements, {})) {
+        const std::string account = statement.account;
+        one.statements = {std::move(statement)};
+        Json item = Json::object();
+        item.set("account", account);
+        if (call.options.has("out")) {
+            const std::string path = write_statement(one, call);
+            text += fmt::format("{} {}\n", is_dry_run ? "Would write" : "Wrote", printable(path));
+            item.set("file", path);
+        }
+        const auto& addresses = call.settings.account_addresses[account];
+        if (call.options.has("mail") && addresses.empty()) {
+            call.warnings.push_back(
+                fmt::format("{0} has no address, so it gets no mail; set mail in [account {0}]", account));
+        } else if (call.options.has("mail")) {
+            try {
+                mail_statement(one, addresses, call);
+                text += printable(fmt::format("{} the statement for {} to {}",
+                                              is_dry_run ? "Would mail" : "Mailed", account,
+                                              join(addresses, ", "))) +
+                        "\n";
+                item.set("mailed_to", addresses);
+            } catch (const SourceError& error) {
+                call.warnings.push_back(
+                    fmt::format("the statement for {} was not mailed: {}", account, error.what()));
+                has_failed = true;
+            }
+        }
+        list.add(std::move(item));
+    }
+    const ExitCode code = call.print(
+        {[&] { return text; },
+         [&] {
+             return std::move(Json::object().set("dry_run", is_dry_run).set("statements", std::move(list)));
+         },
+         [&] { return text; }, [&] { return text; }});
+    return has_failed ? ExitCode::source_failed : code;
+}
+
+ExitCode run_bill(Invocation& call) {
+    Options& options = call.options;
+    for (const auto& [one, other] : {std::pair("json", "csv"), {"json", "html"}, {"csv", "html"}}) {
+        options.refuse_both(one, other);
+    }
+    if (options.has("close")) {
+        return close_period(call);
+    }
+    if (options.text("out") == "") {
+        throw InputError("--out needs a directory, such as --out statements");
+    }
+    if (options.has("out") || options.has("mail")) {
+        return deliver_statements(call);
+    }
+    if (options.has("dry-run") || options.has("force")) {
+        throw InputError("--dry-run and --force need --close, --mail or --out");
+    }
+    options.add("bill");
+    return call.print(ask_question(options, call));
+}
+
+}  // namespace
+
+Verb bill_verb() {
+    return {"bill",
+            {{"--period"},
+             {"--account"},
+             {"--close", Flag::on_off},
+             {"--force", Flag::on_off},
+             {"--out"},
+             {"--mail", Flag::on_off},
+             {"--dry-run", Flag::on_off},
+             {"--html"},
+             {"--csv"},
+             {"--json"},
+             {"--strict"},
+             {"--cluster"},
+             {"--sidecar"},
+             {"--state-dir"},
+             {"--config"},
+             {"--timezone"}},
+            0,
+            run_bill};
+}
+
+}  // namespace gpu_report

@@ -1,0 +1,208 @@
+#include "reporter/model/bill.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+#include <tuple>
+
+namespace gpu_report {
+namespace {
+
+constexpr auto k_bill_texts =
+    std::to_array<std::pair<const char*, std::string Bill::*>>({{"period", &Bill::period},
+                                                                {"first_day", &Bill::first_day},
+                                                                {"last_day", &Bill::last_day},
+                                                                {"from", &Bill::from},
+                                                                {"to", &Bill::to},
+                                                                {"timezone", &Bill::timezone},
+                                                                {"currency", &Bill::currency},
+                                                                {"issuer", &Bill::issuer},
+                                                                {"closed", &Bill::closed}});
+
+constexpr auto k_line_texts =
+    std::to_array<std::pair<const char*, std::string BillLine::*>>({{"item", &BillLine::item},
+                                                                    {"kind", &BillLine::kind},
+                                                                    {"note", &BillLine::note},
+                                                                    {"account", &BillLine::account},
+                                                                    {"cluster", &BillLine::cluster},
+                                                                    {"adjusts", &BillLine::adjusts}});
+
+Json shares_json(const std::vector<BillShare>& shares, const char* name) {
+    Json list = Json::array();
+    for (const BillShare& share : shares) {
+        list.add(std::move(Json::object()
+                               .set(name, share.name)
+                               .set("gpu_hours", share.gpu_hours)
+                               .set("cpu_hours", share.cpu_hours)
+                               .set("amount", money_number(share.amount))));
+    }
+    return list;
+}
+
+Json statement_json(const Statement& statement, const Bill& bill) {
+    Json lines = Json::array();
+    for (const BillLine& line : statement.lines) {
+        Json item = Json::object();
+        for (const auto& [key, member] : k_line_texts) {
+            item.set(key, Json::text_or_null(line.*member));
+        }
+        lines.add(std::move(item.set("quantity", line.quantity)
+                                .set("rate", line.rate)
+                                .set("amount", money_number(line.amount))
+                                .set("complete", line.is_complete)));
+    }
+    Json budgets = Json::array();
+    for (const BudgetLeft& budget : statement.budgets) {
+        budgets.add(std::move(Json::object()
+                                  .set("period", budget.period)
+                                  .set("unit", budget.unit)
+                                  .set("limit", budget.limit)
+                                  .set("used", budget.used)
+                                  .set("left", budget.left)
+                                  .set("complete", budget.is_complete)));
+    }
+    Json object = Json::object();
+    object.set("account", statement.account)
+        .set("parent", Json::text_or_null(statement.parent))
+        .set("total", money_number(bill.total_of(statement)))
+        .set("complete", statement.is_complete())
+        .set("has_gap", statement.has_gap)
+        .set("lines", std::move(lines))
+        .set("users", shares_json(statement.users, "user"))
+        .set("not_charged", shares_json(statement.not_charged, "reason"))
+        .set("budgets", std::move(budgets))
+        .set("gpu_hours", statement.gpu_hours)
+        .set("measured_gpu_hours", statement.measured_gpu_hours)
+        .set("idle_gpu_hours",
+             statement.measured_gpu_hours > 0 ? std::optional(statement.idle_gpu_hours) : std::nullopt);
+    return object;
+}
+
+std::optional<Cents> cents_in(const cJSON* object, const char* key) {
+    const auto number = number_in(object, key);
+    return number ? std::optional<Cents>(std::llround(*number * 100)) : std::nullopt;
+}
+
+std::vector<BillShare> shares_in(const cJSON* object, const char* key, const char* name) {
+    std::vector<BillShare> shares;
+    for (const cJSON* item : items_in(object, key)) {
+        shares.push_back({std::string(text_in(item, name)), number_in(item, "gpu_hours").value_or(0),
+                          number_in(item, "cpu_hours"), cents_in(item, "amount")});
+    }
+    return shares;
+}
+
+Statement statement_in(const cJSON* object) {
+    const auto figure = [](const cJSON* item, const char* key) { return number_in(item, key).value_or(0); };
+    Statement statement{std::string(text_in(object, "account")),
+                        std::string(text_in(object, "parent")),
+                        {},
+                        shares_in(object, "users", "user"),
+                        shares_in(object, "not_charged", "reason"),
+                        {},
+                        figure(object, "gpu_hours"),
+                        figure(object, "measured_gpu_hours"),
+                        figure(object, "idle_gpu_hours"),
+                        flag_in(object, "has_gap")};
+    for (const cJSON* item : items_in(object, "lines")) {
+        BillLine& line = statement.lines.emplace_back();
+        for (const auto& [key, member] : k_line_texts) {
+            line.*member = text_in(item, key);
+        }
+        line.quantity = figure(item, "quantity");
+        line.rate = number_in(item, "rate");
+        line.amount = cents_in(item, "amount");
+        line.is_complete = flag_in(item, "complete");
+    }
+    for (const cJSON* item : items_in(object, "budgets")) {
+        statement.budgets.push_back({std::string(text_in(item, "period")), std::string(text_in(item, "unit")),
+                                     figure(item, "limit"), figure(item, "used"), figure(item, "left"),
+                                     flag_in(item, "complete")});
+    }
+    return statement;
+}
+
+}  // namespace
+
+Cents Statement::sum() const {
+    Cents cents = 0;
+    std::ranges::for_each(lines, [&](const BillLine& line) { cents += line.amount.value_or(0); });
+    return cents;
+}
+
+bool Statement::is_priced() const {
+    return std::ranges::all_of(lines, &BillLine::is_complete);
+}
+
+std::optional<Cents> Bill::total_of(const Statement& statement) const {
+    return statement.is_priced() || !closed.empty() ? std::optional(statement.sum()) : std::nullopt;
+}
+
+std::vector<const BillLine*> Bill::distinct_lines() const {
+    std::vector<const BillLine*> lines;
+    std::set<std::pair<std::string_view, std::string_view>> taken;
+    for (const Statement& statement : statements) {
+        const size_t first = lines.size();
+        for (const BillLine& line : statement.lines) {
+            if (!taken.contains({line.account, line.cluster})) {
+                lines.push_back(&line);
+            }
+        }
+        for (size_t i = first; i < lines.size(); ++i) {
+            taken.emplace(lines[i]->account, lines[i]->cluster);
+        }
+    }
+    return lines;
+}
+
+std::optional<Cents> Bill::total() const {
+    Cents cents = 0;
+    for (const BillLine* line : distinct_lines()) {
+        if (!line->is_complete && closed.empty()) {
+            return std::nullopt;
+        }
+        cents += line->amount.value_or(0);
+    }
+    return cents;
+}
+
+Json bill_json(const Bill& bill) {
+    Json object = Json::object();
+    object.set("v", 1);
+    for (const auto& [key, member] : k_bill_texts) {
+        object.set(key, Json::text_or_null(bill.*member));
+    }
+    Json statements = Json::array();
+    for (const Statement& statement : bill.statements) {
+        statements.add(statement_json(statement, bill));
+    }
+    object.set("over", bill.is_over)
+        .set("problems", bill.problems)
+        .set("total", money_number(bill.total()))
+        .set("statements", std::move(statements));
+    return object;
+}
+
+std::optional<Bill> parse_bill(std::string_view json) {
+    const JsonTree tree = parse_json(json);
+    Bill bill;
+    for (const auto& [key, member] : k_bill_texts) {
+        bill.*member = text_in(tree.get(), key);
+    }
+    const auto from = parse_timestamp(bill.from, {});
+    const auto to = parse_timestamp(bill.to, {});
+    if (number_in(tree.get(), "v") != 1 || !from || !to) {
+        return std::nullopt;
+    }
+    bill.window = {from->earlier, to->earlier};
+    bill.is_over = flag_in(tree.get(), "over");
+    bill.problems = texts_in(tree.get(), "problems");
+    for (const cJSON* item : items_in(tree.get(), "statements")) {
+        if (bill.total_of(bill.statements.emplace_back(statement_in(item))) != cents_in(item, "total")) {
+            return std::nullopt;
+        }
+    }
+    return bill.total() == cents_in(tree.get(), "total") ? std::optional(std::move(bill)) : std::nullopt;
+}
+
+}  // namespace gpu_report

@@ -1,0 +1,247 @@
+#include "reporter/reports/bill/bill_view.h"
+
+#include <fmt/format.h>
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include "reporter/reports/render/fields.h"
+#include "reporter/reports/render/numbers.h"
+#include "reporter/reports/render/table.h"
+#include "reporter/util/display_text.h"
+#include "spank/base/text.h"
+
+namespace gpu_report {
+namespace {
+
+// A statement as both the terminal and the page show it.
+struct StatementSheet {
+    struct Part {
+        std::vector<std::string> titles;
+        size_t text_columns = 1;  // the others are figures
+        std::vector<std::vector<std::string>> rows = {};
+        bool ends_with_total = false;
+    };
+    std::string title;
+    std::vector<std::string> facts;
+    std::vector<Part> parts;
+    std::vector<std::string> notes;
+};
+
+// With enough decimals that a reader can check the amount.
+std::string quantity_text(double quantity) {
+    const int64_t scaled = std::llround(quantity * 10'000);
+    return fmt::format("{}.{:04}", with_commas(scaled / 10'000), scaled % 10'000);
+}
+
+std::string rate_text(std::optional<double> rate) {
+    std::string text = rate ? fmt::format("{:.12f}", *rate) : k_unknown;
+    return rate ? text.erase(std::max(text.find_last_not_of('0') + 1, text.find('.') + 3)) : text;
+}
+
+StatementSheet::Part lines_part(const Statement& statement, const Bill& bill) {
+    StatementSheet::Part part{
+        {"Item", "Quantity", "Rate", std::string(trim("Amount " + bill.currency))}, 1, {}, true};
+    const bool names_clusters = std::ranges::any_of(statement.lines, [&](const BillLine& line) {
+        return !line.cluster.empty() && !statement.lines.front().cluster.empty() &&
+               line.cluster != statement.lines.front().cluster;
+    });
+    for (const BillLine& line : statement.lines) {
+        const bool is_use = line.kind != "credit" && line.kind != "adjustment";
+        part.rows.push_back({(line.account == statement.account ? "" : line.account + ": ") + line.item +
+                                 (names_clusters && !line.cluster.empty() ? " on " + line.cluster : "") +
+                                 (line.note.empty() ? "" : " (" + line.note + ")"),
+                             is_use ? quantity_text(line.quantity) : "", is_use ? rate_text(line.rate) : "",
+                             format_money(line.amount)});
+    }
+    const bool is_lower_bound = statement.has_gap && bill.closed.empty() && statement.is_priced();
+    part.rows.push_back(
+        {"Total", "", "", (is_lower_bound ? ">=" : "") + format_money(bill.total_of(statement))});
+    return part;
+}
+
+StatementSheet::Part shares_part(const std::vector<BillShare>& shares, const char* first, const char* last) {
+    StatementSheet::Part part{{first, "GPU-hours", "CPU-hours", last}};
+    for (const BillShare& share : shares) {
+        part.rows.push_back({share.name, format_amount(share.gpu_hours), format_amount(share.cpu_hours),
+                             format_money(share.amount)});
+    }
+    return part;
+}
+
+StatementSheet::Part accounts_part(const Statement& statement) {
+    std::map<std::string, std::optional<Cents>> amounts;
+    for (const BillLine& line : statement.lines) {
+        std::optional<Cents>& sum = amounts.try_emplace(line.account, 0).first->second;
+        sum = sum && line.amount ? std::optional(*sum + *line.amount) : std::nullopt;
+    }
+    StatementSheet::Part part{{"Account", "Amount"}};
+    for (const auto& [account, amount] : amounts) {
+        if (amounts.size() > 1) {
+            part.rows.push_back({account, format_money(amount)});
+        }
+    }
+    return part;
+}
+
+StatementSheet sheet_of(const Statement& statement, const Bill& bill) {
+    StatementSheet sheet{fmt::format("Statement for {}, {}", statement.account, bill.period), {}, {}, {}};
+    if (!bill.issuer.empty()) {
+        sheet.facts.push_back(bill.issuer);
+    }
+    sheet.facts.push_back(fmt::format("{} to {} ({}). {}", bill.first_day, bill.last_day, bill.timezone,
+                                      !bill.closed.empty() ? "Closed on " + bill.closed.substr(0, 10) + "."
+                                      : bill.is_over       ? "Draft: the period is not closed."
+                                                           : "Draft: the period is not over."));
+    if (!statement.parent.empty()) {
+        sheet.facts.push_back(fmt::format("The statement for {} includes these amounts.", statement.parent));
+    }
+    StatementSheet::Part budgets{{"Budget", "Unit", "Limit", "Used", "Left"}, 2};
+    for (const BudgetLeft& budget : statement.budgets) {
+        const auto text = [](double value) { return format_money(std::llround(value * 100)); };
+        budgets.rows.push_back({budget.period, budget.unit, text(budget.limit),
+                                (budget.is_complete ? "" : ">=") + text(budget.used),
+                                (budget.is_complete ? "" : "<=") + text(budget.left)});
+    }
+    sheet.parts = {lines_part(statement, bill), accounts_part(statement),
+                   shares_part(statement.users, "User", "Amount"),
+                   shares_part(statement.not_charged, "Not charged", "Would have cost"), budgets};
+    std::erase_if(sheet.parts, [](const StatementSheet::Part& part) { return part.rows.empty(); });
+    if (statement.measured_gpu_hours > 0) {
+        sheet.notes.push_back(fmt::format("Waste: {} GPU-hours were idle, of the {} that were measured.",
+                                          format_amount(statement.idle_gpu_hours),
+                                          format_amount(statement.measured_gpu_hours)));
+    } else if (statement.gpu_hours > 0) {
+        sheet.notes.emplace_back("Waste is unknown, because none of this GPU time was measured.");
+    }
+    if (!statement.is_complete()) {
+        sheet.notes.emplace_back(statement.has_gap
+                                     ? "Incomplete: some jobs of this period are missing from the records."
+                                     : "Incomplete: some time has no price, or its amount is unknown.");
+    }
+    sheet.notes.emplace_back("Each amount is its quantity times its rate, rounded half up to two decimals.");
+    return sheet;
+}
+
+std::string html_text(std::string_view text) {
+    std::string safe;
+    for (const char c : printable(text)) {
+        safe += std::string_view("&<>\"'").find(c) == std::string_view::npos ? std::string(1, c)
+                                                                             : fmt::format("&#{};", int{c});
+    }
+    return safe;
+}
+
+std::string html_table(const StatementSheet::Part& part) {
+    const auto row_of = [&](const std::vector<std::string>& cells, const char* tag) {
+        std::string row;
+        for (size_t i = 0; i < cells.size(); ++i) {
+            row += fmt::format("<{0}{1}>{2}</{0}>\n", tag, i < part.text_columns ? "" : " class=\"figure\"",
+                               html_text(cells[i]));
+        }
+        return row;
+    };
+    std::string table = "<table>\n<thead><tr>" + row_of(part.titles, "th") + "</tr></thead>\n";
+    for (const auto& cells : part.rows) {
+        table += (part.ends_with_total && &cells == &part.rows.back() ? "<tr class=\"total\">" : "<tr>") +
+                 row_of(cells, "td") + "</tr>\n";
+    }
+    return table + "</table>\n";
+}
+
+constexpr const char* k_statement_style = R"(
+body { font: 11pt/1.45 system-ui, sans-serif; color: #111; background: #fff; max-width: 46rem; margin: 2rem auto; padding: 0 1rem }
+section + section { break-before: page; margin-top: 4rem }
+h1 { font-size: 1.5rem; margin: 0 0 .5rem }
+p { margin: .15rem 0; color: #444 }
+table { width: 100%; border-collapse: collapse; margin: 1.5rem 0 }
+tr { break-inside: avoid }
+th, td { text-align: left; padding: .3rem .5rem; border-bottom: 1px solid #ddd; overflow-wrap: anywhere }
+th { border-bottom-color: #111 }
+.figure { text-align: right; font-variant-numeric: tabular-nums; white-space: nowrap }
+.total td { font-weight: 700; border-top: 2px solid #111; border-bottom: 0 }
+@page { margin: 18mm }
+@media print { body { margin: 0; max-width: none } section + section { margin-top: 0 } }
+)";
+
+}  // namespace
+
+std::string bill_text(const Bill& bill, const Style& style) {
+    std::string text =
+        bill.statements.empty() ? style.line("There is no statement for " + bill.period + ".") : "";
+    for (const Statement& statement : bill.statements) {
+        const StatementSheet sheet = sheet_of(statement, bill);
+        text += (text.empty() ? "" : "\n\n") + style.line(printable(sheet.title), ink::k_bold);
+        std::ranges::for_each(sheet.facts,
+                              [&](const std::string& fact) { text += style.line(printable(fact)); });
+        for (const StatementSheet::Part& part : sheet.parts) {
+            std::vector<Table::Column> columns;
+            for (const std::string& title : part.titles) {
+                columns.push_back({to_upper(printable(title)), columns.empty() ? Table::Column::shrinks
+                                                               : columns.size() < part.text_columns
+                                                                   ? Table::Column::left
+                                                                   : Table::Column::right});
+            }
+            Table table(std::move(columns));
+            std::ranges::for_each(part.rows, [&](const auto& cells) {
+                table.add({cells.begin(), cells.end()});
+            });
+            text += "\n" + table.draw(style);
+        }
+        text += "\n";
+        std::ranges::for_each(sheet.notes, [&](const std::string& note) { text += style.note(note); });
+    }
+    if (bill.statements.size() > 1) {
+        text += "\n" + style.line(trim(fmt::format("All accounts, each counted once: {} {}",
+                                                   format_money(bill.total()), printable(bill.currency))),
+                                  ink::k_bold);
+    }
+    return text;
+}
+
+std::string bill_html(const Bill& bill) {
+    std::string page = fmt::format(
+        "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<meta name=\"viewport\" "
+        "content=\"width=device-width, initial-scale=1\">\n<title>{}</title>\n<style>{}</style>\n",
+        html_text(bill.statements.size() == 1 ? sheet_of(bill.statements.front(), bill).title
+                                              : "Statements for " + bill.period),
+        k_statement_style);
+    const auto add_paragraph = [&](const std::string& text) { page += "<p>" + html_text(text) + "</p>\n"; };
+    if (bill.statements.empty()) {
+        add_paragraph("There is no statement for " + bill.period + ".");
+    }
+    for (const Statement& statement : bill.statements) {
+        const StatementSheet sheet = sheet_of(statement, bill);
+        page += "<section>\n<h1>" + html_text(sheet.title) + "</h1>\n";
+        std::ranges::for_each(sheet.facts, add_paragraph);
+        std::ranges::for_each(sheet.parts,
+                              [&](const StatementSheet::Part& part) { page += html_table(part); });
+        std::ranges::for_each(sheet.notes, add_paragraph);
+        page += "</section>\n";
+    }
+    return page + "</html>\n";
+}
+
+std::string bill_csv(const Bill& bill) {
+    const auto fields_of = [&](const BillLine& line) {
+        return Fields()
+            .add("period", bill.period)
+            .add("account", line.account)
+            .add_text("cluster", line.cluster)
+            .add("kind", line.kind)
+            .add("item", line.item)
+            .add_text("note", line.note)
+            .add("quantity", line.quantity)
+            .add("rate", line.rate)
+            .add("amount", money_number(line.amount))
+            .add_text("currency", bill.currency)
+            .add("complete", line.is_complete && !bill.statements.empty() && !bill.statements.front().has_gap)
+            .add_text("closed", bill.closed);
+    };
+    std::string text = fields_of({}).csv_header();
+    for (const BillLine* line : bill.distinct_lines()) {
+        text += fields_of(*line).csv_row();
+    }
+    return text;
+}
+
+}  // namespace gpu_report

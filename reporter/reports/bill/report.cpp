@@ -1,0 +1,62 @@
+#include "reporter/reports/report.h"
+#include <algorithm>
+#include "reporter/reports/bill/bill.h"
+#include "reporter/reports/bill/bill_view.h"
+#include "reporter/reports/flags.h"
+#include "reporter/reports/totals/filter.h"
+#include "reporter/util/display_text.h"
+#include "reporter/util/zone_lookup.h"
+
+namespace gpu_report {
+namespace {
+
+Answer answer_bill(const ReportContext& context) {
+    const Settings& settings = context.settings;
+    Options options = context.options;
+    if (!options.has("period")) {
+        options.add("period", "last-month");
+    }
+    const UsageFilter filter = usage_filter(context);
+    const TimeZone zone = settings.site_zone ? *settings.site_zone : machine_time_zone();
+    const BillRequest request{window_in(options, context.now, zone), zone, filter.accounts,
+                              settings.bill_issuer};
+    Bill bill;
+    Answer result = context.read_history(
+        {.filter = filter, .with_tariff = true, .is_total = !filter.accounts.empty()},
+        [&](History& history, const UsageContext& usage, Warnings& warnings) {
+            bill = find_bill(history, request, usage, warnings);
+            history.scan(RowSelection::nothing(), [](const RowBatch&) {});
+            // A closed bill can have an account of which the ledger no longer knows.
+            UsageFilter unused = filter;
+            std::erase_if(unused.accounts, [&](const std::string& account) {
+                const auto statement =
+                    std::ranges::find(bill.statements, to_lower(account), &Statement::account);
+                return statement != bill.statements.end() && !statement->lines.empty();
+            });
+            check_filter(unused, history, usage);
+            if (!filter.clusters.empty() &&
+                filter.clusters.size() < history.dictionary().values_of(&Labels::cluster).size()) {
+                throw InputError("a bill covers all clusters of the ledger; leave out --cluster");
+            }
+            if (usage.scope.user && filter.accounts.empty()) {
+                warnings.emplace_back(
+                    "jobs are private here, so you see only the statements of accounts that you coordinate");
+            }
+        });
+    return result.draw(format_in(options),
+                       {[&] { return bill_text(bill, context.style); }, [&] { return bill_json(bill); },
+                        [&] { return bill_csv(bill); }, [&] { return bill_html(bill); }});
+}
+
+}  // namespace
+
+Report bill_report() {
+    return {.title = "a bill",
+            .flags = report_flags(
+                {}, {{"--bill", Flag::on_off}, {"--html", Flag::on_off}, {"--period"}, {"-A,--account"}}),
+            .chosen_by = {"bill"},
+            .routes = {{"bill", "bill"}},
+            .answer = answer_bill};
+}
+
+}  // namespace gpu_report

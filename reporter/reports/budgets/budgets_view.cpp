@@ -1,0 +1,75 @@
+#include "reporter/reports/budgets/budgets_view.h"
+
+#include <algorithm>
+#include "reporter/reports/render/numbers.h"
+#include "reporter/reports/render/table.h"
+
+namespace gpu_report {
+namespace {
+
+std::string outlook(const BudgetUse& budget) {
+    if (!budget.runs_out) {
+        return budget.is_lower_bound ? k_unknown : "lasts";
+    }
+    return (budget.is_used_up ? "ran out " : "runs out ") + budget.last_day();
+}
+
+}  // namespace
+
+std::string budget_table(const std::vector<BudgetUse>& budgets, const Style& style) {
+    using Column = Table::Column;
+    Table table({{"BUDGET"},
+                 {"PERIOD"},
+                 {"LIMIT", Column::right},
+                 {"USED", Column::right},
+                 {"SHARE", Column::right, 1},
+                 {"COMMITTED", Column::right, 2},
+                 {"OUTLOOK"}});
+    for (const BudgetUse& budget : budgets) {
+        const auto amount = [&](double value) {
+            return budget.is_money() || value < 0 ? format_money(std::llround(value * 100))
+                                                  : format_amount(value);
+        };
+        table.add({budget.name,
+                   budget.period_name,
+                   format_count(budget.limit) + " " + budget.unit(),
+                   (budget.is_lower_bound ? ">=" : "") + amount(budget.used),
+                   format_percent(budget.share()),
+                   amount(budget.committed),
+                   {outlook(budget), budget.is_used_up ? ink::k_red
+                                     : budget.runs_out ? ink::k_yellow
+                                                       : ""}});
+    }
+    return table.draw(style);
+}
+
+Fields budget_fields(const BudgetUse& budget) {
+    const auto in_hours = [&](double value) {
+        return budget.is_money() ? std::nullopt : std::optional(value);
+    };
+    return Fields()
+        .add("period", budget.period_name)
+        .add("from", format_iso(budget.period.from, budget.zone))
+        .add("to", format_iso(budget.period.to, budget.zone))
+        .add("gpu_hours", in_hours(budget.limit))
+        .add("used_gpu_hours", in_hours(budget.used))
+        .add("share", budget.share())
+        .add("used_up", budget.is_used_up)
+        .add_text("runs_out", budget.last_day())
+        .add("unit", budget.unit())
+        .add("limit", budget.limit)
+        .add("used", budget.used)
+        .add("committed", budget.committed)
+        .add("left", budget.left())
+        .add("complete", !budget.is_lower_bound)
+        .add("outlook", outlook(budget));
+}
+
+Json budget_json(const BudgetUse& budget) {
+    Json object = Json::object();
+    budget_fields(budget).add_to(
+        object.set(budget.holder == Budget::Holder::user ? "user" : "account", budget.name));
+    return object;
+}
+
+}  // namespace gpu_report

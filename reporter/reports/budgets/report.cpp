@@ -1,0 +1,99 @@
+#include "reporter/reports/report.h"
+#include <algorithm>
+#include <set>
+#include "reporter/reports/budgets/budgets.h"
+#include "reporter/reports/budgets/budgets_view.h"
+#include "reporter/reports/flags.h"
+#include "reporter/reports/names.h"
+#include "reporter/reports/totals/filter.h"
+
+namespace gpu_report {
+namespace {
+
+// A user is bound by the budgets of the accounts that they have used, and an account by those above it.
+std::set<std::string> binding_accounts(History& history, const UsageFilter& filter,
+                                       const UsageContext& context) {
+    history.scan(RowSelection::nothing(), [](const RowBatch&) {});
+    const Dictionary& dictionary = history.dictionary();
+    std::set<std::pair<std::string, std::string>> used;
+    for (const std::string& account : filter.accounts) {
+        used.emplace("", to_lower(account));
+    }
+    for (const Labels& labels : dictionary.labels()) {
+        if (std::ranges::count(filter.users, dictionary.name(labels.user)) > 0) {
+            used.emplace(dictionary.name(labels.cluster), dictionary.name(labels.account));
+        }
+    }
+    std::set<std::string> accounts{"root"};
+    for (const auto& [cluster, account] : used) {
+        std::ranges::copy(context.site().lineage(cluster, account), std::inserter(accounts, accounts.end()));
+    }
+    return accounts;
+}
+
+Json budgets_json(const std::vector<BudgetUse>& budgets) {
+    Json list = Json::array();
+    for (const BudgetUse& budget : budgets) {
+        Json days = Json::array();
+        for (const auto& [day, used] : budget.by_day) {
+            days.add(
+                Fields().add("day", name_of(CalendarUnit::day, day, budget.zone)).add("used", used).json());
+        }
+        list.add(std::move(budget_json(budget).set("by_day", std::move(days))));
+    }
+    return std::move(Json::object().set("budgets", std::move(list)));
+}
+
+std::string budgets_csv(const std::vector<BudgetUse>& budgets) {
+    const auto fields_of = [](const BudgetUse& budget) {
+        const bool of_user = budget.holder == Budget::Holder::user;
+        return budget_fields(budget)
+            .add_text("account", of_user ? "" : budget.name)
+            .add_text("user", of_user ? budget.name : "");
+    };
+    std::string text = fields_of({}).csv_header();
+    std::ranges::for_each(budgets, [&](const BudgetUse& budget) { text += fields_of(budget).csv_row(); });
+    return text;
+}
+
+Answer answer_budgets(const ReportContext& context) {
+    const UsageFilter filter = usage_filter(context);
+    const Window window = window_in(context.options, context.now, context.zone);
+    const bool is_of_all = filter.users.empty() && filter.accounts.empty();
+    std::vector<BudgetUse> budgets;
+    Answer result = context.read_history(
+        {.filter = filter, .with_tariff = true, .is_total = !is_of_all},
+        [&](History& history, const UsageContext& usage, Warnings& warnings) {
+            const std::set<std::string> accounts = binding_accounts(history, filter, usage);
+            check_filter(filter, history, usage);
+            const auto is_wanted = [&](const Budget& budget) {
+                return is_of_all || (budget.holder == Budget::Holder::user
+                                         ? std::ranges::count(filter.users, budget.name) > 0
+                                         : accounts.contains(budget.name));
+            };
+            budgets =
+                find_budget_use(history, is_wanted, budget_time_for(window, usage),
+                                !is_of_all && format_in(context.options) == Format::json, usage, warnings);
+        });
+    const auto text = [&] {
+        return budgets.empty()
+                   ? context.style.line(
+                         "No budget that you may see is in force. The config's [budget] sections set them.")
+                   : budget_table(budgets, context.style);
+    };
+    return result.draw(format_in(context.options),
+                       {text, [&] { return budgets_json(budgets); }, [&] { return budgets_csv(budgets); }});
+}
+
+}  // namespace
+
+Report budgets_report() {
+    return {.title = "--budgets",
+            .flags = report_flags({SharedFlags::people},
+                                  {{"--budgets", Flag::on_off}, {"-A,--account"}, {"--period"}}),
+            .chosen_by = {"budgets"},
+            .routes = {{"budgets", "budgets"}},
+            .answer = answer_budgets};
+}
+
+}  // namespace gpu_report

@@ -1,0 +1,64 @@
+// What jobs are charged for, as bills and budgets add it up.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+#include "reporter/model/history.h"
+#include "reporter/reports/totals/pricer.h"
+#include "reporter/reports/totals/usage_values.h"
+
+namespace gpu_report {
+
+// What jobs with the same labels used during a time in which no price changed.
+struct Charge {
+    // The names last as long as the history.
+    std::string_view cluster;
+    std::string_view account;
+    std::string_view user;
+    std::string_view type;
+    std::string_view state;
+    Time from = 0;
+    bool launch_failed = false;
+    Rates rates;
+    Quantities used = {};
+    double measured_seconds = 0;
+    double idle_seconds = 0;
+    // Of each job that still runs: what it holds in a second, and when its time limit ends it.
+    std::vector<std::pair<Quantities, Time>> running = {};
+
+    bool is_charged() const { return !launch_failed && !rates.state_is_not_charged; }
+};
+
+// Of all jobs, with or without GPUs, from the first of the cuts to the last. No charge spans a cut.
+std::vector<Charge> find_charges(History& history, std::vector<Time> cuts, const UsageContext& context,
+                                 Warnings& warnings);
+
+// One resource at one price, for one account on one cluster. Each is rounded by itself.
+struct ChargeLine {
+    std::string_view cluster;
+    std::string_view account;
+    Resource resource = Resource::gpu;
+    std::string_view type;
+    const Price* price = nullptr;
+    double quantity = 0;
+    bool has_unknown_part = false;
+    std::map<std::string_view, double> by_user = {};
+
+    double hours() const { return quantity / static_cast<double>(Quantities::unit_of(resource)); }
+    std::optional<Cents> amount() const {
+        return price == nullptr
+                   ? std::nullopt
+                   : std::optional(amount_for(quantity, Quantities::unit_of(resource), price->per_hour));
+    }
+    bool is_complete() const { return price != nullptr && !has_unknown_part; }
+};
+
+using Charges = std::vector<const Charge*>;
+
+// Whether they are charged or not.
+std::vector<ChargeLine> lines_of(const Charges& charges);
+
+}  // namespace gpu_report

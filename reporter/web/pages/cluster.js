@@ -1,0 +1,54 @@
+// An admin's first page: how much of each type of GPU is used, now and over time.
+
+import { get } from "./api.js";
+import { chartByType, ranking, wasteFigures } from "./breakdown.js";
+import { fill, h } from "./dom.js";
+import { chosenQuery, clusterField, csvLink, loadNames, timeFields } from "./filters.js";
+import { hours, money, number, percent } from "./format.js";
+import { clusterCards } from "./free.js";
+import { t } from "./language.js";
+import { chosenAmong, liveView } from "./live.js";
+import { card, cautions, drawer, loader, nothing, problem, tiles } from "./widgets.js";
+
+/**
+ * @param {Session} session
+ * @param {AbortSignal} signal
+ */
+async function useOf(session, signal) {
+  const query = chosenQuery(session, []);
+  /** @type {Usage[]} */
+  const [types, days, accounts] = await Promise.all(["type", "day,type", "account"].map((by) => get("usage", { ...query, by }, signal)));
+  const { total, currency, warnings } = types;
+  if (total.jobs === 0) {
+    return [nothing(total.lower_bound ? t("The history of this time is missing.") : t("No GPU jobs ran in this time.")), cautions(warnings)];
+  }
+  const full = chartByType(days.rows, "%", (row) => (typeof row.capacity_share === "number" ? 100 * row.capacity_share : null), true, signal);
+  const held = chartByType(days.rows, t("GPU-hours"), (row) => row.gpu_hours, false, signal);
+  return [
+    tiles([
+      [t("GPU-hours"), hours(total.gpu_hours, total.lower_bound)],
+      currency !== undefined && [t("Cost"), money(total.cost, currency)],
+      [t("Jobs"), number(total.jobs)],
+      [t("Mean utilisation"), percent(total.utilisation), t("{0} of the time was measured", percent(100 * total.measured_share))],
+    ]),
+    card(t("Use against capacity"), csvLink("usage", { ...query, by: "type" }), ranking(types, session, wasteFigures())),
+    h("div", { class: "pair" }, full && card(t("Share of capacity each day"), null, full), held && card(t("Day by day"), null, held)),
+    card(t("By account"), csvLink("usage", { ...query, by: "account" }), ranking(accounts, session, wasteFigures())),
+    cautions(warnings),
+  ];
+}
+
+/** @param {Page} page */
+export async function showCluster(page) {
+  const { session, signal } = page;
+  const [filters, now, results] = ["filters", "clusters", "stack"].map((kind) => h("div", { class: kind }));
+  const draw = drawer((/** @type {LiveCluster[]} */ clusters) => fill(now, clusterCards(chosenAmong(clusters))));
+  liveView(page, t("The cluster"), [filters, now, results], async () => {
+    const reply = await get("free", { cluster: "all", summary: true }, signal);
+    draw(reply.clusters);
+    return reply;
+  });
+  const load = loader(results, signal, (own) => useOf(session, own));
+  const offer = (/** @type {Names} */ names) => fill(filters, clusterField(names, session), timeFields(session, load));
+  await Promise.all([load(), loadNames(page).then(offer, problem)]);
+}

@@ -1,0 +1,105 @@
+// A researcher's first page: my jobs, what is free for me, and what I have left.
+
+import { viewLink } from "./address.js";
+import { allowanceCards } from "./allocation.js";
+import { get } from "./api.js";
+import { budgetsCard } from "./budgets.js";
+import { fill, h } from "./dom.js";
+import { hours, moment, money, number, percent, typeName } from "./format.js";
+import { clusterCards } from "./free.js";
+import { t } from "./language.js";
+import { jobLink } from "./links.js";
+import { liveView } from "./live.js";
+import { gpuMap } from "./map.js";
+import { pendingTable } from "./pending.js";
+import { card, cautions, drawer, loader, nothing, problem, table, tiles } from "./widgets.js";
+
+const historyEvery = 60e3;
+
+/**
+ * @param {LiveCluster[]} clusters
+ * @param {Session} session
+ */
+function runningJobs(clusters, session) {
+  const rows = clusters.flatMap((cluster) => {
+    const held = cluster.nodes.flatMap((node) => node.gpus.map((gpu) => ({ node: node.name, ...gpu })));
+    const own = (cluster.jobs ?? []).filter((job) => job.user === session.user);
+    return own.map((job) => ({ cluster, job, gpus: held.filter((gpu) => gpu.holders.some((holder) => holder.display_id === job.display_id)) }));
+  });
+  const use = (/** @type {LiveGpu[]} */ gpus) =>
+    gpus.length === 0 || gpus.some((gpu) => gpu.utilisation === null) ? null : gpus.reduce((sum, gpu) => sum + (gpu.utilisation ?? 0), 0) / gpus.length;
+  if (rows.length === 0) {
+    return h("p", { class: "faint" }, t("No job of yours holds a GPU."));
+  }
+  return table(
+    [
+      [t("Job"), ({ cluster, job }) => [clusters.length > 1 && `${cluster.name} `, job.id === null ? job.display_id : jobLink(job.display_id, { cluster: cluster.name })]],
+      [t("Name"), ({ cluster, job }) => [job.name, " ", cluster.stale && h("span", { class: "pill bad" }, t("stale"))], "text"],
+      [t("GPUs"), ({ gpus }) => `${gpus.length} ${[...new Set(gpus.map((gpu) => typeName(gpu.type)))].join(", ")}`],
+      [t("Nodes"), ({ gpus }) => [...new Set(gpus.map((gpu) => gpu.node))].join(", "), "text"],
+      [t("Start"), ({ job }) => moment(job.start)],
+      [t("Utilisation"), ({ gpus }) => percent(use(gpus)), "number"],
+    ],
+    rows
+  );
+}
+
+/**
+ * @param {Session} session
+ * @param {AbortSignal} signal
+ */
+async function whatIsLeft(session, signal) {
+  /** @type {[Usage, {budgets: Budget[], warnings: string[]}]} */
+  const [{ total, currency, warnings }, { budgets, warnings: more }] = await Promise.all([
+    get("usage", { me: true, period: "this-month", by: "user" }, signal),
+    get("budgets", { me: true }, signal),
+  ]);
+  return [
+    h("h2", {}, h("a", { href: viewLink("usage", { user: session.user, account: "", period: "this-month", since: "", months: "", from: "", to: "" }) }, t("This month"))),
+    tiles([
+      [t("GPU-hours"), hours(total.gpu_hours, total.lower_bound)],
+      currency !== undefined && [t("Cost"), money(total.cost, currency)],
+      [t("Jobs"), number(total.jobs)],
+      [t("Mean utilisation"), percent(total.utilisation), t("{0} of the time was measured", percent(100 * total.measured_share))],
+    ]),
+    budgetsCard(budgets),
+    cautions([...warnings, ...more]),
+  ];
+}
+
+/** @param {Page} page */
+export function showMine(page) {
+  const { root, session, signal } = page;
+  if (!session.user) {
+    fill(root, h("h1", {}, t("Mine")), nothing(t("Log in to see your own jobs and budgets.")));
+    return;
+  }
+  const [jobs, waiting, free, left, limits] = ["stack", "stack", "clusters", "stack", "stack"].map((kind) => h("div", { class: kind }));
+  const map = gpuMap(session, signal);
+  const draw = drawer((/** @type {LiveCluster[]} */ clusters) => {
+    fill(jobs, card(t("My running jobs"), null, runningJobs(clusters, session)));
+    fill(free, clusterCards(clusters));
+    map.update(clusters);
+  });
+  const loadWaiting = loader(waiting, signal, async (own) => {
+    /** @type {PendingJob[]} */
+    const pending = (await get("pending", { cluster: "all", me: true }, own)).pending;
+    return card(t("My waiting jobs"), null, pending.length ? pendingTable(pending) : h("p", { class: "faint" }, t("None of your GPU jobs is waiting.")));
+  });
+  const loadLeft = loader(left, signal, (own) => whatIsLeft(session, own).catch(problem));
+  const loadLimits = loader(limits, signal, async (own) => allowanceCards((await get("allocation", { cluster: "all" }, own)).allocations));
+  const freeTitle = h("div", { class: "title" }, h("h2", {}, t("Free for me")), h("a", { href: viewLink("free") }, t("Where can my job start?")));
+  let readHistoryAt = 0;
+  liveView(page, t("Mine"), [jobs, waiting, freeTitle, free, left, limits, map.element], async () => {
+    if (Date.now() - readHistoryAt > historyEvery) {
+      readHistoryAt = Date.now();
+      loadLeft(true);
+    }
+    const reply = await get("map", { cluster: "all", full: true }, signal);
+    draw(reply.clusters);
+    if (reply.clusters.some((/** @type {LiveCluster} */ { kind }) => kind === "slurm")) {
+      await Promise.all([loadWaiting(true), loadLimits(true)]);
+    }
+    return reply;
+  });
+}
