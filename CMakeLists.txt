@@ -8,6 +8,7 @@ option(GPU_REPORT_WERROR "Treat the warnings of GCC 12, which CI has, as errors"
 
 option(GPU_REPORT_SIMULATED_GPUS "Build the stand-in for NVML, as the tests do" OFF)
 option(GPU_REPORT_UNIT_TESTS "With the tests, build those that need Catch2" ON)
+set(GPU_REPORT_SINGLE_FILE "" CACHE PATH "The static libraries of scripts/build-portable or scripts/build-windows")
 set(GPU_REPORT_SANITIZE "" CACHE STRING "address,undefined or thread; with clang, also fuzzer-no-link")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -46,8 +47,12 @@ endif()
 
 include(CheckLinkerFlag)
 include(GNUInstallDirs)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(cjson REQUIRED IMPORTED_TARGET libcjson)
+if(GPU_REPORT_SINGLE_FILE)
+    include(conf/packaging/single_file.cmake)
+else()
+    find_package(PkgConfig REQUIRED)
+    pkg_check_modules(cjson REQUIRED IMPORTED_TARGET libcjson)
+endif()
 find_path(RAPIDJSON_INCLUDE_DIR rapidjson/document.h REQUIRED)
 
 # Loading libstdc++ would take longer than most questions do, and every srun and sbatch loads the plugin.
@@ -56,11 +61,18 @@ if(HAVE_STATIC_RUNTIME)
     set(GPU_REPORT_RUNTIME -static-libstdc++ -static-libgcc)
 endif()
 
+# What is in a folder named posix or windows is compiled for that platform alone.
+set(other_platform windows)
+if(WIN32)
+    set(other_platform posix)
+endif()
+
 # Each folder is a library that names the ones it uses. The dependencies point one way, and
 # tests/lint/includes.py holds the includes to this list of them.
 file(WRITE ${PROJECT_BINARY_DIR}/libraries.txt "")
 function(gpu_report_library name)
     cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES")
+    list(FILTER arg_SOURCES EXCLUDE REGEX "(^|/)${other_platform}/[^/]*$")
     add_library(${name} STATIC ${arg_SOURCES})
     target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
     target_link_libraries(${name} PUBLIC ${arg_USES})
@@ -73,7 +85,9 @@ add_subdirectory(spank)
 if(GPU_REPORT_REPORTER)
     add_subdirectory(reporter)
 endif()
-add_subdirectory(conf/packaging)
+if(NOT GPU_REPORT_SINGLE_FILE)
+    add_subdirectory(conf/packaging)
+endif()
 if(GPU_REPORT_TESTS OR GPU_REPORT_SIMULATED_GPUS)
     add_subdirectory(tests/harness/nvml)
 endif()

@@ -1,12 +1,16 @@
 gpu_report_library(base
-    SOURCES base/atomic_file.cpp base/file.cpp base/json.cpp base/random_id.cpp base/text.cpp
+    SOURCES base/atomic_file.cpp base/file.cpp base/json.cpp base/text.cpp base/posix/file.cpp base/posix/random_id.cpp
     USES PkgConfig::cjson)
 
 gpu_report_library(record
     SOURCES record/gres.cpp record/hostlist.cpp record/line.cpp record/mark.cpp record/record.cpp
-            record/slurm_conf.cpp record/state_directory.cpp
+            record/slurm_conf.cpp record/state_directory.cpp record/posix/state_directory.cpp
     USES base)
 target_include_directories(record SYSTEM PRIVATE ${RAPIDJSON_INCLUDE_DIR})
+
+if(WIN32)
+    return()
+endif()
 
 # All of the plugin that needs no Slurm, which doctor and the unit tests link too.
 gpu_report_library(spank_core

@@ -100,6 +100,12 @@ private:
         }
         if (const auto verb = std::ranges::find(m_verbs, rest.empty() ? "" : rest.front(), &Verb::name);
             verb != m_verbs.end()) {
+            if (verb->run == nullptr) {
+                throw InputError(
+                    fmt::format("{} belongs on a cluster's own hosts, so the Windows program leaves it out. "
+                                "Run it there, with the program for Linux",
+                                verb->name));
+            }
             arguments.verb = &*verb;
             topic = verb->name;
             rest.erase(rest.begin());

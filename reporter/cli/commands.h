@@ -35,7 +35,7 @@ struct Verb {
     std::string_view name;    // its help is help/NAME.txt
     std::vector<Flag> flags;  // one that a question takes too needs only its long name
     size_t max_operands = 0;
-    ExitCode (*run)(Invocation& call) = nullptr;
+    ExitCode (*run)(Invocation& call) = nullptr;  // null if this platform leaves it out
 };
 
 Verb bill_verb();

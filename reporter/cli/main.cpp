@@ -2,6 +2,7 @@
 #include "reporter/util/log.h"
 #include "reporter/util/process.h"
 #include "reporter/util/ssh.h"
+#include "reporter/util/terminal.h"
 
 namespace {
 
@@ -25,10 +26,10 @@ ExitCode run(std::vector<std::string> words) {
     return arguments.verb != nullptr ? arguments.verb->run(call) : run_query(call);
 }
 
-int exit_code_of_run(int argc, char** argv) {
+int exit_code_of_run(std::vector<std::string> words) {
     try {
-        return is_run_as_askpass() ? answer_askpass(argc > 1 ? argv[1] : "")
-                                   : static_cast<int>(run({argv + 1, argv + argc}));
+        return is_run_as_askpass() ? answer_askpass(words.empty() ? "" : words[0])
+                                   : static_cast<int>(run(std::move(words)));
     } catch (const InputError& error) {
         log_error(error.what());
         return static_cast<int>(ExitCode::bad_input);
@@ -45,9 +46,13 @@ int exit_code_of_run(int argc, char** argv) {
 }  // namespace
 
 int main(int argc, char** argv) {
-    keep_exit_statuses();
-    keep_freed_memory();
+    const std::vector<std::string> words = begin_process(argc, argv);
+    const bool is_double_click = words.empty() && was_started_from_desktop();
+    const int code = exit_code_of_run(is_double_click ? std::vector<std::string>{"ui"} : words);
+    if (is_double_click) {
+        read_line("Press Enter to close this window.", false);
+    }
     // A thread left behind on a hung mount or name server may wake, so no exit handler may free what it uses.
     // All output is unbuffered.
-    exit_now(exit_code_of_run(argc, argv));
+    exit_now(code);
 }

@@ -18,8 +18,8 @@
 #include "reporter/util/display_text.h"
 #include "reporter/util/encoding.h"
 #include "reporter/util/file_system.h"
-#include "reporter/util/launcher.h"
 #include "reporter/util/log.h"
+#include "reporter/util/subprocess.h"
 #include "reporter/util/timed_task.h"
 
 namespace gpu_report {

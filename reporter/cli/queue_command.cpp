@@ -80,7 +80,7 @@ std::string tamed(std::string_view bytes) {
 ExitCode print_log(HostQueue& queue, JobId job, const Invocation& call) {
     for (int64_t offset = 0;;) {
         const LogPiece piece = queue.log(job, offset);
-        call.print(Answer{call.style.width > 0 ? tamed(piece.bytes) : piece.bytes, {}});
+        call.print(Answer{call.style.width > 0 ? tamed(without_escapes(piece.bytes)) : piece.bytes, {}});
         offset = piece.next_offset;
         if (piece.bytes.size() < k_log_piece && (piece.job_is_over || !call.options.has("follow"))) {
             return ExitCode::answered;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "reporter/cli/commands.h"
+#include "reporter/hosts/host_change.h"
 #include "reporter/hosts/host_key.h"
 #include "reporter/hosts/host_list.h"
 #include "reporter/reports/render/table.h"
@@ -21,11 +22,16 @@ namespace {
 
 std::function<void(SshHost&)> changes_in(const Options& flags) {
     flags.refuse_both("password", "key");
-    const std::string password = flags.has("password") ? read_line("Password: ", true) : "";
-    if (flags.has("password") && password.empty()) {
-        throw InputError("the password is empty; type it, or give it on standard input");
-    }
-    return [&flags, password](SshHost& host) {
+    flags.refuse_both("password", "passphrase");
+    const auto secret = [&](const std::string& flag, const char* prompt) {
+        const std::string text = flags.has(flag) ? read_line(prompt, true) : "";
+        if (flags.has(flag) && text.empty()) {
+            throw InputError("the " + flag + " is empty; type it, or give it on standard input");
+        }
+        return HostSecret{text};
+    };
+    return [&flags, password = secret("password", "Password: "),
+            passphrase = secret("passphrase", "The key's passphrase: ")](SshHost& host) {
         for (const auto& [key, member] : k_host_fields) {
             std::string flag = key;
             std::ranges::replace(flag, '_', '-');
@@ -34,8 +40,9 @@ std::function<void(SshHost&)> changes_in(const Options& flags) {
         if (const auto port = flags.text("port")) {
             host.port = port_in(*port);
         }
-        if (flags.has("password") || flags.has("key")) {
+        if (flags.has("password") || flags.has("key") || flags.has("passphrase")) {
             host.password = password;
+            host.passphrase = passphrase;
         }
     };
 }
@@ -43,7 +50,10 @@ std::function<void(SshHost&)> changes_in(const Options& flags) {
 ExitCode list(Invocation& call) {
     const std::vector<SshHost> hosts = load_hosts(call.settings);
     const std::string& path = call.settings.hosts_file;
-    if (!std::ranges::all_of(hosts, &std::string::empty, &SshHost::password) &&
+    if (std::ranges::any_of(hosts,
+                            [](const SshHost& host) {
+                                return !host.password.text.empty() || !host.passphrase.text.empty();
+                            }) &&
         info_of(path).value_or(FileInfo{}).others_can_read()) {
         call.warnings.push_back(
             fmt::format("others can read the passwords in {0}; run `chmod 600 {0}`", path));
@@ -59,8 +69,7 @@ ExitCode list(Invocation& call) {
                      {"QUEUE DIR"}});
         for (const SshHost& host : hosts) {
             table.add({host.alias, host.hostname, std::to_string(host.port.value_or(22)), host.user,
-                       host.password.empty() ? "key" : "password", host.conda_root, host.shared_dir,
-                       host.queue_dir});
+                       host.login_name(), host.conda_root, host.shared_dir, host.queue_dir});
         }
         return table.empty() ? "No servers. Add one with `gpu-report servers add ALIAS USER@HOST`.\n"
                              : table.draw(call.style);
@@ -68,9 +77,9 @@ ExitCode list(Invocation& call) {
     return call.print({text, [&] { return hosts_json(hosts); }, nullptr});
 }
 
-void trust(const Connection& connection, std::string fingerprint) {
+void trust(const Connection& connection, std::string fingerprint, bool replace) {
     if (fingerprint.empty()) {
-        fingerprint = fetch_host_key(connection).fingerprint;
+        fingerprint = fetch_host_key(connection, replace).fingerprint;
         if (fingerprint.empty()) {
             return;
         }
@@ -81,7 +90,7 @@ void trust(const Connection& connection, std::string fingerprint) {
             throw InputError("not trusted; answer y, or give the fingerprint after the alias");
         }
     }
-    trust_host_key(connection, fingerprint);
+    trust_host_key(connection, fingerprint, replace);
 }
 
 ExitCode run_servers(Invocation& call) {
@@ -95,7 +104,10 @@ ExitCode run_servers(Invocation& call) {
                          ". --password takes no value: it asks. See gpu-report servers --help");
     }
     if (action != "add" && action != "edit") {
-        call.allow_only({"json", "servers", "config"}, "servers " + action);
+        call.allow_only({"json", "servers", "config", action == "trust" ? "replace" : "json"},
+                        "servers " + action);
+    } else if (call.options.has("replace")) {
+        throw InputError("--replace is for servers trust");
     }
     if (action == "list") {
         return list(call);
@@ -114,15 +126,16 @@ ExitCode run_servers(Invocation& call) {
     }
     const Connection connection(find_host(load_hosts(settings), alias), settings.host_rules);
     if (action == "trust") {
-        trust(connection, extra);
+        trust(connection, extra, call.options.has("replace"));
         return call.confirm("The host key of " + alias + " is known.");
     }
     if (action == "edit") {
-        edit_host(settings.hosts_file, alias, changes_in(call.options));
+        change_host(settings, alias, changes_in(call.options));
     } else {
         remove_host(settings.hosts_file, alias);
+        connection.close();
+        connection.forget_refusal();
     }
-    connection.close();
     return call.confirm((action == "edit" ? "Changed " : "Removed ") + alias + ".");
 }
 
@@ -136,6 +149,8 @@ Verb servers_verb() {
              {"--port"},
              {"--password", Flag::on_off},
              {"--key", Flag::on_off},
+             {"--passphrase", Flag::on_off},
+             {"--replace", Flag::on_off},
              {"--identity-file"},
              {"--conda-root"},
              {"--shared-dir"},

@@ -69,7 +69,7 @@ Settings load_settings(const SettingFlags& flags) {
     Settings settings;
     apply_file(k_site_config, false, settings);
     const Settings site = settings;
-    apply_file(flags.config.empty() ? user_config_dir() + "/gpu-report.conf" : flags.config,
+    apply_file(flags.config.empty() ? default_path_of("gpu-report.conf") : flags.config,
                !flags.config.empty(), settings);
     const bool has_tz = std::getenv("TZ") != nullptr;  // an empty one means UTC
     settings.zone_is_named = callers_zone || settings.site_zone || has_tz;
@@ -94,7 +94,7 @@ Settings load_settings(const SettingFlags& flags) {
     }
     settings.hosts_file_is_named = !flags.hosts_file.empty();
     if (settings.hosts_file.empty()) {
-        settings.hosts_file = user_config_dir() + "/servers.json";
+        settings.hosts_file = default_path_of("servers.json");
     }
     if (flags.sidecar_url) {
         settings.sidecar_url = sidecar_named(*flags.sidecar_url, "--sidecar (or --server)");
@@ -118,7 +118,7 @@ Settings load_settings(const SettingFlags& flags) {
 
 std::string personal_state_dir() {
     const std::string base = environment_variable("XDG_STATE_HOME");
-    return (base.empty() ? environment_variable("HOME") + "/.local/state" : base) + "/gpu-report";
+    return (base.empty() ? home_dir() + "/.local/state" : base) + "/gpu-report";
 }
 
 std::string queue_state_dir(const Settings& settings) {

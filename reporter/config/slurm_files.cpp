@@ -23,7 +23,7 @@ std::string conf_of_slurm_on_path() {
         const auto scontrol =
             std::filesystem::canonical(std::filesystem::path(directory) / "scontrol", absent);
         if (!absent) {
-            return scontrol.parent_path().parent_path() / "etc/slurm.conf";
+            return (scontrol.parent_path().parent_path() / "etc/slurm.conf").string();
         }
     }
     return {};

@@ -6,7 +6,8 @@
 #include <ctime>
 #include <thread>
 
-#include "reporter/util/channel.h"
+#include <map>
+#include <mutex>
 #include "reporter/util/display_text.h"
 #include "reporter/util/error.h"
 #include "reporter/util/file_system.h"
@@ -20,21 +21,47 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = SharedDeadline::Clock;
 
-// sshd blocks an address after repeated failures.
-constexpr Seconds k_bad_password_rest = 300;
+// fail2ban and sshd itself block an address after repeated failures.
+constexpr auto k_refused_key_rest = 5min;
+constexpr Seconds k_slowness_remembered = 300;
+constexpr auto k_longest_first_wait = 10s;
 constexpr auto k_glance = 200ms;
 constexpr size_t k_max_output = 64 << 20;
 
-// Its standard output is the lock, which is thus held until the attempt is over.
-constexpr const char* k_attempt = R"(exec 3<&0
-{ if "$@" <&3 >/dev/null 2>"$0.new"; then rm -f "$0" "$0.new"; else mv -f "$0.new" "$0"; fi; } &)";
+Seconds age_of(const std::string& path) {
+    return std::time(nullptr) - info_of(path).value_or(FileInfo{}).modified();
+}
 
-Seconds age_of(const std::string& path, Time* changed = nullptr) {
-    const Time modified = info_of(path).value_or(FileInfo{}).modified();
-    if (changed != nullptr) {
-        *changed = modified;
+SshLogin login_of(const SshHost& host, const HostRules& rules) {
+    SshLogin place{host.hostname, host.user, {}};
+    if (host.port) {
+        place.options = {"-p", std::to_string(*host.port)};
     }
-    return std::time(nullptr) - modified;
+    if (!host.identity_file.empty()) {
+        place.options.insert(place.options.end(), {"-i", host.identity_file, "-o", "IdentitiesOnly=yes"});
+    }
+    place.options.insert(place.options.end(), rules.ssh_options.begin(), rules.ssh_options.end());
+    return place;
+}
+
+// Enough to tell that a password is another, and too little to find it by.
+std::string short_sum_of(const std::string& password) {
+    return std::to_string(std::hash<std::string>{}(password) % 4096);
+}
+
+SshFailure failure_in(const std::string& trouble) {
+    return ssh_failure({CommandResult::Outcome::exited, k_ssh_failed, {}, trouble});
+}
+
+// A key can be let in at any time, so each new process tries it at once, but none tries it often.
+bool is_time_to_try_key(const std::string& connection, bool was_refused) {
+    static std::mutex mutex;
+    static std::map<std::string, Clock::time_point> tried;
+    const std::lock_guard lock(mutex);
+    const auto [last, is_first] = tried.try_emplace(connection);
+    const bool is_time = is_first || !was_refused || Clock::now() - last->second > k_refused_key_rest;
+    last->second = is_time ? Clock::now() : last->second;
+    return is_time;
 }
 
 // bash reads all of it before it runs any, so a script that is cut short does nothing.
@@ -58,37 +85,13 @@ bool is_slow_trouble(std::string_view trouble) {
 }  // namespace
 
 Connection::Connection(SshHost host, HostRules rules, SharedDeadline* shared_deadline)
-    : m_host(std::move(host)), m_rules(std::move(rules)), m_shared_deadline(shared_deadline) {
-    // The name shows in ssh's command line, so nothing of the password may go into it.
-    const SshLogin place = login();
-    const std::string identity = fmt::format("{}\n{}\n{}\n{}", place.host, place.user,
-                                             join(place.options, "\n"), m_host.password.empty());
-    m_socket = fmt::format("{}/{:016x}", runtime_dir(), std::hash<std::string>{}(identity));
-    m_trouble_file = m_socket + ".trouble";
-}
-
-SshLogin Connection::login() const {
-    SshLogin place{m_host.hostname, m_host.user, {}};
-    if (m_host.port) {
-        place.options = {"-p", std::to_string(*m_host.port)};
-    }
-    if (!m_host.identity_file.empty()) {
-        place.options.insert(place.options.end(), {"-i", m_host.identity_file, "-o", "IdentitiesOnly=yes"});
-    }
-    place.options.insert(place.options.end(), m_rules.ssh_options.begin(), m_rules.ssh_options.end());
-    return place;
-}
-
-Command Connection::over_connection(const std::string& input) const {
-    // Without its connection ssh would log in anew, which the ProxyCommand prevents.
-    Command command{{"ssh", "-T", "-F", "/dev/null", "-S", m_socket, "-o", "ProxyCommand=false", "--",
-                     "server", "bash -s"},
-                    {},
-                    input,
-                    {}};
-    command.in_own_session = true;
-    return command;
-}
+    : m_host(std::move(host)),
+      m_rules(std::move(rules)),
+      m_shared_deadline(shared_deadline),
+      m_ssh{login_of(m_host, m_rules), m_host.password.text, m_host.passphrase.text, m_rules.timeout,
+            m_rules.keep_open},
+      m_path(m_ssh.path()),
+      m_trouble_file(m_path + ".trouble") {}
 
 std::string Connection::cause_in(const std::string& trouble) const {
     if (const GpuVendor* hung = hung_vendor(trouble)) {
@@ -97,73 +100,95 @@ std::string Connection::cause_in(const std::string& trouble) const {
     if (trim(trouble).empty()) {
         return "no answer in time";
     }
-    const SshFailure failure = ssh_failure({CommandResult::Outcome::exited, 255, {}, trouble});
+    const SshFailure failure = failure_in(trouble);
     if (failure.kind == SshFailure::unknown_host_key) {
         return "its host key is not known; check and accept it with `gpu-report servers trust " +
                shell_word(m_host.alias) + "`";
     }
-    if (failure.kind == SshFailure::refused_login) {
-        return (m_host.password.empty() ? "it refused the key: " : "it refused the password: ") +
-               failure.text;
+    if (failure.kind == SshFailure::changed_host_key) {
+        return changed_key_text(m_host);
     }
-    return failure.text;
+    if (failure.kind != SshFailure::refused_login) {
+        return failure.text;
+    }
+    return m_ssh.password.empty() ? fmt::format(
+                                        "it refused the key: {}; if the key has a passphrase, give it with "
+                                        "`gpu-report servers edit {} --passphrase`",
+                                        failure.text, shell_word(m_host.alias))
+                                  : "it refused the password: " + failure.text +
+                                        "; it is not tried again until you change the password";
 }
 
-void Connection::start_attempt(const Fd& lock, const GpuVendor* hung) const {
-    SshLogin place = login();
-    const auto seconds = m_rules.timeout.count();
-    place.options.insert(place.options.begin(), {"-S", m_socket, "-o", "ControlMaster=auto", "-o",
-                                                 fmt::format("ControlPersist={}", m_rules.keep_open.count()),
-                                                 "-o", "ClearAllForwardings=yes", "-o", "ForwardAgent=no"});
-    place.options.insert(place.options.end(), {"-o", fmt::format("ConnectTimeout={}", seconds), "-o",
-                                               "ServerAliveInterval=5", "-o", "ServerAliveCountMax=6"});
-    const std::string remote = hung != nullptr ? fmt::format("echo {} >&2; {}; exit 0",
-                                                             shell_word(hang_text(*hung)), hung->names().ping)
-                                               : "exit 0";
-    Command command = m_host.password.empty() ? ssh_command(place, remote)
-                                              : ssh_password_command(place, m_host.password, remote);
-    command.arguments.insert(
-        command.arguments.begin(),
-        {"/bin/sh", "-c", k_attempt, m_trouble_file, "timeout", "--foreground", std::to_string(3 * seconds)});
-    command.in_own_session = true;
-    if (!is_on_path("ssh")) {
-        throw SourceError("ssh is not installed here; install openssh-client");
+void Connection::start_attempt(Fd lock, const std::optional<std::string>& trouble) const {
+    if (m_host.password.is_lost() || m_host.passphrase.is_lost()) {
+        throw SourceError(
+            "its password or passphrase is in the store of another Windows account or computer; type it "
+            "again");
     }
+    const bool was_refused = trouble && failure_in(*trouble).kind == SshFailure::refused_login;
+    const std::string tried_file = m_path + ".tried";
+    const std::string sum = short_sum_of(m_ssh.password);
+    if (m_ssh.password.empty() ? !is_time_to_try_key(m_path + short_sum_of(m_ssh.passphrase), was_refused)
+                               : was_refused && read_file(tried_file) == sum) {
+        throw SourceError(cause_in(trouble.value_or("")));
+    }
+    if (!m_ssh.password.empty()) {
+        replace_private_file(tried_file, sum);
+    }
+    if (was_refused) {
+        remove_file(m_trouble_file);
+    }
+    const GpuVendor* hung = m_shared_deadline != nullptr && trouble ? hung_vendor(*trouble) : nullptr;
     touch_file(lock.get());
-    if (!run_to_end(command, lock.get())) {
-        throw SourceError("cannot start ssh");
+    m_ssh.start_login(std::move(lock),
+                      hung != nullptr ? fmt::format("echo {} >&2; {}; exit 0", shell_word(hang_text(*hung)),
+                                                    hung->names().ping)
+                                      : "exit 0",
+                      m_trouble_file);
+}
+
+bool Connection::must_give_up(Clock::duration waited, bool is_slow) const {
+    if (m_shared_deadline == nullptr || !(is_slow || m_shared_deadline->has_moved_on())) {
+        return waited > 3 * m_rules.timeout + 1s ||
+               (m_shared_deadline != nullptr && waited > m_rules.timeout + 1s);
     }
+    if (ssh_connections_outlive_process()) {
+        return m_shared_deadline->has_moved_on() || waited > k_glance;
+    }
+    // The attempt may end with this process, so a server that is only slow would never be seen.
+    return waited > (is_slow && age_of(m_trouble_file) < k_slowness_remembered
+                         ? m_rules.patience
+                         : std::min<std::chrono::seconds>(m_rules.timeout + 1s, k_longest_first_wait));
 }
 
 void Connection::open() {
-    const std::string lock_path = m_socket + ".lock";
-    const auto take_lock = [&] {
-        Fd lock = open_lock_file(lock_path);
-        return lock && lock_file(lock.get(), false) ? std::move(lock) : Fd();
-    };
+    const std::string lock_path = m_path + ".lock";
     const auto before = read_file(m_trouble_file);
     bool is_slow = before && is_slow_trouble(*before);
-    if (const Fd lock = take_lock(); !lock) {
-        is_slow = is_slow || age_of(lock_path) >= m_rules.patience.count();
-    } else if (Time failed_at = 0; m_shared_deadline != nullptr && before &&
-                                   cause_in(*before).starts_with("it refused the password") &&
-                                   age_of(m_trouble_file, &failed_at) < k_bad_password_rest &&
-                                   failed_at > m_host.listed_at) {
-        throw SourceError(cause_in(*before));
-    } else {
-        start_attempt(lock, m_shared_deadline != nullptr && before ? hung_vendor(*before) : nullptr);
-    }
-    const auto deadline = Clock::now() + (m_shared_deadline != nullptr && is_slow ? Clock::duration(k_glance)
-                                                                                  : m_rules.timeout + 1s);
-    while (!take_lock()) {
-        if (Clock::now() > deadline || (m_shared_deadline != nullptr && m_shared_deadline->has_moved_on())) {
-            throw SourceError(before && is_slow ? cause_in(*before)
-                                                : "no answer yet; still trying to connect");
+    bool has_waited = false;
+    bool has_tried = false;
+    for (const auto began = Clock::now();; has_waited = true) {
+        if (Fd lock = open_lock_file(lock_path); lock && lock_file(lock.get(), false)) {
+            const auto trouble = read_file(m_trouble_file);
+            if (has_waited && trouble) {
+                throw SourceError(cause_in(*trouble));
+            }
+            // What another process has opened may be its own.
+            if (has_tried || (has_waited && m_ssh.is_open())) {
+                return;
+            }
+            start_attempt(std::move(lock), trouble);
+            has_tried = true;
+        } else if (!has_waited && ssh_connections_outlive_process()) {
+            is_slow = is_slow || age_of(lock_path) >= m_rules.patience.count();
+        }
+        if (must_give_up(Clock::now() - began, is_slow)) {
+            if (!before && !ssh_connections_outlive_process()) {
+                create_private_file(m_trouble_file, "");
+            }
+            throw SourceError(before ? cause_in(*before) : "no answer yet; still trying to connect");
         }
         std::this_thread::sleep_for(5ms);
-    }
-    if (const auto trouble = read_file(m_trouble_file)) {
-        throw SourceError(cause_in(*trouble));
     }
 }
 
@@ -173,8 +198,9 @@ std::optional<std::string> Connection::try_run(const std::string& script, std::c
     const std::string greeting = framing.marked("ready");
     // A script that changes something is sent only once the greeting is back, so it can never run twice.
     const bool only_reads = m_shared_deadline != nullptr;
-    Channel channel(
-        over_connection(framing.prelude() + "say ready\n" + (only_reads ? as_one_command(script) : "")));
+    const auto session = m_ssh.start(
+        "bash -s", framing.prelude() + "say ready\n" + (only_reads ? as_one_command(script) : ""));
+    Channel& channel = *session;
     const auto began = Clock::now();
     size_t start = std::string::npos;
     while (channel.pump(20ms)) {
@@ -199,14 +225,14 @@ std::optional<std::string> Connection::try_run(const std::string& script, std::c
     if (start = channel.output.find(greeting); start != std::string::npos) {
         return channel.output.substr(start + greeting.size());
     }
-    if (result.status != 255) {
+    if (result.status != k_ssh_failed) {
         throw SourceError("bash did not run there: " + result.failure());
     }
     return std::nullopt;
 }
 
 std::string Connection::run(const std::string& script, std::chrono::seconds limit) {
-    const bool is_open = path_exists(m_socket) && !path_exists(m_trouble_file);
+    const bool is_open = m_ssh.is_open() && !path_exists(m_trouble_file);
     auto output = is_open ? try_run(script, limit) : std::nullopt;
     if (!output) {
         open();
@@ -219,18 +245,31 @@ std::string Connection::run(const std::string& script, std::chrono::seconds limi
     return std::move(*output);
 }
 
-Command Connection::attended(const std::string& script) {
+std::unique_ptr<Channel> Connection::attended(const std::string& script) {
     run("true", m_rules.timeout);
-    return over_connection(as_one_command(script));
+    return m_ssh.start("bash -s", as_one_command(script));
 }
 
 void Connection::close() const {
-    run_command({{"ssh", "-F", "/dev/null", "-S", m_socket, "-O", "stop", "server"}, {}, {}, {}}, 2s);
+    m_ssh.close();
+    if (m_ssh.password.empty() ||
+        failure_in(read_file(m_trouble_file).value_or("")).kind != SshFailure::refused_login) {
+        forget_refusal();
+    }
+}
+
+void Connection::forget_refusal() const {
     remove_file(m_trouble_file);
 }
 
 void Connection::mark_hung(const std::string& hang) const {
     replace_private_file(m_trouble_file, hang);
+}
+
+std::string changed_key_text(const SshHost& host) {
+    return "its host key has changed; find out why, and then accept the new one with `gpu-report servers "
+           "trust " +
+           shell_word(host.alias) + " --replace`";
 }
 
 std::string hang_text(const GpuVendor& vendor) {

@@ -7,10 +7,11 @@
 #include <string_view>
 #include <utility>
 
+#include <memory>
 #include "reporter/gpu/vendor.h"
 #include "reporter/model/endpoints.h"
 #include "reporter/util/error.h"
-#include "reporter/util/ssh.h"
+#include "reporter/util/ssh_connection.h"
 
 namespace gpu_report {
 
@@ -28,8 +29,8 @@ private:
     std::atomic<Clock::time_point> m_give_up_at = Clock::time_point::max();
 };
 
-// The kept ssh connection to a host. It outlives this process, and so does an attempt to open it, so the
-// next run finds either the connection or why there is none. Failures throw SourceError.
+// The kept ssh connection to a host. An attempt to open it goes on in the background, so the next call finds
+// either the connection or why there is none. Failures throw SourceError.
 class Connection {
 public:
     // A script began, and did not end in time.
@@ -41,37 +42,42 @@ public:
         std::string output;
     };
 
-    // With a shared deadline, it is only being polled: it is given up early, and a bad password is not tried
-    // again.
+    // With a shared deadline, it is only being polled: it is given up early.
     Connection(SshHost host, HostRules rules, SharedDeadline* shared_deadline = nullptr);
 
     // Returns the output of a bash script.
     std::string run(const std::string& script, std::chrono::seconds limit);
-    // For a Channel, on a connection that is known to work. What is sent after the script is its input.
-    Command attended(const std::string& script);
+    // On a connection that is known to work. What is sent after the script is its input.
+    std::unique_ptr<Channel> attended(const std::string& script);
     // Lets the connection end with its last session.
     void close() const;
     // Takes a hang_text(). The next attempt begins with that vendor's tool, so the host counts as down while
     // it hangs.
     void mark_hung(const std::string& hang) const;
 
-    SshLogin login() const;
+    // A refused password is otherwise not tried again until it is another.
+    void forget_refusal() const;
+
+    const SshLogin& login() const { return m_ssh.login; }
     const SshHost& host() const { return m_host; }
     const HostRules& rules() const { return m_rules; }
 
 private:
-    Command over_connection(const std::string& input) const;
     std::optional<std::string> try_run(const std::string& script, std::chrono::seconds limit);
     void open();
-    void start_attempt(const Fd& lock, const GpuVendor* hung) const;
+    void start_attempt(Fd lock, const std::optional<std::string>& trouble) const;
+    bool must_give_up(SharedDeadline::Clock::duration waited, bool is_slow) const;
     std::string cause_in(const std::string& trouble) const;
 
     SshHost m_host;
     HostRules m_rules;
     SharedDeadline* m_shared_deadline;
-    std::string m_socket;
+    SshConnection m_ssh;
+    std::string m_path;
     std::string m_trouble_file;  // what ssh said, if the last attempt failed
 };
+
+std::string changed_key_text(const SshHost& host);
 
 // "TOOL hangs"
 std::string hang_text(const GpuVendor& vendor);

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <utility>
 
+#include <memory>
 #include "reporter/hosts/scripts.h"
 #include "reporter/util/channel.h"
 #include "reporter/util/display_text.h"
@@ -32,14 +33,14 @@ class Side {
 public:
     Side(const SshHost& host, const HostRules& rules, const std::string& variables, const char* script,
          const Watch& watch)
-        : m_host(host), m_watch(watch), m_channel(command_for(rules, variables, script)) {}
+        : m_host(host), m_watch(watch), m_channel(start(rules, variables, script)) {}
     Side(const Side&) = delete;
     Side& operator=(const Side&) = delete;
     // The end of its input makes it clean up.
-    ~Side() { m_channel.finish(120s); }
+    ~Side() { m_channel->finish(120s); }
 
     bool lacks_package_cache() const { return m_lacks_package_cache; }
-    void tell(const std::string& line) { m_channel.send(line + "\n"); }
+    void tell(const std::string& line) { m_channel->send(line + "\n"); }
 
     // Returns what follows the word.
     std::string await(std::string_view word) {
@@ -52,18 +53,19 @@ public:
 
     void relay_to(Side& target, int64_t size) {
         for (int64_t sent = 0; sent < size;) {
-            if (target.m_channel.unsent() < k_most_in_flight) {
-                pump(m_channel.output.empty() && target.m_channel.unsent() == 0 ? 100ms : 0ms);
-                sent += std::ssize(m_channel.output);
-                target.m_channel.send(std::exchange(m_channel.output, {}));
+            if (target.m_channel->unsent() < k_most_in_flight) {
+                pump(m_channel->output.empty() && target.m_channel->unsent() == 0 ? 100ms : 0ms);
+                sent += std::ssize(m_channel->output);
+                target.m_channel->send(std::exchange(m_channel->output, {}));
                 m_watch.on_progress({"send", static_cast<double>(sent) / static_cast<double>(size)});
             }
-            target.pump(target.m_channel.unsent() > 0 ? 100ms : 0ms);
+            target.pump(target.m_channel->unsent() > 0 ? 100ms : 0ms);
         }
     }
 
 private:
-    Command command_for(const HostRules& rules, const std::string& variables, const char* script) const {
+    std::unique_ptr<Channel> start(const HostRules& rules, const std::string& variables,
+                                   const char* script) const {
         try {
             return Connection(m_host, rules)
                 .attended(variables + m_framing.prelude() + common_script(m_host) +
@@ -77,7 +79,7 @@ private:
         if (can_cancel && m_watch.is_cancelled) {
             throw SourceError("the copy was cancelled, and nothing was changed");
         }
-        if (!m_channel.pump(wait)) {
+        if (!m_channel->pump(wait)) {
             // Its last words may say why.
             while (next_said()) {
             }
@@ -86,7 +88,7 @@ private:
     }
 
     std::optional<std::string> next_said() {
-        std::string& output = m_channel.output;
+        std::string& output = m_channel->output;
         for (size_t end = 0; (end = output.find_first_of("\r\n")) != std::string::npos;) {
             const std::string line = output.substr(0, end);
             output.erase(0, end + 1);
@@ -114,6 +116,10 @@ private:
                 {"pack", parse_number<int>(line.substr(start, end - start)).value_or(0) / 100.0});
         } else if (!trim(line).empty()) {
             m_lines.emplace_back(trim(line.substr(0, 300)));
+            m_lists_editable = m_lists_editable || line.find("editable packages") != std::string_view::npos;
+            if (m_lists_editable && line.starts_with("- ")) {
+                m_editable.emplace_back(trim(line.substr(2, 300)));
+            }
             m_lacks_package_cache =
                 m_lacks_package_cache || line.find("package cache") != std::string_view::npos;
             m_is_full = m_is_full || line.find("No space left") != std::string_view::npos ||
@@ -130,7 +136,13 @@ private:
         const std::string detail = opening != m_lines.end() ? join({opening, m_lines.end()}, " ")
                                    : m_lines.empty()        ? ""
                                                             : m_lines.back();
-        const int status = m_channel.finish(120s).status;
+        const int status = m_channel->finish(120s).status;
+        if (!m_editable.empty()) {
+            throw InputError(
+                fmt::format("{}: the environment has editable packages, which cannot be copied: {}. To go on "
+                            "without them, give --ignore-editable-packages",
+                            m_host.alias, join(m_editable, ", ")));
+        }
         if (m_is_full) {
             text += ": the disk is full, or your quota is used up; make room there";
         } else if (!text.empty() && !detail.empty() && status != static_cast<int>(ExitCode::bad_input)) {
@@ -142,8 +154,10 @@ private:
     const SshHost& m_host;
     const Watch& m_watch;
     Framing m_framing;
-    Channel m_channel;
+    std::unique_ptr<Channel> m_channel;
     std::vector<std::string> m_lines;
+    std::vector<std::string> m_editable;
+    bool m_lists_editable = false;
     bool m_is_full = false;
     bool m_lacks_package_cache = false;
 };

@@ -11,10 +11,12 @@
 #include <memory>
 #include <thread>
 
+#include <set>
 #include "reporter/util/display_text.h"
 #include "reporter/util/encoding.h"
 #include "reporter/util/file_system.h"
 #include "reporter/util/files.h"
+#include "reporter/util/secrets.h"
 #include "spank/base/file.h"
 #include "spank/base/text.h"
 
@@ -24,6 +26,16 @@ namespace {
 constexpr size_t k_max_bytes = 1 << 20;
 constexpr size_t k_max_hosts = 500;
 constexpr int k_default_port = 22;
+
+struct SecretField {
+    const char* key;
+    const char* credential_key;
+    HostSecret SshHost::*member;
+};
+
+constexpr std::array<SecretField, 2> k_secret_fields = {
+    {{"password", "password_credential", &SshHost::password},
+     {"passphrase", "passphrase_credential", &SshHost::passphrase}}};
 
 void blank_trailing_commas(std::string& text) {
     size_t comma = std::string::npos;
@@ -94,7 +106,7 @@ void check(const SshHost& host) {
         throw InputError(quote(host.hostname) +
                          " is no hostname; give a name or an address, with any port as port");
     }
-    if (host.password.find_first_of("\r\n") != std::string::npos) {
+    if ((host.password.text + host.passphrase.text).find_first_of("\r\n") != std::string::npos) {
         throw InputError("its password holds a line break");
     }
 }
@@ -108,7 +120,14 @@ std::vector<SshHost> hosts_in(const cJSON* list, const std::string& path) {
                 host.*member = trim(text_of(entry, key));
             }
             host.port = port_in(trim(text_of(entry, "port")));
-            host.password = trim(text_of(entry, "password")).empty() ? "" : text_of(entry, "password");
+            for (const auto& [key, credential_key, member] : k_secret_fields) {
+                HostSecret& secret = host.*member;
+                if (!trim(text_of(entry, key)).empty()) {
+                    secret.text = text_of(entry, key);
+                } else if (secret.credential = text_of(entry, credential_key); !secret.credential.empty()) {
+                    secret.text = read_credential(secret.credential).value_or("");
+                }
+            }
             check(host);
             if (std::ranges::any_of(hosts, [&](const SshHost& other) {
                     return equals_ignoring_case(other.alias, host.alias);
@@ -136,7 +155,14 @@ std::string read_list(const std::string& path, bool is_required) {
     return std::move(text).value_or("");
 }
 
-void store(const SshHost& host, cJSON* entry) {
+// `former` is the entry as it was, and what has not changed is not judged or moved.
+void store(SshHost host, const SshHost& former, cJSON* entry) {
+    // -M takes a list, in which these have a meaning of their own.
+    if (host.alias != former.alias &&
+        (equals_ignoring_case(trim(host.alias), "all") || equals_ignoring_case(trim(host.alias), "local") ||
+         host.alias.find(',') != std::string::npos)) {
+        throw InputError("an alias cannot be all or local, or hold a comma; choose another");
+    }
     const auto put = [&](const char* key, cJSON* value) {
         if (value == nullptr) {
             cJSON_DeleteItemFromObject(entry, key);
@@ -148,7 +174,35 @@ void store(const SshHost& host, cJSON* entry) {
         put(key, (host.*member).empty() ? nullptr : cJSON_CreateString((host.*member).c_str()));
     }
     put("port", host.port ? cJSON_CreateNumber(*host.port) : nullptr);
-    put("password", host.password.empty() ? nullptr : cJSON_CreateString(host.password.c_str()));
+    for (const auto& [key, credential_key, member] : k_secret_fields) {
+        HostSecret& secret = host.*member;
+        if (!secret.text.empty() && secret != former.*member && has_credential_store()) {
+            secret.credential = save_credential(host.user + "@" + host.hostname, secret.text);
+        }
+        put(key, secret.text.empty() || !secret.credential.empty() ? nullptr
+                                                                   : cJSON_CreateString(secret.text.c_str()));
+        put(credential_key,
+            secret.credential.empty() ? nullptr : cJSON_CreateString(secret.credential.c_str()));
+    }
+}
+
+// Removes from the system's store what the first list names and the second does not.
+void remove_credentials(const cJSON* list, const cJSON* kept) {
+    const auto names_in = [](const cJSON* entries) {
+        std::set<std::string> names;
+        for (const cJSON* entry = entries->child; entry != nullptr; entry = entry->next) {
+            for (const SecretField& field : k_secret_fields) {
+                names.emplace(text_in(entry, field.credential_key));
+            }
+        }
+        return names;
+    };
+    const std::set<std::string> in_use = names_in(kept);
+    for (const std::string& name : names_in(list)) {
+        if (!in_use.contains(name)) {
+            remove_credential(name);
+        }
+    }
 }
 
 void change_list(const std::string& path,
@@ -156,17 +210,24 @@ void change_list(const std::string& path,
     const std::filesystem::path folder = std::filesystem::absolute(path).parent_path();
     std::error_code ignored;
     std::filesystem::create_directories(folder, ignored);
-    const Fd lock = open_directory(folder);
+    const Fd lock = open_lock_of_directory(folder.string());
     // Anyone could hold the lock of a directory such as /tmp, so the wait is bounded.
     for (int tries = 0; tries < 500 && !lock_file(lock.get(), false); ++tries) {
         std::this_thread::sleep_for(std::chrono::milliseconds(10));
     }
     const JsonTree list = parse_list(read_list(path, false), path);
-    change(list.get(), hosts_in(list.get(), path));
-    const std::unique_ptr<char, void (*)(void*)> printed(cJSON_Print(list.get()), cJSON_free);
-    const std::string text = std::string(printed.get()) + "\n";
-    parse_hosts(text, path);
-    replace_private_file(path, text);
+    const JsonTree former(cJSON_Duplicate(list.get(), 1));
+    try {
+        change(list.get(), hosts_in(list.get(), path));
+        const std::unique_ptr<char, void (*)(void*)> printed(cJSON_Print(list.get()), cJSON_free);
+        const std::string text = std::string(printed.get()) + "\n";
+        parse_hosts(text, path);
+        replace_private_file(path, text);
+    } catch (const std::exception&) {
+        remove_credentials(list.get(), former.get());
+        throw;
+    }
+    remove_credentials(former.get(), list.get());
 }
 
 int place_of(const std::vector<SshHost>& hosts, const std::string& alias) {
@@ -188,13 +249,7 @@ std::vector<SshHost> parse_hosts(std::string_view bytes, const std::string& path
 }
 
 std::vector<SshHost> load_hosts(const Settings& settings) {
-    const std::string& path = settings.hosts_file;
-    std::vector<SshHost> hosts = parse_hosts(read_list(path, settings.hosts_file_is_named), path);
-    const Time changed = hosts.empty() ? 0 : info_of(path).value_or(FileInfo{}).modified();
-    for (SshHost& host : hosts) {
-        host.listed_at = changed;
-    }
-    return hosts;
+    return parse_hosts(read_list(settings.hosts_file, settings.hosts_file_is_named), settings.hosts_file);
 }
 
 const SshHost& find_host(const std::vector<SshHost>& hosts, const std::string& alias) {
@@ -215,7 +270,7 @@ void add_host(const std::string& path, const SshHost& host) {
     change_list(path, [&](cJSON* list, const std::vector<SshHost>&) {
         cJSON* entry = cJSON_CreateObject();
         cJSON_AddItemToArray(list, entry);
-        store(host, entry);
+        store(host, {}, entry);
     });
 }
 
@@ -224,7 +279,7 @@ void edit_host(const std::string& path, const std::string& alias,
     change_list(path, [&](cJSON* list, const std::vector<SshHost>& hosts) {
         SshHost host = find_host(hosts, alias);
         change(host);
-        store(host, cJSON_GetArrayItem(list, place_of(hosts, alias)));
+        store(host, find_host(hosts, alias), cJSON_GetArrayItem(list, place_of(hosts, alias)));
     });
 }
 
@@ -242,7 +297,8 @@ Json hosts_json(const std::vector<SshHost>& hosts) {
             entry.set(key, Json::text_or_null(host.*member));
         }
         entries.add(std::move(entry.set("port", host.port.value_or(k_default_port))
-                                  .set("login", host.password.empty() ? "key" : "password")));
+                                  .set("login", host.login_name())
+                                  .set("has_passphrase", host.passphrase.is_set())));
     }
     return std::move(Json::object().set("servers", std::move(entries)));
 }

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "reporter/hosts/queue_text.h"
+#include "reporter/hosts/queue.h"
 #include "reporter/slurm/fields.h"
 #include "reporter/util/display_text.h"
 #include "reporter/util/embedded.h"
@@ -146,8 +146,8 @@ std::string poll_script(const SshHost& host, const HostRules& rules, const GpuVe
         parts += Framing::in_scope(vendor->names().key, vendor->poll_script());
     }
     return assignment("patience", std::to_string(rules.timeout.count())) +
-           assignment("queue_dir", host.queue_dir.empty() ? k_default_queue_dir : host.queue_dir) +
-           "poll_vendors() {\n" + parts + "}\n" + embedded_text(poll_scripts(), "poll.sh");
+           assignment("queue_dir", queue_directory(host)) + "poll_vendors() {\n" + parts + "}\n" +
+           embedded_text(poll_scripts(), "poll.sh");
 }
 
 Cluster read_host(const std::string& alias, const Sections& sections, const HostRules& rules,

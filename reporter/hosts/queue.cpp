@@ -35,8 +35,8 @@ Json time_json(std::optional<Time> time, const TimeZone& zone) {
 
 }  // namespace
 
-std::string HostQueue::directory() const {
-    return m_connection.host().queue_dir.empty() ? k_default_queue_dir : m_connection.host().queue_dir;
+std::string queue_directory(const SshHost& host) {
+    return host.queue_dir.empty() ? k_default_queue_dir : host.queue_dir;
 }
 
 std::string HostQueue::call(const std::vector<std::string>& words, const std::string& variables) {
@@ -94,8 +94,9 @@ JobId HostQueue::add(const JobRequest& request) {
     return *id;
 }
 
-void HostQueue::cancel(JobId job) {
-    call({"gpuq", "cancel", std::to_string(job)});
+void HostQueue::cancel(JobId job, bool only_if_waiting) {
+    call({"cancel_job", std::to_string(job), only_if_waiting ? "only-if-waiting" : ""},
+         assignment("runner", runner_script(host_vendors())));
 }
 
 QueueStatus HostQueue::status() {
@@ -103,8 +104,23 @@ QueueStatus HostQueue::status() {
 }
 
 LogPiece HostQueue::log(JobId job, int64_t offset) {
-    const std::string reply =
-        call({"gpuq", "log", std::to_string(job), std::to_string(offset), std::to_string(k_log_piece)});
+    return log_piece(
+        {"gpuq", "log", std::to_string(job), std::to_string(offset), std::to_string(k_log_piece)});
+}
+
+LogEnd HostQueue::end_of_log(JobId job) {
+    constexpr size_t k_bytes_read = 16 << 20;
+    constexpr size_t k_bytes_shown = 64 << 10;
+    const LogPiece piece = log_piece(
+        {"end_of_log", std::to_string(job), std::to_string(k_bytes_read), std::to_string(k_bytes_shown)});
+    std::string text = without_escapes(piece.bytes);
+    std::erase_if(text, [](char c) { return static_cast<unsigned char>(c) < ' ' && c != '\n' && c != '\t'; });
+    return {std::move(text),
+            piece.next_offset > std::ssize(piece.bytes) || piece.bytes.size() >= k_bytes_shown};
+}
+
+LogPiece HostQueue::log_piece(const std::vector<std::string>& request) {
+    const std::string reply = call(request);
     const size_t head = reply.find('\n');
     const auto words = split_words(std::string_view(reply).substr(0, head));
     if (head == std::string::npos || words.size() != 2) {
@@ -115,17 +131,21 @@ LogPiece HostQueue::log(JobId job, int64_t offset) {
     return {std::move(bytes), next, words[0] == "over"};
 }
 
+void refuse_to_leave_queue_in_use(const SshHost& host, const HostRules& rules) {
+    HostQueue queue(host, rules);
+    if (const QueueStatus status = queue.status();
+        status.is_running || std::ranges::any_of(status.jobs, [](const QueueJob& job) {
+            return job.state <= QueueJob::State::running;
+        })) {
+        throw InputError(fmt::format("{}: the queue in {} is in use; let its jobs end and stop it first",
+                                     host.alias, queue.directory()));
+    }
+}
+
 std::string install_queue(const Settings& settings, SshHost host, const std::string& directory) {
     const std::string listed = host.queue_dir;
-    if (HostQueue old(host, settings.host_rules); !directory.empty() && directory != old.directory()) {
-        // Two queues would give out the same GPUs.
-        const QueueStatus status = old.status();
-        if (status.is_running || std::ranges::any_of(status.jobs, [](const QueueJob& job) {
-                return job.state <= QueueJob::State::running;
-            })) {
-            throw InputError(fmt::format("{}: the queue in {} is in use; let its jobs end and stop it first",
-                                         host.alias, old.directory()));
-        }
+    if (!directory.empty() && directory != queue_directory(host)) {
+        refuse_to_leave_queue_in_use(host, settings.host_rules);
         host.queue_dir = directory;
     }
     HostQueue queue(host, settings.host_rules);

@@ -27,6 +27,14 @@ struct LogPiece {
     bool job_is_over = false;
 };
 
+// For reading: of a line that was drawn again and again, as a progress bar is, it has the last state.
+struct LogEnd {
+    std::string text;
+    bool is_cut = false;
+};
+
+std::string queue_directory(const SshHost& host);
+
 // The queue on one server. Failures throw InputError or SourceError.
 class HostQueue {
 public:
@@ -39,19 +47,25 @@ public:
     // Running jobs go on.
     void stop();
     JobId add(const JobRequest& request);
-    void cancel(JobId job);
+    void cancel(JobId job, bool only_if_waiting = false);
     QueueStatus status();
     // A negative offset is from the end.
     LogPiece log(JobId job, int64_t offset);
 
-    std::string directory() const;
+    LogEnd end_of_log(JobId job);
+
+    std::string directory() const { return queue_directory(m_connection.host()); }
 
 private:
     std::string call(const std::vector<std::string>& words, const std::string& variables = {});
+    LogPiece log_piece(const std::vector<std::string>& request);
     std::vector<std::string> with_rule(std::vector<std::string> words) const;
 
     Connection m_connection;
 };
+
+// Its jobs could no longer be seen or cancelled. Throws InputError, or SourceError if that is not known.
+void refuse_to_leave_queue_in_use(const SshHost& host, const HostRules& rules);
 
 // Installs it, in `directory` if that is not empty, and notes the place in the list of servers. Returns it.
 std::string install_queue(const Settings& settings, SshHost host, const std::string& directory);

@@ -9,7 +9,8 @@
 
 namespace gpu_report {
 
-// Adds what is new in a queue's status to queue_state_dir(). A failure is a warning.
+// Adds what is new in a queue's status to queue_state_dir(). A failure is a warning. If the ledger has these
+// jobs under an alias that has left the list, the server was renamed, and its history moves to the new name.
 void record_queue(const Settings& settings, const SshHost& host, const QueueStatus& status,
                   Warnings& warnings);
 

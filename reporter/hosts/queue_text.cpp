@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include <algorithm>
 #include "reporter/gpu/makes.h"
 #include "reporter/util/display_text.h"
 #include "reporter/util/http_client.h"
@@ -100,6 +101,26 @@ QueueStatus parse_queue_status(std::string_view text, const GpuVendors& vendors)
         }
     }
     return status;
+}
+
+std::string without_escapes(std::string_view output) {
+    std::string text;
+    for (size_t escape = 0; (escape = output.find('\x1b')) != std::string_view::npos;) {
+        text += output.substr(0, escape);
+        output.remove_prefix(escape + 1);
+        // Each kind has its own last character. One that is never ended must not swallow the next line.
+        size_t end = 0;
+        if (output.starts_with(']')) {
+            end = output.find_first_of("\a\x1b\n");
+        } else {
+            end = output.starts_with('[') ? output.find_first_not_of("0123456789:;<=>? ", 1)
+                                          : output.find_first_not_of(" #()*+");
+        }
+        end = std::min(end, output.size());
+        output.remove_prefix(end < output.size() && output[end] != '\n' && output[end] != '\x1b' ? end + 1
+                                                                                                 : end);
+    }
+    return text.append(output);
 }
 
 }  // namespace gpu_report

@@ -47,4 +47,7 @@ struct QueueStatus {
 // What `gpuq status` and `gpuq running` print. Lines that cannot be read are passed over.
 QueueStatus parse_queue_status(std::string_view text, const GpuVendors& vendors);
 
+// A job's output without the sequences that colour it or move the cursor.
+std::string without_escapes(std::string_view output);
+
 }  // namespace gpu_report

@@ -14,11 +14,11 @@ namespace {
 constexpr size_t k_least_to_compress = 1024;
 
 struct Zlib {
-    SharedLibrary library{"libz.so.1", "the dashboard", "zlib1g or zlib"};
-    LIBRARY_FUNCTION(deflateInit2_);
-    LIBRARY_FUNCTION(deflateBound);
-    LIBRARY_FUNCTION(deflate);
-    LIBRARY_FUNCTION(deflateEnd);
+    BundledLibrary library{"libz.so.1", "the dashboard", "zlib1g or zlib"};
+    BUNDLED_FUNCTION(deflateInit2_);
+    BUNDLED_FUNCTION(deflateBound);
+    BUNDLED_FUNCTION(deflate);
+    BUNDLED_FUNCTION(deflateEnd);
 };
 
 std::string gzip(const std::string& text) {

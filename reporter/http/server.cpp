@@ -51,15 +51,15 @@ bool accepts_gzip(const HttpRequest& request) {
 }  // namespace
 
 struct Microhttpd {
-    SharedLibrary library{"libmicrohttpd.so.12", "the dashboard", "libmicrohttpd12 or libmicrohttpd"};
-    LIBRARY_FUNCTION(MHD_start_daemon);
-    LIBRARY_FUNCTION(MHD_stop_daemon);
-    LIBRARY_FUNCTION(MHD_get_connection_info);
-    LIBRARY_FUNCTION(MHD_get_connection_values_n);
-    LIBRARY_FUNCTION(MHD_create_response_from_buffer);
-    LIBRARY_FUNCTION(MHD_add_response_header);
-    LIBRARY_FUNCTION(MHD_queue_response);
-    LIBRARY_FUNCTION(MHD_destroy_response);
+    BundledLibrary library{"libmicrohttpd.so.12", "the dashboard", "libmicrohttpd12 or libmicrohttpd"};
+    BUNDLED_FUNCTION(MHD_start_daemon);
+    BUNDLED_FUNCTION(MHD_stop_daemon);
+    BUNDLED_FUNCTION(MHD_get_connection_info);
+    BUNDLED_FUNCTION(MHD_get_connection_values_n);
+    BUNDLED_FUNCTION(MHD_create_response_from_buffer);
+    BUNDLED_FUNCTION(MHD_add_response_header);
+    BUNDLED_FUNCTION(MHD_queue_response);
+    BUNDLED_FUNCTION(MHD_destroy_response);
 };
 
 class HttpServer::Engine {
@@ -71,7 +71,7 @@ public:
         const auto connections =
             static_cast<unsigned>(std::min(k_max_connections, raise_open_file_limit() / 2));
         m_daemon = m_library.MHD_start_daemon(
-            MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, nullptr, nullptr,
+            MHD_USE_THREAD_PER_CONNECTION | MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_ITC, 0, nullptr, nullptr,
             &on_request, this, MHD_OPTION_LISTEN_SOCKET, listener.socket.release(),
             MHD_OPTION_CONNECTION_LIMIT, connections, MHD_OPTION_CONNECTION_MEMORY_LIMIT, k_max_head_bytes,
             MHD_OPTION_THREAD_STACK_SIZE, k_stack_bytes, MHD_OPTION_NOTIFY_CONNECTION, &on_connection, this,
@@ -95,7 +95,7 @@ public:
 
 private:
     struct Watch {
-        int socket = -1;
+        SocketHandle socket{};
         Clock::time_point deadline;
     };
 
@@ -111,7 +111,7 @@ private:
         auto& engine = *static_cast<Engine*>(self);
         const std::lock_guard lock(engine.m_mutex);
         if (code == MHD_CONNECTION_NOTIFY_STARTED) {
-            const int socket =
+            const SocketHandle socket =
                 engine.m_library.MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)
                     ->connect_fd;
             engine.m_watches[connection] = {socket, Clock::now() + k_time_to_ask};

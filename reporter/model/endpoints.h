@@ -39,20 +39,29 @@ struct RemoteCluster {
     std::optional<AuthSockets> auth_sockets = {};  // of the site's own sidecar, which takes no token
 };
 
+struct HostSecret {
+    std::string text;
+    std::string credential = {};  // its name in the system's store, if it is there and not in the file
+
+    bool is_set() const { return !text.empty() || !credential.empty(); }
+    bool is_lost() const { return text.empty() && !credential.empty(); }
+    bool operator==(const HostSecret&) const = default;
+};
+
 // A plain GPU server, as servers.json lists it.
 struct SshHost {
     std::string alias;
     std::string hostname;
     std::string user;  // empty for what ssh's own config says
     std::optional<int> port;
-    std::string password;  // empty for a key
+    HostSecret password;    // not set for a key
+    HostSecret passphrase;  // of the key
     std::string identity_file;
     std::string conda_root;
     std::string shared_dir;
     std::string queue_dir;
 
-    Time listed_at = 0;  // when its file was last changed
-
+    const char* login_name() const { return password.is_set() ? "password" : "key"; }
     bool operator==(const SshHost&) const = default;
 };
 

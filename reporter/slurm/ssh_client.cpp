@@ -5,7 +5,7 @@
 #include "reporter/util/display_text.h"
 #include "reporter/util/error.h"
 #include "reporter/util/framing.h"
-#include "reporter/util/ssh.h"
+#include "reporter/util/ssh_connection.h"
 #include "spank/base/text.h"
 
 namespace gpu_report {
@@ -44,9 +44,8 @@ std::string script_for(const std::vector<SlurmRequest>& requests, const std::str
 
 std::vector<CommandResult> SshSlurm::run(const std::vector<SlurmRequest>& requests) {
     const Framing framing;
-    Command command = ssh_command({m_place.destination, {}, m_place.ssh_options}, "sh -l -s");
-    command.input = script_for(requests, m_place.setup, framing);
-    const CommandResult login = run_command(command, m_limit);
+    const CommandResult login = run_over_ssh({m_place.destination, {}, m_place.ssh_options}, "sh -l -s",
+                                             script_for(requests, m_place.setup, framing), m_limit);
     const Sections sections = framing.sections_in(login.output);
     if (!sections.has("end")) {
         throw SourceError(fmt::format("ssh to {0}: {1}. Check that `ssh {0} sinfo` works without a prompt",

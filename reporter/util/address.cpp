@@ -1,14 +1,12 @@
 #include "reporter/util/address.h"
 
-#include <arpa/inet.h>
 #include <fmt/core.h>
-#include <netdb.h>
 
-#include <cstring>
 #include <memory>
 
 #include "reporter/util/display_text.h"
 #include "reporter/util/error.h"
+#include "reporter/util/sockets.h"
 #include "spank/base/text.h"
 
 namespace gpu_report {
@@ -39,15 +37,13 @@ Listener bind_to(const std::string& address) {
         throw InputError(fmt::format("cannot listen on {}: {}", quote(host), gai_strerror(error)));
     }
     const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
-    Fd fd(socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-    const int yes = 1;
-    setsockopt(fd.get(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
+    Socket fd = new_listening_socket(found->ai_family);
     sockaddr_storage bound{};
     socklen_t size = sizeof bound;
-    if (bind(fd.get(), found->ai_addr, found->ai_addrlen) != 0 ||
+    if (bind(fd.get(), found->ai_addr, static_cast<socklen_t>(found->ai_addrlen)) != 0 ||
         getsockname(fd.get(), reinterpret_cast<sockaddr*>(&bound), &size) != 0) {
         throw SourceError(fmt::format("cannot listen on {}: {}. Choose another address with --listen",
-                                      address, std::strerror(errno)));
+                                      address, socket_error()));
     }
     const std::string text = address_text(found->ai_addr);
     const bool is_v6 = text.find(':') != std::string::npos;
@@ -59,14 +55,10 @@ bool start_listening(const Listener& listener) {
     return listen(listener.socket.get(), SOMAXCONN) == 0;
 }
 
-void cut_off(int socket) {
-    shutdown(socket, SHUT_RDWR);
-}
-
 std::string address_text(const sockaddr* address) {
     std::array<char, NI_MAXHOST> text{};
     getnameinfo(address, address->sa_family == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6),
-                text.data(), text.size(), nullptr, 0, NI_NUMERICHOST);
+                text.data(), NI_MAXHOST, nullptr, 0, NI_NUMERICHOST);
     const std::string_view name = text.data();
     return std::string(
         name.substr(name.starts_with("::ffff:") && name.find('.') != std::string_view::npos ? 7 : 0));

@@ -1,17 +1,41 @@
 #pragma once
 
-#include <sys/socket.h>
-
 #include <array>
 #include <optional>
 #include <string>
 
+#include <cstdint>
+#include <utility>
 #include "spank/base/file.h"
+
+struct sockaddr;
 
 namespace gpu_report {
 
+#ifdef _WIN32
+// There a socket is no file.
+class Socket {
+public:
+    using Handle = uintptr_t;
+
+    explicit Socket(Handle handle) : m_handle(handle) {}
+    Socket(Socket&& other) noexcept : m_handle(other.release()) {}
+    ~Socket();
+
+    Handle get() const { return m_handle; }
+    Handle release() { return std::exchange(m_handle, UINTPTR_MAX); }
+
+private:
+    Handle m_handle;
+};
+#else
+using Socket = Fd;
+#endif
+
+using SocketHandle = decltype(std::declval<Socket>().get());
+
 struct Listener {
-    Fd socket;
+    Socket socket;
     std::string url;  // with the port that it got
     int port = 0;
     bool is_loopback = false;
@@ -25,7 +49,7 @@ Listener bind_to(const std::string& address);
 bool start_listening(const Listener& listener);
 
 // Ends a connection that another thread is serving.
-void cut_off(int socket);
+void cut_off(SocketHandle socket);
 
 // An IPv4 address in its own form, also when it came over an IPv6 socket.
 std::string address_text(const sockaddr* address);

@@ -16,20 +16,20 @@
 namespace gpu_report {
 
 struct ZstdLibrary {
-    SharedLibrary library{"libzstd.so.1", "the job history", "libzstd1 or libzstd"};
-    LIBRARY_FUNCTION(ZSTD_createCCtx);
-    LIBRARY_FUNCTION(ZSTD_freeCCtx);
-    LIBRARY_FUNCTION(ZSTD_CCtx_setParameter);
-    LIBRARY_FUNCTION(ZSTD_compressBound);
-    LIBRARY_FUNCTION(ZSTD_compress2);
-    LIBRARY_FUNCTION(ZSTD_createDCtx);
-    LIBRARY_FUNCTION(ZSTD_freeDCtx);
-    LIBRARY_FUNCTION(ZSTD_getFrameContentSize);
-    LIBRARY_FUNCTION(ZSTD_decompress);
-    LIBRARY_FUNCTION(ZSTD_decompressStream);
-    LIBRARY_FUNCTION(ZSTD_isError);
-    LIBRARY_FUNCTION(ZSTD_getErrorCode);
-    LIBRARY_FUNCTION(ZSTD_getErrorName);
+    BundledLibrary library{"libzstd.so.1", "the job history", "libzstd1 or libzstd"};
+    BUNDLED_FUNCTION(ZSTD_createCCtx);
+    BUNDLED_FUNCTION(ZSTD_freeCCtx);
+    BUNDLED_FUNCTION(ZSTD_CCtx_setParameter);
+    BUNDLED_FUNCTION(ZSTD_compressBound);
+    BUNDLED_FUNCTION(ZSTD_compress2);
+    BUNDLED_FUNCTION(ZSTD_createDCtx);
+    BUNDLED_FUNCTION(ZSTD_freeDCtx);
+    BUNDLED_FUNCTION(ZSTD_getFrameContentSize);
+    BUNDLED_FUNCTION(ZSTD_decompress);
+    BUNDLED_FUNCTION(ZSTD_decompressStream);
+    BUNDLED_FUNCTION(ZSTD_isError);
+    BUNDLED_FUNCTION(ZSTD_getErrorCode);
+    BUNDLED_FUNCTION(ZSTD_getErrorName);
 
     size_t checked(size_t result) const {
         if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation) {
@@ -40,18 +40,18 @@ struct ZstdLibrary {
 };
 
 struct GzipLibrary {
-    SharedLibrary library{"libz.so.1", "a gzip file", "zlib1g or zlib"};
-    LIBRARY_FUNCTION(inflateInit2_);
-    LIBRARY_FUNCTION(inflate);
-    LIBRARY_FUNCTION(inflateReset);
-    LIBRARY_FUNCTION(inflateEnd);
+    BundledLibrary library{"libz.so.1", "a gzip file", "zlib1g or zlib"};
+    BUNDLED_FUNCTION(inflateInit2_);
+    BUNDLED_FUNCTION(inflate);
+    BUNDLED_FUNCTION(inflateReset);
+    BUNDLED_FUNCTION(inflateEnd);
 };
 
 struct XzLibrary {
-    SharedLibrary library{"liblzma.so.5", "an xz file", "liblzma5 or xz-libs"};
-    LIBRARY_FUNCTION(lzma_stream_decoder);
-    LIBRARY_FUNCTION(lzma_code);
-    LIBRARY_FUNCTION(lzma_end);
+    BundledLibrary library{"liblzma.so.5", "an xz file", "liblzma5 or xz-libs"};
+    BUNDLED_FUNCTION(lzma_stream_decoder);
+    BUNDLED_FUNCTION(lzma_code);
+    BUNDLED_FUNCTION(lzma_end);
 };
 
 namespace {

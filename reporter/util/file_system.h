@@ -59,6 +59,9 @@ bool is_in_memory(const std::string& path);
 bool create_private_file(const std::string& path, std::string_view text);
 bool append_to_private_file(const std::string& path, std::string_view text);
 Fd open_lock_file(const std::string& path);
+// What to lock while a file in the directory is replaced.
+Fd open_lock_of_directory(const std::string& path);
+
 // Fails with EPERM unless the file, and a link to it, are the caller's, and no one else may write it.
 std::optional<std::string> read_own_file(const std::string& path, size_t max_bytes);
 // Takes all rights from the group and others, also below a directory if `with_contents`. It follows no link.
@@ -68,11 +71,12 @@ bool touch_file(int fd);
 bool remove_file(const std::string& path);
 bool truncate_file(int fd, uint64_t size);
 bool touch_file(int directory, const std::string& name);
-bool remove_file(int directory, const std::string& name);
 bool remove_empty_directory(int directory, const std::string& name);
-bool rename_file(int directory, const std::string& from, const std::string& to);
 // Fails if the new name is taken. A crash can leave the file under both.
 bool rename_unless_taken(int directory, const std::string& from, const std::string& to);
+
+// Whether this error number is that of a file which has been removed.
+bool means_file_is_gone(int error);
 
 // False only if another process holds the lock and `wait` is false. It lasts until the file is closed.
 bool lock_file(int fd, bool wait);

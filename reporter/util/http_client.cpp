@@ -6,7 +6,9 @@
 #include <charconv>
 #include <memory>
 
+#include <cstdlib>
 #include "reporter/util/error.h"
+#include "reporter/util/file_system.h"
 #include "reporter/util/shared_library.h"
 #include "reporter/util/subprocess.h"
 
@@ -22,23 +24,38 @@ struct Curl {
         return curl;
     }
 
-    SharedLibrary library{"libcurl.so.4", "HTTP", "libcurl4 or libcurl"};
-    LIBRARY_FUNCTION(curl_global_init);
-    LIBRARY_FUNCTION(curl_easy_init);
-    LIBRARY_FUNCTION(curl_easy_setopt);
-    LIBRARY_FUNCTION(curl_easy_getinfo);
-    LIBRARY_FUNCTION(curl_easy_strerror);
-    LIBRARY_FUNCTION(curl_easy_cleanup);
-    LIBRARY_FUNCTION(curl_multi_init);
-    LIBRARY_FUNCTION(curl_multi_add_handle);
-    LIBRARY_FUNCTION(curl_multi_remove_handle);
-    LIBRARY_FUNCTION(curl_multi_perform);
-    LIBRARY_FUNCTION(curl_multi_wait);
-    LIBRARY_FUNCTION(curl_multi_info_read);
-    LIBRARY_FUNCTION(curl_multi_cleanup);
-    LIBRARY_FUNCTION(curl_slist_append);
-    LIBRARY_FUNCTION(curl_slist_free_all);
+    BundledLibrary library{"libcurl.so.4", "HTTP", "libcurl4 or libcurl"};
+    BUNDLED_FUNCTION(curl_global_init);
+    BUNDLED_FUNCTION(curl_easy_init);
+    BUNDLED_FUNCTION(curl_easy_setopt);
+    BUNDLED_FUNCTION(curl_easy_getinfo);
+    BUNDLED_FUNCTION(curl_easy_strerror);
+    BUNDLED_FUNCTION(curl_easy_cleanup);
+    BUNDLED_FUNCTION(curl_multi_init);
+    BUNDLED_FUNCTION(curl_multi_add_handle);
+    BUNDLED_FUNCTION(curl_multi_remove_handle);
+    BUNDLED_FUNCTION(curl_multi_perform);
+    BUNDLED_FUNCTION(curl_multi_wait);
+    BUNDLED_FUNCTION(curl_multi_info_read);
+    BUNDLED_FUNCTION(curl_multi_cleanup);
+    BUNDLED_FUNCTION(curl_slist_append);
+    BUNDLED_FUNCTION(curl_slist_free_all);
 };
+
+// A libcurl that is compiled in does not know where this distribution has them. Null for libcurl's own
+// choice.
+const char* certificate_authorities() {
+#ifdef GPU_REPORT_SINGLE_FILE
+    for (const char* path : std::initializer_list<const char*>{
+             std::getenv("SSL_CERT_FILE"), "/etc/ssl/certs/ca-certificates.crt",
+             "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem"}) {
+        if (path != nullptr && path_exists(path)) {
+            return path;
+        }
+    }
+#endif
+    return nullptr;
+}
 
 class Transfer {
 public:
@@ -61,6 +78,9 @@ public:
         set(CURLOPT_HTTPHEADER, m_headers);
         if (options.accepts_gzip) {
             set(CURLOPT_ACCEPT_ENCODING, "gzip");
+        }
+        if (static const char* const authorities = certificate_authorities(); authorities != nullptr) {
+            set(CURLOPT_CAINFO, authorities);
         }
         if (!options.use_proxy) {
             set(CURLOPT_NOPROXY, "*");

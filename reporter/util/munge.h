@@ -2,8 +2,7 @@
 // munged's usual one. Failures throw SourceError.
 #pragma once
 
-#include <sys/types.h>
-
+#include <cstdint>
 #include <string>
 
 namespace gpu_report {
@@ -12,6 +11,7 @@ namespace gpu_report {
 std::string make_credential(const std::string& socket, const std::string& purpose);
 
 // munged takes each credential only once.
-uid_t check_credential(const std::string& socket, const std::string& credential, const std::string& purpose);
+uint32_t check_credential(const std::string& socket, const std::string& credential,
+                          const std::string& purpose);
 
 }  // namespace gpu_report

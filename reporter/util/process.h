@@ -4,16 +4,23 @@
 #include <atomic>
 #include <cstdint>
 #include <optional>
+#include <string>
+#include <vector>
 
 namespace gpu_report {
+
+// The first call of main. It returns the words after the program's name, in UTF-8.
+std::vector<std::string> begin_process(int argc, char** argv);
+
+std::string program_path();
+
+// On Windows, by a double click. Its window then closes as it ends.
+bool was_started_from_desktop();
 
 // Runs no destructor, and so waits for no thread that hangs.
 [[noreturn]] void exit_now(int code);
 
 std::optional<int64_t> resident_bytes();
-
-// For the next allocation, since new pages from the kernel cost a query more than its arithmetic does.
-void keep_freed_memory();
 
 // Keeps the heap small over a long life, and lets a write to a closed socket fail in place of killing.
 void prepare_to_serve();

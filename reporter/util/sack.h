@@ -2,13 +2,12 @@
 // daemon, such as sackd, makes and checks them at a Unix socket. Failures throw SourceError.
 #pragma once
 
-#include <sys/types.h>
-
 #include <map>
 #include <mutex>
 #include <string>
 #include <vector>
 
+#include <cstdint>
 #include "spank/base/time.h"
 
 namespace gpu_report {
@@ -22,7 +21,7 @@ class SlurmCredentialChecker {
 public:
     explicit SlurmCredentialChecker(std::vector<std::string> sockets) : m_sockets(std::move(sockets)) {}
 
-    uid_t check(const std::string& credential, const std::string& purpose);
+    uint32_t check(const std::string& credential, const std::string& purpose);
 
 private:
     std::vector<std::string> m_sockets;

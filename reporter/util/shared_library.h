@@ -30,6 +30,18 @@ private:
     void* m_handle;
 };
 
+// A library that a single-file build has compiled in. The system's own, such as PAM, are never among these.
+#ifdef GPU_REPORT_SINGLE_FILE
+struct BundledLibrary {
+    BundledLibrary(const char* /*file*/, std::string_view /*purpose*/, std::string_view /*package*/) {}
+};
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
+#define BUNDLED_FUNCTION(name) decltype(&::name) name = &::name
+#else
+using BundledLibrary = SharedLibrary;
+#define BUNDLED_FUNCTION LIBRARY_FUNCTION
+#endif
+
 // In a struct whose first member is `library`: a member with the name and type of that function.
 // NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define LIBRARY_FUNCTION(name) decltype(&::name) name = library.find<decltype(::name)>(#name)

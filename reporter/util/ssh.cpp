@@ -1,11 +1,8 @@
 #include "reporter/util/ssh.h"
 
-#include <sys/stat.h>
-#include <unistd.h>
-
-#include <filesystem>
-
-#include "spank/base/file.h"
+#include "reporter/util/file_system.h"
+#include "reporter/util/process.h"
+#include "reporter/util/terminal.h"
 #include "spank/base/text.h"
 
 namespace gpu_report {
@@ -33,10 +30,21 @@ Command command_for(const SshLogin& login, const std::vector<std::string>& fixed
     return command;
 }
 
-// After an upgrade the running program's file is gone, and the new one serves as well.
-std::string own_program() {
-    const std::string path = std::filesystem::read_symlink("/proc/self/exe");
-    return path.substr(0, path.rfind(" (deleted)"));
+// The askpass answers only a prompt that has this word.
+Command with_askpass(Command command, const std::string& word, const std::string& secret,
+                     const std::string& receipt) {
+    std::vector<std::string> environment = current_environment();
+    std::erase_if(environment, [](const std::string& variable) {
+        return variable.starts_with("SSH_ASKPASS") || variable.starts_with("DISPLAY=");
+    });
+    // Before OpenSSH 8.4, as on RHEL 8, an askpass is used only with a display and no terminal.
+    environment.insert(environment.end(), {"SSH_ASKPASS=" + program_path(), "SSH_ASKPASS_REQUIRE=force",
+                                           "DISPLAY=none", std::string(k_askpass_mark) + "=" + word,
+                                           std::string(k_askpass_receipt) + "=" + receipt});
+    command.environment = std::move(environment);
+    command.input = secret;
+    command.in_own_session = true;
+    return command;
 }
 
 }  // namespace
@@ -47,19 +55,21 @@ Command ssh_command(const SshLogin& login, const std::string& remote) {
 
 Command ssh_password_command(const SshLogin& login, const std::string& password, const std::string& remote,
                              const std::string& receipt) {
-    Command command = command_for(login,
-                                  {"BatchMode=no", "PreferredAuthentications=password,keyboard-interactive",
-                                   "PubkeyAuthentication=no", "NumberOfPasswordPrompts=1"},
-                                  remote);
-    std::vector<std::string> environment = current_environment();
-    std::erase_if(environment,
-                  [](const std::string& variable) { return variable.starts_with("SSH_ASKPASS"); });
-    environment.insert(environment.end(),
-                       {"SSH_ASKPASS=" + own_program(), "SSH_ASKPASS_REQUIRE=force",
-                        std::string(k_askpass_mark) + "=1", std::string(k_askpass_receipt) + "=" + receipt});
-    command.environment = std::move(environment);
-    command.input = password;
-    return command;
+    return with_askpass(command_for(login,
+                                    {"BatchMode=no", "PreferredAuthentications=password,keyboard-interactive",
+                                     "PubkeyAuthentication=no", "NumberOfPasswordPrompts=1"},
+                                    remote),
+                        "password", password, receipt);
+}
+
+Command ssh_passphrase_command(SshLogin login, const std::string& passphrase, const std::string& remote) {
+    // If ssh does not ask for it, the server must not get it as input.
+    login.options.emplace_back("-n");
+    return with_askpass(
+        command_for(login,
+                    {"BatchMode=no", "PreferredAuthentications=publickey", "NumberOfPasswordPrompts=1"},
+                    remote),
+        "passphrase", passphrase, {});
 }
 
 bool is_run_as_askpass() {
@@ -67,22 +77,21 @@ bool is_run_as_askpass() {
 }
 
 int answer_askpass(std::string_view prompt) {
+    constexpr int k_standard_input = 0;
     // The ssh of a jump host asks too, but its input is a pipe, and the password is not for it.
-    struct stat input {};
-    if (to_lower(prompt).find("password") == std::string::npos || fstat(STDIN_FILENO, &input) != 0 ||
-        !S_ISREG(input.st_mode)) {
+    const auto input = info_of(k_standard_input);
+    if (to_lower(prompt).find(environment_variable(k_askpass_mark)) == std::string::npos || !input ||
+        !input->is_regular) {
         return 1;
     }
-    std::string password(static_cast<size_t>(input.st_size), '\0');
-    // Reading to the end also keeps ssh from passing it on to the remote command.
-    if (lseek(STDIN_FILENO, 0, SEEK_SET) != 0 ||
-        read(STDIN_FILENO, password.data(), password.size()) != input.st_size) {
+    std::string secret(input->size, '\0');
+    read_at(k_standard_input, secret.data(), secret.size(), 0, "the password");
+    // Reading to the end keeps ssh from passing it on to the remote command.
+    if (std::string rest = secret;
+        !read_next(k_standard_input, rest) || !write_to(Stream::output, secret + "\n")) {
         return 1;
     }
-    if (write_all(STDOUT_FILENO, password + "\n") != password.size() + 1) {
-        return 1;
-    }
-    write_all(STDERR_FILENO, environment_variable(k_askpass_receipt));
+    write_to(Stream::errors, environment_variable(k_askpass_receipt));
     return 0;
 }
 

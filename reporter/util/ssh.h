@@ -24,6 +24,9 @@ Command ssh_command(const SshLogin& login, const std::string& remote);
 Command ssh_password_command(const SshLogin& login, const std::string& password, const std::string& remote,
                              const std::string& receipt = {});
 
+// The same for a key that has a passphrase. The remote command gets no input.
+Command ssh_passphrase_command(SshLogin login, const std::string& passphrase, const std::string& remote);
+
 bool is_run_as_askpass();
 int answer_askpass(std::string_view prompt);
 

@@ -7,7 +7,6 @@
 #include <string_view>
 #include <vector>
 
-#include "reporter/util/launcher.h"
 #include "spank/base/file.h"
 
 namespace gpu_report {
@@ -44,20 +43,13 @@ struct CommandResult {
     std::string failure() const;
 };
 
-// A parent can leave SIGCHLD ignored, and then the kernel discards every exit status. Call this first in
-// main.
+// A parent can leave SIGCHLD ignored, and then the kernel discards every exit status.
 void keep_exit_statuses();
 
-// The exit status of a child that has ended, as in CommandResult. Never waits.
-std::optional<int> reap(pid_t pid);
-
-// Starts it with these three as its standard files. Returns its pid, or minus the error number.
-pid_t spawn(const Command& command, const StandardFiles& standard_files);
-// With standard output going to `output`, or else nowhere. False if it could not be started.
-bool run_to_end(const Command& command, int output = -1);
-// A file in memory, so that giving a command its input can never block.
-Fd input_file(const std::string& input);
 bool is_on_path(std::string_view program);
+
+// For a long-running command, before it has threads or opens the state directory: see posix/launcher.h.
+void start_launcher();
 
 // Runs the commands side by side, with no shell. One that outlasts the limit is killed.
 std::vector<CommandResult> run_commands(const std::vector<Command>& commands, std::chrono::milliseconds limit,

@@ -25,6 +25,11 @@ std::optional<TerminalSize> terminal_size(Stream stream);
 
 bool input_is_terminal();
 
+bool output_takes_utf8();
+
+// Whether escape sequences for colours and the cursor work there.
+bool terminal_takes_escapes();
+
 // From standard input. The prompt is shown only on a terminal.
 std::string read_line(std::string_view prompt, bool is_secret);
 

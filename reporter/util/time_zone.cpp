@@ -4,7 +4,6 @@
 #include <chrono>
 #include <ctime>
 
-#include "spank/base/file.h"
 #include "spank/base/text.h"
 
 namespace gpu_report {
@@ -151,8 +150,7 @@ std::optional<TimeZone> TimeZone::from_rule(std::string_view text) {
     return zone.m_rule ? std::optional(std::move(zone)) : std::nullopt;
 }
 
-std::optional<TimeZone> TimeZone::from_file(const std::string& path) {
-    const std::string file = read_file(path, 1 << 20).value_or("");
+std::optional<TimeZone> TimeZone::from_tzif(std::string_view file) {
     const TzifBlock first(file, 0, 4);
     const bool has_second = first.end < file.size();
     const size_t width = has_second ? 8 : 4;
@@ -174,7 +172,7 @@ std::optional<TimeZone> TimeZone::from_file(const std::string& path) {
         }
         zone.m_offsets.back() = block.number(block.types + type * 6, 4);
     }
-    zone.m_rule = PosixRule::parse(trim(std::string_view(file).substr(block.end)));
+    zone.m_rule = PosixRule::parse(trim(file.substr(block.end)));
     return zone.is_valid() ? std::optional(std::move(zone)) : std::nullopt;
 }
 

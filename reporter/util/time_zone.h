@@ -41,7 +41,7 @@ class TimeZone {
 public:
     static std::optional<TimeZone> from_rule(std::string_view text);
     // A TZif file, as RFC 8536 describes it. Leap seconds are ignored, as they are in Slurm's times.
-    static std::optional<TimeZone> from_file(const std::string& path);
+    static std::optional<TimeZone> from_tzif(std::string_view file);
     // The whole zone as RULE;OFFSET[;TIME;OFFSET]..., for a host that lacks its file.
     static std::optional<TimeZone> from_table(std::string_view text);
     std::string table() const;

@@ -1,16 +1,11 @@
 #include "reporter/util/timed_task.h"
-
-#include <fcntl.h>
-
-#include "spank/base/file.h"
+#include "reporter/util/file_system.h"
 
 namespace gpu_report {
 
 bool can_read_directory(const std::string& path, const CircuitBreakers& breakers) {
     // NFS asks its server on an open, where access() may answer from a cache.
-    const auto opens = [path] {
-        return static_cast<bool>(Fd(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)));
-    };
+    const auto opens = [path] { return static_cast<bool>(open_directory(path)); };
     try {
         return TimedTask<bool>(opens, std::chrono::seconds(5), breakers.of("open the directory")).get();
     } catch (const SourceError&) {

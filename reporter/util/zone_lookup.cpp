@@ -6,12 +6,10 @@
 
 #include "reporter/util/display_text.h"
 #include "reporter/util/error.h"
+#include "reporter/util/zone_files.h"
 
 namespace gpu_report {
 namespace {
-
-constexpr std::string_view k_zone_database = "/usr/share/zoneinfo/";
-constexpr const char* k_machine_zone_file = "/etc/localtime";
 
 std::string short_zone_name(const std::string& name) {
     return name.empty() || name == "Etc/UTC" ? "UTC" : name;
@@ -44,7 +42,7 @@ std::optional<TimeZone> find_portable_zone(std::string name) {
         return with_name(TimeZone::from_table(std::string_view(name).substr(end + 1)), name.substr(0, end));
     }
     name.erase(0, name.starts_with(k_zone_database) ? k_zone_database.size() : 0);
-    auto zone = name.find('.') == std::string::npos ? TimeZone::from_file(std::string(k_zone_database) + name)
+    auto zone = name.find('.') == std::string::npos ? read_zone_file(std::string(k_zone_database) + name)
                                                     : std::nullopt;
     if (!zone) {
         zone = TimeZone::from_rule(name == "UTC" || name == "GMT" ? "UTC0" : name);
@@ -60,8 +58,9 @@ std::optional<TimeZone> find_time_zone(std::string name) {
     const std::string base = directory != nullptr && *directory != '\0' ? directory + std::string("/")
                                                                         : std::string(k_zone_database);
     const bool is_path = name.starts_with('/');
-    if (auto zone = TimeZone::from_file(is_path ? name : base + name)) {
-        return with_name(std::move(zone), is_path ? name_of_zone_file(name) : short_zone_name(name));
+    if (auto zone = read_zone_file(is_path ? name : base + name)) {
+        const std::string known_as = is_path ? name_of_zone_file(name) : short_zone_name(name);
+        return known_as.empty() ? zone : with_name(std::move(zone), known_as);
     }
     if (name.empty() || name == "UTC" || name == "GMT" || name == k_machine_zone_file) {
         return with_name(TimeZone(), name == "GMT" ? name : "UTC");

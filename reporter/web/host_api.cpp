@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <thread>
 
+#include <cjson/cJSON.h>
+#include "reporter/hosts/host_change.h"
 #include "reporter/hosts/host_key.h"
 #include "reporter/hosts/host_list.h"
 #include "reporter/hosts/queue.h"
@@ -14,8 +16,6 @@
 
 namespace gpu_report {
 namespace {
-
-constexpr int64_t k_log_bytes_shown = 64 << 10;
 
 std::string text_of(const cJSON* form, const char* key) {
     return std::string(trim(text_in(form, key)));
@@ -41,12 +41,20 @@ void fill_in(const cJSON* form, SshHost& host) {
         host.*member = text_of(form, key);
     }
     host.port = port_in(text_of(form, "port"));
-    if (const std::string_view password = text_in(form, "password");
-        !password.empty() || text_in(form, "login") != "password") {
-        host.password = text_in(form, "login") == "password" ? password : "";
-    } else if (host.password.empty()) {
-        throw InputError("type the password, or log in with a key");
+    const std::string login(text_in(form, "login"));
+    for (const auto& [name, secret] :
+         {std::pair("password", &host.password), std::pair("passphrase", &host.passphrase)}) {
+        if (const std::string_view typed = text_in(form, name); login != name || !typed.empty()) {
+            *secret = {std::string(login == name ? typed : "")};
+        } else if (!secret->is_set()) {
+            throw InputError(login == "password" ? "type the password, or log in with a key"
+                                                 : "type the passphrase, or log in with a key alone");
+        }
     }
+}
+
+bool is_true_in(const cJSON* form, const char* key) {
+    return cJSON_IsTrue(cJSON_GetObjectItemCaseSensitive(form, key)) != 0;
 }
 
 HttpError no_such_route() {
@@ -72,12 +80,8 @@ Json HostApi::get(std::string_view route, const HttpRequest& request) {
     const SshHost host = host_named(parameter_of(request, "server"));
     HostQueue queue(host, m_settings.host_rules);
     if (route == "queue/log") {
-        const LogPiece piece =
-            queue.log(number_of<JobId>(parameter_of(request, "job"), "job"), -k_log_bytes_shown);
-        std::string text = piece.bytes;
-        std::erase(text, '\0');
-        return std::move(
-            Json::object().set("text", text).set("cut", piece.next_offset > std::ssize(piece.bytes)));
+        const LogEnd log = queue.end_of_log(number_of<JobId>(parameter_of(request, "job"), "job"));
+        return std::move(Json::object().set("text", log.text).set("cut", log.is_cut));
     }
     const QueueStatus status = queue.status();
     Warnings warnings = warnings_of(status);
@@ -89,25 +93,28 @@ Json HostApi::get(std::string_view route, const HttpRequest& request) {
 Json HostApi::post(std::string_view route, const cJSON* form) {
     const auto parts = split(route, "/");
     if (parts.size() == 2 && parts[0] == "servers") {
-        return change_host(parts[1], form);
+        return change_list(parts[1], form);
     }
     if (parts.size() == 2 && parts[0] == "queue") {
         return change_queue(parts[1], form);
     }
     if (route == "copies/start") {
-        start_copy(form);
+        start_copy({host_named(text_in(form, "source")), text_of(form, "env"),
+                    host_named(text_in(form, "target")), text_of(form, "name"),
+                    !text_in(form, "force").empty(), !text_in(form, "stream").empty()});
+    } else if (route == "copies/without-editable") {
+        CopyRequest request = copy_in(form).request;
+        request.pack_options = {"--ignore-editable-packages"};
+        start_copy(request);
     } else if (route == "copies/cancel") {
-        const auto number = number_of<size_t>(text_in(form, "id"), "id");
-        const std::lock_guard lock(m_mutex);
-        (number < m_copies.size() ? m_copies[number] : throw InputError("there is no such copy"))
-            .is_cancelled = true;
+        copy_in(form).is_cancelled = true;
     } else {
         throw no_such_route();
     }
     return copies_json();
 }
 
-Json HostApi::change_host(std::string_view action, const cJSON* form) {
+Json HostApi::change_list(std::string_view action, const cJSON* form) {
     const std::string& path = m_settings.hosts_file;
     if (action == "add") {
         SshHost host;
@@ -118,19 +125,22 @@ Json HostApi::change_host(std::string_view action, const cJSON* form) {
     }
     const Connection connection(host_named(text_in(form, "server")), m_settings.host_rules);
     if (action == "key") {
-        return std::move(
-            Json::object().set("fingerprint", Json::text_or_null(fetch_host_key(connection).fingerprint)));
+        const HostKey key = fetch_host_key(connection, true);
+        return std::move(Json::object()
+                             .set("fingerprint", Json::text_or_null(key.fingerprint))
+                             .set("changed", key.is_changed));
     }
     if (action == "trust") {
-        trust_host_key(connection, text_of(form, "fingerprint"));
+        trust_host_key(connection, text_of(form, "fingerprint"), is_true_in(form, "replace"));
     } else if (action == "edit") {
-        edit_host(path, connection.host().alias, [&](SshHost& host) { fill_in(form, host); });
+        change_host(m_settings, connection.host().alias, [&](SshHost& host) { fill_in(form, host); });
     } else if (action == "remove") {
         remove_host(path, connection.host().alias);
+        connection.close();
+        connection.forget_refusal();
     } else {
         throw no_such_route();
     }
-    connection.close();
     m_on_change();
     return Json::object();
 }
@@ -152,21 +162,24 @@ Json HostApi::change_queue(std::string_view action, const cJSON* form) {
     } else if (action == "stop") {
         queue.stop();
     } else if (action == "cancel") {
-        queue.cancel(number_of<JobId>(text_in(form, "job"), "job"));
+        queue.cancel(number_of<JobId>(text_in(form, "job"), "job"), is_true_in(form, "only_if_waiting"));
     } else {
         throw no_such_route();
     }
     return Json::object();
 }
 
-void HostApi::start_copy(const cJSON* form) {
-    const CopyRequest request{host_named(text_in(form, "source")), text_of(form, "env"),
-                              host_named(text_in(form, "target")), text_of(form, "name"),
-                              !text_in(form, "force").empty(),     !text_in(form, "stream").empty()};
+HostApi::Copy& HostApi::copy_in(const cJSON* form) {
+    const auto number = number_of<size_t>(text_in(form, "id"), "id");
+    const std::lock_guard lock(m_mutex);
+    return number < m_copies.size() ? m_copies[number] : throw InputError("there is no such copy");
+}
+
+void HostApi::start_copy(const CopyRequest& request) {
     check_copy(request);
     const std::lock_guard lock(m_mutex);
     Copy* copy = &m_copies.emplace_back();
-    copy->title = fmt::format("{}:{} → {}", request.source.alias, request.env, request.target.alias);
+    copy->request = request;
     std::thread([this, request, copy] {
         const auto keep = [&](auto Copy::*member, const auto& value) {
             const std::lock_guard own_lock(m_mutex);
@@ -189,7 +202,8 @@ Json HostApi::copies_json() {
     for (size_t id = 0; const Copy& copy : m_copies) {
         Json item = Json::object();
         item.set("id", id++)
-            .set("title", copy.title)
+            .set("title", fmt::format("{}:{} → {}", copy.request.source.alias, copy.request.env,
+                                      copy.request.target.alias))
             .set("step", copy.progress.step)
             .set("done", copy.progress.done);
         copies.add(std::move(item.set("path", Json::text_or_null(copy.result.path))

@@ -26,7 +26,7 @@ public:
 
 private:
     struct Copy {
-        std::string title;
+        CopyRequest request;
         CopyProgress progress{"check"};
         CopyResult result;
         std::string error;
@@ -34,9 +34,10 @@ private:
     };
 
     SshHost host_named(std::string_view alias) const;
-    Json change_host(std::string_view action, const cJSON* form);
+    Json change_list(std::string_view action, const cJSON* form);
     Json change_queue(std::string_view action, const cJSON* form);
-    void start_copy(const cJSON* form);
+    Copy& copy_in(const cJSON* form);
+    void start_copy(const CopyRequest& request);
     Json copies_json();
 
     const Settings& m_settings;

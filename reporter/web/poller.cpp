@@ -90,8 +90,8 @@ void Poller::keep_polling_host(const std::shared_ptr<Watch>& watch) {
     ProblemLog problems("the server " + watch->target.name);
     for (; !watch->is_retired;
          std::this_thread::sleep_for(std::min<std::chrono::seconds>(m_interval, k_longest_host_pause))) {
-        SharedDeadline shared_deadline(m_request.host_rules.patience);
-        shared_deadline.note_answer();
+        // Nobody waits for this thread, so a slow server has all of its time.
+        SharedDeadline shared_deadline(m_request.host_rules.timeout);
         PollResult polled = poll_cluster(watch->target, m_request, shared_deadline);
         problems.note(polled.problem);
         publish(*watch, std::move(polled));

@@ -5,11 +5,11 @@
 
 #include "reporter/hosts/host_list.h"
 #include "reporter/http/server.h"
-#include "reporter/util/launcher.h"
+#include "reporter/util/browser.h"
 #include "reporter/util/process.h"
 #include "reporter/util/stop_signals.h"
+#include "reporter/util/subprocess.h"
 #include "reporter/web/api.h"
-#include "reporter/web/browser.h"
 #include "reporter/web/host_api.h"
 #include "reporter/web/login/authenticator.h"
 #include "reporter/web/messages.h"

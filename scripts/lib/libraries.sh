@@ -91,7 +91,7 @@ build_libssh() {
 build_curl() {
     local patch
     for patch in debian/patches/{99_nss,90_gnutls}.patch; do patch -R -p1 <"$patch"; done
-    with_cmake . -DHTTP_ONLY=ON -DBUILD_CURL_EXE=OFF -DCURL_ZLIB=OFF -DUSE_LIBIDN2=OFF -DCURL_USE_{OPENSSL,LIBSSH2,LIBPSL}=OFF \
+    with_cmake . -DHTTP_ONLY=ON -DBUILD_CURL_EXE=OFF -DCURL_ZLIB=ON -DUSE_LIBIDN2=OFF -DCURL_USE_{OPENSSL,LIBSSH2,LIBPSL}=OFF \
         -DCURL_CA_{BUNDLE,PATH}=none -DPICKY_COMPILER=OFF "${curl_options[@]}"
 }
 

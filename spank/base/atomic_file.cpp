@@ -1,25 +1,20 @@
 #include "spank/base/atomic_file.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <cerrno>
-#include <cstdio>
 #include <utility>
 
 #include "spank/base/random_id.h"
 
 namespace gpu_report {
 
-AtomicFile::AtomicFile(int directory, std::string label, mode_t mode, std::string temporary)
+AtomicFile::AtomicFile(int directory, std::string label, unsigned mode, std::string temporary)
     : m_directory(directory), m_label(std::move(label)), m_temporary(std::move(temporary)) {
     if (m_temporary.empty()) {
         m_temporary = "." + random_id();
     } else {
-        unlinkat(directory, m_temporary.c_str(), 0);
+        remove_file(directory, m_temporary);
     }
-    m_file =
-        Fd(openat(directory, m_temporary.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+    m_file = create_file(directory, m_temporary, mode);
     if (!m_file) {
         throw_errno("write", m_label);
     }
@@ -34,7 +29,7 @@ AtomicFile::AtomicFile(AtomicFile&& other) noexcept
 AtomicFile::~AtomicFile() {
     m_file.close();
     if (!m_temporary.empty()) {
-        unlinkat(m_directory, m_temporary.c_str(), 0);
+        remove_file(m_directory, m_temporary);
     }
 }
 
@@ -46,13 +41,11 @@ void AtomicFile::write(std::string_view bytes) {
 
 void AtomicFile::commit(const std::string& name, Durability durability) {
     const bool flush = durability == Durability::on_disk;
-    if ((flush && fsync(fd()) != 0) || !m_file.close() ||
-        renameat(m_directory, m_temporary.c_str(), m_directory, name.c_str()) != 0) {
+    if ((flush && !flush_file(fd())) || !m_file.close() || !rename_file(m_directory, m_temporary, name)) {
         throw_errno("write", m_label);
     }
     m_temporary.clear();
-    // Other errors only say that this file system cannot flush a directory.
-    if (flush && fsync(m_directory) != 0 && (errno == EIO || errno == ENOSPC || errno == EDQUOT)) {
+    if (flush && !flush_directory(m_directory)) {
         throw_errno("write", m_label);
     }
 }

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <string>
 #include <string_view>
 
@@ -18,7 +16,7 @@ public:
     // `directory` must stay open, and `label` names the file in errors. Until the commit the file is called
     // `temporary`, or else has a hidden random name. A directory with one writer does well to give a fixed
     // one, because what a crash left under that name is replaced.
-    AtomicFile(int directory, std::string label, mode_t mode, std::string temporary = {});
+    AtomicFile(int directory, std::string label, unsigned mode, std::string temporary = {});
     AtomicFile(AtomicFile&& other) noexcept;
     AtomicFile& operator=(AtomicFile&&) = delete;
     ~AtomicFile();

@@ -1,4 +1,4 @@
-// The POSIX file calls that both sides need. Failures throw std::system_error, naming action and path.
+// The file calls that both sides need. Failures throw std::system_error, naming action and path.
 #pragma once
 
 #include <sys/types.h>
@@ -47,6 +47,16 @@ std::optional<std::string> read_file(const std::string& path, size_t max_bytes =
 std::vector<std::string> list_directory(int directory, std::string_view path);
 // The same, for a directory that is open for this alone.
 std::vector<std::string> list_directory(Fd directory, std::string_view path);
+
+// The paths that a shell's pattern stands for.
+std::vector<std::string> matching_paths(const std::string& pattern);
+
+// These fail with errno set. A new file is open for appending.
+Fd create_file(int directory, const std::string& name, unsigned mode);
+bool flush_file(int fd);
+bool flush_directory(int fd);
+bool remove_file(int directory, const std::string& name);
+bool rename_file(int directory, const std::string& from, const std::string& to);
 
 // The read and write ends of a pipe.
 std::pair<Fd, Fd> make_pipe();

@@ -1,7 +1,5 @@
 #include "spank/record/slurm_conf.h"
 
-#include <glob.h>
-
 #include "spank/base/file.h"
 #include "spank/base/text.h"
 
@@ -16,16 +14,6 @@ std::string_view without_comment(std::string_view line) {
         hash = line.find('#', hash + 1);
     }
     return trim(line.substr(0, hash));
-}
-
-std::vector<std::string> matching_paths(const std::string& pattern) {
-    glob_t matches{};
-    std::vector<std::string> paths;
-    if (glob(pattern.c_str(), 0, nullptr, &matches) == 0) {
-        paths.assign(matches.gl_pathv, matches.gl_pathv + matches.gl_pathc);
-    }
-    globfree(&matches);
-    return paths;
 }
 
 // Slurm looks beside the main file from 23.02 on, and beside the including one before. %c is the cluster.

@@ -12,6 +12,8 @@
 
 namespace gpu_report {
 
+constexpr mode_t k_any_mode = 07777;
+
 // Write access to the shared state directory, or to a directory below it. Root may be the writer, so it
 // follows no symlink and refuses whatever a third user owns. What it creates takes the state directory's
 // owner, group and read bits. Failures throw.
@@ -34,7 +36,7 @@ public:
 
     // A file that takes its place at its commit. The arguments are AtomicFile's, and `allowed` limits the
     // mode.
-    AtomicFile new_file(std::string label, std::string temporary = {}, mode_t allowed = ALLPERMS) const;
+    AtomicFile new_file(std::string label, std::string temporary = {}, mode_t allowed = k_any_mode) const;
 
     // Replaces the file's mark from when it had `former_size`. It does nothing until sync has made the
     // directory for marks, and never fails, because sync finds the lines without a mark too.

@@ -9,7 +9,7 @@
 #   daemons/N        PID BORN BOOT; the highest N is the daemon
 # A claim, an exit and a daemon's file can each be made only once. That is why no job runs twice.
 shopt -s nullglob extglob
-self=${BASH_SOURCE[0]}
+self=$0
 state=${self%/*}/$HOSTNAME
 read -r boot </proc/sys/kernel/random/boot_id
 
@@ -26,7 +26,7 @@ publish() {
     return "$status"
 }
 
-# Sets stat to the fields after the name: 0 is the state, 2 the group and 19 the time of birth.
+# Sets stat to the fields after the name: 0 is the state, 1 the parent, 2 the group and 19 the time of birth.
 read_stat() {
     local line
     { read -r line <"/proc/$1/stat"; } 2>/dev/null || return
@@ -37,16 +37,47 @@ read_stat() {
 # is_alive PID BORN BOOT. A pid alone may have been given to another process.
 is_alive() { [[ $3 == "$boot" ]] && read_stat "$1" && [[ ${stat[19]} == "$2" && ${stat[0]} != Z ]]; }
 
-# The same for the process group that it led.
-is_group_alive() {
-    local folder
-    ! is_alive "$@" || return 0
-    { [[ $3 == "$boot" ]] && kill -0 -- "-$1"; } 2>/dev/null || return
-    ! read_stat "$1" || [[ ${stat[19]} == "$2" ]] || return
+# mark_of PID BORN. Sets mark, which is that job's limit on file locks. Linux no longer heeds that limit, but every
+# process inherits it, whatever becomes of its parent, group, session or environment.
+mark_of() { mark=$((($2 + 1) << 22 | $1)); }
+
+# find_processes PID BORN BOOT. Sets processes, as PID=BORN, to those of the job that this supervisor runs: its
+# group, those with its mark, those found before, and all their descendants. Fails if there are none.
+declare -A processes=()
+find_processes() {
+    local mark folder pid group=$1 is_growing=yes
+    local -A born=() parent=() found=()
+    [[ $3 == "$boot" ]] || return
+    ! read_stat "$1" || [[ ${stat[19]} == "$2" ]] || group=none
+    mark_of "$@"
+    while IFS=/ read -r _ _ pid _; do found[$pid]=yes; done < <(grep -ls "^Max file locks  *$mark " /proc/[0-9]*/limits)
     for folder in /proc/[0-9]*; do
-        ! read_stat "${folder#/proc/}" || [[ ${stat[2]} != "$1" || ${stat[0]} == Z ]] || return 0
+        pid=${folder#/proc/}
+        { [[ -O $folder || -n ${found[$pid]} ]] && read_stat "$pid" && [[ ${stat[0]} != Z ]]; } || continue
+        # The supervisor looks too, and must not find its own helpers.
+        [[ $pid != "$1" && ${stat[1]} != "$$" ]] || continue
+        born[$pid]=${stat[19]} parent[$pid]=${stat[1]}
+        [[ ${stat[2]} != "$group" && ${stat[1]} != "$group" && ${processes[$pid]} != "${stat[19]}" ]] || found[$pid]=yes
     done
-    return 1
+    processes=()
+    while [[ -n $is_growing ]]; do
+        is_growing=
+        for pid in "${!born[@]}"; do
+            [[ -n ${processes[$pid]} || -z ${found[$pid]}${processes[${parent[$pid]}]} ]] || processes[$pid]=${born[$pid]} is_growing=yes
+        done
+    done
+    ((${#processes[@]} > 0))
+}
+
+is_job_alive() { is_alive "$@" || { processes=() && find_processes "$@"; }; }
+
+# kill_processes PID BORN BOOT. After ten seconds, it kills what is left of the job.
+kill_processes() {
+    local deadline=$((SECONDS + 10))
+    while find_processes "$@" && ((SECONDS <= deadline + 10)); do
+        ((SECONDS <= deadline)) || kill -KILL "${!processes[@]}" 2>/dev/null
+        sleep 0.1
+    done
 }
 
 in_own_group() {
@@ -78,7 +109,7 @@ examine() {
     [[ -e $1/claim ]] || { phase=waiting && return; }
     read -ra claim <"$1/claim"
     [[ ${claim[0]} != cancelled ]] || return 0
-    ! is_group_alive "${claim[@]}" || { phase=running && return; }
+    ! is_job_alive "${claim[@]}" || { phase=running && return; }
     read_clock
     if [[ ${claim[2]} != "$boot" ]]; then
         while read -r key value _; do [[ $key != btime ]] || now=$value; done </proc/stat
@@ -143,10 +174,21 @@ find_free() {
     done <<<"$rows"
 }
 
+# Sets others to the GPUs of this user's jobs but the one named, in a queue in any directory.
+find_others_gpus() {
+    local folder verb job gpus name
+    others=
+    for folder in /proc/[0-9]*; do
+        { [[ -O $folder ]] && read -r name <"$folder/comm" && [[ $name == bash ]] &&
+            { read -rd '' _ && read -rd '' _ && read -rd '' verb && read -rd '' job && read -rd '' gpus; } <"$folder/cmdline"; } 2>/dev/null || continue
+        [[ $verb != supervise || $job == "$1" ]] || others+=$gpus,
+    done
+}
+
 # Starts the first waiting job, if it fits. No later job is looked at until that one is claimed, so a daemon
 # that is killed here cannot lead the next one to give its GPUs away.
 start_next() {
-    local job next='' held='' count supervisor variable IFS=$IFS
+    local job next='' held='' others count supervisor variable IFS=$IFS
     for job in "$state"/jobs/*; do
         examine "$job"
         [[ $phase != running ]] || held+=${claim[4]}
@@ -154,6 +196,8 @@ start_next() {
     done
     [[ -n $next ]] || return
     read -r _ count _ <"$next/spec"
+    find_others_gpus "$next"
+    held+=$others
     find_free
     ((${#free[@]} >= count)) || return
     IFS=,
@@ -179,10 +223,14 @@ do_daemon() {
 
 # supervise JOB GPUS VARIABLE. Runs one job, and outlives the daemon. An earlier release's daemon gives no variable.
 do_supervise() {
-    local job=$1 variable=${3:-${variables[0]}} gpu uuids='' indices='' fields command directory prefix root code
+    local job=$1 variable=${3:-${variables[0]}} gpu uuids='' indices='' fields command directory prefix root code others mark me
     trap : TERM INT
+    # Of two queues that have chosen one GPU at the same moment, at least one sees the other here.
+    find_others_gpus "$job"
+    for gpu in ${2//,/ }; do [[ ,$others != *",$gpu,"* ]] || exit 0; done
     read_stat $$ && read_clock
-    publish "$job/claim" "$$ ${stat[19]} $boot $now $2" || exit 0
+    me=("$$" "${stat[19]}" "$boot")
+    publish "$job/claim" "${me[*]} $now $2" || exit 0
     sync "$job/claim" "$job" 2>/dev/null
     for gpu in ${2//,/ }; do
         indices+=,${gpu%%:*} gpu=${gpu#*:}
@@ -190,12 +238,16 @@ do_supervise() {
     done
     read -ra fields <"$job/spec"
     decode command "${fields[2]}" && decode directory "${fields[3]}" && decode prefix "${fields[4]}" && decode root "${fields[6]}"
+    mark_of "${me[@]}"
     # The GPUs are set last, because a profile or an environment may set them too.
     # shellcheck disable=SC2016
-    [[ ! -e $job/cancel ]] && GPUQ_JOB_ID=$((10#${job##*/})) GPUQ_GPU_INDICES=${indices#,} "$BASH" -l -c '
+    [[ ! -e $job/cancel ]] && GPUQ_JOB_ID=$((10#${job##*/})) GPUQ_GPU_INDICES=${indices#,} PYTHONUNBUFFERED=1 "$BASH" -c '
+        ulimit -Sx "$0" 2>/dev/null; exec "$BASH" "$@"' "$mark" -l -c '
         cd "$2" && if [[ -n $3 ]]; then source "$4/etc/profile.d/conda.sh" && conda activate "$3"; fi &&
             export "$5" && exec "$BASH" --norc -c "$1"' gpuq "$command" "$directory" "$prefix" "$root" "$variable=${uuids#,}" >"$job/log" 2>&1
     code=$?
+    # Its GPUs are not given away while any of it is left.
+    [[ ! -e $job/cancel ]] || kill_processes "${me[@]}"
     read_clock
     publish "$job/exit" "$code $now"
 }
@@ -244,20 +296,21 @@ do_add() {
     fail "cannot write in $state/jobs"
 }
 
+# cancel ID [only-if-waiting]
 do_cancel() {
     find_job "$1"
     ! publish "$job/claim" cancelled || return 0
     examine "$job"
     [[ $phase != waiting ]] || fail "cannot write in $job"
     [[ $phase == running ]] || refuse "job $1 is over already"
+    [[ -z $2 ]] || refuse "job $1 has started, so it was not cancelled"
     : >"$job/cancel"
-    kill -TERM -- "-${claim[0]}" 2>/dev/null
-    for _ in {1..100}; do
-        is_group_alive "${claim[@]}" || return 0
-        sleep 0.1
+    ! find_processes "${claim[@]}" || kill -TERM "${!processes[@]}" 2>/dev/null
+    kill_processes "${claim[@]}"
+    ((${#processes[@]} == 0)) || fail "job $1 is cancelled, but these of its processes do not end: ${!processes[*]}"
+    for _ in {1..40}; do
+        ! is_alive "${claim[@]}" || sleep 0.05
     done
-    kill -KILL -- "-${claim[0]}" 2>/dev/null
-    sleep 0.2
 }
 
 print_job() {

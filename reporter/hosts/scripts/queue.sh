@@ -20,6 +20,21 @@ gpuq() {
 
 status_if_installed() { [[ ! -e $queue_dir/gpuq ]] || gpuq status; }
 
+# cancel_job ID [only-if-waiting]. With this release's runner, since the one installed may leave processes behind.
+cancel_job() {
+    [[ -e $queue_dir/gpuq ]] || gpuq
+    "$BASH" -c "$runner" "$queue_dir/gpuq" cancel "$@"
+}
+
+# end_of_log ID BYTES_READ BYTES_SHOWN. As the runner's log, with only the last state of a line that was drawn over.
+end_of_log() {
+    local head
+    head=$(gpuq log "$1" "-$2" 0) || { tell "$head" && exit 2; }
+    echo "${head%$'\n'*}"
+    gpuq log "$1" "-$2" "$2" | tail -n +2 | head -c -2 | LC_ALL=C sed -E 's/(\r|\x1b\[[0-9;]*[A-Za-z])*$//; s/^.*\r//' | tail -c "$3"
+    echo .
+}
+
 # add_job GPUS COMMAND DIRECTORY CONDA_ENV NAME
 add_job() {
     local directory root='' prefix=''

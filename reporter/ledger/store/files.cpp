@@ -309,8 +309,7 @@ void LedgerFiles::visit(Visit& file) {
     if (!info) {
         const int error = errno;
         // A link that leads nowhere stands for records that cannot be read.
-        file.is_gone =
-            (error == ENOENT || error == ESTALE) && !info_of_link(path).value_or(FileInfo{}).is_link;
+        file.is_gone = means_file_is_gone(error) && !info_of_link(path).value_or(FileInfo{}).is_link;
         errno = error;
         return file.is_gone ? void() : throw_errno("read", path);
     }

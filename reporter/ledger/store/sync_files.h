@@ -18,7 +18,7 @@ namespace gpu_report {
 std::optional<std::string> read_sync_file(const std::string& state_dir, const std::string& name);
 // Whole or not at all, and only if the text has changed. The caller holds sync's lock.
 void write_sync_file(const StateDirectory& state, const std::string& name, std::string_view text,
-                     mode_t allowed = ALLPERMS);
+                     mode_t allowed = k_any_mode);
 // For a JSON file that cannot be made again. Null if there is none. Throws SourceError if it cannot be read,
 // or lacks the key.
 JsonTree read_vital_sync_file(const std::string& state_dir, const std::string& name, const char* key);

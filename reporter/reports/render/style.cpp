@@ -15,14 +15,9 @@ namespace gpu_report {
 
 Style Style::of_standard_output() {
     Style style;
-    for (const char* name : {"LC_ALL", "LC_CTYPE", "LANG"}) {
-        if (const std::string locale = to_lower(environment_variable(name)); !locale.empty()) {
-            style.unicode = locale.find("utf") != std::string::npos;
-            break;
-        }
-    }
+    style.unicode = output_takes_utf8();
     if (const auto size = terminal_size(Stream::output)) {
-        style.colour = environment_variable("NO_COLOR").empty() && environment_variable("TERM") != "dumb";
+        style.colour = environment_variable("NO_COLOR").empty() && terminal_takes_escapes();
         style.width = size->columns > 0 ? size->columns : 80;
     }
     return style;

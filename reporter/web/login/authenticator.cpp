@@ -12,6 +12,7 @@
 #include "reporter/util/http_client.h"
 #include "reporter/util/log.h"
 #include "reporter/util/munge.h"
+#include "reporter/util/pam.h"
 #include "reporter/util/secrets.h"
 #include "reporter/web/login/passwords.h"
 #include "reporter/web/messages.h"
@@ -152,7 +153,7 @@ Viewer Authenticator::by_credential(const std::string& munge, const std::string&
                                     const HttpRequest& request) const {
     const std::string purpose = credential_purpose(request.path);
     // Both are checked, so that neither is left over for someone who has overheard it.
-    std::optional<uid_t> uid;
+    std::optional<uint32_t> uid;
     std::vector<std::string> problems;
     const auto check = [&](const std::string& credential, const auto& checker) {
         try {

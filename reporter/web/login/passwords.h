@@ -12,7 +12,4 @@ namespace gpu_report {
 std::optional<std::string> check_password(const SidecarSettings& settings, const std::string& user,
                                           const std::string& password, const std::string& address);
 
-// Repeats the account check of a login, which needs no password. Throws SourceError if PAM cannot tell.
-bool pam_allows_account(const std::string& service, const std::string& user, const std::string& address);
-
 }  // namespace gpu_report

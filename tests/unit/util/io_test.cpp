@@ -2,9 +2,9 @@
 
 #include "reporter/reports/render/fields.h"
 #include "reporter/reports/render/table.h"
-#include "reporter/util/channel.h"
 #include "reporter/util/display_text.h"
 #include "reporter/util/line_scanner.h"
+#include "reporter/util/posix/process_channel.h"
 #include "reporter/util/subprocess.h"
 #include "spank/base/text.h"
 #include "tests/unit/helpers.h"
@@ -66,7 +66,7 @@ TEST_CASE("commands run side by side, and each failure is named") {
 TEST_CASE("an exit status that was lost is never success") {
     const Command failing{{"false"}, {}, {}, {}};
     std::signal(SIGCHLD, SIG_IGN);
-    const std::array results{run_command(failing, 30s), Channel(failing).finish(30s)};
+    const std::array results{run_command(failing, 30s), ProcessChannel(failing).finish(30s)};
     keep_exit_statuses();
     for (const CommandResult& result : results) {
         CHECK(!result.ok());

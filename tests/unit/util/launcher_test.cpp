@@ -1,4 +1,4 @@
-#include "reporter/util/launcher.h"
+#include "reporter/util/posix/launcher.h"
 
 #include <fcntl.h>
 

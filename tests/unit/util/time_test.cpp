@@ -168,7 +168,7 @@ TEST_CASE("a zone in a file of the caller's travels as a table, and a damaged on
         CHECK_THROWS_AS(read_portable_zone(text), InputError);
     }
     for (int round = 0; round < 300; ++round) {
-        if (const auto zone = TimeZone::from_file(directory.write("copy", chance.mangle(oslo)))) {
+        if (const auto zone = TimeZone::from_tzif(chance.mangle(oslo))) {
             REQUIRE(TimeZone::from_table(zone->table()).value().offset_at(k_t0) == zone->offset_at(k_t0));
         }
     }

@@ -1,4 +1,4 @@
-#include "reporter/util/channel.h"
+#include "reporter/util/posix/process_channel.h"
 
 #include <poll.h>
 #include <sys/socket.h>
@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "reporter/util/error.h"
+#include "reporter/util/posix/spawn.h"
 
 namespace gpu_report {
 namespace {
@@ -19,8 +20,8 @@ using namespace std::chrono_literals;
 
 }  // namespace
 
-Channel::Channel(const Command& command) : m_unsent(command.input) {
-    m_result.status = k_no_status;
+ProcessChannel::ProcessChannel(const Command& command) {
+    send(command.input);
     // Unlike a pipe, a socket can be written without the risk of SIGPIPE.
     std::array<int, 2> ends{};
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
@@ -37,14 +38,14 @@ Channel::Channel(const Command& command) : m_unsent(command.input) {
     m_pipes = {std::move(own_output), std::move(own_errors)};
 }
 
-Channel::~Channel() {
+ProcessChannel::~ProcessChannel() {
     if (m_pid > 0) {
         kill(m_pid, SIGKILL);
         waitpid(m_pid, nullptr, 0);
     }
 }
 
-bool Channel::pump(std::chrono::milliseconds wait) {
+bool ProcessChannel::pump(std::chrono::milliseconds wait) {
     std::array<pollfd, 3> watches{{{m_pipes[0].get(), POLLIN, 0},
                                    {m_pipes[1].get(), POLLIN, 0},
                                    {m_unsent.empty() ? -1 : m_input.get(), POLLOUT, 0}}};
@@ -70,7 +71,7 @@ bool Channel::pump(std::chrono::milliseconds wait) {
     return static_cast<bool>(m_pipes[0]);
 }
 
-CommandResult Channel::finish(std::chrono::milliseconds limit) {
+CommandResult ProcessChannel::finish(std::chrono::milliseconds limit) {
     const auto deadline = std::chrono::steady_clock::now() + limit;
     m_unsent.clear();
     m_input.close();

@@ -1,5 +1,6 @@
 // A new process closes the files that it inherits, and on a mount that hangs a close can hang. So one thread
 // with a file open there would stop every command. The launcher is a thread that shares none of our files.
+// Where the kernel refuses, as in some containers, there is none.
 #pragma once
 
 #include <sys/types.h>
@@ -10,10 +11,6 @@
 namespace gpu_report {
 
 using StandardFiles = std::array<int, 3>;
-
-// For a long-running command, before it has threads or opens the state directory. Where the kernel refuses,
-// as in some containers, there is no launcher.
-void start_launcher();
 
 // Runs `start` with the launcher's copies of the files, or with no launcher on this thread. Both return a
 // pid, or minus an error number. `start` may use no other file of ours.

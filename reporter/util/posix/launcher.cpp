@@ -1,4 +1,4 @@
-#include "reporter/util/launcher.h"
+#include "reporter/util/posix/launcher.h"
 
 #include <sched.h>
 #include <sys/socket.h>
@@ -12,6 +12,7 @@
 #include <future>
 #include <thread>
 
+#include "reporter/util/subprocess.h"
 #include "spank/base/file.h"
 
 namespace gpu_report {

@@ -1,8 +1,9 @@
-#include "reporter/web/browser.h"
+#include "reporter/util/browser.h"
 
 #include <thread>
 
 #include "reporter/util/files.h"
+#include "reporter/util/posix/spawn.h"
 #include "reporter/util/subprocess.h"
 
 namespace gpu_report {

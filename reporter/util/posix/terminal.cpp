@@ -10,7 +10,9 @@
 #include <csignal>
 #include <iostream>
 
+#include "reporter/util/subprocess.h"
 #include "spank/base/file.h"
+#include "spank/base/text.h"
 
 namespace gpu_report {
 namespace {
@@ -36,6 +38,19 @@ std::optional<TerminalSize> terminal_size(Stream stream) {
 
 bool input_is_terminal() {
     return isatty(STDIN_FILENO) != 0;
+}
+
+bool output_takes_utf8() {
+    for (const char* name : {"LC_ALL", "LC_CTYPE", "LANG"}) {
+        if (const std::string locale = to_lower(environment_variable(name)); !locale.empty()) {
+            return locale.find("utf") != std::string::npos;
+        }
+    }
+    return false;
+}
+
+bool terminal_takes_escapes() {
+    return environment_variable("TERM") != "dumb";
 }
 
 std::string read_line(std::string_view prompt, bool is_secret) {

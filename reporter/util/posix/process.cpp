@@ -6,6 +6,9 @@
 #include <csignal>
 #include <string>
 
+#include <algorithm>
+#include <filesystem>
+#include "reporter/util/subprocess.h"
 #include "spank/base/file.h"
 #include "spank/base/text.h"
 
@@ -22,9 +25,16 @@ std::optional<int64_t> resident_bytes() {
     return pages ? std::optional(*pages * sysconf(_SC_PAGESIZE)) : std::nullopt;
 }
 
-void keep_freed_memory() {
+std::vector<std::string> begin_process(int argc, char** argv) {
+    keep_exit_statuses();
+    // Freed memory is kept, since new pages from the kernel cost a query more than its arithmetic does.
     mallopt(M_MMAP_THRESHOLD, 2 << 20);
     mallopt(M_TRIM_THRESHOLD, 4 << 20);
+    return {argv + std::min(argc, 1), argv + argc};
+}
+
+bool was_started_from_desktop() {
+    return false;
 }
 
 void prepare_to_serve() {
@@ -42,6 +52,12 @@ const std::atomic<bool>& catch_first_interrupt() {
         });
     }
     return is_interrupted;
+}
+
+// After an upgrade the running program's file is gone, and the new one serves as well.
+std::string program_path() {
+    const std::string path = std::filesystem::read_symlink("/proc/self/exe");
+    return path.substr(0, path.rfind(" (deleted)"));
 }
 
 }  // namespace gpu_report

@@ -17,7 +17,6 @@
 #include "reporter/util/accounts.h"
 #include "reporter/util/embedded.h"
 #include "reporter/util/file_system.h"
-#include "reporter/util/launcher.h"
 #include "reporter/util/log.h"
 #include "reporter/util/stop_signals.h"
 #include "reporter/util/subprocess.h"

@@ -1,0 +1,23 @@
+#include "reporter/util/sockets.h"
+
+#include <cerrno>
+#include <cstring>
+
+namespace gpu_report {
+
+Socket new_listening_socket(int family) {
+    Socket made(socket(family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+    const int yes = 1;
+    setsockopt(made.get(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
+    return made;
+}
+
+std::string socket_error() {
+    return std::strerror(errno);
+}
+
+void cut_off(SocketHandle socket) {
+    shutdown(socket, SHUT_RDWR);
+}
+
+}  // namespace gpu_report

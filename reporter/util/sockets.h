@@ -1,0 +1,23 @@
+// The platform's headers for sockets, and the few calls that differ.
+#pragma once
+
+#ifdef _WIN32
+#include <ws2tcpip.h>
+#else
+#include <arpa/inet.h>
+#include <netdb.h>
+#endif
+
+#include <string>
+
+#include "reporter/util/address.h"
+
+namespace gpu_report {
+
+// It never blocks, no child inherits it, and no other program can share its port.
+Socket new_listening_socket(int family);
+
+// Why the last call on a socket failed.
+std::string socket_error();
+
+}  // namespace gpu_report

@@ -1,0 +1,87 @@
+// What only a cluster's own hosts have: Slurm's commands, sendmail, MUNGE, PAM and the GPUs' libraries.
+#include "reporter/util/subprocess.h"
+
+#include "reporter/util/error.h"
+#include "reporter/util/munge.h"
+#include "reporter/util/pam.h"
+#include "reporter/util/sack.h"
+#include "reporter/util/shared_library.h"
+
+namespace gpu_report {
+
+namespace {
+
+[[noreturn]] void refuse_on_windows(std::string_view what) {
+    throw SourceError(std::string(what) + " is left out of the Windows program");
+}
+
+}  // namespace
+
+std::vector<CommandResult> run_commands(const std::vector<Command>& commands,
+                                        std::chrono::milliseconds /*limit*/, size_t /*at_once*/) {
+    const CommandResult refusal{
+        CommandResult::Outcome::not_started, k_no_status, {}, "it does not run on Windows"};
+    std::vector<CommandResult> results(commands.size(), refusal);
+    return results;
+}
+
+bool is_on_path(std::string_view /*program*/) {
+    return false;
+}
+
+void start_launcher() {}
+
+std::vector<std::string> current_environment() {
+    return {};
+}
+
+// That of the C library's files. Sockets have none.
+size_t raise_open_file_limit() {
+    return 2048;
+}
+
+std::string make_credential(const std::string& /*socket*/, const std::string& /*purpose*/) {
+    refuse_on_windows("MUNGE");
+}
+
+uint32_t check_credential(const std::string& /*socket*/, const std::string& /*credential*/,
+                          const std::string& /*purpose*/) {
+    refuse_on_windows("MUNGE");
+}
+
+std::string make_slurm_credential(const std::vector<std::string>& /*sockets*/,
+                                  const std::string& /*purpose*/) {
+    refuse_on_windows("auth/slurm");
+}
+
+// NOLINTNEXTLINE(readability-convert-member-functions-to-static)
+uint32_t SlurmCredentialChecker::check(const std::string& /*credential*/, const std::string& /*purpose*/) {
+    refuse_on_windows("auth/slurm");
+}
+
+PamAnswer ask_pam(const std::string& /*service*/, const std::string& /*user*/,
+                  const std::string& /*password*/, const std::string& /*address*/) {
+    refuse_on_windows("PAM");
+}
+
+bool pam_allows_account(const std::string& /*service*/, const std::string& /*user*/,
+                        const std::string& /*address*/) {
+    refuse_on_windows("PAM");
+}
+
+SharedLibrary::SharedLibrary(const char* file, std::string_view purpose, std::string_view /*package*/)
+    : m_file(file), m_handle(nullptr) {
+    refuse_on_windows(purpose);
+}
+
+// NOLINTBEGIN(readability-convert-member-functions-to-static): no object can be made
+void* SharedLibrary::address_or_null(const char* /*name*/) const {
+    return nullptr;
+}
+
+void* SharedLibrary::address_of(const char* /*name*/) const {
+    return nullptr;
+}
+// NOLINTEND(readability-convert-member-functions-to-static)
+
+}  // namespace gpu_report
