@@ -58,6 +58,14 @@ ExitCode list(Invocation& call) {
         call.warnings.push_back(
             fmt::format("others can read the passwords in {0}; run `chmod 600 {0}`", path));
     }
+    for (const SshHost& host : hosts) {
+        if (is_reserved_alias(host.alias)) {
+            call.warnings.push_back(
+                fmt::format("-M cannot choose a server called {}; rename it with `gpu-report servers edit {} "
+                            "--alias NEW`",
+                            quote(host.alias), shell_word(host.alias)));
+        }
+    }
     const auto text = [&]() -> std::string {
         Table table({{"ALIAS"},
                      {"HOSTNAME"},

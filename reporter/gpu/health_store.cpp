@@ -104,7 +104,7 @@ void write_health(const std::string& state_dir, const std::string& cluster, cons
     for (const auto& [node, health] : nodes) {
         const std::string name = file_name_for(node) + ".json";
         if (!health.is_worth_keeping()) {
-            unlinkat(directory.fd(), name.c_str(), 0);
+            remove_file(directory.fd(), name);
             continue;
         }
         AtomicFile file = directory.new_file(directory.path() + "/" + name);

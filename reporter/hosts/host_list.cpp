@@ -157,10 +157,7 @@ std::string read_list(const std::string& path, bool is_required) {
 
 // `former` is the entry as it was, and what has not changed is not judged or moved.
 void store(SshHost host, const SshHost& former, cJSON* entry) {
-    // -M takes a list, in which these have a meaning of their own.
-    if (host.alias != former.alias &&
-        (equals_ignoring_case(trim(host.alias), "all") || equals_ignoring_case(trim(host.alias), "local") ||
-         host.alias.find(',') != std::string::npos)) {
+    if (host.alias != former.alias && is_reserved_alias(trim(host.alias))) {
         throw InputError("an alias cannot be all or local, or hold a comma; choose another");
     }
     const auto put = [&](const char* key, cJSON* value) {
@@ -235,6 +232,11 @@ int place_of(const std::vector<SshHost>& hosts, const std::string& alias) {
 }
 
 }  // namespace
+
+bool is_reserved_alias(std::string_view alias) {
+    return equals_ignoring_case(alias, "all") || equals_ignoring_case(alias, "local") ||
+           alias.find(',') != std::string_view::npos;
+}
 
 std::optional<int> port_in(std::string_view text) {
     const auto port = parse_number<int>(text);

@@ -31,6 +31,9 @@ std::vector<SshHost> parse_hosts(std::string_view bytes, const std::string& path
 std::vector<SshHost> load_hosts(const Settings& settings);
 const SshHost& find_host(const std::vector<SshHost>& hosts, const std::string& alias);
 
+// -M takes a list, in which it would mean something else. A file that has such an alias still loads.
+bool is_reserved_alias(std::string_view alias);
+
 // Nothing for an empty text.
 std::optional<int> port_in(std::string_view text);
 

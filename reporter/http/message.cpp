@@ -31,7 +31,7 @@ std::string gzip(const std::string& text) {
                            Z_DEFAULT_STRATEGY, ZLIB_VERSION, sizeof stream) != Z_OK) {
         throw std::bad_alloc();
     }
-    std::string packed(zlib.deflateBound(&stream, text.size()), '\0');
+    std::string packed(zlib.deflateBound(&stream, static_cast<uInt>(text.size())), '\0');
     stream.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(text.data()));
     stream.avail_in = static_cast<uInt>(text.size());
     stream.next_out = reinterpret_cast<Bytef*>(packed.data());

@@ -66,7 +66,9 @@ std::string output_of(const SlurmRequest& request, CommandResult result) {
     const std::string& program = request.arguments.front();
     const char* advice = "Check the controller with `scontrol ping`";
     if (result.outcome == CommandResult::Outcome::not_started) {
-        advice = "Run gpu-report where Slurm's commands work, such as on a login node";
+        advice =
+            "Run gpu-report where Slurm's commands work, such as on a login node. From elsewhere, name the "
+            "cluster in the config, or add a plain server with `gpu-report servers add`";
     } else if (program.starts_with("sacct")) {
         advice = "Check that slurmdbd runs and that you may read its jobs";
     } else if (result.outcome == CommandResult::Outcome::timed_out) {

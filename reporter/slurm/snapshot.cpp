@@ -23,8 +23,8 @@ std::vector<std::string> saved_clusters(const std::string& directory) {
     std::vector<std::string> names;
     std::error_code error;
     for (const auto& entry : fs::directory_iterator(directory, error)) {
-        if (read_file(entry.path() / "about.txt", 4096).value_or("").starts_with(k_heading)) {
-            names.push_back(entry.path().filename());
+        if (read_file((entry.path() / "about.txt").string(), 4096).value_or("").starts_with(k_heading)) {
+            names.push_back(entry.path().filename().string());
         }
     }
     std::ranges::sort(names);

@@ -139,7 +139,7 @@ def test_links_keep_their_cluster(cluster, sidecar, browser):
     assert "elsewhere" not in browser.texts("main")[0] and address_of(browser)["day"]
     with Sidecar(cluster.report, f"public = yes\n[cluster south]\nurl = {sidecar.url}\n") as hub:
         browser.get(f"{hub.url}/waste?cluster=south&top=1000")
-        browser.press("1000")
+        browser.click("td a[href*='of=test']")
         browser.wait_for(cluster.alice, ".facts")
         assert address_of(browser)["cluster"] == "south" and "elsewhere" not in browser.texts("main")[0]
 

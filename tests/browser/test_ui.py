@@ -2,10 +2,12 @@ import json
 import re
 
 import pytest
+from selenium.webdriver import ActionChains
 from harness.browser import chromium
-from harness.program import ROOT
+from harness.program import ROOT, wait_until
 from harness.hosts import new_lab
 from harness.sidecar import Sidecar
+from harness.wine import ON_WINDOWS
 
 
 @pytest.fixture
@@ -76,10 +78,11 @@ def test_a_server_is_added_trusted_used_and_removed_with_no_terminal(lab):
         browser.wait_for(server.user, "td")
         browser.press("Queue")
         browser.press("Cancel")
+        browser.press("Cancel the job")
         browser.wait_for("cancelled", "#queue td")
 
         (entry,) = json.loads(lab.list.read_text())
-        assert (entry["password"], entry["shared_dir"]) == (server.password, "/data")
+        assert (entry.get("password"), entry["shared_dir"]) == (None if ON_WINDOWS else server.password, "/data")
         listing = browser.execute_async_script(
             "fetch('api/v1/desk/servers').then(r => r.text()).then(arguments[0])"
         )
@@ -105,6 +108,58 @@ def test_chinese_follows_the_browser_and_has_a_switch(lab):
         browser.press("English")
         browser.refresh()
         browser.wait_for("This server has no queue yet")
+
+
+def test_a_changed_host_key_is_replaced_and_a_running_job_is_listed_among_hundreds(lab):
+    server = lab.add("lab1", gpus=2)
+    for words in ["install"], ["add", "sleep 100"], ["start"]:
+        lab.report.run("queue", "lab1", *words)
+    server.run(
+        "cd .gpuq-runner/*/jobs; until [ -e *1/claim ]; do sleep 0.1; done; for job in {00000002..00000260}; do"
+        " mkdir ../new; cp 00000001/spec ../new; echo cancelled >../new/claim; mv ../new $job; done"
+    )
+    lab.disconnect()
+    (lab.dir / "known_hosts").write_text(f"[127.0.0.1]:{lab.port} {(lab.dir / 'user_key.pub').read_text()}")
+    with Sidecar(lab.report, lab.config, verb=("ui",)) as ui, chromium() as browser:
+        browser.get(ui.printed_url)
+        browser.press("Servers")
+        browser.wait_for("its host key has changed", "#servers")
+        browser.press("Check its host key")
+        browser.wait_for("intercepts", "dialog")
+        browser.press("Replace the key")
+        browser.wait_for("1 of 2 free", "#servers")
+        browser.press("Queue")
+        browser.wait_for("running", "#queue tbody tr:first-child")
+        browser.press("Cancel")
+        browser.wait_for("It is running", "dialog")
+        assert lab.report.json("queue", "lab1", "status")["jobs"][0]["state"] == "running"
+        browser.press("Cancel the job")
+        wait_until(lambda: lab.report.json("queue", "lab1", "status")["jobs"][0]["state"] == "cancelled", "it ends")
+
+
+def test_typed_text_outlasts_the_language_and_a_click_outside_and_gpus_have_indices(lab):
+    lab.add("lab1", gpus=2)
+    lab.report.run("queue", "lab1", "install")
+    with Sidecar(lab.report, lab.config, verb=("ui",)) as ui, chromium() as browser:
+        browser.get(ui.printed_url)
+        browser.wait_for("Index", ".gpu-rows th")
+        assert browser.texts(".gpu-rows tbody td:first-child") == ["0", "1"]
+        browser.press("Servers")
+        browser.press("Add a server")
+        browser.type(alias="half typed")
+        ActionChains(browser).move_to_element(browser.one("dialog")).move_by_offset(-550, 0).click().perform()
+        if not browser.all("dialog[open]"):
+            browser.press("Add a server")
+        assert browser.one("[name=alias]").get_property("value") == "half typed"
+        browser.press("Close")
+        browser.press("Queue")
+        browser.wait_for("No jobs yet")
+        browser.type(command="python train.py")
+        browser.press("中文")
+        browser.wait_for("命令")
+        assert browser.one("[name=command]").get_property("value") == "python train.py"
+        browser.get(f"{ui.url}/free")
+        browser.wait_for("编号", ".gpu-rows th")
 
 
 def test_every_text_has_its_chinese_with_the_same_values():

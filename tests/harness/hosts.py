@@ -12,8 +12,10 @@ from pathlib import Path
 from .accounts import account, set_password
 from .gpus import Gpus, install_tools
 from .program import Reporter
+from .sidecar import Sidecar
 from .slurm import reserve_ports
 from .sshd import sshd
+from .wine import ON_WINDOWS, windows_reporter
 
 # With these, conda on a server trusts what this machine trusts.
 PASSED_ON = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "https_proxy", "HTTPS_PROXY")
@@ -89,6 +91,8 @@ class Lab:
         for tool in "ssh", "ssh-keygen", "timeout", "mv", "rm", "false":
             (self.home / "bin" / tool).symlink_to(shutil.which(tool))
         self.report = Reporter(HOME=self.home, XDG_RUNTIME_DIR=self.home, PATH=self.home / "bin")
+        if ON_WINDOWS:
+            self.report = stack.enter_context(windows_reporter(directory, self.home))
         stack.callback(self.disconnect)
 
     def configure(self, more=""):
@@ -110,6 +114,16 @@ class Lab:
                     ["ssh", "-F", "/dev/null", "-S", socket, "-O", "exit", "x"], capture_output=True
                 )
             socket.unlink(missing_ok=True)
+
+        for note in self.home.glob("AppData/Local/gpu-report/*"):
+            note.unlink()
+
+    @contextmanager
+    def ui(self):
+        """Yields `gpu-report ui`, with the headers of a browser that has followed its link."""
+        with Sidecar(self.report, self.list.with_name("gpu-report.conf").read_text(), verb=("ui",)) as ui:
+            cookie = ui.request("GET", ui.printed_url.removeprefix(ui.url)).headers["Set-Cookie"]
+            yield ui, {"Cookie": cookie.split(";")[0]}
 
     def free(self, *flags):
         return {cluster["name"]: cluster for cluster in self.report.json("--free", *flags)["clusters"]}

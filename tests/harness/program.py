@@ -8,6 +8,7 @@ import json
 import os
 import pty
 import shutil
+import signal
 import struct
 import subprocess
 import termios
@@ -62,6 +63,8 @@ def cpu_seconds(figures):
 
 
 class Reporter:
+    stop_signal = signal.SIGTERM
+
     def __init__(self, program=PROGRAM, **env):
         self.program = program
         self.env = {**CLEAN_ENV, **{name: str(value) for name, value in env.items()}}

@@ -61,7 +61,7 @@ class Sidecar:
         return self
 
     def stop(self):
-        self.process.terminate()
+        self.process.send_signal(self.reporter.stop_signal)
         assert self.process.wait(20) == 0, self.log
 
     def __enter__(self):

@@ -142,3 +142,20 @@ def test_the_browser_copies_with_live_progress(lab, envs):
         browser.wait_for(f"{envs}/tool", "#copies")
         browser.press("Copy")
         browser.wait_for("exists", "#copies")
+
+
+def test_an_editable_package_is_named_and_the_page_goes_on_without_it(lab, envs):
+    one = lab.servers[0]
+    make_env(one, "miniforge3/envs/edit", "python")
+    one.run("mkdir -p code/mymodel; cd miniforge3/envs/edit/lib/python3.??/site-packages; echo ~/code/mymodel >my.pth")
+    assert "code/mymodel. To go on without them" in copy(lab, env="edit", code=2).stderr
+    with Sidecar(lab.report, lab.config, verb=("ui",)) as ui, chromium() as browser:
+        browser.get(ui.printed_url)
+        browser.press("Environments")
+        browser.type(env="edit")
+        browser.press("Copy")
+        browser.wait_for("code/mymodel", "#copies")
+        browser.press("Go on without them")
+        wait_until((envs / "edit/bin/python").exists, "it is copied", 180)
+        browser.wait_for(f"{envs}/edit", "#copies")
+    shutil.rmtree(one.home / "miniforge3/envs/edit")

@@ -1,12 +1,12 @@
 import re
 import socket
 import subprocess
-import time
 from pathlib import Path
 
 from harness.program import wait_until
 from harness.sidecar import Sidecar
 from harness.slurm import Cluster, uuid_of
+from harness.wine import ON_WINDOWS, linux_only
 
 
 def statuses(server):
@@ -21,7 +21,9 @@ def test_key_and_password_servers_show_on_kept_connections(lab):
             "two": 2,
             "three": 1,
         }
-    assert [server.logins() for server in lab.servers] == [count + 1 for count in before]
+    # On Windows a connection ends with its process.
+    logins = 3 if ON_WINDOWS else 1
+    assert [server.logins() for server in lab.servers] == [count + logins for count in before]
     secret = lab.servers[1].password[:16]
     seen = subprocess.run(
         f"grep -lsF -f - /proc/[0-9]*/cmdline /proc/[0-9]*/environ {lab.home}/gpu-report/*.*",
@@ -102,15 +104,20 @@ def test_a_hanging_nvidia_smi_is_named_and_not_piled_up(lab):
     wait_until(lambda: lab.free()["three"]["free"], "it is back")
 
 
-def test_a_wrong_password_is_tried_once_until_the_list_changes(lab):
+def test_a_wrong_password_is_tried_once_until_it_is_changed(lab):
     two = lab.servers[1]
     lab.disconnect()
     lab.report.run("servers", "edit", "two", "--password", input="wrong")
-    time.sleep(1.1)
     for _ in range(3):
         assert "refused the password" in wait_until(
             lambda: (error := lab.free()["two"]["error"]) and "no answer" not in error and error, "it refuses"
         )
+    lab.report.run("servers", "edit", "one", "--shared-dir", "/data")
+    lab.report.run("servers", "edit", "two", "--shared-dir", "/data")
+    assert "until you change" in lab.report.error("queue", "two", "status", code=3)
+    with lab.ui() as (ui, session):
+        for _ in range(3):
+            assert "refused the password" in ui.get("desk/queue", session, 503, server="two").text
     assert two.logins("Failed password") == 1
     lab.report.run("servers", "edit", "two", "--password", input=two.password)
     wait_until(lambda: lab.free()["two"]["free"], "it is back")
@@ -133,8 +140,16 @@ def test_host_keys_are_verified_and_trusted_only_by_their_fingerprint(lab):
     assert "has changed" in lab.report.error("-M", "one", code=3) and "has changed" in lab.report.error(
         "servers", "trust", "one", input="y", code=3
     )
+    with open(lab.dir / "known_hosts.new", "a") as known:
+        known.write(other := f"other.example.org {(lab.dir / 'user_key.pub').read_text()}")
+    subprocess.run(["ssh-keygen", "-Hf", lab.dir / "known_hosts.new"], check=True, capture_output=True)
+    assert "find out why" in lab.report.error("servers", "trust", "one", "SHA256:other", "--replace")
+    lab.report.run("servers", "trust", "one", fingerprint, "--replace")
+    assert lab.free("-M", "one")["one"]["free"] == 4
+    assert (lab.dir / "known_hosts.new").read_text().count(other.split()[2]) == 1
 
 
+@linux_only
 def test_servers_stand_beside_slurm_and_the_shared_sidecar_cannot_change_them(lab):
     with Cluster() as cluster:
         both = {"PATH": cluster.env["PATH"], "SLURM_CONF": cluster.env["SLURM_CONF"]}

@@ -12,6 +12,7 @@ from harness.mounts import mounted
 from harness.program import epoch, gpu_seconds, wait_until
 from harness.hosts import end_processes_of
 from harness.slurm import uuid_of
+from harness.wine import linux_only
 
 
 class Queue:
@@ -145,6 +146,7 @@ def test_its_jobs_count_in_accounting_once(lab, queue):
     assert (run["name"], run["nodes"][0]["gpus"], run["state"]) == ("train", [0, 1], "COMPLETED")
 
 
+@linux_only
 def test_they_count_beside_a_sites_ledger_that_the_user_cannot_write(lab, queue):
     queue("start")
     queue.add("sleep 1")
@@ -164,3 +166,99 @@ def test_mistakes_are_explained(lab, queue):
     assert "~/.gpuq-runner" in lab.report.error("queue", "one", "install", "/opt/gpuq")
     assert "install it first" in lab.report.error("queue", "one", "start")
     assert queue.jobs() == []
+
+
+ESCAPES = {
+    "a group of its own": "timeout 1h sleep 4242",
+    "a session of its own": "setsid sleep 4242 & sleep 4242",
+    "no parent and no environment": "(env -i setsid sleep 4242 <&- >&- 2>&- &); sleep 4242",
+    "deaf to SIGTERM": "(trap '' TERM; setsid sleep 4242 &); sleep 4242",
+}
+
+
+@pytest.mark.parametrize("command", ESCAPES.values(), ids=ESCAPES)
+def test_cancel_ends_all_that_the_job_started_before_the_next_one_starts(queue, command):
+    def sleepers(seconds):
+        return queue.server.run(f"pgrep -u $USER -fx 'sleep {seconds}'", check=False).split()
+
+    queue.server.run("setsid sleep 4243 >/dev/null 2>&1 &")
+    queue.add(command, "--gpus", 2)
+    queue.add("! pgrep -u $USER -fx 'sleep 4242'")
+    queue("start")
+    wait_until(lambda: len(sleepers(4242)) == command.count("4242"), "it runs")
+    queue("cancel", 1)
+    assert (sleepers(4242), len(sleepers(4243))) == ([], 1)
+    queue.wait_for("cancelled", "done")
+
+
+def test_cancel_leaves_the_users_other_job_alone_and_spares_one_that_has_just_started(lab, queue):
+    for _ in range(2):
+        queue.add("timeout 1h sleep 4242")
+    queue("start")
+    queue.wait_for("running", "running")
+    queue("cancel", 1)
+    with lab.ui() as (ui, session):
+        reply = ui.post("desk/queue/cancel", {"server": "two", "job": "2", "only_if_waiting": True}, session)
+    assert reply.status == 400 and "has started" in reply.text
+    queue.wait_for("cancelled", "running")
+
+
+def test_a_queue_in_another_directory_gives_no_gpu_out_twice(lab, queue):
+    queue.add("sleep 100")
+    queue("start")
+    (first,) = queue.wait_for("running")
+    assert "is in use" in lab.report.error("servers", "edit", "two", "--queue-dir", "~/other")
+    lab.list.write_text(json.dumps([{**queue.server.entry, "queue_dir": "~/other"}]))
+    queue("install")
+    for _ in range(2):
+        queue.add("sleep 100")
+    queue("start")
+    queue.wait_for("running", "waiting")
+    time.sleep(1.5)
+    assert queue.wait_for("running", "waiting")[0]["gpus"] != first["gpus"]
+    os.killpg(queue.pid("jobs/*1/claim"), signal.SIGTERM)
+    queue.wait_for("running", "running")
+    shutil.rmtree(queue.server.home / "other")
+
+
+def test_a_renamed_server_keeps_its_usage_and_one_listed_twice_counts_once(lab, queue):
+    def usage():
+        rows = lab.report.json("--user", queue.server.user, "--by", "cluster")["rows"]
+        return {row["cluster"]: (row["jobs"], gpu_seconds(row)) for row in rows}
+
+    queue("start")
+    for _ in range(2):
+        queue.add("sleep 1")
+    queue.wait_for("done", "done")
+    figures = usage()["two"]
+    shutil.rmtree(queue.state / "jobs/00000001")
+    for old, new in ("two", "二号"), ("二号", "TWO"), ("TWO", "two"):
+        lab.report.run("servers", "edit", old, "--alias", new)
+        assert usage() == usage() == {new: figures} and figures[0] == 2
+    entries = json.loads(lab.list.read_text())
+    lab.list.write_text(json.dumps([*entries, {**entries[1], "alias": "again"}]))
+    assert usage() == {"two": figures}
+
+
+def test_output_shows_as_it_is_written_and_is_readable(lab, queue):
+    (queue.server.home / "train.py").write_text(
+        r"""
+import time
+print("\x1b[1;32mstarted\x1b[0m \x1b]0;title\a训练\r")
+for step in range(30001):
+    print(f"\r\x1b[K{step} of 30000", end="")
+time.sleep(100)
+"""
+    )
+    queue.add("python3 train.py")
+    queue("start")
+    with lab.ui() as (ui, session):
+
+        def log():
+            return ui.get("desk/queue/log", session, server="two", job=1).json
+
+        whole = {"text": "started 训练\n30000 of 30000", "cut": False}
+        wait_until(lambda: log() == whole, "the page has it")
+        queue("cancel", 1)
+        assert log()["text"].startswith(whole["text"])
+        assert "no job 9" in ui.get("desk/queue/log", session, 400, server="two", job=9).text

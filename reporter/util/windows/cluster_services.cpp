@@ -2,6 +2,7 @@
 #include "reporter/util/subprocess.h"
 
 #include "reporter/util/error.h"
+#include "reporter/util/file_system.h"
 #include "reporter/util/munge.h"
 #include "reporter/util/pam.h"
 #include "reporter/util/sack.h"
@@ -26,6 +27,10 @@ std::vector<CommandResult> run_commands(const std::vector<Command>& commands,
 }
 
 bool is_on_path(std::string_view /*program*/) {
+    return false;
+}
+
+bool can_run(const std::string& /*path*/) {
     return false;
 }
 

@@ -9,13 +9,15 @@ import { card, command, dialog, field, nothing, select, table } from "./widgets.
  * @param {() => void} onChange
  */
 function editor(server, onChange) {
-  const password = textField(t("Password"), "password", {
-    type: "password",
-    autocomplete: "new-password",
-    placeholder: server?.login === "password" && t("unchanged"),
-  });
-  const showPassword = (/** @type {string} */ login) => (password.hidden = login !== "password");
-  showPassword(server?.login ?? "key");
+  const saved = server?.login === "key" && server.has_passphrase ? "passphrase" : server?.login ?? "key";
+  /** @type {(label: string, name: string) => HTMLElement} */
+  const secret = (label, name) => textField(label, name, { type: "password", autocomplete: "new-password", placeholder: saved === name && t("unchanged") });
+  const [password, passphrase] = [secret(t("Password"), "password"), secret(t("Passphrase"), "passphrase")];
+  const showSecret = (/** @type {string} */ login) => {
+    password.hidden = login !== "password";
+    passphrase.hidden = login !== "passphrase";
+  };
+  showSecret(saved);
   const save = async (/** @type {Record<string, string>} */ values) => {
     await post(server ? "desk/servers/edit" : "desk/servers/add", { ...values, server: server?.alias });
     box.close();
@@ -31,8 +33,9 @@ function editor(server, onChange) {
       textField(t("Host name or address"), "hostname", { value: server?.hostname, required: true }),
       textField(t("Port"), "port", { value: server?.port !== 22 && server?.port, placeholder: "22", inputmode: "numeric" }),
       textField(t("User name"), "user", { value: server?.user }),
-      field(t("Log in with"), select("login", [["key", t("Key")], ["password", t("Password")]], server?.login ?? "key", showPassword)),
+      field(t("Log in with"), select("login", [["key", t("Key")], ["passphrase", t("Key with a passphrase")], ["password", t("Password")]], saved, showSecret)),
       password,
+      passphrase,
       textField(t("Key file"), "identity_file", { value: server?.identity_file, placeholder: t("default") }),
       textField(t("Conda root"), "conda_root", { value: server?.conda_root, placeholder: "~/miniforge3" }),
       textField(t("Shared directory"), "shared_dir", { value: server?.shared_dir }),
@@ -63,8 +66,8 @@ export function showServers({ root, signal }) {
     const servers = (await get("desk/servers", {}, signal)).servers;
     /** @type {(alias: string) => Promise<LiveCluster>} */
     const look = (alias) =>
-      get("free", { cluster: alias, summary: true }, signal).then(
-        (reply) => reply.clusters[0],
+      get("free", { cluster: alias.includes(",") ? "all" : alias, summary: true }, signal).then(
+        (reply) => reply.clusters.find((/** @type {LiveCluster} */ { name }) => name === alias) ?? { error: "no answer yet" },
         (error) => ({ error: error.message })
       );
     return Promise.all(servers.map(async (server) => ({ ...server, live: await look(server.alias) })));

@@ -266,6 +266,7 @@ interface Names extends Record<"own_accounts" | "partitions" | "qos" | "states" 
 }
 
 interface Server {
+  has_passphrase: boolean;
   alias: string;
   hostname: string;
   port: number;
