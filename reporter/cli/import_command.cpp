@@ -11,6 +11,7 @@
 #include "reporter/reports/usage/usage_view.h"
 #include "reporter/util/display_text.h"
 #include "reporter/util/log.h"
+#include "reporter/util/path.h"
 
 namespace gpu_report {
 namespace {
@@ -37,7 +38,7 @@ std::string prepare_state_dir(const Settings& settings) {
     std::string path = settings.state_dir.value_or(personal_state_dir());
     // The writer reports a directory that could not be made.
     std::error_code error;
-    if (!settings.state_dir_is_sites && std::filesystem::create_directories(path, error)) {
+    if (!settings.state_dir_is_sites && std::filesystem::create_directories(as_path(path), error)) {
         log_note("keeping the ledger in " + path);
     }
     return path;

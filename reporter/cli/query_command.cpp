@@ -19,6 +19,7 @@
 #include "reporter/util/encoding.h"
 #include "reporter/util/file_system.h"
 #include "reporter/util/log.h"
+#include "reporter/util/path.h"
 #include "reporter/util/subprocess.h"
 #include "reporter/util/timed_task.h"
 
@@ -109,7 +110,7 @@ ExitCode answer_with_queues(const Query& query, Invocation& call) {
     const bool names_only_hosts = hosts.size() == clusters.size() && std::ranges::count(clusters, "all") == 0;
     if (!hosts.empty() && (has_no_other || names_only_hosts)) {
         std::error_code reported_on_use;
-        std::filesystem::create_directories(settings.state_dir.emplace(queue_state_dir(settings)),
+        std::filesystem::create_directories(as_path(settings.state_dir.emplace(queue_state_dir(settings))),
                                             reported_on_use);
         settings.sidecar_url.clear();
     } else if (!hosts.empty() && !settings.sidecar_url.empty()) {

@@ -28,7 +28,7 @@ std::function<void(SshHost&)> changes_in(const Options& flags) {
         if (flags.has(flag) && text.empty()) {
             throw InputError("the " + flag + " is empty; type it, or give it on standard input");
         }
-        return HostSecret{text};
+        return HostSecret::typed(text);
     };
     return [&flags, password = secret("password", "Password: "),
             passphrase = secret("passphrase", "The key's passphrase: ")](SshHost& host) {

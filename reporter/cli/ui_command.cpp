@@ -2,6 +2,7 @@
 #include <string_view>
 
 #include "reporter/cli/commands.h"
+#include "reporter/util/path.h"
 #include "reporter/util/timed_task.h"
 #include "reporter/web/sidecar.h"
 
@@ -22,7 +23,7 @@ ExitCode run_ui(Invocation& call) {
     if (!settings.state_dir || (settings.state_dir_is_sites &&
                                 !can_read_directory(*settings.state_dir, settings.state_dir_breakers))) {
         std::error_code reported_on_use;
-        std::filesystem::create_directories(settings.state_dir.emplace(personal_state_dir()),
+        std::filesystem::create_directories(as_path(settings.state_dir.emplace(personal_state_dir())),
                                             reported_on_use);
     }
     run_sidecar(settings);

@@ -67,7 +67,9 @@ void apply_config(const std::vector<IniEntry>& entries, Settings& settings) {
 Settings load_settings(const SettingFlags& flags) {
     const std::optional<TimeZone> callers_zone = zone_of_caller(flags);
     Settings settings;
-    apply_file(k_site_config, false, settings);
+    if (has_site_files()) {
+        apply_file(k_site_config, false, settings);
+    }
     const Settings site = settings;
     apply_file(flags.config.empty() ? default_path_of("gpu-report.conf") : flags.config,
                !flags.config.empty(), settings);

@@ -4,6 +4,7 @@
 
 #include "reporter/util/accounts.h"
 #include "reporter/util/file_system.h"
+#include "reporter/util/files.h"
 #include "reporter/util/subprocess.h"
 #include "spank/base/text.h"
 #include "spank/record/slurm_conf.h"
@@ -32,7 +33,7 @@ std::string conf_of_slurm_on_path() {
 }  // namespace
 
 std::string slurm_conf_path() {
-    if (std::string path = environment_variable("SLURM_CONF"); !path.empty()) {
+    if (std::string path = environment_variable("SLURM_CONF"); !path.empty() || !has_site_files()) {
         return path;
     }
     // The last is where configless Slurm keeps its copy.

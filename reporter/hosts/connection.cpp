@@ -6,6 +6,8 @@
 #include <ctime>
 #include <thread>
 
+#include <cerrno>
+#include <cstring>
 #include <map>
 #include <mutex>
 #include "reporter/util/display_text.h"
@@ -168,7 +170,11 @@ void Connection::open() {
     bool has_waited = false;
     bool has_tried = false;
     for (const auto began = Clock::now();; has_waited = true) {
-        if (Fd lock = open_lock_file(lock_path); lock && lock_file(lock.get(), false)) {
+        Fd lock = open_lock_file(lock_path);
+        if (!lock) {
+            throw SourceError(fmt::format("cannot write {}: {}", lock_path, std::strerror(errno)));
+        }
+        if (lock_file(lock.get(), false)) {
             const auto trouble = read_file(m_trouble_file);
             if (has_waited && trouble) {
                 throw SourceError(cause_in(*trouble));
@@ -182,6 +188,7 @@ void Connection::open() {
         } else if (!has_waited && ssh_connections_outlive_process()) {
             is_slow = is_slow || age_of(lock_path) >= m_rules.patience.count();
         }
+        lock.close();
         if (must_give_up(Clock::now() - began, is_slow)) {
             if (!before && !ssh_connections_outlive_process()) {
                 create_private_file(m_trouble_file, "");

@@ -9,8 +9,6 @@ void change_host(const Settings& settings, const std::string& alias,
                  const std::function<void(SshHost&)>& change) {
     const SshHost former = find_host(load_hosts(settings), alias);
     SshHost wanted = former;
-    // Left as if it were lost, so that one which is typed again shows.
-    wanted.password = {{}, former.password.is_set() ? "as before" : ""};
     change(wanted);
     if (wanted.hostname == former.hostname && wanted.port == former.port && wanted.user == former.user &&
         queue_directory(wanted) != queue_directory(former)) {
@@ -24,7 +22,7 @@ void change_host(const Settings& settings, const std::string& alias,
     edit_host(settings.hosts_file, alias, change);
     const Connection connection(former, settings.host_rules);
     connection.close();
-    if (!wanted.password.text.empty()) {
+    if (wanted.password.was_just_typed) {
         connection.forget_refusal();
     }
 }

@@ -16,6 +16,7 @@
 #include "reporter/util/encoding.h"
 #include "reporter/util/file_system.h"
 #include "reporter/util/files.h"
+#include "reporter/util/path.h"
 #include "reporter/util/secrets.h"
 #include "spank/base/file.h"
 #include "spank/base/text.h"
@@ -155,9 +156,8 @@ std::string read_list(const std::string& path, bool is_required) {
     return std::move(text).value_or("");
 }
 
-// `former` is the entry as it was, and what has not changed is not judged or moved.
-void store(SshHost host, const SshHost& former, cJSON* entry) {
-    if (host.alias != former.alias && is_reserved_alias(trim(host.alias))) {
+void store(SshHost host, const std::string& former_alias, cJSON* entry) {
+    if (host.alias != former_alias && is_reserved_alias(trim(host.alias))) {
         throw InputError("an alias cannot be all or local, or hold a comma; choose another");
     }
     const auto put = [&](const char* key, cJSON* value) {
@@ -173,7 +173,7 @@ void store(SshHost host, const SshHost& former, cJSON* entry) {
     put("port", host.port ? cJSON_CreateNumber(*host.port) : nullptr);
     for (const auto& [key, credential_key, member] : k_secret_fields) {
         HostSecret& secret = host.*member;
-        if (!secret.text.empty() && secret != former.*member && has_credential_store()) {
+        if (secret.was_just_typed && has_credential_store()) {
             secret.credential = save_credential(host.user + "@" + host.hostname, secret.text);
         }
         put(key, secret.text.empty() || !secret.credential.empty() ? nullptr
@@ -204,7 +204,7 @@ void remove_credentials(const cJSON* list, const cJSON* kept) {
 
 void change_list(const std::string& path,
                  const std::function<void(cJSON*, const std::vector<SshHost>&)>& change) {
-    const std::filesystem::path folder = std::filesystem::absolute(path).parent_path();
+    const std::filesystem::path folder = std::filesystem::absolute(as_path(path)).parent_path();
     std::error_code ignored;
     std::filesystem::create_directories(folder, ignored);
     const Fd lock = open_lock_of_directory(folder.string());
@@ -281,7 +281,7 @@ void edit_host(const std::string& path, const std::string& alias,
     change_list(path, [&](cJSON* list, const std::vector<SshHost>& hosts) {
         SshHost host = find_host(hosts, alias);
         change(host);
-        store(host, find_host(hosts, alias), cJSON_GetArrayItem(list, place_of(hosts, alias)));
+        store(host, find_host(hosts, alias).alias, cJSON_GetArrayItem(list, place_of(hosts, alias)));
     });
 }
 

@@ -15,7 +15,9 @@
 #include "reporter/ledger/store/ledger.h"
 #include "reporter/ledger/writers/ledger_writer.h"
 #include "reporter/ledger/writers/rewrite.h"
+#include "reporter/util/path.h"
 #include "spank/base/random_id.h"
+#include "spank/base/text.h"
 #include "spank/record/gres.h"
 
 namespace gpu_report {
@@ -94,11 +96,14 @@ std::set<std::string> former_aliases(std::vector<Record>& records, const std::ve
 void move_jobs(LedgerWriter& writer, const std::set<std::string>& aliases, const std::string& new_alias) {
     FileList files = list_ledger_files(writer.state_dir());
     std::erase_if(files, [&](const auto& month) {
-        return std::ranges::count(aliases, cluster_in(month.first), file_name_for) == 0;
+        // On Windows, names that differ only in case share a directory.
+        return std::ranges::none_of(aliases, [&](const std::string& alias) {
+            return equals_ignoring_case(file_name_for(alias), cluster_in(month.first));
+        });
     });
     std::vector<Record> moved;
     const Editor editor{[&](const std::string&, Record& record) {
-        if (record.source != RecordSource::queue || !record.slurm) {
+        if (record.source != RecordSource::queue || !record.slurm || !aliases.contains(record.job.cluster)) {
             return Edit::keep;
         }
         put_under(new_alias, moved.emplace_back(record));
@@ -117,7 +122,7 @@ void write(const Settings& settings, std::vector<Record> records, Warnings& warn
     }
     try {
         const std::string directory = queue_state_dir(settings);
-        std::filesystem::create_directories(directory);
+        std::filesystem::create_directories(as_path(directory));
         LedgerWriter writer(directory, "queue");
         const std::string alias = records.front().job.cluster;
         std::set<std::string> former;

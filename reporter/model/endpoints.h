@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include <string_view>
 #include "spank/record/record.h"
 
 namespace gpu_report {
@@ -43,6 +44,9 @@ struct HostSecret {
     std::string text;
     std::string credential = {};  // its name in the system's store, if it is there and not in the file
 
+    bool was_just_typed = false;
+
+    static HostSecret typed(std::string_view text) { return {std::string(text), {}, !text.empty()}; }
     bool is_set() const { return !text.empty() || !credential.empty(); }
     bool is_lost() const { return text.empty() && !credential.empty(); }
     bool operator==(const HostSecret&) const = default;

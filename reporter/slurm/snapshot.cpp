@@ -7,6 +7,7 @@
 #include <fstream>
 
 #include "reporter/util/error.h"
+#include "reporter/util/path.h"
 #include "spank/base/text.h"
 #include "spank/record/state_directory.h"
 
@@ -22,7 +23,7 @@ constexpr std::string_view k_version = "2";
 std::vector<std::string> saved_clusters(const std::string& directory) {
     std::vector<std::string> names;
     std::error_code error;
-    for (const auto& entry : fs::directory_iterator(directory, error)) {
+    for (const auto& entry : fs::directory_iterator(as_path(directory), error)) {
         if (read_file((entry.path() / "about.txt").string(), 4096).value_or("").starts_with(k_heading)) {
             names.push_back(entry.path().filename().string());
         }
@@ -37,7 +38,7 @@ std::string path_for(const std::string& directory, std::string name) {
 }
 
 void save(const std::string& path, std::string_view text) {
-    if (!(std::ofstream(path, std::ios::binary) << text << std::flush)) {
+    if (!(std::ofstream(as_path(path), std::ios::binary) << text << std::flush)) {
         throw_errno("write", path);
     }
 }
@@ -46,14 +47,14 @@ void save(const std::string& path, std::string_view text) {
 
 void begin_snapshot(const std::string& directory) {
     std::error_code error;
-    fs::create_directories(directory, error);
+    fs::create_directories(as_path(directory), error);
     const auto saved = saved_clusters(directory);
-    if (error || std::distance(fs::directory_iterator(directory), {}) != std::ssize(saved)) {
+    if (error || std::distance(fs::directory_iterator(as_path(directory)), {}) != std::ssize(saved)) {
         throw InputError(fmt::format("cannot save a snapshot in {}: {}. Name a new directory", directory,
                                      error ? error.message() : "it holds other files"));
     }
     for (const std::string& name : saved) {
-        fs::remove_all(fs::path(directory) / name);
+        fs::remove_all(as_path(directory) / name);
     }
 }
 
@@ -83,7 +84,7 @@ RecordingSlurm::RecordingSlurm(std::unique_ptr<SlurmClient> real, const std::str
 
 std::vector<CommandResult> RecordingSlurm::run(const std::vector<SlurmRequest>& requests) {
     std::vector<CommandResult> results = m_real->run(requests);
-    fs::create_directory(m_directory);
+    fs::create_directory(as_path(m_directory));
     save(path_for(m_directory, "about"), fmt::format("{}{} {} {}\n", k_heading, k_version, m_token, now()));
     for (size_t i = 0; i < requests.size(); ++i) {
         if (results[i].ok() || results[i].errors.empty()) {

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include "reporter/util/file_system.h"
+#include "reporter/util/path.h"
 #include "reporter/util/subprocess.h"
 #include "spank/base/atomic_file.h"
 
@@ -9,7 +10,8 @@ namespace gpu_report {
 
 void replace_private_file(const std::string& path, std::string_view text) {
     // A link stays a link.
-    const std::filesystem::path target = std::filesystem::weakly_canonical(std::filesystem::absolute(path));
+    const std::filesystem::path target =
+        std::filesystem::weakly_canonical(std::filesystem::absolute(as_path(path)));
     std::error_code ignored;
     std::filesystem::create_directories(target.parent_path(), ignored);
     const Fd directory = open_directory(target.parent_path().string());

@@ -12,6 +12,9 @@ void replace_private_file(const std::string& path, std::string_view text);
 // A short path for sockets and the like, closed to others. Throws SourceError.
 std::string runtime_dir();
 
+// Whether a path such as /etc is the admin's. On Windows anyone could make it.
+bool has_site_files();
+
 std::string home_dir();
 
 // With the home directory in place of the ~ of a leading ~/.

@@ -14,7 +14,10 @@
 
 namespace gpu_report {
 
-// It never blocks, no child inherits it, and no other program can share its port.
+// It never blocks, and no child inherits it.
+Socket new_socket(int family);
+
+// The same, and no other program can share its port.
 Socket new_listening_socket(int family);
 
 // Why the last call on a socket failed.

@@ -45,7 +45,7 @@ void fill_in(const cJSON* form, SshHost& host) {
     for (const auto& [name, secret] :
          {std::pair("password", &host.password), std::pair("passphrase", &host.passphrase)}) {
         if (const std::string_view typed = text_in(form, name); login != name || !typed.empty()) {
-            *secret = {std::string(login == name ? typed : "")};
+            *secret = HostSecret::typed(login == name ? typed : "");
         } else if (!secret->is_set()) {
             throw InputError(login == "password" ? "type the password, or log in with a key"
                                                  : "type the passphrase, or log in with a key alone");

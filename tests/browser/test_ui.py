@@ -142,8 +142,8 @@ def test_typed_text_outlasts_the_language_and_a_click_outside_and_gpus_have_indi
     lab.report.run("queue", "lab1", "install")
     with Sidecar(lab.report, lab.config, verb=("ui",)) as ui, chromium() as browser:
         browser.get(ui.printed_url)
-        browser.wait_for("Index", ".gpu-rows th")
-        assert browser.texts(".gpu-rows tbody td:first-child") == ["0", "1"]
+        browser.one(".gpu-rows")
+        assert browser.texts(".gpu-rows [title=Index]") == ["0", "1"]
         browser.press("Servers")
         browser.press("Add a server")
         browser.type(alias="half typed")
@@ -159,7 +159,7 @@ def test_typed_text_outlasts_the_language_and_a_click_outside_and_gpus_have_indi
         browser.wait_for("命令")
         assert browser.one("[name=command]").get_property("value") == "python train.py"
         browser.get(f"{ui.url}/free")
-        browser.wait_for("编号", ".gpu-rows th")
+        browser.one(".gpu-rows [title*=编号]")
 
 
 def test_every_text_has_its_chinese_with_the_same_values():

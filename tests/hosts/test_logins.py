@@ -84,10 +84,10 @@ def test_a_key_with_a_passphrase_and_no_endless_tries_without_it(lab):
     assert "edit one --passphrase" in lab.report.error("-M", "one", code=3)
     with lab.ui() as (ui, session):
         wait_until(lambda: "refused the key" in state_in(ui, session, "one"), "it is refused")
-        before = one.logins("by authenticating")
+        before = one.logins("authenticating user")
         for _ in range(5):
             ui.get("desk/queue", session, 503, server="one")
-        assert 0 < before and one.logins("by authenticating") <= before + 1
+        assert 0 < before and one.logins("authenticating user") <= before + 1
     lab.report.run("servers", "edit", "one", "--passphrase", input="wrong")
     assert "refused the key" in lab.report.error("-M", "one", code=3)
     lab.report.run("servers", "edit", "one", "--passphrase", input="open 芝麻\r\n")

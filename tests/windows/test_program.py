@@ -97,17 +97,16 @@ def test_servers_that_are_added_at_once_are_all_kept(lab):
     assert [process.wait() for process in adding] == [0] * 6 and len(json.loads(lab.list.read_text())) == 8
 
 
-def test_a_console_shows_chinese(lab):
-    assert "一号" in lab.report.on_terminal("servers", "list", columns=120)
+def test_a_console_shows_the_map_in_chinese(lab):
+    assert "一号" in lab.report.on_terminal(columns=120)
 
 
 def test_a_double_click_opens_the_dashboard_in_the_browser(lab):
-    """The browser here is a batch file that notes its link."""
-    opened, browser = lab.dir / "opened", lab.dir / "browser.bat"
-    browser.write_text(f"@echo %* >Z:{opened}\r\n".replace("/", "\\"))
-    command = f'cmd /c Z:{browser} %1'.replace(str(browser), str(browser).replace("/", "\\"))
-    wine(lab, "reg", "delete", r"HKCR\http\shell\open\ddeexec", "/f")
-    wine(lab, "reg", "add", r"HKCR\http\shell\open\command", "/ve", "/d", command, "/f")
+    """`start` opens a program as Explorer does. The browser here only notes its link."""
+    opened, browser = lab.dir / "opened", lab.dir / "browser"
+    browser.write_text(f'#!/bin/sh\necho "$1" >{opened}\n')
+    browser.chmod(0o755)
+    wine(lab, "reg", "add", r"HKCU\Software\Wine\WineBrowser", "/v", "Browsers", "/d", browser)
     subprocess.run([WINE, "start", "/unix", lab.report.exe], env=lab.report.env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     link = wait_until(lambda: opened.exists() and opened.read_text().strip(), "the browser is opened")
     session = urllib.request.build_opener(urllib.request.HTTPCookieProcessor(), urllib.request.ProxyHandler({}))

@@ -17,6 +17,7 @@
 #include "reporter/util/display_text.h"
 #include "reporter/util/encoding.h"
 #include "reporter/util/file_system.h"
+#include "reporter/util/path.h"
 #include "spank/base/text.h"
 
 namespace gpu_report {
@@ -281,7 +282,7 @@ Fd open_import_file(const std::string& path) {
 ImportResult import_file(LedgerWriter& writer, int file, const SacctReader::Options& format,
                          const ImportOptions& options, Warnings& warnings) {
     ImportResult result;
-    const std::string source = std::filesystem::path(format.name).filename().string();
+    const std::string source = as_path(format.name).filename().string();
     writer.with_ledger([&](Ledger& ledger) {
         result = import_rows({writer, ledger, source, options}, file, format, options, warnings);
     });

@@ -25,6 +25,10 @@ std::string runtime_dir() {
     return path;
 }
 
+bool has_site_files() {
+    return true;
+}
+
 std::string home_dir() {
     return environment_variable("HOME");
 }

@@ -5,8 +5,12 @@
 
 namespace gpu_report {
 
+Socket new_socket(int family) {
+    return Socket(socket(family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+}
+
 Socket new_listening_socket(int family) {
-    Socket made(socket(family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+    Socket made = new_socket(family);
     const int yes = 1;
     setsockopt(made.get(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
     return made;

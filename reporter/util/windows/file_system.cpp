@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <filesystem>
 #include "reporter/util/files.h"
+#include "reporter/util/path.h"
 #include "reporter/util/windows/system.h"
 #include "spank/base/random_id.h"
 
@@ -124,7 +125,7 @@ bool create_private_file(const std::string& path, std::string_view text) {
 }
 
 bool append_to_private_file(const std::string& path, std::string_view text) {
-    CreateDirectoryW(std::filesystem::path(path).parent_path().c_str(), nullptr);
+    CreateDirectoryW(as_path(path).parent_path().c_str(), nullptr);
     return write_path(path, OPEN_ALWAYS, text);
 }
 

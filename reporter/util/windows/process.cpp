@@ -48,11 +48,15 @@ std::string program_path() {
     return narrow(path);
 }
 
-// A shell would be attached to its console too.
+// Explorer says how to show the window. A shell would be attached to the console too, or would take the
+// output.
 bool was_started_from_desktop() {
+    STARTUPINFOW start{};
+    GetStartupInfoW(&start);
     std::array<DWORD, 2> processes{};
-    DWORD mode = 0;
-    return GetConsoleProcessList(processes.data(), 2) == 1 && GetConsoleMode(handle_of(1), &mode) != FALSE;
+    const DWORD output = GetFileType(GetStdHandle(STD_OUTPUT_HANDLE));
+    return (start.dwFlags & STARTF_USESHOWWINDOW) != 0 && GetConsoleProcessList(processes.data(), 2) <= 1 &&
+           output != FILE_TYPE_PIPE && output != FILE_TYPE_DISK;
 }
 
 void exit_now(int code) {

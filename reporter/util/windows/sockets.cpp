@@ -10,12 +10,18 @@ Socket::~Socket() {
     }
 }
 
-Socket new_listening_socket(int family) {
+Socket new_socket(int family) {
     Socket made(
         WSASocketW(family, SOCK_STREAM, 0, nullptr, 0, WSA_FLAG_OVERLAPPED | WSA_FLAG_NO_HANDLE_INHERIT));
     u_long yes = 1;
-    setsockopt(made.get(), SOL_SOCKET, SO_EXCLUSIVEADDRUSE, reinterpret_cast<const char*>(&yes), sizeof yes);
     ioctlsocket(made.get(), static_cast<long>(FIONBIO), &yes);
+    return made;
+}
+
+Socket new_listening_socket(int family) {
+    Socket made = new_socket(family);
+    const int yes = 1;
+    setsockopt(made.get(), SOL_SOCKET, SO_EXCLUSIVEADDRUSE, reinterpret_cast<const char*>(&yes), sizeof yes);
     return made;
 }
 

@@ -4,9 +4,11 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <system_error>
 #include <utility>
 #include "reporter/util/error.h"
 #include "reporter/util/files.h"
+#include "reporter/util/sockets.h"
 #include "reporter/util/terminal.h"
 #include "spank/base/text.h"
 
@@ -36,6 +38,45 @@ void end_session(ssh_session session) {
     ssh_free(session);
 }
 
+std::string connect_error(int code) {
+    return code == WSAECONNREFUSED   ? "Connection refused"
+           : code == WSAETIMEDOUT    ? "Connection timed out"
+           : code == WSAEHOSTUNREACH ? "No route to host"
+                                     : std::system_category().message(code);
+}
+
+// libssh's own way tries only the first address, and does not tell why it failed.
+Socket connect_to(const std::string& host, unsigned port, long seconds) {
+    addrinfo hints{};
+    hints.ai_socktype = SOCK_STREAM;
+    addrinfo* found = nullptr;
+    if (getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &found) != 0) {
+        throw SourceError("ssh: Could not resolve hostname " + host);
+    }
+    const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
+    int error = 0;
+    for (const addrinfo* address = found; address != nullptr; address = address->ai_next) {
+        Socket link = new_socket(address->ai_family);
+        error = connect(link.get(), address->ai_addr, static_cast<int>(address->ai_addrlen)) == 0
+                    ? 0
+                    : WSAGetLastError();
+        fd_set connected{1, {link.get()}};
+        fd_set failed = connected;
+        timeval limit{address->ai_next != nullptr ? seconds / 3 + 1 : seconds, 0};
+        int size = sizeof error;
+        if (error == WSAEWOULDBLOCK) {
+            error = WSAETIMEDOUT;
+            if (select(0, nullptr, &connected, &failed, &limit) > 0) {
+                getsockopt(link.get(), SOL_SOCKET, SO_ERROR, reinterpret_cast<char*>(&error), &size);
+            }
+        }
+        if (error == 0) {
+            return link;
+        }
+    }
+    throw SourceError(fmt::format("ssh: connect to host {} port {}: {}", host, port, connect_error(error)));
+}
+
 // With none given, a person is asked, once for this process.
 int give_passphrase(const char* /*prompt*/, char* buffer, size_t size, int /*echo*/, int /*verify*/,
                     void* data) {
@@ -54,11 +95,9 @@ int give_passphrase(const char* /*prompt*/, char* buffer, size_t size, int /*ech
 }  // namespace
 
 SshSession::SshSession(const SshLogin& login, std::chrono::seconds timeout)
-    : m_session(new_session(), end_session) {
-    const auto seconds = static_cast<long>(std::min<int64_t>(timeout.count(), 86'400));
-    const int yes = 1;
-    ssh_options_set(get(), SSH_OPTIONS_TIMEOUT, &seconds);
-    ssh_options_set(get(), SSH_OPTIONS_NODELAY, &yes);
+    : m_seconds(static_cast<long>(std::min<int64_t>(timeout.count(), 86'400))),
+      m_session(new_session(), end_session) {
+    ssh_options_set(get(), SSH_OPTIONS_TIMEOUT, &m_seconds);
     set(SSH_OPTIONS_SSH_DIR, home_dir() + "/.ssh");
     set(SSH_OPTIONS_KNOWNHOSTS, home_dir() + "/.ssh/known_hosts");
     set(SSH_OPTIONS_HOST, login.host);
@@ -117,17 +156,29 @@ std::string SshSession::option(ssh_options_e name) const {
 }
 
 std::string SshSession::host_and_port() const {
-    unsigned port = 0;
-    ssh_options_get_port(get(), &port);
     const std::string host = to_lower(option(SSH_OPTIONS_HOST));
-    return port == 22 ? host : fmt::format("[{}]:{}", host, port);
+    return port() == 22 ? host : fmt::format("[{}]:{}", host, port());
+}
+
+unsigned SshSession::port() const {
+    unsigned number = 0;
+    ssh_options_get_port(get(), &number);
+    return number;
 }
 
 ssh_known_hosts_e SshSession::connect() {
+    // libssh closes it.
+    const socket_t link = connect_to(option(SSH_OPTIONS_HOST), port(), m_seconds).release();
+    const int yes = 1;
+    setsockopt(link, IPPROTO_TCP, TCP_NODELAY, reinterpret_cast<const char*>(&yes), sizeof yes);
+    ssh_options_set(get(), SSH_OPTIONS_FD, &link);
     if (ssh_connect(get()) != SSH_OK) {
         const std::string cause = ssh_get_error(get());
         throw SourceError(fmt::format("ssh: connect to {}: {}", host_and_port(),
-                                      cause.starts_with("Timeout") ? "Connection timed out" : trim(cause)));
+                                      cause.starts_with("Timeout")
+                                          ? "Connection timed out during banner exchange"
+                                      : cause.starts_with("Socket error") ? "Connection closed by the server"
+                                                                          : trim(cause)));
     }
     const ssh_known_hosts_e state = ssh_session_is_known_server(get());
     if (state == SSH_KNOWN_HOSTS_ERROR) {

@@ -35,11 +35,13 @@ public:
     std::mutex mutex;
 
 private:
+    unsigned port() const;
     void set(ssh_options_e name, const std::string& value);
     void take_options(const SshLogin& login);
     int try_password(const std::string& password);
     int try_keys(const std::string& passphrase, bool may_ask);
 
+    long m_seconds;
     ssh_callbacks_struct m_callbacks{};
     std::unique_ptr<ssh_session_struct, void (*)(ssh_session)> m_session;
 };
