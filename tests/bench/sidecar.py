@@ -20,13 +20,13 @@ from .measure import compare, environment_from
 JOBS = 1_000_000
 
 
-def add_history(state):
+def add_history(state, choose_user=lambda chance: int(chance.paretovariate(0.5)) % 500):
     chance, year = random.Random(1), int(time.time()) - 366 * 86400
     with subprocess.Popen(
         [BUILD / "bin/generate-ledger", state, "big"], stdin=subprocess.PIPE, text=True
     ) as writer:
         for job in range(JOBS):
-            start, user = year + job * 31, int(chance.paretovariate(0.5)) % 500
+            start, user = year + job * 31, choose_user(chance)
             writer.stdin.write(
                 f"{100_000 + job} u{user} lab{user % 40} a100 {chance.randint(1, 1000)} 1 {1 << job % 8} 1 8 0 0 {start} {start + chance.randint(60, 20000)} 3\n"
             )

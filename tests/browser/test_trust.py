@@ -74,7 +74,10 @@ def test_the_first_pages_have_my_jobs_my_groups_bill_and_the_capacity(cluster, s
     browser.wait_for("120.00 EUR", "#total")
     assert "science" in browser.texts(".budget b") and len(browser.all("canvas")) == 2
     page = sidecar.request("GET", browser.one("a[target]").get_attribute("href").removeprefix(sidecar.url))
-    assert "Statement for vision" in page.text and "default-src 'none'" in page.headers["Content-Security-Policy"]
+    assert (
+        "Statement for vision" in page.text
+        and "default-src 'none'" in page.headers["Content-Security-Policy"]
+    )
     browser.press("The cluster")
     browser.wait_for("Of capacity", "th")
 
@@ -82,7 +85,9 @@ def test_the_first_pages_have_my_jobs_my_groups_bill_and_the_capacity(cluster, s
 def test_the_fit_form_gives_the_terminals_verdict(cluster, sidecar, browser):
     cluster.hold("--gres=gpu:t4:4", "--mem=1G", "-t30")
     cluster.sbatch("--gres=gpu:t4:4", "--mem=1G", "-t30")
-    reservation = f"create reservation reservation=own nodes=gpu03 users={cluster.alice} start=now duration=60"
+    reservation = (
+        f"create reservation reservation=own nodes=gpu03 users={cluster.alice} start=now duration=60"
+    )
     cluster.run("scontrol", *reservation.split())
     for query, texts in {
         "gpus=1&type=t4": ["1 job would be ahead", "limits were not checked"],
@@ -106,11 +111,18 @@ def test_a_verdict_and_a_dialog_follow_the_cluster_and_a_refresh_keeps_the_page(
     browser.resize(360, 500)
     browser.get(f"{sidecar.url}/free?gpus=4&type=t4")
     browser.wait_for("can start now", ".verdict.yes")
-    assert browser.execute_script("const c = document.querySelector('code'); return c.getBoundingClientRect().right") < 360
+    assert (
+        browser.execute_script(
+            "const c = document.querySelector('code'); return c.getBoundingClientRect().right"
+        )
+        < 360
+    )
     browser.press("Copy")
     browser.wait_for("Copied")
     browser.keys("[name=account]", Keys.CONTROL, "v", Keys.NULL)
-    typed, place = browser.one("[name=account]").get_attribute("value"), browser.execute_script("return scrollY")
+    typed, place = browser.one("[name=account]").get_attribute("value"), browser.execute_script(
+        "return scrollY"
+    )
     job = cluster.hold("--gres=gpu:t4:1", "-Jneedle")
     browser.wait_for("cannot start now", ".verdict.no")
     assert typed.startswith("sbatch ") and browser.switch_to.active_element.get_attribute("value") == typed
@@ -159,7 +171,11 @@ def test_filters_and_typed_text_outlast_page_cluster_theme_and_language(sidecar,
 
 
 def test_every_list_has_a_way_on(sidecar, browser):
-    for view, rows in (f"timeline?cluster=test&node=gpu01&day={DAY}", 600), ("waste", 600), ("usage?sort=-start", 600):
+    for view, rows in (
+        (f"timeline?cluster=test&node=gpu01&day={DAY}", 600),
+        ("waste", 600),
+        ("usage?sort=-start", 600),
+    ):
         browser.get(f"{sidecar.url}/{view}")
         wait_until(lambda: browser.all("td a"), "it is listed")
         while (shown := len(browser.all("td a[href^=job]"))) < rows:
@@ -188,9 +204,31 @@ def test_chinese_pages_have_no_english_sentence_and_no_error_names_a_flag(cluste
     cluster.sbatch("--gres=gpu:t4:2", "--mem=1G", user=cluster.alice)
     cluster.sbatch("--gres=gpu:1", "--hold", user=cluster.alice)
     wait_until(lambda: len(sidecar.get("pending").json["pending"]) == 2, "they are pending")
-    views = ["mine", "group", "cluster", "pending", "allocation", "usage?months=12&by=node", "demand", "timeline", "waste", "faults", "job?id=1000", "job?id=77", "job?id=x"]
-    views += [f"free?gpus={query}" for query in ("1&type=t4", "60", "9", "1&mem=x", "1&time=x", "1&cpus=0", "1&type=x")]
-    views += ["usage?user=nobody-here", "usage?from=2026-02-01&to=2026-01-01", "usage?nodelist=[", "usage?qos=x"]
+    views = [
+        "mine",
+        "group",
+        "cluster",
+        "pending",
+        "allocation",
+        "usage?months=12&by=node",
+        "demand",
+        "timeline",
+        "waste",
+        "faults",
+        "job?id=1000",
+        "job?id=77",
+        "job?id=x",
+    ]
+    views += [
+        f"free?gpus={query}"
+        for query in ("1&type=t4", "60", "9", "1&mem=x", "1&time=x", "1&cpus=0", "1&type=x")
+    ]
+    views += [
+        "usage?user=nobody-here",
+        "usage?from=2026-02-01&to=2026-01-01",
+        "usage?nodelist=[",
+        "usage?qos=x",
+    ]
     for language, wrong in ("中文", r"\b[a-z]+ [a-z]+ [a-z]+\b|--[a-z]"), ("English", r"--[a-z]"):
         browser.press(language)
         for view in views:

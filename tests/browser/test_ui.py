@@ -82,7 +82,10 @@ def test_a_server_is_added_trusted_used_and_removed_with_no_terminal(lab):
         browser.wait_for("cancelled", "#queue td")
 
         (entry,) = json.loads(lab.list.read_text())
-        assert (entry.get("password"), entry["shared_dir"]) == (None if ON_WINDOWS else server.password, "/data")
+        assert (entry.get("password"), entry["shared_dir"]) == (
+            None if ON_WINDOWS else server.password,
+            "/data",
+        )
         listing = browser.execute_async_script(
             "fetch('api/v1/desk/servers').then(r => r.text()).then(arguments[0])"
         )
@@ -134,7 +137,9 @@ def test_a_changed_host_key_is_replaced_and_a_running_job_is_listed_among_hundre
         browser.wait_for("It is running", "dialog")
         assert lab.report.json("queue", "lab1", "status")["jobs"][0]["state"] == "running"
         browser.press("Cancel the job")
-        wait_until(lambda: lab.report.json("queue", "lab1", "status")["jobs"][0]["state"] == "cancelled", "it ends")
+        wait_until(
+            lambda: lab.report.json("queue", "lab1", "status")["jobs"][0]["state"] == "cancelled", "it ends"
+        )
 
 
 def test_typed_text_outlasts_the_language_and_a_click_outside_and_gpus_have_indices(lab):

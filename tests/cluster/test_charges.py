@@ -35,4 +35,6 @@ def test_memory_is_billed_a_failed_launch_is_not_and_each_threshold_is_mailed_on
     (statement,) = cluster.report.json("bill", "--period", period, "--config", config)["statements"]
     seconds = round(cluster.runs(job)[0]["gpu_hours"] * 3600)
     assert [line["amount"] for line in statement["lines"]] == [seconds, 3 * seconds]
-    assert [(item["reason"], item["amount"] >= 4) for item in statement["not_charged"]] == [("failed launch", True)]
+    assert [(item["reason"], item["amount"] >= 4) for item in statement["not_charged"]] == [
+        ("failed launch", True)
+    ]

@@ -28,7 +28,9 @@ class Browser(webdriver.Chrome):
 
     def wait_for(self, text, selector="body"):
         try:
-            wait_until(lambda: any(text in found for found in self.texts(selector)), f"{selector} shows {text}", 30)
+            wait_until(
+                lambda: any(text in found for found in self.texts(selector)), f"{selector} shows {text}", 30
+            )
         except AssertionError as error:
             raise AssertionError(f"{error} at {self.current_url}: {self.texts('body')[0][:2000]!r}") from None
 

@@ -18,14 +18,26 @@ WINE, SERVER = "/usr/lib/wine/wine64", "/usr/lib/wine/wineserver"
 
 
 def wine_env(prefix):
-    return {"WINEPREFIX": prefix, "WINEDEBUG": "-all", "WINEDLLOVERRIDES": "mscoree=;mshtml=", "USER": USER, "LANG": "C.UTF-8", "TZ": "UTC"}
+    return {
+        "WINEPREFIX": prefix,
+        "WINEDEBUG": "-all",
+        "WINEDLLOVERRIDES": "mscoree=;mshtml=",
+        "USER": USER,
+        "LANG": "C.UTF-8",
+        "TZ": "UTC",
+    }
 
 
 @contextmanager
 def wine_server(prefix):
     """Started apart, since its services would keep a test's pipes open."""
     env = {**os.environ, **wine_env(prefix)}
-    quiet = {"env": env, "stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    quiet = {
+        "env": env,
+        "stdin": subprocess.DEVNULL,
+        "stdout": subprocess.DEVNULL,
+        "stderr": subprocess.DEVNULL,
+    }
     subprocess.run([SERVER, "-p"], check=True, **quiet)
     try:
         subprocess.run([WINE, "wineboot"], check=True, **quiet)

@@ -147,14 +147,17 @@ def test_the_browser_copies_with_live_progress(lab, envs):
 def test_an_editable_package_is_named_and_the_page_goes_on_without_it(lab, envs):
     one = lab.servers[0]
     make_env(one, "miniforge3/envs/edit", "python")
-    one.run("mkdir -p code/mymodel; cd miniforge3/envs/edit/lib/python3.??/site-packages; echo ~/code/mymodel >my.pth")
-    assert "code/mymodel. To go on without them" in copy(lab, env="edit", code=2).stderr
+    (packages,) = one.home.glob("miniforge3/envs/edit/lib/python3.??/site-packages")
+    # What `pip install -e` leaves.
+    (packages / "mymodel-0.1.dist-info").mkdir()
+    (packages / "mymodel-0.1.dist-info/direct_url.json").write_text('{"dir_info": {"editable": true}, "url": "file:///code"}')
+    assert "copied: mymodel. To go on without them" in copy(lab, env="edit", code=2).stderr
     with Sidecar(lab.report, lab.config, verb=("ui",)) as ui, chromium() as browser:
         browser.get(ui.printed_url)
         browser.press("Environments")
         browser.type(env="edit")
         browser.press("Copy")
-        browser.wait_for("code/mymodel", "#copies")
+        browser.wait_for("copied: mymodel", "#copies")
         browser.press("Go on without them")
         wait_until((envs / "edit/bin/python").exists, "it is copied", 180)
         browser.wait_for(f"{envs}/edit", "#copies")

@@ -1,6 +1,8 @@
 """Checks what the unity build cannot: that includes point one way, and that each file compiles by itself.
 
 usage: includes.py BUILD_DIRECTORY [FILE...]
+
+Only the files that are named are compiled.
 """
 import collections
 import functools
@@ -19,7 +21,7 @@ ROOT = Path(__file__).resolve().parents[2]
 FORBIDDEN = {"reports": {"ledger_merge", "ledger_index", "slurm_client", "gpu"}}
 # Only reporter/util and the plugin may use these, so that another platform needs only another util.
 PLATFORM_HEADER = re.compile(
-    r"(sys|linux|netinet|arpa)/.*|csignal|(unistd|fcntl|termios|poll|signal|dirent|pwd|grp|netdb|malloc|dlfcn|spawn)\.h"
+    r"(sys|linux|netinet|arpa)/.*|csignal|(unistd|fcntl|termios|poll|signal|dirent|pwd|grp|netdb|malloc|dlfcn|spawn|windows)\.h"
 )
 # So many files repay the precompiling of the system headers that they share.
 SMALLEST_GROUP = 14
@@ -124,8 +126,9 @@ def compile_errors(compiler, files):
 
 def main(build, *files):
     found = (path for folder in ("spank", "reporter", "tests") for path in sorted((ROOT / folder).rglob("*")))
-    files = files or [str(path.relative_to(ROOT)) for path in found if path.suffix in (".cpp", ".h")]
-    problems = list(wrong_directions(Libraries(Path(build)), files))
+    everything = [str(path.relative_to(ROOT)) for path in found if path.suffix in (".cpp", ".h")]
+    problems = list(wrong_directions(Libraries(Path(build)), everything))
+    files = [file for file in files if "/windows/" not in file]
     # A header that a source file includes first is compiled by itself there.
     first = {includes_of(file)[0][0] for file in files if (ROOT / file).read_text().startswith('#include "')}
     groups = sorted(groups_of([file for file in files if file not in first]), key=len, reverse=True)

@@ -64,13 +64,24 @@ def test_a_statement_prices_all_three_with_dates_exemptions_and_credits(ledger, 
         ("memory GiB-hours", 321, Decimal("0.002"), Decimal("0.64")),
         ("credit: Outage", 1, Decimal("-10.5"), Decimal("-10.5")),
     ]
-    assert {user["user"]: user["amount"] for user in vision["users"]} == {"alice": Decimal("112.24"), "bob": 1}
-    assert [(item["reason"], item["gpu_hours"]) for item in vision["not_charged"]] == [("NODE_FAIL", 4), ("failed launch", 1)]
-    assert [(budget["unit"], budget["left"]) for budget in vision["budgets"]] == [("GPU-hours", 60), ("EUR", Decimal("397.26"))]
+    assert {user["user"]: user["amount"] for user in vision["users"]} == {
+        "alice": Decimal("112.24"),
+        "bob": 1,
+    }
+    assert [(item["reason"], item["gpu_hours"]) for item in vision["not_charged"]] == [
+        ("NODE_FAIL", 4),
+        ("failed launch", 1),
+    ]
+    assert [(budget["unit"], budget["left"]) for budget in vision["budgets"]] == [
+        ("GPU-hours", 60),
+        ("EUR", Decimal("397.26")),
+    ]
     assert (vision["total"], vision["idle_gpu_hours"]) == (Decimal("102.74"), 5)
     assert ledger.report.json(*NOVEMBER, "--all-jobs")["total"]["cost"] == pytest.approx(113.242)
     text = ledger.report.text("bill", *NOVEMBER)
-    assert all(part in text for part in ("from 2025-11-15", "102.74", "397.26", "5.00 GPU-hours were idle", "Draft"))
+    assert all(
+        part in text for part in ("from 2025-11-15", "102.74", "397.26", "5.00 GPU-hours were idle", "Draft")
+    )
 
 
 def test_amounts_are_exact_and_users_add_up(ledger, settle):
@@ -79,9 +90,19 @@ def test_amounts_are_exact_and_users_add_up(ledger, settle):
         rate = chance.choice(["1.005", "0.145", "2.675", f"{chance.uniform(0, 9):.{chance.randint(1, 9)}f}"])
         seconds = [chance.choice([1200, chance.randint(1, 99999)]) for _ in range(3)]
         for part, length in enumerate(seconds):
-            ledger.job(job * 3 + part, 1762000000, length / 3600, node=f"n{job}-{part}", type=f"t{job}", account=f"a{job}", user=f"u{part}")
+            ledger.job(
+                job * 3 + part,
+                1762000000,
+                length / 3600,
+                node=f"n{job}-{part}",
+                type=f"t{job}",
+                account=f"a{job}",
+                user=f"u{part}",
+            )
         exact = Fraction(rate) * sum(seconds) / 3600
-        expected[f"a{job}"] = (Decimal(exact.numerator) / exact.denominator).quantize(Decimal("0.01"), ROUND_HALF_UP)
+        expected[f"a{job}"] = (Decimal(exact.numerator) / exact.denominator).quantize(
+            Decimal("0.01"), ROUND_HALF_UP
+        )
         config += f"t{job} = {rate}\n"
     ledger.configure("[prices]\n" + config)
     settle()
@@ -91,7 +112,15 @@ def test_amounts_are_exact_and_users_add_up(ledger, settle):
 
 
 def test_a_run_that_slurm_never_knew_was_a_failed_launch(ledger):
-    common = {"job": 1, "node": "gpu01", "user": "alice", "account": "vision", "restart": 0, "complete": True, "gpus": [{"index": 0, "type": "a100"}]}
+    common = {
+        "job": 1,
+        "node": "gpu01",
+        "user": "alice",
+        "account": "vision",
+        "restart": 0,
+        "complete": True,
+        "gpus": [{"index": 0, "type": "a100"}],
+    }
     ledger.write("gpu01", kind="start", time=1762000000, **common)
     ledger.write("gpu01", kind="end", time=1762000360, start=1762000000, **common)
     ledger.job(1, 1762010000, 2, account="vision", restart=1)
@@ -154,7 +183,13 @@ def test_a_damaged_closed_bill_is_refused(tree):
     assert "damaged" in tree.report.error("bill", *DECEMBER, code=3)
 
 
-@pytest.mark.parametrize("prices, cause", [("[prices]\nh100 = 1\n", "no price for some a100"), (PRICES + "memory_gib = 1\n", "does not know all memory")])
+@pytest.mark.parametrize(
+    "prices, cause",
+    [
+        ("[prices]\nh100 = 1\n", "no price for some a100"),
+        (PRICES + "memory_gib = 1\n", "does not know all memory"),
+    ],
+)
 def test_unpriced_time_is_unknown_and_is_closed_only_by_force(tree, prices, cause):
     tree.configure(prices)
     assert totals(tree, *NOVEMBER)["art"] is None
@@ -182,7 +217,10 @@ def test_files_and_mail_for_each_account_keep_text_as_text(tree, tmp_path):
     port, lock = reserve_ports()
     tree.job(8, "2025-11-05T00:00Z", 1, account="../up", user="<script>x")
     with lock, mailbox(port) as mails:
-        tree.configure(PRICES + f"[email]\nfrom = bills@example.org\nsendmail = {mails.sendmail}\n[account Art]\nmail = a@example.org, b@example.org\n")
+        tree.configure(
+            PRICES
+            + f"[email]\nfrom = bills@example.org\nsendmail = {mails.sendmail}\n[account Art]\nmail = a@example.org, b@example.org\n"
+        )
         path = {"PATH": "/usr/bin"}
         dry = tree.report.run("bill", *NOVEMBER, "--mail", "--out", tmp_path / "out", "--dry-run", env=path)
         assert "Would mail the statement for art" in dry.stdout and "vision has no address" in dry.stderr
@@ -202,7 +240,9 @@ def test_a_forecast_counts_what_running_jobs_are_committed_to(ledger):
     ledger.job(1, now - 3600, None, (0, 1), account="vision", slurm={"time_limit": 10 * 3600, "seen": now})
     ledger.job(2, now - 7200, 1, (2,), account="vision", qos="spare")
     period = f"2001..{time.gmtime().tm_year + 1}"
-    ledger.configure(PRICES + f"[prices qos spare]\n* = 0\n[budget account vision]\n{period} = 4.4\n{period} = 100 EUR\n")
+    ledger.configure(
+        PRICES + f"[prices qos spare]\n* = 0\n[budget account vision]\n{period} = 4.4\n{period} = 100 EUR\n"
+    )
     hours, money = ledger.report.json("--budgets", "-A", "vision")["budgets"]
     assert (round(hours["used"], 1), round(hours["committed"], 1), round(money["committed"])) == (2, 18, 45)
     assert hours["runs_out"] in (time.strftime("%F", time.gmtime(now + later)) for later in (4200, 4400))

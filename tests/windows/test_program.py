@@ -38,14 +38,26 @@ def linux():
 
 
 def wine(lab, *words):
-    return subprocess.run([WINE, *words], env=lab.report.env, capture_output=True, text=True, errors="replace").stdout
+    return subprocess.run(
+        [WINE, *words], env=lab.report.env, capture_output=True, text=True, errors="replace"
+    ).stdout
 
 
 def test_it_needs_no_dll_but_those_of_windows():
     listing = subprocess.check_output(["x86_64-w64-mingw32-objdump", "-p", PROGRAM], text=True)
     needed = {name.lower() for name in re.findall(r"DLL Name: (\S+)\.dll", listing)}
     assert "kernel32" in needed
-    assert needed <= {"advapi32", "bcrypt", "crypt32", "iphlpapi", "kernel32", "msvcrt", "shell32", "user32", "ws2_32"}
+    assert needed <= {
+        "advapi32",
+        "bcrypt",
+        "crypt32",
+        "iphlpapi",
+        "kernel32",
+        "msvcrt",
+        "shell32",
+        "user32",
+        "ws2_32",
+    }
 
 
 @pytest.mark.parametrize("verb", ["sync", "check", "sample", "doctor", "serve", "enforce"])
@@ -58,7 +70,9 @@ def test_it_finds_the_list_beside_itself_and_the_key_in_the_profile(lab):
     keys.mkdir()
     (keys / "id_ed25519").write_bytes((lab.dir / "user_key").read_bytes().replace(b"\n", b"\r\n"))
     (keys / "known_hosts").write_bytes((lab.dir / "known_hosts").read_bytes().replace(b"\n", b"\r\n"))
-    (keys / "config").write_text(f"Host box\r\n  HostName 127.0.0.1\r\n  Port {lab.port}\r\n  User {lab.servers[0].user}\r\n")
+    (keys / "config").write_text(
+        f"Host box\r\n  HostName 127.0.0.1\r\n  Port {lab.port}\r\n  User {lab.servers[0].user}\r\n"
+    )
     lab.list.with_name("gpu-report.conf").unlink()
     beside = lab.report.exe.with_name("servers.json")
     beside.write_text('[{"alias": "旁边", "hostname": "box",},]', encoding="utf-16")
@@ -91,7 +105,11 @@ def test_a_new_password_goes_to_the_credential_manager(lab):
 
 def test_servers_that_are_added_at_once_are_all_kept(lab):
     adding = [
-        subprocess.Popen([lab.report.program, "servers", "add", f"s{i}", "127.0.0.1"], env=lab.report.env, stdout=subprocess.DEVNULL)
+        subprocess.Popen(
+            [lab.report.program, "servers", "add", f"s{i}", "127.0.0.1"],
+            env=lab.report.env,
+            stdout=subprocess.DEVNULL,
+        )
         for i in range(6)
     ]
     assert [process.wait() for process in adding] == [0] * 6 and len(json.loads(lab.list.read_text())) == 8
@@ -107,9 +125,16 @@ def test_a_double_click_opens_the_dashboard_in_the_browser(lab):
     browser.write_text(f'#!/bin/sh\necho "$1" >{opened}\n')
     browser.chmod(0o755)
     wine(lab, "reg", "add", r"HKCU\Software\Wine\WineBrowser", "/v", "Browsers", "/d", browser)
-    subprocess.run([WINE, "start", "/unix", lab.report.exe], env=lab.report.env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    subprocess.run(
+        [WINE, "start", "/unix", lab.report.exe],
+        env=lab.report.env,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    )
     link = wait_until(lambda: opened.exists() and opened.read_text().strip(), "the browser is opened")
-    session = urllib.request.build_opener(urllib.request.HTTPCookieProcessor(), urllib.request.ProxyHandler({}))
+    session = urllib.request.build_opener(
+        urllib.request.HTTPCookieProcessor(), urllib.request.ProxyHandler({})
+    )
     session.open(link)
     assert "一号" in session.open(link.split("?")[0] + "api/v1/desk/servers").read().decode()
     wine(lab, "taskkill", "/f", "/im", "gpu-report.exe")
@@ -125,7 +150,12 @@ def test_slurm_is_read_over_ssh_and_through_a_sidecar(lab, linux):
                 f"[cluster south]\nurl = {sidecar.url}\n"
             )
             found = lab.free("-M", "all")
-            assert {name: cluster["free"] for name, cluster in found.items()} == {"一号": 4, "two": 2, "north": 19, "south": 19}
+            assert {name: cluster["free"] for name, cluster in found.items()} == {
+                "一号": 4,
+                "two": 2,
+                "north": 19,
+                "south": 19,
+            }
             lab.list.unlink()
             assert lab.report.json("--free", "--sidecar", sidecar.url)["clusters"][0]["free"] == 19
 

@@ -4,6 +4,8 @@
 #include <thread>
 #include "reporter/util/error.h"
 #include "reporter/util/file_system.h"
+#include "reporter/util/files.h"
+#include "reporter/util/log.h"
 #include "reporter/util/windows/ssh_channel.h"
 
 namespace gpu_report {
@@ -99,9 +101,14 @@ void SshConnection::start_login(Fd lock, const std::string& remote, const std::s
         } catch (const std::exception& error) {
             result = {CommandResult::Outcome::exited, k_ssh_failed, {}, error.what()};
         }
-        remove_file(trouble_file);
-        if (!result.ok()) {
-            create_private_file(trouble_file, result.errors);
+        try {
+            if (result.ok()) {
+                remove_file(trouble_file);
+            } else {
+                replace_private_file(trouble_file, result.errors);
+            }
+        } catch (const std::exception& error) {
+            log_warning(error.what());
         }
     }).detach();
 }
