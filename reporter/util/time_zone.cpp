@@ -159,7 +159,7 @@ std::optional<TimeZone> TimeZone::from_tzif(std::string_view file) {
         return std::nullopt;
     }
     TimeZone zone;
-    zone.m_offsets = {block.number(block.types, 4)};
+    zone.m_offsets.front() = block.number(block.types, 4);
     for (size_t i = 0; i < block.time_count; ++i) {
         const Time time = block.number(block.times + i * width, width);
         const size_t type = static_cast<unsigned char>(file[block.type_indices + i]);

@@ -31,7 +31,7 @@ PAGES = [
     "timeline",
     "waste",
     "faults",
-    "job?job=900000",
+    "job?id=900000",
 ]
 # The end of the last frame in which the page changed, once it has been still for a second and a half.
 WATCH = """

@@ -8,7 +8,7 @@ import { csvLink } from "./filters.js";
 import { count, hours, number } from "./format.js";
 import { fromServer, t } from "./language.js";
 import { liveView } from "./live.js";
-import { bar, card, drawer, field, legend, table } from "./widgets.js";
+import { bar, card, drawer, field, legend, nothing, table } from "./widgets.js";
 
 /** @param {Allowance} row */
 const holder = (row) => [row.user, row.account && t("account {0}", row.account), row.qos && `QOS ${row.qos}`, row.type].filter(Boolean).join(", ");
@@ -77,6 +77,10 @@ export function showAllocation(page) {
   });
   /** @type {() => Promise<void>} */
   const refresh = liveView(page, t("Allocation"), [h("div", { class: "filters" }, fields), results], async () => {
+    if (!page.session.user && !chosen("user") && !chosen("account")) {
+      fill(results, nothing(t("Name a user or an account.")));
+      return get("free", { cluster: "all", summary: true }, page.signal);
+    }
     const asked = location.search;
     const reply = await get("allocation", query(), page.signal);
     if (asked === location.search) {

@@ -116,8 +116,6 @@ async function draw() {
     root,
     h("footer", {}, `gpu-report ${session.version} · ${t("Times are in {0}.", session.timezone)}`)
   );
-  const current = document.querySelector("nav [aria-current]");
-  current?.parentElement?.scrollTo(current.getBoundingClientRect().right - innerWidth * 0.7, 0);
   if (!session.admitted) {
     fill(root, loginForm(session, start));
     root.querySelector("input")?.focus();

@@ -59,7 +59,7 @@ export function ranking({ rows, currency }, session, figures, implied = {}) {
   return table(
     [
       ...keys.sort(([a], [b]) => order.indexOf(a) - order.indexOf(b)).map(([key, title]) => /** @type {Column<UsageRow>} */ ([title, (row) => nameOf(key, row, session, implied)])),
-      ["", (row) => bar([["used", row.gpu_hours ?? 0]], most), "wide"],
+      ["", (row) => (order.includes("capacity_share") ? bar([["used", row.capacity_share ?? 0]], 1) : bar([["used", row.gpu_hours ?? 0]], most)), "wide"],
       [t("GPU-hours"), (row) => hours(row.gpu_hours, row.lower_bound), "number"],
       currency !== undefined && [costTitle(currency), (row) => money(row.cost), "number"],
       order.includes("capacity_share") && [t("Of capacity"), (row) => share(row.capacity_share), "number"],

@@ -1,5 +1,6 @@
 import { h } from "./dom.js";
 import { language } from "./language.js";
+import { t } from "./language.js";
 
 /** @typedef {{label: string, values: (number | null)[]}} Series */
 
@@ -14,7 +15,7 @@ const axis = (label, position, color) => ({
   position,
   beginAtZero: true,
   title: { display: true, text: label, color },
-  ticks: { color: colour("--faint"), maxTicksLimit: 6 },
+  ticks: { color: colour("--faint"), maxTicksLimit: 6, precision: label === t("Jobs") ? 0 : undefined },
   grid: { color: colour("--line"), drawBorder: false, drawOnChartArea: position === "left", drawTicks: false },
 });
 

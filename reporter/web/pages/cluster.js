@@ -1,7 +1,7 @@
 // An admin's first page: how much of each type of GPU is used, now and over time.
 
 import { get } from "./api.js";
-import { chartByType, ranking, wasteFigures } from "./breakdown.js";
+import { chartByType, costTitle, ranking, wasteFigures } from "./breakdown.js";
 import { fill, h } from "./dom.js";
 import { chosenQuery, clusterField, csvLink, loadNames, timeFields } from "./filters.js";
 import { hours, money, number, percent } from "./format.js";
@@ -27,7 +27,7 @@ async function useOf(session, signal) {
   return [
     tiles([
       [t("GPU-hours"), hours(total.gpu_hours, total.lower_bound)],
-      currency !== undefined && [t("Cost"), money(total.cost, currency)],
+      currency !== undefined && [costTitle(currency), money(total.cost)],
       [t("Jobs"), number(total.jobs)],
       [t("Mean utilisation"), percent(total.utilisation), t("{0} of the time was measured", percent(100 * total.measured_share))],
     ]),

@@ -71,7 +71,7 @@ async function groupOf(account, session, signal) {
   );
   return [
     tiles([
-      isPriced && [t("Cost of jobs"), money(total.cost, currency), total.provisional ? t("running jobs count up to now") : ""],
+      isPriced && [t("Cost of jobs") + (currency ? ` (${currency})` : ""), money(total.cost), total.provisional ? t("running jobs count up to now") : ""],
       [t("GPU-hours"), hours(total.gpu_hours, total.lower_bound)],
       [t("Idle GPU-hours"), hours(total.idle_gpu_hours), t("{0} of the time was measured", percent(100 * total.measured_share))],
       [t("Members with jobs"), number(members.rows.length)],

@@ -1,10 +1,12 @@
 // A researcher's first page: my jobs, what is free for me, and what I have left.
 
-import { viewLink } from "./address.js";
+import { chosen, viewLink } from "./address.js";
 import { allowanceCards } from "./allocation.js";
 import { get } from "./api.js";
+import { costTitle } from "./breakdown.js";
 import { budgetsCard } from "./budgets.js";
 import { fill, h } from "./dom.js";
+import { loadNames, nameField } from "./filters.js";
 import { hours, moment, money, number, percent, typeName } from "./format.js";
 import { clusterCards } from "./free.js";
 import { t } from "./language.js";
@@ -18,12 +20,12 @@ const historyEvery = 60e3;
 
 /**
  * @param {LiveCluster[]} clusters
- * @param {Session} session
+ * @param {string} user
  */
-function runningJobs(clusters, session) {
+function runningJobs(clusters, user) {
   const rows = clusters.flatMap((cluster) => {
     const held = cluster.nodes.flatMap((node) => node.gpus.map((gpu) => ({ node: node.name, ...gpu })));
-    const own = (cluster.jobs ?? []).filter((job) => job.user === session.user);
+    const own = (cluster.jobs ?? []).filter((job) => job.user === user);
     return own.map((job) => ({ cluster, job, gpus: held.filter((gpu) => gpu.holders.some((holder) => holder.display_id === job.display_id)) }));
   });
   const use = (/** @type {LiveGpu[]} */ gpus) =>
@@ -45,20 +47,21 @@ function runningJobs(clusters, session) {
 }
 
 /**
- * @param {Session} session
+ * @param {string} user
+ * @param {Query} who
  * @param {AbortSignal} signal
  */
-async function whatIsLeft(session, signal) {
+async function whatIsLeft(user, who, signal) {
   /** @type {[Usage, {budgets: Budget[], warnings: string[]}]} */
   const [{ total, currency, warnings }, { budgets, warnings: more }] = await Promise.all([
-    get("usage", { me: true, period: "this-month", by: "user" }, signal),
-    get("budgets", { me: true }, signal),
+    get("usage", { ...who, period: "this-month", by: "user" }, signal),
+    get("budgets", who, signal),
   ]);
   return [
-    h("h2", {}, h("a", { href: viewLink("usage", { user: session.user, account: "", period: "this-month", since: "", months: "", from: "", to: "" }) }, t("This month"))),
+    h("h2", {}, h("a", { href: viewLink("usage", { user, account: "", period: "this-month", since: "", months: "", from: "", to: "" }) }, t("This month"))),
     tiles([
       [t("GPU-hours"), hours(total.gpu_hours, total.lower_bound)],
-      currency !== undefined && [t("Cost"), money(total.cost, currency)],
+      currency !== undefined && [costTitle(currency), money(total.cost)],
       [t("Jobs"), number(total.jobs)],
       [t("Mean utilisation"), percent(total.utilisation), t("{0} of the time was measured", percent(100 * total.measured_share))],
     ]),
@@ -68,29 +71,34 @@ async function whatIsLeft(session, signal) {
 }
 
 /** @param {Page} page */
-export function showMine(page) {
+export async function showMine(page) {
   const { root, session, signal } = page;
-  if (!session.user) {
-    fill(root, h("h1", {}, t("Mine")), nothing(t("Log in to see your own jobs and budgets.")));
+  const user = session.user ?? chosen("user");
+  const who = session.user ? { me: true } : { user };
+  // Where there is no login, a visitor says who they are.
+  const mayChoose = !session.user && session.login === "none" && !session.private;
+  const choice = mayChoose && h("div", { class: "filters" }, nameField("user", (await loadNames(page)).users, [], { value: "", label: "…" }, () => dispatchEvent(new Event("popstate"))));
+  if (!user || !(session.user || mayChoose)) {
+    fill(root, h("h1", {}, t("Mine")), choice, nothing(mayChoose ? t("Choose your user name.") : t("Log in to see your own jobs and budgets.")));
     return;
   }
   const [jobs, waiting, free, left, limits] = ["stack", "stack", "clusters", "stack", "stack"].map((kind) => h("div", { class: kind }));
   const map = gpuMap(session, signal);
   const draw = drawer((/** @type {LiveCluster[]} */ clusters) => {
-    fill(jobs, card(t("My running jobs"), null, runningJobs(clusters, session)));
+    fill(jobs, card(t("My running jobs"), null, runningJobs(clusters, user)));
     fill(free, clusterCards(clusters));
     map.update(clusters);
   });
   const loadWaiting = loader(waiting, signal, async (own) => {
     /** @type {PendingJob[]} */
-    const pending = (await get("pending", { cluster: "all", me: true }, own)).pending;
+    const pending = (await get("pending", { cluster: "all", ...who }, own)).pending;
     return card(t("My waiting jobs"), null, pending.length ? pendingTable(pending) : h("p", { class: "faint" }, t("None of your GPU jobs is waiting.")));
   });
-  const loadLeft = loader(left, signal, (own) => whatIsLeft(session, own).catch(problem));
-  const loadLimits = loader(limits, signal, async (own) => allowanceCards((await get("allocation", { cluster: "all" }, own)).allocations));
-  const freeTitle = h("div", { class: "title" }, h("h2", {}, t("Free for me")), h("a", { href: viewLink("free") }, t("Where can my job start?")));
+  const loadLeft = loader(left, signal, (own) => whatIsLeft(user, who, own).catch(problem));
+  const loadLimits = loader(limits, signal, async (own) => allowanceCards((await get("allocation", { cluster: "all", user: who.user }, own)).allocations));
+  const freeTitle = h("div", { class: "title" }, h("h2", {}, session.user ? t("Free for me") : t("Free now")), h("a", { href: viewLink("free") }, t("Where can my job start?")));
   let readHistoryAt = 0;
-  liveView(page, t("Mine"), [jobs, waiting, freeTitle, free, left, limits, map.element], async () => {
+  liveView(page, t("Mine"), [choice, jobs, waiting, freeTitle, free, left, limits, map.element], async () => {
     if (Date.now() - readHistoryAt > historyEvery) {
       readHistoryAt = Date.now();
       loadLeft(true);

@@ -127,7 +127,8 @@ const ticks = ticksOf(from, to, timezone).map(([time, label]) => h("span", { sty
       )
     )
   );
-  return h("div", { class: "scrolls whole" }, grid);
+  // It begins at its right end, where the latest day is.
+  return h("div", { class: "scrolls whole from-right" }, grid);
 }
 
 /** @param {Page} page */

@@ -1,6 +1,6 @@
 import { chosen, remember } from "./address.js";
 import { get } from "./api.js";
-import { ranking, usageKeys, usualFigures } from "./breakdown.js";
+import { costTitle, ranking, usageKeys, usualFigures } from "./breakdown.js";
 import { budgetsCard } from "./budgets.js";
 import { dailyChart } from "./charts.js";
 import { fill, h } from "./dom.js";
@@ -113,7 +113,7 @@ export async function showUsage(page) {
       tiles([
         [t("GPU-hours"), hours(total.gpu_hours, total.lower_bound), total.provisional ? t("running jobs count up to now") : ""],
         [t("CPU-hours"), hours(total.cpu_hours, total.lower_bound)],
-        currency !== undefined && [t("Cost"), money(total.cost, currency)],
+        currency !== undefined && [costTitle(currency), money(total.cost)],
         [t("Jobs"), number(total.jobs)],
         [t("Mean utilisation"), percent(total.utilisation), t("{0} of the time was measured", percent(100 * total.measured_share))],
       ]),

@@ -60,7 +60,8 @@ export function table(given, rows, firstRows = 100) {
 
 /** @param {string} line */
 export function command(line) {
-  const code = h("code", {}, line);
+  // A line breaks between words, and not after the dashes of a flag.
+  const code = h("code", {}, line.split(/( )/).map((word) => (word === " " ? word : h("span", {}, word))));
   const copy = () => {
     // navigator.clipboard is missing on plain http, where many sidecars are.
     getSelection()?.selectAllChildren(code);
