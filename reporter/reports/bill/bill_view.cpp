@@ -155,10 +155,11 @@ h1 { font-size: 1.5rem; margin: 0 0 .5rem }
 p { margin: .15rem 0; color: #444 }
 table { width: 100%; border-collapse: collapse; margin: 1.5rem 0 }
 tr { break-inside: avoid }
-th, td { text-align: left; padding: .3rem .5rem; border-bottom: 1px solid #ddd; overflow-wrap: anywhere }
+th, td { text-align: left; padding: .3rem .5rem; border-bottom: 1px solid #ddd; overflow-wrap: break-word }
 th { border-bottom-color: #111 }
 .figure { text-align: right; font-variant-numeric: tabular-nums; white-space: nowrap }
 .total td { font-weight: 700; border-top: 2px solid #111; border-bottom: 0 }
+@media screen and (max-width: 30rem) { table { font-size: 9pt } th, td { padding: .3rem .2rem } }
 @page { margin: 18mm }
 @media print { body { margin: 0; max-width: none } section + section { margin-top: 0 } }
 )";

@@ -29,7 +29,7 @@ function statementOf({ period, closed, currency, statements: [statement], warnin
     [
       [t("Item"), (line) => [line.account !== statement.account && `${line.account}: `, fromServer(line.item), line.note && h("small", {}, ` ${fromServer(line.note)}`)], "text"],
       [t("Quantity"), (line) => isUse(line) && number(line.quantity, 2), "number"],
-      [t("Rate"), (line) => isUse(line) && String(line.rate ?? "?"), "number"],
+      [t("Rate"), (line) => isUse(line) && (line.rate === null ? "?" : number(line.rate, Math.max(2, String(line.rate).split(".")[1]?.length ?? 0))), "number"],
       [t("Amount"), (line) => money(line.amount), "number"],
     ],
     statement.lines
@@ -84,7 +84,7 @@ async function groupOf(account, session, signal) {
           "div",
           { class: "pair" },
           card(t("By member"), h("div", { class: "tools" }, h("a", { href: viewLink("waste", { user: "", account, ...time }) }, t("Waste")), csvLink("usage", { ...query, by: "user" })), ranking(members, session, wasteFigures(), { account, ...time })),
-          card(t("By type"), null, ranking(types, session, wasteFigures(), { account, ...time }))
+          card(t("By type"), null, ranking(types, session, [], { account, ...time }))
         ),
     isPriced && h("div", { class: "pair" }, statement, card(t("Statements"), null, months)),
     cautions([...members.warnings, ...warnings]),
