@@ -107,7 +107,7 @@ libraries() {
             download "$name"
             rm -rf "${work:?}/$name"
             dpkg-source --no-check --no-copy -x "$(printf '%s\n' "$downloads/$name"/*.dsc | sort -V | tail -n 1)" "$work/$name"
-            cd "$work/$name"
+            cd "$work/$name" || exit
             "build_$name"
         ) >"$work/$name.log" 2>&1 &
         wait "$!" || { tail -n 30 "$work/$name.log" >&2 && exit 1; }

@@ -62,7 +62,9 @@ def main(script, cluster):
             browser.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", {"source": WATCH})
             for page in PAGES:
                 times = [load(browser, f"{sidecar.url}/{page}") for _ in range(3)]
-                print(f"  {page:22} {statistics.median(times):5.0f} ms, at worst {max(times):.0f}", flush=True)
+                print(
+                    f"  {page:22} {statistics.median(times):5.0f} ms, at worst {max(times):.0f}", flush=True
+                )
 
 
 if __name__ == "__main__":

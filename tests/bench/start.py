@@ -19,9 +19,16 @@ def main():
         ledger = Ledger(Path(directory))
         ledger.job(1, int(time.time()) - 7200, 1)
         with Sidecar(Reporter(GPU_REPORT_STATE_DIR=ledger.dir), "public = yes\n") as sidecar:
-            for words in ["--version"], ["--since=30d", f"--state-dir={ledger.dir}"], ["--since=30d", f"--sidecar={sidecar.url}"]:
+            for words in (
+                ["--version"],
+                ["--since=30d", f"--state-dir={ledger.dir}"],
+                ["--since=30d", f"--sidecar={sidecar.url}"],
+            ):
                 print(*words)
-                commands = {"packaged": [PROGRAM, *words], "portable": [ROOT / "build/portable/gpu-report", *words]}
+                commands = {
+                    "packaged": [PROGRAM, *words],
+                    "portable": [ROOT / "build/portable/gpu-report", *words],
+                }
                 packaged, portable = compare(commands, CLEAN_ENV, 300).values()
                 print(f"  {portable.ms / packaged.ms:.2f}x the packaged one")
 

@@ -150,7 +150,9 @@ def test_an_editable_package_is_named_and_the_page_goes_on_without_it(lab, envs)
     (packages,) = one.home.glob("miniforge3/envs/edit/lib/python3.??/site-packages")
     # What `pip install -e` leaves.
     (packages / "mymodel-0.1.dist-info").mkdir()
-    (packages / "mymodel-0.1.dist-info/direct_url.json").write_text('{"dir_info": {"editable": true}, "url": "file:///code"}')
+    (packages / "mymodel-0.1.dist-info/direct_url.json").write_text(
+        '{"dir_info": {"editable": true}, "url": "file:///code"}'
+    )
     assert "copied: mymodel. To go on without them" in copy(lab, env="edit", code=2).stderr
     with Sidecar(lab.report, lab.config, verb=("ui",)) as ui, chromium() as browser:
         browser.get(ui.printed_url)
