@@ -7,6 +7,7 @@
 #include "reporter/util/display_text.h"
 #include "reporter/util/error.h"
 #include "reporter/util/zone_files.h"
+#include "spank/base/text.h"
 
 namespace gpu_report {
 namespace {
@@ -65,7 +66,15 @@ std::optional<TimeZone> find_time_zone(std::string name) {
     if (name.empty() || name == "UTC" || name == "GMT" || name == k_machine_zone_file) {
         return with_name(TimeZone(), name == "GMT" ? name : "UTC");
     }
-    return with_name(TimeZone::from_rule(name), name);
+    if (auto zone = TimeZone::from_rule(name)) {
+        return with_name(std::move(zone), name);
+    }
+    for (const std::string& known : zone_names()) {
+        if (equals_ignoring_case(known, name)) {
+            return with_name(read_zone_file(std::string(k_zone_database) + known), short_zone_name(known));
+        }
+    }
+    return std::nullopt;
 }
 
 TimeZone machine_time_zone() {

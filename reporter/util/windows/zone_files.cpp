@@ -54,4 +54,12 @@ std::optional<TimeZone> read_zone_file(const std::string& path) {
     return file == files.end() ? std::nullopt : TimeZone::from_tzif(file->bytes);
 }
 
+std::vector<std::string> zone_names() {
+    std::vector<std::string> names;
+    for (const EmbeddedFile& file : zone_database()) {
+        names.emplace_back(file.name);
+    }
+    return names;
+}
+
 }  // namespace gpu_report

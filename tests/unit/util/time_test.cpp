@@ -103,6 +103,10 @@ TEST_CASE("what is not a time, or could be two, is refused") {
         CHECK(!parse_time(text, k_t0, zone));
     }
     CHECK(!find_time_zone("Europe/Olso"));
+    CHECK(!find_time_zone("europe"));
+    CHECK(find_time_zone("europe/OSLO").value().table() == find_time_zone("Europe/Oslo").value().table());
+    CHECK(find_time_zone("europe/OSLO").value().name() == "Europe/Oslo");
+    CHECK(find_time_zone("utc").value().name() == "UTC");
 }
 
 TEST_CASE("periods have the bounds of the local calendar") {
