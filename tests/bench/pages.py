@@ -19,33 +19,38 @@ from .sidecar import add_history
 
 CONFIG = "[prices]\ncurrency = EUR\n* = 2.5\ncpu = 0.02\n[budget account lab1]\nyear = 900000 EUR\n"
 PAGES = [
-    "mine?user=u1",
+    "mine?user=sd_b02",
     "group?account=lab1",
     "cluster",
     "free",
     "pending",
-    "allocation?user=u1",
+    "allocation?user=sd_b02",
     "usage",
+    "usage?user=u1",
     "usage?since=1y",
     "demand",
-    "timeline",
+    "timeline?node=gpu0012&days=30",
     "waste",
     "faults",
     "job?id=900000",
 ]
-# The end of the last frame in which the page changed, once it has been still for a second and a half.
+# The end of the last frame in which the page changed, once it has been still, and asked nothing, for a second and a half.
 WATCH = """
 const frame = () => requestAnimationFrame(() => setTimeout(() => (window.drawn = performance.now())));
-new MutationObserver((changes) => changes.some(({ target }) => target.closest?.("main")) && frame())
+const counts = ({ target }) => target.closest?.("main") && target.id !== "age";
+new MutationObserver((changes) => changes.some(counts) && frame())
   .observe(document, { childList: true, subtree: true });
+const send = fetch;
+window.asking = 0;
+window.fetch = (...request) => (++asking, send(...request).finally(() => --asking));
 """
-STILL = "return window.drawn && performance.now() - window.drawn > 1500 && window.drawn"
+STILL = "return !asking && performance.now() - window.drawn > 1500 && window.drawn"
 
 
 def load(browser, url):
     browser.get(url)
     drawn = wait_until(lambda: browser.execute_script(STILL), f"{url} is drawn")
-    assert not browser.all("main .notice.bad"), browser.texts("main")
+    assert not browser.all("main .notice.bad"), browser.texts("main .notice.bad")
     return drawn
 
 
@@ -63,7 +68,7 @@ def main(script, cluster):
             for page in PAGES:
                 times = [load(browser, f"{sidecar.url}/{page}") for _ in range(3)]
                 print(
-                    f"  {page:22} {statistics.median(times):5.0f} ms, at worst {max(times):.0f}", flush=True
+                    f"  {page:30} {statistics.median(times):5.0f} ms, at worst {max(times):.0f}", flush=True
                 )
 
 

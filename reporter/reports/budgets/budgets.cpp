@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include "reporter/reports/totals/charges.h"
 #include "reporter/reports/totals/gaps.h"
 
@@ -68,6 +69,25 @@ private:
     std::map<std::string_view, Charges> m_by_user;
     std::map<std::pair<std::string_view, std::string_view>, Charges> m_by_account;
 };
+
+// The charges that count against any of these budgets.
+ChargeFilter holders_of(const std::vector<BudgetUse>& uses, const UsageContext& context) {
+    std::set<std::string> users;
+    std::set<std::string> accounts;
+    for (const BudgetUse& use : uses) {
+        (use.holder == Budget::Holder::user ? users : accounts).insert(use.name);
+    }
+    return [users, accounts, &context, known = std::map<std::pair<std::string, std::string>, bool>()](
+               const std::string& cluster, const std::string& account, const std::string& user) mutable {
+        const auto [is_held, is_new] = known.try_emplace({cluster, account});
+        if (is_new) {
+            is_held->second = std::ranges::any_of(accounts, [&](const std::string& holder) {
+                return context.site().is_within(cluster, account, holder);
+            });
+        }
+        return is_held->second || users.contains(user);
+    };
+}
 
 double spent_by(const Quantities& used, const Rates& rates, const BudgetUse& use) {
     return use.is_money() ? rates.cost_of(used) : rates.qos_is_free() ? 0 : used.hours(Resource::gpu);
@@ -181,7 +201,8 @@ std::vector<BudgetUse> find_budget_use(History& history, const std::function<boo
     std::map<std::vector<Time>, HolderCharges> scanned;
     const auto charges_of = [&](const BudgetUse& use, const std::vector<Time>& cuts) {
         if (Warnings marked_in_the_figures; !scanned.contains(cuts)) {
-            scanned.try_emplace(cuts, find_charges(history, cuts, context, marked_in_the_figures));
+            scanned.try_emplace(
+                cuts, find_charges(history, cuts, context, marked_in_the_figures, holders_of(uses, context)));
         }
         return scanned.at(cuts).of(use, context);
     };

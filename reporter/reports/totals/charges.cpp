@@ -68,7 +68,7 @@ private:
 }  // namespace
 
 std::vector<Charge> find_charges(History& history, std::vector<Time> cuts, const UsageContext& context,
-                                 Warnings& warnings) {
+                                 Warnings& warnings, const ChargeFilter& is_wanted) {
     const Window window{std::ranges::min(cuts), std::ranges::max(cuts)};
     if (window.length() <= 0) {
         return {};
@@ -80,9 +80,18 @@ std::vector<Charge> find_charges(History& history, std::vector<Time> cuts, const
     Slicer slicer(everything, window, context, history.dictionary());
     RowSelection selection = slicer.selection();
     ChargeSums sums(selection.sums_between = distinct(std::move(cuts)), context, history.dictionary());
+    const Dictionary& names = history.dictionary();
+    std::vector<bool> wanted_labels;
     history.scan(selection, [&](const RowBatch& rows) {
+        while (wanted_labels.size() < names.labels().size()) {
+            const Labels& ids = names.labels()[wanted_labels.size()];
+            wanted_labels.push_back(!is_wanted || is_wanted(names.name(ids.cluster), names.name(ids.account),
+                                                            names.name(ids.user)));
+        }
         for (const Slice& slice : slicer.slice(rows)) {
-            sums.add(slice);
+            if (wanted_labels[slice.row->labels]) {
+                sums.add(slice);
+            }
         }
     });
     slicer.add_warnings(false, warnings);

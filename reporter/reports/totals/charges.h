@@ -1,6 +1,7 @@
 // What jobs are charged for, as bills and budgets add it up.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <span>
@@ -32,9 +33,13 @@ struct Charge {
     bool is_charged() const { return !launch_failed && !rates.state_is_not_charged; }
 };
 
-// Of all jobs, with or without GPUs, from the first of the cuts to the last. No charge spans a cut.
+using ChargeFilter =
+    std::function<bool(const std::string& cluster, const std::string& account, const std::string& user)>;
+
+// Of all jobs, or all that are wanted, with or without GPUs, from the first of the cuts to the last. No
+// charge spans a cut.
 std::vector<Charge> find_charges(History& history, std::vector<Time> cuts, const UsageContext& context,
-                                 Warnings& warnings);
+                                 Warnings& warnings, const ChargeFilter& is_wanted = {});
 
 // One resource at one price, for one account on one cluster. Each is rounded by itself.
 struct ChargeLine {

@@ -148,7 +148,11 @@ size_t Tally::groups_in_use() const {
 }
 
 std::pair<double, double> Tally::peaks_of(std::span<Change> changes) {
-    std::ranges::sort(changes, {}, &Change::time);
+    // Most jobs are one start and one end, in that order. All jobs together are partly in order, which suits
+    // a merge.
+    if (changes.size() > 2) {
+        std::ranges::stable_sort(changes, [](const Change& a, const Change& b) { return a.time < b.time; });
+    }
     std::pair<double, double> peaks;
     double gpus = 0;
     double cpus = 0;
