@@ -82,6 +82,16 @@ def test_the_first_pages_have_my_jobs_my_groups_bill_and_the_capacity(cluster, s
     browser.wait_for("Of capacity", "th")
 
 
+def test_with_no_login_a_visitor_says_whose_jobs_are_mine(cluster):
+    cluster.hold("--gres=gpu:t4:1", "--mem=1G", "-t30", "-Jchosen", user=cluster.alice)
+    with Sidecar(cluster.report) as open_to_all, chromium() as visitor:
+        visitor.get(f"{open_to_all.url}/mine")
+        visitor.wait_for("Choose your user name")
+        visitor.keys("[name=user]", cluster.alice, Keys.ENTER)
+        visitor.wait_for("chosen", "td")
+        assert address_of(visitor)["user"] == cluster.alice
+
+
 def test_the_fit_form_gives_the_terminals_verdict(cluster, sidecar, browser):
     cluster.hold("--gres=gpu:t4:4", "--mem=1G", "-t30")
     cluster.sbatch("--gres=gpu:t4:4", "--mem=1G", "-t30")
