@@ -86,7 +86,7 @@ function queueOf(server, signal) {
         [t("Start"), (job) => job.start && moment(job.start)],
         [t("End"), (job) => job.end && moment(job.end)],
         [t("Exit code"), (job) => String(job.exit_code ?? ""), "number"],
-        [t("Command"), (job) => [job.name && h("b", {}, `${job.name}: `), job.command], "text"],
+        [t("Command"), (job) => [job.name && h("b", {}, `${job.name}: `), job.command], "text long"],
         ["", tools],
       ],
       ["running", "waiting"].flatMap((state) => jobs.filter((job) => job.state === state)).concat(jobs.filter(({ state }) => state !== "running" && state !== "waiting").reverse())

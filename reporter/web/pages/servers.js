@@ -99,9 +99,9 @@ export function showServers({ root, signal }) {
       : table(
           [
             [t("Alias"), (server) => h("b", {}, server.alias)],
+            [t("State"), state, "text"],
             [t("Address"), (server) => `${server.user ? `${server.user}@` : ""}${server.hostname}:${server.port}`],
             [t("Log in with"), (server) => (server.login === "key" ? t("Key") : t("Password"))],
-            [t("State"), state, "text"],
             ["", tools],
           ],
           servers
