@@ -8,6 +8,7 @@ from harness.conda import make_env
 from harness.mounts import mounted
 from harness.program import wait_until
 from harness.sidecar import Sidecar
+from harness.wine import ON_WINDOWS
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -123,6 +124,8 @@ def test_a_full_disk_is_named_and_the_old_environment_stays(lab, envs, place, fl
     [("packing", signal.SIGINT), ("packing", signal.SIGKILL), ("conda-unpack", signal.SIGKILL)],
 )
 def test_an_interrupted_copy_leaves_the_old_environment(lab, envs, step, number):
+    if ON_WINDOWS and number == signal.SIGKILL:
+        pytest.skip("Wine's server can keep the connections of a killed program open")
     lab.servers[1].run(f"mkdir -p {envs}/tool && touch {envs}/tool/old")
     command = [lab.report.program, "env", "copy", "one:tool", "two", "--force"]
     with subprocess.Popen(command, env=lab.report.env, stderr=subprocess.PIPE, text=True) as process:
