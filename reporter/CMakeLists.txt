@@ -58,9 +58,9 @@ namespace gpu_report {\nstd::vector<EmbeddedFile> ${function}() {\nreturn {\n${e
 endfunction()
 
 # fmt and spdlog are compiled in, because their libraries would have libstdc++ loaded too.
-reporter_folder(util util base fmt::fmt-header-only PkgConfig::utf8proc Threads::Threads
+reporter_folder(util util record fmt::fmt-header-only PkgConfig::utf8proc Threads::Threads
                 ${CMAKE_DL_LIBS})
-reporter_folder(model model util record)
+reporter_folder(model model util)
 reporter_folder(config config model)
 reporter_folder(http http util)
 reporter_folder(slurm_client slurm model)
@@ -78,8 +78,8 @@ reporter_folder(mail mail config)
 reporter_folder(enforcer enforcer query mail)
 reporter_folder(web web query enforcer http)
 if(WIN32)
-    # util/windows also has the calls on files that these two make.
-    target_link_libraries(base PUBLIC util record)
+    # util/windows also has the calls on files that base and record make.
+    target_link_libraries(base PUBLIC util)
     file(GLOB_RECURSE zones /usr/share/zoneinfo/*)
     list(FILTER zones INCLUDE REGEX "/zoneinfo/[A-Z]")
     embed_files(util zone_database ${zones})

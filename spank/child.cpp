@@ -15,6 +15,7 @@
 #include <grp.h>
 #include <pwd.h>
 #include <stdexcept>
+
 #include "spank/base/text.h"
 
 namespace gpu_report::spank {

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <chrono>
+#include <ctime>
 #include <filesystem>
 
-#include <ctime>
 #include "reporter/gpu/fault_store.h"
 #include "reporter/live/open_runs.h"
 #include "reporter/query/history.h"

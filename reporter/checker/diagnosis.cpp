@@ -4,11 +4,11 @@
 
 #include <algorithm>
 #include <optional>
+#include <span>
 #include <string_view>
+#include <tuple>
 #include <utility>
 
-#include <span>
-#include <tuple>
 #include "reporter/gpu/makes.h"
 #include "reporter/ledger/index/checksum.h"
 #include "reporter/util/display_text.h"

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <algorithm>
 #include <filesystem>
+
 #include "reporter/cli/commands.h"
 #include "reporter/ledger/store/bill_files.h"
 #include "reporter/mail/mail.h"

@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 #include <cerrno>
+
 #include "reporter/cli/commands.h"
 #include "reporter/cli/loop.h"
 #include "reporter/config/auth_sockets.h"

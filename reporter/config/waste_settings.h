@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+
 #include "reporter/util/calendar.h"
 
 namespace gpu_report {

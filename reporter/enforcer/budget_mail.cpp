@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <algorithm>
 #include <chrono>
+
 #include "reporter/enforcer/mails.h"
 #include "reporter/ledger/store/bill_files.h"
 #include "reporter/mail/mail.h"

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <chrono>
 #include <ctime>
+
 #include "reporter/enforcer/journal.h"
 #include "reporter/enforcer/mails.h"
 #include "reporter/model/idle_time.h"

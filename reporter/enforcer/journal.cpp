@@ -1,6 +1,7 @@
 #include "reporter/enforcer/journal.h"
 
 #include <cerrno>
+
 #include "reporter/util/error.h"
 #include "reporter/util/file_system.h"
 

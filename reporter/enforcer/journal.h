@@ -3,6 +3,7 @@
 
 #include <map>
 #include <set>
+
 #include "reporter/enforcer/policy.h"
 #include "spank/base/json.h"
 #include "spank/record/state_directory.h"

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <algorithm>
 #include <cctype>
+
 #include "reporter/mail/mail.h"
 #include "reporter/reports/jobs/jobs_view.h"
 #include "reporter/reports/totals/figures_view.h"

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <algorithm>
+
 #include "reporter/model/idle_time.h"
 #include "reporter/reports/names.h"
 #include "reporter/util/accounts.h"

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <algorithm>
 #include <cerrno>
+
 #include "reporter/util/file_system.h"
 #include "spank/record/state_directory.h"
 

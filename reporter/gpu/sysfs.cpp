@@ -1,6 +1,7 @@
 #include "reporter/gpu/sysfs.h"
 
 #include <algorithm>
+
 #include "reporter/util/file_system.h"
 #include "spank/base/text.h"
 

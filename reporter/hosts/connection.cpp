@@ -3,13 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <ctime>
-#include <thread>
-
 #include <cerrno>
 #include <cstring>
+#include <ctime>
 #include <map>
 #include <mutex>
+#include <thread>
+#include <utility>
+
 #include "reporter/util/display_text.h"
 #include "reporter/util/error.h"
 #include "reporter/util/file_system.h"
@@ -183,7 +184,7 @@ void Connection::open() {
             if (has_tried || (has_waited && m_ssh.is_open())) {
                 return;
             }
-            start_attempt(std::move(lock), trouble);
+            start_attempt(std::exchange(lock, {}), trouble);
             has_tried = true;
         } else if (!has_waited && ssh_connections_outlive_process()) {
             is_slow = is_slow || age_of(lock_path) >= m_rules.patience.count();

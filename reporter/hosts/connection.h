@@ -2,12 +2,12 @@
 
 #include <atomic>
 #include <chrono>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 
-#include <memory>
 #include "reporter/gpu/vendor.h"
 #include "reporter/model/endpoints.h"
 #include "reporter/util/error.h"

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <chrono>
+#include <memory>
 #include <string_view>
 #include <utility>
 
-#include <memory>
 #include "reporter/hosts/scripts.h"
 #include "reporter/util/channel.h"
 #include "reporter/util/display_text.h"

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <string>
+
 #include "reporter/config/settings.h"
 
 namespace gpu_report {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+
 #include "reporter/hosts/connection.h"
 #include "reporter/util/known_hosts.h"
 

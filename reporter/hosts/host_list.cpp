@@ -9,9 +9,9 @@
 #include <cstring>
 #include <filesystem>
 #include <memory>
+#include <set>
 #include <thread>
 
-#include <set>
 #include "reporter/util/display_text.h"
 #include "reporter/util/encoding.h"
 #include "reporter/util/file_system.h"

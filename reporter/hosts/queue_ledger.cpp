@@ -4,11 +4,11 @@
 #include <array>
 #include <filesystem>
 #include <future>
-#include <string>
-
 #include <iterator>
 #include <set>
+#include <string>
 #include <utility>
+
 #include "reporter/hosts/host_list.h"
 #include "reporter/hosts/queue.h"
 #include "reporter/ledger/store/layout.h"

@@ -1,8 +1,8 @@
 #include "reporter/hosts/queue_text.h"
 
+#include <algorithm>
 #include <array>
 
-#include <algorithm>
 #include "reporter/gpu/makes.h"
 #include "reporter/util/display_text.h"
 #include "reporter/util/http_client.h"

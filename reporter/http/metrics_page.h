@@ -5,6 +5,7 @@
 #include <map>
 #include <string>
 #include <vector>
+
 #include "spank/base/text.h"
 
 namespace gpu_report {

@@ -1,6 +1,7 @@
 #include "reporter/live/readings.h"
 
 #include <algorithm>
+
 #include "reporter/gpu/exporters/telemetry.h"
 #include "reporter/ledger/store/live_files.h"
 #include "reporter/util/timed_task.h"

@@ -1,9 +1,9 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
-#include <optional>
 #include "reporter/config/check_settings.h"
 
 namespace gpu_report {

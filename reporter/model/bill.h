@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+
 #include "reporter/model/money.h"
 #include "reporter/util/time_text.h"
 #include "spank/base/json.h"

@@ -4,9 +4,9 @@
 #include <chrono>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include <string_view>
 #include "spank/record/record.h"
 
 namespace gpu_report {

@@ -4,6 +4,7 @@
 #include <cctype>
 #include <map>
 #include <string>
+
 #include "spank/base/text.h"
 
 namespace gpu_report {

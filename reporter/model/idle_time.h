@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+
 #include "reporter/model/history.h"
 #include "reporter/model/run.h"
 

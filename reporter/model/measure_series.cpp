@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <utility>
+
 #include "spank/base/random_id.h"
 
 namespace gpu_report {

@@ -6,6 +6,7 @@
 #include <charconv>
 #include <cmath>
 #include <numeric>
+
 #include "reporter/util/display_text.h"
 #include "reporter/util/error.h"
 #include "spank/base/text.h"

@@ -1,12 +1,12 @@
 // What jobs cost, and how much may be used.
 #pragma once
 
+#include <array>
+#include <cmath>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include <array>
-#include <cmath>
 #include "reporter/model/money.h"
 #include "reporter/util/time_text.h"
 

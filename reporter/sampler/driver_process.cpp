@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <thread>
 #include <utility>
+
 #include "reporter/util/error.h"
 #include "spank/base/json.h"
 #include "spank/base/text.h"

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+
 #include "reporter/gpu/vendor.h"
 #include "spank/child.h"
 

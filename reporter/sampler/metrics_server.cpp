@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <thread>
+
 #include "reporter/gpu/reading_metrics.h"
 #include "reporter/http/server.h"
 #include "reporter/util/accounts.h"

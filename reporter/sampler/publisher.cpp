@@ -1,6 +1,7 @@
 #include "reporter/sampler/publisher.h"
 
 #include <algorithm>
+
 #include "reporter/ledger/store/live_files.h"
 
 namespace gpu_report {

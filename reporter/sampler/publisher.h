@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+
 #include "spank/spool/delivery.h"
 #include "spank/spool/spool.h"
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <algorithm>
 #include <ctime>
+
 #include "reporter/config/slurm_files.h"
 #include "reporter/sampler/job_meter.h"
 #include "reporter/sampler/metrics_server.h"

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <optional>
 #include <string>
-
-#include <cstdint>
 #include <utility>
+
 #include "spank/base/file.h"
 
 struct sockaddr;

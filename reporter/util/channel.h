@@ -3,6 +3,7 @@
 #include <chrono>
 #include <string>
 #include <string_view>
+
 #include "reporter/util/subprocess.h"
 
 namespace gpu_report {

@@ -4,9 +4,9 @@
 #include <fmt/core.h>
 
 #include <charconv>
+#include <cstdlib>
 #include <memory>
 
-#include <cstdlib>
 #include "reporter/util/error.h"
 #include "reporter/util/file_system.h"
 #include "reporter/util/shared_library.h"

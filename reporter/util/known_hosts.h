@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <string>
+
 #include "reporter/util/ssh.h"
 
 namespace gpu_report {

@@ -2,12 +2,12 @@
 // daemon, such as sackd, makes and checks them at a Unix socket. Failures throw SourceError.
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <mutex>
 #include <string>
 #include <vector>
 
-#include <cstdint>
 #include "spank/base/time.h"
 
 namespace gpu_report {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+
 #include "spank/base/file.h"
 
 namespace gpu_report {

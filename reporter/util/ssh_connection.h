@@ -5,6 +5,7 @@
 #include <chrono>
 #include <memory>
 #include <string>
+
 #include "reporter/util/channel.h"
 #include "reporter/util/ssh.h"
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
+
 #include "reporter/util/time_zone.h"
 
 namespace gpu_report {

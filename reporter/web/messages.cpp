@@ -6,6 +6,7 @@
 #include <optional>
 #include <set>
 #include <vector>
+
 #include "reporter/web/pages.h"
 #include "spank/base/text.h"
 

@@ -5,6 +5,7 @@
 
 #include <string>
 #include <string_view>
+
 #include "reporter/http/message.h"
 #include "spank/base/json.h"
 

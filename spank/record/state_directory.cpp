@@ -3,6 +3,7 @@
 #include <array>
 #include <chrono>
 #include <cstdio>
+
 #include "spank/base/text.h"
 
 namespace gpu_report {

@@ -1,4 +1,5 @@
 #include <algorithm>
+
 #include "reporter/cli/commands.h"
 #include "reporter/enforcer/enforcer.h"
 #include "reporter/util/display_text.h"

@@ -1,6 +1,7 @@
 #include "reporter/gpu/amd/amd.h"
 
 #include <algorithm>
+
 #include "reporter/gpu/makes.h"
 #include "reporter/gpu/mentions.h"
 #include "reporter/gpu/sysfs.h"

@@ -5,6 +5,7 @@
 #include <climits>
 #include <span>
 #include <utility>
+
 #include "reporter/gpu/nvidia/nvml_api.h"
 #include "reporter/util/error.h"
 #include "reporter/util/shared_library.h"

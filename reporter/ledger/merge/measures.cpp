@@ -1,10 +1,10 @@
 #include "reporter/ledger/merge/measures.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <tuple>
 
-#include <functional>
 #include "reporter/ledger/merge/owners.h"
 #include "reporter/ledger/merge/record_order.h"
 #include "reporter/util/time_text.h"

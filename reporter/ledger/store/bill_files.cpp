@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <cerrno>
 #include <cstring>
+
 #include "reporter/util/error.h"
 #include "reporter/util/file_system.h"
 #include "spank/base/text.h"

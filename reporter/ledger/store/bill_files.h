@@ -3,6 +3,7 @@
 
 #include <string>
 #include <vector>
+
 #include "reporter/model/bill.h"
 #include "spank/base/file.h"
 #include "spank/record/state_directory.h"

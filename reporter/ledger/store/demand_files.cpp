@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-
 #include <cerrno>
+
 #include "reporter/util/file_system.h"
 #include "spank/base/text.h"
 #include "spank/record/state_directory.h"

@@ -2,9 +2,9 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 
-#include <set>
 #include "reporter/ledger/merge/record_store.h"
 #include "reporter/ledger/store/files.h"
 #include "reporter/ledger/store/months.h"

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <algorithm>
 #include <ctime>
+
 #include "reporter/util/file_system.h"
 #include "reporter/util/parallel.h"
 #include "spank/base/json.h"

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+
 #include "reporter/model/cluster.h"
 #include "spank/record/state_directory.h"
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <algorithm>
 #include <map>
+
 #include "reporter/reports/bill/statements.h"
 #include "reporter/reports/totals/gaps.h"
 

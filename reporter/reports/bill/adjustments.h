@@ -2,6 +2,7 @@
 #pragma once
 
 #include <vector>
+
 #include "reporter/model/bill.h"
 #include "reporter/model/history.h"
 #include "reporter/reports/totals/usage_values.h"

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <algorithm>
 #include <set>
+
 #include "reporter/reports/bill/adjustments.h"
 #include "reporter/reports/bill/statements.h"
 #include "reporter/reports/budgets/budgets.h"

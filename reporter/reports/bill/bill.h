@@ -3,6 +3,7 @@
 
 #include <string>
 #include <vector>
+
 #include "reporter/model/bill.h"
 #include "reporter/model/history.h"
 #include "reporter/reports/totals/usage_values.h"

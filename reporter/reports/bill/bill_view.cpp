@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+
 #include "reporter/reports/render/fields.h"
 #include "reporter/reports/render/numbers.h"
 #include "reporter/reports/render/table.h"

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+
 #include "reporter/model/bill.h"
 #include "reporter/reports/render/style.h"
 

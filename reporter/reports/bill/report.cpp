@@ -1,5 +1,6 @@
 #include "reporter/reports/report.h"
 #include <algorithm>
+
 #include "reporter/reports/bill/bill.h"
 #include "reporter/reports/bill/bill_view.h"
 #include "reporter/reports/flags.h"

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+
 #include "reporter/reports/names.h"
 
 namespace gpu_report {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <vector>
+
 #include "reporter/model/bill.h"
 #include "reporter/reports/totals/charges.h"
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+
 #include "reporter/reports/totals/charges.h"
 #include "reporter/reports/totals/gaps.h"
 

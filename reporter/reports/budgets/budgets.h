@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <vector>
+
 #include "reporter/model/history.h"
 #include "reporter/reports/totals/usage_values.h"
 

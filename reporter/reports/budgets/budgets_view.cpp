@@ -1,11 +1,14 @@
 #include "reporter/reports/budgets/budgets_view.h"
 
 #include <algorithm>
+
 #include "reporter/reports/render/numbers.h"
 #include "reporter/reports/render/table.h"
 
 namespace gpu_report {
 namespace {
+
+using Column = Table::Column;
 
 std::string outlook(const BudgetUse& budget) {
     if (!budget.runs_out) {
@@ -17,7 +20,6 @@ std::string outlook(const BudgetUse& budget) {
 }  // namespace
 
 std::string budget_table(const std::vector<BudgetUse>& budgets, const Style& style) {
-    using Column = Table::Column;
     Table table({{"BUDGET"},
                  {"PERIOD"},
                  {"LIMIT", Column::right},

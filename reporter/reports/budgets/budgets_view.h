@@ -2,6 +2,7 @@
 
 #include <string>
 #include <vector>
+
 #include "reporter/model/tariff.h"
 #include "reporter/reports/render/fields.h"
 #include "reporter/reports/render/style.h"

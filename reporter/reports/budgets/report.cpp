@@ -1,6 +1,7 @@
 #include "reporter/reports/report.h"
 #include <algorithm>
 #include <set>
+
 #include "reporter/reports/budgets/budgets.h"
 #include "reporter/reports/budgets/budgets_view.h"
 #include "reporter/reports/flags.h"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+
 #include "reporter/reports/names.h"
 
 namespace gpu_report {

@@ -6,8 +6,8 @@
 
 #include <algorithm>
 #include <set>
-
 #include <utility>
+
 #include "reporter/reports/fit/host_fit.h"
 #include "spank/base/text.h"
 #include "spank/record/hostlist.h"

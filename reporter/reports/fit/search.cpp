@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 
-#include <numeric>
 #include "reporter/reports/fit/fit.h"
 #include "reporter/reports/fit/policy.h"
 #include "reporter/reports/fit/sbatch_line.h"

@@ -1,9 +1,9 @@
 // A cluster's nodes and jobs as plain numbers, on which the scheduler can be played through quickly.
 #pragma once
 
+#include <algorithm>
 #include <array>
 
-#include <algorithm>
 #include "reporter/reports/queue/queue.h"
 
 namespace gpu_report {

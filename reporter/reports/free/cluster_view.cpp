@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <cmath>
+
 #include "reporter/model/run.h"
 #include "reporter/reports/names.h"
 #include "reporter/reports/render/numbers.h"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <utility>
+
 #include "reporter/model/history.h"
 #include "reporter/util/accounts.h"
 #include "reporter/util/display_text.h"

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+
 #include "reporter/model/run.h"
 #include "reporter/reports/render/numbers.h"
 #include "reporter/reports/render/table.h"

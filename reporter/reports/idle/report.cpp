@@ -1,4 +1,5 @@
 #include <algorithm>
+
 #include "reporter/reports/all_reports.h"
 #include "reporter/reports/free/live_query.h"
 #include "reporter/reports/idle/idle_view.h"

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <deque>
-
 #include <map>
 #include <utility>
+
 #include "reporter/reports/all_reports.h"
 #include "reporter/reports/flags.h"
 #include "reporter/reports/free/free.h"

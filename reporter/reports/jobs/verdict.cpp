@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+
 #include "reporter/model/figure_sums.h"
 #include "reporter/model/gpu_memory.h"
 #include "reporter/model/idle_time.h"

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <map>
+
 #include "reporter/model/run.h"
 
 namespace gpu_report {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <array>
 #include <cmath>
+
 #include "reporter/reports/render/table.h"
 
 namespace gpu_report {

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-
 #include <future>
+
 #include "reporter/reports/pending/explanation.h"
 #include "reporter/reports/pending/suggestions.h"
 #include "spank/base/text.h"

@@ -2,10 +2,10 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <span>
 #include <unordered_map>
 
-#include <functional>
 #include "reporter/reports/queue/wait_reason.h"
 
 namespace gpu_report {

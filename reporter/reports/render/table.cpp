@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 #include <functional>
+
 #include "reporter/util/display_text.h"
 #include "spank/base/text.h"
 

@@ -1,9 +1,9 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
-#include <map>
 #include "reporter/reports/render/style.h"
 
 namespace gpu_report {

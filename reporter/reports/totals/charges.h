@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <vector>
+
 #include "reporter/model/history.h"
 #include "reporter/reports/totals/pricer.h"
 #include "reporter/reports/totals/usage_values.h"

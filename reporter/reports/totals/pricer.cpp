@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <algorithm>
+
 #include "reporter/reports/names.h"
 #include "reporter/util/display_text.h"
 

@@ -6,6 +6,7 @@
 #include <set>
 #include <string>
 #include <vector>
+
 #include "reporter/model/tariff.h"
 #include "reporter/model/usage_row.h"
 #include "reporter/reports/totals/slicer.h"

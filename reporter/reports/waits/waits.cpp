@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-
 #include <utility>
+
 #include "reporter/reports/render/numbers.h"
 #include "reporter/reports/totals/slicer.h"
 

@@ -1,6 +1,7 @@
 #include "reporter/util/known_hosts.h"
 
 #include <vector>
+
 #include "reporter/util/error.h"
 #include "reporter/util/file_system.h"
 #include "reporter/util/files.h"

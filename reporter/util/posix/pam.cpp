@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <mutex>
+
 #include "reporter/util/error.h"
 #include "reporter/util/shared_library.h"
 

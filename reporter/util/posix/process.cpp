@@ -3,11 +3,11 @@
 #include <malloc.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
+#include <filesystem>
 #include <string>
 
-#include <algorithm>
-#include <filesystem>
 #include "reporter/util/subprocess.h"
 #include "spank/base/file.h"
 #include "spank/base/text.h"

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 #include <array>
+
 #include "reporter/util/channel.h"
 
 namespace gpu_report {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <sys/random.h>
 #include <array>
+
 #include "reporter/util/error.h"
 #include "spank/base/file.h"
 

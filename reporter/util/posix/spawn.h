@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+
 #include "reporter/util/posix/launcher.h"
 #include "reporter/util/subprocess.h"
 

@@ -1,6 +1,7 @@
 #include "reporter/util/zone_files.h"
 
 #include <filesystem>
+
 #include "spank/base/file.h"
 
 namespace gpu_report {

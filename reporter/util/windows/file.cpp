@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <chrono>
 #include <thread>
+
 #include "reporter/util/file_system.h"
 #include "reporter/util/secrets.h"
 #include "reporter/util/windows/system.h"

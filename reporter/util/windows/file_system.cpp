@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <filesystem>
+
 #include "reporter/util/files.h"
 #include "reporter/util/path.h"
 #include "reporter/util/windows/system.h"

@@ -1,6 +1,7 @@
 #include "reporter/util/files.h"
 
 #include <filesystem>
+
 #include "reporter/util/file_system.h"
 #include "reporter/util/path.h"
 #include "reporter/util/process.h"

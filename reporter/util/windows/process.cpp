@@ -4,6 +4,7 @@
 #include <io.h>
 #include <array>
 #include <thread>
+
 #include "reporter/util/browser.h"
 #include "reporter/util/stop_signals.h"
 #include "reporter/util/subprocess.h"

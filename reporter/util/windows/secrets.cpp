@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <array>
+
 #include "reporter/util/error.h"
 #include "reporter/util/windows/system.h"
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <utility>
+
 #include "reporter/util/ssh_connection.h"
 
 namespace gpu_report {

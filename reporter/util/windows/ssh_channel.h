@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string>
+
 #include "reporter/util/channel.h"
 #include "reporter/util/windows/ssh_session.h"
 

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <thread>
+
 #include "reporter/util/error.h"
 #include "reporter/util/file_system.h"
 #include "reporter/util/files.h"

@@ -6,6 +6,7 @@
 #include <map>
 #include <system_error>
 #include <utility>
+
 #include "reporter/util/error.h"
 #include "reporter/util/files.h"
 #include "reporter/util/sockets.h"

@@ -2,6 +2,7 @@
 #include "spank/record/state_directory.h"
 
 #include <cerrno>
+
 #include "reporter/util/file_system.h"
 #include "reporter/util/windows/system.h"
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <iostream>
 #include <span>
+
 #include "reporter/util/process.h"
 #include "reporter/util/windows/system.h"
 

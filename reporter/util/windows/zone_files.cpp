@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <algorithm>
 #include <cstdlib>
+
 #include "reporter/util/embedded.h"
 #include "reporter/util/windows/system.h"
 
