@@ -87,7 +87,7 @@ public:
     explicit AsOwner(const std::string& directory);
     AsOwner(const AsOwner&) = delete;
     AsOwner& operator=(const AsOwner&) = delete;
-    ~AsOwner();
+    ~AsOwner();  // NOLINT(performance-trivially-destructible): it is trivial only on Windows
 
 private:
     bool m_is_switched = false;

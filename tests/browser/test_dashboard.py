@@ -198,7 +198,7 @@ def test_the_allocation_has_bars_of_what_is_left(browser):
         cluster.hold("--gres=gpu:2", "-t600", user=cluster.alice)
         with Sidecar(cluster.report, "public = yes\n") as sidecar:
             browser.get(f"{sidecar.url}/allocation")
-            browser.wait_for("log in to see your allocation")
+            browser.wait_for("Name a user or an account")
             browser.type(account="vision" + Keys.ENTER)
             browser.wait_for("GPUs at once")
             hours, gpus = (row.split()[2:] for row in browser.texts("tbody tr")[:2])
