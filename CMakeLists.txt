@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(gpu-report VERSION 0.1.0 LANGUAGES CXX)
+project(gpu-report VERSION 0.2.0 LANGUAGES CXX)
 
 option(GPU_REPORT_PLUGIN "Build the Slurm plugin, if Slurm's headers are there" ON)
 option(GPU_REPORT_REPORTER "Build the gpu-report program" ON)
@@ -20,10 +20,14 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-# Most of a file's time goes into the standard headers, so each library is compiled as one file. A name in an
+# Most of a file's time goes into the standard headers, so several files are compiled as one. A name in an
 # unnamed namespace must therefore be unique in its library.
-option(CMAKE_UNITY_BUILD "Compile each library as one file" ON)
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+option(CMAKE_UNITY_BUILD "Compile several files as one" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 6 CACHE STRING "How many files are compiled as one; 0 for a whole library")
+find_program(CMAKE_CXX_COMPILER_LAUNCHER ccache)
+if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
+    unset(CMAKE_CXX_COMPILER_LAUNCHER CACHE)
+endif()
 set(CMAKE_OPTIMIZE_DEPENDENCIES ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)

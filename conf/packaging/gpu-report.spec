@@ -9,7 +9,7 @@
 %global add_account getent passwd gpu-report >/dev/null || useradd --system --user-group --home-dir /var/lib/gpu-report --shell /sbin/nologin gpu-report
 
 Name:           gpu-report
-Version:        0.1.0
+Version:        0.2.0
 Release:        1%{slurm_release}%{?dist}
 Summary:        Which GPUs are free, and who used which
 License:        MIT
