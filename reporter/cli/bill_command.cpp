@@ -3,8 +3,11 @@
 #include <filesystem>
 
 #include "reporter/cli/commands.h"
+#include "reporter/config/slurm_files.h"
 #include "reporter/ledger/store/bill_files.h"
 #include "reporter/mail/mail.h"
+#include "reporter/query/history.h"
+#include "reporter/reports/bill/bill.h"
 #include "reporter/reports/bill/bill_view.h"
 #include "reporter/reports/flags.h"
 #include "reporter/util/display_text.h"
@@ -32,6 +35,42 @@ Bill ask_for_bill(Invocation& call) {
                 : throw SourceError("cannot read the sidecar's bill; run the same release here and there");
 }
 
+std::string closing_text(const Bill& bill, bool is_dry_run) {
+    const auto money = [&](std::optional<Cents> amount) {
+        return std::string(trim(format_money(amount) + " " + bill.currency));
+    };
+    std::string text =
+        printable(fmt::format("{} {}: {}, for {}.", is_dry_run ? "Would close" : "Closed", bill.period,
+                              counted(std::ssize(bill.statements), "statement"), money(bill.total()))) +
+        "\n";
+    for (const BillLine* line : bill.distinct_lines()) {
+        if (!line->adjusts.empty()) {
+            text += printable(fmt::format("  {}: {}, {} ({})", line->account, line->item, money(line->amount),
+                                          line->note)) +
+                    "\n";
+        }
+    }
+    return text;
+}
+
+void require_closable(const Bill& bill, const Options& options, const Warnings& warnings) {
+    if (!bill.is_over) {
+        throw InputError(
+            fmt::format("{} is not over, so it cannot be closed before {}", bill.period, bill.to));
+    }
+    if (!bill.problems.empty() && !options.has("force")) {
+        throw InputError(
+            fmt::format("{} is not closed, because {}. With --force it is closed as it is, and its "
+                        "statements say so. Jobs "
+                        "that are recorded later are then adjusted, but time with no price is never charged",
+                        bill.period, join(bill.problems, ", and ")));
+    }
+    if (options.has("strict") && !warnings.empty()) {
+        throw SourceError(
+            fmt::format("{} is not closed, because of --strict: {}", bill.period, join(warnings, "; ")));
+    }
+}
+
 ExitCode close_period(Invocation& call) {
     call.allow_only(
         {"close", "period", "force", "dry-run", "json", "strict", "config", "state-dir", "timezone"},
@@ -39,41 +78,39 @@ ExitCode close_period(Invocation& call) {
     if (!call.options.has("period")) {
         throw InputError("--close cannot be undone, so name the period, as in --period 2026-11");
     }
-    Settings& settings = call.settings;
-    settings.sidecar_url.clear();
+    const Settings& settings = call.settings;
     const AsOwner owner(required_state_dir(settings));
     const bool is_dry_run = call.options.has("dry-run");
     const auto directory =
         is_dry_run ? std::nullopt : std::make_optional<BillDirectory>(required_state_dir(settings));
-    Bill bill = ask_for_bill(call);
+    const Time now = current_time();
+    const TimeZone zone = settings.site_zone ? *settings.site_zone : machine_time_zone();
+    const BillRequest request{
+        window_in(call.options, now, zone), zone, {}, settings.bill_issuer, local_cluster_name()};
+    Bill bill;
+    std::vector<NewBasis> bases;
+    // The bill and its basis must come from one reading of the ledger.
+    const auto read = [&](History& history, const UsageContext& context, Warnings& warnings) {
+        bill = find_bill(history, request, context, warnings);
+        if (bill.closed.empty() && !is_dry_run && bill.is_over &&
+            (bill.problems.empty() || call.options.has("force"))) {
+            bases = find_bases(history, bill, context);
+        }
+    };
+    call.warnings =
+        read_history(QueryContext::unrestricted(settings), now, {.with_tariff = true}, read).warnings;
     if (!bill.closed.empty()) {
         return call.confirm(
             fmt::format("{} was closed on {}. Nothing has changed.", bill.period, bill.closed.substr(0, 10)),
             bill_json(bill));
     }
-    if (!bill.is_over) {
-        throw InputError(
-            fmt::format("{} is not over, so it cannot be closed before {}", bill.period, bill.to));
-    }
-    if (!bill.problems.empty() && !call.options.has("force")) {
-        throw InputError(
-            fmt::format("{} is not closed, because {}. With --force it is closed as it is, and what is added "
-                        "later becomes an adjustment",
-                        bill.period, join(bill.problems, ", and ")));
-    }
-    if (call.options.has("strict") && !call.warnings.empty()) {
-        throw SourceError(
-            fmt::format("{} is not closed, because of --strict: {}", bill.period, join(call.warnings, "; ")));
-    }
-    bill.closed =
-        format_iso(std::time(nullptr), settings.site_zone ? *settings.site_zone : machine_time_zone());
+    require_closable(bill, call.options, call.warnings);
+    bill.closed = format_iso(std::time(nullptr), zone);
     if (directory) {
-        directory->add(bill);
+        directory->add(bill, bases);
     }
-    return call.confirm(fmt::format("{} {}: {}, for {}.", is_dry_run ? "Would close" : "Closed", bill.period,
-                                    counted(std::ssize(bill.statements), "statement"),
-                                    trim(format_money(bill.total()) + " " + bill.currency)),
-                        bill_json(bill));
+    return call.print(
+        {[&] { return closing_text(bill, is_dry_run); }, [&] { return bill_json(bill); }, nullptr});
 }
 
 std::string statement_file_name(const Bill& one, std::string_view ending) {

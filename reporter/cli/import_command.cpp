@@ -20,10 +20,8 @@ void check_arguments(const Invocation& call) {
     const Options& flags = call.options;
     const bool has_file = !call.operands.empty();
     const bool has_window = flags.has("since") || flags.has("period");
-    if (has_file ? has_window || flags.has("until") : !has_window) {
-        throw InputError(has_file
-                             ? "a file is imported whole; leave out --since, --until and --period"
-                             : "say what to import: a FILE of sacct's output, or --since TIME to ask sacct");
+    if (!has_file && !has_window) {
+        throw InputError("say what to import: a FILE of sacct's output, or --since TIME to ask sacct");
     }
     if (!has_file && (flags.has("columns") || flags.has("delimiter"))) {
         throw InputError("--columns and --delimiter describe a file; name one, or - for standard input");
@@ -54,9 +52,16 @@ ImportResult import_jobs(Invocation& call) {
     finish_interrupted_work(writer, call.warnings);
 
     const ProgressBar progress(call.style);
-    const ImportOptions options{join(flags.list("cluster"), ""), local_cluster_name(),
+    const auto told = [&](const char* flag, Time time) {
+        return flags.has(flag) || flags.has("period") ? std::optional(std::min(time, now)) : std::nullopt;
+    };
+    const ImportOptions options{join(flags.list("cluster"), ""),
+                                local_cluster_name(),
                                 flags.positive<double>("shards-per-gpu"),
-                                [&](double done) { progress.show("Importing", done); }, call.settings.zone};
+                                [&](double done) { progress.show("Importing", done); },
+                                call.settings.zone,
+                                told("since", window.from),
+                                told("until", window.to)};
     progress.show("Importing", 0);
     ImportResult result;
     if (!call.operands.empty()) {

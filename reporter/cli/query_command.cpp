@@ -8,6 +8,7 @@
 #include <cerrno>
 
 #include "reporter/cli/commands.h"
+#include "reporter/cli/held_answer.h"
 #include "reporter/cli/loop.h"
 #include "reporter/config/auth_sockets.h"
 #include "reporter/config/slurm_files.h"
@@ -51,9 +52,17 @@ Answer ask_sites_sidecar(const Query& query, const QueryContext& caller) {
     return result;
 }
 
+Answer answer_here(const Query& query, QueryContext caller) {
+    HeldAnswer held;
+    caller.write = [&](std::string_view text) { held.add(text); };
+    Answer result = answer(query, caller);
+    held.release();
+    return result;
+}
+
 std::optional<Answer> answer_if_possible(const Query& query, const QueryContext& caller) {
     try {
-        return answer(query, caller);
+        return answer_here(query, caller);
     } catch (const std::runtime_error&) {
         return std::nullopt;
     }
@@ -62,9 +71,8 @@ std::optional<Answer> answer_if_possible(const Query& query, const QueryContext&
 Answer ask(const Query& query, const Settings& settings, const Style& style, const Warnings& warnings = {}) {
     QueryContext caller{settings, {settings, Viewer::self(settings)}, style};
     caller.history_warnings = warnings;
-    caller.write = write_answer;
     if (!is_for_sidecar(query, settings)) {
-        return answer(query, caller);
+        return answer_here(query, caller);
     }
     std::string problem;
     try {
@@ -88,7 +96,7 @@ Answer ask(const Query& query, const Settings& settings, const Style& style, con
                           ". The ledger cannot be read from here, so `gpu-report serve` must be running");
     }
     try {
-        Answer result = answer(query, caller);
+        Answer result = answer_here(query, caller);
         result.notes.push_back(problem + "; answered without it");
         return result;
     } catch (const SourceError& error) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 #include <tuple>
 
 #include "reporter/config/values.h"
@@ -82,7 +83,7 @@ Credit credit_in(const IniEntry& entry, const TimeZone& zone) {
         throw entry.error(fmt::format("cannot read [{}]; write [credit account NAME]", entry.section));
     }
     const auto day = parse_timestamp(entry.key, zone);
-    std::vector<std::string> parts = words_in(entry.value, false);
+    std::vector<std::string> parts = words_in(entry.written_value, false);
     const auto amount =
         parts.size() < 2
             ? std::nullopt
@@ -138,13 +139,12 @@ Budget budget_in(const IniEntry& entry, const TimeZone& zone, const PriceList& p
 }
 
 // Which of two was meant cannot be guessed, and bills depend on it.
-template <typename Item, typename KeyOf>
-void add_once(std::vector<Item>& items, Item item, KeyOf key_of, const IniEntry& entry) {
-    if (std::ranges::any_of(items, [&](const Item& other) { return key_of(other) == key_of(item); })) {
+template <typename Key>
+void require_new(std::set<Key>& keys, Key key, const IniEntry& entry) {
+    if (!keys.insert(std::move(key)).second) {
         throw entry.error(
             fmt::format("[{}] gives {} a second time; keep one", entry.section, quote(entry.key)));
     }
-    items.push_back(std::move(item));
 }
 
 }  // namespace
@@ -157,6 +157,7 @@ bool is_tariff_section(std::string_view section) {
 void apply_tariff_sections(const std::vector<IniEntry>& entries, const TimeZone& zone, PriceList& prices,
                            std::vector<Budget>& budgets) {
     PriceList new_prices;
+    std::set<std::tuple<Resource, std::string, std::string, std::string, Time>> price_keys;
     std::optional<std::vector<std::string>> not_charged;
     for (const IniEntry& entry : entries) {
         if (first_word(entry.section) == "credit") {
@@ -169,10 +170,9 @@ void apply_tariff_sections(const std::vector<IniEntry>& entries, const TimeZone&
                     ? throw entry.error("not_charged is given a second time; list all states on one line")
                     : states_in(entry);
         } else if (entry.key != "currency") {
-            add_once(
-                new_prices.prices, price_in(entry, zone),
-                [](const Price& p) { return std::tie(p.resource, p.type, p.partition, p.qos, p.from); },
-                entry);
+            const Price& price = new_prices.prices.emplace_back(price_in(entry, zone));
+            require_new(price_keys, {price.resource, price.type, price.partition, price.qos, price.from},
+                        entry);
         } else if (new_prices.currency.empty() || new_prices.currency == entry.value) {
             new_prices.currency = entry.value;
         } else {
@@ -188,11 +188,12 @@ void apply_tariff_sections(const std::vector<IniEntry>& entries, const TimeZone&
     prices.not_charged = not_charged.value_or(prices.not_charged);
 
     std::vector<Budget> new_budgets;
+    std::set<std::tuple<Budget::Holder, std::string, std::string, bool>> budget_keys;
     for (const IniEntry& entry : entries) {
         if (first_word(entry.section) == "budget") {
-            add_once(
-                new_budgets, budget_in(entry, zone, prices),
-                [](const Budget& b) { return std::tie(b.holder, b.name, b.period_name, b.is_money); }, entry);
+            const Budget& budget = new_budgets.emplace_back(budget_in(entry, zone, prices));
+            require_new(budget_keys, {budget.holder, budget.name, budget.period_name, budget.is_money},
+                        entry);
         }
     }
     if (!new_budgets.empty()) {

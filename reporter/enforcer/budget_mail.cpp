@@ -23,6 +23,9 @@ void tell_holder(const BudgetUse& budget, int threshold, const Settings& setting
     std::vector<std::string> lines{subject + ".", ""};
     std::ranges::for_each(split(table, "\n"), [&](std::string_view line) { lines.emplace_back(line); });
     lines.emplace_back("COMMITTED is what the running jobs will add if they run to their time limits.");
+    for (const std::string& problem : budget.problems) {
+        lines.push_back("Incomplete: " + problem + ".");
+    }
     if (budget.holder == Budget::Holder::user) {
         send_to_user({budget.name, subject, lines}, settings);
         return;

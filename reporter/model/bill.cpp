@@ -49,7 +49,8 @@ Json statement_json(const Statement& statement, const Bill& bill) {
         lines.add(std::move(item.set("quantity", line.quantity)
                                 .set("rate", line.rate)
                                 .set("amount", money_number(line.amount))
-                                .set("complete", line.is_complete)));
+                                .set("complete", line.is_complete)
+                                .set("parents", line.parents)));
     }
     Json budgets = Json::array();
     for (const BudgetLeft& budget : statement.budgets) {
@@ -59,7 +60,8 @@ Json statement_json(const Statement& statement, const Bill& bill) {
                                   .set("limit", budget.limit)
                                   .set("used", budget.used)
                                   .set("left", budget.left)
-                                  .set("complete", budget.is_complete)));
+                                  .set("complete", budget.is_complete)
+                                  .set("estimate", budget.is_estimate)));
     }
     Json object = Json::object();
     object.set("account", statement.account)
@@ -67,6 +69,8 @@ Json statement_json(const Statement& statement, const Bill& bill) {
         .set("total", money_number(bill.total_of(statement)))
         .set("complete", statement.is_complete())
         .set("has_gap", statement.has_gap)
+        .set("estimate", statement.is_estimate)
+        .set("problems", statement.problems)
         .set("lines", std::move(lines))
         .set("users", shares_json(statement.users, "user"))
         .set("not_charged", shares_json(statement.not_charged, "reason"))
@@ -103,7 +107,9 @@ Statement statement_in(const cJSON* object) {
                         figure(object, "gpu_hours"),
                         figure(object, "measured_gpu_hours"),
                         figure(object, "idle_gpu_hours"),
-                        flag_in(object, "has_gap")};
+                        flag_in(object, "has_gap"),
+                        flag_in(object, "estimate"),
+                        texts_in(object, "problems")};
     for (const cJSON* item : items_in(object, "lines")) {
         BillLine& line = statement.lines.emplace_back();
         for (const auto& [key, member] : k_line_texts) {
@@ -113,11 +119,12 @@ Statement statement_in(const cJSON* object) {
         line.rate = number_in(item, "rate");
         line.amount = cents_in(item, "amount");
         line.is_complete = flag_in(item, "complete");
+        line.parents = texts_in(item, "parents");
     }
     for (const cJSON* item : items_in(object, "budgets")) {
         statement.budgets.push_back({std::string(text_in(item, "period")), std::string(text_in(item, "unit")),
                                      figure(item, "limit"), figure(item, "used"), figure(item, "left"),
-                                     flag_in(item, "complete")});
+                                     flag_in(item, "complete"), flag_in(item, "estimate")});
     }
     return statement;
 }
@@ -140,16 +147,19 @@ std::optional<Cents> Bill::total_of(const Statement& statement) const {
 
 std::vector<const BillLine*> Bill::distinct_lines() const {
     std::vector<const BillLine*> lines;
-    std::set<std::pair<std::string_view, std::string_view>> taken;
+    const auto key_of = [](const BillLine& line) {
+        return std::tie(line.account, line.cluster, line.parents);
+    };
+    std::set<decltype(key_of({}))> taken;
     for (const Statement& statement : statements) {
         const size_t first = lines.size();
         for (const BillLine& line : statement.lines) {
-            if (!taken.contains({line.account, line.cluster})) {
+            if (!taken.contains(key_of(line))) {
                 lines.push_back(&line);
             }
         }
         for (size_t i = first; i < lines.size(); ++i) {
-            taken.emplace(lines[i]->account, lines[i]->cluster);
+            taken.insert(key_of(*lines[i]));
         }
     }
     return lines;

@@ -24,7 +24,8 @@ struct BillLine {
     std::optional<double> rate;
     std::optional<Cents> amount;
     bool is_complete = true;
-    std::string adjusts = {};  // the closed period that it corrects
+    std::string adjusts = {};               // the closed period that it corrects
+    std::vector<std::string> parents = {};  // of the account at the time, from the top
 };
 
 // Of a user, or of what was not charged for one reason.
@@ -42,6 +43,7 @@ struct BudgetLeft {
     double used = 0;
     double left = 0;
     bool is_complete = true;
+    bool is_estimate = false;
 };
 
 struct Statement {
@@ -55,11 +57,13 @@ struct Statement {
     double measured_gpu_hours = 0;
     double idle_gpu_hours = 0;
     bool has_gap = false;
+    bool is_estimate = false;
+    std::vector<std::string> problems = {};  // those of the bill that concern it
 
     // Of the lines that have an amount.
     Cents sum() const;
     bool is_priced() const;
-    bool is_complete() const { return is_priced() && !has_gap; }
+    bool is_complete() const { return is_priced() && !has_gap && !is_estimate; }
 };
 
 struct Bill {
@@ -75,7 +79,7 @@ struct Bill {
     std::string issuer;
     std::string closed;  // the time, or empty for a draft
     bool is_over = false;
-    std::vector<std::string> problems;  // why it is incomplete
+    std::vector<std::string> problems;  // why it is not closed without --force
     std::vector<Statement> statements;
 
     // Unknown while some time has no price. Closing fixes it at what has one.

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "reporter/model/coverage.h"
 #include "reporter/model/site.h"
 #include "reporter/model/usage_row.h"
 #include "spank/base/text.h"
@@ -23,7 +24,7 @@ struct RowSelection {
     // between the same two may then come as summed rows.
     std::vector<Time> sums_between = {};
 
-    // For the shortest scan, after which the dictionary, the first start and the gaps are known.
+    // For the shortest scan, after which the dictionary and the first start are known.
     static RowSelection nothing() { return {{0, 0}, nullptr}; }
 };
 
@@ -31,16 +32,6 @@ struct RowSelection {
 using RowSink = std::function<void(const RowBatch&)>;
 
 using RunSink = std::function<void(std::vector<Run>& runs_with_one_id)>;
-
-// A time of which the ledger once held more records than it does now.
-struct Gap {
-    std::string cluster;  // empty for the time that was pruned, which all clusters lack
-    Window during;
-    std::string cause;  // with the fix
-
-    bool is_pruned() const { return cluster.empty(); }
-    bool concerns(std::string_view name) const { return is_pruned() || equals_ignoring_case(cluster, name); }
-};
 
 // What has run, as reports see it.
 class History {
@@ -57,8 +48,12 @@ public:
     // The start of the earliest run. Known after a scan.
     virtual std::optional<Time> first_start() const = 0;
 
-    // Known after a scan. The time that was pruned comes first.
+    // Of all time. Each cluster has one from 0 to when its recording began, even if that is no time at all.
     virtual std::vector<Gap> gaps() const = 0;
+    Coverage coverage(Window window, const std::vector<std::string>& clusters,
+                      const OpenRunLimits& open_runs) const {
+        return Coverage::of(window, gaps(), clusters, open_runs);
+    }
 
     // The ids must ascend. Ask for many at once, because each call goes to the shared directory.
     virtual void read_runs(std::span<const JobId> ids, const RunSink& sink) = 0;

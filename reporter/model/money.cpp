@@ -71,7 +71,10 @@ Cents amount_for(double quantity, int64_t unit, double rate) {
     return static_cast<Cents>(numerator / denominator + (rest >= denominator - rest ? 1 : 0));
 }
 
-std::vector<Cents> apportion(Cents amount, std::span<const double> weights) {
+std::vector<Cents> apportion(Cents amount, std::span<const double> quantities) {
+    std::vector<double> weights;
+    std::ranges::transform(quantities, std::back_inserter(weights),
+                           [](double quantity) { return std::round(quantity * 1000); });
     const double all = std::accumulate(weights.begin(), weights.end(), 0.0);
     std::vector<Cents> parts;
     double so_far = 0;

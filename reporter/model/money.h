@@ -27,7 +27,8 @@ inline std::optional<double> money_number(std::optional<Cents> amount) {
 // the decimal that was written, and the quantity to a thousandth. Throws InputError if it is absurdly large.
 Cents amount_for(double quantity, int64_t unit, double rate);
 
-// Splits the amount in proportion to the weights, so that the parts add up to it.
-std::vector<Cents> apportion(Cents amount, std::span<const double> weights);
+// Splits the amount in proportion to the quantities, which count to a thousandth, so that the parts add up to
+// it.
+std::vector<Cents> apportion(Cents amount, std::span<const double> quantities);
 
 }  // namespace gpu_report

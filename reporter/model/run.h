@@ -107,6 +107,7 @@ struct Run {
     std::optional<Time> eligible;
     std::optional<Seconds> time_limit;
     bool launch_failed = false;
+    bool state_is_inferred = false;  // it ran again, and nothing tells what ended it
 
     // From when it became eligible, or was submitted if only that is known.
     std::optional<Seconds> wait() const {

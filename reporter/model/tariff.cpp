@@ -7,6 +7,28 @@
 
 namespace gpu_report {
 
+bool PriceList::has_currency(std::string_view name) const {
+    return name.empty() || currency.empty() || equals_ignoring_case(name, currency);
+}
+
+const PriceList& PriceList::in_force_at(Time time) const {
+    const auto kept =
+        std::ranges::upper_bound(closed, time, {}, [](const PriceList& list) { return list.period.to; });
+    return kept != closed.end() && kept->period.from <= time ? *kept : *this;
+}
+
+std::vector<Credit> PriceList::credits_in(Window window) const {
+    std::vector<Credit> found;
+    const auto take_from = [&](const PriceList& list) {
+        std::ranges::copy_if(list.credits, std::back_inserter(found), [&](const Credit& credit) {
+            return window.overlaps(credit.day, credit.day) && &in_force_at(credit.day) == &list;
+        });
+    };
+    std::ranges::for_each(closed, take_from);
+    take_from(*this);
+    return found;
+}
+
 const Price* PriceList::price_at(Time time, Resource resource, std::string_view type,
                                  std::string_view partition, std::string_view qos) const {
     const auto rank = [](const Price& price) {
@@ -30,6 +52,12 @@ std::vector<Time> PriceList::changes() const {
     std::vector<Time> times{0};
     for (const Price& price : prices) {
         times.push_back(price.from);
+    }
+    for (const PriceList& list : closed) {
+        times.insert(times.end(), {list.period.from, list.period.to});
+        for (const Price& price : list.prices) {
+            times.push_back(std::clamp(price.from, list.period.from, list.period.to));
+        }
     }
     std::ranges::sort(times);
     times.erase(std::unique(times.begin(), times.end()), times.end());

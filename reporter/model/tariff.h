@@ -1,6 +1,7 @@
 // What jobs cost, and how much may be used.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <optional>
@@ -38,7 +39,16 @@ struct PriceList {
     std::vector<Price> prices;
     std::vector<std::string> not_charged = {};  // states of jobs
     std::vector<Credit> credits = {};
+    // Each closed period keeps the list that it was billed by, in order of time.
+    std::vector<PriceList> closed = {};
+    // Of such a list.
+    Window period = {};
+    std::string bill_file = {};
 
+    // One with no name is taken for any.
+    bool has_currency(std::string_view name) const;
+    const PriceList& in_force_at(Time time) const;
+    std::vector<Credit> credits_in(Window window) const;
     // The most specific price in force: by QOS, then by partition, then by type, then the newest. May be
     // null.
     const Price* price_at(Time time, Resource resource, std::string_view type, std::string_view partition,
@@ -62,6 +72,11 @@ struct Budget {
     bool is_money = false;   // else the limit is in GPU-hours
 };
 
+// What new jobs can still use, of a budget or of one of Slurm's limits.
+inline double left_of(double limit, double used, double committed) {
+    return std::max(limit - used - committed, 0.0);
+}
+
 // How much of a budget has been used at some time.
 struct BudgetUse {
     Budget::Holder holder = Budget::Holder::account;
@@ -73,7 +88,9 @@ struct BudgetUse {
     TimeZone zone = {};  // in which its days are told
     double used = 0;
     bool is_lower_bound = false;
-    double committed = 0;  // what running jobs will add, if they run to their time limits
+    bool is_estimate = false;
+    std::vector<std::string> problems = {};  // why it is one of those
+    double committed = 0;                    // what running jobs will add, if they run to their time limits
     bool is_used_up = false;
     // The day on which it ran out, or will. Absent if it lasts the period.
     std::optional<Time> runs_out = {};
@@ -81,7 +98,11 @@ struct BudgetUse {
 
     bool is_money() const { return !currency.empty(); }
     std::string unit() const { return is_money() ? currency : "GPU-hours"; }
-    double left() const { return is_money() ? std::round((limit - used) * 100) / 100 : limit - used; }
+    bool is_complete() const { return !is_lower_bound && !is_estimate; }
+    double left() const {
+        const double rest = left_of(limit, used, committed);
+        return is_money() ? std::round(rest * 100) / 100 : rest;
+    }
     // Such as 2026-12-01; empty if it lasts.
     std::string last_day() const { return runs_out ? name_of(CalendarUnit::day, *runs_out, zone) : ""; }
     std::optional<double> share() const { return limit > 0 ? std::optional(used / limit) : std::nullopt; }

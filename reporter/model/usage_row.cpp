@@ -205,7 +205,8 @@ void append_rows(const std::vector<Run>& runs, Dictionary& dictionary, RowTable&
         for (; first != last; ++first) {
             const JobInfo& job = first->job;
             row.flags = static_cast<uint16_t>((row.flags & UsageRow::of_gpu_job) |
-                                              (first->launch_failed ? UsageRow::launch_failed : 0));
+                                              (first->launch_failed ? UsageRow::launch_failed : 0) |
+                                              (first->state_is_inferred ? UsageRow::state_inferred : 0));
             Labels labels{dictionary.add(job.cluster),   dictionary.add(job.user),
                           dictionary.add(job.group),     dictionary.add(job.account),
                           dictionary.add(job.partition), dictionary.add(job.qos),

@@ -88,6 +88,7 @@ struct UsageRow {
         // their memory is in MiB-seconds, `index_bits` is their number, and `job` is one of them.
         summed = 512,
         launch_failed = 1024,
+        state_inferred = 2048,
     };
 
     uint32_t start = 0;

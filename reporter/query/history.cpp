@@ -8,7 +8,9 @@
 #include "reporter/ledger/store/bill_files.h"
 #include "reporter/ledger/store/demand_files.h"
 #include "reporter/ledger/store/ledger.h"
+#include "reporter/ledger/store/record_digests.h"
 #include "reporter/ledger/store/sync_files.h"
+#include "reporter/query/closed_bills.h"
 #include "reporter/query/scoped_history.h"
 #include "reporter/reports/names.h"
 #include "reporter/reports/totals/tariff_names.h"
@@ -51,6 +53,11 @@ Tariff tariff_for(Ledger& ledger, const Settings& settings, const AccessScope& s
     const auto of_slurm = [&](KnownNames& names) { add_slurm_names(required_state_dir(settings), names); };
     UnknownNames unknown =
         match_names(tariff.prices, tariff.budgets, name_sources(ledger, tariff.budgets, of_slurm));
+    if (!tariff.prices.prices.empty()) {
+        tariff.prices.closed = read_closed_prices(required_state_dir(settings));
+        std::erase_if(tariff.prices.closed,
+                      [&](const PriceList& list) { return !settings.prices.has_currency(list.currency); });
+    }
     std::ranges::move(unknown.of_prices, std::back_inserter(warnings));
     if (!scope.user) {
         std::ranges::move(unknown.of_budgets, std::back_inserter(warnings));
@@ -63,18 +70,7 @@ Tariff tariff_for(Ledger& ledger, const Settings& settings, const AccessScope& s
     return tariff;
 }
 
-std::vector<Bill> closed_bills_for(Ledger& ledger, const Settings& settings, const AccessScope& scope) {
-    std::vector<Bill> bills = read_closed_bills(required_state_dir(settings));
-    for (Bill& bill : bills) {
-        std::erase_if(bill.statements, [&](const Statement& statement) {
-            return !scope.has_all_of_account(ledger.site(), statement.account);
-        });
-    }
-    return bills;
-}
-
 void add_live_measures(const HistoryNeeds& needs, Ledger& ledger) {
-    constexpr size_t k_few_nodes = 32;
     if (needs.running_figures == HistoryNeeds::Freshness::none) {
         return;
     }
@@ -84,9 +80,8 @@ void add_live_measures(const HistoryNeeds& needs, Ledger& ledger) {
             return std::ranges::count(users, user) > 0;
         };
     }
-    ledger.add_live_measures(
-        selection, {needs.jobs.begin(), needs.jobs.end()},
-        needs.running_figures == HistoryNeeds::Freshness::needed ? SIZE_MAX : k_few_nodes);
+    ledger.add_live_measures(selection, {needs.jobs.begin(), needs.jobs.end()},
+                             needs.running_figures == HistoryNeeds::Freshness::in_totals);
 }
 
 // The ledger's files are named after nodes.
@@ -170,23 +165,32 @@ Answer read_history(const QueryContext& caller, Time now, const HistoryNeeds& ne
             std::optional<ScopedHistory> part;
             History& history =
                 scope.is_everything() ? static_cast<History&>(ledger) : part.emplace(ledger, scope);
-            const UsageContext context{{now, settings.max_open_run},
-                                       caller.zone,
-                                       tariff.prices,
-                                       tariff.budgets,
-                                       [&]() -> const Site& { return history.site(); },
-                                       groups_of,
-                                       scope,
-                                       caller.max_items,
-                                       [&](const std::string& cluster, Window window) {
-                                           return read_demand_samples(required_state_dir(settings), cluster,
-                                                                      window);
-                                       },
-                                       [&](Warnings& warnings) {
-                                           return read_fault_history(required_state_dir(settings), warnings);
-                                       },
-                                       settings.co2_kg_per_kwh,
-                                       [&] { return closed_bills_for(ledger, settings, scope); }};
+            ClosedBills closed(ledger, settings, scope);
+            UsageContext context{{now, settings.max_open_run},
+                                 caller.zone,
+                                 tariff.prices,
+                                 tariff.budgets,
+                                 [&]() -> const Site& { return history.site(); },
+                                 groups_of,
+                                 scope,
+                                 caller.max_items,
+                                 [&](const std::string& cluster, Window window) {
+                                     return read_demand_samples(required_state_dir(settings), cluster,
+                                                                window);
+                                 },
+                                 [&](Warnings& warnings) {
+                                     return read_fault_history(required_state_dir(settings), warnings);
+                                 },
+                                 settings.co2_kg_per_kwh,
+                                 [&] { return closed.bills(); }};
+            context.adjustments = [&](Warnings& warnings) -> const Adjustments& {
+                return closed.adjustments(context, warnings);
+            };
+            if (!scope.user) {
+                context.record_digests = [&](std::vector<JobId> ids) {
+                    return read_record_digests(ledger, std::move(ids));
+                };
+            }
             caller.policy.check(needs, context, found.warnings);
             reader(history, context, found.warnings);
             warn_of_damage(ledger, scope, found.warnings);

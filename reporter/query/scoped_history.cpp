@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
 #include <utility>
 
@@ -91,6 +92,31 @@ void ScopedHistory::read_runs(std::span<const JobId> ids, const RunSink& sink) {
         }
         sink(runs);
     });
+}
+
+// A coordinator sees the accounts that are below theirs today, and reports count those that were at the time.
+std::vector<Gap> ScopedHistory::gaps() const {
+    std::vector<Gap> found = m_whole.gaps();
+    if (m_scope.accounts.empty() || m_whole.site().moves().empty()) {
+        return found;
+    }
+    const Site& site = m_whole.site();
+    std::map<std::string, Time> hidden_until;
+    for (const Record& record : site.account_history()) {
+        const auto was_led = [&](Time time) {
+            return std::ranges::any_of(m_scope.accounts, [&](const std::string& led) {
+                return site.is_within(record.job.cluster, record.job.account, led, time);
+            });
+        };
+        if (was_led(record.time - 1) && !was_led(k_max_time)) {
+            Time& until = hidden_until[record.job.cluster];
+            until = std::max(until, record.time);
+        }
+    }
+    for (const auto& [cluster, until] : hidden_until) {
+        found.push_back({Gap::Kind::hidden, cluster, {0, until}});
+    }
+    return found;
 }
 
 const Site& ScopedHistory::site() {

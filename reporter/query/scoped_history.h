@@ -16,7 +16,7 @@ public:
     void scan(const RowSelection& selection, const RowSink& sink) override;
     const Dictionary& dictionary() const override { return m_dictionary; }
     std::optional<Time> first_start() const override { return m_whole.first_start(); }
-    std::vector<Gap> gaps() const override { return m_whole.gaps(); }
+    std::vector<Gap> gaps() const override;
     void read_runs(std::span<const JobId> ids, const RunSink& sink) override;
     const Site& site() override;
     // These only narrow a search, and read_runs() then gives only what is in the scope.

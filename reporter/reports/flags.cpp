@@ -93,10 +93,6 @@ Window window_in(const Options& options, Time now, const TimeZone& zone) {
     return {from, to};
 }
 
-bool names_start(const Options& options) {
-    return options.has("since") || options.has("period");
-}
-
 std::string until_note(const Options& options, Time now, const TimeZone& zone) {
     const std::string text(trim(options.text("until").value_or("")));
     const auto until = text.find(':') == std::string::npos && !parse_duration(text)

@@ -23,8 +23,6 @@ Format format_in(const Options& options);
 // From --since, --until and --period.
 Window window_in(const Options& options, Time now, const TimeZone& zone);
 
-// Whether the caller chose where the window begins.
-bool names_start(const Options& options);
 // A sentence, if --until is a day or a month, of which people expect that it counts.
 std::string until_note(const Options& options, Time now, const TimeZone& zone);
 std::optional<Time> time_in(const Options& options, std::string_view flag, Time now, const TimeZone& zone);

@@ -23,8 +23,8 @@ struct HistoryNeeds {
     bool with_tariff = false;
     bool is_total = true;  // else it is of named things, and nobody can take it for a sum
     bool is_of_whole_cluster = false;
-    // The figures of running jobs are in a file for each node, which can be many to read.
-    enum class Freshness { none, if_cheap, needed } running_figures = Freshness::none;
+    // The figures of running jobs are in a file for each node. Sync gathers those for totals.
+    enum class Freshness { none, in_totals, needed } running_figures = Freshness::none;
     std::vector<JobId> jobs = {};  // if it is of these alone, with their members
 };
 

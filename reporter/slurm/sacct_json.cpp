@@ -51,6 +51,8 @@ std::string allocation_in(const cJSON* job) {
         if (type == "cpu" || type == "gres") {
             parts.push_back(fmt::format("{}{}{}={:.0f}", type, type == "gres" ? "/" : "",
                                         text_in(tres, "name"), number_in(tres, "count").value_or(-1)));
+        } else if (const auto mib = slurm_number(tres, "count"); type == "mem" && mib) {
+            parts.push_back(fmt::format("mem={}M", *mib));
         }
     }
     return join(parts, ",");

@@ -84,7 +84,7 @@ SacctLayout::SacctLayout(std::vector<std::string> names, std::string delimiter, 
         throw InputError(
             fmt::format("{}: there is no column {}. Save the jobs with `sacct -a -X -D -P -S DATE -o "
                         "JobID,JobIDRaw,User,Account,Partition,QOS,State,Start,End,ElapsedRaw,Suspended,"
-                        "NodeList,AllocTRES,JobName`",
+                        "NodeList,AllocTRES`",
                         place, join(missing, " and no column ")));
     }
 }

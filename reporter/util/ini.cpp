@@ -16,13 +16,13 @@ bool looks_like_setting(std::string_view text) {
     return equals != std::string_view::npos && split_words(text.substr(0, equals)).size() == 1;
 }
 
-std::string without_comment(std::string_view value) {
+std::string without_comment(std::string_view value, bool is_free_text = false) {
     const char mark = value.empty() ? ' ' : value[0];
     const size_t close = mark == '"' || mark == '\'' ? value.find(mark, 1) : std::string_view::npos;
     if (close != std::string_view::npos && without_comment(value.substr(close + 1)).empty()) {
         return std::string(value.substr(1, close - 1));
     }
-    for (size_t i = 1; i < value.size(); ++i) {
+    for (size_t i = 1; i < value.size() && !is_free_text; ++i) {
         if ((value[i] == '#' || value[i] == ';') && (value[i - 1] == ' ' || value[i - 1] == '\t')) {
             return std::string(trim(value.substr(0, i)));
         }
@@ -52,11 +52,13 @@ std::vector<IniEntry> read_ini_lines(std::string_view text, const std::string& p
         } else if (indent > key_indent && !looks_like_setting(line)) {
             std::string& value = entries.back().value;
             value += (value.empty() ? "" : "\n") + without_comment(line);
+            entries.back().written_value += "\n" + without_comment(line, true);
         } else if (line[0] != '[' && sign != k_none) {
             key_indent = indent;
             entries.push_back({section, to_lower(trim(line.substr(0, sign))),
                                without_comment(trim(line.substr(sign + 1))),
-                               fmt::format("{}:{}", path, number), std::string(trim(line.substr(0, sign)))});
+                               fmt::format("{}:{}", path, number), std::string(trim(line.substr(0, sign))),
+                               without_comment(trim(line.substr(sign + 1)), true)});
         } else {
             throw InputError(fmt::format("{}:{}: cannot read {}; write [section] or key = value", path,
                                          number, quote(line)));

@@ -14,6 +14,7 @@ struct IniEntry {
     std::string value;    // indented lines that continue it are joined with line breaks
     std::string place;    // "FILE:LINE"
     std::string written_key = {};
+    std::string written_value = {};  // for free text, in which # and ; begin no comment
 
     // An error that says where the entry is.
     InputError error(std::string_view complaint) const;

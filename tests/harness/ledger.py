@@ -18,6 +18,22 @@ class Ledger:
         self.month = self.month.parent / name
         self.month.mkdir(exist_ok=True)
 
+    def begin_recording(self, when="2001-01-01T00:00Z", cluster="test"):
+        """As a node's plugin shows it. Otherwise recording began with the first job."""
+        self.write("first", kind="devices", node="first", gpus=[], time=epoch(when), cluster=cluster)
+
+    def synced(self, since, until, cluster="test"):
+        """As if sync had read Slurm between these epoch seconds."""
+        (self.dir / "sync").mkdir(exist_ok=True)
+        read = {"read": [{"from": since, "to": until, "import": 0}]}
+        (self.dir / f"sync/{cluster}.read.json").write_text(json.dumps(read))
+
+    def set_parents(self, when=1, **parents):
+        for account, parent in parents.items():
+            self.write(
+                "sync", kind="account", source="sacct", account=account, parent_account=parent, time=when
+            )
+
     def write(self, writer, **record):
         with open(self.month / f"{writer}.jsonl", "a") as file:
             file.write("\n" + json.dumps({"v": 1, "cluster": "test", "source": "plugin", **record}) + "\n")

@@ -30,11 +30,6 @@ def lines_of(statement):
     return [(line["item"], line["quantity"], line["rate"], line["amount"]) for line in statement["lines"]]
 
 
-def set_parents(ledger, when=1, **parents):
-    for account, parent in parents.items():
-        ledger.write("sync", kind="account", account=account, parent_account=parent, time=when)
-
-
 @pytest.fixture(params=["indexed", "unindexed"])
 def settle(ledger, request):
     return lambda: request.param == "unindexed" or ledger.report.run("sync", "--index-only")
@@ -77,7 +72,7 @@ def test_a_statement_prices_all_three_with_dates_exemptions_and_credits(ledger, 
         ("EUR", Decimal("397.26")),
     ]
     assert (vision["total"], vision["idle_gpu_hours"]) == (Decimal("102.74"), 5)
-    assert ledger.report.json(*NOVEMBER, "--all-jobs")["total"]["cost"] == pytest.approx(113.242)
+    assert ledger.report.json(*NOVEMBER, "--all-jobs")["total"]["cost"] == 113.24
     text = ledger.report.text("bill", *NOVEMBER)
     assert all(
         part in text for part in ("from 2025-11-15", "102.74", "397.26", "5.00 GPU-hours were idle", "Draft")
@@ -130,7 +125,7 @@ def test_a_run_that_slurm_never_knew_was_a_failed_launch(ledger):
 
 @pytest.fixture
 def tree(ledger):
-    set_parents(ledger, science="root", vision="science", speech="science", art="root")
+    ledger.set_parents(science="root", vision="science", speech="science", art="root")
     for job, account in enumerate(["vision", "speech", "science", "art"], 1):
         ledger.job(job, "2025-11-01T00:00Z", job, (job,), account=account)
     ledger.configure(PRICES)
@@ -154,26 +149,19 @@ def test_a_closed_period_never_changes_and_each_difference_is_billed_once(tree):
     assert totals(tree, *DECEMBER) == {}
 
     tree.job(9, "2025-11-20T00:00Z", 2, account="vision")
-    set_parents(tree, 2, vision="art")
+    tree.set_parents(2, vision="art")
     tree.configure("[general]\ntimezone = Asia/Tokyo\n" + PRICES.replace("2.50", "2"))
     assert [tree.report.text("bill", *NOVEMBER, *form) for form in forms] == before
     assert "Nothing has changed" in tree.report.text("bill", *NOVEMBER, "--close")
-    assert totals(tree, *DECEMBER) == {"art": 1.5, "science": -2.5, "speech": -1, "vision": 3.5}
+    assert totals(tree, *DECEMBER) == {"science": 5, "vision": 5}
     assert totals(tree, *JANUARY) == {}
     assert tree.report.json("bill", *DECEMBER)["from"] == "2025-12-01T09:00:00+09:00"
 
     tree.report.run("bill", *DECEMBER, "--close")
     assert totals(tree, *JANUARY) == {}
     tree.job(10, "2025-11-21T00:00Z", 1, account="speech")
-    assert lines_of(statements(tree, *JANUARY)["speech"]) == [("adjustment of 2025-11", 1, 2, 2)]
+    assert lines_of(statements(tree, *JANUARY)["speech"]) == [("adjustment of 2025-11", 1, 2.5, 2.5)]
     assert "overlaps the closed period 2025-11" in tree.report.error("bill", "--period", "2025-Q4")
-
-
-def test_nothing_is_paid_back_for_prices_that_have_gone(tree):
-    tree.report.run("bill", *NOVEMBER, "--close")
-    tree.configure(PRICES.replace("[prices]", "[prices from 2025-12-01]"))
-    answer = tree.report.json("bill", *DECEMBER)
-    assert answer["statements"] == [] and "nothing is paid back" in answer["warnings"][0]
 
 
 def test_a_damaged_closed_bill_is_refused(tree):
@@ -197,7 +185,7 @@ def test_unpriced_time_is_unknown_and_is_closed_only_by_force(tree, prices, caus
     tree.report.run("bill", *NOVEMBER, "--close", "--force")
     closed = statements(tree, *NOVEMBER)["art"]
     tree.configure(PRICES)
-    assert not closed["complete"] and closed["total"] + totals(tree, *DECEMBER).get("art", 0) == 10
+    assert not closed["complete"] and cause in closed["problems"][0] and totals(tree, *DECEMBER) == {}
 
 
 def test_a_gap_and_a_period_that_is_not_over_are_not_closed(ledger):
@@ -208,7 +196,7 @@ def test_a_gap_and_a_period_that_is_not_over_are_not_closed(ledger):
     ledger.report.run("sync", "--index-only")
     shutil.rmtree(ledger.month.parent / "2025-11")
     ledger.report.run("sync", "--index-only")
-    assert "gap" in ledger.report.error("bill", *NOVEMBER, "--close")
+    assert "are missing" in ledger.report.error("bill", *NOVEMBER, "--close")
     assert "not over" in ledger.report.error("bill", "--period", "this-month", "--close", "--force")
     assert "name the period" in ledger.report.error("bill", "--close")
 
@@ -237,6 +225,7 @@ def test_files_and_mail_for_each_account_keep_text_as_text(tree, tmp_path):
 
 def test_a_forecast_counts_what_running_jobs_are_committed_to(ledger):
     now = int(time.time())
+    ledger.begin_recording()
     ledger.job(1, now - 3600, None, (0, 1), account="vision", slurm={"time_limit": 10 * 3600, "seen": now})
     ledger.job(2, now - 7200, 1, (2,), account="vision", qos="spare")
     period = f"2001..{time.gmtime().tm_year + 1}"
@@ -246,7 +235,7 @@ def test_a_forecast_counts_what_running_jobs_are_committed_to(ledger):
     hours, money = ledger.report.json("--budgets", "-A", "vision")["budgets"]
     assert (round(hours["used"], 1), round(hours["committed"], 1), round(money["committed"])) == (2, 18, 45)
     assert hours["runs_out"] in (time.strftime("%F", time.gmtime(now + later)) for later in (4200, 4400))
-    assert money["outlook"] == "lasts"
+    assert (hours["left"], round(money["left"])) == (0, 50)
 
 
 @pytest.mark.parametrize(

@@ -88,14 +88,32 @@ MonthFiles month_files_from(std::string_view bytes) {
     return map_from<FileProgress>(bytes);
 }
 
-void MonthContents::add(const Record& record) {
-    ++records;
+void WriterTally::add(const WriterTally& more) {
+    *this = {records + more.records, known_records + more.known_records, std::max(latest, more.latest),
+             std::min(from, more.from)};
+}
+
+void MonthContents::add(const Record& record, bool is_imported) {
+    MonthContents one{1};
     if (is_about_a_job(record.kind)) {
         const bool is_backdated = record.source == RecordSource::file || record.source == RecordSource::queue;
-        const Time start = earliest_time_in(record);
-        const Time end = latest_time_in(record);
-        add({0, start, end, is_backdated ? start : end});
+        one.from = earliest_time_in(record);
+        one.to = latest_time_in(record);
+        one.first_due = is_backdated ? one.from : one.to;
+        one.imported =
+            is_imported || record.source == RecordSource::file ? Window{one.from, one.to} : one.imported;
     }
+    if (record.source == RecordSource::queue) {
+        // A queue lists all that it ever ran.
+        one.watched_from = 0;
+    } else if (!is_imported &&
+               (record.source == RecordSource::plugin || record.source == RecordSource::controller)) {
+        // Sync dates the start that it finds for a running job back.
+        const bool is_backdated =
+            record.source == RecordSource::controller && record.kind == RecordKind::start;
+        one.watched_from = is_backdated ? k_max_time : record.start.value_or(record.time);
+    }
+    add(one);
 }
 
 void MonthContents::add(const MonthContents& other) {
@@ -103,6 +121,8 @@ void MonthContents::add(const MonthContents& other) {
     from = std::min(from, other.from);
     to = std::max(to, other.to);
     first_due = std::min(first_due, other.first_due);
+    watched_from = std::min(watched_from, other.watched_from);
+    imported = {std::min(imported.from, other.imported.from), std::max(imported.to, other.imported.to)};
 }
 
 void Damage::add(const Damage& other) {

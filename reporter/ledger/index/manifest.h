@@ -9,6 +9,17 @@
 
 namespace gpu_report {
 
+// What one writer has put into one month. Its later records cannot make up for lost ones.
+struct WriterTally {
+    uint64_t records = 0;
+    uint64_t known_records = 0;  // those that are no later than the latest that the log of months has
+    Time latest = 0;
+    Time from = k_max_time;  // of its jobs
+
+    void add(const WriterTally& more);
+    bool operator==(const WriterTally&) const = default;
+};
+
 // How far one ledger file has been read, and how to tell that it has only grown since.
 struct FileProgress {
     uint64_t consumed = 0;  // of its text
@@ -22,6 +33,7 @@ struct FileProgress {
     int64_t changed_ns = 0;
     uint32_t is_damaged = 0;  // it could not be decompressed to its end
     uint32_t is_masked = 0;   // it has records that the index holds without their owner
+    WriterTally tally;
 
     bool operator==(const FileProgress&) const = default;
 };
@@ -40,7 +52,10 @@ struct MonthContents {
     // The earliest time at which one of them was due to be written. A job's end is due later than its start.
     Time first_due = k_max_time;
 
-    void add(const Record& record);
+    Time watched_from = k_max_time;  // the first sign of the plugin or of sync
+    Window imported{k_max_time, 0};  // the time of the jobs that imports added
+
+    void add(const Record& record, bool is_imported);
     void add(const MonthContents& other);
 };
 

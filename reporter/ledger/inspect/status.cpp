@@ -139,12 +139,11 @@ LedgerStatus read_status(Ledger& ledger, const std::string& state_dir) {
     count_jobs(ledger, status);
     find_quiet_nodes(ledger, status);
     count_files(ledger, state_dir, status);
-    for (Gap& gap : ledger.gaps()) {
-        if (gap.is_pruned()) {
-            status.pruned_before = gap.during.to;
-        } else {
-            cluster_of(gap.cluster, status).gaps.push_back(std::move(gap));
-        }
+    if (const Time before = ledger.manifest().head.pruned_before; before > 0) {
+        status.pruned_before = before;
+    }
+    for (Gap& gap : ledger.lost_times()) {
+        cluster_of(gap.cluster, status).gaps.push_back(std::move(gap));
     }
     status.indexed_at = ledger.indexed_at() != 0 ? std::optional(ledger.indexed_at()) : std::nullopt;
     return status;

@@ -33,7 +33,17 @@ uint64_t digest_of(const std::vector<Record>& records) {
 
 uint64_t digest_of(const RowBatch& rows, const Dictionary& dictionary) {
     uint64_t sum = 0;
+    // The index also has what the samplers have not yet delivered of a running job.
+    std::set<JobId> running;
+    for (const UsageRow& row : rows) {
+        if (is_open(row.ending())) {
+            running.insert(row.job);
+        }
+    }
     for (UsageRow row : rows) {
+        if (row.has(UsageRow::measure) && running.contains(row.job)) {
+            continue;
+        }
         const Labels& labels = dictionary.labels().at(row.labels);
         uint64_t checksum = 0;
         for (const NameId name : {labels.cluster, labels.user, labels.group, labels.account, labels.partition,
@@ -118,11 +128,7 @@ Verification verify_once(const std::string& state_dir) {
     files.add_warnings(result.problems);
     // A line that is being written is no fault.
     result.problems.resize(result.problems.size() - (files.files().unfinished().empty() ? 0 : 1));
-    for (const Gap& gap : files.gaps()) {
-        if (!gap.is_pruned()) {
-            result.problems.push_back(gap.cause);
-        }
-    }
+    std::ranges::transform(files.lost_times(), std::back_inserter(result.problems), &Gap::cause);
     std::string problem;
     try {
         Ledger indexed(state_dir, true, options);

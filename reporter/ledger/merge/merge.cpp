@@ -60,6 +60,7 @@ void merge_job(std::vector<const Record*> records, std::vector<Run>& runs) {
         run.continues_job = i > 0 && is_requeue(runs.back(), run);
         if (run.continues_job) {
             Run& before = runs.back();
+            before.state_is_inferred = before.state.empty();
             before.state = before.state.empty() ? "REQUEUED" : before.state;
             // Slurm keeps no record of a launch that failed at once.
             before.launch_failed =

@@ -12,6 +12,9 @@ namespace gpu_report {
 constexpr std::string_view k_plain_suffix = ".jsonl";
 constexpr std::string_view k_sealed_suffix = ".sealed.jsonl.zst";
 
+// Imports write to files whose names begin so.
+constexpr std::string_view k_import_prefix = "import@";
+
 inline bool is_sealed(std::string_view name) {
     return name.ends_with(k_sealed_suffix);
 }
@@ -23,6 +26,13 @@ inline bool is_ledger_file(std::string_view name) {
 // `gpu-report ledger` names the files that it moves or makes so. No writer's name holds a plus sign.
 inline bool is_replacement(std::string_view name) {
     return name.find('+') != std::string_view::npos;
+}
+
+// "gpu01" of gpu01.jsonl, and of the names that `gpu-report ledger` gives it.
+inline std::string stem_of(const std::string& name) {
+    return name.substr(
+        0,
+        std::min(name.find('+'), name.size() - (is_sealed(name) ? k_sealed_suffix : k_plain_suffix).size()));
 }
 
 // Blank lines are left out, but numbered.

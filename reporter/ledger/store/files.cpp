@@ -48,12 +48,13 @@ std::vector<Mark> list_marks(const std::string& state_dir) {
 }
 
 LedgerFiles::LedgerFiles(std::string state_dir, Index& index, UnindexedRecords& records,
-                         const LedgerOptions& options)
+                         const LedgerOptions& options, const std::optional<MonthLog>& month_log)
     : m_state_dir(std::move(state_dir)),
       m_index(index),
       m_manifest(index.manifest),
       m_records(records),
-      m_options(options) {
+      m_options(options),
+      m_month_log(month_log) {
     if (m_index.exists() && m_options.writable == nullptr) {
         return;
     }
@@ -288,7 +289,10 @@ std::set<std::string> LedgerFiles::run(std::vector<Visit> visits) {
         if (m_options.writable != nullptr) {
             store_tables();
         }
-        m_tables.clear();
+        std::erase_if(m_tables, [&](const auto& table) {
+            return m_options.writable != nullptr || !m_month_log ||
+                   !m_month_log->lists_writers_of(table.first);
+        });
     }
     return changed_months;
 }
@@ -341,6 +345,9 @@ FileEnd LedgerFiles::read_lines(int fd, const FileInfo& info, const std::string&
     UnindexedRecords::Batch batch;
     uint64_t bytes = 0;
     bool is_masked = false;
+    const bool is_imported = file.name.starts_with(k_import_prefix);
+    const Time known_until = m_month_log ? m_month_log->latest_of(file.month, stem_of(file.name)) : 0;
+    WriterTally tally;
     const auto flush = [&] {
         if ((m_bytes_read += std::exchange(bytes, 0)) > m_options.max_unindexed_bytes) {
             throw TooMuchUnindexed();
@@ -362,7 +369,8 @@ FileEnd LedgerFiles::read_lines(int fd, const FileInfo& info, const std::string&
             if (earliest_time_in(record) < m_manifest.head.pruned_before && pruning().drops(record)) {
                 return;
             }
-            file.contents.add(record);
+            file.contents.add(record, is_imported);
+            tally.add({1, record.time <= known_until ? 1U : 0U, record.time, file.contents.from});
             encoder.append_entry({&record, 1}, batch.entries);
             if (const auto& membership = record.job.array ? record.job.array : record.job.het) {
                 batch.members.push_back({membership->parent, record.job.id});
@@ -372,6 +380,7 @@ FileEnd LedgerFiles::read_lines(int fd, const FileInfo& info, const std::string&
             }
         });
     flush();
+    file.progress.tally.add(tally);
     file.progress.is_masked |= is_masked ? 1 : 0;
     return end;
 }
@@ -415,6 +424,17 @@ void LedgerFiles::note_published() {
             remove_file(marks.fd(), name);
         }
     }
+}
+
+std::optional<std::map<std::string, WriterTally>> LedgerFiles::tallies_of(const std::string& month) {
+    std::map<std::string, WriterTally> tallies;
+    for (const auto& [name, progress] : table_of(month).files) {
+        if (is_sealed(name)) {
+            return std::nullopt;
+        }
+        tallies[stem_of(name)].add(progress.tally);
+    }
+    return tallies;
 }
 
 std::map<std::string, std::vector<std::string>> LedgerFiles::masked_files() {

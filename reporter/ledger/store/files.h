@@ -10,6 +10,7 @@
 #include "reporter/ledger/index/index.h"
 #include "reporter/ledger/store/file_reader.h"
 #include "reporter/ledger/store/layout.h"
+#include "reporter/ledger/store/months.h"
 #include "reporter/ledger/store/pruning.h"
 #include "reporter/ledger/store/unindexed_records.h"
 #include "reporter/util/file_system.h"
@@ -44,7 +45,9 @@ std::vector<Mark> list_marks(const std::string& state_dir);
 // IndexUnusable if the files have changed in a way that the index cannot follow.
 class LedgerFiles {
 public:
-    LedgerFiles(std::string state_dir, Index& index, UnindexedRecords& records, const LedgerOptions& options);
+    // `month_log` is there whenever an index would not vouch for all months.
+    LedgerFiles(std::string state_dir, Index& index, UnindexedRecords& records, const LedgerOptions& options,
+                const std::optional<MonthLog>& month_log);
 
     // The marks must have been listed before the manifest was read, or a sync in between could hide lines.
     void read(std::vector<Mark> marks, ScanDepth depth);
@@ -61,6 +64,8 @@ public:
     // The months that have records in a form that cannot be read: compressed, damaged, or behind a broken
     // link.
     std::set<std::string> unreadable_months() const;
+    // As MonthLog::Tallies.
+    std::optional<std::map<std::string, WriterTally>> tallies_of(const std::string& month);
     // By month: the files with records that the mask changed.
     std::map<std::string, std::vector<std::string>> masked_files();
     uint64_t bytes_read() const { return m_bytes_read; }
@@ -104,6 +109,7 @@ private:
     Manifest& m_manifest;
     UnindexedRecords& m_records;
     const LedgerOptions& m_options;
+    const std::optional<MonthLog>& m_month_log;
     std::map<std::string, Table> m_tables;
     std::set<std::string> m_forgotten_months;
     std::map<std::string, Mark> m_marks;  // by name: those that a writer has read up to

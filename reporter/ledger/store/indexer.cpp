@@ -98,13 +98,19 @@ public:
         m_recent = std::move(m_staying);
     }
 
-    void finish() {
+    void finish(std::vector<Record> live_measures) {
+        const auto job_of = [](const Record& record) { return record.job.id; };
+        std::ranges::stable_sort(live_measures, {}, job_of);
         SegmentBuilder builder(k_recent_segment, nullptr);
         uint64_t finished = 0;
         m_records.read_with(m_index, distinct(std::move(m_recent)),
                             [&](JobId id, std::vector<Record>& records) {
                                 drop_repeats(records);
+                                const size_t recorded = records.size();
+                                std::ranges::move(std::ranges::equal_range(live_measures, id, {}, job_of),
+                                                  std::back_inserter(records));
                                 const std::vector<Run> runs = merge_records(records);
+                                records.resize(recorded);
                                 finished += id == 0 || has_open_run(runs) ? 0 : 1;
                                 builder.add(records, runs);
                             });
@@ -219,9 +225,9 @@ private:
 }  // namespace
 
 void write_segments(const StateDirectory& directory, Index& index, const UnindexedRecords& records,
-                    bool tidy) {
+                    std::vector<Record> live_measures, bool tidy) {
     const uint64_t finished = index.manifest.head.finished_recent_jobs;
-    if (records.empty() && (!tidy || finished == 0)) {
+    if (records.empty() && live_measures.empty() && (!tidy || finished == 0)) {
         return;
     }
     Indexer indexer(directory, index, records);
@@ -230,7 +236,7 @@ void write_segments(const StateDirectory& directory, Index& index, const Unindex
     } else {
         indexer.add_to_recent();
     }
-    indexer.finish();
+    indexer.finish(std::move(live_measures));
 }
 
 void remove_retired_files(const StateDirectory& directory, const Manifest& manifest, Seconds grace) {

@@ -9,6 +9,7 @@
 #include "reporter/ledger/merge/merge.h"
 #include "reporter/ledger/store/indexer.h"
 #include "reporter/ledger/store/live_files.h"
+#include "reporter/ledger/store/recording.h"
 #include "reporter/ledger/store/sync_files.h"
 #include "reporter/util/display_text.h"
 #include "reporter/util/file_system.h"
@@ -21,6 +22,9 @@ constexpr size_t k_rows_a_batch = 2048;
 constexpr size_t k_most_kept_rows = 300'000;
 constexpr Seconds k_retirement = 2 * k_minute;
 constexpr uint64_t k_slow_bytes = 8 << 20;
+// The live files of more nodes are slow to read, so what sync has gathered from them is used for this long.
+constexpr size_t k_few_nodes = 32;
+constexpr Seconds k_gathered_lifetime = 5 * k_minute;
 
 std::vector<Mark> marks_in(const std::string& state_dir) {
     require_state_directory(state_dir);
@@ -35,7 +39,7 @@ Ledger::Ledger(const std::string& state_dir, bool use_index, LedgerOptions optio
       m_marks(marks_in(state_dir)),
       m_index(state_dir, use_index),
       m_unindexed(m_options.writable != nullptr ? state_dir + "/index" : ""),
-      m_files(state_dir, m_index, m_unindexed, m_options) {
+      m_files(state_dir, m_index, m_unindexed, m_options, m_month_log) {
     if (!m_index.exists() || manifest().head.has_incomplete_months != 0 ||
         m_options.depth != ScanDepth::marked_files) {
         m_month_log.emplace(state_dir);
@@ -51,6 +55,11 @@ void Ledger::read_files(std::vector<Mark> marks, ScanDepth depth) {
     for (const std::string& month : m_files.unreadable_months()) {
         (m_month_log ? *m_month_log : m_month_log.emplace(m_state_dir)).note_unreadable(month, manifest());
     }
+    if (m_month_log) {
+        m_month_log->check_writers(manifest(), m_index.exists(),
+                                   std::bind_front(&LedgerFiles::tallies_of, &m_files));
+    }
+    m_gaps.reset();
 }
 
 void Ledger::catch_up(std::vector<Mark> own) {
@@ -59,11 +68,8 @@ void Ledger::catch_up(std::vector<Mark> own) {
     m_unindexed_rows.reset();
 }
 
-std::vector<Gap> Ledger::gaps() const {
+std::vector<Gap> Ledger::lost_times() const {
     std::vector<Gap> found;
-    if (const Time begins = manifest().head.pruned_before; begins > 0) {
-        found.push_back({"", {0, begins}, "older history was pruned"});
-    }
     if (m_month_log) {
         m_month_log->add_gaps(manifest(), m_index.exists(), found);
     }
@@ -71,10 +77,26 @@ std::vector<Gap> Ledger::gaps() const {
     return found;
 }
 
+std::vector<Gap> Ledger::gaps() const {
+    if (!m_gaps) {
+        std::vector<Gap> found = lost_times();
+        if (const Time begins = manifest().head.pruned_before; begins > 0) {
+            found.push_back({Gap::Kind::pruned, "", {0, begins}});
+        }
+        add_recording_gaps(manifest(), m_state_dir, found);
+        if (found.empty() && m_joined.empty()) {
+            found.push_back({Gap::Kind::unrecorded, "", {0, k_max_time}});
+        }
+        m_gaps = std::move(found);
+    }
+    return *m_gaps;
+}
+
 void Ledger::read_records(std::span<const JobId> ids, const RecordSink& sink) {
     // What comes from elsewhere than the files, for the ids that have not been given yet.
     std::map<JobId, std::vector<Record>> others;
-    if (!ids.empty() && ids.front() == 0 && !std::ranges::all_of(gaps(), &Gap::is_pruned)) {
+    if (!ids.empty() && ids.front() == 0 &&
+        ((m_month_log && m_month_log->has_lost_records()) || !lost_times().empty())) {
         others[0] = read_site_copy(m_state_dir);
     }
     std::ranges::copy_if(m_joined, std::inserter(others, others.end()),
@@ -226,10 +248,11 @@ void Ledger::update_index(bool tidy) {
     if (m_unindexed.has_job(0)) {
         save_site_copy(state, records_of(0));
     }
-    write_segments(directory, m_index, m_unindexed, tidy);
+    write_segments(directory, m_index, m_unindexed, live_measures_of(running_jobs({}, {})), tidy);
     m_files.store_tables();
     // First, because a query takes the index as proof that the log is up to date.
-    const uint64_t has_incomplete_months = month_log().update(state, next) ? 1 : 0;
+    month_log().update(state, next, std::bind_front(&LedgerFiles::tallies_of, &m_files));
+    const uint64_t has_incomplete_months = month_log().has_lost_records() ? 1 : 0;
     if (std::exchange(next.head.has_incomplete_months, has_incomplete_months) != has_incomplete_months ||
         is_due || m_files.has_changed() || next.files() != former_files ||
         !touch_file(directory.fd(), "manifest")) {
@@ -240,6 +263,7 @@ void Ledger::update_index(bool tidy) {
     m_index.reopen();
     m_unindexed.clear();
     m_unindexed_rows.reset();
+    m_gaps.reset();
     m_files.note_published();
     std::vector<uint64_t> retired;
     std::ranges::set_difference(former_files, next.files(), std::back_inserter(retired));
@@ -249,42 +273,58 @@ void Ledger::update_index(bool tidy) {
     remove_retired_files(directory, next, tidy ? 0 : k_retirement);
 }
 
-void Ledger::add_live_measures(RowSelection selection, const std::set<JobId>& jobs, size_t most_nodes) {
+Ledger::RunningJobs Ledger::running_jobs(RowSelection selection, const std::set<JobId>& jobs) {
+    RunningJobs running;
     if (!path_exists(m_state_dir + "/" + k_live_directory)) {
-        return;
+        return running;
     }
     std::set<JobId> wanted = jobs;
     for (const JobId job : jobs) {
         std::ranges::copy(members_of(job), std::inserter(wanted, wanted.end()));
     }
-    std::set<JobId> running;
-    std::map<std::string, std::set<std::string>> nodes_by_cluster;
-    size_t node_count = 0;
     selection.open_only = true;
     scan(selection, [&](const RowBatch& rows) {
         for (const UsageRow& row : rows) {
             const Labels& labels = dictionary().labels()[row.labels];
             if (is_open(row.ending()) && (jobs.empty() || wanted.contains(row.job)) &&
                 (!selection.wants_user || selection.wants_user(dictionary().name(labels.user)))) {
-                running.insert(row.job);
-                node_count += nodes_by_cluster[dictionary().name(labels.cluster)]
-                                      .insert(dictionary().name(row.node))
-                                      .second
-                                  ? 1U
-                                  : 0U;
+                running.push_back({labels.cluster, row.node, row.job});
             }
         }
     });
-    if (node_count > most_nodes) {
-        return;
+    return running;
+}
+
+std::vector<Record> Ledger::live_measures_of(const RunningJobs& running) const {
+    std::set<JobId> jobs;
+    std::map<NameId, std::set<std::string>> nodes_by_cluster;
+    for (const auto& [cluster, node, job] : running) {
+        jobs.insert(job);
+        nodes_by_cluster[cluster].insert(dictionary().name(node));
+    }
+    std::vector<Record> measures;
+    for (const auto& [cluster, nodes] : nodes_by_cluster) {
+        std::ranges::move(
+            read_live_measures(m_state_dir, dictionary().name(cluster), {nodes.begin(), nodes.end()},
+                               [&](JobId job) { return jobs.contains(job); }),
+            std::back_inserter(measures));
+    }
+    return measures;
+}
+
+void Ledger::add_live_measures(const RowSelection& selection, const std::set<JobId>& jobs,
+                               bool only_in_rows) {
+    RunningJobs running = running_jobs(selection, jobs);
+    std::vector<NameId> nodes;
+    std::ranges::transform(running, std::back_inserter(nodes), &RunningJob::node);
+    if (only_in_rows && current_time() - indexed_at() <= k_gathered_lifetime &&
+        distinct(std::move(nodes)).size() > k_few_nodes) {
+        std::erase_if(running, [&](const RunningJob& one) { return !m_unindexed.has_job(one.job); });
     }
     RecordEncoder encoder(nullptr);
     UnindexedRecords::Batch batch;
-    for (const auto& [cluster, nodes] : nodes_by_cluster) {
-        for (const Record& record : read_live_measures(m_state_dir, cluster, {nodes.begin(), nodes.end()},
-                                                       [&](JobId job) { return running.contains(job); })) {
-            encoder.append_entry({&record, 1}, batch.entries);
-        }
+    for (const Record& record : live_measures_of(running)) {
+        encoder.append_entry({&record, 1}, batch.entries);
     }
     if (!batch.entries.empty()) {
         m_unindexed.add(batch);

@@ -28,10 +28,12 @@ public:
     // Has answers count these records too, which are of other clusters and from another ledger.
     void join(std::map<JobId, std::vector<Record>> records) { m_joined = std::move(records); }
 
-    // Has answers count what has been measured of running jobs and is not in the ledger yet. It does nothing
-    // if the jobs are on more than so many nodes, each of which has a file to read. No `jobs` stands for all
-    // that the selection has.
-    void add_live_measures(RowSelection selection, const std::set<JobId>& jobs, size_t most_nodes);
+    // Has answers count what has been measured of running jobs and is not in the ledger yet. No `jobs` stands
+    // for all that the selection has. Sync puts that into the index's rows, so `only_in_rows` can be quicker.
+    void add_live_measures(const RowSelection& selection, const std::set<JobId>& jobs, bool only_in_rows);
+
+    // The gaps that have come from taking records away by hand.
+    std::vector<Gap> lost_times() const;
 
     // About the damaged lines met so far.
     void add_warnings(Warnings& warnings) const;
@@ -60,6 +62,16 @@ public:
     MonthLog& month_log() { return m_month_log.value(); }
 
 private:
+    struct RunningJob {
+        NameId cluster;
+        NameId node;
+        JobId job;
+    };
+    using RunningJobs = std::vector<RunningJob>;
+
+    // None if nothing measures them.
+    RunningJobs running_jobs(RowSelection selection, const std::set<JobId>& jobs);
+    std::vector<Record> live_measures_of(const RunningJobs& running) const;
     void read_files(std::vector<Mark> marks, ScanDepth depth);
     void scan_unindexed(const RowSink& sink);
 
@@ -75,6 +87,7 @@ private:
     std::optional<RowTable> m_unindexed_rows;  // kept from the first scan, unless they are too many
     Time m_first_unindexed_start = UINT32_MAX;
     std::map<JobId, std::vector<Record>> m_joined;
+    mutable std::optional<std::vector<Gap>> m_gaps;
 };
 
 // Calls `use` with the ledger, and again without the index if that proves unusable. So `use` must begin

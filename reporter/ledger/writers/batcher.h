@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "reporter/ledger/writers/ledger_writer.h"
+#include "spank/record/hostlist.h"
 
 namespace gpu_report {
 
@@ -11,7 +12,14 @@ class Batcher {
 public:
     Batcher(LedgerWriter& writer, RecordStore& store) : m_writer(writer), m_store(store) {}
 
+    // For what Slurm says of its nodes now, which the ledger may not have yet.
+    void add_nodes(std::vector<Record> nodes) {
+        std::ranges::move(m_store.records_of(0), std::back_inserter(nodes));
+        m_site.emplace(std::move(nodes));
+    }
+
     void add(Record record) {
+        fill_in_type(record);
         // The rows of one job stay together.
         if (m_batch.size() >= k_batch_size &&
             (record.job.id != m_batch.back().job.id || m_batch.size() >= 4 * k_batch_size)) {
@@ -28,10 +36,20 @@ public:
 private:
     static constexpr size_t k_batch_size = 10'000;
 
+    // sacct names a type only if AccountingStorageTRES lists it.
+    void fill_in_type(Record& record) {
+        std::vector<GpuAmount>& gpus = record.slurm.value().gpus;
+        if (gpus.size() == 1 && gpus.front().type.empty()) {
+            const Site& site = m_site ? *m_site : m_site.emplace(m_store.records_of(0));
+            gpus.front().type = site.only_type_on(record.job.cluster, hosts_in(record.slurm.value().nodes));
+        }
+    }
+
     LedgerWriter& m_writer;
     RecordStore& m_store;
     std::vector<Record> m_batch;
     RecordCounts m_total;
+    std::optional<Site> m_site;
 };
 
 }  // namespace gpu_report

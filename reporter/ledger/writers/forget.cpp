@@ -7,6 +7,7 @@
 #include "reporter/ledger/merge/merge.h"
 #include "reporter/ledger/merge/owners.h"
 #include "reporter/ledger/store/sync_files.h"
+#include "reporter/ledger/writers/forget_files.h"
 #include "reporter/ledger/writers/import_log.h"
 #include "reporter/util/display_text.h"
 #include "spank/base/random_id.h"
@@ -82,6 +83,7 @@ Editor editor_for(const Forgotten& forgotten) {
 void apply_forgetting(LedgerWriter& writer, const EditPlan& edits, Warnings* warnings) {
     Forgotten& forgotten = writer.forgotten();
     rewrite_files(writer.state(), edits.files, editor_for(forgotten));
+    forget_in_files(writer.state(), forgotten);
     writer.rebuild_index(warnings);
     edit_slurm_names(writer.state(),
                      [&](KnownNames& names) { hide_forgotten_accounts(forgotten, names.accounts); });
@@ -96,7 +98,10 @@ void apply_forgetting(LedgerWriter& writer, const EditPlan& edits, Warnings* war
 ForgetPlan plan_forget(Ledger& ledger, const std::string& state_dir, const std::string& user,
                        const UserAliases& aliases, Forgotten& forgotten, Warnings& warnings) {
     ledger.scan(RowSelection::nothing(), [](const RowBatch&) {});
-    const std::vector<std::string> users = ledger.dictionary().values_of(&Labels::user);
+    const Names billed = users_in_closed_bills(state_dir);
+    std::vector<std::string> users = ledger.dictionary().values_of(&Labels::user);
+    users.insert(users.end(), billed.begin(), billed.end());
+    users = distinct(std::move(users));
     const Names names = names_of(user, aliases, users);
     auto person = std::ranges::find_if(
         forgotten.people, [&](const auto& known) { return known.names.contains(forgotten.hash(user)); });
@@ -111,7 +116,11 @@ ForgetPlan plan_forget(Ledger& ledger, const std::string& state_dir, const std::
         person->names.insert(forgotten.hash(name));
     }
     person->owns_group = is_own(ledger.dictionary(), &Labels::group, names, person->pseudonym);
-    person->owns_account = is_own(ledger.dictionary(), &Labels::account, names, person->pseudonym);
+    person->owns_account =
+        is_own(ledger.dictionary(), &Labels::account, names, person->pseudonym) &&
+        std::ranges::all_of(users_in_closed_bills(state_dir, names), [&](const std::string& other) {
+            return names.contains(other) || other == person->pseudonym || !is_true_name(other);
+        });
     if (!person->owns_group || !person->owns_account) {
         warnings.push_back(fmt::format("the {} of that name keeps it, because others have used it too",
                                        person->owns_group ? "account" : "group"));
@@ -119,13 +128,11 @@ ForgetPlan plan_forget(Ledger& ledger, const std::string& state_dir, const std::
     ForgetPlan plan{person->pseudonym, note_jobs(ledger, names, forgotten, *person)};
     plan.edits = plan_edits(state_dir, list_ledger_files(state_dir), editor_for(forgotten));
     plan.edits.refuse_links(state_dir);
-    for (const Gap& gap : ledger.gaps()) {
-        if (!gap.is_pruned()) {
-            warnings.push_back("the name stays in records that are missing until they are back, because " +
-                               gap.cause);
-        }
+    for (const Gap& gap : ledger.lost_times()) {
+        warnings.push_back("the name stays in records that are missing until they are back, because " +
+                           gap.cause);
     }
-    if (is_new && plan.edits.records == 0) {
+    if (is_new && plan.edits.records == 0 && !billed.contains(user)) {
         throw InputError(fmt::format("the ledger has no user {}.{}", quote(user), suggestion(user, users)));
     }
     return plan;

@@ -41,7 +41,8 @@ Forgotten::Forgotten(const std::string& state_dir) {
                 std::pair(text_in(job, "cluster"), static_cast<JobId>(whole_number_in(job, "job"))),
                 Window{whole_number_in(job, "from"), whole_number_in(job, "to")});
         }
-        person.is_finished = flag_in(item, "finished");
+        // Version 0.1 finished with the ledger alone.
+        person.is_finished = flag_in(item, "finished_everywhere");
     }
 }
 
@@ -57,7 +58,9 @@ void Forgotten::save(const StateDirectory& state) const {
                                    .set("to", time.to)));
         }
         Json item = Json::object();
-        item.set("pseudonym", person.pseudonym).set("at", person.at).set("finished", person.is_finished);
+        item.set("pseudonym", person.pseudonym)
+            .set("at", person.at)
+            .set("finished_everywhere", person.is_finished);
         item.set("names", std::vector(person.names.begin(), person.names.end()))
             .set("uids", std::vector(person.uids.begin(), person.uids.end()));
         list.add(std::move(item.set("group", person.owns_group)

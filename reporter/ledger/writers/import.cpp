@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "reporter/ledger/store/ledger.h"
+#include "reporter/ledger/store/read_log.h"
 #include "reporter/ledger/writers/batcher.h"
 #include "reporter/ledger/writers/import_log.h"
 #include "reporter/ledger/writers/slurm_records.h"
@@ -24,6 +25,31 @@ namespace gpu_report {
 namespace {
 
 constexpr size_t k_max_utf16_bytes = 100 << 20;
+
+// sacct lists the jobs that ran at any time in the window that it was given, so the first of them may have
+// begun long before that, and the last may have ended long after.
+class FileSpan {
+public:
+    void add(Time start, Time end) {
+        m_starts.push_back(static_cast<uint32_t>(start));
+        m_ends.push_back(static_cast<uint32_t>(end));
+    }
+
+    // From the last start before any job ended to the first end after all had started, widened to whole days.
+    Window covered(const TimeZone& zone) {
+        std::ranges::sort(m_starts);
+        std::ranges::sort(m_ends);
+        const Time first =
+            *std::prev(std::max(std::ranges::lower_bound(m_starts, m_ends.front()), m_starts.begin() + 1));
+        const Time last = *std::min(std::ranges::upper_bound(m_ends, m_starts.back()), m_ends.end() - 1);
+        return clipped({start_of(CalendarUnit::day, first, zone), start_of(CalendarUnit::day, last, zone, 1)},
+                       {m_starts.front(), m_ends.back()});
+    }
+
+private:
+    std::vector<uint32_t> m_starts;
+    std::vector<uint32_t> m_ends;
+};
 
 class Importer {
 public:
@@ -53,6 +79,7 @@ public:
         const Time last = view.end.value_or(view.seen.value_or(view.start));
         const Window span = m_result.span.value_or(Window{view.start, last});
         m_result.span = {std::min(span.from, view.start), std::max(span.to, last)};
+        m_spans[cluster].add(view.start, last);
         ++m_result.runs;
         m_result.runs_with_gpus += !view.gpus.empty() || view.shards > 0 ? 1 : 0;
         m_runs_without_user += record.job.user == k_unknown_user ? 1 : 0;
@@ -109,6 +136,28 @@ public:
         return m_result;
     }
 
+    void add_nodes(std::vector<Record> nodes) { m_batcher.add_nodes(std::move(nodes)); }
+
+    // For a file that was read whole.
+    void note_file_as_read() {
+        for (auto& [cluster, span] : m_spans) {
+            const Window found = span.covered(m_options.zone);
+            note_as_read(cluster,
+                         {m_options.file_from.value_or(found.from), m_options.file_to.value_or(found.to)});
+        }
+    }
+
+    // The entry is made even for no time at all, since it tells that the jobs' own times prove nothing.
+    void note_file_as_torn() const {
+        for (const auto& [cluster, span] : m_spans) {
+            note_as_read(cluster, {time(), time()});
+        }
+    }
+
+    void note_as_read(const std::string& cluster, Window during) const {
+        ReadLog(m_writer.state_dir(), file_name_for(cluster)).add(m_writer.state(), {during, time()});
+    }
+
     Time time() const { return m_log.time; }
 
 private:
@@ -127,6 +176,7 @@ private:
     const ImportOptions& m_options;
     ImportLog m_log;
     std::vector<Record> m_without_elapsed;
+    std::map<std::string, FileSpan> m_spans;  // by cluster
     int64_t m_runs_with_shards = 0;
     int64_t m_runs_without_user = 0;
     ImportResult m_result;
@@ -196,6 +246,7 @@ ImportResult import_rows(Importer importer, int file, const SacctReader::Options
         warnings.push_back(result.runs > 0 || summary.unreadable_rows > 0 ? problem
                                                                           : throw InputError(problem));
     }
+    summary.unreadable_rows == 0 ? importer.note_file_as_read() : importer.note_file_as_torn();
     result.unreadable_rows = summary.unreadable_rows;
     result.problems = std::move(summary.problems);
     return result;
@@ -223,6 +274,7 @@ ImportResult import_window(LedgerWriter& writer, Ledger& ledger, SlurmClient& co
     Importer importer(writer, ledger, "sacct", options);
     const Time now = std::time(nullptr);
     const SlurmRecords records(cluster, importer.time());
+    importer.add_nodes(records.node_records());
     Sacct sacct(database, is_local ? "" : cluster.name, warnings);
     std::vector<std::string> runaways;
     const auto take = [&](Record record) {
@@ -250,9 +302,11 @@ ImportResult import_window(LedgerWriter& writer, Ledger& ledger, SlurmClient& co
     writer.add_site_changes(records.node_records(), ledger);
     writer.add_site_changes(
         account_records(read_account_tree(database, cluster.name), cluster.name, importer.time()), ledger);
-    if (window.to >= now && window.length() >= k_day && sacct.is_complete() &&
-        !writer.synced_until(cluster.name)) {
-        writer.set_synced_until(cluster.name, now);
+    importer.note_as_read(cluster.name, sacct.is_complete() ? window : Window{window.to, window.to});
+    if (ReadLog log(writer.state_dir(), file_name_for(cluster.name));
+        is_local && window.to >= now && window.length() >= k_day && sacct.is_complete() &&
+        !log.synced_until()) {
+        log.add(writer.state(), {{now, now}});
     }
     return result;
 }

@@ -12,6 +12,9 @@ struct ImportOptions {
     std::optional<double> shards_per_gpu;
     std::function<void(double done)> on_progress;  // from 0 to 1
     TimeZone zone;                                 // of the times in messages
+    // What sacct was asked for when it made the file, if that is known.
+    std::optional<Time> file_from = {};
+    std::optional<Time> file_to = {};
 };
 
 struct ImportResult {

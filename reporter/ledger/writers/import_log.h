@@ -9,10 +9,7 @@
 
 namespace gpu_report {
 
-// Imports write to files whose names begin so. All records of one import have the same time, and no other
-// import's have it.
-constexpr std::string_view k_import_prefix = "import@";
-
+// All records of one import have the same time, and no other import's have it.
 // What an import's records do not tell of it. The first release kept none.
 struct ImportLog {
     Time time = 0;

@@ -55,13 +55,6 @@ Edit edit_line(const Editor& editor, const std::string& month, std::string_view 
     return edit;
 }
 
-// "gpu01" of gpu01.jsonl, and of the names that we give it.
-std::string stem_of(const std::string& name) {
-    return name.substr(
-        0,
-        std::min(name.find('+'), name.size() - (is_sealed(name) ? k_sealed_suffix : k_plain_suffix).size()));
-}
-
 std::string unused_name(const std::string& stem, std::string_view suffix) {
     return fmt::format("{}+{}{}", stem, random_id().substr(0, 8), suffix);
 }

@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "reporter/model/site.h"
 #include "spank/record/hostlist.h"
 
 namespace gpu_report {
@@ -177,11 +178,7 @@ std::vector<Record> account_records(const std::map<std::string, std::string>& pa
                                     const std::string& cluster, Time now) {
     std::vector<Record> records;
     for (const auto& [account, parent] : parents) {
-        Record& record = records.emplace_back(blank_record(RecordKind::account, {}, now));
-        record.source = RecordSource::sacct;
-        record.job.cluster = cluster;
-        record.job.account = account;
-        record.parent_account = parent;
+        records.push_back(account_record(cluster, account, parent, now));
     }
     return records;
 }

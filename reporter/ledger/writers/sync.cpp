@@ -4,6 +4,7 @@
 
 #include "reporter/ledger/merge/merge.h"
 #include "reporter/ledger/store/ledger.h"
+#include "reporter/ledger/store/read_log.h"
 #include "reporter/ledger/store/sync_files.h"
 #include "reporter/ledger/writers/batcher.h"
 #include "reporter/ledger/writers/private_directory.h"
@@ -54,6 +55,12 @@ public:
         }
         step([&](Ledger& ledger) { take_from_controller(records, ledger); });
         step([&](Ledger& ledger) { close_lost_runs(records, ledger); });
+        if (!m_config.has_database) {
+            // The controller forgets a job soon after its end, so a pause leaves a hole.
+            const Time last = read_log().synced_until().value_or(0);
+            read_log().add(m_writer.state(),
+                           {{m_now - last <= k_overlap ? std::min(last, m_now) : m_now, m_now}});
+        }
         if (m_result.database_problem.empty()) {
             hide_forgotten_accounts(m_writer.forgotten(), names.accounts);
             save_slurm_names(m_writer.state(), m_cluster.name, names);
@@ -100,8 +107,10 @@ private:
         std::erase_if(m_open, [&](const auto& open) { return open.first != m_cluster.name; });
     }
 
+    ReadLog read_log() const { return {m_writer.state_dir(), file_name_for(m_cluster.name)}; }
+
     Time database_since() const {
-        if (const auto last = m_writer.synced_until(m_cluster.name)) {
+        if (const auto last = read_log().synced_until()) {
             return std::min(*last, m_now) - k_overlap;
         }
         return std::clamp(m_first_start.value_or(m_now), m_now - k_longest_first_sync, m_now - k_day);
@@ -110,6 +119,7 @@ private:
     void take_from_database(const SlurmRecords& records, Ledger& ledger) {
         Sacct sacct(m_database, "", m_warnings);
         Batcher batcher(m_writer, ledger);
+        batcher.add_nodes(records.node_records());
         std::set<JobId> ended;
         // Only the controller can tell a running job from a row that slurmdbd never closed.
         const auto take = [&](Record record) {
@@ -125,7 +135,8 @@ private:
             }
         };
         const Time usual = database_since();
-        sacct.read_window({std::min(m_options.since.value_or(usual), usual), m_now + 1}, take, [](Time) {});
+        const Time since = std::max<Time>(std::min(m_options.since.value_or(usual), usual), 1);
+        sacct.read_window({since, m_now + 1}, take, [](Time) {});
         std::vector<JobId> older;
         for (const auto& [cluster, id] : m_open) {
             if (!ended.contains(id) && find_job(m_cluster.jobs, id) == nullptr) {
@@ -135,7 +146,11 @@ private:
         sacct.read_jobs(older, take);
         m_result.added += batcher.flush().added;
         // Otherwise the next sync asks for this time again.
-        m_writer.set_synced_until(m_cluster.name, sacct.is_complete() ? m_now : usual + k_overlap);
+        if (sacct.is_complete()) {
+            read_log().add(m_writer.state(), {{since, m_now}});
+        } else if (!read_log().synced_until()) {
+            read_log().add(m_writer.state(), {{usual + k_overlap, usual + k_overlap}});
+        }
         m_writer.add_site_changes(
             account_records(read_account_tree(m_database, m_cluster.name), m_cluster.name, m_now), ledger);
     }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "reporter/ledger/store/read_log.h"
 #include "reporter/ledger/writers/import_log.h"
 #include "reporter/util/display_text.h"
 
@@ -101,11 +102,10 @@ UndoPlan undo_import(LedgerWriter& writer, Time import, Warnings& warnings) {
     writer.update_index(nullptr);
     UndoPlan plan = plan_undo(writer.state_dir(), import, warnings);
     begin_undoing(writer.state(), import);
-    // sync has passed over the jobs that the import had added.
-    for (const std::string& cluster : plan.clusters_from_sacct) {
-        if (writer.synced_until(cluster) > import) {
-            writer.set_synced_until(cluster, import);
-        }
+    for (const std::string& cluster : names_in_directory(writer.state_dir() + "/ledger")) {
+        const auto is_it = [&](const std::string& name) { return file_name_for(name) == cluster; };
+        ReadLog(writer.state_dir(), cluster)
+            .undo_import(writer.state(), import, std::ranges::any_of(plan.clusters_from_sacct, is_it));
     }
     writer.with_ledger(
         [&](Ledger& ledger) { ledger.month_log().expect_fewer(writer.state(), plan.edits.months()); });

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "reporter/model/tariff.h"
 #include "reporter/reports/limits/limit_text.h"
 #include "reporter/reports/names.h"
 #include "reporter/reports/render/numbers.h"
@@ -119,7 +120,7 @@ void note_decay(const SlurmConfig& config, AllocationReport& report) {
 
 std::optional<double> GpuAllowance::left_hours() const {
     return limit_hours && used_hours && committed_hours
-               ? std::optional(std::max(*limit_hours - *used_hours - *committed_hours, 0.0))
+               ? std::optional(left_of(*limit_hours, *used_hours, *committed_hours))
                : std::nullopt;
 }
 

@@ -2,86 +2,170 @@
 
 #include <fmt/format.h>
 #include <algorithm>
+#include <cmath>
 #include <map>
 
-#include "reporter/reports/bill/statements.h"
-#include "reporter/reports/totals/gaps.h"
+#include "reporter/reports/bill/basis.h"
+#include "reporter/reports/bill/first_basis.h"
+#include "reporter/reports/names.h"
+#include "reporter/util/display_text.h"
 
 namespace gpu_report {
 namespace {
 
-struct Balance {
-    Cents billed = 0;
-    Cents due = 0;
-    bool is_lower_bound = false;
-};
+bool have_same_quantities(const BillBasis::Job& a, const BillBasis::Job& b) {
+    return std::ranges::equal(a.quantities, b.quantities, [](const auto& one, const auto& other) {
+        return one.first == other.first && std::abs(one.second - other.second) <= 1e-6 + one.second * 1e-12;
+    });
+}
 
-// By account and cluster.
-using Balances = std::map<std::pair<std::string, std::string>, Balance>;
-
-std::map<std::string, Balances> billed_by_period(const std::vector<Bill>& closed) {
-    std::map<std::string, Balances> periods;
-    for (const Bill& bill : closed) {
-        for (const BillLine* line : bill.distinct_lines()) {
-            periods[line->adjusts.empty() ? bill.period : line->adjusts][{line->account, line->cluster}]
-                .billed += line->amount.value_or(0);
+std::vector<Cents> amounts_by_line(const BillBasis& basis) {
+    std::vector<double> quantities(basis.lines.size());
+    for (const auto& [key, job] : basis.jobs) {
+        for (const auto& [line, quantity] : job.quantities) {
+            quantities[line] += quantity;
         }
     }
-    return periods;
+    std::vector<Cents> amounts;
+    for (const BillBasis::Line& line : basis.lines) {
+        amounts.push_back(line.price < 0
+                              ? 0
+                              : amount_for(quantities[amounts.size()], Quantities::unit_of(line.resource),
+                                           basis.prices.prices[static_cast<size_t>(line.price)].per_hour));
+    }
+    return amounts;
+}
+
+// Brings the basis up to date with the jobs that have all the records that they were billed by, and more.
+// Returns their ids, by the lines that they change.
+std::map<uint32_t, std::set<JobId>> take_new_evidence(PeriodJobs& present, BillBasis& basis, const Bill& bill,
+                                                      const UsageContext& context, Warnings& warnings) {
+    for (const auto& [key, job] : basis.jobs) {
+        present.jobs.try_emplace(key);
+    }
+    std::erase_if(present.jobs, [&](const auto& job) {
+        const auto billed = basis.jobs.find(job.first);
+        return billed != basis.jobs.end() && have_same_quantities(billed->second, job.second);
+    });
+    std::vector<JobId> ids;
+    std::ranges::transform(present.jobs, std::back_inserter(ids),
+                           [](const auto& job) { return job.first.second; });
+    auto digests = context.record_digests(std::move(ids));
+    std::map<uint32_t, std::set<JobId>> changed;
+    JobCount without_end;
+    for (auto& [key, job] : present.jobs) {
+        job.records = std::move(digests[key]);
+        BillBasis::Job& billed = basis.jobs[key];
+        if (job.records.size() <= billed.records.size() ||
+            !std::ranges::includes(job.records, billed.records)) {
+            continue;
+        }
+        if (present.with_lost_end.contains(key)) {
+            without_end.add({1, key.second});
+            continue;
+        }
+        for (const BillBasis::Job* version : {&billed, &job}) {
+            for (const auto& [line, quantity] : version->quantities) {
+                changed[line].insert(key.second);
+            }
+        }
+        billed = std::move(job);
+    }
+    if (without_end.any()) {
+        warnings.push_back(without_end.describe(fmt::format(
+            "it ran in the closed period {}, and is adjusted once its end is known", bill.period)));
+    }
+    return changed;
+}
+
+void adjust(History& history, const Bill& bill, BillBasis& basis, const UsageContext& context,
+            std::vector<BillLine>& lines, Warnings& warnings) {
+    struct Balance {
+        Cents billed = 0;
+        Cents due = 0;
+        std::set<JobId> jobs;
+    };
+    PeriodJobs present = jobs_in(history, bill.window, basis, context);
+    const std::vector<Cents> billed = amounts_by_line(basis);
+    auto changed = take_new_evidence(present, basis, bill, context, warnings);
+    const std::vector<Cents> due = amounts_by_line(basis);
+    std::map<BillBasis::Line, Balance> balances;
+    std::set<std::string> unpriced;
+    for (uint32_t place = 0; place < basis.lines.size(); ++place) {
+        const BillBasis::Line& line = basis.lines[place];
+        Balance& balance = balances[{line.account, line.cluster, line.parents, {}, {}}];
+        balance.billed += billed[place];
+        balance.due += due[place];
+        if (line.price < 0 && changed.contains(place)) {
+            unpriced.emplace(type_name(line.type));
+        }
+        balance.jobs.merge(changed[place]);
+    }
+    for (const auto& [of, balance] : balances) {
+        if (balance.due != balance.billed) {
+            std::vector<std::string> ids;
+            std::ranges::transform(balance.jobs, std::back_inserter(ids),
+                                   [](JobId id) { return std::to_string(id); });
+            lines.push_back(adjustment_line(
+                bill.period, of, balance.billed, balance.due,
+                fmt::format(", by new records of job{} {}", ids.size() > 1 ? "s" : "", listed(ids, 3))));
+        }
+    }
+    if (!unpriced.empty()) {
+        warnings.push_back(
+            fmt::format("{} was closed with no price for {}, so late jobs pay nothing for those GPUs",
+                        bill.period, listed({unpriced.begin(), unpriced.end()})));
+    }
 }
 
 }  // namespace
 
-std::vector<BillLine> find_adjustments(History& history, const std::vector<Bill>& closed,
-                                       const TimeZone& zone, const UsageContext& context,
-                                       Warnings& warnings) {
-    std::vector<Time> cuts;
-    for (const Bill& bill : closed) {
-        cuts.insert(cuts.end(), {bill.window.from, bill.window.to});
-    }
-    Warnings of_other_periods;
-    const std::vector<Charge> charges = find_charges(history, cuts, context, of_other_periods);
-    auto periods = billed_by_period(closed);
-    std::vector<BillLine> adjustments;
-    for (const Bill& bill : closed) {
-        if (!bill.currency.empty() && !context.prices.currency.empty() &&
-            !equals_ignoring_case(bill.currency, context.prices.currency)) {
-            warnings.push_back(
-                fmt::format("{} was billed in another currency, so it is not adjusted", bill.period));
+BillLine adjustment_line(const std::string& period, const BillBasis::Line& of, Cents billed, Cents due,
+                         const std::string& detail) {
+    return {"adjustment",
+            "adjustment of " + period,
+            fmt::format("was {}, is now {}{}", format_money(billed), format_money(due), detail),
+            of.account,
+            of.cluster,
+            1,
+            money_number(due - billed),
+            due - billed,
+            true,
+            period,
+            of.parents};
+}
+
+Adjustments find_adjustments(History& history, const std::vector<ClosedPeriod>& closed, const TimeZone& zone,
+                             const UsageContext& context, Warnings& warnings) {
+    std::vector<Window> windows;
+    std::ranges::transform(closed, std::back_inserter(windows),
+                           [](const ClosedPeriod& period) { return period.bill.window; });
+    const std::vector<uint64_t> fingerprints =
+        closed.empty() ? std::vector<uint64_t>{} : fingerprints_of(history, windows, context);
+    Adjustments found;
+    for (size_t i = 0; i < closed.size(); ++i) {
+        const ClosedPeriod& period = closed[i];
+        if (period.fingerprint == fingerprints[i]) {
             continue;
         }
-        Balances& balances = periods[bill.period];
-        for (const BillLine& line : lines_in(bill.window, charges, zone, context)) {
-            Balance& balance = balances[{line.account, line.cluster}];
-            balance.due += line.amount.value_or(0);
-            balance.is_lower_bound = balance.is_lower_bound || !line.is_complete;
+        std::vector<BillLine> lines;
+        std::optional<BillBasis> basis;
+        if (period.read_basis) {
+            adjust(history, period.bill, basis.emplace(period.read_basis()), context, lines, warnings);
+        } else {
+            basis = find_first_basis(history, period.bill, closed, zone, context, lines, warnings);
         }
-        const std::vector<Gap> gaps = gaps_in(history, bill.window, {});
-        bool withholds = false;
-        for (const auto& [key, balance] : balances) {
-            const Cents difference = balance.due - balance.billed;
-            const bool is_of_jobs = !key.second.empty();
-            // Jobs and prices that have gone missing are no reason to pay anything back.
-            if (difference < 0 && is_of_jobs && (balance.is_lower_bound || !gaps.empty())) {
-                withholds = withholds || (context.has_all_of({}, {key.first}) &&
-                                          std::ranges::none_of(gaps, &Gap::is_pruned));
-            } else if (difference != 0) {
-                adjustments.push_back(
-                    {"adjustment",
-                     fmt::format("adjustment of {}{}", is_of_jobs ? "" : "credits in ", bill.period),
-                     fmt::format("was {}, is now {}", format_money(balance.billed),
-                                 format_money(balance.due)),
-                     key.first, key.second, 1, money_number(difference), difference, true, bill.period});
-            }
-        }
-        if (withholds) {
+        if (!lines.empty() && !context.prices.has_currency(period.bill.currency)) {
             warnings.push_back(
-                fmt::format("jobs or prices of the closed period {} are missing now, so nothing is paid back "
-                            "for it; restore them",
-                            bill.period));
+                fmt::format("{} was billed in another currency, so it is not adjusted", period.bill.period));
+            continue;
+        }
+        std::ranges::move(lines, std::back_inserter(found.lines));
+        if (basis) {
+            found.bases.push_back({period.bill.first_day, fingerprints[i], std::move(*basis)});
         }
     }
-    return adjustments;
+    return found;
 }
 
 }  // namespace gpu_report

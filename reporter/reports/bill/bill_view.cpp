@@ -4,7 +4,9 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 
+#include "reporter/model/coverage.h"
 #include "reporter/reports/render/fields.h"
 #include "reporter/reports/render/numbers.h"
 #include "reporter/reports/render/table.h"
@@ -39,6 +41,16 @@ std::string rate_text(std::optional<double> rate) {
     return rate ? text.erase(std::max(text.find_last_not_of('0') + 1, text.find('.') + 3)) : text;
 }
 
+bool has_several_parents(const Statement& statement) {
+    std::set<std::string_view> parents;
+    for (const BillLine& line : statement.lines) {
+        if (line.account == statement.account) {
+            parents.insert(line.parents.empty() ? std::string_view() : line.parents.back());
+        }
+    }
+    return parents.size() > 1;
+}
+
 StatementSheet::Part lines_part(const Statement& statement, const Bill& bill) {
     StatementSheet::Part part{
         {"Item", "Quantity", "Rate", std::string(trim("Amount " + bill.currency))}, 1, {}, true};
@@ -46,17 +58,23 @@ StatementSheet::Part lines_part(const Statement& statement, const Bill& bill) {
         return !line.cluster.empty() && !statement.lines.front().cluster.empty() &&
                line.cluster != statement.lines.front().cluster;
     });
+    const bool has_moved = has_several_parents(statement);
     for (const BillLine& line : statement.lines) {
         const bool is_use = line.kind != "credit" && line.kind != "adjustment";
         part.rows.push_back({(line.account == statement.account ? "" : line.account + ": ") + line.item +
                                  (names_clusters && !line.cluster.empty() ? " on " + line.cluster : "") +
+                                 (has_moved && line.account == statement.account && !line.parents.empty()
+                                      ? " under " + line.parents.back()
+                                      : "") +
                                  (line.note.empty() ? "" : " (" + line.note + ")"),
                              is_use ? quantity_text(line.quantity) : "", is_use ? rate_text(line.rate) : "",
                              format_money(line.amount)});
     }
-    const bool is_lower_bound = statement.has_gap && bill.closed.empty() && statement.is_priced();
-    part.rows.push_back(
-        {"Total", "", "", (is_lower_bound ? ">=" : "") + format_money(bill.total_of(statement))});
+    // Once the period is closed, the total is what is owed.
+    const bool is_marked = bill.closed.empty() && statement.is_priced();
+    part.rows.push_back({"Total", "", "",
+                         (is_marked ? mark_for(statement.has_gap, statement.is_estimate) : "") +
+                             format_money(bill.total_of(statement))});
     return part;
 }
 
@@ -93,15 +111,21 @@ StatementSheet sheet_of(const Statement& statement, const Bill& bill) {
                                       !bill.closed.empty() ? "Closed on " + bill.closed.substr(0, 10) + "."
                                       : bill.is_over       ? "Draft: the period is not closed."
                                                            : "Draft: the period is not over."));
-    if (!statement.parent.empty()) {
+    if (has_several_parents(statement)) {
+        sheet.facts.emplace_back(
+            "The account has moved. Each amount is included in the statement for its parent at the time.");
+    } else if (!statement.parent.empty()) {
         sheet.facts.push_back(fmt::format("The statement for {} includes these amounts.", statement.parent));
     }
     StatementSheet::Part budgets{{"Budget", "Unit", "Limit", "Used", "Left"}, 2};
     for (const BudgetLeft& budget : statement.budgets) {
         const auto text = [](double value) { return format_money(std::llround(value * 100)); };
         budgets.rows.push_back({budget.period, budget.unit, text(budget.limit),
-                                (budget.is_complete ? "" : ">=") + text(budget.used),
-                                (budget.is_complete ? "" : "<=") + text(budget.left)});
+                                mark_for(!budget.is_complete, budget.is_estimate) + text(budget.used),
+                                (budget.is_estimate   ? "~"
+                                 : budget.is_complete ? ""
+                                                      : "<=") +
+                                    text(budget.left)});
     }
     sheet.parts = {lines_part(statement, bill), accounts_part(statement),
                    shares_part(statement.users, "User", "Amount"),
@@ -114,10 +138,10 @@ StatementSheet sheet_of(const Statement& statement, const Bill& bill) {
     } else if (statement.gpu_hours > 0) {
         sheet.notes.emplace_back("Waste is unknown, because none of this GPU time was measured.");
     }
-    if (!statement.is_complete()) {
-        sheet.notes.emplace_back(statement.has_gap
-                                     ? "Incomplete: some jobs of this period are missing from the records."
-                                     : "Incomplete: some time has no price, or its amount is unknown.");
+    // Version 0.1 kept them only for the whole bill.
+    for (const std::string& problem :
+         statement.problems.empty() && !statement.is_complete() ? bill.problems : statement.problems) {
+        sheet.notes.push_back((bill.closed.empty() ? "Incomplete: " : "Closed although ") + problem + ".");
     }
     sheet.notes.emplace_back("Each amount is its quantity times its rate, rounded half up to two decimals.");
     return sheet;
@@ -190,7 +214,8 @@ std::string bill_text(const Bill& bill, const Style& style) {
             text += "\n" + table.draw(style);
         }
         text += "\n";
-        std::ranges::for_each(sheet.notes, [&](const std::string& note) { text += style.note(note); });
+        std::ranges::for_each(sheet.notes,
+                              [&](const std::string& note) { text += style.note(printable(note)); });
     }
     if (bill.statements.size() > 1) {
         text += "\n" + style.line(trim(fmt::format("All accounts, each counted once: {} {}",
@@ -224,7 +249,21 @@ std::string bill_html(const Bill& bill) {
 }
 
 std::string bill_csv(const Bill& bill) {
+    std::map<std::string_view, const Statement*> statements;
+    for (const Statement& statement : bill.statements) {
+        statements[statement.account] = &statement;
+    }
+    const Statement none;
     const auto fields_of = [&](const BillLine& line) {
+        // That of its own account, or else of the nearest one above it.
+        auto found = statements.find(line.account);
+        for (auto parent = line.parents.rbegin(); found == statements.end() && parent != line.parents.rend();
+             ++parent) {
+            found = statements.find(*parent);
+        }
+        const Statement& statement = found != statements.end() ? *found->second
+                                     : bill.statements.empty() ? none
+                                                               : bill.statements.front();
         return Fields()
             .add("period", bill.period)
             .add("account", line.account)
@@ -236,8 +275,10 @@ std::string bill_csv(const Bill& bill) {
             .add("rate", line.rate)
             .add("amount", money_number(line.amount))
             .add_text("currency", bill.currency)
-            .add("complete", line.is_complete && !bill.statements.empty() && !bill.statements.front().has_gap)
-            .add_text("closed", bill.closed);
+            .add("complete", line.is_complete && !statement.has_gap && !statement.is_estimate)
+            .add_text("closed", bill.closed)
+            .add_text("parent", line.parents.empty() ? "" : line.parents.back())
+            .add("problems", join(statement.problems, "; "));
     };
     std::string text = fields_of({}).csv_header();
     for (const BillLine* line : bill.distinct_lines()) {

@@ -10,10 +10,6 @@
 namespace gpu_report {
 namespace {
 
-std::string account_name(std::string_view account) {
-    return to_lower(account.empty() ? k_no_account : account);
-}
-
 // Sums of thirds leave dust, which differs with their order.
 double tidy_hours(double hours) {
     return std::round(hours * 1e9) / 1e9;
@@ -45,12 +41,14 @@ BillLine bill_line(const ChargeLine& line, Window window, const TimeZone& zone) 
     return {kind,
             item,
             note,
-            account_name(line.account),
+            account_on_bill(line.account),
             std::string(line.cluster),
             tidy_hours(line.hours()),
             line.price == nullptr ? std::nullopt : std::optional(line.price->per_hour),
             line.amount(),
-            line.is_complete()};
+            line.is_complete(),
+            {},
+            names_in_parents(line.parents)};
 }
 
 void add_hours_of(const Charge& charge, BillShare& share) {
@@ -83,11 +81,11 @@ std::vector<BillShare> users_of(const Charges& charged) {
         add_hours_of(*charge, users[std::string(charge->user)]);
     }
     for (const ChargeLine& line : lines_of(charged)) {
-        std::vector<double> weights;
+        std::vector<double> quantities;
         for (const auto& [user, quantity] : line.by_user) {
-            weights.push_back(std::round(quantity * 1000));
+            quantities.push_back(quantity);
         }
-        const std::vector<Cents> parts = apportion(line.amount().value_or(0), weights);
+        const std::vector<Cents> parts = apportion(line.amount().value_or(0), quantities);
         for (auto part = parts.begin(); const auto& [user, quantity] : line.by_user) {
             add_amount_to(users[std::string(user)], *part++, line.is_complete());
         }
@@ -95,14 +93,16 @@ std::vector<BillShare> users_of(const Charges& charged) {
     return largest_first(users);
 }
 
-void add_up_charges(const Charges& charges, Statement& statement) {
+void add_up_charges(const Charges& charges, const OpenRunLimits& open_runs, Statement& statement) {
+    Coverage coverage{{}, open_runs, {}, doubts_of(charges)};
+    // Such time has a line of its own.
+    coverage.jobs.of(Doubt::unknown_gpus) = {};
+    statement.is_estimate = coverage.certainty().is_estimate_of_charge();
+    statement.problems = coverage.jobs.describe(open_runs.max_open_run);
     Charges charged;
     std::map<std::string, Charges> by_reason;
     for (const Charge* charge : charges) {
-        (charge->is_charged()
-             ? charged
-             : by_reason[std::string(charge->launch_failed ? "failed launch" : charge->state)])
-            .push_back(charge);
+        (charge->is_charged() ? charged : by_reason[std::string(charge->why_not_charged)]).push_back(charge);
         statement.gpu_hours += charge->used.hours(Resource::gpu);
         statement.measured_gpu_hours += charge->measured_seconds / k_hour;
         statement.idle_gpu_hours += charge->idle_seconds / k_hour;
@@ -124,8 +124,11 @@ void add_up_charges(const Charges& charges, Statement& statement) {
 
 }  // namespace
 
-std::vector<BillLine> lines_in(Window window, const std::vector<Charge>& charges, const TimeZone& zone,
-                               const UsageContext& context) {
+std::string account_on_bill(std::string_view account) {
+    return to_lower(account.empty() ? k_no_account : account);
+}
+
+std::vector<BillLine> lines_in(Window window, const std::vector<Charge>& charges, const TimeZone& zone) {
     Charges charged;
     for (const Charge& charge : charges) {
         if (charge.is_charged() && window.overlaps(charge.from, charge.from)) {
@@ -136,51 +139,63 @@ std::vector<BillLine> lines_in(Window window, const std::vector<Charge>& charges
     for (const ChargeLine& line : lines_of(charged)) {
         lines.push_back(bill_line(line, window, zone));
     }
-    for (const Credit& credit : context.prices.credits) {
-        if (window.overlaps(credit.day, credit.day)) {
-            lines.push_back({"credit", "credit: " + credit.reason,
-                             name_of(CalendarUnit::day, credit.day, zone), credit.account, "", 1,
-                             money_number(-credit.amount), -credit.amount});
-        }
+    return lines;
+}
+
+std::vector<BillLine> credit_lines_in(Window window, const TimeZone& zone, const UsageContext& context) {
+    std::vector<BillLine> lines;
+    for (const Credit& credit : context.prices.credits_in(window)) {
+        const std::vector<std::string> lineage = context.site().lineage("", credit.account, credit.day);
+        lines.push_back({"credit",
+                         "credit: " + credit.reason,
+                         name_of(CalendarUnit::day, credit.day, zone),
+                         credit.account,
+                         "",
+                         1,
+                         money_number(-credit.amount),
+                         -credit.amount,
+                         true,
+                         {},
+                         {lineage.rbegin(), lineage.rend() - 1}});
     }
     return lines;
 }
 
 std::vector<Statement> statements_of(const std::vector<BillLine>& lines, const std::vector<Charge>& charges,
-                                     const Site& site) {
+                                     const OpenRunLimits& open_runs) {
     struct Draft {
         std::vector<std::string> path;  // from the top
         Statement statement;
         Charges charges;
     };
     std::map<std::string, Draft> drafts;
-    std::map<std::pair<std::string_view, std::string>, std::vector<Draft*>> takers;
-    const auto takers_of = [&](std::string_view cluster,
-                               std::string_view account) -> const std::vector<Draft*>& {
-        const auto [entry, is_new] = takers.try_emplace({cluster, account_name(account)});
-        const auto lineage =
-            is_new ? site.lineage(std::string(cluster), account_name(account)) : std::vector<std::string>{};
-        for (auto name = lineage.rbegin(); name != lineage.rend(); ++name) {
-            const Draft blank{
-                {lineage.rbegin(), name + 1}, {*name, name == lineage.rbegin() ? "" : *(name - 1)}, {}};
-            entry->second.push_back(&drafts.try_emplace(*name, blank).first->second);
+    const auto takers_of = [&](std::vector<std::string> path, std::string_view account) {
+        path.push_back(account_on_bill(account));
+        std::vector<Draft*> takers;
+        for (auto name = path.begin(); name != path.end(); ++name) {
+            const auto [draft, is_new] = drafts.try_emplace(*name);
+            if (is_new) {
+                draft->second = {
+                    {path.begin(), name + 1}, {*name, name == path.begin() ? "" : *(name - 1)}, {}};
+            }
+            takers.push_back(&draft->second);
         }
-        return entry->second;
+        return takers;
     };
     for (const BillLine& line : lines) {
-        for (Draft* draft : takers_of(line.cluster, line.account)) {
+        for (Draft* draft : takers_of(line.parents, line.account)) {
             draft->statement.lines.push_back(line);
         }
     }
     for (const Charge& charge : charges) {
-        for (Draft* draft : takers_of(charge.cluster, charge.account)) {
+        for (Draft* draft : takers_of(names_in_parents(charge.parents), charge.account)) {
             draft->charges.push_back(&charge);
         }
     }
     std::map<std::vector<std::string>, Statement> by_path;
     for (auto& entry : drafts) {
         Draft& draft = entry.second;
-        add_up_charges(draft.charges, draft.statement);
+        add_up_charges(draft.charges, open_runs, draft.statement);
         std::ranges::stable_sort(draft.statement.lines, {}, [&](const BillLine& line) {
             return line.account == entry.first ? "" : line.account;
         });

@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <tuple>
 
 #include "reporter/reports/totals/charges.h"
-#include "reporter/reports/totals/gaps.h"
 
 namespace gpu_report {
 namespace {
+
+// A forecast also goes by the pace of this last stretch.
+constexpr Seconds k_recent_time = 7 * k_day;
 
 UsageKey key_of(Budget::Holder holder) {
     return holder == Budget::Holder::user ? UsageKey::user : UsageKey::account;
@@ -24,15 +27,13 @@ std::vector<BudgetUse> budgets_in_force(const std::function<bool(const Budget&)>
     // A budget for one period replaces the recurring one there.
     std::ranges::stable_sort(budgets, {}, [](const Budget& budget) { return budget.every.has_value(); });
     std::vector<BudgetUse> uses;
+    std::set<std::tuple<Budget::Holder, std::string, std::string, bool>> taken;
     for (const Budget& budget : budgets) {
         const Window period = budget.every ? unit_around(*budget.every, time, budget.zone) : budget.period;
         const std::string period_name =
             budget.every ? name_of(*budget.every, time, budget.zone) : budget.period_name;
-        const auto replaces = [&](const BudgetUse& use) {
-            return use.holder == budget.holder && use.name == budget.name && use.period_name == period_name &&
-                   use.is_money() == budget.is_money;
-        };
-        if (is_wanted(budget) && period.overlaps(time, time) && std::ranges::none_of(uses, replaces)) {
+        if (is_wanted(budget) && period.overlaps(time, time) &&
+            taken.emplace(budget.holder, budget.name, period_name, budget.is_money).second) {
             uses.push_back({budget.holder, budget.name, period_name, period,
                             budget.is_money ? context.prices.currency : "", budget.limit, budget.zone});
         }
@@ -40,67 +41,86 @@ std::vector<BudgetUse> budgets_in_force(const std::function<bool(const Budget&)>
     return uses;
 }
 
-// The charges of one span of time, by whose they are.
-class HolderCharges {
+// The account and those that were above it at that time, root too.
+std::vector<std::string> accounts_bound_by(const std::string& cluster, const std::string& account, Time time,
+                                           const Site& site) {
+    std::vector<std::string> names = site.lineage(cluster, to_lower(account), time);
+    if (names.back() != "root" && (cluster.empty() ? site.is_within_on_all_clusters(names.back(), "root")
+                                                   : site.is_within(cluster, names.back(), "root", time))) {
+        names.emplace_back("root");
+    }
+    return names;
+}
+
+// What was charged and credited in one span of time, by whose it is.
+class Spending {
 public:
-    explicit HolderCharges(std::vector<Charge> charges) : m_charges(std::move(charges)) {
+    struct OfHolder {
+        Charges charges;
+        std::vector<Credit> credits;
+    };
+
+    Spending(History& history, const std::vector<Time>& cuts, const std::vector<BudgetUse>& uses,
+             const UsageContext& context) {
+        for (const BudgetUse& use : uses) {
+            (use.holder == Budget::Holder::user ? m_users : m_accounts).try_emplace(use.name);
+        }
+        const Window window{cuts.front(), cuts.back()};
+        const Site& site = context.site();
+        const auto is_wanted = [&](const std::string& cluster, const std::string& account,
+                                   const std::string& user) {
+            const auto is_held_at = [&](Time time) {
+                return !holders_of(cluster, account, time, site).empty();
+            };
+            return m_users.contains(user) || is_held_at(window.from) ||
+                   std::any_of(std::ranges::upper_bound(site.moves(), window.from), site.moves().end(),
+                               is_held_at);
+        };
+        m_charges = find_charges(history, {cuts, is_wanted}, context);
         for (const Charge& charge : m_charges) {
-            if (charge.is_charged()) {
-                m_by_user[charge.user].push_back(&charge);
-                m_by_account[{charge.cluster, charge.account}].push_back(&charge);
+            if (const auto user = m_users.find(charge.user); user != m_users.end()) {
+                user->second.charges.push_back(&charge);
+            }
+            for (OfHolder* holder : holders_of(charge.cluster, charge.account, charge.from, site)) {
+                holder->charges.push_back(&charge);
+            }
+        }
+        for (const Credit& credit : context.prices.credits_in(window)) {
+            for (OfHolder* holder : holders_of("", credit.account, credit.day, site)) {
+                holder->credits.push_back(credit);
             }
         }
     }
 
-    Charges of(const BudgetUse& use, const UsageContext& context) {
-        if (use.holder == Budget::Holder::user) {
-            return m_by_user[use.name];
-        }
-        Charges all;
-        for (const auto& [key, charges] : m_by_account) {
-            if (context.site().is_within(std::string(key.first), std::string(key.second), use.name)) {
-                all.insert(all.end(), charges.begin(), charges.end());
-            }
-        }
-        return all;
+    const OfHolder& of(const BudgetUse& use) const {
+        return (use.holder == Budget::Holder::user ? m_users : m_accounts).at(use.name);
     }
 
 private:
-    std::vector<Charge> m_charges;
-    std::map<std::string_view, Charges> m_by_user;
-    std::map<std::pair<std::string_view, std::string_view>, Charges> m_by_account;
-};
-
-// The charges that count against any of these budgets.
-ChargeFilter holders_of(const std::vector<BudgetUse>& uses, const UsageContext& context) {
-    std::set<std::string> users;
-    std::set<std::string> accounts;
-    for (const BudgetUse& use : uses) {
-        (use.holder == Budget::Holder::user ? users : accounts).insert(use.name);
-    }
-    return [users, accounts, &context, known = std::map<std::pair<std::string, std::string>, bool>()](
-               const std::string& cluster, const std::string& account, const std::string& user) mutable {
-        const auto [is_held, is_new] = known.try_emplace({cluster, account});
+    const std::vector<OfHolder*>& holders_of(std::string_view cluster, std::string_view account, Time time,
+                                             const Site& site) {
+        const auto [entry, is_new] =
+            m_holders.try_emplace({std::string(cluster), std::string(account),
+                                   std::ranges::upper_bound(site.moves(), time) - site.moves().begin()});
         if (is_new) {
-            is_held->second = std::ranges::any_of(accounts, [&](const std::string& holder) {
-                return context.site().is_within(cluster, account, holder);
-            });
+            for (const std::string& name :
+                 accounts_bound_by(std::string(cluster), std::string(account), time, site)) {
+                if (const auto holder = m_accounts.find(name); holder != m_accounts.end()) {
+                    entry->second.push_back(&holder->second);
+                }
+            }
         }
-        return is_held->second || users.contains(user);
-    };
-}
+        return entry->second;
+    }
+
+    std::vector<Charge> m_charges;
+    std::map<std::string, OfHolder, std::less<>> m_users;
+    std::map<std::string, OfHolder, std::less<>> m_accounts;
+    std::map<std::tuple<std::string, std::string, ptrdiff_t>, std::vector<OfHolder*>> m_holders;
+};
 
 double spent_by(const Quantities& used, const Rates& rates, const BudgetUse& use) {
     return use.is_money() ? rates.cost_of(used) : rates.qos_is_free() ? 0 : used.hours(Resource::gpu);
-}
-
-std::vector<Credit> credits_of(const BudgetUse& use, Time until, const UsageContext& context) {
-    std::vector<Credit> credits;
-    std::ranges::copy_if(context.prices.credits, std::back_inserter(credits), [&](const Credit& credit) {
-        return use.is_money() && use.holder == Budget::Holder::account && credit.day >= use.period.from &&
-               credit.day < until && context.site().is_within_on_all_clusters(credit.account, use.name);
-    });
-    return credits;
 }
 
 // Money is added up as a statement does it, so that the two agree to the cent.
@@ -118,7 +138,6 @@ void add_up(BudgetUse& use, const Charges& charges, const std::vector<Credit>& c
         for (const Charge* charge : charges) {
             if (!charge->rates.qos_is_free()) {
                 seconds += charge->used.known.of(Resource::gpu);
-                use.is_lower_bound = use.is_lower_bound || charge->used.has_unknown_part.of(Resource::gpu);
             }
         }
         use.used = std::round(seconds * 1e6) / 1e6 / k_hour;
@@ -126,8 +145,38 @@ void add_up(BudgetUse& use, const Charges& charges, const std::vector<Credit>& c
     use.is_used_up = use.used > 0 && use.used >= use.limit;
 }
 
-// The earlier of two times: at the mean pace so far, and by the running jobs alone.
-void forecast(BudgetUse& use, const Charges& charges, Time until) {
+void judge(BudgetUse& use, Coverage coverage, const Charges& charges) {
+    if (use.is_lower_bound) {
+        use.problems.emplace_back("some time has no price or no known amount");
+    }
+    coverage.jobs = doubts_of(charges);
+    if (!use.is_money()) {
+        coverage.jobs.of(Doubt::unknown_type) = {};
+    }
+    use.is_lower_bound = use.is_lower_bound || coverage.certainty().is_lower_bound();
+    use.is_estimate = coverage.certainty().is_estimate_of_charge();
+    std::ranges::move(coverage.describe(use.zone), std::back_inserter(use.problems));
+}
+
+// What was spent in a second from then on, in the time that is recorded.
+double pace_since(Time from, const BudgetUse& use, const Charges& charges, const Coverage& coverage) {
+    std::vector<Window> blanks;
+    for (const Gap& gap : coverage.gaps) {
+        blanks.push_back(gap.is_blank() ? gap.during : Window{});
+    }
+    Seconds recorded = 0;
+    for (const Window time : uncovered({from, coverage.window.to}, std::move(blanks))) {
+        recorded += time.length();
+    }
+    double spent = 0;
+    for (const Charge* charge : charges) {
+        spent += charge->from >= from ? spent_by(charge->used, charge->rates, use) : 0;
+    }
+    return spent / static_cast<double>(recorded > 0 ? recorded : coverage.window.to - from);
+}
+
+// The earlier of two times: at that pace, and by the running jobs alone.
+void forecast(BudgetUse& use, const Charges& charges, double pace, Time until) {
     std::map<Time, double> rate_by_end;
     double rate = 0;
     for (const Charge* charge : charges) {
@@ -146,10 +195,9 @@ void forecast(BudgetUse& use, const Charges& charges, Time until) {
         from = end;
         rate -= ending;
     }
-    if (const double lasts = static_cast<double>(until - use.period.from) * use.limit / use.used;
-        use.used > 0 && lasts < static_cast<double>(use.period.length())) {
-        use.runs_out =
-            std::min(use.runs_out.value_or(k_max_time), use.period.from + static_cast<Seconds>(lasts));
+    if (const double lasts = std::max(use.limit - use.used, 0.0) / pace;
+        pace > 0 && lasts < static_cast<double>(use.period.to - until)) {
+        use.runs_out = std::min(use.runs_out.value_or(k_max_time), until + static_cast<Seconds>(lasts));
     }
 }
 
@@ -199,51 +247,65 @@ std::vector<BudgetUse> find_budget_use(History& history, const std::function<boo
                                        Warnings& warnings) {
     until = std::min(until, context.open_runs.now);
     std::vector<BudgetUse> uses = budgets_in_force(is_wanted, until - 1, context);
-    std::map<std::vector<Time>, HolderCharges> scanned;
-    const auto charges_of = [&](const BudgetUse& use, const std::vector<Time>& cuts) {
-        if (Warnings marked_in_the_figures; !scanned.contains(cuts)) {
-            scanned.try_emplace(
-                cuts, find_charges(history, cuts, context, marked_in_the_figures, holders_of(uses, context)));
-        }
-        return scanned.at(cuts).of(use, context);
+    std::map<std::vector<Time>, Spending> scanned;
+    const auto spending_of = [&](const BudgetUse& use, const std::vector<Time>& cuts) {
+        Spending::OfHolder found =
+            scanned.try_emplace(cuts, history, cuts, uses, context).first->second.of(use);
+        found.credits.resize(use.is_money() ? found.credits.size() : 0);
+        return found;
     };
-    std::string gap_cause;
+    const auto charged = [](Charges charges) {
+        std::erase_if(charges, std::not_fn(&Charge::is_charged));
+        return charges;
+    };
+    const BudgetUse* in_doubt = nullptr;
     for (BudgetUse& use : uses) {
         const auto day_cuts = [&] {
             const auto cuts = cuts_in({use.period.from, until}, {UsageKey::day}, use.zone);
             return std::vector<Time>(cuts.begin(), cuts.end());
         };
-        const std::vector<Credit> credits = credits_of(use, until, context);
-        const Charges charges = charges_of(use, with_days ? day_cuts() : std::vector{use.period.from, until});
+        const Time recent =
+            std::max(use.period.from, start_of(CalendarUnit::day, until - k_recent_time, use.zone));
+        const auto [all, credits] =
+            spending_of(use, with_days ? day_cuts() : distinct(std::vector{use.period.from, recent, until}));
+        const Charges charges = charged(all);
+        const Coverage coverage = history.coverage({use.period.from, until}, {}, context.open_runs);
         add_up(use, charges, credits);
-        forecast(use, charges, until);
+        judge(use, coverage, all);
+        forecast(use, charges,
+                 std::max(pace_since(use.period.from, use, charges, coverage),
+                          pace_since(recent, use, charges, coverage)),
+                 until);
         // Days are much slower to add up.
         if (with_days || use.is_used_up) {
-            add_days(use, charges_of(use, day_cuts()), credits, day_cuts());
+            add_days(use, charged(spending_of(use, day_cuts()).charges), credits, day_cuts());
         }
-        if (const auto gaps = gaps_in(history, {use.period.from, until}, {}); !gaps.empty()) {
-            use.is_lower_bound = true;
-            gap_cause = gaps.front().cause;
-        }
+        in_doubt = in_doubt == nullptr && !use.is_complete() ? &use : in_doubt;
     }
-    if (std::ranges::any_of(uses, &BudgetUse::is_lower_bound)) {
-        warnings.push_back("budgets may have been used more than is shown, because " +
-                           (gap_cause.empty() ? "some time has no price or no known amount" : gap_cause));
+    if (in_doubt != nullptr) {
+        warnings.push_back((in_doubt->is_estimate
+                                ? "what budgets have used is not certain, because "
+                                : "budgets may have been used more than is shown, because ") +
+                           in_doubt->problems.at(0));
     }
     return uses;
 }
 
 void attach_budgets(std::vector<UsageGroup>& groups, const std::vector<UsageKey>& keys,
                     const std::vector<BudgetUse>& budgets) {
+    const auto key_for = [&](const std::string& name) {
+        return keys.front() == UsageKey::user ? name : to_lower(name);
+    };
+    std::map<std::string, const BudgetUse*> most_used;
     for (const BudgetUse& use : budgets) {
-        if (keys != std::vector{key_of(use.holder)}) {
-            continue;
+        if (keys == std::vector{key_of(use.holder)}) {
+            const BudgetUse*& most = most_used[key_for(use.name)];
+            most = most == nullptr || use.share() > most->share() ? &use : most;
         }
-        for (UsageGroup& group : groups) {
-            if (is_holder(use.holder, use.name, group.values[0]) &&
-                (!group.budget || use.share() > group.budget->share())) {
-                group.budget = use;
-            }
+    }
+    for (auto group = groups.begin(); group != groups.end() && !most_used.empty(); ++group) {
+        if (const auto most = most_used.find(key_for(group->values[0])); most != most_used.end()) {
+            group->budget = *most->second;
         }
     }
 }

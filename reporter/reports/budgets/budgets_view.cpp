@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "reporter/model/coverage.h"
 #include "reporter/reports/render/numbers.h"
 #include "reporter/reports/render/table.h"
 
@@ -12,7 +13,7 @@ using Column = Table::Column;
 
 std::string outlook(const BudgetUse& budget) {
     if (!budget.runs_out) {
-        return budget.is_lower_bound ? k_unknown : "lasts";
+        return budget.is_complete() ? "lasts" : k_unknown;
     }
     return (budget.is_used_up ? "ran out " : "runs out ") + budget.last_day();
 }
@@ -26,6 +27,7 @@ std::string budget_table(const std::vector<BudgetUse>& budgets, const Style& sty
                  {"USED", Column::right},
                  {"SHARE", Column::right, 1},
                  {"COMMITTED", Column::right, 2},
+                 {"LEFT", Column::right, 3},
                  {"OUTLOOK"}});
     for (const BudgetUse& budget : budgets) {
         const auto amount = [&](double value) {
@@ -35,9 +37,13 @@ std::string budget_table(const std::vector<BudgetUse>& budgets, const Style& sty
         table.add({budget.name,
                    budget.period_name,
                    format_count(budget.limit) + " " + budget.unit(),
-                   (budget.is_lower_bound ? ">=" : "") + amount(budget.used),
+                   mark_for(budget.is_lower_bound, budget.is_estimate) + amount(budget.used),
                    format_percent(budget.share()),
                    amount(budget.committed),
+                   (budget.is_estimate      ? "~"
+                    : budget.is_lower_bound ? "<="
+                                            : "") +
+                       amount(budget.left()),
                    {outlook(budget), budget.is_used_up ? ink::k_red
                                      : budget.runs_out ? ink::k_yellow
                                                        : ""}});
@@ -63,15 +69,16 @@ Fields budget_fields(const BudgetUse& budget) {
         .add("used", budget.used)
         .add("committed", budget.committed)
         .add("left", budget.left())
-        .add("complete", !budget.is_lower_bound)
-        .add("outlook", outlook(budget));
+        .add("complete", budget.is_complete())
+        .add("outlook", outlook(budget))
+        .add_last("estimate", Fields::Value(budget.is_estimate));
 }
 
 Json budget_json(const BudgetUse& budget) {
     Json object = Json::object();
     budget_fields(budget).add_to(
         object.set(budget.holder == Budget::Holder::user ? "user" : "account", budget.name));
-    return object;
+    return std::move(object.set("problems", budget.problems));
 }
 
 }  // namespace gpu_report

@@ -50,7 +50,8 @@ std::string budgets_csv(const std::vector<BudgetUse>& budgets) {
         const bool of_user = budget.holder == Budget::Holder::user;
         return budget_fields(budget)
             .add_text("account", of_user ? "" : budget.name)
-            .add_text("user", of_user ? budget.name : "");
+            .add_text("user", of_user ? budget.name : "")
+            .add_last("problems", Fields::Value(join(budget.problems, "; ")));
     };
     std::string text = fields_of({}).csv_header();
     std::ranges::for_each(budgets, [&](const BudgetUse& budget) { text += fields_of(budget).csv_row(); });

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "reporter/reports/names.h"
-#include "reporter/reports/totals/gaps.h"
+#include "reporter/reports/totals/coverage_view.h"
+#include "reporter/reports/totals/slice.h"
 #include "reporter/util/display_text.h"
 
 namespace gpu_report {
@@ -24,6 +26,7 @@ struct Change {
 struct Timeline {
     std::vector<Change> changes;
     std::vector<DemandSample> samples;
+    std::vector<std::pair<Window, uint8_t>> doubts;  // of jobs, as in Certainty
 
     void add(Change::Kind kind, Window during, double amount, Window window) {
         during = {std::max(during.from, window.from), std::min(during.to, window.to)};
@@ -34,36 +37,38 @@ struct Timeline {
     }
 };
 
-void add_stretch(const std::array<double, 4>& levels, const DemandSample* sample, double seconds,
-                 Demand& step) {
+void add_stretch(const std::array<double, 4>& levels, const DemandSample* sample, Window time, Demand& step) {
+    const auto seconds = static_cast<double>(time.length());
     const double held = std::max(levels[Change::held], 0.0);
     // The ledger has only the jobs that came to start, and a sample misses those that waited between two.
     const double queued = std::max(levels[Change::queued] > k_dust ? levels[Change::queued] : 0,
                                    sample != nullptr ? static_cast<double>(sample->queued) : 0);
-    const double out_of_service = sample != nullptr ? static_cast<double>(sample->out_of_service) : 0;
-    step.seconds += seconds;
-    step.held += held * seconds;
-    step.queued += queued * seconds;
-    step.most_queued = std::max(step.most_queued, queued);
-    step.sampled_seconds += sample != nullptr ? seconds : 0;
-    step.out_of_service += out_of_service * seconds;
+    DemandSums sums{time, seconds, held * seconds, queued * seconds, queued};
+    step.recorded.add(sums);
     const double installed = levels[Change::installed];
     if (installed < k_dust) {
         return;
     }
+    const double out_of_service = sample != nullptr ? static_cast<double>(sample->out_of_service) : 0;
     const double free = std::max(installed - held - out_of_service, 0.0);
-    step.counted_seconds += seconds;
-    step.installed += installed * seconds;
-    step.full_seconds += free < k_dust && held > k_dust ? seconds : 0;
+    sums.installed = installed * seconds;
+    sums.out_of_service = out_of_service * seconds;
+    sums.full_seconds = free < k_dust && held > k_dust ? seconds : 0;
+    sums.full_is_unknown = sample == nullptr && free >= k_dust && held > k_dust;
+    sums.idle_is_unknown = sample == nullptr && free >= k_dust && queued > 0;
     const auto explained =
         sample != nullptr
             ? static_cast<double>(std::accumulate(sample->idle.begin(), sample->idle.end(), int64_t{0}))
             : 0;
     for (size_t cause = 0; explained > 0 && cause < k_idle_causes.size(); ++cause) {
-        step.idle.at(cause) +=
+        sums.idle.at(cause) =
             std::min(free, explained) * static_cast<double>(sample->idle.at(cause)) / explained * seconds;
     }
-    step.idle_for_unknown_cause += queued > 0 ? std::max(free - explained, 0.0) * seconds : 0;
+    sums.idle_for_unknown_cause = queued > 0 ? std::max(free - explained, 0.0) * seconds : 0;
+    step.listed.add(sums);
+    if (sample != nullptr) {
+        step.noted.add(sums);
+    }
 }
 
 std::vector<Demand> steps_of(Timeline& timeline, const std::vector<uint32_t>& cuts) {
@@ -73,8 +78,9 @@ std::vector<Demand> steps_of(Timeline& timeline, const std::vector<uint32_t>& cu
     auto change = timeline.changes.begin();
     auto next_sample = timeline.samples.begin();
     for (size_t i = 0; i + 1 < cuts.size(); ++i) {
-        Demand step{{cuts[i], cuts[i + 1]}};
-        for (Time time = step.window.from; time < step.window.to;) {
+        Demand step;
+        const Time end = cuts[i + 1];
+        for (Time time = cuts[i]; time < end;) {
             for (; change != timeline.changes.end() && change->time <= time; ++change) {
                 levels.at(change->kind) += change->amount;
             }
@@ -85,15 +91,15 @@ std::vector<Demand> steps_of(Timeline& timeline, const std::vector<uint32_t>& cu
                 next_sample == timeline.samples.begin() ? nullptr : &*(next_sample - 1);
             sample = sample != nullptr && time < sample->time + k_sample_lifetime ? sample : nullptr;
             const Time until =
-                std::min({step.window.to, change != timeline.changes.end() ? Time{change->time} : k_max_time,
+                std::min({end, change != timeline.changes.end() ? Time{change->time} : k_max_time,
                           next_sample != timeline.samples.end() ? next_sample->time : k_max_time,
                           sample != nullptr ? sample->time + k_sample_lifetime : k_max_time});
             if (levels[Change::unknown] < 1) {
-                add_stretch(levels, sample, static_cast<double>(until - time), step);
+                add_stretch(levels, sample, {time, until}, step);
             }
             time = until;
         }
-        if (step.seconds > 0) {
+        if (step.recorded.seconds > 0) {
             steps.push_back(step);
         }
     }
@@ -155,27 +161,39 @@ public:
         }
     }
 
-    std::vector<TypeDemand> finish(const History& history, Warnings& warnings) {
+    DemandReport finish(const History& history, Warnings& warnings) {
+        DemandReport report{{}, history.coverage(m_window, m_request.filter.clusters, m_context.open_runs)};
+        Coverage& coverage = report.coverage;
+        coverage.jobs = m_doubts;
+        add_warnings(coverage, m_context.zone, warnings);
         const Window known{
             std::max(m_window.from, std::min(m_first, history.first_start().value_or(k_max_time))),
             m_window.to};
         if (known.length() <= 0) {
-            return {};
+            return report;
         }
         const std::vector<uint32_t> cuts = cuts_for(m_request, known, m_context.zone);
         m_context.check_size(cuts.size() * m_timelines.size(), "row");
-        std::vector<TypeDemand> types;
         for (auto& [key, timeline] : m_timelines) {
             if (timeline.changes.empty()) {
                 continue;
             }
-            for (const Gap& gap : gaps_in(history, known, m_request.filter)) {
-                timeline.add(Change::unknown, gap.during, gap.concerns(key.first) ? 1 : 0, known);
+            for (const Gap& gap : history.gaps()) {
+                timeline.add(Change::unknown, gap.during, gap.is_blank() && gap.concerns(key.first) ? 1 : 0,
+                             known);
             }
-            TypeDemand type{key.first, key.second, {known}, steps_of(timeline, cuts)};
-            std::ranges::for_each(type.steps, [&](const Demand& step) { type.total.add(step); });
+            TypeDemand type{key.first, key.second, {}, steps_of(timeline, cuts)};
+            for (Demand& step : type.steps) {
+                step.certainty.gaps = coverage.gaps_in(step.shown().span, key.first);
+                for (const auto& [time, doubts] : timeline.doubts) {
+                    step.certainty.doubts |=
+                        clipped(time, step.shown().span).length() > 0 ? doubts : uint8_t{0};
+                }
+                type.total.add(step);
+            }
+            type.total.certainty.gaps = coverage.gaps_in(m_window, key.first);
             if (!type.steps.empty()) {
-                types.push_back(std::move(type));
+                report.types.push_back(std::move(type));
             }
         }
         if (m_unknown_waits > 0) {
@@ -183,7 +201,7 @@ public:
                 counted(m_unknown_waits, "job") +
                 " with no submit time: the GPUs queued are a lower bound. `gpu-report import` fills it in");
         }
-        return types;
+        return report;
     }
 
 private:
@@ -196,8 +214,13 @@ private:
 
     void add_row(const UsageRow& row, std::optional<double> wait, Timeline& timeline) {
         const Time eligible = row.start - static_cast<Seconds>(wait.value_or(0));
-        timeline.add(Change::held, {row.start, m_context.open_runs.end_of(row.ending(), row.start, row.end)},
-                     row.gpus, m_window);
+        const Window held{row.start, m_context.open_runs.end_of(row.ending(), row.start, row.end)};
+        timeline.add(Change::held, held, row.gpus, m_window);
+        if (const auto doubt = doubt_about_end(row, m_context.open_runs);
+            doubt && m_window.overlaps(held.from, held.to)) {
+            timeline.doubts.emplace_back(held, Certainty::bit(*doubt));
+            m_doubts.of(*doubt).add({std::exchange(m_last_doubted, row.job) == row.job ? 0 : 1, row.job});
+        }
         timeline.add(Change::queued, {eligible, row.start}, row.gpus, m_window);
         m_unknown_waits +=
             !wait && row.has(UsageRow::first_of_job) && m_window.overlaps(row.start, row.start) ? 1 : 0;
@@ -210,26 +233,38 @@ private:
     std::map<std::pair<std::string, std::string>, Timeline> m_timelines;
     std::vector<std::optional<Timeline*>> m_by_labels;
     int64_t m_unknown_waits = 0;
+    JobDoubts m_doubts;
+    JobId m_last_doubted = 0;
 };
 
 }  // namespace
 
-void Demand::add(const Demand& other) {
-    for (const auto sum : {&Demand::seconds, &Demand::held, &Demand::queued, &Demand::counted_seconds,
-                           &Demand::installed, &Demand::full_seconds, &Demand::idle_for_unknown_cause,
-                           &Demand::sampled_seconds, &Demand::out_of_service}) {
+void DemandSums::add(const DemandSums& other) {
+    for (const auto sum :
+         {&DemandSums::seconds, &DemandSums::held, &DemandSums::queued, &DemandSums::installed,
+          &DemandSums::out_of_service, &DemandSums::full_seconds, &DemandSums::idle_for_unknown_cause}) {
         this->*sum += other.*sum;
     }
     std::ranges::transform(idle, other.idle, idle.begin(), std::plus());
     most_queued = std::max(most_queued, other.most_queued);
+    span = {std::min(span.from, other.span.from), std::max(span.to, other.span.to)};
+    full_is_unknown = full_is_unknown || other.full_is_unknown;
+    idle_is_unknown = idle_is_unknown || other.idle_is_unknown;
 }
 
-double Demand::all_idle() const {
+double DemandSums::all_idle() const {
     return std::accumulate(idle.begin(), idle.end(), idle_for_unknown_cause);
 }
 
-std::vector<TypeDemand> find_demand(History& history, const DemandRequest& request,
-                                    const UsageContext& context, Warnings& warnings) {
+void Demand::add(const Demand& other) {
+    recorded.add(other.recorded);
+    listed.add(other.listed);
+    noted.add(other.noted);
+    certainty.doubts |= other.certainty.doubts;
+}
+
+DemandReport find_demand(History& history, const DemandRequest& request, const UsageContext& context,
+                         Warnings& warnings) {
     DemandFinder finder(request, context);
     finder.add_jobs(history);
     finder.add_site();

@@ -7,26 +7,40 @@
 
 namespace gpu_report {
 
-// Sums over a span of time, in GPU-seconds unless they are seconds. Each figure covers the time for which it
-// is known.
-struct Demand {
-    Window window;
-    double seconds = 0;  // that the ledger covers
+// Sums over one span of time, in GPU-seconds unless they are seconds.
+struct DemandSums {
+    Window span{k_max_time, 0};  // which may have holes
+    double seconds = 0;
     double held = 0;
     double queued = 0;
     double most_queued = 0;  // GPUs at once
-
-    double counted_seconds = 0;  // for which sync has listed the nodes
     double installed = 0;
+    double out_of_service = 0;
     double full_seconds = 0;
     std::array<double, k_idle_causes.size()> idle{};  // while jobs waited
     double idle_for_unknown_cause = 0;
+    // With no note from sync, a GPU that nobody held may have been out of service.
+    bool full_is_unknown = false;
+    bool idle_is_unknown = false;
 
-    double sampled_seconds = 0;
-    double out_of_service = 0;
-
-    void add(const Demand& other);
+    void add(const DemandSums& other);
     double all_idle() const;
+};
+
+// Each span lies within the one before it.
+struct Demand {
+    DemandSums recorded;  // by the ledger
+    DemandSums listed;    // sync had listed the nodes
+    DemandSums noted;     // sync had noted the queue
+    Certainty certainty;
+
+    // All figures of a row are of one span: the best known that has at least half of the recorded time.
+    const DemandSums& shown() const {
+        return 2 * noted.seconds >= recorded.seconds    ? noted
+               : 2 * listed.seconds >= recorded.seconds ? listed
+                                                        : recorded;
+    }
+    void add(const Demand& other);
 };
 
 struct TypeDemand {
@@ -42,7 +56,12 @@ struct DemandRequest {
     std::optional<UsageKey> unit;  // of the calendar; absent for hours
 };
 
-std::vector<TypeDemand> find_demand(History& history, const DemandRequest& request,
-                                    const UsageContext& context, Warnings& warnings);
+struct DemandReport {
+    std::vector<TypeDemand> types;
+    Coverage coverage;
+};
+
+DemandReport find_demand(History& history, const DemandRequest& request, const UsageContext& context,
+                         Warnings& warnings);
 
 }  // namespace gpu_report

@@ -8,6 +8,7 @@
 #include "reporter/reports/render/fields.h"
 #include "reporter/reports/render/numbers.h"
 #include "reporter/reports/render/table.h"
+#include "reporter/reports/totals/coverage_view.h"
 #include "reporter/reports/usage/usage_view.h"
 #include "reporter/util/display_text.h"
 
@@ -25,30 +26,48 @@ std::optional<double> mean(double sum, double seconds) {
 }
 
 std::string step_name(const Demand& step, const DemandRequest& request, const TimeZone& zone) {
-    return request.unit ? name_of(calendar_unit_of(*request.unit).value(), step.window.from, zone)
-                        : format_local(step.window.from, zone).substr(0, 14) + "00";
+    return request.unit ? name_of(calendar_unit_of(*request.unit).value(), step.recorded.span.from, zone)
+                        : format_local(step.recorded.span.from, zone).substr(0, 14) + "00";
 }
+
+// The means of a row. What its span does not tell is unknown.
+struct DemandFigures {
+    explicit DemandFigures(const Demand& demand)
+        : sums(demand.shown()), has_nodes(&sums != &demand.recorded), has_notes(&sums == &demand.noted) {}
+
+    std::optional<double> of(double sum, bool is_known = true) const {
+        return is_known ? mean(sum, sums.seconds) : std::nullopt;
+    }
+    std::optional<double> gpus() const { return of(sums.installed, has_nodes); }
+    std::optional<double> out_of_service() const { return of(sums.out_of_service, has_notes); }
+    std::optional<double> full() const { return of(sums.full_seconds, has_nodes && !sums.full_is_unknown); }
+    std::optional<double> idle(double sum) const { return of(sum, has_nodes && !sums.idle_is_unknown); }
+
+    const DemandSums& sums;
+    bool has_nodes;
+    bool has_notes;
+};
 
 Fields fields_of(const TypeDemand& type, const Demand& demand, const std::string& period,
                  const TimeZone& zone) {
+    const DemandFigures figures(demand);
+    const DemandSums& sums = figures.sums;
     Fields fields;
     fields.add("cluster", type.cluster).add_text("type", type.type).add_text("period", period);
-    fields.add("gpus", mean(demand.installed, demand.counted_seconds))
-        .add("held", mean(demand.held, demand.seconds))
-        .add("queued", mean(demand.queued, demand.seconds))
-        .add("peak_queued", demand.most_queued)
-        .add("out_of_service", mean(demand.out_of_service, demand.sampled_seconds))
-        .add("full_share", mean(demand.full_seconds, demand.counted_seconds))
-        .add("free_while_waiting", mean(demand.all_idle(), demand.counted_seconds));
+    fields.add("gpus", figures.gpus())
+        .add("held", figures.of(sums.held))
+        .add("queued", figures.of(sums.queued))
+        .add("peak_queued", sums.most_queued)
+        .add("out_of_service", figures.out_of_service())
+        .add("full_share", figures.full())
+        .add("free_while_waiting", figures.idle(sums.all_idle()));
     for (size_t cause = 0; cause < k_cause_keys.size(); ++cause) {
-        fields.add(k_cause_keys.at(cause), demand.sampled_seconds > 0
-                                               ? mean(demand.idle.at(cause), demand.counted_seconds)
-                                               : std::nullopt);
+        fields.add(k_cause_keys.at(cause), figures.of(sums.idle.at(cause), figures.has_notes));
     }
-    fields.add("free_for_unknown_causes", mean(demand.idle_for_unknown_cause, demand.counted_seconds))
-        .add("counted_share", mean(demand.counted_seconds, demand.seconds))
-        .add("sampled_share", mean(demand.sampled_seconds, demand.seconds));
-    return window_fields(demand.window, zone, std::move(fields));
+    fields.add("free_for_unknown_causes", figures.idle(sums.idle_for_unknown_cause))
+        .add("counted_share", mean(demand.listed.seconds, demand.recorded.seconds))
+        .add("sampled_share", mean(demand.noted.seconds, demand.recorded.seconds));
+    return window_fields(sums.span, zone, add_completeness(fields, demand.certainty));
 }
 
 Table new_table(const std::string& first_title) {
@@ -63,15 +82,18 @@ Table new_table(const std::string& first_title) {
 }
 
 Table::Row row_of(const std::string& name, const Demand& demand) {
-    const auto installed = mean(demand.installed, demand.counted_seconds);
+    const DemandFigures figures(demand);
+    const DemandSums& sums = figures.sums;
+    const auto installed = figures.gpus();
+    const bool lacks_jobs = (demand.certainty.gaps & Certainty::bit(Gap::Kind::unread)) != 0;
     return {name,
             installed ? format_count(*installed) : k_unknown,
-            format_amount(mean(demand.held, demand.seconds)),
-            format_amount(mean(demand.queued, demand.seconds)),
-            format_count(demand.most_queued),
-            format_amount(mean(demand.out_of_service, demand.sampled_seconds)),
-            format_percent(mean(demand.full_seconds, demand.counted_seconds)),
-            format_amount(mean(demand.all_idle(), demand.counted_seconds))};
+            mark_for(lacks_jobs, demand.certainty.is_estimate()) + format_amount(figures.of(sums.held)),
+            format_amount(figures.of(sums.queued)),
+            format_count(sums.most_queued),
+            format_amount(figures.out_of_service()),
+            format_percent(figures.full()),
+            format_amount(figures.idle(sums.all_idle()))};
 }
 
 }  // namespace
@@ -91,11 +113,13 @@ std::string demand_text(const std::vector<TypeDemand>& types, const DemandReques
                   {"UNKNOWN", Column::right}});
     std::string over_time;
     bool is_partial = false;
+    Window span{k_max_time, 0};
     for (const TypeDemand& type : types) {
         const std::string name = (is_of_several ? type.cluster + " " : "") + type_name(type.type);
-        const Demand& total = type.total;
-        totals.add(row_of(name, total));
-        if (total.all_idle() > 0) {
+        const DemandSums& total = type.total.shown();
+        totals.add(row_of(name, type.total));
+        span = {std::min(span.from, total.span.from), std::max(span.to, total.span.to)};
+        if (DemandFigures(type.total).idle(total.all_idle()) > 0) {
             Table::Row row{name};
             std::ranges::for_each(
                 total.idle, [&](double sum) { row.emplace_back(format_percent(sum / total.all_idle())); });
@@ -106,23 +130,24 @@ std::string demand_text(const std::vector<TypeDemand>& types, const DemandReques
         std::ranges::for_each(
             type.steps, [&](const Demand& step) { steps.add(row_of(step_name(step, request, zone), step)); });
         over_time += type.steps.size() > 1 ? "\n" + steps.draw(style) : "";
-        is_partial = is_partial || total.sampled_seconds < total.seconds * 0.95;
+        is_partial = is_partial || type.total.noted.seconds < type.total.recorded.seconds * 0.95;
     }
-    return style.line("Mean numbers of GPUs", ink::k_bold) +
-           style.line(describe(types.front().total.window, zone)) + "\n" + totals.draw(style) +
-           (causes.empty() ? "" : "\n" + causes.draw(style)) + over_time + "\n" +
+    return style.line("Mean numbers of GPUs", ink::k_bold) + style.line(describe(span, zone)) + "\n" +
+           totals.draw(style) + (causes.empty() ? "" : "\n" + causes.draw(style)) + over_time + "\n" +
            style.note(
                "FULL is the share of the time in which all GPUs in service were held. STOOD FREE is those "
                "that nobody held while jobs waited for their type.") +
-           (is_partial ? style.note("GPUS, OUT OF SERVICE, FULL and STOOD FREE cover only the time since "
-                                    "`gpu-report sync` has been watching.")
-                       : "");
+           (is_partial
+                ? style.note("`gpu-report sync` was not watching for all of this time. Where it was for at "
+                             "least half of a "
+                             "row's time, the row is of that part. Elsewhere, what only it can tell is ?.")
+                : "");
 }
 
-Json demand_json(const std::vector<TypeDemand>& types, const DemandRequest& request, const TimeZone& zone) {
+Json demand_json(const DemandReport& report, const DemandRequest& request, const TimeZone& zone) {
     Json totals = Json::array();
     Json rows = Json::array();
-    for (const TypeDemand& type : types) {
+    for (const TypeDemand& type : report.types) {
         totals.add(fields_of(type, type.total, "", zone).json());
         for (const Demand& step : type.steps) {
             rows.add(fields_of(type, step, step_name(step, request, zone), zone).json().packed());
@@ -130,6 +155,7 @@ Json demand_json(const std::vector<TypeDemand>& types, const DemandRequest& requ
     }
     return std::move(window_fields(request.window, zone)
                          .json()
+                         .set("coverage", coverage_json(report.coverage, zone))
                          .set("types", std::move(totals))
                          .set("rows", std::move(rows)));
 }

@@ -2,7 +2,6 @@
 #include "reporter/reports/demand/demand_view.h"
 #include "reporter/reports/flags.h"
 #include "reporter/reports/totals/filter.h"
-#include "reporter/reports/totals/gaps.h"
 #include "reporter/util/display_text.h"
 
 namespace gpu_report {
@@ -38,19 +37,17 @@ std::optional<UsageKey> unit_for(const Options& options, Window window) {
 Answer answer_demand(const ReportContext& context) {
     const Window window = window_in(context.options, context.now, context.zone);
     const DemandRequest request{window, usage_filter(context), unit_for(context.options, window)};
-    std::vector<TypeDemand> types;
+    DemandReport report;
     Answer result =
         context.read_history({.filter = request.filter, .is_of_whole_cluster = true},
                              [&](History& history, const UsageContext& usage, Warnings& warnings) {
-                                 types = find_demand(history, request, usage, warnings);
+                                 report = find_demand(history, request, usage, warnings);
                                  check_filter(request.filter, history, usage);
-                                 warn_of_missing_history(history, window, names_start(context.options),
-                                                         request.filter, context.zone, warnings);
                              });
     return result.draw(format_in(context.options),
-                       {[&] { return demand_text(types, request, context.zone, context.style); },
-                        [&] { return demand_json(types, request, context.zone); },
-                        [&] { return demand_csv(types, request, context.zone); }});
+                       {[&] { return demand_text(report.types, request, context.zone, context.style); },
+                        [&] { return demand_json(report, request, context.zone); },
+                        [&] { return demand_csv(report.types, request, context.zone); }});
 }
 
 }  // namespace

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "reporter/reports/totals/gaps.h"
 #include "reporter/reports/totals/tally.h"
 #include "reporter/util/display_text.h"
 
@@ -19,7 +18,7 @@ public:
     RunReader(const UsageFilter& filter, Window window, const UsageContext& context)
         : m_window(window),
           m_context(context),
-          m_pricer(context.prices, m_dictionary),
+          m_pricer(context, m_dictionary),
           m_slicer(filter, window, context, m_dictionary) {}
 
     Tally new_tally() {
@@ -88,6 +87,8 @@ JobList collect_runs(const UsageFilter& filter, Window window, const UsageContex
     list.total = total.groups(0).front().usage;
     list.total.add_co2(context.co2_kg_per_kwh);
     std::ranges::stable_sort(list.runs, {}, start_of_run);
+    std::ranges::move(reader.slicer().doubts().describe(context.open_runs.max_open_run),
+                      std::back_inserter(warnings));
     reader.slicer().add_warnings(false, warnings);
     return list;
 }

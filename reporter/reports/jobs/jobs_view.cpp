@@ -12,6 +12,7 @@
 #include "reporter/reports/jobs/verdict_view.h"
 #include "reporter/reports/render/numbers.h"
 #include "reporter/reports/render/table.h"
+#include "reporter/reports/totals/coverage_view.h"
 #include "reporter/reports/totals/figures_view.h"
 #include "reporter/util/display_text.h"
 #include "spank/base/text.h"
@@ -235,14 +236,24 @@ std::string missing_indices_note(const std::vector<RunUsage>& runs, const Style&
 }  // namespace
 
 std::string gpu_hours_text(const Usage& usage) {
-    if (usage.gpus_partly_unknown && usage.gpu_seconds == 0) {
+    const Certainty& certainty = usage.certainty;
+    if (certainty.is_lower_bound() && usage.gpu_seconds == 0) {
         return k_unknown;
     }
-    return (usage.gpus_partly_unknown ? ">=" : "") + format_amount(usage.gpu_hours());
+    return mark_for(certainty.is_lower_bound(), certainty.is_estimate()) + format_amount(usage.gpu_hours());
 }
 
 std::string cpu_hours_text(const Usage& usage) {
-    return (usage.cpus_partly_unknown && usage.cpu_seconds ? ">=" : "") + format_amount(usage.cpu_hours());
+    const bool is_lower_bound = usage.cpus_partly_unknown || usage.certainty.gaps != 0;
+    return (usage.cpu_seconds ? mark_for(is_lower_bound, usage.certainty.is_estimate()) : "") +
+           format_amount(usage.cpu_hours());
+}
+
+std::string cost_text(const Usage& usage) {
+    const Certainty& certainty = usage.certainty;
+    return usage.cost ? mark_for(certainty.is_lower_bound(), certainty.is_estimate_of_charge()) +
+                            format_money(std::llround(*usage.cost * 100))
+                      : k_unknown;
 }
 
 std::string summary_text(const Usage& usage) {
@@ -251,14 +262,14 @@ std::string summary_text(const Usage& usage) {
 }
 
 Fields& add_hours(Fields& fields, const Usage& usage) {
-    const bool is_unknown = usage.gpus_partly_unknown && usage.gpu_seconds == 0;
+    const bool is_unknown = usage.certainty.is_lower_bound() && usage.gpu_seconds == 0;
     return fields.add("gpu_hours", is_unknown ? std::nullopt : std::optional(usage.gpu_hours()))
         .add("cpu_hours", usage.cpu_hours());
 }
 
 Fields& add_certainty(Fields& fields, const Usage& usage) {
     return fields.add("provisional", usage.provisional)
-        .add("lower_bound", usage.gpus_partly_unknown || usage.cpus_partly_unknown);
+        .add("lower_bound", usage.certainty.is_lower_bound() || usage.cpus_partly_unknown);
 }
 
 std::string end_text(Time end, Ending ending, std::string (*format)(Time, const TimeZone&),
@@ -294,10 +305,10 @@ std::string runs_table(const std::vector<RunUsage>& runs, bool is_priced, const 
             run.state.empty() ? (is_open(run.ending) && !has_lost_end ? "RUNNING" : k_unknown) : run.state,
             run.start ? format_local(*run.start, zone).substr(0, 16) : k_unknown,
             has_lost_end ? k_unknown : duration_text(run),
-            usage.gpus_partly_unknown ? k_unknown : format_count(most_gpus(run)),
+            usage.certainty.has(Doubt::unknown_gpus) ? k_unknown : format_count(most_gpus(run)),
             gpu_hours_text(usage)};
         if (is_priced) {
-            row.emplace_back(format_amount(usage.cost));
+            row.emplace_back(cost_text(usage));
         }
         measured.add_cells(row, usage);
         row.insert(row.end(), {places_text(shares_of(run)), run.job.name});
@@ -313,7 +324,8 @@ Json runs_json(const std::vector<RunUsage>& runs, bool is_priced, const TimeZone
         for (const NodeShare& share : shares_of(entry.run)) {
             nodes.add(node_json(share));
         }
-        Json job = run_fields(entry, is_priced, zone).json();
+        Fields fields = run_fields(entry, is_priced, zone);
+        Json job = add_completeness(fields, entry.usage.certainty).json();
         if (entry.verdict) {
             add_verdict(job, entry.run, *entry.verdict, zone);
         }
@@ -326,7 +338,7 @@ std::string runs_csv(const std::vector<RunUsage>& runs, bool is_priced, const Ti
                      const std::string& limited_to) {
     const auto fields_of = [&](const RunUsage& entry) {
         Fields fields = run_fields(entry, is_priced, zone);
-        fields.add("nodes", places_text(shares_of(entry.run)));
+        add_completeness(fields.add("nodes", places_text(shares_of(entry.run))), entry.usage.certainty);
         return limited_to.empty() ? fields : fields.add_last("limited_to", Fields::Value(limited_to));
     };
     std::string text = fields_of({}).csv_header();
@@ -357,7 +369,9 @@ Json jobs_json(const JobList& jobs, bool is_priced, const TimeZone& zone) {
     }
     Json answer = Json::object();
     answer.set("timezone", zone.name())
-        .set("total", add_measured(add_certainty(total, jobs.total), jobs.total).json())
+        .set("total", add_completeness(add_measured(add_certainty(total, jobs.total), jobs.total),
+                                       jobs.total.certainty)
+                          .json())
         .set("jobs", runs_json(jobs.runs, is_priced, zone));
     return answer;
 }

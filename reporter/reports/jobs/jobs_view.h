@@ -23,6 +23,7 @@ Json jobs_json(const JobList& jobs, bool is_priced, const TimeZone& zone);
 std::string gpu_hours_text(const Usage& usage);
 std::string cpu_hours_text(const Usage& usage);
 // "12.50 GPU-hours and 100.00 CPU-hours in 3 jobs"
+std::string cost_text(const Usage& usage);
 std::string summary_text(const Usage& usage);
 
 Fields& add_hours(Fields& fields, const Usage& usage);

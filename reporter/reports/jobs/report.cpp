@@ -10,7 +10,6 @@
 #include "reporter/reports/jobs/live_runs.h"
 #include "reporter/reports/pending/pending_view.h"
 #include "reporter/reports/totals/filter.h"
-#include "reporter/reports/totals/gaps.h"
 #include "reporter/util/accounts.h"
 #include "reporter/util/display_text.h"
 
@@ -102,7 +101,9 @@ private:
                                                          Warnings& warnings) {
                 find_in(&history, usage, warnings);
                 if (!std::ranges::all_of(m_asked, [&](const JobInfo& asked) { return is_found(asked); })) {
-                    m_gaps = gaps_in(history, {0, k_max_time}, m_filter);
+                    Coverage all = history.coverage({0, k_max_time}, m_filter.clusters, usage.open_runs);
+                    std::erase_if(all.gaps, [](const Gap& gap) { return gap.kind == Gap::Kind::unrecorded; });
+                    m_gaps = all.describe_gaps(usage.zone);
                 }
             });
         } catch (const AccessError&) {
@@ -187,7 +188,7 @@ private:
                          (m_slurm_problem.empty() ? ", and Slurm does not show it" : "") +
                          ". It may have held no GPU, or be older than the plugin; `gpu-report sync` and "
                          "`import` add such jobs" +
-                         (m_gaps.empty() ? "" : ". Also, " + m_gaps.front().cause) +
+                         (m_gaps.empty() ? "" : ". Also, " + m_gaps.front()) +
                          (m_slurm_problem.empty()
                               ? ""
                               : ". Or it may be pending, but Slurm could not be asked: " + m_slurm_problem));
@@ -269,7 +270,7 @@ private:
     std::vector<const Job*> m_never_started;
     Answer m_result;
     bool m_is_private = false;
-    std::vector<Gap> m_gaps;
+    std::vector<std::string> m_gaps;
     std::exception_ptr m_ledger_problem;
     std::string m_slurm_problem;
     bool m_has_asked_what_is_free = false;

@@ -37,60 +37,71 @@ double Rates::cost_of(const Quantities& used) const {
     return sum;
 }
 
-Pricer::Pricer(const PriceList& prices, const Dictionary& dictionary)
-    : m_prices(prices), m_dictionary(dictionary), m_changes(prices.changes()) {
-    m_changes.push_back(k_max_time);
+Pricer::Pricer(const UsageContext& context, const Dictionary& dictionary)
+    : m_context(context), m_dictionary(dictionary), m_changes(context.prices.changes()) {
+    m_changes.push_back(k_max_time + 1);
 }
 
-const std::vector<Rates>& Pricer::rates_of(uint32_t labels) {
-    m_by_labels.resize(m_dictionary.labels().size());
-    if (m_by_labels[labels] == nullptr) {
-        const Labels& ids = m_dictionary.labels()[labels];
-        std::vector<Rates>& all = m_rates[{ids.type, ids.partition, ids.qos, ids.state}];
-        while (all.size() + 1 < m_changes.size()) {
-            const Time time = m_changes[all.size()];
-            Rates& rates = all.emplace_back();
-            rates.state_is_not_charged = is_among(m_prices.not_charged, m_dictionary.name(ids.state));
-            for (const Resource resource : k_resources) {
-                rates.prices.of(resource) =
-                    m_prices.price_at(time, resource, m_dictionary.name(ids.type),
-                                      m_dictionary.name(ids.partition), m_dictionary.name(ids.qos));
-            }
+bool Pricer::has_only_typed_gpus(const std::string& cluster) const {
+    bool has_any = false;
+    for (const Site::Installed& installed : m_context.site().installed()) {
+        if (installed.cluster == cluster && installed.gpus.type.empty()) {
+            return false;
         }
-        m_by_labels[labels] = &all;
+        has_any = has_any || installed.cluster == cluster;
     }
-    return *m_by_labels[labels];
+    return has_any;
+}
+
+Rates Pricer::rates_for(const Labels& labels, Time time) const {
+    const PriceList& list = m_context.prices.in_force_at(time);
+    const auto price_of = [&](Resource resource, std::string_view type) {
+        return list.price_at(time, resource, type, m_dictionary.name(labels.partition),
+                             m_dictionary.name(labels.qos));
+    };
+    Rates rates;
+    for (const Resource resource : k_resources) {
+        rates.prices.of(resource) = price_of(resource, m_dictionary.name(labels.type));
+    }
+    rates.state_is_not_charged = is_among(list.not_charged, m_dictionary.name(labels.state));
+    rates.state_is_in_doubt = labels.state == 0 && !list.not_charged.empty();
+    rates.spares_requeues =
+        is_among(list.not_charged, "PREEMPTED") || is_among(list.not_charged, "NODE_FAIL");
+    const Price* given = rates.prices.of(Resource::gpu);
+    const auto costs_otherwise = [&](const Price& price) {
+        return price.resource == Resource::gpu &&
+               price_of(Resource::gpu, price.type)->per_hour != given->per_hour;
+    };
+    rates.type_is_in_doubt = labels.type == 0 && given != nullptr && given->type == "*" &&
+                             std::ranges::any_of(list.prices, costs_otherwise) &&
+                             has_only_typed_gpus(m_dictionary.name(labels.cluster));
+    return rates;
 }
 
 const Rates& Pricer::rates_at(uint32_t labels, Time time) {
-    return rates_of(labels).at(
-        static_cast<size_t>(std::ranges::upper_bound(m_changes, time) - m_changes.begin()) - 1);
+    if (labels >= m_by_labels.size()) {
+        m_by_labels.resize(m_dictionary.labels().size());
+    }
+    const Labels& ids = m_dictionary.labels()[labels];
+    if (m_by_labels[labels] == nullptr) {
+        m_by_labels[labels] =
+            &m_rates.try_emplace({ids.cluster, ids.type, ids.partition, ids.qos, ids.state}, m_changes.size())
+                 .first->second;
+    }
+    const auto change = std::ranges::upper_bound(m_changes, time) - 1;
+    std::optional<Rates>& rates = (*m_by_labels[labels])[static_cast<size_t>(change - m_changes.begin())];
+    return rates ? *rates : rates.emplace(rates_for(ids, *change));
 }
 
-std::optional<double> Pricer::cost(const Slice& slice, double part, uint32_t from, uint32_t to) {
-    const std::vector<Rates>& all = rates_of(slice.labels);
-    if (slice.row->has(UsageRow::launch_failed) || all.front().state_is_not_charged) {
-        return 0;
+bool Pricer::can_price(const Quantities& used, const Rates& rates, uint32_t labels) {
+    if (!rates.has_price_for(used)) {
+        m_unpriced.emplace(type_name(m_dictionary.name(m_dictionary.labels()[labels].type)));
+        return false;
     }
-    double sum = 0;
-    for (size_t i = 0; i < all.size(); ++i) {
-        const Window time{std::max<Time>(from, m_changes[i]), std::min<Time>(to, m_changes[i + 1])};
-        if (time.length() <= 0) {
-            continue;
-        }
-        const Quantities used =
-            Quantities::of(slice, part, static_cast<uint32_t>(time.from), static_cast<uint32_t>(time.to));
-        if (!all[i].has_price_for(used)) {
-            m_unpriced.emplace(type_name(m_dictionary.name(m_dictionary.labels()[slice.labels].type)));
-            return std::nullopt;
-        }
-        if (all[i].lacks_amount(used, Resource::cpu) || all[i].lacks_amount(used, Resource::memory)) {
-            m_lacks_amounts = true;
-            return std::nullopt;
-        }
-        sum += all[i].cost_of(used);
-    }
-    return sum;
+    const bool lacks_amounts =
+        rates.lacks_amount(used, Resource::cpu) || rates.lacks_amount(used, Resource::memory);
+    m_lacks_amounts = m_lacks_amounts || lacks_amounts;
+    return !lacks_amounts;
 }
 
 void Pricer::add_warnings(Warnings& warnings) const {

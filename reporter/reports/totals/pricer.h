@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <map>
 #include <optional>
@@ -9,7 +10,8 @@
 
 #include "reporter/model/tariff.h"
 #include "reporter/model/usage_row.h"
-#include "reporter/reports/totals/slicer.h"
+#include "reporter/reports/totals/slice.h"
+#include "reporter/reports/totals/usage_values.h"
 
 namespace gpu_report {
 
@@ -41,7 +43,19 @@ struct Rates {
     // CPUs and memory with no price cost nothing, but the cost of a GPU with none is unknown.
     ByResource<const Price*> prices{};
     bool state_is_not_charged = false;
+    bool state_is_in_doubt = false;  // it is unknown, and some are not charged
+    bool spares_requeues = false;    // for at least one of their causes
+    bool type_is_in_doubt = false;   // it is unknown, and the types have different prices
 
+    // A run that was requeued for no known cause gets the benefit of the doubt.
+    bool spares(const UsageRow& row) const {
+        return row.has(UsageRow::launch_failed) || state_is_not_charged ||
+               (spares_requeues && row.has(UsageRow::state_inferred));
+    }
+    bool doubts_state_of(const UsageRow& row) const {
+        return !row.has(UsageRow::launch_failed) && !state_is_not_charged &&
+               (state_is_in_doubt || (spares_requeues && row.has(UsageRow::state_inferred)));
+    }
     bool qos_is_free() const {
         const Price* price = prices.of(Resource::gpu);
         return price != nullptr && !price->qos.empty() && price->per_hour == 0;
@@ -61,21 +75,26 @@ struct Rates {
 // Finds the rates, looking each set of labels up once.
 class Pricer {
 public:
-    Pricer(const PriceList& prices, const Dictionary& dictionary);
+    Pricer(const UsageContext& context, const Dictionary& dictionary);
 
+    // It stays valid, and is the same object for all labels that are priced alike.
     const Rates& rates_at(uint32_t labels, Time time);
-    // Nothing if a part of the time cannot be priced.
-    std::optional<double> cost(const Slice& slice, double part, uint32_t from, uint32_t to);
+    // The first time after that at which the rates may change.
+    Time next_change(Time time) const { return *std::ranges::upper_bound(m_changes, time); }
+    // False if the cost of that is unknown. The cause is kept for add_warnings().
+    bool can_price(const Quantities& used, const Rates& rates, uint32_t labels);
     void add_warnings(Warnings& warnings) const;
 
 private:
-    const std::vector<Rates>& rates_of(uint32_t labels);
+    Rates rates_for(const Labels& labels, Time time) const;
+    bool has_only_typed_gpus(const std::string& cluster) const;
 
-    const PriceList& m_prices;
+    const UsageContext& m_context;
     const Dictionary& m_dictionary;
     std::vector<Time> m_changes;
-    std::map<std::array<NameId, 4>, std::vector<Rates>> m_rates;  // then by change
-    std::vector<const std::vector<Rates>*> m_by_labels;
+    using RatesByChange = std::vector<std::optional<Rates>>;
+    std::map<std::array<NameId, 5>, RatesByChange> m_rates;
+    std::vector<RatesByChange*> m_by_labels;
     std::set<std::string> m_unpriced;
     bool m_lacks_amounts = false;
 };

@@ -20,8 +20,7 @@ uint32_t traits_of(const UsageRow& row) {
     if (row.has(UsageRow::measure)) {
         return Slice::measure;
     }
-    return (row.has(UsageRow::amount_unknown) ? Slice::gpus_unknown : 0U) |
-           (row.has(UsageRow::cpus_unknown) ? Slice::cpus_unknown : Slice::cpus_known) |
+    return (row.has(UsageRow::cpus_unknown) ? Slice::cpus_unknown : Slice::cpus_known) |
            (is_open(row.ending()) ? Slice::provisional : 0U);
 }
 
@@ -33,7 +32,26 @@ Slicer::Slicer(const UsageFilter& filter, Window window, const UsageContext& con
       m_window(window),
       m_context(context),
       m_dictionary(dictionary),
-      m_nodes(filter.nodes) {}
+      m_nodes(filter.nodes) {
+    if (!context.prices.prices.empty()) {
+        m_pricer.emplace(context, dictionary);
+    }
+}
+
+std::vector<Time> Slicer::cuts() const {
+    std::vector<Time> times = m_pricer ? m_context.prices.changes() : std::vector<Time>{};
+    if (!m_filter.accounts.empty()) {
+        std::ranges::copy(m_context.site().moves(), std::back_inserter(times));
+    }
+    std::erase_if(times, [&](Time time) { return !m_window.overlaps(time, time); });
+    return times;
+}
+
+Coverage Slicer::coverage(const History& history) const {
+    Coverage found = history.coverage(m_window, m_filter.clusters, m_context.open_runs);
+    found.jobs = m_doubts;
+    return found;
+}
 
 RowSelection Slicer::selection() const {
     RowSelection selection;
@@ -60,12 +78,35 @@ bool Slicer::in_groups(const Labels& labels) const {
     return member->second;
 }
 
-bool Slicer::in_accounts(const Labels& labels) const {
-    return m_filter.accounts.empty() ||
-           std::ranges::any_of(m_filter.accounts, [&](const std::string& wanted) {
-               return m_context.site().is_within(m_dictionary.name(labels.cluster),
-                                                 m_dictionary.name(labels.account), wanted);
-           });
+std::vector<Window> Slicer::times_in_accounts(const Labels& labels) const {
+    const Site& site = m_context.site();
+    std::vector<Window> times;
+    auto move = std::ranges::upper_bound(site.moves(), m_window.from);
+    for (Time from = m_window.from; from < m_window.to;) {
+        const Time to = move == site.moves().end() ? m_window.to : std::min(*move++, m_window.to);
+        if (std::ranges::any_of(m_filter.accounts, [&](const std::string& wanted) {
+                return site.is_within(m_dictionary.name(labels.cluster), m_dictionary.name(labels.account),
+                                      wanted, from);
+            })) {
+            (times.empty() || times.back().to < from ? times.emplace_back(Window{from, to}) : times.back())
+                .to = to;
+        }
+        from = to;
+    }
+    return times;
+}
+
+Slicer::Verdict Slicer::verdict_on(uint32_t labels) {
+    const Labels& ids = m_dictionary.labels()[labels];
+    if (!passes(ids)) {
+        return Verdict::no;
+    }
+    std::vector<Window> times = m_filter.accounts.empty() ? std::vector{m_window} : times_in_accounts(ids);
+    if (times.empty() || times.front() == m_window) {
+        return times.empty() ? Verdict::no : Verdict::yes;
+    }
+    m_times_by_labels[labels] = std::move(times);
+    return Verdict::partly;
 }
 
 bool Slicer::passes(const Labels& labels) const {
@@ -75,8 +116,7 @@ bool Slicer::passes(const Labels& labels) const {
            is_selected(m_filter.clusters, name(labels.cluster)) &&
            is_selected(m_filter.partitions, name(labels.partition)) &&
            is_selected(m_filter.qos, name(labels.qos)) && is_selected(m_filter.states, name(labels.state)) &&
-           is_selected(m_filter.types, type_name(name(labels.type))) && in_accounts(labels) &&
-           in_groups(labels);
+           is_selected(m_filter.types, type_name(name(labels.type))) && in_groups(labels);
 }
 
 bool Slicer::node_passes(NameId node) {
@@ -88,19 +128,50 @@ bool Slicer::node_passes(NameId node) {
     return verdict == Verdict::yes;
 }
 
-void Slicer::note_doubts(const UsageRow& row) {
-    const auto note = [&](JobCount& count, bool applies) {
-        if (applies && std::exchange(count.last_serial, m_serial) != m_serial) {
-            count.jobs += row.jobs();
-            count.first = std::min(count.first, row.job);
+void Slicer::note(JobCount& count, uint32_t& last_serial, const UsageRow& row) const {
+    if (std::exchange(last_serial, m_serial) != m_serial) {
+        count.add({row.jobs(), row.job});
+    }
+}
+
+uint8_t Slicer::note_doubts(const UsageRow& row, Window part) {
+    if (row.has(UsageRow::measure)) {
+        return 0;
+    }
+    uint8_t doubts = 0;
+    const auto doubt = [&](Doubt kind, bool applies) {
+        if (applies) {
+            doubts |= Certainty::bit(kind);
+            note(m_doubts.of(kind), m_last_doubted.at(static_cast<size_t>(kind)), row);
         }
     };
-    note(m_capped, m_context.open_runs.has_lost_end(row.ending(), row.end));
-    note(m_estimated, row.ending() == Ending::estimated);
-    note(m_amount_unknown, row.has(UsageRow::amount_unknown));
-    note(m_cpus_unknown, row.has(UsageRow::cpus_unknown));
-    note(m_evenly_split, row.has(UsageRow::evenly_split));
-    note(m_by_position, row.has(UsageRow::matched_by_position));
+    if (const auto of_end = doubt_about_end(row, m_context.open_runs)) {
+        doubt(*of_end, true);
+    }
+    doubt(Doubt::unknown_gpus, row.has(UsageRow::amount_unknown));
+    if (const Labels& labels = m_dictionary.labels()[row.labels];
+        m_pricer && (labels.type == 0 || labels.state == 0 || row.has(UsageRow::state_inferred))) {
+        const Rates& rates = m_pricer->rates_at(row.labels, part.from);
+        doubt(Doubt::unknown_state, rates.doubts_state_of(row));
+        doubt(Doubt::unknown_type, rates.type_is_in_doubt && row.gpus > 0);
+    }
+    for (const auto& [count, flag] : {std::pair(&m_cpus_unknown, UsageRow::cpus_unknown),
+                                      std::pair(&m_evenly_split, UsageRow::evenly_split)}) {
+        if (row.has(flag)) {
+            note(*count, count->last_serial, row);
+        }
+    }
+    return doubts;
+}
+
+inline void Slicer::add_part(const UsageRow& row, Time end, Window window) {
+    const auto from = static_cast<uint32_t>(std::max<Time>(row.start, window.from));
+    const auto to = static_cast<uint32_t>(std::min(end, window.to));
+    const auto length = static_cast<uint32_t>(end - row.start);
+    Slice& slice = m_slices.emplace_back(Slice{&row, &m_columns, from, to, row.labels, m_serial,
+                                               traits_of(row), length, row.jobs(), row.gpus * (to - from)});
+    slice.cpu_seconds = cpu_seconds(row.cpus, to - from, length, slice.suspended());
+    slice.doubts = m_pricer || !is_plain(row) ? note_doubts(row, {from, to}) : uint8_t{0};
 }
 
 void Slicer::add(const UsageRow& row) {
@@ -110,20 +181,20 @@ void Slicer::add(const UsageRow& row) {
     }
     Verdict& verdict = m_label_verdicts[row.labels];
     if (verdict == Verdict::open) {
-        verdict = passes(m_dictionary.labels()[row.labels]) ? Verdict::yes : Verdict::no;
+        verdict = verdict_on(row.labels);
     }
     if (verdict == Verdict::no || (!m_filter.nodes.empty() && !node_passes(row.node))) {
         return;
     }
-    if (!is_plain(row)) {
-        note_doubts(row);
+    if (verdict == Verdict::yes) {
+        add_part(row, end, m_window);
+        return;
     }
-    const auto from = static_cast<uint32_t>(std::max<Time>(row.start, m_window.from));
-    const auto to = static_cast<uint32_t>(std::min(end, m_window.to));
-    const auto length = static_cast<uint32_t>(end - row.start);
-    Slice& slice = m_slices.emplace_back(Slice{&row, &m_columns, from, to, row.labels, m_serial,
-                                               traits_of(row), length, row.jobs(), row.gpus * (to - from)});
-    slice.cpu_seconds = cpu_seconds(row.cpus, to - from, length, slice.suspended());
+    for (const Window part : m_times_by_labels.at(row.labels)) {
+        if (part.overlaps(row.start, end)) {
+            add_part(row, end, part);
+        }
+    }
 }
 
 std::span<const Slice> Slicer::slice(const RowBatch& rows) {
@@ -168,21 +239,12 @@ std::span<const Slice> Slicer::slice(const RowBatch& rows) {
 }
 
 void Slicer::add_warnings(bool by_place, Warnings& warnings) const {
-    const auto warn = [&](const JobCount& count, std::string_view text) {
-        if (count.jobs > 0) {
-            warnings.push_back(fmt::format("{} ({}{}): {}", counted(count.jobs, "job"), count.first,
-                                           count.jobs > 1 ? ", ..." : "", text));
-        }
-    };
-    warn(m_capped, fmt::format("no end was recorded, so counting stops at the time limit or after {}; "
-                               "`gpu-report sync` finds the true end",
-                               format_duration(m_context.open_runs.max_open_run)));
-    warn(m_estimated, "the true end was missed, so counting stops at the latest time that it can have been");
-    warn(m_amount_unknown, "the GPU time is not fully known, so GPU-hours are a lower bound");
-    warn(m_cpus_unknown, "the CPUs are unknown, and are left out of CPU-hours");
-    warn(m_by_position, "readings were matched to GPUs by position, so utilisation can be another GPU's");
-    if (by_place || !m_filter.nodes.empty()) {
-        warn(m_evenly_split, "only the total of GPUs is known, and is split evenly among the nodes");
+    if (m_cpus_unknown.any()) {
+        warnings.push_back(m_cpus_unknown.describe("the CPUs are unknown, and are left out of CPU-hours"));
+    }
+    if (m_evenly_split.any() && (by_place || !m_filter.nodes.empty())) {
+        warnings.push_back(
+            m_evenly_split.describe("only the total of GPUs is known, and is split evenly among the nodes"));
     }
 }
 

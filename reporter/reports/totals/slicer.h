@@ -6,40 +6,11 @@
 
 #include "reporter/model/history.h"
 #include "reporter/reports/names.h"
+#include "reporter/reports/totals/pricer.h"
 #include "reporter/reports/totals/usage_values.h"
 #include "reporter/util/error.h"
 
 namespace gpu_report {
-
-// The part of a row that lies in the window.
-struct Slice {
-    enum Trait : uint32_t {
-        gpus_unknown = 1,
-        cpus_unknown = 2,
-        cpus_known = 4,
-        provisional = 8,
-        unpriced = 16,
-        measure = 32,  // it adds no time and no job, only what was measured
-    };
-
-    const UsageRow* row = nullptr;
-    const RowColumns* columns = nullptr;
-    uint32_t from = 0;
-    uint32_t to = 0;
-    uint32_t labels = 0;
-    uint32_t job_serial = 0;  // the same for all of one job's slices, and never 0
-    uint32_t traits = 0;
-    uint32_t row_length = 0;
-    uint32_t jobs = 1;  // more if it sums several; only its labels and sums are then of all of them
-    double gpu_seconds = 0;
-    double cpu_seconds = 0;
-
-    std::optional<double> value(size_t column) const { return columns->value(column, *row); }
-    Seconds suspended() const {
-        return row->has(UsageRow::was_suspended) ? static_cast<Seconds>(value(k_suspended_column).value_or(0))
-                                                 : 0;
-    }
-};
 
 // Applies a filter and a window to rows, and notes what is uncertain about those that pass.
 class Slicer {
@@ -56,31 +27,40 @@ public:
 
     RowSelection selection() const;
 
-    // `by_place` is for answers that tell nodes apart.
+    // Within the window, the times at which rows must be cut before they are summed.
+    std::vector<Time> cuts() const;
+
+    // Of the window, and of the jobs that have passed so far.
+    Coverage coverage(const History& history) const;
+    const JobDoubts& doubts() const { return m_doubts; }
+    // About what is not in the coverage. `by_place` is for answers that tell nodes apart.
     void add_warnings(bool by_place, Warnings& warnings) const;
 
 private:
-    // How many jobs something is true of, and the lowest of their ids.
-    struct JobCount {
-        int64_t jobs = 0;
+    struct Count : JobCount {
         uint32_t last_serial = 0;
-        JobId first = UINT32_MAX;
     };
 
-    enum class Verdict : uint8_t { open, yes, no };
+    // `partly` is for an account that moved into the filter or out of it.
+    enum class Verdict : uint8_t { open, yes, no, partly };
 
     bool passes(const Labels& labels) const;
     bool in_groups(const Labels& labels) const;
-    bool in_accounts(const Labels& labels) const;
+    std::vector<Window> times_in_accounts(const Labels& labels) const;
+    Verdict verdict_on(uint32_t labels);
     bool node_passes(NameId node);
     void add(const UsageRow& row);
-    void note_doubts(const UsageRow& row);
+    void add_part(const UsageRow& row, Time end, Window window);
+    void note(JobCount& count, uint32_t& last_serial, const UsageRow& row) const;
+    uint8_t note_doubts(const UsageRow& row, Window part);
 
     const UsageFilter& m_filter;
     Window m_window;
     const UsageContext& m_context;
     const Dictionary& m_dictionary;
     NameSet m_nodes;
+    std::optional<Pricer> m_pricer;
+    std::map<uint32_t, std::vector<Window>> m_times_by_labels;
     std::vector<Verdict> m_label_verdicts;
     std::vector<Verdict> m_node_verdicts;
     mutable std::map<NameId, bool> m_is_member;
@@ -90,12 +70,10 @@ private:
     std::vector<uint32_t> m_open_slices;  // by labels: the number of the last slice that can take more
     uint32_t m_slices_before = 1;         // so that no number is used twice
     uint32_t m_serial = 0;
-    JobCount m_capped;
-    JobCount m_estimated;
-    JobCount m_amount_unknown;
-    JobCount m_cpus_unknown;
-    JobCount m_evenly_split;
-    JobCount m_by_position;
+    JobDoubts m_doubts;
+    std::array<uint32_t, k_doubt_names.size()> m_last_doubted{};
+    Count m_cpus_unknown;
+    Count m_evenly_split;
 };
 
 }  // namespace gpu_report

@@ -6,6 +6,7 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <tuple>
 #include <utility>
 
 namespace gpu_report {
@@ -26,11 +27,13 @@ Tally::Tally(std::vector<UsageKey> keys, Window window, const TimeZone& zone, co
     : m_keys(std::move(keys)),
       m_zone(zone),
       m_dictionary(dictionary),
-      m_pricer(pricer),
       m_with_peaks(with_peaks),
       m_by_gpu(std::ranges::count(m_keys, UsageKey::gpu) > 0),
       m_by_place(m_by_gpu || std::ranges::count(m_keys, UsageKey::node) > 0),
       m_cuts(cuts_in(window, m_keys, zone)) {
+    if (pricer != nullptr) {
+        m_costs.emplace(*pricer, dictionary);
+    }
     if (std::ranges::all_of(m_keys, [](UsageKey key) { return key >= UsageKey::day; })) {
         m_series_by_values[std::vector<NameId>(m_keys.size())] = add_series({});
     }
@@ -94,10 +97,8 @@ inline size_t Tally::bucket_of(uint32_t time) {
         cell.add(slice, gpus * (to - from),
                  cpu_seconds(row.cpus * part, to - from, slice.row_length, slice.suspended()));
     }
-    if (m_pricer != nullptr) {
-        const auto cost = m_pricer->cost(slice, part, from, to);
-        cell.cost += cost.value_or(0);
-        cell.traits |= cost ? 0U : Slice::unpriced;
+    if (m_costs && !m_costs->add(cell_number, slice, part, from, to)) {
+        cell.traits |= Slice::unpriced;
     }
     if (m_with_peaks && to > from) {
         m_changes[cell_number].push_back({from, slice.job_serial, gpus, row.cpus * part});
@@ -167,18 +168,39 @@ std::pair<double, double> Tally::peaks_of(std::span<Change> changes) {
     return peaks;
 }
 
+std::vector<Cents> Tally::costs() const {
+    if (!m_costs) {
+        return {};
+    }
+    // By name, so that no cent depends on the order in which the jobs came.
+    std::vector<std::tuple<std::vector<std::string>, std::string_view, size_t>> order;
+    for (const Series& series : m_series) {
+        std::vector<std::string> values;
+        for (const UsageKey key : m_keys) {
+            values.push_back(key < UsageKey::day ? value_of(key, series, 0) : "");
+        }
+        order.emplace_back(std::move(values), m_dictionary.name(series.node), order.size());
+    }
+    std::ranges::sort(order);
+    std::vector<size_t> ranks(order.size());
+    for (size_t rank = 0; rank < order.size(); ++rank) {
+        ranks[std::get<size_t>(order[rank])] = rank;
+    }
+    return m_costs->costs(m_cuts.size() - 1, ranks);
+}
+
 Usage Tally::usage_in(size_t cell_number) {
     const Cell& cell = m_cells[cell_number];
     const auto has = [&](Slice::Trait trait) { return (cell.traits & trait) != 0; };
     Usage usage;
     usage.gpu_seconds = tidy(cell.gpu_seconds);
     usage.jobs = cell.jobs;
-    usage.gpus_partly_unknown = has(Slice::gpus_unknown);
+    usage.certainty.doubts = cell.doubts;
     usage.cpus_partly_unknown = has(Slice::cpus_unknown);
     const bool no_cpus_known = cell.jobs > 0 && !has(Slice::cpus_known);
     usage.cpu_seconds = no_cpus_known ? std::nullopt : std::optional(tidy(cell.cpu_seconds));
     usage.provisional = has(Slice::provisional);
-    usage.cost = has(Slice::unpriced) ? std::nullopt : std::optional(cell.cost);
+    usage.cost = has(Slice::unpriced) ? std::nullopt : std::optional(0.0);
     usage.measured_seconds = tidy(cell.figures.measured_seconds());
     usage.figures = cell.figures.values();
     usage.energy_seconds = tidy(cell.figures.measured_seconds(k_energy));
@@ -215,6 +237,7 @@ std::string Tally::value_of(UsageKey key, const Series& series, Time time) const
 std::vector<UsageGroup> Tally::groups(Time empty_from) {
     const bool only_calendar = std::ranges::all_of(m_keys, [](UsageKey key) { return key >= UsageKey::day; });
     const size_t buckets = m_cuts.size() - 1;
+    const std::vector<Cents> cents = costs();
     std::vector<UsageGroup> groups;
     for (size_t cell = 0; cell < m_cells.size(); ++cell) {
         const Series& series = m_series[cell / buckets];
@@ -230,6 +253,9 @@ std::vector<UsageGroup> Tally::groups(Time empty_from) {
         group.node = m_dictionary.name(series.node);
         group.index = series.index < 0 ? std::nullopt : std::optional(series.index);
         group.usage = usage_in(cell);
+        if (m_costs && group.usage.cost) {
+            group.usage.cost = money_number(cents[cell]);
+        }
     }
     return groups;
 }

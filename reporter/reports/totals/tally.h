@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "reporter/model/figure_sums.h"
-#include "reporter/reports/totals/pricer.h"
+#include "reporter/reports/totals/cost_sums.h"
 #include "reporter/reports/totals/slicer.h"
 
 namespace gpu_report {
@@ -32,10 +32,10 @@ private:
     struct Cell {
         double gpu_seconds = 0;
         double cpu_seconds = 0;
-        double cost = 0;
         uint32_t jobs = 0;
         uint32_t last_serial = 0;
         uint32_t traits = 0;
+        uint8_t doubts = 0;
         FigureSums figures;
 
         void add(const Slice& slice, double more_gpu_seconds, double more_cpu_seconds) {
@@ -44,6 +44,7 @@ private:
             jobs += last_serial != slice.job_serial ? slice.jobs : 0;
             last_serial = slice.job_serial;
             traits |= slice.traits;
+            doubts |= slice.doubts;
         }
 
         void add_measure(const Slice& slice, uint32_t seconds) {
@@ -70,7 +71,7 @@ private:
         int index = -1;
     };
 
-    bool needs_only_sums() const { return m_pricer == nullptr && !m_with_peaks && !m_by_place; }
+    bool needs_only_sums() const { return !m_costs && !m_with_peaks && !m_by_place; }
     uint32_t series_for_labels(uint32_t labels);
     uint32_t series_at(uint32_t by_labels, NameId node, int index);
     uint32_t add_series(const Series& series);
@@ -78,13 +79,14 @@ private:
     void add_to_series(uint32_t series, const Slice& slice, double part);
     void add_to_cell(size_t cell, const Slice& slice, double part, uint32_t from, uint32_t to);
     static std::pair<double, double> peaks_of(std::span<Change> changes);
+    std::vector<Cents> costs() const;
     Usage usage_in(size_t cell);
     std::string value_of(UsageKey key, const Series& series, Time time) const;
 
     std::vector<UsageKey> m_keys;
     const TimeZone& m_zone;
     const Dictionary& m_dictionary;
-    Pricer* m_pricer;
+    std::optional<CostSums> m_costs;
     bool m_with_peaks;
     bool m_by_gpu;
     bool m_by_place;

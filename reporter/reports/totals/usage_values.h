@@ -7,6 +7,8 @@
 
 #include "reporter/model/access_scope.h"
 #include "reporter/model/bill.h"
+#include "reporter/model/bill_basis.h"
+#include "reporter/model/coverage.h"
 #include "reporter/model/demand_sample.h"
 #include "reporter/model/health.h"
 #include "reporter/model/run.h"
@@ -81,6 +83,9 @@ struct UsageContext {
     std::optional<double> co2_kg_per_kwh = {};
     // In order of time, with the statements that the viewer may see.
     std::function<std::vector<Bill>()> closed_bills = {};
+    // For the period after the last closed one. Only a viewer who may see all jobs gets the bases.
+    std::function<const Adjustments&(Warnings&)> adjustments = {};
+    DigestReader record_digests = {};
 
     // Whether the viewer has every job of these users, or of these accounts. An empty list is of all.
     bool has_all_of(const std::vector<std::string>& users, const std::vector<std::string>& accounts) const;
@@ -92,9 +97,8 @@ struct Usage {
     double gpu_seconds = 0;
     std::optional<double> cpu_seconds = 0.0;  // absent if it is known for none of the jobs
     int64_t jobs = 0;
-    // The figure leaves out a job for which it is unknown.
-    bool gpus_partly_unknown = false;
-    bool cpus_partly_unknown = false;
+    Certainty certainty;
+    bool cpus_partly_unknown = false;  // the figure leaves out a job for which they are unknown
     bool provisional = false;          // it holds a run that is still open
     std::optional<double> cost = 0.0;  // absent if any of the GPU time has no price
     double peak_gpus = 0;

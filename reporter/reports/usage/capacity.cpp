@@ -16,30 +16,12 @@ bool is_hardware(UsageKey key) {
     return key == UsageKey::node || key == UsageKey::gpu || key == UsageKey::type;
 }
 
-Window clipped(Window time, Window to) {
-    return {std::max(time.from, to.from), std::min(time.to, to.to)};
-}
-
 double seconds_in(const std::vector<Window>& times, Window window) {
     Seconds sum = 0;
     for (const Window time : times) {
         sum += std::max<Seconds>(clipped(time, window).length(), 0);
     }
     return static_cast<double>(sum);
-}
-
-// The parts of `whole` that none of the others covers.
-std::vector<Window> uncovered(Window whole, std::vector<Window> others) {
-    std::ranges::sort(others, {}, &Window::from);
-    others.push_back({whole.to, k_max_time});
-    std::vector<Window> rest;
-    for (const Window other : others) {
-        if (const Time to = std::min(other.from, whole.to); whole.from < to) {
-            rest.push_back({whole.from, to});
-        }
-        whole.from = std::max(whole.from, other.to);
-    }
-    return rest;
 }
 
 }  // namespace
@@ -58,8 +40,8 @@ Capacity::Capacity(History& history, const std::vector<UsageKey>& keys, const Us
       m_by_gpu(std::ranges::count(keys, UsageKey::gpu) > 0),
       m_unknown_use(keys, window, m_zone, m_dictionary, nullptr, false) {
     history.scan(RowSelection::nothing(), [](std::span<const UsageRow>) {});
-    m_gaps = history.gaps();
-    std::erase_if(m_gaps, [](const Gap& gap) { return gap.during.length() <= 0; });
+    m_gaps = history.coverage(window, filter.clusters, context.open_runs).gaps;
+    std::erase_if(m_gaps, std::not_fn(&Gap::is_blank));
     m_first_start = history.first_start().value_or(0);
     const NameSet nodes(filter.nodes);
     for (const Site::Installed& installed : context.site().installed()) {

@@ -17,7 +17,6 @@ UsageRequest usage_request(const ReportContext& context) {
     request.with_peaks = options.has("peak");
     request.with_jobs = options.has("jobs");
     request.of_waste = options.has("waste");
-    request.names_start = names_start(options);
     if (options.has("sort") && !request.with_jobs) {
         throw InputError("--sort orders the list of jobs, so it needs --jobs; rows of totals go by use");
     }
@@ -65,7 +64,8 @@ void write_with_jobs(const UsageReport& report, History& history, const UsageCon
         if (!has_begun) {
             throw;
         }
-        throw SourceError(std::string("the list of jobs was cut short: ") + error.what());
+        throw SourceError(std::string("the list of jobs could not be finished, so none of it is given: ") +
+                          error.what());
     }
     write(has_begun ? "" : head);
 }
@@ -82,7 +82,7 @@ Answer answer_usage(const ReportContext& context) {
          .with_tariff = true,
          .running_figures = request.window.to < context.now - k_day ? HistoryNeeds::Freshness::none
                             : request.of_waste || request.with_jobs ? HistoryNeeds::Freshness::needed
-                                                                    : HistoryNeeds::Freshness::if_cheap},
+                                                                    : HistoryNeeds::Freshness::in_totals},
         [&](History& history, const UsageContext& usage, Warnings& warnings) {
             report = find_usage(history, request, usage, warnings);
             check_filter(request.filter, history, usage);

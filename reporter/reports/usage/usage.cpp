@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "reporter/reports/budgets/budgets.h"
-#include "reporter/reports/totals/gaps.h"
+#include "reporter/reports/totals/coverage_view.h"
 #include "reporter/reports/totals/tally.h"
 #include "reporter/reports/usage/capacity.h"
 #include "reporter/util/display_text.h"
@@ -77,7 +77,7 @@ public:
     Sums(const UsageRequest& request, const UsageContext& context, History& history)
         : m_request(request),
           m_context(context),
-          m_pricer(context.prices, history.dictionary()),
+          m_pricer(context, history.dictionary()),
           m_slicer(request.filter, request.window, context, history.dictionary()),
           m_rows(tally_by(request.keys, history.dictionary())) {
         const Dictionary& dictionary = history.dictionary();
@@ -100,8 +100,7 @@ public:
             !by_place(m_request.keys)) {
             std::vector<Time> cuts = m_rows.cuts();
             std::ranges::copy(m_by_day ? m_by_day->cuts() : std::vector<Time>{}, std::back_inserter(cuts));
-            std::ranges::copy_if(m_context.prices.changes(), std::back_inserter(cuts),
-                                 [&](Time change) { return m_request.window.overlaps(change, change); });
+            std::ranges::copy(m_slicer.cuts(), std::back_inserter(cuts));
             cuts = distinct(std::move(cuts));
             selection.sums_between = m_request.of_waste ? std::vector<Time>{} : cuts;
             m_slicer.combine_within(m_context.prices.prices.empty() ? cuts : std::vector<Time>{});
@@ -122,10 +121,11 @@ public:
             }
         });
         m_known_from = history.first_start().value_or(k_max_time);
-        m_gaps = gaps_in(history, m_request.window, m_request.filter);
+        m_coverage = m_slicer.coverage(history);
     }
 
     void fill(UsageReport& report, Warnings& warnings) {
+        add_warnings(report.coverage = m_coverage, m_context.zone, warnings);
         m_context.check_size(m_rows.groups_in_use(), "row");
         report.rows = known_groups(m_rows);
         report.total = m_total               ? m_total->groups(0).front().usage
@@ -139,10 +139,10 @@ public:
         if (m_capacity) {
             m_capacity->fill(report.rows, warnings);
         }
-        report.total.gpus_partly_unknown = report.total.gpus_partly_unknown || !m_gaps.empty();
+        report.total.certainty = m_coverage.certainty();
         for (auto* groups : {&report.rows, &report.by_type, &report.by_day}) {
             for (UsageGroup& group : *groups) {
-                group.usage.gpus_partly_unknown = group.usage.gpus_partly_unknown || meets_gap(group);
+                group.usage.certainty.gaps = gaps_of(group);
             }
         }
         m_slicer.add_warnings(by_place(m_request.keys), warnings);
@@ -184,15 +184,12 @@ private:
         }
     }
 
-    bool meets_gap(const UsageGroup& group) const {
+    uint8_t gaps_of(const UsageGroup& group) const {
         const auto& keys = m_request.keys;
         const auto key = static_cast<size_t>(std::ranges::find(keys, UsageKey::cluster) - keys.begin());
         const bool is_of_one_cluster =
             key < keys.size() && group.values.size() == keys.size() && !m_request.with_breakdown;
-        return std::ranges::any_of(m_gaps, [&](const Gap& gap) {
-            return group.window.overlaps(gap.during.from, gap.during.to) &&
-                   (!is_of_one_cluster || gap.concerns(group.values[key]));
-        });
+        return m_coverage.gaps_in(group.window, is_of_one_cluster ? group.values[key] : std::string_view());
     }
 
     // Before recording began, in a gap and in the future, nothing is known; that is not the same as nothing
@@ -201,7 +198,7 @@ private:
         auto groups = tally.groups(m_known_from);
         std::erase_if(groups, [&](const UsageGroup& group) {
             return group.usage.jobs == 0 &&
-                   (group.window.from >= m_context.open_runs.now || meets_gap(group));
+                   (group.window.from >= m_context.open_runs.now || gaps_of(group) != 0);
         });
         return groups;
     }
@@ -217,7 +214,7 @@ private:
     std::vector<std::pair<JobId, double>> m_jobs;  // with their idle GPU-seconds
     std::optional<Capacity> m_capacity;
     Time m_known_from = k_max_time;
-    std::vector<Gap> m_gaps;
+    Coverage m_coverage;
 };
 
 // One user's share must not pass for the total of an account.
@@ -262,7 +259,6 @@ UsageReport find_usage(History& history, UsageRequest request, const UsageContex
     if (mixes_clusters(asked.keys, asked.filter, history.dictionary())) {
         return find_usage(history, asked, context, warnings);
     }
-    warn_of_missing_history(history, asked.window, asked.names_start, asked.filter, context.zone, warnings);
     sums.fill(report, warnings);
     report.budgets = find_budget_use(
         history, [&](const Budget& budget) { return concerns(budget, asked.keys, asked.filter); },

@@ -14,8 +14,7 @@ struct UsageRequest {
     bool with_peaks = false;
     bool with_breakdown = false;  // also by type and by day
     bool with_jobs = false;
-    bool streams_jobs = false;  // the caller reads their runs itself
-    bool names_start = true;
+    bool streams_jobs = false;          // the caller reads their runs itself
     std::optional<JobOrder> job_order;  // absent: by start
     bool of_waste = false;              // rank by idle time, and list the jobs that had the most
 };
@@ -26,6 +25,7 @@ struct UsageReport {
     bool is_priced = false;
     std::string currency;
     std::string limited_to;  // whose jobs it counts, if others that were asked for are private
+    Coverage coverage;
     Usage total;
     std::vector<UsageGroup> rows;
     size_t rows_left_out = 0;  // by `top`

@@ -2,6 +2,7 @@
 
 #include "reporter/reports/budgets/budgets_view.h"
 #include "reporter/reports/jobs/jobs_view.h"
+#include "reporter/reports/totals/coverage_view.h"
 #include "reporter/reports/totals/figures_view.h"
 #include "reporter/reports/usage/capacity.h"
 #include "reporter/reports/usage/usage_view.h"
@@ -20,7 +21,7 @@ Fields& add_usage(Fields& fields, const Usage& usage, const UsageReport& report)
     if (report.is_priced) {
         fields.add("cost", usage.cost);
     }
-    return add_measured(add_certainty(fields, usage), usage);
+    return add_completeness(add_measured(add_certainty(fields, usage), usage), usage.certainty);
 }
 
 Fields group_fields(const UsageGroup& group, const std::vector<UsageKey>& keys, const UsageReport& report) {
@@ -75,6 +76,7 @@ Json usage_json(const UsageReport& report) {
     }
     Fields total;
     answer.set("total", add_usage(total, report.total, report).json());
+    answer.set("coverage", coverage_json(report.coverage, report.zone));
     if (!report.limited_to.empty()) {
         answer.set("limited_to", report.limited_to);
     }

@@ -95,7 +95,7 @@ private:
             row.emplace_back(usage.cpu_seconds ? format_count(usage.peak_cpus) : k_unknown);
         }
         if (m_report.is_priced) {
-            row.emplace_back(format_amount(usage.cost));
+            row.emplace_back(cost_text(usage));
         }
         m_measured.add_cells(row, usage);
     }
@@ -144,7 +144,7 @@ std::string nothing_found(const UsageReport& report) {
     const std::string jobs = std::string(is_narrowed ? "matching " : "") +
                              (filter.cpu_jobs_too ? "jobs" : "GPU jobs") +
                              (report.limited_to.empty() ? "" : " that you may see");
-    if (report.total.gpus_partly_unknown) {
+    if (report.total.certainty.is_lower_bound()) {
         return fmt::format("No {} are recorded from {}, but a part of the history is missing.\n", jobs,
                            describe(request.window, zone));
     }

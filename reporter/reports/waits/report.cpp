@@ -2,8 +2,8 @@
 
 #include "reporter/reports/all_reports.h"
 #include "reporter/reports/flags.h"
+#include "reporter/reports/totals/coverage_view.h"
 #include "reporter/reports/totals/filter.h"
-#include "reporter/reports/totals/gaps.h"
 #include "reporter/reports/waits/waits_view.h"
 #include "reporter/util/display_text.h"
 
@@ -29,8 +29,7 @@ Answer answer_waits(const ReportContext& context) {
                              [&](History& history, const UsageContext& usage, Warnings& warnings) {
                                  report = find_waits(history, request, usage);
                                  check_filter(request.filter, history, usage);
-                                 warn_of_missing_history(history, request.window, names_start(options),
-                                                         request.filter, context.zone, warnings);
+                                 add_warnings(report.coverage, context.zone, warnings);
                                  if (report.total.unknown > 0) {
                                      warnings.push_back(counted(report.total.unknown, "job") +
                                                         " with no submit time: the wait is unknown, and is "

@@ -154,6 +154,7 @@ WaitsReport find_waits(History& history, WaitsRequest request, const UsageContex
         return find_waits(history, asked, context);
     }
     collector.fill(report);
+    report.coverage = history.coverage(asked.window, asked.filter.clusters, context.open_runs);
     const auto size_place =
         static_cast<size_t>(std::ranges::find(asked.keys, WaitKey()) - asked.keys.begin());
     std::ranges::sort(report.rows, [&](const WaitGroup& a, const WaitGroup& b) {

@@ -42,6 +42,7 @@ struct WaitsReport {
     std::vector<WaitGroup> rows;
     size_t rows_left_out = 0;
     std::string limited_to;
+    Coverage coverage = {};
 };
 
 WaitsReport find_waits(History& history, WaitsRequest request, const UsageContext& context);

@@ -8,6 +8,7 @@
 #include "reporter/reports/render/fields.h"
 #include "reporter/reports/render/numbers.h"
 #include "reporter/reports/render/table.h"
+#include "reporter/reports/totals/coverage_view.h"
 #include "reporter/reports/usage/usage_view.h"
 #include "reporter/util/display_text.h"
 
@@ -97,6 +98,7 @@ Json waits_json(const WaitsReport& report, const TimeZone& zone) {
     Fields total;
     Json answer = window_fields(report.request.window, zone).json();
     answer.set("total", add_waits(total, report.total).json()).set("rows", std::move(rows));
+    answer.set("coverage", coverage_json(report.coverage, zone));
     if (!report.limited_to.empty()) {
         answer.set("limited_to", report.limited_to);
     }
@@ -106,7 +108,9 @@ Json waits_json(const WaitsReport& report, const TimeZone& zone) {
 std::string waits_csv(const WaitsReport& report, const TimeZone& zone) {
     const auto whole_row = [&](const WaitGroup& row) {
         Fields fields = window_fields(report.request.window, zone, fields_of(row, report));
-        return report.limited_to.empty() ? fields : fields.add("limited_to", report.limited_to);
+        add_completeness(fields, report.coverage.certainty());
+        return report.limited_to.empty() ? fields
+                                         : fields.add_last("limited_to", Fields::Value(report.limited_to));
     };
     std::string text = whole_row({std::vector<std::string>(report.request.keys.size()), {}, {}}).csv_header();
     for (const WaitGroup& row : report.rows) {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "reporter/reports/totals/gaps.h"
+#include "reporter/reports/totals/coverage_view.h"
 #include "reporter/reports/totals/slicer.h"
 #include "reporter/util/display_text.h"
 #include "spank/record/hostlist.h"
@@ -123,7 +123,8 @@ std::vector<GpuHolder> find_holders(History& history, const WhoRequest& request,
                          (" is recorded on the GPU " + quote(request.uuid)) +
                          ". Check the UUID, or ask by node and index, as in --who gpu07:3");
     }
-    warn_of_missing_history(history, request.window, true, request.filter, context.zone, warnings);
+    add_warnings(history.coverage(request.window, request.filter.clusters, context.open_runs), context.zone,
+                 warnings);
     std::ranges::stable_sort(holders, [](const GpuHolder& a, const GpuHolder& b) {
         const auto order = [](const GpuHolder& t) {
             return std::pair(t.gpu ? t.gpu->index : k_max_gpu_index + 1, t.start);

@@ -1,0 +1,56 @@
+#include "reporter/query/closed_bills.h"
+
+#include <algorithm>
+
+#include "reporter/ledger/store/bill_files.h"
+#include "reporter/ledger/store/record_digests.h"
+#include "reporter/reports/bill/adjustments.h"
+#include "reporter/util/zone_lookup.h"
+
+namespace gpu_report {
+
+const std::vector<ClosedPeriod>& ClosedBills::periods() {
+    return m_periods ? *m_periods : m_periods.emplace(read_closed_periods(required_state_dir(m_settings)));
+}
+
+std::vector<Bill> ClosedBills::bills() {
+    std::vector<Bill> found;
+    for (const ClosedPeriod& period : periods()) {
+        Bill& bill = found.emplace_back(period.bill);
+        std::erase_if(bill.statements, [&](const Statement& statement) { return !shows(statement.account); });
+        if (m_scope.user) {
+            bill.problems.clear();
+            for (const Statement& statement : bill.statements) {
+                std::ranges::copy(statement.problems, std::back_inserter(bill.problems));
+            }
+            bill.problems = distinct(std::move(bill.problems));
+        }
+    }
+    return found;
+}
+
+// From the whole ledger, since a job that is hidden must not be taken for one that has changed.
+const Adjustments& ClosedBills::adjustments(UsageContext context, Warnings& warnings) {
+    if (m_adjustments) {
+        return *m_adjustments;
+    }
+    context.site = [&]() -> const Site& { return m_ledger.site(); };
+    context.record_digests = [&](std::vector<JobId> ids) {
+        return read_record_digests(m_ledger, std::move(ids));
+    };
+    Warnings of_all_accounts;
+    Adjustments& found = m_adjustments.emplace(find_adjustments(
+        m_ledger, periods(), m_settings.site_zone ? *m_settings.site_zone : machine_time_zone(), context,
+        m_scope.user ? of_all_accounts : warnings));
+    if (m_scope.user) {
+        found.bases.clear();
+        std::erase_if(found.lines, [&](const BillLine& line) {
+            return !shows(line.account) && std::ranges::none_of(line.parents, [&](const std::string& parent) {
+                return shows(parent);
+            });
+        });
+    }
+    return found;
+}
+
+}  // namespace gpu_report
