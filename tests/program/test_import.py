@@ -126,7 +126,7 @@ def test_an_unreadable_row_is_named_and_the_rest_imported(ledger):
         ("import /nonexistent", "", "No such file"),
         ("import -", "", "no header"),
         ("import -", HEADER + row(1, "10:00", "11:00"), "--cluster"),
-        ("import - --since 1d", "", "imported whole"),
+        ("import - --since never", "", "cannot read --since"),
         ("import - --columns JobID,User,Start,End", "1|a|b|c\n", "no column AllocTRES"),
     ],
 )
@@ -182,7 +182,7 @@ def test_a_compressed_file_is_read_whole_or_not_at_all(ledger, tool, tmp_path):
     for damaged in data[:-3], data[:-20] + bytes([data[-20] ^ 4]) + data[-19:]:
         path.write_bytes(damaged)
         assert "nothing was imported" in ledger.report.error("import", path, "--cluster", "test")
-    assert total(ledger) == (0, 0)
+    assert total(ledger) == (None, 0)
     path.write_bytes(data)
     assert ledger.report.json("import", path, "--cluster", "test")["added"] == 2
     with subprocess.Popen(["cat", path], stdout=subprocess.PIPE) as pipe:

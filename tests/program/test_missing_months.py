@@ -108,14 +108,20 @@ def test_a_budget_says_that_its_period_has_a_gap(site):
     assert "budgets may have been used more" in warning
 
 
-def test_a_month_that_is_gone_for_good_can_be_forgotten(site):
+def test_a_month_that_is_gone_for_good_is_made_up_for_by_an_import_of_all_its_time(site):
     site.report.run("sync", "--index-only")
     shutil.rmtree(site.month.with_name("2026-01"))
-    assert f"delete {site.dir}/sync/months.json" in site.report.json(*WINDOW)["warnings"][0]
-    (site.dir / "sync/months.json").unlink()
-    site.report.run("sync", "--index-only")
-    (warning,) = site.report.json(*WINDOW)["warnings"]
-    assert "recording began at 2026-02-01" in warning
+    jobs = (
+        "JobID|User|Account|State|Start|End|NodeList|AllocTRES\n"
+        "1|alice|vision|COMPLETED|2026-01-01T00:00:00|2026-02-01T00:00:00|gpu01|cpu=8,gres/gpu=2\n"
+    )
+    site.report.run("import", "-", "-Mtest", "--period", "2026-01-01..2026-01-20", input=jobs)
+    assert "are missing" in site.report.json(*WINDOW)["warnings"][0]
+    site.report.run("import", "-", "-Mtest", "--period", "2026-01", input=jobs)
+    for _ in range(2):
+        (row,) = site.report.json("--by", "type", "-A", "science", *WINDOW, "--strict")["rows"]
+        assert (row["type"], row["gpu_hours"], row["capacity_share"]) == ("a100", 59 * 48, 0.5)
+        site.report.run("sync", "--index-only")
 
 
 def test_deleting_a_damaged_line_is_no_loss(site):

@@ -121,7 +121,7 @@ def test_a_run_since_1970_that_is_already_in_the_ledger_is_named_and_not_counted
     view = {"start": 3600, "end": epoch("2026-03-05T11:00Z"), "gpus": {"": 1}}
     ledger.write("import@head", kind="run", source="file", job=2, user="bob", time=1, slurm=view)
     answer = ledger.report.json("--period", "2026")
-    assert answer["total"]["gpu_hours"] == 0 and "over 20 years" in answer["warnings"][-1]
+    assert answer["total"]["jobs"] == 0 and "over 20 years" in answer["warnings"][-1]
 
 
 def test_numbers_that_a_spreadsheet_gave_decimals(ledger):

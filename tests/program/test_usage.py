@@ -155,7 +155,7 @@ def test_budgets(march):
     )
     answer = march.report.json("--by", "account", "--since", "2026-03-09", "--until", "2026-03-16")
     assert [(b["account"], b["period"], b["used_gpu_hours"], b["runs_out"]) for b in answer["budgets"]] == [
-        ("vision", "2026-03", 15, "2026-03-21"),
+        ("vision", "2026-03", 15, "2026-03-19"),
         ("science", "2026-Q1", 19, None),
     ]
     assert answer["rows"][0]["budget_share"] == 0.75

@@ -85,12 +85,9 @@ def test_waits_and_demand_equal_a_count_minute_by_minute(ledger, seed):
                 [sum(job[part] <= minute < job[part + 1] for job in jobs) for minute in minutes]
                 for part in (1, 0)
             )
-            free = [(4 - gpus) * bool(waiting) for gpus, waiting in zip(held, queued)]
-            means = [
-                statistics.mean(values) for values in (held, queued, [gpus == 4 for gpus in held], free, free)
-            ]
-            keys = "held", "queued", "full_share", "free_while_waiting", "free_for_unknown_causes"
-            assert [row[key] for key in keys] == pytest.approx(means)
+            assert [row["held"], row["queued"]] == pytest.approx(list(map(statistics.mean, (held, queued))))
+            # With no note from sync, the GPUs that nobody held may have been out of service.
+            assert min(held) < 4 and (row["full_share"], row["free_while_waiting"]) == (None, None)
             assert (row["peak_queued"], row["out_of_service"], row["free_for_limits"]) == (
                 max(queued),
                 None,
@@ -114,10 +111,22 @@ def test_demand_takes_causes_from_samples_for_as_long_as_they_hold(ledger):
     samples.write_text(f"{DAY}\ta100\t6\t1\t0\t2\t0\t0\ntorn\n{DAY + 900}\ta100\t6\t3\t0\t0\t0\t0\n")
     first, second = ledger.report.json("--demand", "-S2026-03-02", "-E", "2026-03-02 02:00")["rows"]
     keys = "period", "queued", "out_of_service", "full_share", "free_for_limits", "sampled_share"
-    assert [first[key] for key in keys] == ["2026-03-02 00:00", 3, 2, 0.25, 0.5, 0.5]
-    assert [second[key] for key in keys] == ["2026-03-02 01:00", 0, None, 0, None, 0]
+    assert [first[key] for key in keys] == ["2026-03-02 00:00", 6, 2, 0.5, 1, 0.5]
+    assert (first["from"], first["to"]) == ("2026-03-02T00:00:00+00:00", "2026-03-02T00:30:00+00:00")
+    assert [second[key] for key in keys] == ["2026-03-02 01:00", 0, None, None, None, 0]
     assert "--by takes one of" in ledger.report.error("--demand", "--by=user")
     assert "does not go with --demand" in ledger.report.error("--demand", "--me")
+
+
+@pytest.mark.parametrize("days_before, figures_known", [(0, True), (28, False)])
+def test_all_figures_of_a_row_of_demand_are_of_one_span(ledger, days_before, figures_known):
+    ledger.write("sync", kind="node", source="controller", node="gpu01", time=DAY, installed={"a100": 4})
+    waited(ledger, 1, DAY, 0, hours=24, gpus=range(4))
+    waited(ledger, 2, DAY - days_before * 86400, 0, hours=0)
+    (row,) = ledger.report.json("--demand", "-S2026-01-01", "-E2026-03-03")["types"]
+    assert epoch(row["from"]) == DAY - days_before * 86400 and row["doubts"] == "unrecorded"
+    assert row["held"] == pytest.approx(4 / (days_before + 1))
+    assert (row["gpus"], row["full_share"]) == ((4, 1) if figures_known else (None, None))
 
 
 def test_without_sync_the_share_of_full_time_is_unknown(ledger):

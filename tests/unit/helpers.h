@@ -68,18 +68,20 @@ Record run_record(JobId job, Time start, Time end, double gpus, const std::strin
 // A history in memory.
 class Records : public RecordStore {
 public:
-    explicit Records(std::vector<Record> records) : m_records(std::move(records)) {}
+    explicit Records(std::vector<Record> records, std::vector<Gap> gaps = {})
+        : m_records(std::move(records)), m_gaps(std::move(gaps)) {}
 
     void scan(const RowSelection& selection, const RowSink& sink) override;
     const Dictionary& dictionary() const override { return m_dictionary; }
     std::optional<Time> first_start() const override { return m_first_start; }
-    std::vector<Gap> gaps() const override { return {}; }
+    std::vector<Gap> gaps() const override { return m_gaps; }
     void read_records(std::span<const JobId> ids, const RecordSink& sink) override;
     std::vector<JobId> members_of(JobId parent) override;
     std::vector<std::string> nodes_with(const std::string& uuid) override;
 
 private:
     std::vector<Record> m_records;
+    std::vector<Gap> m_gaps;
     Dictionary m_dictionary;
     std::optional<Time> m_first_start;
 };

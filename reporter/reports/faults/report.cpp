@@ -1,24 +1,41 @@
 #include "reporter/reports/all_reports.h"
 #include "reporter/reports/faults/faults_view.h"
+#include "reporter/reports/totals/coverage_view.h"
 #include "reporter/reports/totals/filter.h"
 
 namespace gpu_report {
 
 namespace {
 
+// The jobs that they hit are those that the ledger has of this time.
+Window time_of_faults(const std::vector<CardFaults>& cards, Time now) {
+    Window time{now, 0};
+    for (const CardFaults& card : cards) {
+        for (const CardFaults::Entry& entry : card.faults) {
+            time = {std::min(time.from, entry.episode.fault.since),
+                    std::max(time.to, entry.episode.cleared.value_or(now))};
+        }
+    }
+    return time;
+}
+
 Answer answer_faults(const ReportContext& context) {
     const Window window = window_in(context.options, context.now, context.zone);
     const UsageFilter filter = usage_filter(context);
     std::vector<CardFaults> cards;
-    Answer result =
-        context.read_history({.filter = filter, .is_of_whole_cluster = true},
-                             [&](History& history, const UsageContext& usage, Warnings& warnings) {
-                                 cards = find_faults(history, filter, window, usage, warnings);
-                                 if (cards.empty()) {
-                                     history.scan(RowSelection::nothing(), [](const RowBatch&) {});
-                                     check_filter(filter, history, usage);
-                                 }
-                             });
+    Answer result = context.read_history(
+        {.filter = filter, .is_of_whole_cluster = true},
+        [&](History& history, const UsageContext& usage, Warnings& warnings) {
+            cards = find_faults(history, filter, window, usage, warnings);
+            if (!cards.empty()) {
+                add_warnings(
+                    history.coverage(time_of_faults(cards, context.now), filter.clusters, usage.open_runs),
+                    context.zone, warnings);
+            } else {
+                history.scan(RowSelection::nothing(), [](const RowBatch&) {});
+                check_filter(filter, history, usage);
+            }
+        });
     return result.draw(format_in(context.options),
                        {[&] { return faults_text(cards, window, context.zone, context.style); },
                         [&] { return faults_json(cards, window, context.zone); },

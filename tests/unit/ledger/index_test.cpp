@@ -31,13 +31,10 @@ std::string usage_in(History& history, const UsageRequest& request, const PriceL
     const TimeZone utc;
     const std::vector<Budget> budgets;
     Warnings warnings;
-    UsageReport report = find_usage(
+    const UsageReport report = find_usage(
         history, request,
         {{k_t0 + 400 * k_day}, utc, prices, budgets, [&]() -> const Site& { return site; }, nullptr},
         warnings);
-    for (UsageGroup& row : report.rows) {
-        row.usage.cost = std::round(row.usage.cost.value_or(-1) * 1e4);
-    }
     return usage_csv(report) + join(warnings, "\n");
 }
 
@@ -105,8 +102,8 @@ TEST_CASE("sums, moved jobs and merged files give the figures of the records the
         if (chance.one_in(2)) {
             prices.prices = {{"*", "", "", 0, 2}, {"*", "", "", k_t0 + 20 * k_day + 2 * k_hour, 4}};
         }
-        Records truth(all);
         Ledger ledger(state.path(), true, {});
+        Records truth(all, ledger.gaps());
         REQUIRE(usage_in(ledger, request, prices) == usage_in(truth, request, prices));
     }
     LedgerWriter(state.path(), "sync").update_index(nullptr, true);
