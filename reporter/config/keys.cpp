@@ -125,6 +125,10 @@ constexpr auto k_serve_keys = std::to_array<Key>({
     {"serve", "banner", [](Entry entry, Settings& settings) { settings.serve.banner = entry.value; }},
 });
 
+bool is_no_time(Entry entry) {
+    return entry.value == "0" || entry.value == "0s";
+}
+
 constexpr auto k_telemetry_keys = std::to_array<Key>({
     {"telemetry", "port",
      [](Entry entry, Settings& settings) { settings.telemetry.port = number_in(entry, 1, 65535); }},
@@ -134,6 +138,10 @@ constexpr auto k_telemetry_keys = std::to_array<Key>({
     {"telemetry", "timeout",
      [](Entry entry, Settings& settings) {
          settings.telemetry.timeout = std::chrono::seconds(std::min(duration_in(entry), k_hour));
+     }},
+    {"telemetry", "lag",
+     [](Entry entry, Settings& settings) {
+         settings.exporter_lag = is_no_time(entry) ? 0 : duration_in(entry);
      }},
     {"telemetry", "idle_below",
      [](Entry entry, Settings& settings) { settings.idle_below_percent = number_in(entry, 0.1, 100.0); }},
@@ -154,9 +162,10 @@ constexpr auto k_telemetry_keys = std::to_array<Key>({
      [](Entry entry, Settings& settings) { settings.co2_kg_per_kwh = number_in(entry, 0.0, 3.0); }},
 });
 
+// No line, and no later config, takes away the protection that another gives.
 template <std::vector<std::string> WasteSettings::*List>
 void take_exemptions(Entry entry, Settings& settings) {
-    settings.waste.*List = words_in(entry.value, true);
+    std::ranges::move(words_in(entry.value, true), std::back_inserter(settings.waste.*List));
 }
 
 // A bare number would be seconds, and a site that meant hours would cancel every job.
@@ -180,7 +189,7 @@ constexpr auto k_waste_keys = std::to_array<Key>({
     {"waste", "cancel_after", take_idle_time<&WasteSettings::cancel_after>},
     {"waste", "grace",
      [](Entry entry, Settings& settings) {
-         settings.waste.grace = entry.value == "0" || entry.value == "0s" ? 0 : idle_time_in(entry);
+         settings.waste.grace = is_no_time(entry) ? 0 : idle_time_in(entry);
      }},
     {"waste", "exempt_users", take_exemptions<&WasteSettings::exempt_users>},
     {"waste", "exempt_accounts", take_exemptions<&WasteSettings::exempt_accounts>},

@@ -67,6 +67,7 @@ void apply_config(const std::vector<IniEntry>& entries, Settings& settings) {
 Settings load_settings(const SettingFlags& flags) {
     const std::optional<TimeZone> callers_zone = zone_of_caller(flags);
     Settings settings;
+    settings.config_flag = flags.config;
     if (has_site_files()) {
         apply_file(k_site_config, false, settings);
     }

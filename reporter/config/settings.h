@@ -22,6 +22,7 @@ namespace gpu_report {
 
 // conf/gpu-report.conf describes each setting.
 struct Settings {
+    std::string config_flag;  // with which they can be loaded again
     std::optional<std::string> state_dir;
     bool state_dir_is_sites = false;     // from a config or plugstack.conf, and so perhaps a mount
     CircuitBreakers state_dir_breakers;  // for the work on it, should it hang
@@ -38,7 +39,7 @@ struct Settings {
     CheckSettings check;
     WasteSettings waste;
     Seconds sample_every = 5;
-    std::string sample_listen = "0.0.0.0:9410";  // empty for nowhere
+    std::string sample_listen;  // empty for nowhere
     std::optional<double> co2_kg_per_kwh;
 
     std::string hosts_file;
@@ -47,6 +48,7 @@ struct Settings {
     std::vector<SshHost> hosts;  // from that file, for the commands that read it
 
     TelemetryPlace telemetry;
+    Seconds exporter_lag = 2 * k_minute;
     double idle_below_percent = 5;
     std::map<std::string, int64_t> vram_mib_by_type;
     std::vector<RemoteCluster> remotes;

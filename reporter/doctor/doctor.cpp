@@ -10,6 +10,7 @@
 
 #include "reporter/config/slurm_files.h"
 #include "reporter/doctor/tariff_checks.h"
+#include "reporter/doctor/waste_checks.h"
 #include "reporter/slurm/fields.h"
 #include "reporter/slurm/scontrol.h"
 #include "reporter/slurm/squeue.h"
@@ -43,6 +44,7 @@ constexpr auto k_checks = std::to_array<Check>({{"slurm", check_controller},
                                                 {"clocks", check_clocks, true, true},
                                                 {"index", check_index, false, true},
                                                 {"prices", check_tariff, false, true},
+                                                {"exemptions", check_exemptions, true},
                                                 {"exporters", check_exporters, true}});
 
 void ask_controller(Installation& site) {

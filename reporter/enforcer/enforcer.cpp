@@ -5,13 +5,13 @@
 #include <chrono>
 #include <ctime>
 
+#include "reporter/enforcer/exemptions.h"
 #include "reporter/enforcer/journal.h"
 #include "reporter/enforcer/mails.h"
 #include "reporter/model/idle_time.h"
 #include "reporter/query/history.h"
 #include "reporter/slurm/scontrol.h"
 #include "reporter/slurm/squeue.h"
-#include "reporter/util/accounts.h"
 #include "reporter/util/file_system.h"
 
 namespace gpu_report {
@@ -25,15 +25,25 @@ public:
           m_rules(settings.waste),
           m_warnings(warnings),
           m_slurm(settings.slurm_timeout),
-          m_cluster(parse_config(m_slurm.ask({config_request()}).front()).cluster),
+          m_config(parse_config(m_slurm.ask({config_request()}).front())),
+          m_cluster(m_config.cluster),
           m_journal(open_journal()) {}
 
     std::vector<WasteAction> run() {
+        std::vector<Job> jobs =
+            parse_jobs(m_slurm.ask({jobs_request(JobQuery::accounting, m_slurm.token())}).front(),
+                       JobQuery::accounting, m_slurm.token(), m_cluster);
+        const Time now = std::time(nullptr);
+        const Exemptions exemptions(m_rules, m_slurm, m_config, jobs);
+        for (const std::string& problem : exemptions.problems()) {
+            m_warnings.push_back("no job is cancelled while an exemption is not understood: " + problem);
+            m_rules.cancel_after.reset();
+        }
         if (m_rules.warn_after) {
-            judge_jobs();
+            judge_jobs(std::move(jobs), now, exemptions);
         }
         if (m_rules.mails_weekly) {
-            mail_last_week();
+            mail_last_week(exemptions);
         }
         return std::move(m_actions);
     }
@@ -129,11 +139,7 @@ private:
         return open;
     }
 
-    void judge_jobs() {
-        std::vector<Job> jobs =
-            parse_jobs(m_slurm.ask({jobs_request(JobQuery::accounting, m_slurm.token())}).front(),
-                       JobQuery::accounting, m_slurm.token(), m_cluster);
-        const Time now = std::time(nullptr);
+    void judge_jobs(std::vector<Job> jobs, Time now, const Exemptions& exemptions) {
         std::erase_if(jobs, [](const Job& job) { return !job.is_running(); });
         const RunsGoingOn runs = open_runs_of(jobs);
         std::vector<std::pair<const Job*, Judgement>> due;
@@ -149,7 +155,7 @@ private:
             if (warning) {
                 m_journal.warnings[job.info.id] = *warning;
             }
-            if (judged.step != Judgement::Step::none) {
+            if (judged.step != Judgement::Step::none && !exemptions.cover(job)) {
                 due.emplace_back(&job, std::move(judged));
             }
         }
@@ -175,7 +181,7 @@ private:
         }
     }
 
-    void mail_last_week() {
+    void mail_last_week(const Exemptions& exemptions) {
         UsageRequest request;
         request.window = unit_around(CalendarUnit::week, current_time(), m_settings.zone, -1);
         request.filter.clusters = {m_cluster};
@@ -191,7 +197,7 @@ private:
         for (const UsageGroup& row : rows) {
             const std::string& user = row.values.front();
             if (!m_journal.mailed_about_week.contains(user) && user != k_unknown_user &&
-                !is_listed(user, m_rules.exempt_users)) {
+                !exemptions.cover_user(user)) {
                 act({"weekly_mail", "", user}, m_mails_left, [&] {
                     m_journal.mailed_about_week.insert(user);
                     send_once(weekly_mail(m_cluster, user, row.usage, request.window, m_settings.zone),
@@ -202,9 +208,10 @@ private:
     }
 
     const Settings& m_settings;
-    const WasteSettings& m_rules;
+    WasteSettings m_rules;
     Warnings& m_warnings;
     LocalSlurm m_slurm;
+    SlurmConfig m_config;
     std::string m_cluster;
     WasteJournal m_journal;
     int m_mails_left = m_rules.max_mails_a_round;

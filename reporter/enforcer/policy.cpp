@@ -2,10 +2,9 @@
 
 #include <fmt/core.h>
 #include <algorithm>
+#include <cmath>
 
 #include "reporter/model/idle_time.h"
-#include "reporter/reports/names.h"
-#include "reporter/util/accounts.h"
 #include "spank/record/hostlist.h"
 
 namespace gpu_report {
@@ -13,14 +12,6 @@ namespace gpu_report {
 namespace {
 
 constexpr Seconds k_oldest_evidence = 2 * k_minute;
-
-bool is_exempt(const Job& job, const WasteSettings& rules) {
-    return is_among(rules.exempt_accounts, job.info.account) ||
-           is_among(rules.exempt_partitions, job.info.partition) ||
-           is_among(rules.exempt_qos, job.info.qos) || is_among(rules.exempt_reservations, job.reservation) ||
-           (!job.reservation.empty() && is_among(rules.exempt_reservations, "*")) ||
-           is_listed(job.info.user, rules.exempt_users);
-}
 
 // The ledger may lack a node, or know only how many GPUs the job has there.
 bool are_all_gpus(const std::vector<GpuIdleness>& gpus, const Job& job, const Run& run) {
@@ -40,7 +31,7 @@ double busy_seconds_of(const Run& run) {
     double seconds = 0;
     for (const Holding& holding : run.holdings) {
         for (const Measure& measure : holding.measures) {
-            seconds += measure.gpu_seconds() * (1 - measure.figures[k_idle_time].value_or(1));
+            seconds += measure.busy_gpu_seconds();
         }
     }
     return seconds;
@@ -50,7 +41,7 @@ double busy_seconds_of(const Run& run) {
 
 bool has_worked_since(const IdleWarning& warning, const Run& run) {
     const auto idle = common_idle_time(idleness_of(run));
-    return busy_seconds_of(run) > warning.busy_seconds + 0.01 &&
+    return std::abs(busy_seconds_of(run) - warning.busy_seconds) > 0.01 &&
            (!idle || idle->from > warning.idle_since + 1);
 }
 
@@ -60,7 +51,7 @@ Judgement judge_idleness(const Job& job, const Run& run, const std::optional<Idl
     const std::vector<GpuIdleness> gpus = idleness_of(run);
     const auto idle = common_idle_time(gpus);
     if (!idle || !rules.warn_after || !job.start || job.state != "RUNNING" || run.job.user != job.info.user ||
-        idle->to < now - k_oldest_evidence || !are_all_gpus(gpus, job, run) || is_exempt(job, rules)) {
+        idle->to < now - k_oldest_evidence || !are_all_gpus(gpus, job, run)) {
         return {};
     }
     const Seconds suspended = std::max(now - *job.start - job.time_used, suspended_time(run));

@@ -41,8 +41,10 @@ void sync_with_slurm(const Settings& settings, Warnings& warnings) {
 }
 
 // Its failure is no failure of sync.
-void enforce_waste_policy(const Settings& settings, Warnings& warnings) {
+void enforce_waste_policy(Settings settings, Warnings& warnings) {
     try {
+        // A new exemption must not wait for a restart.
+        settings.waste = load_settings({settings.config_flag, {}, {}}).waste;
         for (const WasteAction& action : enforce_round(settings, warnings)) {
             if (action.outcome == "done" || action.outcome == "dry_run") {
                 log_note(action.describe(settings));
