@@ -10,11 +10,13 @@
 #include "reporter/doctor/plugin_file.h"
 #include "reporter/gpu/exporters/telemetry.h"
 #include "reporter/gpu/makes.h"
+#include "reporter/live/holders.h"
 #include "reporter/live/readings.h"
 #include "reporter/slurm/fields.h"
 #include "reporter/util/display_text.h"
 #include "reporter/util/file_system.h"
 #include "reporter/util/subprocess.h"
+#include "reporter/util/timed_task.h"
 #include "spank/base/file.h"
 #include "spank/base/text.h"
 #include "spank/node/layout.h"
@@ -223,6 +225,12 @@ Diagnostics check_gres_conf(const Installation& site) {
 
 Diagnostics check_exporters(const Installation& site) {
     Cluster cluster = site.cluster;
+    if (const auto& directory = site.settings.state_dir) {
+        TimedTask<OpenRuns> uuids(
+            [directory] { return read_open_runs(*directory, {.with_holders = false}, true); },
+            site.settings.slurm_timeout, site.settings.state_dir_breakers.of("read the open runs"));
+        Holders(cluster).take_from(uuids.get());
+    }
     std::vector<Node*> nodes;
     for (Node& node : cluster.nodes) {
         if (node.state.is_running()) {

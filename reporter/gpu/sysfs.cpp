@@ -1,7 +1,5 @@
 #include "reporter/gpu/sysfs.h"
 
-#include <algorithm>
-
 #include "reporter/util/file_system.h"
 #include "spank/base/text.h"
 
@@ -22,27 +20,28 @@ std::optional<SysfsCard> SysfsCard::find(const WantedGpu& wanted, std::string_vi
     };
     const std::string file = wanted.file.substr(wanted.file.rfind('/') + 1);
     if (file.starts_with("renderD") || file.starts_with("card")) {
-        return is_makers(file) ? std::optional(SysfsCard(k_drm + file + "/device/", false)) : std::nullopt;
+        return is_makers(file) ? std::optional(SysfsCard(k_drm + file + "/device/")) : std::nullopt;
     }
     std::vector<std::string> cards = file.empty() ? names_in_directory(k_drm) : std::vector<std::string>{};
     std::erase_if(cards,
                   [&](const std::string& name) { return !name.starts_with("renderD") || !is_makers(name); });
-    std::ranges::sort(cards, natural_less);
-    const auto index = static_cast<size_t>(wanted.gpu.index);
     // One card may be the graphics of a processor, beside a GPU of another make.
-    return cards.size() == wanted.gpus_on_node && index < cards.size() && !path_exists("/proc/driver/nvidia")
-               ? std::optional(SysfsCard(k_drm + cards[index] + "/device/", cards.size() > 1))
+    return cards.size() == 1 && wanted.gpus_on_node == 1 && !path_exists("/proc/driver/nvidia")
+               ? std::optional(SysfsCard(k_drm + cards.front() + "/device/"))
                : std::nullopt;
 }
 
+std::string SysfsCard::text(const std::string& file) const {
+    return sysfs_value(m_directory + file);
+}
+
 std::optional<double> SysfsCard::number(const std::string& file, double scale) const {
-    const auto value = parse_number<uint64_t>(sysfs_value(m_directory + file));
+    const auto value = parse_number<uint64_t>(text(file));
     return value ? std::optional(static_cast<double>(*value) * scale) : std::nullopt;
 }
 
 GpuSample SysfsCard::read_sensors() const {
     GpuSample sample;
-    sample.reading.by_position = m_by_position;
     for (const std::string& sensors : names_in_directory(m_directory + "hwmon")) {
         const auto take = [&](std::optional<double>& value, std::initializer_list<const char*> files,
                               double scale) {

@@ -7,20 +7,19 @@ namespace gpu_report {
 
 class SysfsCard {
 public:
-    // By its device file, or else by its position among the maker's cards. `maker` is a PCI id, such as
+    // By its device file, or else as the node's only one. `maker` is a PCI id, such as
     // 0x1002.
     static std::optional<SysfsCard> find(const WantedGpu& wanted, std::string_view maker);
 
+    std::string text(const std::string& file) const;
     std::optional<double> number(const std::string& file, double scale = 1) const;
     // With its power, energy and temperature, as far as its sensors tell them.
     GpuSample read_sensors() const;
 
 private:
-    SysfsCard(std::string directory, bool by_position)
-        : m_directory(std::move(directory)), m_by_position(by_position) {}
+    explicit SysfsCard(std::string directory) : m_directory(std::move(directory)) {}
 
     std::string m_directory;
-    bool m_by_position;
 };
 
 }  // namespace gpu_report

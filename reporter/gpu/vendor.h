@@ -106,7 +106,9 @@ struct WantedGpu {
 // What the driver says of a GPU at one moment.
 struct GpuSample {
     struct Process {
-        uint32_t pid = 0;
+        uint32_t pid = 0;  // 0 for one that works for others
+        // In whole percent of the card. It is absent if the process did nothing, and 0 if it did less than
+        // 1%.
         std::optional<double> utilisation = {};
         std::optional<double> memory_mib = {};
     };
@@ -114,7 +116,8 @@ struct GpuSample {
     Reading reading;
     std::optional<double> energy_joules = {};  // since some moment; it can start again from 0
     std::optional<std::vector<Process>> processes =
-        {};  // of a shared one, if the driver tells their utilisation
+        {};                       // of a shared one, if the driver tells their utilisation
+    bool shows_all_work = false;  // a process that has no utilisation among those has had no work done
 };
 
 // Reads a node's GPUs. Any call may hang, and it may hold those that it has read until its process ends.

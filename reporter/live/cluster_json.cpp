@@ -29,7 +29,7 @@ void visit_all(Visitor& visit, const Fields&... fields) {
 
 template <typename Visitor>
 void each_field(Visitor& visit, Like<Reading> auto& value) {
-    visit_all(visit, FIELD(utilisation), FIELD(memory_used_mib), FIELD(memory_total_mib), FIELD(by_position),
+    visit_all(visit, FIELD(utilisation), FIELD(memory_used_mib), FIELD(memory_total_mib), FIELD(lacks_video),
               FIELD(power_watts), FIELD(temperature), FIELD(is_throttled));
 }
 
@@ -301,6 +301,10 @@ void decode(const cJSON* item, Value& value) {
         }
     } else {
         require(cJSON_IsObject(item) != 0);
+        // A sidecar of the first release marks so a reading that may be another card's.
+        if (std::same_as<Value, Reading> && flag_in(item, "by_position")) {
+            return;
+        }
         auto take = [&](const char* name, auto& field) {
             if (const cJSON* child = cJSON_GetObjectItemCaseSensitive(item, name)) {
                 decode(child, field);

@@ -124,6 +124,7 @@ void add_telemetry(Cluster& cluster, const PollTarget& target, const PollRequest
                                          : "a snapshot holds no telemetry");
         return;
     }
+    request.cards->complete(cluster);
     std::vector<Node*> nodes;
     for (Node& node : cluster.nodes) {
         if (node.state.is_running() && request.wants_telemetry(node)) {
@@ -131,7 +132,6 @@ void add_telemetry(Cluster& cluster, const PollTarget& target, const PollRequest
         }
     }
     read_all_telemetry(cluster, nodes, place, target.is_local ? request.live : LiveOptions{}, warnings);
-    warn_of_guessed_matches(nodes, warnings);
 }
 
 void keep_history_in_snapshot(const PollTarget& target, const PollRequest& request,

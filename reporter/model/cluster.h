@@ -28,14 +28,14 @@ enum class GpuUse {
 
 // What telemetry says of a GPU.
 struct Reading {
-    std::optional<double> utilisation;  // percent
+    std::optional<double> utilisation;  // of its busiest engine, for kernels or for video, in percent
     std::optional<double> memory_used_mib;
     std::optional<double> memory_total_mib;
-    bool by_position = false;  // nothing proves that it is this GPU's
     std::optional<double> power_watts = {};
     std::optional<double> temperature = {};  // in °C
     std::optional<bool> is_throttled = {};   // by heat or by the hardware, and not by its power cap
     bool is_recorded = false;                // by the node's sampler
+    bool lacks_video = false;                // so the utilisation is a lower bound
 };
 
 struct Gpu {

@@ -28,6 +28,13 @@ public:
 
     double measured_seconds(size_t figure = k_utilisation) const { return m_sums[figure].gpu_seconds; }
 
+    // Of the cards themselves, whoever did the work.
+    std::optional<double> card_utilisation() const {
+        const double seconds = m_sums[k_card_time].value;
+        return seconds > 0 ? std::optional(std::round(m_sums[k_card_busy_time].value / seconds * 1e8) / 1e6)
+                           : std::nullopt;
+    }
+
     // In the units of reports, and rounded, because sums of thirds leave dust.
     FigureValues values() const {
         FigureValues values;

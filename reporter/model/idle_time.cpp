@@ -27,19 +27,17 @@ std::vector<GpuIdleness> idleness_of(const Run& run) {
         }
         for (const HeldGpu& gpu : holding.devices) {
             GpuIdleness& found = gpus.emplace_back(GpuIdleness{holding.node, gpu});
-            Time certain_since = holding.start;
             const Measure* last = nullptr;
             for (const Measure& measure : holding.measures) {
-                if (measure.index == gpu.index && measure.figures[k_utilisation]) {
-                    certain_since =
-                        measure.by_position ? std::max(certain_since, measure.end) : certain_since;
+                if (measure.index == gpu.index &&
+                    (measure.figures[k_utilisation] || measure.figures[k_card_time])) {
                     last = last == nullptr || measure.end > last->end ? &measure : last;
                 }
             }
-            if (last != nullptr && certain_since < last->end) {
+            if (last != nullptr && (last->figures[k_utilisation] || last->idle_since)) {
                 found.last_reading = last->end;
                 if (const auto since = last->idle_since) {
-                    found.idle = {std::max(*since, certain_since), last->end};
+                    found.idle = {std::max(*since, holding.start), last->end};
                 }
             }
         }

@@ -17,7 +17,7 @@ struct GpuIdleness {
     std::string node;
     HeldGpu gpu;
     std::optional<Time> last_reading = {};
-    // Up to that reading. Every second of it was measured, and is known to be of this GPU.
+    // Up to that reading. Every second of it was measured.
     std::optional<Window> idle = {};
 
     bool is_read_since(Time time) const { return last_reading >= time; }

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "reporter/model/idle_rule.h"
 #include "spank/base/random_id.h"
 
 namespace gpu_report {
@@ -15,11 +16,17 @@ constexpr Seconds k_most_steps = 96;
 constexpr double k_most_watts = k_figures[k_energy].max;
 
 // What one reading says of each figure. A total's is for each second.
-FigureValues figures_in(const Reading& reading, double idle_below_percent) {
+FigureValues figures_in(const MeasureSeries::JobReading& read, double idle_below_percent) {
+    const Reading& reading = read.own;
     FigureValues values;
     if (const auto utilisation = reading.utilisation) {
         values[k_utilisation] = std::clamp(*utilisation, 0.0, 100.0);
-        values[k_idle_time] = *utilisation < idle_below_percent ? 1 : 0;
+        values[k_idle_time] = is_idle(*utilisation, idle_below_percent) ? 1 : 0;
+    }
+    if (const auto of_card = read.card_utilisation) {
+        const double part = 1 / static_cast<double>(read.jobs_on_card);
+        values[k_card_time] = part;
+        values[k_card_busy_time] = part * std::clamp(*of_card, 0.0, 100.0) / 100;
     }
     values[k_peak_memory] = reading.memory_used_mib;
     values[k_total_memory] = reading.memory_total_mib;
@@ -51,6 +58,12 @@ void add_reading(MeasuredGpu& sum, const FigureValues& values, Seconds seconds) 
 
 }  // namespace
 
+// The readings that tell a job's part of a shared card are mostly those of an idle card. If many others are
+// left out, their mean would make a job that works look idle.
+const MeasuredGpu& MeasureSeries::GpuSums::to_record() const {
+    return with_utilisation.measured > 20 * in_doubt ? with_utilisation : all;
+}
+
 MeasureSeries::MeasureSeries(const JobInfo& job, std::string node, RecordSource source, Time now) {
     m_record.kind = RecordKind::measure;
     m_record.source = source;
@@ -64,7 +77,7 @@ MeasureSeries::MeasureSeries(const JobInfo& job, std::string node, RecordSource 
 
 std::optional<Record> MeasureSeries::begin_anew(Time start) {
     std::optional<Record> finished = so_far();
-    m_record.measured.clear();
+    m_sums.clear();
     m_record.start = m_record.time = start;
     m_record.trace.step = k_first_step;
     m_steps.clear();
@@ -99,18 +112,16 @@ void MeasureSeries::extend(Time until, const Readings& readings, double idle_bel
     Step mean;
     for (const auto& [index, reading] : readings) {
         const FigureValues values = figures_in(reading, idle_below_percent);
-        std::vector<MeasuredGpu>& sums = m_record.measured;
-        auto sum = std::ranges::find(sums, index, &MeasuredGpu::index);
-        const bool had_utilisation = sum != sums.end() && sum->figures[k_utilisation];
-        if (!values[k_utilisation] && (had_utilisation || (!values[k_energy] && !values[k_peak_memory]))) {
+        if (!values[k_utilisation] && !values[k_card_time] && !values[k_energy] && !values[k_peak_memory]) {
             continue;
         }
-        sum = sum != sums.end() ? sum : sums.insert(sum, {index, 0, {}, false});
-        if (values[k_utilisation] && !had_utilisation) {
-            *sum = {index, 0, {}, false};
+        GpuSums& sums = m_sums[index];
+        add_reading(sums.all, values, during.length());
+        if (values[k_utilisation]) {
+            add_reading(sums.with_utilisation, values, during.length());
+        } else if (values[k_card_time]) {
+            sums.in_doubt += during.length();
         }
-        add_reading(*sum, values, during.length());
-        sum->by_position = sum->by_position || reading.by_position;
         idle_for[index] = values[k_idle_time] == 1.0 ? m_idle_for[index] + during.length() : 0;
         mean = {mean.sum + values[k_utilisation].value_or(0), mean.seconds + (values[k_utilisation] ? 1 : 0)};
     }
@@ -141,14 +152,18 @@ std::optional<Record> MeasureSeries::add(Time now, const Readings& readings, con
 }
 
 std::optional<Record> MeasureSeries::so_far() const {
-    if (m_record.measured.empty()) {
+    if (m_sums.empty()) {
         return std::nullopt;
     }
     Record record = m_record;
     record.id = random_id();
-    for (MeasuredGpu& gpu : record.measured) {
+    for (const auto& [index, sums] : m_sums) {
+        MeasuredGpu& gpu = record.measured.emplace_back(sums.to_record());
+        gpu.index = index;
         for (size_t i = 0; i < gpu.figures.size(); ++i) {
-            const double steps = i == k_utilisation ? 100 : 1;
+            const double steps = i == k_card_time || i == k_card_busy_time ? 1e4
+                                 : i == k_utilisation                      ? 100
+                                                                           : 1;
             std::optional<double>& value = gpu.figures[i];
             value = value ? std::optional(std::round(*value * steps) / steps) : std::nullopt;
         }

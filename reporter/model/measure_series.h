@@ -13,8 +13,16 @@ public:
         Seconds longest_gap = 0;  // a reading says nothing of a longer time since the one before
         TimeZone zone;            // whose midnights end a record
     };
-    // By Slurm's index. `power_watts` is the mean since the reading before.
-    using Readings = std::map<int, Reading>;
+    struct JobReading {
+        // The utilisation is that of the job's share. `power_watts` is the card's mean since the reading
+        // before.
+        Reading own;
+        // Of a card that is held in shares:
+        std::optional<double> card_utilisation = {};
+        size_t jobs_on_card = 1;
+    };
+    // By Slurm's index.
+    using Readings = std::map<int, JobReading>;
 
     // The first reading may still be that of the job before, so it only starts the clock.
     MeasureSeries(const JobInfo& job, std::string node, RecordSource source, Time now);
@@ -31,11 +39,20 @@ private:
         double seconds = 0;
     };
 
+    struct GpuSums {
+        MeasuredGpu with_utilisation;
+        MeasuredGpu all;
+        Seconds in_doubt = 0;  // the card was at work, and nothing told for whom
+
+        const MeasuredGpu& to_record() const;
+    };
+
     void extend(Time until, const Readings& readings, double idle_below_percent);
     void add_to_trace(Window during, double utilisation);
     std::optional<Record> begin_anew(Time start);
 
     Record m_record;
+    std::map<int, GpuSums> m_sums;
     std::map<int, Seconds> m_idle_for;
     std::vector<Step> m_steps;
 };

@@ -44,20 +44,22 @@ std::string line_about(const WantedGpu& wanted, const std::vector<std::unique_pt
             sample = *reader ? (*reader)->read(wanted) : std::nullopt;
         }
         if (!sample) {
-            throw SourceError(fmt::format("nothing tells which card GPU {} is; name its File in gres.conf",
-                                          wanted.gpu.index));
+            throw SourceError(fmt::format(
+                "nothing tells which card GPU {} is; name its File in gres.conf, with AutoDetect off",
+                wanted.gpu.index));
         }
         const Reading& reading = sample->reading;
         line.set("use", reading.utilisation)
             .set("mib", reading.memory_used_mib)
-            .set("total", reading.memory_total_mib)
-            .set("by_position", reading.by_position);
+            .set("total", reading.memory_total_mib);
         line.set("watts", reading.power_watts)
             .set("celsius", reading.temperature)
             .set("throttled", std::optional<int>(reading.is_throttled))
             .set("joules", sample->energy_joules);
         if (const auto& processes = sample->processes) {
-            line.set("has_jobs", true).set("jobs", jobs_json(*processes));
+            line.set("has_jobs", true)
+                .set("all_work", sample->shows_all_work)
+                .set("jobs", jobs_json(*processes));
         }
     } catch (const std::runtime_error& error) {
         line.set("problem", error.what());
@@ -87,19 +89,22 @@ std::string line_about(const WantedGpu& wanted, const std::vector<std::unique_pt
 
 DriverReading reading_in(const cJSON* line, int index) {
     const auto throttled = number_in(line, "throttled");
-    DriverReading found{index,
-                        number_in(line, "clock").value_or(0),
-                        {number_in(line, "use"), number_in(line, "mib"), number_in(line, "total"),
-                         flag_in(line, "by_position"), number_in(line, "watts"), number_in(line, "celsius"),
-                         throttled ? std::optional(*throttled > 0) : std::nullopt},
-                        number_in(line, "joules"),
-                        {},
-                        std::string(text_in(line, "problem"))};
+    DriverReading found{
+        index,
+        number_in(line, "clock").value_or(0),
+        {number_in(line, "use"), number_in(line, "mib"), number_in(line, "total"), number_in(line, "watts"),
+         number_in(line, "celsius"), throttled ? std::optional(*throttled > 0) : std::nullopt},
+        number_in(line, "joules"),
+        {},
+        flag_in(line, "all_work"),
+        std::string(text_in(line, "problem"))};
     if (flag_in(line, "has_jobs")) {
         std::map<JobId, Reading>& by_job = found.by_job.emplace();
         for (const cJSON* process : items_in(line, "jobs")) {
             Reading& own = by_job[static_cast<JobId>(number_in(process, "job").value_or(0))];
-            own.utilisation = own.utilisation.value_or(0) + number_in(process, "use").value_or(0);
+            if (const auto use = number_in(process, "use")) {
+                own.utilisation = own.utilisation.value_or(0) + *use;
+            }
             if (const auto mib = number_in(process, "mib")) {
                 own.memory_used_mib = own.memory_used_mib.value_or(0) + *mib;
             }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "reporter/model/idle_rule.h"
+
 namespace gpu_report {
 namespace {
 
@@ -21,7 +23,30 @@ std::optional<double> mean_watts(const DriverReading& before, const DriverReadin
     return watts < k_most_watts_a_card ? watts : std::nullopt;
 }
 
+bool holds_gpu(const Record& record, int index) {
+    return std::ranges::count(record.gpus, index, &HeldGpu::index) > 0;
+}
+
 }  // namespace
+
+bool has_changed_hands(int index, const std::vector<Record>& before, const std::vector<Record>& now,
+                       const std::vector<Record>& observed) {
+    const auto is_among = [](const Record& start, const std::vector<Record>& starts) {
+        return std::ranges::count(starts, start.id, &Record::id) > 0;
+    };
+    const auto has_left = [&](const Record& start) {
+        const auto is_its_end = [&](const Record& note) {
+            return note.kind == RecordKind::end && note.job.id == start.job.id;
+        };
+        return holds_gpu(start, index) &&
+               (!is_among(start, now) || std::ranges::any_of(observed, is_its_end));
+    };
+    const auto has_come = [&](const Record& record) {
+        return holds_gpu(record, index) && !is_among(record, before);
+    };
+    return std::ranges::any_of(before, has_left) || std::ranges::any_of(now, has_come) ||
+           std::ranges::any_of(observed, has_come);
+}
 
 std::vector<Record> JobMeter::set_jobs(const std::vector<Record>& starts) {
     std::vector<Record> finished;
@@ -38,31 +63,51 @@ std::vector<Record> JobMeter::set_jobs(const std::vector<Record>& starts) {
     return finished;
 }
 
-// A job that shares a card has only what the driver puts down to it. The ledger shares the card's energy out.
-Reading JobMeter::reading_for(JobId job, const Latest& latest) const {
-    Reading own = latest.read.reading;
-    if (latest.jobs.size() == 1) {
-        return own;
-    }
-    const bool is_card_idle = own.utilisation && *own.utilisation < m_rules.idle_below_percent;
-    own.utilisation = is_card_idle ? own.utilisation : std::nullopt;
-    own.memory_used_mib.reset();
-    if (const auto& by_job = latest.read.by_job) {
-        double of_known_jobs = 0;
-        double of_others = 0;
-        for (const auto& [id, part] : *by_job) {
-            (std::ranges::count(latest.jobs, id) > 0 ? of_known_jobs : of_others) +=
-                part.utilisation.value_or(0);
-        }
-        const Reading part = by_job->contains(job) ? by_job->at(job) : Reading{};
-        own.memory_used_mib = part.memory_used_mib;
-        // Under MPS, one server process does the work of all.
-        if (part.utilisation >= m_rules.idle_below_percent ||
-            (of_others == 0 && (of_known_jobs > 0 || is_card_idle))) {
-            own.utilisation = part.utilisation.value_or(0);
+// Work that the driver puts down to the job is its own. That it did none needs proof.
+std::optional<double> JobMeter::utilisation_among_others(JobId job, double share,
+                                                         const Latest& latest) const {
+    const auto would_be_idle = [&](double percent_of_card) {
+        return is_idle(use_of_share(percent_of_card, share), m_rules.idle_below_percent);
+    };
+    std::optional<double> own;
+    std::optional<double> of_no_job;
+    double of_jobs = 0;
+    for (const auto& [id, part] : latest.read.by_job.value_or(std::map<JobId, Reading>{})) {
+        if (std::ranges::count(latest.jobs, id) == 0) {
+            of_no_job = std::max(of_no_job, part.utilisation);
+        } else {
+            of_jobs += part.utilisation.value_or(0);
+            own = id == job ? part.utilisation : own;
         }
     }
-    return own;
+    // What the driver rounds down to 0 can be all of a small share.
+    const bool may_hide_work = of_no_job > 0 || ((own == 0.0 || of_no_job) && !would_be_idle(1));
+    if (!would_be_idle(own.value_or(0)) || (latest.read.shows_all_work && of_jobs > 0 && !may_hide_work)) {
+        return use_of_share(own.value_or(0), share);
+    }
+    const double of_card = latest.read.reading.utilisation.value();
+    return would_be_idle(of_card) ? std::optional(use_of_share(of_card, share)) : std::nullopt;
+}
+
+// The ledger shares the card's energy out.
+MeasureSeries::JobReading JobMeter::reading_for(JobId job, const HeldGpu& gpu, const Latest& latest) const {
+    const Reading& card = latest.read.reading;
+    const bool is_alone = latest.jobs.size() == 1;
+    if (is_alone && gpu.share == 1.0) {
+        return {card};
+    }
+    MeasureSeries::JobReading read{card, card.utilisation, latest.jobs.size()};
+    read.own.utilisation.reset();
+    if (card.utilisation && gpu.share) {
+        read.own.utilisation = is_alone ? use_of_share(*card.utilisation, *gpu.share)
+                                        : utilisation_among_others(job, *gpu.share, latest);
+    }
+    if (!is_alone) {
+        const auto& by_job = latest.read.by_job;
+        read.own.memory_used_mib =
+            by_job && by_job->contains(job) ? by_job->at(job).memory_used_mib : std::nullopt;
+    }
+    return read;
 }
 
 std::vector<Record> JobMeter::add(const std::vector<DriverReading>& round, Time now) {
@@ -72,7 +117,7 @@ std::vector<Record> JobMeter::add(const std::vector<DriverReading>& round, Time 
             mean_watts(now - latest.time <= m_rules.longest_gap ? latest.read : DriverReading{}, read);
         latest = {std::move(read), now, {}};
         for (const auto& [id, tenant] : m_tenants) {
-            if (std::ranges::count(tenant.start.gpus, latest.read.index, &HeldGpu::index) > 0) {
+            if (holds_gpu(tenant.start, latest.read.index)) {
                 latest.jobs.push_back(tenant.start.job.id);
             }
         }
@@ -82,7 +127,7 @@ std::vector<Record> JobMeter::add(const std::vector<DriverReading>& round, Time 
         MeasureSeries::Readings readings;
         for (const HeldGpu& gpu : tenant.start.gpus) {
             if (std::ranges::count(round, gpu.index, &DriverReading::index) > 0) {
-                readings[gpu.index] = reading_for(tenant.start.job.id, m_latest.at(gpu.index));
+                readings[gpu.index] = reading_for(tenant.start.job.id, gpu, m_latest.at(gpu.index));
             }
         }
         if (!tenant.series && !readings.empty()) {
@@ -108,7 +153,7 @@ std::vector<LiveReadings::Entry> JobMeter::readings(Time since) const {
     std::vector<LiveReadings::Entry> entries;
     for (const auto& [index, latest] : m_latest) {
         const auto holds_it = [&, own = index](const auto& tenant) {
-            return std::ranges::count(tenant.second.start.gpus, own, &HeldGpu::index) > 0;
+            return holds_gpu(tenant.second.start, own);
         };
         if (latest.time >= since && latest.read.problem.empty() && std::ranges::any_of(m_tenants, holds_it)) {
             entries.push_back({index, latest.jobs, latest.read.reading});

@@ -7,6 +7,11 @@
 
 namespace gpu_report {
 
+// Whether a job came to the GPU or left it. `before` and `now` are the start records of the node's jobs, and
+// `observed` is what the plugin's hooks have noted since.
+bool has_changed_hands(int index, const std::vector<Record>& before, const std::vector<Record>& now,
+                       const std::vector<Record>& observed);
+
 class JobMeter {
 public:
     explicit JobMeter(MeasureSeries::Rules rules) : m_rules(std::move(rules)) {}
@@ -32,7 +37,8 @@ private:
         std::vector<JobId> jobs;
     };
 
-    Reading reading_for(JobId job, const Latest& latest) const;
+    std::optional<double> utilisation_among_others(JobId job, double share, const Latest& latest) const;
+    MeasureSeries::JobReading reading_for(JobId job, const HeldGpu& gpu, const Latest& latest) const;
 
     MeasureSeries::Rules m_rules;
     std::map<std::string, Tenant> m_tenants;  // by the id of the start record

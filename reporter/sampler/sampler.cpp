@@ -112,12 +112,34 @@ private:
 
     void keep(std::vector<Record> records) { std::ranges::move(records, std::back_inserter(m_unsaved)); }
 
+    std::vector<Record> observed_here() const {
+        std::vector<Record> records;
+        for (const std::string& name : m_spool.observed().names()) {
+            if (auto record = m_spool.observed().get(name); record && record->node == m_node) {
+                records.push_back(std::move(*record));
+            }
+        }
+        return records;
+    }
+
+    // A reading counts only if the spool shows afterwards that its GPU has the same jobs. A hook leaves its
+    // note before the next job can start, and the worker removes that only once the start records are up to
+    // date.
     void take_readings() {
-        for (const auto& round :
-             m_driver ? m_driver->take_rounds() : std::vector<std::vector<DriverReading>>{}) {
+        auto rounds = m_driver ? m_driver->take_rounds() : std::vector<std::vector<DriverReading>>{};
+        if (rounds.empty()) {
+            return;
+        }
+        const std::vector<Record> before = m_starts;
+        const std::vector<Record> observed = observed_here();
+        read_jobs();
+        for (std::vector<DriverReading>& round : rounds) {
             // By the driver's clock, since this process may have been held up.
             const std::chrono::duration<double> age = std::chrono::steady_clock::now().time_since_epoch() -
                                                       std::chrono::duration<double>(round.back().clock);
+            std::erase_if(round, [&](const DriverReading& read) {
+                return has_changed_hands(read.index, before, m_starts, observed);
+            });
             keep(m_meter.add(round, std::chrono::system_clock::to_time_t(
                                         std::chrono::system_clock::now() -
                                         std::chrono::ceil<std::chrono::milliseconds>(age))));
@@ -132,14 +154,14 @@ private:
         }
     }
 
-    // A job's file is replaced only if the job is requeued onto this node, so it is read again only now and
-    // then.
     void follow_jobs() {
-        const std::vector<std::string> names = own_names(m_spool.open());
-        const Time now = std::time(nullptr);
-        if (names == m_job_names && std::abs(now - m_jobs_read) < k_readings_a_publication * m_every) {
-            return;
+        if (own_names(m_spool.open()) != m_job_names) {
+            read_jobs();
         }
+    }
+
+    void read_jobs() {
+        const std::vector<std::string> names = own_names(m_spool.open());
         std::vector<Record> starts;
         for (const std::string& name : names) {
             if (auto start = m_spool.open().get(name); start && !start->gpus.empty()) {
@@ -147,7 +169,6 @@ private:
             }
         }
         m_job_names = names;
-        m_jobs_read = now;
         if (!std::ranges::equal(starts, m_starts, {}, &Record::id, &Record::id)) {
             keep(m_meter.set_jobs(starts));
             m_starts = std::move(starts);
@@ -281,7 +302,6 @@ private:
 
     std::vector<std::string> m_job_names;
     std::vector<Record> m_starts;
-    Time m_jobs_read = 0;
 
     std::optional<DriverProcess> m_driver;
     int64_t m_rounds = 0;

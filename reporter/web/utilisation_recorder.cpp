@@ -17,7 +17,8 @@ constexpr size_t k_max_unwritten_bytes = 16 << 20;
 
 UtilisationRecorder::UtilisationRecorder(const Settings& settings)
     : m_settings(settings),
-      m_sampler(settings.serve.poll_every, settings.idle_below_percent, settings.zone) {}
+      m_sampler(settings.serve.poll_every, settings.exporter_lag, settings.idle_below_percent,
+                settings.zone) {}
 
 void UtilisationRecorder::observe(const Cluster& cluster) {
     if (m_settings.state_dir) {

@@ -16,7 +16,7 @@ struct Figure {
         mean,
         peak,  // shown for jobs and their GPUs, but not for rows of usage
     };
-    enum class Format { number, percent, memory };
+    enum class Format { number, percent, memory, not_shown };
 
     const char* name;  // in JSON, CSV and the index
     const char* title;
@@ -35,6 +35,8 @@ inline constexpr auto k_figures = std::to_array<Figure>({
     {"peak_memory_mib", "PEAK MEMORY", "peak_mib", Figure::Kind::peak, Figure::Format::memory, 1e9},
     {"energy_kwh", "KWH", "joules", Figure::Kind::total, Figure::Format::number, 10'000, 3.6e6},
     {"memory_total_mib", "OF MEMORY", "total_mib", Figure::Kind::peak, Figure::Format::memory, 1e9},
+    {"card_seconds", "", "card_seconds", Figure::Kind::total, Figure::Format::not_shown, 1},
+    {"card_busy_seconds", "", "card_busy", Figure::Kind::total, Figure::Format::not_shown, 1},
 });
 
 consteval size_t figure_named(std::string_view name) {
@@ -51,6 +53,10 @@ constexpr size_t k_idle_time = figure_named("idle_gpu_hours");
 constexpr size_t k_peak_memory = figure_named("peak_memory_mib");
 constexpr size_t k_energy = figure_named("energy_kwh");
 constexpr size_t k_total_memory = figure_named("memory_total_mib");
+// Only of a GPU that is held in shares. Its jobs split the card's time, and the time in which it was busy,
+// evenly. So their sums are the card's own, however many they were.
+constexpr size_t k_card_time = figure_named("card_seconds");
+constexpr size_t k_card_busy_time = figure_named("card_busy_seconds");
 
 // In the order of k_figures.
 using FigureValues = std::array<std::optional<double>, k_figures.size()>;

@@ -337,7 +337,7 @@ std::vector<MeasuredGpu> read_measured(const Value::ConstArray& list, Seconds le
             values[i] = figure.is_zero_if_absent && values[k_utilisation] ? values[i].value_or(0) : values[i];
         }
         if (!values[k_utilisation] &&
-            (values[k_idle_time] || (!values[k_energy] && !values[k_peak_memory]))) {
+            (values[k_idle_time] || (!values[k_energy] && !values[k_peak_memory] && !values[k_card_time]))) {
             reject("utilisation", "is missing");
         }
         gpus.push_back({fields.required_integer<int>("index", k_max_gpu_index), seconds, values,

@@ -32,7 +32,7 @@ struct MeasuredGpu {
     int index = 0;
     Seconds measured = 0;
     FigureValues figures;      // of that time, in the ledger's units
-    bool by_position = false;  // nothing proves that the readings were this GPU's
+    bool by_position = false;  // the first release guessed which card this was, so it counts for nothing
     // For how long it had been idle at the record's end, with no gap in the readings. It can reach back into
     // earlier records.
     Seconds idle_for = 0;

@@ -11,7 +11,7 @@ import pytest
 from harness.exporter import Exporters, exposition
 from harness.mounts import hanging_state, mounted
 from harness.program import SKEWED_PLUGIN, wait_until
-from harness.slurm import NODES, Cluster
+from harness.slurm import Cluster
 
 
 def doctor(cluster, *flags, code=None, **options):
@@ -60,9 +60,8 @@ def test_a_sound_site_passes_every_check(cluster, tmp_path):
     with Exporters() as exporters, changed(
         cluster.dir / "gres.conf", b"NodeName=gpu01", b"AutoDetect=nvml\nNodeName=gpu01"
     ):
-        exporters.pages.update(
-            {node: exposition(node, dict.fromkeys(range(len(gpus)), (0, 0))) for node, gpus in NODES.items()}
-        )
+        for node, minors in {"gpu01": range(4), "gpu02": range(12), "gpu03": (0, 2, 5)}.items():
+            exporters.pages[node] = exposition(node, dict.fromkeys(minors, (0, 0)))
         (tmp_path / "conf").write_text(f"[telemetry]\nurl = http://127.0.0.1:{exporters.port}/{{node}}\n")
         wait_until(lambda: doctor(cluster, "--config", tmp_path / "conf", code=0) == {}, "nothing is skipped")
     found = doctor(cluster, code=0)

@@ -6,7 +6,7 @@ import pytest
 from harness.ledger import Ledger
 from harness.mail import mailbox
 from harness.program import wait_until
-from harness.sampler import BUSY, IDLE, Sampler, measured
+from harness.sampler import BUSY, IDLE, Sampler, hold_shards, measured, processes
 from harness.sidecar import Sidecar
 from harness.slurm import Cluster
 
@@ -125,6 +125,85 @@ def test_exemptions_grace_and_the_cap(site):
     assert len(site.enforce()) == 1 and len(site.mails) == 2
     site.cluster.cancel_all()
     site.cluster.run("scontrol", "delete", "ReservationName=course")
+
+
+def test_no_job_is_cancelled_while_an_exemption_is_not_understood(site):
+    job, config = site.idle_job(), site.cluster.dir / "waste.conf"
+    assert site.enforce(CANCEL) == [("warn", "done", job)]
+    site.let_pass(job, 7)
+    for key, name in ("users", "alcie"), ("users", "@staf"), ("partitions", "gpus"), ("reservations", "over"):
+        assert site.enforce(f"{CANCEL}exempt_{key} = {name}\nexempt_users = nobody") == []
+        (warning,) = site.cluster.report.json("enforce", "--config", config)["warnings"]
+        assert "no job is cancelled" in warning and name.lstrip("@") in warning
+        checks = site.cluster.report.json("doctor", "--config", config, code=1)["checks"]
+        (found,) = [check for check in checks if check["name"] == "exemptions"]
+        assert found["status"] == "problem" and found["text"] in warning
+    second = site.idle_job()
+    assert site.enforce(CANCEL + "exempt_users = alcie") == [("warn", "done", second)]
+    assert "cancelled" not in site.mails[1].get_content()
+    assert site.enforce(CANCEL) == [("cancel", "done", job), ("warn", "done", second)]
+
+
+def test_the_sidecar_obeys_a_new_exemption_without_a_restart(site):
+    site.idle_job()
+    with Sidecar(site.cluster.report, "sync_every = 1s\n" + site.policy("dry_run = yes\n")) as sidecar:
+        wait_until(lambda: "would warn" in sidecar.log, "it judges the job")
+        with open(sidecar.dir / "conf", "a") as config:
+            config.write("exempt_users = alcie\n")
+        wait_until(lambda: "no user 'alcie'" in sidecar.log, "it has read the line")
+
+
+def test_an_exempt_account_covers_those_below_it_even_while_slurmdbd_is_down():
+    with Cluster(database="") as cluster, Sampler(cluster) as sampler, mailbox(cluster.port + 7) as mails:
+        site = Site(cluster, sampler, mails)
+        sampler.set(*range(4), **IDLE)
+        cluster.manage(
+            "add account teaching,lab",
+            "add account maths parent=teaching",
+            "add account course101 parent=maths",
+            f"add user {cluster.alice} account=course101,maths,lab",
+        )
+        *_, other = [site.idle_job("-A", account) for account in ("course101", "maths", "lab")]
+        rule = CANCEL + "exempt_accounts = Teaching\n"
+        assert site.enforce(rule) == [("warn", "done", other)]
+        site.let_pass(other, 7)
+        assert site.enforce(rule, "--dry-run") == [("cancel", "dry_run", other)]
+        assert site.enforce(rule + "exempt_qos = debgu") == []
+        assert site.enforce(rule + "exempt_qos = normal") == []
+        cluster.kill("slurmdbd")
+        assert site.enforce(rule) == [] and site.state(other) == "RUNNING"
+
+
+def test_on_a_shared_card_only_a_job_that_is_shown_to_do_nothing_is_warned():
+    with Cluster(shards=96) as cluster, mailbox(cluster.port + 7) as mails:
+        server = shutil.copy("/bin/sleep", cluster.dir / "nvidia-cuda-mps-server")
+        cluster.hold("-w", "gpu01", "--gres=gpu:3")
+        jobs = {**hold_shards(cluster, 1, server), **hold_shards(cluster, 3)}
+        with_server, first, second, last = jobs.values()
+
+        def warned(*each, **values):
+            sampler = Sampler(cluster)
+            sampler.set(3, **BUSY, **processes(*each), **values)
+            with sampler:
+                start = time.time()
+
+                def has_evidence():
+                    lines = (cluster.state / "live/test/gpu01.jsonl").read_text().splitlines()[1:]
+                    records = map(json.loads, lines)
+                    return sum(one["time"] >= max(one["start"], start) + 3 for one in records) == 5
+
+                wait_until(has_evidence, "all jobs have been read")
+                actions = Site(cluster, sampler, mails).enforce("", "--dry-run")
+            return sorted(jobs[int(job)] for *_, job in actions)
+
+        (cluster.state / "live/test").mkdir(parents=True, exist_ok=True)
+        (cluster.state / "live/test/gpu01.jsonl").touch()
+        busy = [{"pid": first, "use": 4}, {"pid": second, "use": 1}]
+        assert warned(*busy, {"pid": last}, mps_clients=0) == sorted([with_server, last])
+        # An MPS server whose clients have just ended, one that has clients, and a card that cannot tell.
+        assert warned(*busy, {"pid": with_server, "use": 70}, mps_clients=0) == []
+        assert warned({"pid": last}, *busy, mps_clients=1) == []
+        assert warned(*busy, {"pid": last}) == []
 
 
 def test_a_busy_gpu_an_unmeasured_node_and_a_suspension_never_count_against_anyone(site):

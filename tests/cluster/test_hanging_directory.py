@@ -40,20 +40,23 @@ def test_the_sidecar_keeps_polling_and_records_afterwards_what_it_measured(clust
 
     with Exporters() as exporters:
         exporters.pages["gpu01"] = exposition("gpu01", dict.fromkeys(range(4), (80, 1000)))
-        config = f"sync_every = 1s\ntelemetry = yes\n[telemetry]\nurl = http://127.0.0.1:{exporters.port}/{{node}}\n"
+        config = f"sync_every = 1s\ntelemetry = yes\n[telemetry]\nlag = 0\nurl = http://127.0.0.1:{exporters.port}/{{node}}\n"
         with Sidecar(cluster.report, config) as sidecar:
             wait_until(
                 lambda: "last_sync_timestamp_seconds 1" in sidecar.get("/metrics").text, "it has synced"
             )
+            cluster.srun("-wgpu01", "--gres=gpu:1")
+            wait_until(lambda: "gpu_utilisation_ratio{" in sidecar.get("/metrics").text, "it knows the cards")
+            cluster.settle()
             with hanging(cluster.file_server):
                 job = cluster.hold("-wgpu01", "--gres=gpu:2")
                 wait_until(lambda: used() == 2, "the poll sees the job")
                 assert "does not answer" in sidecar.get("usage", status=503).json["error"]
                 assert sidecar.get("session").json["admitted"]
                 assert 'status="used"} 2' in sidecar.get("/metrics").text
+                wait_until(lambda: not sidecar.get("/healthz").json["recording"], "its health tells")
                 cluster.run("scancel", job)
                 wait_until(lambda: used() == 0, "the poll sees it end")
-                wait_until(lambda: not sidecar.get("/healthz").json["recording"], "its health tells")
                 wait_until(lambda: "too many" in str(sidecar.get("free").json["warnings"]), "it stops trying")
                 assert threads() < 30
             wait_until(lambda: sidecar.get("/healthz").json["status"] == "ok", "it recovers")

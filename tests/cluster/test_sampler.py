@@ -1,6 +1,7 @@
 import json
 import re
 import shutil
+import signal
 import time
 from urllib.request import ProxyHandler, build_opener
 
@@ -8,7 +9,7 @@ import pytest
 from harness.gpus import Gpus, install_tools
 from harness.mounts import hanging, served_by_fuse
 from harness.program import wait_until
-from harness.sampler import BUSY, IDLE, Sampler, measured
+from harness.sampler import BUSY, IDLE, Sampler, hold_shards, measured, processes
 from harness.sidecar import Sidecar
 from harness.slurm import Cluster, uuid_of
 
@@ -34,6 +35,7 @@ def test_a_job_of_half_a_minute_gets_figures_and_a_verdict_with_no_settings(clus
         sampler.set(0, **{**BUSY, "use": 0, "bursts": 40})
         sampler.set(1, 2, 3, **IDLE)
         job = cluster.sbatch(*ON_GPU01, "--gres=gpu:4", "-t10", script="sleep 30")
+        assert not sampler.tcp_sockets()
         cluster.wait_for_queue()
         wait_until(lambda: cluster.records(job, "measure"), "its figures are in the ledger")
     shutil.rmtree(cluster.state / "live")
@@ -82,7 +84,7 @@ def test_live_readings_reach_the_map_idle_the_sidecar_and_prometheus(cluster):
         )
         assert "already running" in report.error("sample", "--node", "gpu01", "--listen", "none")
 
-        assert sampler.attached() == {uuid_of(0), uuid_of(1)}
+        assert sampler.tcp_sockets() and sampler.attached() == {uuid_of(0), uuid_of(1)}
         cluster.cancel_all()
         wait_until(lambda: not sampler.attached(), "it lets go of the GPUs")
 
@@ -98,6 +100,43 @@ def test_a_counter_that_restarts_and_a_sampler_that_restarts_count_nothing_wrong
         sampler.start()
         run = measured(cluster, job, 8)
     assert watts(run) == pytest.approx(360, rel=0.05) and run["measured_gpu_hours"] < run["gpu_hours"]
+
+
+def test_work_on_video_and_pictures_is_work(cluster):
+    engines = [
+        {"encoder": 60},
+        {"decoder": 50},
+        {"jpg": 40},
+        {"ofa": 30},
+        {"decoder": 0, "decoder_bursts": 20},
+    ]
+    engines += [{"use": 70, "encoder": 10}, {"encoder": 0}]
+    sampler = Sampler(cluster, "gpu02")
+    for minor, values in enumerate(engines):
+        sampler.set(minor, **{**IDLE, **values})
+    with sampler:
+        run = measured(cluster, cluster.hold("-w", "gpu02", "--gres=gpu:v100:7"), 2)
+        (idle,) = cluster.report.json("--idle")["idle_jobs"]
+    assert [gpu["utilisation"] for gpu in devices(run).values()] == [60, 50, 40, 30, 20, 70, 0]
+    assert [gpu["index"] for gpu in idle["idle_gpus"]] == [6]
+
+
+def test_a_sampler_that_learns_late_of_a_jobs_end_gives_it_nothing_of_the_next(cluster):
+    with Sampler(cluster) as sampler:
+        first = cluster.hold(*ON_GPU01, "--gres=gpu:4")
+        measured(cluster, first, 2)
+        # The child that reads the GPUs goes on.
+        sampler.process.send_signal(signal.SIGSTOP)
+        try:
+            cluster.cancel_all()
+            second = cluster.hold(*ON_GPU01, "--gres=gpu:4")
+            sampler.set(*range(4), **{**BUSY, "use": 10, "memory": 70000})
+            time.sleep(2.5)
+        finally:
+            sampler.process.send_signal(signal.SIGCONT)
+        wait_until(lambda: cluster.records(first, "measure"), "the first job's figures are written")
+        runs = [measured(cluster, job, 2) for job in (second, first)]
+    assert [(run["utilisation"], run["peak_memory_mib"]) for run in runs] == [(10, 70000), (80, 9000)]
 
 
 def test_what_cannot_be_read_is_unknown(cluster):
@@ -116,7 +155,13 @@ def test_what_cannot_be_read_is_unknown(cluster):
 
 
 @pytest.mark.parametrize(
-    "values, use", [({"instance": 3, "instance_use": 25}, 25), ({}, None)], ids=["hopper", "ampere"]
+    "values, use",
+    [
+        ({"instance": 3, "metric_1": 25}, 25),
+        ({"instance": 3, "metric_1": 0, "metric_30": 2, "metric_33": 60}, 60),
+        ({}, None),
+    ],
+    ids=["hopper", "decoding", "ampere"],
 )
 def test_a_mig_instance_gets_nothing_of_its_whole_cards(cluster, values, use):
     job, instance = cluster.hold(*ON_GPU01, "--gres=gpu:1"), "MIG" + uuid_of(0)[3:]
@@ -171,20 +216,57 @@ def test_figures_outlast_a_hanging_directory():
 
 
 def test_jobs_that_share_a_card_get_their_own_use_and_their_share_of_its_energy():
-    with Cluster(shards=16) as cluster, Sampler(cluster) as sampler:
-        script = f"echo $$ >{cluster.out}/pid.$SLURM_JOB_ID; exec sleep 900"
-        jobs = [cluster.sbatch(*ON_GPU01, "--gres=shard:1", script=script) for _ in range(2)]
-        files = [cluster.out / f"pid.{job}" for job in jobs]
-        wait_until(lambda: all(file.exists() and file.read_text() for file in files), "they run")
-        sampler.stop()
-        processes = {"0.pid": int(files[0].read_text()), "0.use": 70, "0.memory": 500}
-        sampler.set(
-            *range(4), **BUSY, **processes, **{"1.pid": int(files[1].read_text()), "1.use": 0, "1.memory": 20}
-        )
-        sampler.start()
-        busy, idle = (measured(cluster, job, 8) for job in jobs)
-        assert busy["utilisation"] > 55 and idle["utilisation"] < 25
-        assert busy["gpu_hours"] * 3600 < 30 and watts(busy) == pytest.approx(360, rel=0.05)
+    with Cluster(shards=16) as cluster:
+        cluster.hold(*ON_GPU01, "--gres=gpu:3")
+        jobs = hold_shards(cluster, 4)
+        work = [{"use": 70}, {"use": 10}, {"use": 0, "encoder": 5}, {}]
+        own = [{"pid": pid, "memory": 500 + i, **work[i]} for i, pid in enumerate(jobs.values())]
+        sampler = Sampler(cluster)
+        sampler.set(3, **BUSY, **processes(*own), mps_clients=0)
+        with sampler:
+            runs = [measured(cluster, job, 4) for job in jobs]
+            card = cluster.report.json("--since", "1h", "--by", "gpu")["rows"][3]
+    assert [(run["utilisation"], run["peak_memory_mib"]) for run in runs] == [
+        (100, 500),
+        (40, 501),
+        (20, 502),
+        (0, 503),
+    ]
+    assert card["utilisation"] == pytest.approx(80, abs=0.1)
+    assert runs[0]["gpu_hours"] * 3600 < 30 and watts(runs[0]) == pytest.approx(360, rel=0.05)
+
+
+def with_sysfs(directory, cards):
+    """A launcher under which these are the files of each card."""
+    for card, files in cards.items():
+        for name, value in files.items():
+            path = directory / "drm" / card / "device" / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(f"{value}\n")
+    return ["unshare", "-m", "sh", "-c", f'mount --bind {directory} /sys/class && exec "$@"', "sh"]
+
+
+@pytest.mark.parametrize(
+    "files, more, cause",
+    [
+        ("", {}, "nothing tells which card"),
+        ("File=/dev/dri/renderD[129-131]", {"current_compute_partition": "CPX"}, "only of the whole card"),
+    ],
+    ids=["no files", "partitions"],
+)
+def test_a_card_that_may_be_another_is_not_read(cluster, tmp_path, files, more, cause):
+    card = {"vendor": "0x1002", "gpu_busy_percent": 0, **more}
+    launcher = with_sysfs(tmp_path, {f"renderD{number}": card for number in (129, 130, 131)})
+    conf = cluster.dir / "gres.conf"
+    original = conf.read_text()
+    conf.write_text(re.sub(r"File=\S*nvidia\[0,2,5\]", files, original))
+    try:
+        with Sampler(cluster, "gpu03", launcher=launcher) as sampler:
+            job = cluster.hold("-w", "gpu03", "--gres=gpu:3")
+            wait_until(lambda: cause in sampler.log, "it says why")
+    finally:
+        conf.write_text(original)
+    assert cluster.runs(job)[0]["utilisation"] is None
 
 
 @pytest.mark.parametrize(
@@ -193,7 +275,8 @@ def test_jobs_that_share_a_card_get_their_own_use_and_their_share_of_its_energy(
         (
             "0x1002",
             {
-                "gpu_busy_percent": 55,
+                "gpu_busy_percent": 3,
+                "vcn_busy_percent": 55,
                 "mem_info_vram_used": 2**30,
                 "hwmon/hwmon3/power1_average": 250 * 10**6,
             },
@@ -204,11 +287,7 @@ def test_jobs_that_share_a_card_get_their_own_use_and_their_share_of_its_energy(
     ids=["amd", "intel"],
 )
 def test_cards_of_other_makes_are_read_through_sysfs(tmp_path, vendor, files, use):
-    for name, value in {"vendor": vendor, **files}.items():
-        path = tmp_path / "drm/renderD129/device" / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(f"{value}\n")
-    launcher = ["unshare", "-m", "sh", "-c", f'mount --bind {tmp_path} /sys/class && exec "$@"', "sh"]
+    launcher = with_sysfs(tmp_path, {"renderD129": {"vendor": vendor, **files}})
     with Cluster() as cluster:
         # Slurm has read the file, so only the plugin and the sampler see the change.
         conf = cluster.dir / "gres.conf"

@@ -74,7 +74,7 @@ def test_utilisation_is_recorded_for_each_job_and_gpu(cluster):
         job = cluster.hold("-w", "gpu01", "--gres=gpu:2", user=cluster.alice)
         blind = cluster.hold("-w", "gpu03", "--gres=gpu:1", user=cluster.bob)
         cluster.wait_for_delivery()
-        config = f"telemetry = yes\n[telemetry]\nurl = http://127.0.0.1:{exporters.port}/{{node}}\n"
+        config = f"telemetry = yes\n[telemetry]\nlag = 0\nurl = http://127.0.0.1:{exporters.port}/{{node}}\n"
         with Sidecar(cluster.report, config) as sidecar:
             wait_until(
                 lambda: cluster.runs(job)[0]["utilisation"] is not None, "the first measure is written"

@@ -53,13 +53,14 @@ def check_readings(answer):
     assert readings(answer) == {
         "gpu01": [(0, "id"), (97, "id"), (0, "id"), (55, "id")],
         "gpu02": [(None, None)] * 12,
-        "gpu03": [(30, "position"), (20, "position"), (10, "position")],
+        "gpu03": [(None, None)] * 3,
     }
     assert [gpu["memory_total_mib"] for gpu in answer["clusters"][0]["nodes"][2]["gpus"]] == [40960] * 3
-    assert (
-        "no telemetry for gpu02" in answer["warnings"][0]
-        and "gpu03 are matched to GPUs by position" in answer["warnings"][1]
-    )
+    assert [gpu["idle"] for gpu in answer["clusters"][0]["nodes"][0]["gpus"]] == [True, False, True, False]
+    assert sorted(text.split(":")[0] for text in answer["warnings"]) == [
+        "no telemetry for gpu02",
+        "no telemetry for gpu03",
+    ]
 
 
 def test_readings_follow_the_uuid_and_a_hanging_exporter_costs_only_its_node(cluster, direct):
@@ -117,7 +118,7 @@ def test_through_a_real_prometheus(cluster):
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as server:
         try:
             wait_until(
-                lambda: "no telemetry for gpu02:" in cluster.report.json("-f", *config)["warnings"][0],
+                lambda: "no telemetry for gpu02:" in str(cluster.report.json("-f", *config)["warnings"]),
                 "both nodes are scraped",
             )
             check_readings(cluster.report.json("-f", *config))

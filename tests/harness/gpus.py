@@ -11,6 +11,8 @@ HEALTHY = {
     "memory.total": 81920,
     "memory.used": 4,
     "utilization.gpu": 0,
+    "utilization.encoder": 0,
+    "utilization.decoder": 0,
     "pstate": "P0",
     "temperature.gpu": 31,
     "ecc.errors.uncorrected.volatile.total": 0,

@@ -12,7 +12,7 @@ IDLE = {**BUSY, "use": 0, "watts": 360}
 
 
 class Sampler:
-    def __init__(self, cluster, node="gpu01", config="[sample]\nevery = 1s\n", listen="none", launcher=()):
+    def __init__(self, cluster, node="gpu01", config="[sample]\nevery = 1s\n", listen=None, launcher=()):
         self.cluster, self.dir = cluster, Path(tempfile.mkdtemp(dir=cluster.dir))
         (self.dir / "conf").write_text(config)
         self.command = [
@@ -21,8 +21,7 @@ class Sampler:
             "sample",
             "--node",
             node,
-            "--listen",
-            listen,
+            *(["--listen", listen] if listen else []),
             "--config",
             self.dir / "conf",
         ]
@@ -64,14 +63,21 @@ class Sampler:
         own = self.process.pid
         return [own, *map(int, Path(f"/proc/{own}/task/{own}/children").read_text().split())]
 
-    def attached(self):
-        """The UUIDs of the GPUs that it keeps open."""
-        links = subprocess.run(
+    def open_files(self):
+        return subprocess.run(
             ["find", *(f"/proc/{pid}/fd" for pid in self.pids()), "-printf", "%l\\n"],
             capture_output=True,
             text=True,
-        ).stdout
-        return {Path(link.split()[0]).name for link in links.splitlines() if "/GPU-" in link}
+        ).stdout.splitlines()
+
+    def attached(self):
+        """The UUIDs of the GPUs that it keeps open."""
+        return {Path(link.split()[0]).name for link in self.open_files() if "/GPU-" in link}
+
+    def tcp_sockets(self):
+        tables = "".join(path.read_text() for path in Path("/proc/net").glob("tcp*"))
+        inodes = {line.split()[9] for line in tables.splitlines()}
+        return [link for link in self.open_files() if link.startswith("socket:[") and link[8:-1] in inodes]
 
 
 def measured(cluster, job, seconds):
@@ -87,3 +93,18 @@ def measured(cluster, job, seconds):
         )
 
     return wait_until(enough, f"job {job} is measured")
+
+
+def hold_shards(cluster, count, program="sleep", **more):
+    """Starts jobs with one shard each on gpu01, and returns the pid of each by its id."""
+    script = f"echo $$ >{cluster.out}/pid.$SLURM_JOB_ID; exec {program} 900"
+    jobs = [cluster.sbatch("-wgpu01", "--gres=shard:1", script=script, **more) for _ in range(count)]
+    files = {job: cluster.out / f"pid.{job}" for job in jobs}
+    wait_until(lambda: all(file.exists() and file.read_text() for file in files.values()), "they run")
+    cluster.wait_for_delivery()
+    return {job: int(file.read_text()) for job, file in files.items()}
+
+
+def processes(*each):
+    """The values for a card with these processes, each of which is a dict."""
+    return {f"{i}.{key}": value for i, one in enumerate(each) for key, value in one.items()}

@@ -35,6 +35,15 @@ def test_key_and_password_servers_show_on_kept_connections(lab):
     assert seen.stdout == ""
 
 
+def test_a_process_that_only_encodes_video_is_not_idle(lab):
+    gpus = lab.servers[0].gpus
+    gpus.processes((3, 1, "ffmpeg"), (2, 1, "ffmpeg"), (1, 1, "ffmpeg"))
+    gpus.set(3, {"utilization.encoder": 60})
+    gpus.set(2, {"utilization.decoder": 30})
+    read = [(gpu["utilisation"], gpu["idle"]) for gpu in lab.free()["one"]["nodes"][0]["gpus"]]
+    assert read[:3] == [(60, False), (30, False), (0, True)]
+
+
 def test_the_free_rule_and_who_is_running(lab):
     one = lab.servers[0]
     with subprocess.Popen(["setpriv", "--reuid=nobody", "sleep", "100"]) as process:

@@ -7,6 +7,7 @@
 #include "reporter/gpu/sysfs.h"
 #include "reporter/util/display_text.h"
 #include "reporter/util/embedded.h"
+#include "reporter/util/error.h"
 #include "spank/base/text.h"
 
 namespace gpu_report {
@@ -14,6 +15,11 @@ namespace gpu_report {
 std::vector<EmbeddedFile> amd_scripts();
 
 namespace {
+
+// A card that is partitioned is several of Slurm's GPUs.
+bool is_partitioned(std::string_view compute_partition) {
+    return !compute_partition.empty() && compute_partition != "SPX";
+}
 
 class AmdReader : public GpuReader {
 public:
@@ -23,9 +29,17 @@ public:
         if (!card) {
             return std::nullopt;
         }
+        if (is_partitioned(card->text("current_compute_partition"))) {
+            throw SourceError("amdgpu tells only of the whole card, and not of its partitions");
+        }
+        const auto percent = [&](const char* file) {
+            const auto number = card->number(file);
+            return number <= 100 ? number : std::nullopt;
+        };
         GpuSample sample = card->read_sensors();
-        const auto percent = card->number("gpu_busy_percent");
-        sample.reading.utilisation = percent <= 100 ? percent : std::nullopt;
+        if (const auto kernels = percent("gpu_busy_percent")) {
+            sample.reading.utilisation = std::max(kernels, percent("vcn_busy_percent"));
+        }
         sample.reading.memory_used_mib = card->number("mem_info_vram_used", k_mib_in_a_byte);
         sample.reading.memory_total_mib = card->number("mem_info_vram_total", k_mib_in_a_byte);
         return sample;
@@ -64,9 +78,7 @@ void inspect_amd_card(AmdFiles& files, Inspection& found) {
     }
     found.check_pcie_link(gpu, parse_number<double>(word("current_link_width")),
                           parse_number<double>(word("max_link_width")));
-    // A card that is partitioned is several of Slurm's GPUs.
-    const std::string_view partition = word("current_compute_partition");
-    found.is_count_certain = found.is_count_certain && (partition.empty() || partition == "SPX");
+    found.is_count_certain = found.is_count_certain && !is_partitioned(word("current_compute_partition"));
 }
 
 class Amd : public GpuVendor {

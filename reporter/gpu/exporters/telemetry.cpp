@@ -252,19 +252,4 @@ void warn_of_missing_telemetry(const std::vector<Node*>& nodes, const NodeProble
     }
 }
 
-void warn_of_guessed_matches(const std::vector<Node*>& nodes, Warnings& warnings) {
-    std::vector<std::string> by_position;
-    for (const Node* node : nodes) {
-        if (std::ranges::any_of(node->gpus, [](const Gpu& gpu) { return gpu.reading.by_position; })) {
-            by_position.push_back(node->name);
-        }
-    }
-    if (!by_position.empty()) {
-        warnings.push_back(
-            "readings on " + some_nodes(by_position) +
-            " are matched to GPUs by position, because the plugin has "
-            "recorded no UUIDs there or they are MIG instances; they can be another GPU's of the same node");
-    }
-}
-
 }  // namespace gpu_report

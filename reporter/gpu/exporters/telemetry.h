@@ -19,7 +19,4 @@ void warn_of_missing_telemetry(const std::vector<Node*>& nodes, const NodeProble
 // The programs that give readings, for a message.
 std::string exporter_names(const GpuVendors& vendors = gpu_vendors());
 
-// Of the readings that could be matched to their GPUs only by position.
-void warn_of_guessed_matches(const std::vector<Node*>& nodes, Warnings& warnings);
-
 }  // namespace gpu_report

@@ -1,17 +1,18 @@
 #include "reporter/gpu/nvidia/dcgm.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
-#include <array>
 #include <cmath>
 
-#include "reporter/gpu/nvidia/device_order.h"
+#include "reporter/gpu/nvidia/candidates.h"
 #include "spank/base/text.h"
 
 namespace gpu_report {
 namespace {
 
 struct Metric {
-    std::string_view name;
+    std::string name;
     std::optional<double> DcgmDevice::*value;
     double most;       // after scaling; anything larger is one of DCGM's marks for "no value"
     double scale = 1;  // to percent or MiB
@@ -20,19 +21,46 @@ struct Metric {
 constexpr double k_mib_per_byte = 1.0 / (1 << 20);
 
 // dcgm-exporter 4.9 has the names that end in a unit, and keeps the others where a site's list asks for them.
-constexpr auto k_metrics =
-    std::to_array<Metric>({{"DCGM_FI_DEV_GPU_UTIL", &DcgmDevice::utilisation, 100},
-                           {"DCGM_FI_DEV_GPU_UTIL_RATIO", &DcgmDevice::utilisation, 100, 100},
-                           {"DCGM_FI_PROF_GR_ENGINE_ACTIVE", &DcgmDevice::engine_active, 100, 100},
-                           {"DCGM_FI_PROF_GR_ENGINE_UTIL_RATIO", &DcgmDevice::engine_active, 100, 100},
-                           {"DCGM_FI_DEV_FB_USED", &DcgmDevice::used_mib, 1e8},
-                           {"DCGM_FI_DEV_FB_USED_BYTES", &DcgmDevice::used_mib, 1e8, k_mib_per_byte},
-                           {"DCGM_FI_DEV_FB_FREE", &DcgmDevice::free_mib, 1e8},
-                           {"DCGM_FI_DEV_FB_FREE_BYTES", &DcgmDevice::free_mib, 1e8, k_mib_per_byte},
-                           {"DCGM_FI_DEV_FB_RESERVED", &DcgmDevice::reserved_mib, 1e8},
-                           {"DCGM_FI_DEV_FB_RESERVED_BYTES", &DcgmDevice::reserved_mib, 1e8, k_mib_per_byte},
-                           {"DCGM_FI_DEV_FB_TOTAL", &DcgmDevice::total_mib, 1e8},
-                           {"DCGM_FI_DEV_FB_CAPACITY_BYTES", &DcgmDevice::total_mib, 1e8, k_mib_per_byte}});
+std::vector<Metric> list_dcgm_metrics() {
+    std::vector<Metric> metrics{
+        {"DCGM_FI_DEV_GPU_UTIL", &DcgmDevice::utilisation, 100},
+        {"DCGM_FI_DEV_GPU_UTIL_RATIO", &DcgmDevice::utilisation, 100, 100},
+        {"DCGM_FI_PROF_GR_ENGINE_ACTIVE", &DcgmDevice::engine_active, 100, 100},
+        {"DCGM_FI_PROF_GR_ENGINE_UTIL_RATIO", &DcgmDevice::engine_active, 100, 100},
+        {"DCGM_FI_DEV_ENC_UTIL", &DcgmDevice::video, 100},
+        {"DCGM_FI_DEV_ENC_UTIL_RATIO", &DcgmDevice::video, 100, 100},
+        {"DCGM_FI_DEV_DEC_UTIL", &DcgmDevice::video, 100},
+        {"DCGM_FI_DEV_DEC_UTIL_RATIO", &DcgmDevice::video, 100, 100},
+        {"DCGM_FI_DEV_FB_USED", &DcgmDevice::used_mib, 1e8},
+        {"DCGM_FI_DEV_FB_USED_BYTES", &DcgmDevice::used_mib, 1e8, k_mib_per_byte},
+        {"DCGM_FI_DEV_FB_FREE", &DcgmDevice::free_mib, 1e8},
+        {"DCGM_FI_DEV_FB_FREE_BYTES", &DcgmDevice::free_mib, 1e8, k_mib_per_byte},
+        {"DCGM_FI_DEV_FB_RESERVED", &DcgmDevice::reserved_mib, 1e8},
+        {"DCGM_FI_DEV_FB_RESERVED_BYTES", &DcgmDevice::reserved_mib, 1e8, k_mib_per_byte},
+        {"DCGM_FI_DEV_FB_TOTAL", &DcgmDevice::total_mib, 1e8},
+        {"DCGM_FI_DEV_FB_CAPACITY_BYTES", &DcgmDevice::total_mib, 1e8, k_mib_per_byte}};
+    for (const auto& [engine, count] : {std::pair("NVDEC", 8), {"NVJPG", 8}, {"NVOFA", 2}}) {
+        for (int i = 0; i < count; ++i) {
+            for (std::string name : {fmt::format("DCGM_FI_PROF_{}{}_ACTIVE", engine, i),
+                                     fmt::format("DCGM_FI_PROF_{}_UTIL_{}_RATIO", engine, i)}) {
+                metrics.push_back({std::move(name), &DcgmDevice::video_active, 100, 100});
+            }
+        }
+    }
+    std::ranges::sort(metrics, {}, &Metric::name);
+    return metrics;
+}
+
+// In the order of their names.
+const std::vector<Metric>& dcgm_metrics() {
+    static const std::vector<Metric> metrics = list_dcgm_metrics();
+    return metrics;
+}
+
+const Metric* find_metric(std::string_view name) {
+    const auto found = std::ranges::lower_bound(dcgm_metrics(), name, std::less{}, &Metric::name);
+    return found != dcgm_metrics().end() && found->name == name ? &*found : nullptr;
+}
 
 class DcgmReader : public SeriesReader {
 public:
@@ -55,6 +83,10 @@ Reading DcgmDevice::reading() const {
     Reading result;
     // Under MIG, GPU_UTIL is missing or is 0, however busy the instance is.
     result.utilisation = utilisation && !is_instance ? utilisation : engine_active;
+    if (result.utilisation) {
+        result.utilisation = std::max({result.utilisation, is_instance ? std::nullopt : video, video_active});
+        result.lacks_video = is_instance && !video_active;
+    }
     result.memory_used_mib = used_mib;
     result.memory_total_mib = total_mib;
     if (!total_mib && used_mib && free_mib) {
@@ -65,7 +97,7 @@ Reading DcgmDevice::reading() const {
 
 Exporter dcgm_exporter() {
     std::vector<std::string> names;
-    for (const Metric& metric : k_metrics) {
+    for (const Metric& metric : dcgm_metrics()) {
         names.emplace_back(metric.name);
     }
     return {"dcgm-exporter", "DCGM", names,
@@ -74,8 +106,8 @@ Exporter dcgm_exporter() {
 
 void add_sample(DcgmDevices& devices, std::string_view metric, const SeriesLabels& labels,
                 std::string_view value) {
-    const auto* const known = std::ranges::find(k_metrics, metric, &Metric::name);
-    const auto gpu = known == k_metrics.end() ? std::nullopt : parse_number<int>(labels("gpu"));
+    const auto* const known = find_metric(metric);
+    const auto gpu = known == nullptr ? std::nullopt : parse_number<int>(labels("gpu"));
     if (!gpu) {
         return;
     }
@@ -92,7 +124,7 @@ void add_sample(DcgmDevices& devices, std::string_view metric, const SeriesLabel
     if (const double number = parse_number<double>(value).value_or(-1) * known->scale;
         number >= 0 && number <= known->most) {
         // So that a ratio of 0.29 is 29%, and not 28.999999999999996%.
-        device.*known->value = std::round(number * 1e4) / 1e4;
+        device.*known->value = std::max(device.*known->value, std::optional(std::round(number * 1e4) / 1e4));
     }
 }
 
@@ -113,7 +145,7 @@ void match_readings(Node& node, const DcgmDevices& devices) {
             offered.push_back(&device->second);
         }
     }
-    std::optional<DeviceList> by_position;
+    std::optional<std::vector<DeviceList>> candidates;
     for (size_t i = 0; i < node.gpus.size(); ++i) {
         Gpu& gpu = node.gpus[i];
         const auto same = std::ranges::find_if(offered, [&](const DcgmDevice* device) {
@@ -124,12 +156,16 @@ void match_readings(Node& node, const DcgmDevices& devices) {
             gpu.reading = (*same)->reading();
             continue;
         }
-        if (!by_position) {
-            by_position = in_slurms_order(node.gpus, offered);
+        if (!candidates) {
+            candidates = candidates_for(node.gpus, offered);
         }
-        if (const DcgmDevice* device = by_position.value()[i]) {
-            gpu.reading = device->reading();
-            gpu.reading.by_position = true;
+        const DeviceList& own = candidates.value()[i];
+        const auto size_of = [](const DcgmDevice* device) { return device->reading().memory_total_mib; };
+        if (own.size() == 1) {
+            gpu.reading = own.front()->reading();
+        } else if (!own.empty() &&
+                   std::ranges::count(own, size_of(own.front()), size_of) == std::ssize(own)) {
+            gpu.reading.memory_total_mib = size_of(own.front());
         }
     }
 }

@@ -19,6 +19,9 @@ struct DcgmDevice {
     std::string profile;                  // of a MIG instance
     std::optional<double> utilisation;    // percent
     std::optional<double> engine_active;  // percent
+    // Of the busiest engine for video or pictures, in percent. Only the second is told of a MIG instance.
+    std::optional<double> video;
+    std::optional<double> video_active;
     std::optional<double> used_mib;
     std::optional<double> free_mib;
     std::optional<double> reserved_mib;
@@ -37,8 +40,8 @@ Exporter dcgm_exporter();
 void add_sample(DcgmDevices& devices, std::string_view metric, const SeriesLabels& labels,
                 std::string_view value);
 
-// Gives each GPU the reading of the card with its UUID or bus id. Those with neither, and MIG instances, are
-// matched by position, unless something shows that positions differ.
+// Gives each GPU the reading of the one device that it can be. Where it can be several, it gets only the size
+// of their memory, if they agree on that.
 void match_readings(Node& node, const DcgmDevices& devices);
 
 }  // namespace gpu_report

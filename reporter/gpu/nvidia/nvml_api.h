@@ -8,12 +8,25 @@
 namespace gpu_report::nvml {
 
 enum nvmlReturn_t : unsigned { NVML_SUCCESS = 0, NVML_ERROR_NOT_SUPPORTED = 3, NVML_ERROR_NOT_FOUND = 6 };
-enum nvmlSamplingType_t : unsigned { NVML_GPU_UTILIZATION_SAMPLES = 1 };
+enum nvmlSamplingType_t : unsigned {
+    NVML_GPU_UTILIZATION_SAMPLES = 1,
+    NVML_ENC_UTILIZATION_SAMPLES = 3,
+    NVML_DEC_UTILIZATION_SAMPLES = 4,
+    NVML_JPG_UTILIZATION_SAMPLES = 8,
+    NVML_OFA_UTILIZATION_SAMPLES = 9
+};
 enum nvmlValueType_t : unsigned { NVML_VALUE_TYPE_UNSIGNED_INT = 1 };
 enum nvmlTemperatureSensors_t : unsigned { NVML_TEMPERATURE_GPU = 0 };
 
 constexpr unsigned k_init_without_attaching = 2;
-constexpr unsigned k_graphics_utilisation = 1;  // among the GPM metrics
+// The GPM metrics of one kind of engine, each of which has its own.
+struct GpmEngines {
+    unsigned first;
+    unsigned count;
+};
+constexpr GpmEngines k_gpm_graphics{1, 1};
+// Decoders, and those for JPEG, for optical flow and for encoding. Old drivers lack the last.
+constexpr auto k_gpm_video = std::to_array<GpmEngines>({{30, 8}, {40, 8}, {50, 1}, {51, 1}, {166, 4}});
 constexpr unsigned k_metrics_version = 1;
 // For heat in software or hardware, the power brake, and any other slow-down by the hardware.
 constexpr unsigned long long k_slowdown_reasons = 0x20U | 0x40U | 0x80U | 0x8U;
@@ -84,6 +97,10 @@ nvmlReturn_t nvmlInitWithFlags(unsigned flags);
 nvmlReturn_t nvmlDeviceGetHandleByUUID(const char* uuid, nvmlDevice_t* device);
 nvmlReturn_t nvmlDeviceGetHandleByPciBusId_v2(const char* bus_id, nvmlDevice_t* device);
 nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device, nvmlUtilization_t* rates);
+nvmlReturn_t nvmlDeviceGetEncoderUtilization(nvmlDevice_t device, unsigned* percent, unsigned* period);
+nvmlReturn_t nvmlDeviceGetDecoderUtilization(nvmlDevice_t device, unsigned* percent, unsigned* period);
+nvmlReturn_t nvmlDeviceGetJpgUtilization(nvmlDevice_t device, unsigned* percent, unsigned* period);
+nvmlReturn_t nvmlDeviceGetOfaUtilization(nvmlDevice_t device, unsigned* percent, unsigned* period);
 nvmlReturn_t nvmlDeviceGetSamples(nvmlDevice_t device, nvmlSamplingType_t type, unsigned long long after,
                                   nvmlValueType_t* value_type, unsigned* count, nvmlSample_t* samples);
 nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t* memory);
@@ -95,6 +112,8 @@ nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t device, nvmlTemperatureSensor
 nvmlReturn_t nvmlDeviceGetCurrentClocksThrottleReasons(nvmlDevice_t device, unsigned long long* reasons);
 nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned* count,
                                                      nvmlProcessInfo_t* processes);
+nvmlReturn_t nvmlDeviceGetMPSComputeRunningProcesses_v3(nvmlDevice_t device, unsigned* count,
+                                                        nvmlProcessInfo_t* processes);
 nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t device, nvmlProcessUtilizationSample_t* samples,
                                              unsigned* count, unsigned long long after);
 nvmlReturn_t nvmlDeviceGetDeviceHandleFromMigDeviceHandle(nvmlDevice_t instance, nvmlDevice_t* card);

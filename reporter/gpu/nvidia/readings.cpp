@@ -1,5 +1,6 @@
 #include "reporter/gpu/nvidia/readings.h"
 
+#include <algorithm>
 #include <string_view>
 
 #include "reporter/gpu/nvidia/smi.h"
@@ -11,11 +12,13 @@ namespace {
 constexpr std::string_view k_gpu_fields =
     "index,uuid,pci.bus_id,memory.total,memory.used,utilization.gpu,pstate,temperature.gpu,name";
 constexpr std::string_view k_process_fields = "gpu_uuid,pid,used_gpu_memory,process_name";
+constexpr std::string_view k_video_fields = "uuid,utilization.encoder,utilization.decoder";
 
 }  // namespace
 
 std::string smi_poll_fields() {
-    return assignment("gpu_fields", k_gpu_fields) + assignment("process_fields", k_process_fields);
+    return assignment("gpu_fields", k_gpu_fields) + assignment("process_fields", k_process_fields) +
+           assignment("video_fields", k_video_fields);
 }
 
 HostReadings read_smi_poll(const Sections& sections) {
@@ -36,6 +39,14 @@ HostReadings read_smi_poll(const Sections& sections) {
     if (found.cards.empty()) {
         found.complaint = smi_complaint(answer.text(), answer.status.value_or(0));
         return found;
+    }
+    for (const SmiRow& row : parse_smi_rows(sections["video"].text(), k_video_fields)) {
+        for (HostReadings::Card& card : found.cards) {
+            if (auto& percent = card.reading.utilisation; percent && card.name.uuid == row.gpu().uuid) {
+                percent =
+                    std::max({percent, row.number("utilization.encoder"), row.number("utilization.decoder")});
+            }
+        }
     }
     for (const GpuName& lost : parse_lost_gpus(answer.text())) {
         found.cards.push_back({lost, {}, {}, Symptom{"gpu_lost", "it is lost"}});

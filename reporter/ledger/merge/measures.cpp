@@ -59,29 +59,69 @@ void for_each_overlap(const Record& record, Window part, std::vector<Run>& runs,
     }
 }
 
-void attach(const Record& record, const MeasuredGpu& gpu, Window part, std::vector<Run>& runs) {
-    const auto measured = static_cast<double>(gpu.measured);
-    const double coverage = measured / static_cast<double>(record.time - record.start.value());
+// The first release judged a job with a share by the whole card, and wrote nothing of the card's own time.
+bool is_misjudged(const MeasuredGpu& gpu, double share) {
+    return share < 1 && !gpu.figures[k_card_time];
+}
+
+// With each total for one second of the share that is held.
+FigureValues figures_of(const Record& record, const MeasuredGpu& gpu, double share) {
     FigureValues figures = gpu.figures;
     for (size_t i = 0; i < figures.size(); ++i) {
         if (auto& value = figures[i]; value && k_figures[i].kind == Figure::Kind::total) {
-            *value /= measured;
+            const bool is_shared_out = i == k_card_time || i == k_card_busy_time;
+            *value /= static_cast<double>(gpu.measured) * (is_shared_out ? share : 1);
         }
     }
+    if (is_misjudged(gpu, share)) {
+        figures[k_utilisation] = figures[k_idle_time] = std::nullopt;
+        figures[k_peak_memory] =
+            record.source == RecordSource::sampler ? figures[k_peak_memory] : std::nullopt;
+    }
+    return figures;
+}
+
+// An idle time can reach back into earlier records, but not into readings that may be another card's.
+Time idle_since(const Record& record, const MeasuredGpu& gpu, const std::vector<const Record*>& guessed) {
+    Time since = record.time - gpu.idle_for;
+    for (const Record* other : guessed) {
+        const auto same = std::ranges::find(other->measured, gpu.index, &MeasuredGpu::index);
+        if (other->node == record.node && other->time <= record.start && same != other->measured.end() &&
+            same->by_position) {
+            since = std::max(since, other->time);
+        }
+    }
+    return since;
+}
+
+void attach(const Record& record, const MeasuredGpu& gpu, Window part, Time since, std::vector<Run>& runs) {
+    const double coverage =
+        static_cast<double>(gpu.measured) / static_cast<double>(record.time - record.start.value());
     for_each_overlap(record, part, runs, [&](Holding& holding, Window common) {
         const double share = share_of(holding, gpu.index);
-        const Time idle_since = record.time - gpu.idle_for;
         if (share > 0) {
-            holding.measures.push_back({gpu.index, common.from, common.to, share * coverage, figures,
-                                        gpu.by_position,
-                                        idle_since < common.to ? std::optional(idle_since) : std::nullopt});
+            const bool ends_idle = since < common.to && !is_misjudged(gpu, share);
+            holding.measures.push_back({gpu.index, common.from, common.to, share * coverage,
+                                        figures_of(record, gpu, share),
+                                        ends_idle ? std::optional(since) : std::nullopt});
         }
         return share > 0;
     });
 }
 
+bool has_guesses(const Record& record) {
+    return std::ranges::any_of(record.measured, &MeasuredGpu::by_position);
+}
+
 void attach_trace(const Record& record, Window part, std::vector<Run>& runs) {
     for_each_overlap(record, part, runs, [&](Holding& holding, Window common) {
+        const auto spoils_it = [&](const MeasuredGpu& gpu) {
+            const double share = share_of(holding, gpu.index);
+            return share > 0 && is_misjudged(gpu, share);
+        };
+        if (std::ranges::any_of(record.measured, spoils_it)) {
+            return true;
+        }
         Time start = record.start.value();
         for (const char letter : record.trace.letters) {
             const UseStep step{std::max(start, common.from), std::min(start += record.trace.step, common.to),
@@ -99,9 +139,13 @@ void attach_trace(const Record& record, Window part, std::vector<Run>& runs) {
 
 void attach_measures(const std::vector<Record>& records, std::vector<Run>& runs) {
     std::vector<const Record*> sorted;
+    std::vector<const Record*> guessed;
     for (const Record& record : records) {
         if (record.kind == RecordKind::measure) {
             sorted.push_back(&record);
+        }
+        if (has_guesses(record)) {
+            guessed.push_back(&record);
         }
     }
     // A record repeats the earlier ones with its start, so the longest goes first and leaves them nothing.
@@ -119,12 +163,14 @@ void attach_measures(const std::vector<Record>& records, std::vector<Run>& runs)
                                       covered[{record->job.cluster, record->node, index}]);
             };
             for (const MeasuredGpu& gpu : record->measured) {
-                if (gpu.measured > 0 && gpu.figures[k_utilisation].has_value() == with_utilisation) {
-                    std::ranges::for_each(uncovered(gpu.index),
-                                          [&](Window part) { attach(*record, gpu, part, runs); });
+                if (gpu.measured > 0 && !gpu.by_position &&
+                    gpu.figures[k_utilisation].has_value() == with_utilisation) {
+                    std::ranges::for_each(uncovered(gpu.index), [&](Window part) {
+                        attach(*record, gpu, part, idle_since(*record, gpu, guessed), runs);
+                    });
                 }
             }
-            if (with_utilisation && !record->trace.letters.empty()) {
+            if (with_utilisation && !record->trace.letters.empty() && !has_guesses(*record)) {
                 std::ranges::for_each(uncovered(k_trace),
                                       [&](Window part) { attach_trace(*record, part, runs); });
             }

@@ -39,8 +39,8 @@ LiveReadings::Entry entry_in(const cJSON* item) {
     LiveReadings::Entry entry{number_in(item, "index", k_max_gpu_index).value_or(-1),
                               {},
                               {number_in(item, "utilisation", 100.0), number_in(item, "used_mib", 1e9),
-                               number_in(item, "total_mib", 1e9), flag_in(item, "by_position"),
-                               number_in(item, "watts", 1e4), number_in(item, "celsius", 200.0)}};
+                               number_in(item, "total_mib", 1e9), number_in(item, "watts", 1e4),
+                               number_in(item, "celsius", 200.0)}};
     if (const auto throttled = number_in(item, "throttled")) {
         entry.reading.is_throttled = *throttled > 0;
     }
@@ -63,9 +63,7 @@ std::string live_file_text(const LiveReadings& readings, const std::vector<Recor
             .set("jobs", ids)
             .set("utilisation", reading.utilisation)
             .set("used_mib", reading.memory_used_mib);
-        item.set("total_mib", reading.memory_total_mib)
-            .set("by_position", reading.by_position)
-            .set("watts", reading.power_watts);
+        item.set("total_mib", reading.memory_total_mib).set("watts", reading.power_watts);
         gpus.add(std::move(item.set("celsius", reading.temperature)
                                .set("throttled", std::optional<int>(reading.is_throttled))));
     }
@@ -115,7 +113,9 @@ std::map<std::string, LiveReadings> read_live_readings(const std::string& state_
                                                plain_bus_id(text_in(head.get(), "hung_bus_id"))}});
         for (const cJSON* item :
              age <= k_reading_lifetime ? items_in(head.get(), "gpus") : std::vector<const cJSON*>{}) {
-            readings.gpus.push_back(entry_in(item));
+            if (!flag_in(item, "by_position")) {
+                readings.gpus.push_back(entry_in(item));
+            }
         }
     });
     std::map<std::string, LiveReadings> by_node;

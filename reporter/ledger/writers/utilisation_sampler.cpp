@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "reporter/model/idle_rule.h"
+
 namespace gpu_report {
 namespace {
 
@@ -10,14 +12,32 @@ constexpr Seconds k_longest_unwritten = 4 * k_hour;
 constexpr int k_longest_gap = 3;
 constexpr Seconds k_poll_time = 5;
 
+// An exporter tells nothing of processes, so a job that shares a card has a utilisation only while that is
+// idle.
+MeasureSeries::JobReading for_each_holder(const Gpu& gpu, const Node& node, double idle_below_percent) {
+    MeasureSeries::JobReading read{gpu.reading};
+    if (gpu.reading.lacks_video) {
+        read.own.utilisation.reset();
+    }
+    if (gpu.use != GpuUse::whole) {
+        read.card_utilisation = read.own.utilisation;
+        read.jobs_on_card = gpu.holders.size();
+        read.own.memory_used_mib.reset();
+        if (!is_idle(gpu, node, idle_below_percent).value_or(false)) {
+            read.own.utilisation.reset();
+        }
+    }
+    return read;
+}
+
 // By the place of the job.
-std::map<size_t, MeasureSeries::Readings> readings_on(const Node& node) {
+std::map<size_t, MeasureSeries::Readings> readings_on(const Node& node, double idle_below_percent) {
     std::map<size_t, MeasureSeries::Readings> by_job;
     for (const Gpu& gpu : node.gpus) {
         for (const size_t job : gpu.holders) {
             MeasureSeries::Readings& readings = by_job[job];
             if (gpu.index && gpu.reading.utilisation && !gpu.reading.is_recorded) {
-                readings[*gpu.index] = gpu.reading;
+                readings[*gpu.index] = for_each_holder(gpu, node, idle_below_percent);
             }
         }
     }
@@ -26,13 +46,15 @@ std::map<size_t, MeasureSeries::Readings> readings_on(const Node& node) {
 
 }  // namespace
 
-UtilisationSampler::UtilisationSampler(Seconds interval, double idle_below_percent, TimeZone zone)
+UtilisationSampler::UtilisationSampler(Seconds interval, Seconds lag, double idle_below_percent,
+                                       TimeZone zone)
     : m_interval(interval),
+      m_lag(lag),
       m_rules{idle_below_percent, k_longest_gap * interval + k_poll_time, std::move(zone)} {}
 
-void UtilisationSampler::advance(Series& series, const MeasureSeries::Readings& readings, Time now,
-                                 std::vector<Record>& due) const {
-    if (auto day = series.sums.add(now, readings, m_rules)) {
+void UtilisationSampler::advance(Series& series, std::vector<Record>& due) const {
+    const Time now = series.unconfirmed_time;
+    if (auto day = series.sums.add(now, series.unconfirmed, m_rules)) {
         due.push_back(std::move(*day));
     }
     const Time start = series.sums.window().from;
@@ -49,17 +71,20 @@ std::vector<Record> UtilisationSampler::take(const Cluster& cluster) {
     std::vector<Record> due;
     SeriesMap going_on;
     for (const Node& node : cluster.nodes) {
-        for (const auto& [place, readings] : readings_on(node)) {
+        for (auto& [place, readings] : readings_on(node, m_rules.idle_below_percent)) {
             const Job& job = cluster.jobs[place];
             const SeriesMap::key_type key{job.info.id, job.start.value_or(0), node.name};
             if (auto known = m_series.extract(key)) {
-                advance(known.mapped(), readings, cluster.time, due);
-                going_on.insert(std::move(known));
-            } else {
+                Series& series = going_on.insert(std::move(known)).position->second;
+                advance(series, due);
+                series.unconfirmed_time = cluster.time;
+                series.unconfirmed = std::move(readings);
+            } else if (job.start && *job.start + m_lag <= cluster.time) {
                 JobInfo info = job.info;
                 info.cluster = cluster.name;
-                going_on.emplace(
-                    key, Series{{info, node.name, RecordSource::sidecar, cluster.time}, cluster.time});
+                going_on.emplace(key, Series{{info, node.name, RecordSource::sidecar, cluster.time},
+                                             cluster.time,
+                                             cluster.time});
             }
         }
     }

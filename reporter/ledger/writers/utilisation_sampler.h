@@ -9,7 +9,8 @@ namespace gpu_report {
 // unwritten time unmeasured.
 class UtilisationSampler {
 public:
-    UtilisationSampler(Seconds interval, double idle_below_percent, TimeZone zone);
+    // An exporter's reading can be `lag` old, so a job's first ones may be those of the job before it.
+    UtilisationSampler(Seconds interval, Seconds lag, double idle_below_percent, TimeZone zone);
 
     // Returns the records that are due.
     std::vector<Record> take(const Cluster& cluster);
@@ -22,14 +23,18 @@ private:
     struct Series {
         MeasureSeries sums;
         Time written_until = 0;
+        // These were read after Slurm was asked, and so perhaps after the next job began. They count once
+        // Slurm shows this job again.
+        Time unconfirmed_time = 0;
+        MeasureSeries::Readings unconfirmed = {};
     };
     // By job, its start, and node.
     using SeriesMap = std::map<std::tuple<JobId, Time, std::string>, Series>;
 
-    void advance(Series& series, const MeasureSeries::Readings& readings, Time now,
-                 std::vector<Record>& due) const;
+    void advance(Series& series, std::vector<Record>& due) const;
 
     Seconds m_interval;
+    Seconds m_lag;
     MeasureSeries::Rules m_rules;
     SeriesMap m_series;
 };

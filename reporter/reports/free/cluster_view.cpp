@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "reporter/model/idle_rule.h"
 #include "reporter/model/run.h"
 #include "reporter/reports/names.h"
 #include "reporter/reports/render/numbers.h"
@@ -13,7 +14,8 @@
 namespace gpu_report {
 namespace {
 
-Json gpu_json(const FreeGpu& entry, const FreeNode& node, const Cluster& cluster, bool with_readings) {
+Json gpu_json(const FreeGpu& entry, const FreeNode& node, const Cluster& cluster, bool with_readings,
+              double idle_below_percent) {
     Json holders = Json::array();
     for (const size_t job : entry.gpu->holders) {
         const Job& holder = cluster.jobs[job];
@@ -28,7 +30,10 @@ Json gpu_json(const FreeGpu& entry, const FreeNode& node, const Cluster& cluster
         .add("status", name_of(entry.status))
         .add("sick", entry.gpu->is_sick);
     if (with_readings || cluster.is_host) {
-        add_reading(fields, entry.gpu->reading);
+        const auto idle = is_idle(*entry.gpu, *node.node, idle_below_percent);
+        add_reading(fields, entry.gpu->reading)
+            .add_last("idle", idle ? Fields::Value(*idle) : nullptr)
+            .add_last("shared", Fields::Value(entry.gpu->use == GpuUse::shared));
     }
     return std::move(fields.json().set("holders", std::move(holders)));
 }
@@ -85,16 +90,16 @@ Json reservations_json(const FreeReport& report, const TimeZone& zone) {
     return reservations;
 }
 
-Json nodes_json(const FreeReport& report, bool with_readings, const TimeZone& zone) {
+Json nodes_json(const FreeReport& report, bool with_readings, const LiveReports& all) {
     Json nodes = Json::array();
     for (const FreeNode& entry : report.nodes) {
         Json gpus = Json::array();
         for (const FreeGpu& gpu : entry.gpus) {
-            gpus.add(gpu_json(gpu, entry, *report.cluster, with_readings));
+            gpus.add(gpu_json(gpu, entry, *report.cluster, with_readings, all.idle_below_percent));
         }
         Json faults = Json::array();
         for (const Fault& fault : entry.node->faults) {
-            faults.add(fault_fields(fault, zone).json());
+            faults.add(fault_fields(fault, all.zone).json());
         }
         Json node = add_node(Fields().add("name", entry.node->name), entry).json();
         node.set("faults", std::move(faults))
@@ -105,7 +110,8 @@ Json nodes_json(const FreeReport& report, bool with_readings, const TimeZone& zo
     return nodes;
 }
 
-Json cluster_json(const FreeReport& report, LiveDetail detail, const TimeZone& zone) {
+Json cluster_json(const FreeReport& report, LiveDetail detail, const LiveReports& all) {
+    const TimeZone& zone = all.zone;
     const Cluster& cluster = *report.cluster;
     Json object = add_counts(Fields().add("name", cluster.name), report.counts).json();
     object.set("kind", cluster.is_host ? "server" : "slurm")
@@ -117,7 +123,7 @@ Json cluster_json(const FreeReport& report, LiveDetail detail, const TimeZone& z
         .set("reservations", reservations_json(report, zone));
     queue_fields(report.queued).add_to(object);
     if (detail != LiveDetail::summary) {
-        object.set("nodes", nodes_json(report, detail == LiveDetail::readings, zone));
+        object.set("nodes", nodes_json(report, detail == LiveDetail::readings, all));
     }
     return object;
 }
@@ -246,9 +252,7 @@ Fields& add_reading(Fields& fields, const Reading& reading) {
     return fields.add("utilisation", reading.utilisation)
         .add("memory_used_mib", reading.memory_used_mib)
         .add("memory_total_mib", reading.memory_total_mib)
-        .add_text("matched_by", !is_read              ? ""
-                                : reading.by_position ? "position"
-                                                      : "id")
+        .add_text("matched_by", is_read ? "id" : "")
         .add_last("power_watts", reading.power_watts)
         .add_last("temperature", reading.temperature)
         .add_last("throttled", reading.is_throttled ? Fields::Value(*reading.is_throttled) : nullptr);
@@ -258,7 +262,7 @@ Json clusters_json(const LiveReports& reports, LiveDetail detail,
                    const std::function<void(const FreeReport&, Json&)>& more) {
     Json clusters = Json::array();
     for (const FreeReport& report : reports.clusters) {
-        Json cluster = cluster_json(report, detail, reports.zone);
+        Json cluster = cluster_json(report, detail, reports);
         if (more) {
             more(report, cluster);
         }

@@ -14,6 +14,7 @@ struct LiveReports {
     std::vector<FreeReport> clusters;                              // the best first
     std::vector<std::pair<std::string, std::string>> unreachable;  // name and problem
     TimeZone zone = {};                                            // in which their times are shown
+    double idle_below_percent = 0;
 
     bool is_of_several() const { return clusters.size() + unreachable.size() > 1; }
 };

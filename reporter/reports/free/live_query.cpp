@@ -16,6 +16,7 @@ NodeFilter node_filter(const Options& options) {
 LiveQuery::LiveQuery(const ReportContext& context, const LiveNeeds& needs, const NodeFilter& filter)
     : m_context(context) {
     reports.zone = context.zone;
+    reports.idle_below_percent = context.settings.idle_below_percent;
     const PollResults poll = context.poll(needs, warnings);
     for (const PollResult& polled : poll) {
         take(polled,

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "reporter/model/idle_rule.h"
+
 namespace gpu_report {
 
 namespace {
@@ -33,15 +35,15 @@ IdleReport find_idle(const std::vector<FreeReport>& reports, const IdleRule& rul
         for (const FreeNode& node : report.nodes) {
             for (const auto& [gpu, status] : node.gpus) {
                 PlacedGpu placed{report.cluster, node.node, gpu};
-                const auto& utilisation = gpu->reading.utilisation;
-                result.measured += !rule.least_time && utilisation ? 1 : 0;
-                result.unmeasured += !rule.least_time && !utilisation ? 1 : 0;
+                const std::optional<bool> idle = is_idle(*gpu, *node.node, rule.below_percent);
+                result.measured += !rule.least_time && idle.has_value() ? 1 : 0;
+                result.unmeasured += !rule.least_time && !idle.has_value() ? 1 : 0;
+                result.has_readings = result.has_readings || (!rule.least_time && gpu->reading.utilisation);
                 result.has_read_free_gpus =
-                    result.has_read_free_gpus || (utilisation && gpu->use == GpuUse::idle);
+                    result.has_read_free_gpus || (idle.has_value() && gpu->use == GpuUse::idle);
                 // A job that is completing has given its GPUs back, but its processes may still be there.
                 if (gpu->use == GpuUse::idle && !node.node->state.completing &&
-                    (utilisation >= rule.below_percent ||
-                     gpu->reading.memory_used_mib >= rule.stray_memory_mib)) {
+                    (!idle.value_or(true) || gpu->reading.memory_used_mib >= rule.stray_memory_mib)) {
                     result.busy_without_job.push_back(placed);
                 }
                 for (const size_t holder : gpu->holders) {
@@ -52,8 +54,7 @@ IdleReport find_idle(const std::vector<FreeReport>& reports, const IdleRule& rul
                         placed.idle_time = idle_time_of(placed, *job.job, rule);
                         ++(placed.idle_time ? result.measured : result.unmeasured);
                     }
-                    if (rule.least_time ? placed.idle_time >= rule.least_time
-                                        : utilisation && *utilisation < rule.below_percent) {
+                    if (rule.least_time ? placed.idle_time >= rule.least_time : idle.value_or(false)) {
                         job.idle.push_back(placed);
                     }
                 }
@@ -65,6 +66,7 @@ IdleReport find_idle(const std::vector<FreeReport>& reports, const IdleRule& rul
             }
         }
     }
+    result.has_readings = result.has_readings || result.measured > 0;
     std::ranges::stable_sort(result.jobs, std::greater{}, [](const IdleJob& job) { return job.idle.size(); });
     return result;
 }

@@ -33,6 +33,7 @@ struct IdleReport {
     // A GPU with no reading is never called idle.
     int64_t measured = 0;
     int64_t unmeasured = 0;
+    bool has_readings = false;
     bool has_read_free_gpus = false;  // a sampler reads only those that jobs hold
     bool is_of_some_users = false;
 };

@@ -103,7 +103,7 @@ std::string idle_text(const IdleReport& report, const IdleRule& rule, bool of_se
                 ? "\nNo GPU is busy without a job.\n"
                 : "\n" + style.paint("Busy, with no job", ink::k_bold) + "\n" + strays.draw(style);
     return text + (report.unmeasured == 0 ? ""
-                                          : fmt::format("\nNot judged: {} with no reading.\n",
+                                          : fmt::format("\nNot judged: {} with no clear reading.\n",
                                                         counted(report.unmeasured, "GPU")));
 }
 

@@ -50,7 +50,7 @@ Answer answer_idle(const ReportContext& context) {
         report.busy_without_job.clear();
         report.is_of_some_users = true;
     }
-    if (report.measured == 0 && report.unmeasured > 0) {
+    if (!report.has_readings && report.unmeasured > 0) {
         live.warnings.emplace_back(
             "run `gpu-report sample` or dcgm-exporter on the nodes, or name a Prometheus under "
             "[telemetry] in the config");

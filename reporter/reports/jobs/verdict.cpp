@@ -45,11 +45,9 @@ public:
                 use.held += use.share * seconds;
             }
             for (const Measure& measure : holding.measures) {
-                if (const auto use = m_devices.find({holding.node, measure.index});
-                    use != m_devices.end() && !measure.by_position) {
+                if (const auto use = m_devices.find({holding.node, measure.index}); use != m_devices.end()) {
                     use->second.figures.add(measure.figures, measure.gpu_seconds());
-                    use->second.was_used =
-                        use->second.was_used || measure.figures[k_idle_time].value_or(1) < 1;
+                    use->second.was_used = use->second.was_used || measure.busy_gpu_seconds() > 0;
                     m_all.add(measure.figures, measure.gpu_seconds());
                 }
             }

@@ -60,7 +60,7 @@ function nodeDetails(cluster, node) {
  */
 function nodeTile(cluster, node, session, rows) {
   const cells = node.gpus.map((gpu) => {
-    const isIdle = gpu.status === "used" && gpu.utilisation !== null && gpu.utilisation < session.idle_below;
+    const isIdle = gpu.status === "used" && gpu.idle;
     const isMine = gpu.holders.some((holder) => holder.user === session.user);
     const use = gpu.utilisation === null ? "" : ` · ${percent(gpu.utilisation)}`;
     const title = `${node.name}:${gpu.index ?? unknown} ${typeName(gpu.type)} · ${holdersOf(gpu) || statusOf(gpu)}${use}`;

@@ -28,8 +28,9 @@ function runningJobs(clusters, user) {
     const own = (cluster.jobs ?? []).filter((job) => job.user === user);
     return own.map((job) => ({ cluster, job, gpus: held.filter((gpu) => gpu.holders.some((holder) => holder.display_id === job.display_id)) }));
   });
+  // The reading of a shared card is not that of one job.
   const use = (/** @type {LiveGpu[]} */ gpus) =>
-    gpus.length === 0 || gpus.some((gpu) => gpu.utilisation === null) ? null : gpus.reduce((sum, gpu) => sum + (gpu.utilisation ?? 0), 0) / gpus.length;
+    gpus.length === 0 || gpus.some((gpu) => gpu.utilisation === null || gpu.shared) ? null : gpus.reduce((sum, gpu) => sum + (gpu.utilisation ?? 0), 0) / gpus.length;
   if (rows.length === 0) {
     return h("p", { class: "faint" }, t("No job of yours holds a GPU."));
   }

@@ -29,17 +29,31 @@ SAME_END(nvmlMemory_v2_t, used);
 SAME_END(nvmlSample_t, sampleValue);
 SAME_END(nvmlProcessInfo_t, usedGpuMemory);
 SAME_END(nvmlProcessUtilizationSample_t, smUtil);
+SAME_PLACE(nvmlProcessUtilizationSample_t, encUtil);
+SAME_PLACE(nvmlProcessUtilizationSample_t, decUtil);
 SAME_END(nvmlGpmMetric_t, value);
 SAME_PLACE(nvmlGpmMetricsGet_t, metrics);
 SAME_VALUE(NVML_ERROR_NOT_SUPPORTED);
 SAME_VALUE(NVML_ERROR_NOT_FOUND);
 SAME_VALUE(NVML_GPU_UTILIZATION_SAMPLES);
+SAME_VALUE(NVML_ENC_UTILIZATION_SAMPLES);
+SAME_VALUE(NVML_DEC_UTILIZATION_SAMPLES);
+SAME_VALUE(NVML_JPG_UTILIZATION_SAMPLES);
+SAME_VALUE(NVML_OFA_UTILIZATION_SAMPLES);
 SAME_VALUE(NVML_VALUE_TYPE_UNSIGNED_INT);
 SAME_VALUE(NVML_TEMPERATURE_GPU);
 static_assert(sizeof(nvmlGpmMetricsGet_t) <= sizeof(ours::nvmlGpmMetricsGet_t));
 static_assert(ours::k_memory_version == nvmlMemory_v2 &&
               ours::k_init_without_attaching == NVML_INIT_FLAG_NO_ATTACH);
-static_assert(ours::k_graphics_utilisation == NVML_GPM_METRIC_GRAPHICS_UTIL &&
+constexpr bool spans(ours::GpmEngines engines, unsigned first, unsigned last) {
+    return engines.first == first && engines.count == last - first + 1;
+}
+static_assert(spans(ours::k_gpm_video[0], NVML_GPM_METRIC_NVDEC_0_UTIL, NVML_GPM_METRIC_NVDEC_7_UTIL) &&
+              spans(ours::k_gpm_video[1], NVML_GPM_METRIC_NVJPG_0_UTIL, NVML_GPM_METRIC_NVJPG_7_UTIL) &&
+              spans(ours::k_gpm_video[2], NVML_GPM_METRIC_NVOFA_0_UTIL, NVML_GPM_METRIC_NVOFA_0_UTIL) &&
+              spans(ours::k_gpm_video[3], NVML_GPM_METRIC_NVOFA_1_UTIL, NVML_GPM_METRIC_NVOFA_1_UTIL) &&
+              spans(ours::k_gpm_video[4], NVML_GPM_METRIC_NVENC_0_UTIL, NVML_GPM_METRIC_NVENC_3_UTIL));
+static_assert(ours::k_gpm_graphics.first == NVML_GPM_METRIC_GRAPHICS_UTIL &&
               ours::k_metrics_version == NVML_GPM_METRICS_GET_VERSION);
 static_assert(ours::k_slowdown_reasons ==
               (nvmlClocksThrottleReasonHwSlowdown | nvmlClocksThrottleReasonSwThermalSlowdown |
@@ -129,15 +143,33 @@ nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device, nvmlUtilization_
     return give(*std::bit_cast<Card*>(device), "use", 1, &rates->gpu);
 }
 
+nvmlReturn_t nvmlDeviceGetEncoderUtilization(nvmlDevice_t device, unsigned* percent, unsigned* /*period*/) {
+    return give(*std::bit_cast<Card*>(device), "encoder", 1, percent);
+}
+
+nvmlReturn_t nvmlDeviceGetDecoderUtilization(nvmlDevice_t device, unsigned* percent, unsigned* /*period*/) {
+    return give(*std::bit_cast<Card*>(device), "decoder", 1, percent);
+}
+
+nvmlReturn_t nvmlDeviceGetJpgUtilization(nvmlDevice_t device, unsigned* percent, unsigned* /*period*/) {
+    return give(*std::bit_cast<Card*>(device), "jpg", 1, percent);
+}
+
+nvmlReturn_t nvmlDeviceGetOfaUtilization(nvmlDevice_t device, unsigned* percent, unsigned* /*period*/) {
+    return give(*std::bit_cast<Card*>(device), "ofa", 1, percent);
+}
+
 // "bursts" is the mean of a history in which the present value never shows.
-nvmlReturn_t nvmlDeviceGetSamples(nvmlDevice_t device, nvmlSamplingType_t /*type*/,
-                                  unsigned long long /*after*/, nvmlValueType_t* value_type, unsigned* count,
-                                  nvmlSample_t* samples) {
+nvmlReturn_t nvmlDeviceGetSamples(nvmlDevice_t device, nvmlSamplingType_t type, unsigned long long /*after*/,
+                                  nvmlValueType_t* value_type, unsigned* count, nvmlSample_t* samples) {
     *value_type = NVML_VALUE_TYPE_UNSIGNED_INT;
     *count = 2;
     samples[0].timeStamp = samples[1].timeStamp = static_cast<unsigned long long>(seconds_now() * 1e6);
     samples[1].sampleValue.uiVal = 0;
-    return give(*std::bit_cast<Card*>(device), "bursts", 2, &samples[0].sampleValue.uiVal);
+    const char* key = type == NVML_GPU_UTILIZATION_SAMPLES   ? "bursts"
+                      : type == NVML_DEC_UTILIZATION_SAMPLES ? "decoder_bursts"
+                                                             : "";
+    return give(*std::bit_cast<Card*>(device), key, 2, &samples[0].sampleValue.uiVal);
 }
 
 nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t device, unsigned* milliwatts) {
@@ -169,13 +201,26 @@ nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsign
     });
 }
 
+// The first "mps_clients" processes are those.
+nvmlReturn_t nvmlDeviceGetMPSComputeRunningProcesses_v3(nvmlDevice_t device, unsigned* count,
+                                                        nvmlProcessInfo_t* processes) {
+    nvmlDeviceGetComputeRunningProcesses_v3(device, count, processes);
+    return give(*std::bit_cast<Card*>(device), "mps_clients", 1, count);
+}
+
+// A process that did nothing has no sample.
 nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t device, nvmlProcessUtilizationSample_t* samples,
                                              unsigned* count, unsigned long long /*after*/) {
     const Card& card = *std::bit_cast<Card*>(device);
-    return give_processes(card, count, [&](unsigned i, const std::string& key) {
-        give(card, key + ".pid", 1, &samples[i].pid);
-        give(card, key + ".use", 1, &samples[i].smUtil);
+    unsigned taken = 0;
+    const nvmlReturn_t result = give_processes(card, count, [&](unsigned /*i*/, const std::string& key) {
+        if (give(card, key + ".use", 1, &samples[taken].smUtil) == NVML_SUCCESS) {
+            give(card, key + ".encoder", 1, &samples[taken].encUtil);
+            give(card, key + ".pid", 1, &samples[taken++].pid);
+        }
     });
+    *count = taken;
+    return result;
 }
 
 nvmlReturn_t nvmlDeviceGetDeviceHandleFromMigDeviceHandle(nvmlDevice_t instance, nvmlDevice_t* card) {
@@ -197,7 +242,11 @@ nvmlReturn_t nvmlGpmMigSampleGet(nvmlDevice_t /*card*/, unsigned /*instance*/, n
 }
 
 nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t* metrics) {
-    metrics->metrics[0].nvmlReturn = give(*latest_card(), "instance_use", 1, &metrics->metrics[0].value);
+    for (unsigned i = 0; i < metrics->numMetrics; ++i) {
+        nvmlGpmMetric_t& metric = metrics->metrics[i];
+        metric.nvmlReturn =
+            give(*latest_card(), "metric_" + std::to_string(metric.metricId), 1, &metric.value);
+    }
     return NVML_SUCCESS;
 }
 }

@@ -99,46 +99,44 @@ DCGM_FI_DEV_GPU_UTIL{gpu="2",GPU_I_ID="1"} 0)");
     CHECK(!devices.at({2, 1}).reading().utilisation);
 }
 
-TEST_CASE("MIG instances are read under any type that does not name another profile") {
-    const std::string page = page_of({{"2g.10gb", "2g.10gb", "2g.10gb"}});
-    for (const std::string type : {"", "a100:", "a100_2g:", "2g.10gb:", "A100_2G.9GB:", "10gb:", "slice:"}) {
-        CHECK(readings_of(page, "gpu:" + type + "3") == "123");
+TEST_CASE("encoding and decoding are work") {
+    for (const std::string series :
+         {"DEV_ENC_UTIL{gpu=\"0\"} 40", "DEV_DEC_UTIL{gpu=\"0\"} 40", "DEV_ENC_UTIL_RATIO{gpu=\"0\"} 0.4",
+          "DEV_DEC_UTIL_RATIO{gpu=\"0\"} 0.4", "PROF_NVJPG7_ACTIVE{gpu=\"0\"} 0.4",
+          "PROF_NVDEC_UTIL_3_RATIO{gpu=\"0\"} 0.4"}) {
+        const std::string page = "DCGM_FI_" + series + "\nDCGM_FI_DEV_DEC_UTIL{gpu=\"0\"} 1\n";
+        CHECK(readings_of(page + "DCGM_FI_DEV_GPU_UTIL{gpu=\"0\"} 0", "gpu:1") == "40");
+        CHECK(readings_of(page + "DCGM_FI_DEV_GPU_UTIL{gpu=\"0\"} 70", "gpu:1") == "70");
+        CHECK(readings_of(page, "gpu:1") == "?");
     }
-    CHECK(readings_of(page, "gpu:3g.20gb:3") == "???");
-    CHECK(readings_of(page, "gpu:2") == "??");
-    CHECK(readings_of(page, "gpu:3", "gpu:0", {"GPU-0", "GPU-0", "GPU-0"}) == "123");
-    CHECK(readings_of(page, "gpu:3", "gpu:0", {"MIG-a", "MIG-b", "MIG-c"}) == "123");
-    CHECK(readings_of(page, "gpu:3", "gpu:0", {"GPU-9", "GPU-9", "GPU-9"}) == "???");
+    const std::string instance = page_of({{"7g.40gb"}});
+    CHECK(parse_exposition(instance).at({0, 8}).reading().lacks_video);
+    const Reading decoding =
+        parse_exposition(instance + R"(DCGM_FI_PROF_NVDEC0_ACTIVE{gpu="0",GPU_I_ID="8"} 0.3)")
+            .at({0, 8})
+            .reading();
+    CHECK((decoding.utilisation == 30 && !decoding.lacks_video));
+}
+
+TEST_CASE("a MIG instance is read only if its card and its profile leave no other") {
+    const std::vector<std::string> card{"4g.20gb", "3g.20gb"};
+    CHECK(readings_of(page_of({card}), "gpu:3g.20gb:1,gpu:A100_4G.19GB:1") == "21");
+    CHECK(readings_of(page_of({card}), "gpu:small:1,gpu:big:1") == "??");
+    CHECK(readings_of(page_of({card}), "gpu:2") == "??");
+    CHECK(readings_of(page_of({{"3g.20gb", "3g.20gb"}}), "gpu:3g.20gb:2", "gpu:0", {"GPU-0", "GPU-0"}) ==
+          "??");
+    const std::string gres = "gpu:4g.20gb:3,gpu:3g.20gb:3";
+    CHECK(readings_of(page_of({card, card, card}), gres) == "??????");
+    CHECK(readings_of(page_of({card, card, card}), gres, "gpu:0",
+                      {"GPU-2", "GPU-0", "GPU-1", "GPU-2", "GPU-0", "GPU-1"}) == "513624");
+    CHECK(readings_of(page_of({{"3g.20gb", "3g.20gb"}, {}}), "gpu:a100:1,gpu:3g.20gb:2") == "3??");
+    CHECK(readings_of(page_of({{"7g.40gb"}, {}}), "gpu:a100:1,gpu:slice:1") == "21");
 }
 
 TEST_CASE("a card's own series say nothing of its instances") {
     CHECK(readings_of(page_of({{}}), "gpu:2", "gpu:0", {"GPU-0", "GPU-0"}) == "??");
-    CHECK(readings_of(page_of({{}, {}}), "gpu:3g.20gb:2") == "??");
-    CHECK(readings_of(page_of({{}, {}}), "gpu:t1000_4g:1,gpu:a100_80g:1") == "12");
-}
-
-TEST_CASE("whole cards beside MIG instances are matched only where Slurm's order is clear") {
-    const std::string page = page_of({{"3g.20gb", "3g.20gb"}, {}});
-    CHECK(readings_of(page, "gpu:a100:1,gpu:3g.20gb:2") == "312");
-    CHECK(readings_of(page, "gpu:a100:1,gpu:3g.20gb:2", "gpu:a100:0(IDX:N/A),gpu:3g.20gb:1(IDX:2)") == "312");
-    CHECK(readings_of(page, "gpu:slice:2,gpu:full:1") == "123");
-    CHECK(readings_of(page, "gpu:3") == "???");
-    CHECK(readings_of(page, "gpu:3", "gpu:0", {"GPU-1"}) == "312");
-    CHECK(readings_of(page_of({{}, {"3g.20gb", "3g.20gb"}}), "gpu:3") == "123");
-    CHECK(readings_of(page_of({{"7g.40gb"}, {}}), "gpu:a100:1,gpu:slice:1") == "21");
-    CHECK(readings_of(page_of({{"4g.20gb", "3g.20gb"}}), "gpu:small:1,gpu:big:1") == "??");
-}
-
-TEST_CASE("instances of several cards follow their cards, or their types") {
-    const std::vector<std::string> card{"4g.20gb", "3g.20gb"};
-    const std::string gres = "gpu:4g.20gb:3,gpu:3g.20gb:3";
-    const std::string page = page_of({card, card, card});
-    CHECK(readings_of(page, gres, "gpu:4g.20gb:3(IDX:0,2,4),gpu:3g.20gb:3(IDX:1,3,5)") == "123456");
-    CHECK(readings_of(page, gres, "gpu:4g.20gb:3(IDX:0-2),gpu:3g.20gb:3(IDX:3-5)") == "135246");
-    // Index 2 is the second card's with AutoDetect, and the third's without.
-    CHECK(readings_of(page, gres, "gpu:4g.20gb:1(IDX:2),gpu:3g.20gb:0(IDX:N/A)")[2] == '?');
-    CHECK(readings_of(page_of({card, card}), "gpu:4", "gpu:0", {"GPU-1", "GPU-1", "GPU-0", "GPU-0"}) ==
-          "3412");
+    CHECK(readings_of(page_of({{}}), "gpu:3g.20gb:1") == "?");
+    CHECK(readings_of(page_of({{}}), "gpu:t1000_4g:1") == "1");
 }
 
 TEST_CASE("on any mix of cards and instances, a reading is the GPU's own or is missing") {
@@ -173,12 +171,7 @@ TEST_CASE("on any mix of cards and instances, a reading is the GPU's own or is m
                    : naming == 2            ? "size" + device.profile.substr(0, 1)
                                             : "slice";
         };
-        if (random() % 2 == 0) {
-            std::ranges::stable_sort(devices, {},
-                                     [](const Device& device) { return !device.profile.empty(); });
-        } else {
-            std::ranges::stable_sort(devices, {}, type_of);
-        }
+        std::ranges::shuffle(devices, random);
         const bool has_uuids = random() % 2 == 0;
         Node node;
         std::vector<std::string> types;
@@ -193,15 +186,15 @@ TEST_CASE("on any mix of cards and instances, a reading is the GPU's own or is m
         for (size_t i = 0; i < devices.size(); ++i) {
             const auto& percent = node.gpus[i].reading.utilisation;
             REQUIRE(percent.value_or(devices[i].percent) == devices[i].percent);
-            REQUIRE((percent || !has_uuids || naming > 1));
+            REQUIRE((percent || !has_uuids || !devices[i].profile.empty()));
         }
     }
 }
 
-TEST_CASE("a reading follows the UUID or bus id, and position only where nothing speaks against it") {
+TEST_CASE("a reading follows the UUID or bus id, and never the position") {
     CHECK(matched({{"GPU-b", ""}, {"", "0000:3b:00.0"}}) == Percents{60, 10});
-    CHECK(matched({{"", ""}, {"", ""}}) == Percents{10, 60});
-    CHECK(matched({{"GPU-b", ""}, {"", ""}}) == Percents{60, std::nullopt});
+    CHECK(matched({{"", ""}, {"", ""}}) == Percents(2));
+    CHECK(matched({{"GPU-b", ""}, {"", ""}}) == Percents{60, 10});
     CHECK(matched({{"GPU-gone", ""}, {"", ""}}) == Percents(2));
     CHECK(matched({{"", ""}, {"", ""}, {"", ""}}) == Percents(3));
 }

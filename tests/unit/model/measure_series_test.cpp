@@ -1,5 +1,7 @@
 #include "reporter/model/measure_series.h"
 
+#include <functional>
+
 #include "reporter/enforcer/policy.h"
 #include "reporter/ledger/merge/merge.h"
 #include "reporter/model/idle_time.h"
@@ -21,8 +23,8 @@ struct SampledJob {
             records.push_back(parse_line(to_line(*record)).record.value());
         }
     }
-    void read(Seconds after, double utilisation, bool by_position = false) {
-        keep(series.add(now += after, {{0, {utilisation, 1000, 80000, by_position, 100}}}, {5, 600, {}}));
+    void read(Seconds after, double utilisation) {
+        keep(series.add(now += after, {{0, {Reading{utilisation, 1000, 80000, 100}}}}, {5, 600, {}}));
     }
     Run run() {
         keep(series.so_far());
@@ -74,12 +76,13 @@ TEST_CASE("a job that has stopped working is told since when") {
 }
 
 TEST_CASE("the waste policy acts only on fresh readings that are known to be of the job's GPU") {
-    const auto step = [](bool by_position, Seconds age, const std::string& qos) {
+    const auto step = [](Seconds age, const std::function<void(std::vector<Record>&)>& change) {
         SampledJob sampled;
-        sampled.read(600, 0, by_position);
+        sampled.read(600, 0);
+        sampled.keep(sampled.series.so_far());
+        change(sampled.records);
         Job job;
         job.info = sampled.records.front().job;
-        job.info.qos = qos;
         job.state = "RUNNING";
         job.nodes = "gpu01";
         job.start = k_t0;
@@ -87,13 +90,23 @@ TEST_CASE("the waste policy acts only on fresh readings that are known to be of 
         WasteSettings rules;
         rules.warn_after = 300;
         rules.grace = 0;
-        rules.exempt_qos = {"debug"};
-        return judge_idleness(job, sampled.run(), {}, rules, sampled.now + age).step;
+        return judge_idleness(job, merge_records(sampled.records).at(0), {}, rules, sampled.now + age).step;
     };
-    CHECK(step(false, 10, "normal") == Judgement::Step::warn);
-    CHECK(step(true, 10, "normal") == Judgement::Step::none);
-    CHECK(step(false, 300, "normal") == Judgement::Step::none);
-    CHECK(step(false, 10, "debug") == Judgement::Step::none);
+    CHECK(step(10, [](auto&) {}) == Judgement::Step::warn);
+    CHECK(step(300, [](auto&) {}) == Judgement::Step::none);
+    // As the first release wrote them: a guess, a share that is judged by the whole card, and an idle time
+    // that reaches back into a guess.
+    CHECK(step(10, [](auto& records) { records[1].measured[0].by_position = true; }) ==
+          Judgement::Step::none);
+    CHECK(step(10, [](auto& records) { records[0].gpus[0].share = 0.25; }) == Judgement::Step::none);
+    CHECK(step(10, [](std::vector<Record>& records) {
+              Record& guess = records.emplace_back(records[1]);
+              guess.id = "guess";
+              guess.measured[0].by_position = true;
+              records[1].start = guess.time = k_t0 + 500;
+              records[1].measured[0].measured = 100;
+              records[1].measured[0].figures[k_idle_time] = 100;
+          }) == Judgement::Step::none);
 }
 
 }  // namespace gpu_report::test

@@ -8,6 +8,7 @@
 
 #include "reporter/ledger/merge/merge.h"
 #include "reporter/ledger/writers/utilisation_sampler.h"
+#include "reporter/model/idle_rule.h"
 #include "reporter/util/address.h"
 #include "reporter/util/calendar.h"
 #include "spank/record/line.h"
@@ -35,7 +36,7 @@ TEST_CASE("measured and idle time add up through the ledger, across gaps, midnig
     for (int round = 0; round < 20; ++round) {
         constexpr Seconds k_interval = 600;
         Cluster cluster = one_job_on_one_gpu();
-        UtilisationSampler sampler(k_interval, 5, TimeZone());
+        UtilisationSampler sampler(k_interval, 0, 5, TimeZone());
         std::vector<Record> written = sampler.take(cluster);
         Seconds measured = 0;
         Seconds idle = 0;
@@ -48,6 +49,7 @@ TEST_CASE("measured and idle time add up through the ledger, across gaps, midnig
             idle += step == k_interval && reading == 0.0 ? step : 0;
             std::ranges::move(sampler.take(cluster), std::back_inserter(written));
         }
+        std::ranges::move(sampler.take(cluster), std::back_inserter(written));
         std::ranges::move(sampler.finish(), std::back_inserter(written));
         std::vector<Record> records{end_record(start_record(1, "gpu01", k_t0, {0}), cluster.time)};
         for (const Record& record : written) {
@@ -65,6 +67,45 @@ TEST_CASE("measured and idle time add up through the ledger, across gaps, midnig
         REQUIRE(got_measured == Approx(static_cast<double>(measured)));
         REQUIRE(got_idle == Approx(static_cast<double>(idle)).margin(1e-6));
     }
+}
+
+TEST_CASE("an exporter's readings of the job before, and of the next, are not this job's") {
+    Cluster cluster = one_job_on_one_gpu();
+    UtilisationSampler sampler(15, 60, 5, TimeZone());
+    for (; cluster.time <= k_t0 + 300; cluster.time += 15) {
+        const bool is_own = cluster.time >= k_t0 + 60 && cluster.time < k_t0 + 300;
+        cluster.nodes[0].gpus[0].reading = is_own ? Reading{50, 1000, {}} : Reading{100, 70000, {}};
+        sampler.take(cluster);
+    }
+    cluster.nodes[0].gpus[0].holders.clear();
+    const MeasuredGpu gpu = sampler.take(cluster).at(0).measured.at(0);
+    CHECK(std::tuple(gpu.measured, gpu.figures[k_utilisation], gpu.figures[k_peak_memory]) ==
+          std::tuple(225, 50, 1000));
+}
+
+TEST_CASE("an exporter's reading of a card is its jobs' only where that cannot wrong them") {
+    const auto recorded = [](GpuUse use, const Reading& reading) {
+        Cluster cluster = one_job_on_one_gpu();
+        cluster.nodes[0].units_per_gpu = 24;
+        Gpu& gpu = cluster.nodes[0].gpus[0];
+        gpu.use = use;
+        gpu.reading = reading;
+        UtilisationSampler sampler(15, 0, 5, TimeZone());
+        for (; cluster.time <= k_t0 + 45; cluster.time += 15) {
+            sampler.take(cluster);
+        }
+        const FigureValues figures = sampler.finish().at(0).measured.at(0).figures;
+        return std::tuple(is_idle(gpu, cluster.nodes[0], 5), figures[k_idle_time], figures[k_peak_memory]);
+    };
+    using Result = std::tuple<std::optional<bool>, std::optional<double>, std::optional<double>>;
+    CHECK(recorded(GpuUse::whole, {4, 900, {}}) == Result{true, 30, 900});
+    CHECK(recorded(GpuUse::whole, {5, 900, {}}) == Result{false, 0, 900});
+    CHECK(recorded(GpuUse::shared, {0, 900, {}}) == Result{true, 30, {}});
+    CHECK(recorded(GpuUse::shared, {4, 900, {}}) == Result{{}, {}, {}});
+    CHECK(recorded(GpuUse::shared, {90, 900, {}}) == Result{false, {}, {}});
+    Reading without_video{0, 900, {}};
+    without_video.lacks_video = true;
+    CHECK(recorded(GpuUse::whole, without_video) == Result{{}, {}, 900});
 }
 
 TEST_CASE("a network holds the addresses with its first bits") {

@@ -1,4 +1,4 @@
-#include "reporter/gpu/nvidia/device_order.h"
+#include "reporter/gpu/nvidia/candidates.h"
 
 #include <algorithm>
 #include <cstdlib>
@@ -6,6 +6,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <utility>
 
 #include "spank/base/text.h"
 
@@ -128,78 +129,40 @@ private:
     std::set<std::pair<std::string, std::string>> m_pairs;
 };
 
-// Gives each GPU that has no device the first spare one of its type. Empty if the order cannot be Slurm's.
-DeviceList completed(DeviceList order, const std::vector<Gpu>& gpus, DeviceList spare,
-                     const TypeProfiles& types) {
-    std::erase_if(spare, [&](const DcgmDevice* device) { return std::ranges::count(order, device) > 0; });
-    for (size_t i = 0; i < gpus.size(); ++i) {
-        const auto fits = [&](const DcgmDevice* device) { return types.allow(gpus[i], *device); };
-        if (order[i] == nullptr) {
-            const auto first = std::ranges::find_if(spare, fits);
-            if (first == spare.end()) {
-                return {};
+bool names_its_card(const Gpu& gpu, const DcgmDevice& device) {
+    return gpu.uuid.starts_with("GPU-") || (!gpu.bus_id.empty() && !device.bus_id.empty());
+}
+
+// A device that is one GPU's only candidate is no other's.
+void eliminate(std::vector<DeviceList>& candidates) {
+    for (bool has_changed = true; std::exchange(has_changed, false);) {
+        for (const DeviceList& certain : candidates) {
+            for (DeviceList& other : candidates) {
+                if (certain.size() == 1 && &other != &certain && std::erase(other, certain.front()) > 0) {
+                    has_changed = true;
+                }
             }
-            order[i] = *first;
-            spare.erase(first);
-        }
-        // With another UUID, the cards are in another order, or this is another node's exporter.
-        const bool names_its_card =
-            gpus[i].uuid.starts_with("GPU-") || (!gpus[i].bus_id.empty() && !order[i]->bus_id.empty());
-        if (!fits(order[i]) || (names_its_card && !order[i]->is_on_card_of(gpus[i]))) {
-            return {};
         }
     }
-    return order;
-}
-
-// AutoDetect puts the whole cards first, and then each card's instances by their ids (gres_gpu.c).
-DeviceList detected_order(const std::vector<Gpu>& gpus, DeviceList devices, const TypeProfiles& types) {
-    std::ranges::stable_sort(devices, {}, &DcgmDevice::is_instance);
-    DeviceList order(gpus.size());
-    for (size_t i = 0; i < gpus.size(); ++i) {
-        order[i] = gpus[i].index ? devices[i] : nullptr;
-    }
-    return completed(std::move(order), gpus, devices, types);
-}
-
-// Without AutoDetect, one type follows another.
-DeviceList configured_order(const std::vector<Gpu>& gpus, const DeviceList& devices,
-                            const TypeProfiles& types) {
-    std::set<std::string> begun;
-    for (size_t i = 0; i < gpus.size(); ++i) {
-        if (!begun.insert(gpus[i].type).second && gpus[i - 1].type != gpus[i].type) {
-            return {};
-        }
-    }
-    return completed(DeviceList(gpus.size()), gpus, devices, types);
 }
 
 }  // namespace
 
-DeviceList in_slurms_order(const std::vector<Gpu>& gpus, DeviceList devices) {
-    // Idle GPUs of one type can stand for each other, but a job's GPU needs its index.
-    const auto is_held_somewhere = [](const Gpu& gpu) { return !gpu.index && gpu.use != GpuUse::idle; };
-    if (devices.size() != gpus.size() || std::ranges::any_of(gpus, is_held_somewhere)) {
-        return DeviceList(gpus.size());
-    }
-    // Slurm orders split cards by their device files, and the exporter by their bus ids.
-    const auto place_of_card = [&](const DcgmDevice* device) {
-        return std::ranges::find_if(gpus, [&](const Gpu& gpu) { return device->is_on_card_of(gpu); });
-    };
-    if (std::ranges::any_of(devices, &DcgmDevice::is_instance) &&
-        std::ranges::count(devices, gpus.end(), place_of_card) == 0) {
-        std::ranges::stable_sort(devices, {}, place_of_card);
+std::vector<DeviceList> candidates_for(const std::vector<Gpu>& gpus, const DeviceList& devices) {
+    std::vector<DeviceList> candidates(gpus.size());
+    if (devices.size() != gpus.size()) {
+        return candidates;
     }
     const TypeProfiles types(gpus, devices);
-    DeviceList order = detected_order(gpus, devices, types);
-    const DeviceList other = configured_order(gpus, devices, types);
-    if (order.empty()) {
-        return other.empty() ? DeviceList(gpus.size()) : other;
+    for (size_t i = 0; i < gpus.size(); ++i) {
+        std::ranges::copy_if(devices, std::back_inserter(candidates[i]), [&](const DcgmDevice* device) {
+            return types.allow(gpus[i], *device) &&
+                   (!names_its_card(gpus[i], *device) || device->is_on_card_of(gpus[i]));
+        });
     }
-    for (size_t i = 0; i < other.size(); ++i) {
-        order[i] = order[i] == other[i] ? order[i] : nullptr;
-    }
-    return order;
+    eliminate(candidates);
+    return std::ranges::any_of(candidates, &DeviceList::empty) ? std::vector<DeviceList>(gpus.size())
+                                                               : candidates;
 }
 
 }  // namespace gpu_report
