@@ -18,8 +18,7 @@ void append_measures(const UsageRow& blank, const Holding& holding, RowTable& ta
         row.start = stored(measure.start);
         row.end = stored(measure.end);
         row.gpus = measure.gpus;
-        row.flags |= static_cast<uint16_t>(UsageRow::measure |
-                                           (measure.by_position ? UsageRow::matched_by_position : 0));
+        row.flags |= UsageRow::measure;
         row.index_group = static_cast<uint8_t>(measure.index / UsageRow::k_indices_a_row);
         row.index_bits = holding.devices.empty() ? 0 : 1U << (measure.index % UsageRow::k_indices_a_row);
         for (size_t figure = 0; figure < k_figures.size(); ++figure) {

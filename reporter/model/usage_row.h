@@ -83,7 +83,6 @@ struct UsageRow {
         exact = 32,
         measure = 64,
         was_suspended = 128,
-        matched_by_position = 256,
         // Many whole jobs, squeezed into one second: `gpus` and `cpus` are their GPU-seconds and CPU-seconds,
         // their memory is in MiB-seconds, `index_bits` is their number, and `job` is one of them.
         summed = 512,

@@ -123,6 +123,7 @@ def test_the_default_window_is_a_lower_bound_if_recording_began_within_it(ledger
     ledger.job(1, int(time.time()) - 86400, 1)
     answer = ledger.report.json("--user", "alice")
     assert answer["total"]["lower_bound"] and "recording began" in answer["warnings"][0]
+    assert "recording began" in ledger.report.json("--until", "2020-01-01")["warnings"][0]
     assert ledger.report.json("--since", "23h", "--strict")["total"]["complete"]
 
 
@@ -265,6 +266,16 @@ def test_running_jobs_have_their_figures_on_any_number_of_nodes(ledger, nodes):
         measure(job, 7)
     ledger.report.run("sync", "--index-only")
     assert utilisation() == 7
+
+
+def test_figures_from_a_part_of_a_day_are_marked(ledger):
+    ledger.job(1, "2025-11-01T00:00Z", 24 * 30)
+    for day in range(1, 31):
+        ledger.measure(1, f"2025-11-{day:02}T00:00Z", 24, {0: (24, 12, 50)})
+    for since, is_estimate in ("2025-11-01 12:00", False), ("2025-11-30", False), ("2025-11-30 22:00", True):
+        window = "--waste", "--since", since, "--until", "2025-12-01"
+        assert ledger.report.json(*window)["total"]["measured_estimate"] == is_estimate
+        assert ("~50%" in ledger.report.text(*window)) == is_estimate
 
 
 def test_a_budget_goes_by_its_recent_pace(ledger):

@@ -46,7 +46,7 @@ def site():
         run_jobs(cluster)
         measured = cluster.hold("-wgpu01", "--gres=gpu:2", user=cluster.alice)
         exporters.pages["gpu01"] = exposition("gpu01", {0: (0, 20480), 1: (2, 0), 2: (0, 0), 3: (55, 2048)})
-        config = f"[telemetry]\nport = {exporters.port}\nurl = http://{{address}}:{{port}}/{{node}}\n{TARIFF}"
+        config = f"[telemetry]\nlag = 0\nport = {exporters.port}\nurl = http://{{address}}:{{port}}/{{node}}\n{TARIFF}"
         (cluster.dir / "site.conf").write_text(config)
         gpus = Gpus(cluster.dir / "gpus", (0, 2, 5))
         gpus.set(5, {"ecc.errors.uncorrected.volatile.total": 3})

@@ -159,8 +159,8 @@ def test_bills_sealed_months_measurements_faults_and_demand(site, index):
         answer = site.report.json(*words.split(), "--since", "2026-03-01", "--until", until)
         assert not [text for text in answer["warnings"] if "skipped" in text or "missing" in text]
         answer.pop("budgets", None)
-        # It gave costs unrounded, and took no notice of the time before its first sync.
-        pin(words, without(answer, "cost", "lower_bound"))
+        # It gave costs unrounded.
+        pin(words, without(answer, "cost"))
     pin("--demand", site.report.json("--demand", "--since", since, "--until", until)["types"])
     for month in MONTHS:
         statements = site.report.json("bill", "--period", month)["statements"]

@@ -53,14 +53,11 @@ public:
                 m_result.database_problem = error.what();
             }
         }
+        if (!m_config.has_database) {
+ step([&](Ledger& ledger) { note_controller_as_read(ledger); });
+ }
         step([&](Ledger& ledger) { take_from_controller(records, ledger); });
         step([&](Ledger& ledger) { close_lost_runs(records, ledger); });
-        if (!m_config.has_database) {
-            // The controller forgets a job soon after its end, so a pause leaves a hole.
-            const Time last = read_log().synced_until().value_or(0);
-            read_log().add(m_writer.state(),
-                           {{m_now - last <= k_overlap ? std::min(last, m_now) : m_now, m_now}});
-        }
         if (m_result.database_problem.empty()) {
             hide_forgotten_accounts(m_writer.forgotten(), names.accounts);
             save_slurm_names(m_writer.state(), m_cluster.name, names);
@@ -108,6 +105,19 @@ private:
     }
 
     ReadLog read_log() const { return {m_writer.state_dir(), file_name_for(m_cluster.name)}; }
+
+    // It forgets a job soon after its end, so a pause leaves a hole.
+    void note_controller_as_read(Ledger& ledger) const {
+        ReadLog log = read_log();
+        Time from = m_now;
+        if (const auto last = log.synced_until()) {
+            from = m_now - *last <= k_overlap ? std::min(*last, m_now) : m_now;
+        } else if (!Site(ledger.records_of(0)).latest(m_cluster.name, RecordKind::node).empty()) {
+            // Version 0.1 kept no log here, and only its list of the nodes tells that it ran.
+            from = 0;
+        }
+        log.add(m_writer.state(), {{from, m_now}});
+    }
 
     Time database_since() const {
         if (const auto last = read_log().synced_until()) {

@@ -237,7 +237,7 @@ std::string missing_indices_note(const std::vector<RunUsage>& runs, const Style&
 
 std::string gpu_hours_text(const Usage& usage) {
     const Certainty& certainty = usage.certainty;
-    if (certainty.is_lower_bound() && usage.gpu_seconds == 0) {
+    if (!usage.knows_gpu_time()) {
         return k_unknown;
     }
     return mark_for(certainty.is_lower_bound(), certainty.is_estimate()) + format_amount(usage.gpu_hours());
@@ -262,7 +262,7 @@ std::string summary_text(const Usage& usage) {
 }
 
 Fields& add_hours(Fields& fields, const Usage& usage) {
-    const bool is_unknown = usage.certainty.is_lower_bound() && usage.gpu_seconds == 0;
+    const bool is_unknown = !usage.knows_gpu_time();
     return fields.add("gpu_hours", is_unknown ? std::nullopt : std::optional(usage.gpu_hours()))
         .add("cpu_hours", usage.cpu_hours());
 }

@@ -13,6 +13,8 @@ namespace gpu_report {
 namespace {
 
 constexpr uint32_t k_no_series = UINT32_MAX;
+// Of the measured time. The first day of a long window is nearly always cut.
+constexpr double k_most_cut_share = 0.05;
 constexpr size_t k_max_cells = 5'000'000;
 
 // Sums of thirds and the like leave dust.
@@ -88,6 +90,9 @@ inline size_t Tally::bucket_of(uint32_t time) {
     Cell& cell = m_cells[cell_number];
     if ((slice.traits & Slice::measure) != 0) {
         cell.add_measure(slice, to - from);
+        if (m_by_gpu) {
+            cell.add_whole_card(slice, to - from);
+        }
         return;
     }
     const double gpus = row.gpus * part;
@@ -201,8 +206,12 @@ Usage Tally::usage_in(size_t cell_number) {
     usage.cpu_seconds = no_cpus_known ? std::nullopt : std::optional(tidy(cell.cpu_seconds));
     usage.provisional = has(Slice::provisional);
     usage.cost = has(Slice::unpriced) ? std::nullopt : std::optional(0.0);
-    usage.measured_seconds = tidy(cell.figures.measured_seconds());
+    usage.measured_seconds = tidy(cell.figures.measured_seconds(m_by_gpu ? k_card_time : k_utilisation));
+    usage.figures_are_estimates = cell.cut_seconds > k_most_cut_share * cell.measure_seconds;
     usage.figures = cell.figures.values();
+    if (m_by_gpu) {
+        usage.figures[k_utilisation] = cell.figures.card_utilisation();
+    }
     usage.energy_seconds = tidy(cell.figures.measured_seconds(k_energy));
     if (m_with_peaks) {
         std::vector<Change> changes = std::move(m_changes[cell_number]);

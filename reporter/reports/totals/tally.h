@@ -37,6 +37,8 @@ private:
         uint32_t traits = 0;
         uint8_t doubts = 0;
         FigureSums figures;
+        double measure_seconds = 0;
+        double cut_seconds = 0;  // of those, from measures that lie partly outside
 
         void add(const Slice& slice, double more_gpu_seconds, double more_cpu_seconds) {
             gpu_seconds += more_gpu_seconds;
@@ -48,11 +50,22 @@ private:
         }
 
         void add_measure(const Slice& slice, uint32_t seconds) {
+            measure_seconds += slice.row->gpus * seconds;
+            cut_seconds += seconds + k_clock_tolerance < slice.row_length ? slice.row->gpus * seconds : 0;
             for (size_t figure = 0; figure < k_figures.size(); ++figure) {
                 if (const auto value = slice.value(column_of_figure(figure));
                     value && k_figures[figure].kind != Figure::Kind::peak) {
                     figures.add(figure, *value, slice.row->gpus * seconds);
                 }
+            }
+        }
+
+        // A job that holds a whole card has all of that card's time.
+        void add_whole_card(const Slice& slice, uint32_t seconds) {
+            if (const auto utilisation = slice.value(column_of_figure(k_utilisation));
+                utilisation && !slice.value(column_of_figure(k_card_time))) {
+                figures.add(k_card_time, 1, slice.row->gpus * seconds);
+                figures.add(k_card_busy_time, *utilisation / 100, slice.row->gpus * seconds);
             }
         }
     };

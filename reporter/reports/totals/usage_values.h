@@ -109,6 +109,7 @@ struct Usage {
     // The GPU time for which there is telemetry, and what that showed.
     double measured_seconds = 0;
     FigureValues figures;
+    bool figures_are_estimates = false;  // they are stored by day, and much of them is from a part of one
     double energy_seconds = 0;  // the GPU time whose energy is known
     std::optional<double> co2_kg;
 
@@ -120,6 +121,9 @@ struct Usage {
         return gpu_seconds > 0 ? std::min(seconds / gpu_seconds, 1.0) : 0;
     }
 
+    bool knows_gpu_time() const {
+        return gpu_seconds > 0 || !(jobs == 0 ? certainty.is_lower_bound() : certainty.has(Doubt::unknown_gpus));
+    }
     bool is_measured() const { return figures[k_utilisation].has_value(); }
     std::optional<double> idle_hours() const { return figures[k_idle_time]; }
     double measured_share() const { return share_of_time(measured_seconds); }

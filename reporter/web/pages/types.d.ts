@@ -34,6 +34,8 @@ interface LiveGpu {
   status: "free" | "used" | "unavailable";
   sick: boolean;
   utilisation: number | null;
+  idle: boolean | null;
+  shared: boolean;
   memory_used_mib: number | null;
   memory_total_mib: number | null;
   holders: { job: number | null; user: string; display_id: string }[];
