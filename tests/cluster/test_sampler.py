@@ -2,6 +2,7 @@ import json
 import re
 import shutil
 import signal
+import struct
 import time
 from urllib.request import ProxyHandler, build_opener
 
@@ -236,13 +237,16 @@ def test_jobs_that_share_a_card_get_their_own_use_and_their_share_of_its_energy(
     assert runs[0]["gpu_hours"] * 3600 < 30 and watts(runs[0]) == pytest.approx(360, rel=0.05)
 
 
+AMD = {"gpu_busy_percent": 3, "hwmon/hwmon3/power1_average": 250 * 10**6}
+
+
 def with_sysfs(directory, cards):
     """A launcher under which these are the files of each card."""
     for card, files in cards.items():
         for name, value in files.items():
             path = directory / "drm" / card / "device" / name
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(f"{value}\n")
+            path.write_bytes(value if isinstance(value, bytes) else f"{value}\n".encode())
     return ["unshare", "-m", "sh", "-c", f'mount --bind {directory} /sys/class && exec "$@"', "sh"]
 
 
@@ -282,9 +286,16 @@ def test_a_card_that_may_be_another_is_not_read(cluster, tmp_path, files, more, 
             },
             55,
         ),
+        ("0x1002", {**AMD, "gpu_metrics": struct.pack("<HBB9H", 120, 1, 3, *[40] * 6, 3, 9, 61)}, 61),
+        (
+            "0x1002",
+            {**AMD, "gpu_metrics": struct.pack("<HBB10H", 288, 1, 4, *[40] * 6, 0, 0xFFFF, 12, 7)},
+            12,
+        ),
+        ("0x1002", {**AMD, "gpu_metrics": struct.pack("<HBB10H", 999, 1, 7, *[0] * 10)}, None),
         ("0x8086", {"hwmon/hwmon3/power1_input": 250 * 10**6}, None),
     ],
-    ids=["amd", "intel"],
+    ids=["amd", "amd with metrics 1.3", "amd with metrics 1.4", "amd with unknown video", "intel"],
 )
 def test_cards_of_other_makes_are_read_through_sysfs(tmp_path, vendor, files, use):
     launcher = with_sysfs(tmp_path, {"renderD129": {"vendor": vendor, **files}})

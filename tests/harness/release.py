@@ -30,7 +30,8 @@ def check(file, name, given):
         promises[name] = given
         lines = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in sorted(promises.items()))
         path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
-    assert list(differences(promises[name], given, name)) == []
+    found = list(differences(promises[name], given, name))
+    assert not found, found
 
 
 def keys_of(value, path=""):
@@ -49,6 +50,8 @@ def figures_of(answer):
     """All but the wording, and what the releases took for known of the time before recording began."""
     if isinstance(answer, dict):
         return {
-            key: figures_of(item) for key, item in answer.items() if key not in ("warnings", "capacity_share", "lower_bound")
+            key: figures_of(item)
+            for key, item in answer.items()
+            if key not in ("warnings", "capacity_share", "lower_bound", "runs_out", "budget_runs_out")
         }
     return [figures_of(item) for item in answer] if isinstance(answer, list) else answer

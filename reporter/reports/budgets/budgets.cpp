@@ -172,7 +172,8 @@ double pace_since(Time from, const BudgetUse& use, const Charges& charges, const
     for (const Charge* charge : charges) {
         spent += charge->from >= from ? spent_by(charge->used, charge->rates, use) : 0;
     }
-    return spent / static_cast<double>(recorded > 0 ? recorded : coverage.window.to - from);
+    // The first minutes of recording tell nothing of a day.
+    return spent / static_cast<double>(std::max(recorded, std::min(coverage.window.to - from, k_day)));
 }
 
 // The earlier of two times: at that pace, and by the running jobs alone.

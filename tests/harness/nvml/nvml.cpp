@@ -204,7 +204,7 @@ nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsign
 // The first "mps_clients" processes are those.
 nvmlReturn_t nvmlDeviceGetMPSComputeRunningProcesses_v3(nvmlDevice_t device, unsigned* count,
                                                         nvmlProcessInfo_t* processes) {
-    nvmlDeviceGetComputeRunningProcesses_v3(device, count, processes);
+    ::nvmlDeviceGetComputeRunningProcesses_v3(device, count, processes);
     return give(*std::bit_cast<Card*>(device), "mps_clients", 1, count);
 }
 
