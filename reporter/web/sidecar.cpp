@@ -114,9 +114,8 @@ private:
                  {"json"},
                  [respond](const HttpRequest& request, const Viewer&) { return respond(request); }});
         };
-        add("GET", "/api/v1/session", Route::open, [this](const HttpRequest& request) {
-            return HttpResponse::json(session_of(m_authenticator.identify(request)));
-        });
+        add("GET", "/api/v1/session", Route::open,
+            [this](const HttpRequest& request) { return HttpResponse::json(session_of(request)); });
         add("GET", "/api/v1/routes", Route::needs_admission,
             [this](const HttpRequest&) { return HttpResponse::json(routes_json()); });
         add("GET", "/healthz", Route::open,
@@ -177,7 +176,8 @@ private:
         return std::move(Json::object().set("routes", std::move(list)));
     }
 
-    Json session_of(const Viewer& viewer) const {
+    Json session_of(const HttpRequest& request) const {
+        const Viewer viewer = m_authenticator.identify(request);
         const SidecarSettings& serve = m_settings.serve;
         const bool is_admitted = m_authenticator.admits(viewer);
         std::vector<std::string> peers;
@@ -191,6 +191,7 @@ private:
             .set("admin", viewer.is_admin)
             .set("admitted", is_admitted)
             .set("login", k_login_methods.at(static_cast<size_t>(serve.login)))
+            .set("exposed", m_authenticator.transport().is_exposed(request))
             .set("logout_url", Json::text_or_null(serve.proxy_logout_url))
             .set("private", AccessPolicy(m_settings, viewer, m_privacy.latest()).history_is_private())
             .set("peers", peers)

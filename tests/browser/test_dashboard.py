@@ -275,6 +275,15 @@ def test_logging_in_and_out(running_cluster, browser):
         browser.wait_for("Log in with your cluster account")
 
 
+def test_no_password_is_asked_for_behind_a_proxy_without_tls(running_cluster):
+    with Sidecar(running_cluster.report, "login = pam\n") as sidecar, chromium() as browser:
+        browser.execute_cdp_cmd("Network.enable", {})
+        browser.execute_cdp_cmd("Network.setExtraHTTPHeaders", {"headers": {"X-Forwarded-Proto": "http"}})
+        browser.get(sidecar.url)
+        browser.wait_for("would show your password")
+        assert not browser.all("[name=password]")
+
+
 def test_old_data_is_marked_when_slurm_is_down(running_cluster, sidecar, browser):
     browser.get(sidecar.url)
     browser.wait_for("Live", "#age")

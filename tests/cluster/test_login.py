@@ -80,6 +80,21 @@ def test_guessing_is_limited_even_in_parallel(sidecar, person):
     assert sidecar.post("login", {"user": user, "password": password}).status == 429
 
 
+def test_a_password_is_taken_through_a_proxy_only_with_tls(reporter, person):
+    form = dict(zip(("user", "password"), person))
+
+    def through(scheme):
+        return {"Host": "gpu.test", "Origin": f"{scheme}://gpu.test", "X-Forwarded-For": "192.0.2.9"}
+
+    with Sidecar(reporter, "login = pam\n") as sidecar:
+        refused = sidecar.post("login", form, through("http"))
+        assert refused.status == 403 and "plain HTTP" in refused.text and "Set-Cookie" not in refused.headers
+        assert sidecar.post("login", form, through("https")).headers["Set-Cookie"].endswith("; Secure")
+        assert "Secure" not in sidecar.post("login", form).headers["Set-Cookie"]
+        for scheme in "http", "https":
+            assert sidecar.get("session", {"X-Forwarded-Proto": scheme}).json["exposed"] == (scheme == "http")
+
+
 def test_an_expired_account_is_refused(sidecar, person):
     user, password = person
     change_accounts("/usr/sbin/usermod", "--expiredate", "2001-01-01", user)

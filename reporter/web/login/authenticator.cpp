@@ -31,11 +31,6 @@ bool is_account_name(std::string_view name) {
            });
 }
 
-std::string host_in(std::string_view authority) {
-    return to_lower(authority.starts_with('[') ? authority.substr(1, authority.find(']') - 1)
-                                               : authority.substr(0, authority.find(':')));
-}
-
 }  // namespace
 
 Authenticator::Authenticator(const Settings& settings, const Listener& listener)
@@ -48,6 +43,7 @@ Authenticator::Authenticator(const Settings& settings, const Listener& listener)
       // Browsers share cookies between the ports of a host, such as two tunnels.
       m_cookie_name(fmt::format("gpu_report_{}", listener.port)),
       m_checks_host((m_serve.login == LoginMethod::none && !m_serve.is_public) || m_serve.is_personal()),
+      m_transport(m_serve),
       m_sessions(std::chrono::seconds(m_serve.session_length), [this](const std::string& user,
                                                                       const std::string& address) {
           return m_serve.login != LoginMethod::pam || pam_allows_account(m_serve.pam_service, user, address);
@@ -67,13 +63,10 @@ Authenticator::Authenticator(const Settings& settings, const Listener& listener)
     if (m_serve.login == LoginMethod::proxy && m_serve.proxy_addresses.empty()) {
         throw InputError("login = proxy needs proxy_addresses in the config's [serve]");
     }
-    for (const std::string& text : m_serve.proxy_addresses) {
-        const auto network = Network::parse(text);
-        if (!network) {
-            throw InputError("cannot read " + quote(text) +
-                             " in proxy_addresses; write one such as 10.0.0.5 or 10.0.0.0/24");
-        }
-        m_proxies.push_back(*network);
+    if (has_passwords() && !listener.is_loopback) {
+        log_note(
+            "other machines can log in only through an ssh tunnel, or a proxy with TLS that is in "
+            "proxy_addresses");
     }
     if (!m_serve.token_file.empty()) {
         read_tokens();
@@ -107,8 +100,8 @@ void Authenticator::read_tokens() {
 void Authenticator::check_origin(const HttpRequest& request) const {
     const std::string authority = to_lower(request.header("host"));
     // A page can point its own name at loopback. With no login, only the name gives that away.
-    if (const std::string host = host_in(authority); m_checks_host && !host.empty() && host != "localhost" &&
-                                                     !is_loopback(host) && host != host_in(m_public_origin)) {
+    if (const std::string host = host_in(authority);
+        m_checks_host && !host.empty() && !names_loopback(host) && host != host_in(m_public_origin)) {
         throw HttpError(403, "this sidecar is not known as " + quote(host) +
                                  "; give its address as url in the config's [serve]");
     }
@@ -173,11 +166,6 @@ Viewer Authenticator::by_credential(const std::string& munge, const std::string&
     return viewer_for(find_user(number).value_or(number));
 }
 
-bool Authenticator::is_from_proxy(const HttpRequest& request) const {
-    return std::ranges::any_of(m_proxies,
-                               [&](const Network& network) { return network.holds(request.peer); });
-}
-
 Viewer Authenticator::identify(const HttpRequest& request) const {
     if (m_serve.is_personal()) {
         return m_sessions.user_of(request.cookie(m_cookie_name)).empty() ? Viewer{}
@@ -186,7 +174,8 @@ Viewer Authenticator::identify(const HttpRequest& request) const {
     const std::string authorization = request.header("authorization");
     std::string munge;
     if (const auto words = split_words(authorization); words.size() == 2) {
-        if (equals_ignoring_case(words[0], "Bearer") && (!m_tokens.empty() || !is_from_proxy(request))) {
+        if (equals_ignoring_case(words[0], "Bearer") &&
+            (!m_tokens.empty() || !m_transport.is_from_proxy(request))) {
             return by_token(words[1], request);
         }
         if (equals_ignoring_case(words[0], "MUNGE")) {
@@ -198,7 +187,8 @@ Viewer Authenticator::identify(const HttpRequest& request) const {
         return by_credential(munge, slurm, request);
     }
     if (m_serve.login == LoginMethod::proxy) {
-        const std::string user = is_from_proxy(request) ? request.header(to_lower(m_serve.proxy_header)) : "";
+        const std::string user =
+            m_transport.is_from_proxy(request) ? request.header(to_lower(m_serve.proxy_header)) : "";
         return viewer_for(is_account_name(user) ? user : "");
     }
     return viewer_for(m_sessions.user_of(request.cookie(m_cookie_name)));
@@ -209,28 +199,28 @@ bool Authenticator::admits(const Viewer& viewer) const {
            m_serve.login == LoginMethod::none || m_serve.is_public;
 }
 
-std::string Authenticator::client_address(const HttpRequest& request) const {
-    const std::string chain = is_from_proxy(request) ? request.header("x-forwarded-for") : "";
-    const std::string last(trim(split(chain, ",").back()));
-    return Network::parse(last) ? last : request.peer;
+bool Authenticator::has_passwords() const {
+    return m_serve.login == LoginMethod::pam || m_serve.login == LoginMethod::ssh;
 }
 
 std::string Authenticator::cookie(const std::string& secret, Seconds lifetime,
                                   const HttpRequest& request) const {
-    const bool is_secure =
-        request.header("origin").starts_with("https://") ||
-        (to_lower(m_serve.url).starts_with("https://") && request.header("origin").empty());
     return fmt::format("{}={}; Path=/; Max-Age={}; HttpOnly; SameSite=Strict{}", m_cookie_name, secret,
-                       lifetime, is_secure ? "; Secure" : "");
+                       lifetime, m_transport.began_with_tls(request) ? "; Secure" : "");
 }
 
 HttpResponse Authenticator::log_in(const HttpRequest& request) {
-    if (m_serve.login != LoginMethod::pam && m_serve.login != LoginMethod::ssh) {
+    if (!has_passwords()) {
         throw HttpError(400, "this sidecar takes no passwords");
+    }
+    if (!m_transport.is_protected(request)) {
+        throw HttpError(403,
+                        "this sidecar takes no password over plain HTTP from another machine; use HTTPS or "
+                        "an ssh tunnel");
     }
     const JsonTree form = request.json();
     const std::string user(trim(text_in(form.get(), "user")));
-    const std::string address = client_address(request);
+    const std::string address = m_transport.client_address(request);
     if (!m_limiter.may_try(user.substr(0, k_longest_name), address)) {
         HttpResponse response = error_reply(429, "too many failed logins; try again in five minutes");
         response.headers.emplace_back("Retry-After",

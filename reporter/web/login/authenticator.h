@@ -11,6 +11,7 @@
 #include "reporter/util/sack.h"
 #include "reporter/util/secrets.h"
 #include "reporter/web/login/sessions.h"
+#include "reporter/web/login/transport.h"
 
 namespace gpu_report {
 
@@ -27,6 +28,8 @@ public:
     Viewer identify(const HttpRequest& request) const;
 
     bool admits(const Viewer& viewer) const;
+
+    const Transport& transport() const { return m_transport; }
 
     HttpResponse log_in(const HttpRequest& request);
     HttpResponse log_out(const HttpRequest& request);
@@ -47,8 +50,7 @@ private:
     Viewer by_token(std::string_view secret, const HttpRequest& request) const;
     Viewer by_credential(const std::string& munge, const std::string& slurm,
                          const HttpRequest& request) const;
-    bool is_from_proxy(const HttpRequest& request) const;
-    std::string client_address(const HttpRequest& request) const;
+    bool has_passwords() const;
     std::string cookie(const std::string& secret, Seconds lifetime, const HttpRequest& request) const;
 
     const Settings& m_settings;
@@ -59,7 +61,7 @@ private:
     std::string m_public_origin;
     std::string m_cookie_name;
     bool m_checks_host;
-    std::vector<Network> m_proxies;
+    Transport m_transport;
     std::vector<Token> m_tokens;
     std::string m_link_token = new_secret();
     std::atomic<bool> m_link_is_used = false;

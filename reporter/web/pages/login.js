@@ -21,6 +21,10 @@ export function loginForm(session, onLogin) {
     };
     return nothing(advice[session.login]);
   }
+  // A password that the sidecar refuses has already been sent, so it is not asked for.
+  if (session.exposed || !window.isSecureContext) {
+    return nothing(t("This connection would show your password to the network. Open the page with HTTPS, or through an ssh tunnel."));
+  }
   const user = h("input", { name: "user", autocomplete: "username", autocapitalize: "none", required: true, autofocus: true });
   const password = h("input", { name: "password", type: "password", autocomplete: "current-password", required: true });
   const button = h("button", { class: "main" }, t("Log in"));

@@ -5,6 +5,7 @@ interface Session {
   admin: boolean;
   admitted: boolean;
   login: string;
+  exposed: boolean;
   logout_url: string | null;
   private: boolean;
   peers: string[];
