@@ -22,6 +22,7 @@ struct PollRequest {
     HostRules host_rules = {};
     bool may_lack_slurm = false;                     // as it may whenever there is something else to show
     std::optional<RemoteCluster> site_sidecar = {};  // in place of Slurm's commands, where there are none
+    bool snapshot_keeps_names = false;
 };
 
 // A cluster, and how to reach it.

@@ -30,6 +30,7 @@ PollRequest poll_request(const Options& options, const Settings& settings, const
         request.site_sidecar = {
             "local", {}, {}, {}, {}, settings.sidecar_url, {}, {}, auth_sockets_of(settings)};
     }
+    request.snapshot_keeps_names = options.has("keep-job-names");
     if (needs.only_slurm) {
         request.hosts.clear();
     }

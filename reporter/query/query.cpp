@@ -70,6 +70,9 @@ Query Query::read(Options options, std::string_view route) {
                                      {"wait", "test-from-log"}}) {
         options.refuse_both(one, other);
     }
+    if (options.has("keep-job-names") && !options.has("snapshot")) {
+        throw InputError("--keep-job-names goes only with --snapshot");
+    }
     return {&report, std::move(options)};
 }
 

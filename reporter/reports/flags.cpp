@@ -17,7 +17,10 @@ constexpr Flag local_flag(std::string_view names, Flag::Kind kind = Flag::value)
 std::vector<Flag> flags_of(SharedFlags group) {
     switch (group) {
     case SharedFlags::live:
-        return {{"-m,--only-mine", Flag::on_off}, local_flag("--snapshot"), local_flag("-t,--test-from-log")};
+        return {{"-m,--only-mine", Flag::on_off},
+                local_flag("--snapshot"),
+                local_flag("--keep-job-names", Flag::on_off),
+                local_flag("-t,--test-from-log")};
     case SharedFlags::place:
         return {{"--type"}, {"-p,--partition"}, {"-w,--node"}};
     case SharedFlags::people:

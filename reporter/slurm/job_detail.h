@@ -25,6 +25,9 @@ SlurmRequest job_details_request(const std::string& token);
 std::map<JobId, JobDetail> parse_job_details(std::string_view text, const std::string& token,
                                              const std::vector<Job>& jobs);
 
+// The same text with only what parse_job_details() reads of it.
+std::string bare_job_details(std::string_view text, const std::string& token);
+
 // Reads the part of one record from JOB_GRES on.
 JobDetail parse_job_detail(std::string_view text);
 

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "reporter/slurm/free_text.h"
 #include "reporter/util/error.h"
 #include "reporter/util/path.h"
 #include "spank/base/text.h"
@@ -47,7 +48,10 @@ void save(const std::string& path, std::string_view text) {
 
 void begin_snapshot(const std::string& directory) {
     std::error_code error;
-    fs::create_directories(as_path(directory), error);
+    // An admin's snapshot holds what PrivateData keeps from users.
+    if (fs::create_directories(as_path(directory), error)) {
+        fs::permissions(as_path(directory), fs::perms::owner_all, error);
+    }
     const auto saved = saved_clusters(directory);
     if (error || std::distance(fs::directory_iterator(as_path(directory)), {}) != std::ssize(saved)) {
         throw InputError(fmt::format("cannot save a snapshot in {}: {}. Name a new directory", directory,
@@ -77,8 +81,10 @@ std::optional<std::string> read_from_snapshot(const std::string& directory, cons
 }
 
 RecordingSlurm::RecordingSlurm(std::unique_ptr<SlurmClient> real, const std::string& directory,
-                               const std::string& name)
-    : m_real(std::move(real)), m_directory(directory + "/" + file_name_for(name)) {
+                               const std::string& name, bool keeps_free_text)
+    : m_real(std::move(real)),
+      m_directory(directory + "/" + file_name_for(name)),
+      m_keeps_free_text(keeps_free_text) {
     m_token = m_real->token();
 }
 
@@ -88,7 +94,9 @@ std::vector<CommandResult> RecordingSlurm::run(const std::vector<SlurmRequest>& 
     save(path_for(m_directory, "about"), fmt::format("{}{} {} {}\n", k_heading, k_version, m_token, now()));
     for (size_t i = 0; i < requests.size(); ++i) {
         if (results[i].ok() || results[i].errors.empty()) {
-            save(path_for(m_directory, requests[i].name), results[i].output);
+            save(path_for(m_directory, requests[i].name),
+                 m_keeps_free_text ? results[i].output
+                                   : without_free_text(requests[i], results[i].output, m_token));
         }
     }
     return results;

@@ -21,12 +21,14 @@ std::optional<std::string> read_from_snapshot(const std::string& directory, cons
 
 class RecordingSlurm : public SlurmClient {
 public:
-    RecordingSlurm(std::unique_ptr<SlurmClient> real, const std::string& directory, const std::string& name);
+    RecordingSlurm(std::unique_ptr<SlurmClient> real, const std::string& directory, const std::string& name,
+                   bool keeps_free_text);
     std::vector<CommandResult> run(const std::vector<SlurmRequest>& requests) override;
 
 private:
     std::unique_ptr<SlurmClient> m_real;
     std::string m_directory;
+    bool m_keeps_free_text;
 };
 
 class ReplayedSlurm : public SlurmClient {

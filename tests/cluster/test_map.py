@@ -80,7 +80,7 @@ def test_a_site_can_force_only_mine_on_all_but_its_admins(cluster):
 
 def test_a_snapshot_replays_with_no_slurm(cluster, tmp_path):
     questions = [[], ["-i", "--node", "gpu02"], ["--free", "--json"], ["--free", "--gpus", "3"]]
-    cluster.report.run("--snapshot", tmp_path / "bug")
+    cluster.report.run("--snapshot", tmp_path / "bug", "--keep-job-names")
     for question in questions:
         replayed = cluster.report.text(
             *question, "-t", tmp_path / "bug", env={"PATH": "/nonexistent", "SLURM_CONF": "/nonexistent"}
