@@ -3,8 +3,9 @@ gpu_report_library(base
     USES PkgConfig::cjson)
 
 gpu_report_library(record
-    SOURCES record/gres.cpp record/hostlist.cpp record/line.cpp record/mark.cpp record/record.cpp
-            record/slurm_conf.cpp record/state_directory.cpp record/posix/state_directory.cpp
+    SOURCES record/directory_privacy.cpp record/gres.cpp record/hostlist.cpp record/line.cpp record/mark.cpp
+            record/private_data.cpp record/record.cpp record/slurm_conf.cpp record/state_directory.cpp
+            record/posix/directory_modes.cpp record/posix/slurm_conf_path.cpp record/posix/state_directory.cpp
     USES base)
 target_include_directories(record SYSTEM PRIVATE ${RAPIDJSON_INCLUDE_DIR})
 

@@ -9,6 +9,8 @@ namespace gpu_report {
 ExitCode show_ledger_status(Invocation& call);
 ExitCode run_ledger_verify(Invocation& call);
 
+ExitCode run_ledger_open(Invocation& call);
+
 // "1.5 GB"
 std::string format_bytes(uint64_t bytes);
 

@@ -3,6 +3,7 @@
 #include "reporter/util/process.h"
 #include "reporter/util/ssh.h"
 #include "reporter/util/terminal.h"
+#include "spank/record/directory_privacy.h"
 
 namespace {
 
@@ -23,6 +24,7 @@ ExitCode run(std::vector<std::string> words) {
     // `check --init` writes the config.
     call.settings = load_settings({call.options.has("init") ? "" : text("config"), text("state-dir"),
                                    text("timezone"), call.options.text("sidecar"), text("servers")});
+    private_setting() = call.settings.keep_private;
     return arguments.verb != nullptr ? arguments.verb->run(call) : run_query(call);
 }
 

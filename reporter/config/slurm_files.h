@@ -4,21 +4,17 @@
 #include <optional>
 #include <string>
 
-#include "reporter/model/private_data.h"
+#include "spank/record/slurm_conf.h"
 
 namespace gpu_report {
 
 // Empty if there is none.
-std::string slurm_conf_path();
 std::string plugstack_path();
 // The plugin's line in plugstack.conf. Empty if there is none.
 std::string plugin_line();
 
 // The state_dir of the plugin's line in plugstack.conf.
 std::optional<std::string> plugin_state_dir();
-
-PrivateData slurm_conf_private_data();
-bool slurm_conf_has_database();
 
 // AuthInfo's socket. Empty for munged's usual one.
 std::string slurm_munge_socket();

@@ -17,6 +17,7 @@
 #include "reporter/util/file_system.h"
 #include "spank/base/file.h"
 #include "spank/base/text.h"
+#include "spank/record/directory_privacy.h"
 
 namespace gpu_report {
 namespace {
@@ -49,16 +50,30 @@ void check_owner(const Installation& site, const std::string& path, const FileIn
                          "others than its owner can write " + path + ", and so replace the ledger",
                          "Run `chmod go-w " + path + "`."});
     }
+}
 
-    const bool is_private =
-        SitePrivacy{site.settings.keep_private, site.cluster.config, remembered_database_privacy(path)}
-            .is_known_to_hide_history();
-    if (is_private && !root.is_closed_to_others()) {
-        found.push_back({Level::problem, "jobs are private here, but others can read " + path,
+void check_privacy(const Installation& site, const std::string& path, const FileInfo& root,
+                   Diagnostics& found) {
+    const Fd directory = open_directory(path);
+    const bool has_sidecar = !site.settings.sidecar_url.empty();
+    const PrivacyMarks marks = directory ? PrivacyMarks::read(directory.get(), path) : PrivacyMarks{};
+    const SlurmPrivacy slurm{
+        static_cast<const PrivateData&>(site.cluster.config),
+        site.cluster.config.has_database ? remembered_database_privacy(path) : PrivateData{}};
+    const Secrecy secrecy = secrecy_of(slurm, marks);
+    if (secrecy == Secrecy::closed && !root.is_closed_to_others()) {
+        found.push_back({Level::problem, "this site keeps data private, but others can read " + path,
                          "Run `gpu-report sync` as its owner, which closes it."});
-    } else if (!is_private && !root.others_can_enter() && site.settings.sidecar_url.empty()) {
+    }
+    if (root.others_can_enter() || has_sidecar || secrecy_of(slurm, {}) == Secrecy::closed) {
+        return;
+    }
+    if (secrecy != Secrecy::closed && marks.former_mode) {
+        found.push_back({Level::warning, path + " is closed until Slurm has told that nothing is private",
+                         "Run `gpu-report sync` as its owner, which asks and then opens it."});
+    } else {
         found.push_back({Level::warning, "users cannot read " + path,
-                         "Run `chmod -R go+rX " + path + "`, or name a sidecar in the config."});
+                         "Run `gpu-report ledger open` as its owner, or name a sidecar in the config."});
     }
 }
 
@@ -143,6 +158,7 @@ Diagnostics check_state_directory(const Installation& site) {
                          "Unless those are one directory under two names, make them the same."});
     }
     check_owner(site, path, root, found);
+    check_privacy(site, path, root, found);
     check_contents(path, root, found);
     if (std::error_code error; fs::space(path, error).available < k_least_room) {
         found.push_back({Level::problem, path + " has less than 100 MB left",

@@ -2,39 +2,18 @@
 #pragma once
 
 #include <optional>
-#include <string>
-#include <string_view>
 
-#include "spank/base/text.h"
+#include "spank/record/private_data.h"
 
 namespace gpu_report {
 
-// The values of PrivateData, in slurm.conf or slurmdbd.conf, that concern us.
-struct PrivateData {
-    bool jobs_are_private = false;
-    bool usage_is_private = false;
-    bool nodes_are_private = false;
-    bool reservations_are_private = false;
-
-    static PrivateData read(std::string_view setting) {
-        const auto has = [text = to_lower(setting)](const char* word) {
-            return text.find(word) != std::string::npos;
-        };
-        return {has("jobs"), has("usage"), has("nodes"), has("reservations")};
-    }
-
-    bool hides_history() const { return jobs_are_private || usage_is_private; }
-};
-
 struct SitePrivacy {
     std::optional<bool> keep_private = {};  // from our own config, which outranks the rest
-    PrivateData controller = {};
-    std::optional<PrivateData> database = PrivateData{};  // absent if slurmdbd has never answered
-    bool is_marked = false;                               // the state directory, by an earlier sync
+    SlurmPrivacy slurm = {};
+    bool is_marked = false;  // the state directory, by an earlier writer
 
     bool is_known_to_hide_history() const {
-        return keep_private.value_or(controller.hides_history() || is_marked ||
-                                     (database && database->hides_history()));
+        return keep_private.value_or(slurm.hides_history() || is_marked);
     }
 };
 

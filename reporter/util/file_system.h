@@ -64,8 +64,6 @@ Fd open_lock_of_directory(const std::string& path);
 
 // Fails with EPERM unless the file, and a link to it, are the caller's, and no one else may write it.
 std::optional<std::string> read_own_file(const std::string& path, size_t max_bytes);
-// Takes all rights from the group and others, also below a directory if `with_contents`. It follows no link.
-void close_to_others(int fd, bool with_contents);
 Fd open_directory(int directory, const std::string& name);
 bool touch_file(int fd);
 bool remove_file(const std::string& path);

@@ -3,12 +3,12 @@
 #include <chrono>
 #include <thread>
 
-#include "reporter/config/slurm_files.h"
 #include "reporter/ledger/store/sync_files.h"
 #include "reporter/ledger/writers/private_directory.h"
 #include "reporter/slurm/sacctmgr.h"
 #include "reporter/util/problem_log.h"
 #include "reporter/util/timed_task.h"
+#include "spank/record/slurm_conf.h"
 
 namespace gpu_report {
 namespace {
@@ -19,9 +19,10 @@ constexpr std::chrono::seconds k_first_answer_wait{5};
 
 PrivacyWatcher::PrivacyWatcher(const Settings& settings)
     : m_settings(settings),
-      m_privacy{settings.keep_private, slurm_conf_private_data(), std::nullopt},
-      m_has_database(slurm_conf_has_database()) {
-    if (!settings.keep_private && !settings.serve.is_personal()) {
+      m_privacy{settings.keep_private, SlurmPrivacy::of_slurm_conf(slurm_conf_path())},
+      m_has_database(!m_privacy.slurm.database) {
+    m_privacy.slurm.database.reset();
+    if (settings.keep_private != true && !settings.serve.is_personal()) {
         std::thread(&PrivacyWatcher::keep_asking_database, this).detach();
     } else {
         m_has_asked = true;
@@ -43,7 +44,7 @@ void PrivacyWatcher::keep_asking_database() {
             problems.note(error.what());
         }
         lock.lock();
-        m_privacy.database = answer ? answer : m_privacy.database;
+        m_privacy.slurm.database = answer ? answer : m_privacy.slurm.database;
         m_has_asked = true;
         m_changed.notify_all();
     }
@@ -51,7 +52,7 @@ void PrivacyWatcher::keep_asking_database() {
 
 void PrivacyWatcher::observe(const SlurmConfig& config) {
     const std::lock_guard lock(m_mutex);
-    m_privacy.controller = static_cast<const PrivateData&>(config);
+    m_privacy.slurm.controller = static_cast<const PrivateData&>(config);
     m_has_database = config.has_database;
     m_changed.notify_all();
 }
@@ -61,10 +62,11 @@ SitePrivacy PrivacyWatcher::refreshed() {
     // One that is away says nothing of its mark.
     if (state_dir && can_read_directory(*state_dir, m_settings.state_dir_breakers)) {
         const bool is_marked = is_marked_private(*state_dir);
-        const auto remembered = latest().database ? std::nullopt : remembered_database_privacy(*state_dir);
+        const auto remembered =
+            latest().slurm.database ? std::nullopt : remembered_database_privacy(*state_dir);
         const std::lock_guard lock(m_mutex);
         m_privacy.is_marked = is_marked;
-        m_privacy.database = m_privacy.database ? m_privacy.database : remembered;
+        m_privacy.slurm.database = m_privacy.slurm.database ? m_privacy.slurm.database : remembered;
     }
     {
         // slurmdbd may have changed its setting since that was remembered.
@@ -80,7 +82,7 @@ SitePrivacy PrivacyWatcher::latest() const {
     const std::lock_guard lock(m_mutex);
     SitePrivacy privacy = m_privacy;
     if (!m_has_database) {
-        privacy.database.emplace();
+        privacy.slurm.database.emplace();
     }
     return privacy;
 }

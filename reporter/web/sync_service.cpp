@@ -7,12 +7,12 @@
 #include "reporter/enforcer/enforcer.h"
 #include "reporter/hosts/host_list.h"
 #include "reporter/hosts/queue_ledger.h"
-#include "reporter/ledger/writers/private_directory.h"
 #include "reporter/ledger/writers/sync.h"
 #include "reporter/query/demand_recorder.h"
 #include "reporter/query/history.h"
 #include "reporter/reports/usage/usage.h"
 #include "reporter/util/subprocess.h"
+#include "spank/record/state_directory.h"
 
 namespace gpu_report {
 namespace {
@@ -30,8 +30,7 @@ void add_totals(const Settings& settings, SyncService::Status& status) {
 }
 
 void sync_with_slurm(const Settings& settings, Warnings& warnings) {
-    const SyncOptions options{
-        {}, settings.max_open_run, settings.slurm_timeout, settings.keep_private, retention_in(settings)};
+    const SyncOptions options{{}, settings.max_open_run, settings.slurm_timeout, retention_in(settings)};
     const SyncResult result = sync_ledger(settings.state_dir.value(), options, warnings);
     record_demand(settings, warnings);
     mail_about_budgets(settings, warnings);
@@ -86,8 +85,9 @@ void SyncService::sync_once(ProblemLog& problems) {
         }
     };
     if (succeeds([&] { m_privacy.refreshed(); })) {
-        if (has_slurm && m_privacy.latest().is_known_to_hide_history()) {
-            close_state_directory(state_dir, warnings);
+        // The watcher may know from slurmdbd what sync, with the controller down, would not learn.
+        if (const SlurmPrivacy slurm = m_privacy.latest().slurm; has_slurm && slurm.hides_history()) {
+            succeeds([&] { return StateDirectory(state_dir, slurm); });
         }
         succeeds([&] { record_queues(m_settings, load_hosts(m_settings), warnings); });
         if (has_slurm) {

@@ -8,6 +8,9 @@
 
 namespace gpu_report {
 
+// Where this machine's slurm.conf is. Empty if there is none.
+std::string slurm_conf_path();
+
 // A file's lines with comments cut, continuations joined and "Include" lines replaced by what they name.
 // A file that cannot be read has none.
 std::vector<std::string> read_conf_lines(const std::string& path);

@@ -60,9 +60,11 @@ void Delivery::deliver(const Fd& answer, int slot) const {
     if (m_options.state_dir.empty()) {
         throw std::runtime_error("the plugin's line in plugstack.conf has no state_dir=/DIR");
     }
+    const std::string slurm_conf = m_spool.load_settings().slurm_conf;
+    const auto privacy = SlurmPrivacy::of_slurm_conf(slurm_conf.empty() ? slurm_conf_path() : slurm_conf);
     become(m_options.user);
     end_with_parent();
-    const StateDirectory state(m_options.state_dir);
+    const StateDirectory state(m_options.state_dir, privacy);
     const std::string suffix = slot == 1 ? "" : "@" + std::to_string(slot);
     std::string problem;
     for (const Batch& batch : m_batches) {

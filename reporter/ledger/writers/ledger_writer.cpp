@@ -41,12 +41,22 @@ Fd take_lock(const StateDirectory& state) {
 }  // namespace
 
 LedgerWriter::LedgerWriter(const std::string& state_dir, const std::string& role, TimeZone zone_of_files)
-    : m_state(open_state(state_dir)),
+    : m_was_open(!info_of(state_dir).value_or(FileInfo{}).is_closed_to_others()),
+      m_state(open_state(state_dir)),
       m_name(role + "@" + host_name()),
       m_lock(take_lock(m_state)),
       m_forgotten(state_dir),
       m_pruning(Pruning::read(state_dir)),
-      m_zone_of_files(std::move(zone_of_files)) {}
+      m_zone_of_files(std::move(zone_of_files)) {
+    maintain_privacy(m_state);
+}
+
+void LedgerWriter::follow_privacy(const SlurmPrivacy& slurm) {
+    if (gpu_report::follow_privacy(m_state, slurm) == Secrecy::closed && std::exchange(m_was_open, false)) {
+        log_note("this site keeps data private, so " + state_dir() +
+                 " is now closed to all but its owner. Users reach it through `gpu-report serve`");
+    }
+}
 
 void LedgerWriter::open_ledger(bool use_index) {
     // Before any file is looked at, so that what is written from now on has a mark.

@@ -8,6 +8,7 @@
 #include "reporter/ledger/store/ledger.h"
 #include "reporter/ledger/writers/deduplicate.h"
 #include "reporter/ledger/writers/forgotten.h"
+#include "reporter/ledger/writers/private_directory.h"
 #include "reporter/util/error.h"
 #include "reporter/util/time_zone.h"
 #include "spank/record/state_directory.h"
@@ -20,6 +21,10 @@ public:
     // `role` is such as "sync" or "import". With the host's name, it names the file that is written. Only the
     // import of a file needs a zone.
     LedgerWriter(const std::string& state_dir, const std::string& role, TimeZone zone_of_files = {});
+
+    // Call it with each answer of Slurm about PrivateData, before what Slurm tells is written.
+    void follow_privacy(const SlurmPrivacy& slurm);
+    void open_to_users() { gpu_report::open_to_users(m_state); }
 
     // Calls `use` with the ledger as it is now. If the index proves unusable, that is rebuilt, and `use` is
     // called again.
@@ -53,6 +58,7 @@ private:
     void open_ledger(bool use_index);
     void drop_torn_line(const std::string& cluster, Time now) const;
 
+    bool m_was_open;
     StateDirectory m_state;
     std::string m_name;
     Fd m_lock;

@@ -140,19 +140,6 @@ std::optional<std::string> read_own_file(const std::string& path, size_t max_byt
     return read_file("/proc/self/fd/" + std::to_string(file.get()), max_bytes);
 }
 
-void close_to_others(int fd, bool with_contents) {
-    struct stat status {};
-    if (fstat(fd, &status) != 0 || (!S_ISDIR(status.st_mode) && status.st_nlink != 1)) {
-        return;
-    }
-    fchmod(fd, status.st_mode & ~static_cast<mode_t>(S_IRWXG | S_IRWXO));
-    if (with_contents && S_ISDIR(status.st_mode)) {
-        for (const std::string& name : list_directory(fd, "a directory")) {
-            close_to_others(open_regular_file(fd, name).get(), true);
-        }
-    }
-}
-
 Fd open_directory(int directory, const std::string& name) {
     return Fd(openat(directory, name.c_str(), O_RDONLY | O_NOFOLLOW | O_DIRECTORY | O_CLOEXEC));
 }

@@ -148,8 +148,6 @@ bool lock_file(int fd, bool wait) {
            GetLastError() != ERROR_LOCK_VIOLATION;
 }
 
-void close_to_others(int /*fd*/, bool /*with_contents*/) {}
-
 bool touch_file(int fd) {
     FILETIME now{};
     GetSystemTimeAsFileTime(&now);

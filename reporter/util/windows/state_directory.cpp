@@ -8,7 +8,8 @@
 
 namespace gpu_report {
 
-StateDirectory::StateDirectory(std::string path) : m_path(std::move(path)), m_fd(open_directory(m_path)) {
+StateDirectory::StateDirectory(std::string path, const SlurmPrivacy& /*slurm*/)
+    : m_path(std::move(path)), m_fd(open_directory(m_path)) {
     if (!m_fd) {
         throw_errno("open the state directory", m_path);
     }
@@ -36,6 +37,20 @@ Fd StateDirectory::open_file(const std::string& name) const {
 Fd StateDirectory::open_lock(const std::string& name) const {
     return open_file(name);
 }
+
+bool StateDirectory::touch(const std::string& name) const {
+    return static_cast<bool>(open_path(path_in(fd(), name), GENERIC_READ | GENERIC_WRITE, OPEN_ALWAYS));
+}
+
+mode_t StateDirectory::read_mode() {
+    return k_any_mode & ~k_rights_of_others;
+}
+
+void StateDirectory::set_mode(mode_t /*mode*/) {}
+
+void StateDirectory::pass_mode_down(int /*directory*/) const {}
+
+void StateDirectory::keep_secret(const std::string& /*name*/) const {}
 
 void StateDirectory::leave_mark(const Mark& mark, uint64_t former_size) const {
     const Fd marks = open_directory(fd(), k_marks_directory);

@@ -9,6 +9,7 @@
 #include <tuple>
 
 #include "spank/base/text.h"
+#include "spank/record/directory_privacy.h"
 #include "spank/record/line.h"
 
 namespace gpu_report {
@@ -48,11 +49,12 @@ struct stat append_and_close(Fd file, std::string_view batch, const std::string&
 
 }  // namespace
 
-StateDirectory::StateDirectory(std::string path)
+StateDirectory::StateDirectory(std::string path, const SlurmPrivacy& slurm)
     : m_path(std::move(path)), m_fd(open(m_path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
-    if (!m_fd || fstat(m_fd.get(), &m_root) != 0) {
+    if (!m_fd) {
         throw_errno("open the state directory", m_path);
     }
+    close_if_private(*this, slurm);
 }
 
 StateDirectory::StateDirectory(Fd fd, std::string path, const struct stat& root)
@@ -79,7 +81,7 @@ void StateDirectory::check_owner(const struct stat& status, const std::string& p
 
 StateDirectory StateDirectory::enter(const std::string& name) const {
     const std::string path = m_path + "/" + name;
-    const mode_t mode = S_IRWXU | (m_root.st_mode & (S_ISGID | S_IRGRP | S_IXGRP | S_IROTH | S_IXOTH));
+    const mode_t mode = directory_mode();
     const auto open_it = [&] {
         return Fd(openat(fd(), name.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
     };
@@ -104,12 +106,20 @@ StateDirectory StateDirectory::enter(const std::string& name) const {
     return {std::move(directory), path, m_root};
 }
 
+mode_t StateDirectory::directory_mode() const {
+    return S_IRWXU | (m_root.st_mode & (S_ISGID | S_IRGRP | S_IXGRP | S_IROTH | S_IXOTH));
+}
+
 mode_t StateDirectory::file_mode(mode_t allowed) const {
     return S_IRUSR | S_IWUSR | (m_root.st_mode & allowed & (S_IRGRP | S_IROTH));
 }
 
 AtomicFile StateDirectory::new_file(std::string label, std::string temporary, mode_t allowed) const {
-    const mode_t mode = file_mode(allowed);
+    return new_file_of_mode(std::move(label), std::move(temporary),
+                            is_open_to_others(allowed) ? file_mode(allowed) : k_secret_mode);
+}
+
+AtomicFile StateDirectory::new_file_of_mode(std::string label, std::string temporary, mode_t mode) const {
     AtomicFile file(fd(), std::move(label), mode & ~static_cast<mode_t>(S_IRGRP), std::move(temporary));
     adopt(file.fd(), mode);
     return file;
@@ -159,8 +169,8 @@ Fd StateDirectory::replace_by_copy(const std::string& name, const struct stat& s
         throw std::runtime_error("refusing to write to " + path +
                                  ": it is a hard link to a file that holds no records; remove it");
     }
-    AtomicFile copy =
-        new_file("a copy of the hard-linked file " + path, "." + name + ".copy", shared.st_mode);
+    AtomicFile copy = new_file_of_mode("a copy of the hard-linked file " + path, "." + name + ".copy",
+                                       file_mode(shared.st_mode));
     for (; !text.empty(); text = read_piece()) {
         copy.write(text);
     }

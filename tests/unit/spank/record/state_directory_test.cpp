@@ -24,6 +24,28 @@ TEST_CASE("a ledger file that a backup shares goes on as a copy, and the backup 
     CHECK(std::filesystem::status(file).permissions() == std::filesystem::perms(0600));
 }
 
+TEST_CASE("opening the state directory leaves closed its secrets, its locks and what a link leads to") {
+    const TemporaryDirectory directory;
+    const TemporaryDirectory elsewhere;
+    const auto is_open = [](const std::string& path) {
+        return is_open_to_others(static_cast<mode_t>(std::filesystem::status(path).permissions()));
+    };
+    StateDirectory state(directory.path());
+    state.set_mode(0700);
+    const StateDirectory bills = state.enter("bills");
+    bills.new_file("plain").commit("plain");
+    bills.new_file("secret", {}, 0600).commit("secret");
+    bills.open_lock("lock");
+    std::filesystem::permissions(elsewhere.write("key", "x"), std::filesystem::perms(0600));
+    std::filesystem::create_symlink(elsewhere.path("key"), directory.path("link"));
+
+    state.set_mode(0755);
+    CHECK((is_open(directory.path("bills")) && is_open(directory.path("bills/plain"))));
+    CHECK(!is_open(directory.path("bills/secret")));
+    CHECK(!is_open(directory.path("bills/lock")));
+    CHECK(!is_open(elsewhere.path("key")));
+}
+
 TEST_CASE("a backup made with hard links lets no one past a lock") {
     const TemporaryDirectory directory;
     const StateDirectory state(directory.path());
