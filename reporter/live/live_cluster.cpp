@@ -56,6 +56,12 @@ void add_limits(SlurmClient& client, const LiveNeeds& needs, Cluster& cluster, W
         if (limits.associations.empty()) {
             throw SourceError("slurmdbd shows you no associations");
         }
+        // Newer releases of Slurm hide even the accounts above the caller.
+        if (limits.is_partial && limits.find("root", "", "") == nullptr && !is_for_access) {
+            warnings.emplace_back(
+                "the limits of your accounts were not checked, because slurmdbd hides them "
+                "(PrivateData=users)");
+        }
         cluster.limits = std::move(limits);
     } catch (const SourceError& error) {
         warnings.push_back((is_for_access ? "your accounts and QOS, which may give you reserved GPUs,"
@@ -108,14 +114,17 @@ QueueHistory read_recent_history(const std::string& state_dir, const std::string
 }
 
 void add_limit_use(SlurmClient& client, const Cluster& cluster, const LiveNeeds& needs, Limits& limits,
-                   Warnings& warnings) {
+                   Warnings& warnings, bool is_for_viewers) {
     const auto counts_minutes = [](const auto& holder) {
         return !holder.limits.minutes.empty() || !holder.limits.running_minutes.empty();
     };
     const std::string user = needs.limits == LimitQuery::of_everyone ? "" : cluster.caller.user;
+    // Hidden jobs or associations leave too little to count an account's jobs by, and the sidecar may hide
+    // both.
+    const bool may_lack_jobs = cluster.config.jobs_are_private || limits.is_partial || is_for_viewers;
     try {
         if (cluster.config.enforces_limits && !client.is_of_first_release() &&
-            (cluster.config.jobs_are_private || std::ranges::any_of(limits.associations, counts_minutes) ||
+            (may_lack_jobs || std::ranges::any_of(limits.associations, counts_minutes) ||
              std::ranges::any_of(limits.qos, counts_minutes))) {
             read_limit_use(client, distinct(limits.accounts_of(user)), limits);
         }

@@ -23,7 +23,7 @@ QueueHistory read_recent_history(const std::string& state_dir, const std::string
 
 // Adds what the controller has counted against the limits, where they need that.
 void add_limit_use(SlurmClient& client, const Cluster& cluster, const LiveNeeds& needs, Limits& limits,
-                   Warnings& warnings);
+                   Warnings& warnings, bool is_for_viewers = false);
 
 // Slurm alone decides what is allocated. The ledger adds who holds which index, and where it cannot, a
 // slower call to Slurm does. Throws SourceError if Slurm cannot be read.

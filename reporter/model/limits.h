@@ -82,6 +82,7 @@ struct Limits {
     std::map<std::string, std::vector<std::string>> coordinators;  // by account
     std::vector<Association> associations;
     std::vector<Qos> qos;
+    bool is_partial = false;  // Slurm or the site hides the associations of others
 
     // The account and those above it, nearest first.
     std::vector<std::string> lineage(std::string account) const;

@@ -31,9 +31,16 @@ bool AccessPolicy::hides_live_usage(const Cluster& cluster) const {
     return cluster.config.usage_is_private || m_settings.keep_private.value_or(false);
 }
 
+// Until slurmdbd has told its setting, they count as private.
+bool AccessPolicy::hides_associations(const Cluster& cluster) const {
+    const std::optional<PrivateData>& database = m_site.slurm.database;
+    return cluster.config.hides_associations() || !database || database->hides_associations();
+}
+
 bool AccessPolicy::hides_part_of(const Cluster& cluster) const {
-    return !sees_everything() && (hides_live_jobs(cluster) || cluster.config.nodes_are_private ||
-                                  cluster.config.reservations_are_private);
+    return !sees_everything() &&
+           (hides_live_jobs(cluster) || cluster.config.nodes_are_private ||
+            cluster.config.reservations_are_private || (cluster.limits && hides_associations(cluster)));
 }
 
 std::shared_ptr<const Cluster> AccessPolicy::visible_part(std::shared_ptr<const Cluster> cluster) const {
@@ -53,6 +60,8 @@ std::shared_ptr<const Cluster> AccessPolicy::visible_part(std::shared_ptr<const 
     }
     if (!sees_everything() && hides_live_jobs(*part)) {
         hide_private_jobs(*part);
+    } else if (!sees_everything() && hides_associations(*part)) {
+        hide_private_associations(*part);
     }
     return part;
 }
@@ -69,13 +78,21 @@ Cluster AccessPolicy::exported_part(const std::shared_ptr<const Cluster>& cluste
     // A peer must hide from its own visitors what this sidecar would.
     part.config.jobs_are_private = hides_live_jobs(part);
     part.config.usage_is_private = hides_live_usage(part);
+    part.config.users_are_private = hides_associations(part);
     part.history.forget_users();
     return part;
 }
 
+void AccessPolicy::check_export(const Cluster& cluster) const {
+    if (!sees_everything() && cluster.config.partitions_are_private) {
+        throw AccessError("only admins may see the partitions of " + cluster.name +
+                          " (PrivateData=partitions)");
+    }
+}
+
 bool AccessPolicy::history_is_private() const {
     return !m_viewer.is_self &&
-           (m_site.is_known_to_hide_history() || (!m_site.keep_private && !m_site.database));
+           (m_site.is_known_to_hide_history() || (!m_site.keep_private && !m_site.slurm.database));
 }
 
 std::string AccessPolicy::why_history_is_private() const {
@@ -102,7 +119,7 @@ std::optional<AccessScope> AccessPolicy::history_scope() const {
         scope.user = m_viewer.user;
         scope.accounts = m_accounts_led;
     }
-    if (!sees_everything() && m_site.controller.nodes_are_private) {
+    if (!sees_everything() && m_site.slurm.controller.nodes_are_private) {
         scope.nodes_of = m_viewer.user;
     }
     return scope;

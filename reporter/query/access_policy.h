@@ -40,6 +40,9 @@ public:
     // For whoever draws the reports themselves: another sidecar, or Prometheus.
     Cluster exported_part(const std::shared_ptr<const Cluster>& cluster) const;
 
+    // Refuses what only the cluster as a whole would tell, and no report does.
+    void check_export(const Cluster& cluster) const;
+
     bool history_is_private() const;
     // For a peer whose own history is private. It can only take away.
     void narrow_to(const std::string& user);
@@ -53,6 +56,7 @@ private:
     bool sees_everything() const { return m_viewer.is_self || m_viewer.is_admin; }
     bool hides_live_jobs(const Cluster& cluster) const;
     bool hides_live_usage(const Cluster& cluster) const;
+    bool hides_associations(const Cluster& cluster) const;
     std::string why_history_is_private() const;
 
     const Settings& m_settings;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "reporter/reports/free/availability/access.h"
 #include "reporter/reports/names.h"
@@ -15,18 +16,33 @@ std::vector<std::string> accounts_of_caller(const Cluster& cluster) {
     return cluster.limits ? cluster.limits->accounts_of(cluster.caller.user) : std::vector<std::string>{};
 }
 
-void hide_limits(Cluster& cluster, Limits& limits) {
+}  // namespace
+
+void hide_private_associations(Cluster& cluster) {
+    if (!cluster.limits) {
+        return;
+    }
+    Limits& limits = *cluster.limits;
     const std::string& user = cluster.caller.user;
-    const std::vector<std::string> accounts = accounts_of_caller(cluster);
+    const std::vector<std::string> led = limits.accounts_led_by(user);
+    const std::vector<std::string> own = accounts_of_caller(cluster);
+    std::set<std::string> in_charge;
+    for (const Association& association : limits.associations) {
+        if (!led.empty() && association.user.empty() && any_among(limits.lineage(association.account), led)) {
+            in_charge.insert(association.account);
+        }
+    }
     std::erase_if(limits.associations, [&](const Association& association) {
-        return association.user.empty() ? !any_among({association.account}, accounts)
-                                        : association.user != user;
+        return !in_charge.contains(association.account) &&
+               (association.user.empty() ? !any_among({association.account}, own) : association.user != user);
     });
     std::erase_if(limits.default_accounts, [&](const auto& entry) { return entry.first != user; });
     limits.coordinators.clear();
+    for (const std::string& account : led) {
+        limits.coordinators[account] = {user};
+    }
+    limits.is_partial = true;
 }
-
-}  // namespace
 
 void hide_private_jobs(Cluster& cluster) {
     const std::string& user = cluster.caller.user;
@@ -55,9 +71,7 @@ void hide_private_jobs(Cluster& cluster) {
             }
         }
     }
-    if (cluster.limits) {
-        hide_limits(cluster, *cluster.limits);
-    }
+    hide_private_associations(cluster);
 }
 
 void hide_private_usage(Cluster& cluster) {

@@ -9,6 +9,11 @@ namespace gpu_report {
 // accounts that the caller coordinates, and other users' limits. Allocated GPUs stay allocated.
 void hide_private_jobs(Cluster& cluster);
 
+// Leaves the caller's own associations, and those in and below the accounts that the caller coordinates, as
+// slurmdbd does under PrivateData=users. The accounts above them stay too, because their limits bind the
+// caller.
+void hide_private_associations(Cluster& cluster);
+
 // What the controller has counted against associations that are not the caller's own, or in their charge. As
 // in Slurm, a QOS has no such secret.
 void hide_private_usage(Cluster& cluster);

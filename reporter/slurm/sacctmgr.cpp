@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "reporter/util/accounts.h"
 #include "reporter/util/error.h"
 #include "reporter/util/time_text.h"
 #include "spank/base/text.h"
@@ -11,6 +12,24 @@ namespace gpu_report {
 namespace {
 
 using Row = std::vector<std::string_view>;
+
+// Under PrivateData=users, slurmdbd leaves out associations without a word. Every cluster begins with one of
+// the user root, so whoever is shown that is spared the further questions.
+bool lacks_associations(SlurmClient& client, bool has_one_of_root) {
+    try {
+        return !has_one_of_root && read_database_privacy(client).users_are_private &&
+               !is_operator(client, current_user());
+    } catch (const SourceError&) {
+        return true;
+    }
+}
+
+SourceError hidden_associations() {
+    return SourceError(
+        "slurmdbd shows this account only its own associations (PrivateData=users). Make it an operator, "
+        "with "
+        "`sacctmgr modify user NAME set AdminLevel=Operator`");
+}
 
 SlurmRequest show(std::string name, const std::vector<std::string>& what) {
     SlurmRequest request{std::move(name), {"sacctmgr", "--noheader", "--parsable2", "show"}};
@@ -121,11 +140,15 @@ Limits read_limits(SlurmClient& client, const std::string& cluster, const std::s
                                        shared_limits(row, 12)});
         limits.associations.back().limits.per_user = with_jobs("", row[5], row[17]);
     }
+    limits.is_partial = lacks_associations(client, limits.find("root", "root", "") != nullptr);
     std::ranges::transform(rows_in(answers[1], 24, 11), std::back_inserter(limits.qos), qos_in);
     for (const Row& row : rows_in(answers[2], 2)) {
         if (!row[0].empty()) {
             limits.default_accounts.emplace(row[0], trim(row[1]));
         }
+    }
+    if (user.empty() && limits.is_partial) {
+        throw hidden_associations();
     }
     if (user.empty()) {
         const std::string text =
@@ -149,10 +172,15 @@ std::map<std::string, std::string> read_account_tree(SlurmClient& client, const 
     const std::string text = client.ask({show(
         "accounts", {"associations", "where", "cluster=" + cluster, "format=User,Account,ParentName"})})[0];
     std::map<std::string, std::string> parents;
+    bool has_one_of_root = false;
     for (const Row& row : rows_in(text, 3)) {
+        has_one_of_root = has_one_of_root || (row[0] == "root" && trim(row[1]) == "root");
         if (row[0].empty()) {
             parents.emplace(trim(row[1]), row[2]);
         }
+    }
+    if (lacks_associations(client, has_one_of_root)) {
+        throw hidden_associations();
     }
     return parents;
 }

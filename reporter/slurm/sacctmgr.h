@@ -9,13 +9,13 @@
 namespace gpu_report {
 
 // With no user, all users' default accounts and the coordinators too. Throws SourceError if slurmdbd cannot
-// be read.
+// be read, or hides some of those.
 Limits read_limits(SlurmClient& client, const std::string& cluster, const std::string& user);
 
 // The clusters that share this one's slurmdbd.
 std::vector<std::string> read_cluster_names(SlurmClient& client);
 
-// Each account's parent.
+// Each account's parent. Throws SourceError if slurmdbd hides some.
 std::map<std::string, std::string> read_account_tree(SlurmClient& client, const std::string& cluster);
 
 // slurmdbd.conf's PrivateData, which is what sacct obeys. Throws SourceError if slurmdbd does not tell.

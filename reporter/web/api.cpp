@@ -147,10 +147,12 @@ HttpResponse Api::ask(Query query, const Viewer& viewer, const std::optional<Sty
     const bool wants_messages =
         query.options.has(k_messages_parameter) && format_in(query.options) == Format::json;
     query.options.remove(k_messages_parameter);
+    // Once, so that a reply is filed under the privacy with which it was made.
+    const SitePrivacy privacy = m_privacy.latest();
     const auto make = [&]() -> Reply {
         QueryContext caller = query.is_live() && (!query.report->uses_both_sources ||
                                                   query.report->is_impersonal(query.options))
-                                  ? context_for(viewer, m_privacy.latest())
+                                  ? context_for(viewer, privacy)
                                   : history_context_for(viewer, query.options);
         const RequestLimiter::Slot slot(query.is_live() ? m_live_limiter : m_history_limiter);
         if (const std::string zone = query.options.text("timezone").value_or(""); !zone.empty()) {
@@ -174,7 +176,7 @@ HttpResponse Api::ask(Query query, const Viewer& viewer, const std::optional<Sty
         terminal         ? fmt::format("{} {} {}\n", terminal->width, terminal->colour, terminal->unicode)
         : wants_messages ? "messages\n"
                          : "\n";
-    return with_age(m_cache.get(generation, style + cache_key(query, {m_settings, viewer}), make));
+    return with_age(m_cache.get(generation, style + cache_key(query, {m_settings, viewer, privacy}), make));
 }
 
 HttpResponse Api::snapshot(const Viewer& viewer) {
@@ -187,7 +189,9 @@ HttpResponse Api::snapshot(const Viewer& viewer) {
             throw SourceError("it has no answer from Slurm: " + poll.front().problem);
         }
         const PollResult& polled = *own;
-        const Cluster cluster = AccessPolicy(m_settings, viewer).exported_part(polled.cluster);
+        const AccessPolicy policy(m_settings, viewer, m_privacy.latest());
+        policy.check_export(*polled.cluster);
+        const Cluster cluster = policy.exported_part(polled.cluster);
         Json reply = Json::object();
         reply.set("cluster", cluster_to_json(cluster))
             .set("warnings", polled.warnings)

@@ -30,6 +30,7 @@ class Setting:
     @property
     def hides_history(self):
         slurm_does = re.search("jobs|usage", self.controller + self.database)
+        slurm_does = slurm_does or re.search("accounts|users", self.database)
         return self.private == "yes" or (self.private != "no" and bool(slurm_does))
 
     @property
@@ -45,7 +46,9 @@ SETTINGS = [
     Setting(private="yes"),
     Setting(database="jobs"),
     Setting(database="usage"),
-    Setting(controller="accounts,events,partitions,users", database="accounts,events,users"),
+    Setting(database="accounts"),
+    Setting(database="users"),
+    Setting(controller="accounts,events,partitions,users"),
     Setting(controller="usage"),
     Setting(controller="nodes"),
     Setting(controller="reservations"),
@@ -65,6 +68,7 @@ class Question:
     is_personal: bool = False
     is_of_whole_cluster: bool = False
     is_of_whole_accounts: bool = False
+    shows_partitions: bool = False
 
 
 def questions_for(jobs):
@@ -104,7 +108,7 @@ def questions_for(jobs):
         "/api/v1/job": job,
         "/api/v1/who": who,
         "/api/v1/answer": live + free + idle + history + waste + job + who + of_queue + bill + budgets,
-        "/api/v1/snapshot": live,
+        "/api/v1/snapshot": [Question("live", {}, shows_partitions=True)],
         "/api/v1/names": [Question("history", {})],
         "/metrics": [Question("both", {})],
         "/api/v1/session": [Question("none", {}, (), shows="user")],
@@ -213,6 +217,8 @@ def expected_status(setting, role, question):
         return 200
     if "nodes" in setting.controller and (question.source == "live" or question.tells_nodes_apart):
         return 403
+    if "partitions" in setting.controller and question.shows_partitions:
+        return 403
     if question.source == "history" and setting.hides_history and role == "visitor":
         return 403
     if question.is_of_whole_cluster and (setting.hides_history or "nodes" in setting.controller):
@@ -229,7 +235,9 @@ def faults_of_cell(site, setting, role, path, question, reply, whole):
         yield f"status {reply.status} in place of {status}"
     wanted, banned = [question.shows], []
     for owner, words in site.words.items():
-        if question.is_of_whole_accounts and setting.hides_history and role == owner:
+        if status == 403 and question.shows_partitions:
+            banned += words
+        elif question.is_of_whole_accounts and setting.hides_history and role == owner:
             banned += words
         elif may_see_job(setting, role, owner, question.source):
             # A list of names has only the accounts whose totals one may ask for.

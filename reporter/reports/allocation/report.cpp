@@ -21,6 +21,13 @@ std::vector<std::string> users_for(const LiveQuery& live, const Cluster& cluster
         throw AccessError("jobs are private on " + cluster.name +
                           ", so you may see only your own allocation");
     }
+    const auto is_hidden = [&](const std::string& user) {
+        return user != me && cluster.limits && cluster.limits->is_partial;
+    };
+    if (std::ranges::any_of(users, is_hidden)) {
+        throw AccessError("associations are private on " + cluster.name +
+                          ", so you may see only your own allocation");
+    }
     if (users.empty() && accounts.empty() && me.empty()) {
         throw AccessError("log in to see your allocation, or name an account with --account");
     }

@@ -112,8 +112,10 @@ LimitCount& LimitIndex::count_of(const Level& level, LimitKind kind, const JobOw
                               : kind == LimitKind::per_user ? owner.user
                                                             : to_lower(owner.account)});
     if (is_new) {
+        // A job in a sub-account that is hidden counts against the account, and cannot be traced to it.
         entry->second.is_partial =
-            m_cluster.lacks_jobs && level.holder != Limit::user && kind != LimitKind::per_user;
+            (m_cluster.lacks_jobs && level.holder != Limit::user && kind != LimitKind::per_user) ||
+            (m_cluster.limits.value().is_partial && level.holder == Limit::account);
     }
     return entry->second;
 }
