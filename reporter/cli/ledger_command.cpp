@@ -242,6 +242,7 @@ ExitCode run_ledger(Invocation& call) {
         {"compact", {"before"}, run_compact},
         {"prune", {"before"}, run_prune},
         {"forget", {"user"}, run_forget},
+        {"open", {}, run_ledger_open},
         {"imports", {}, show_imports},
         {"undo-import", {}, run_undo_import}};
     std::vector<std::string> names;

@@ -95,6 +95,7 @@ template <typename Visitor>
 void each_field(Visitor& visit, Like<SlurmConfig> auto& value) {
     visit_all(visit, FIELD(cluster), FIELD(slurm_user), FIELD(has_database), FIELD(jobs_are_private),
               FIELD(usage_is_private), FIELD(nodes_are_private), FIELD(reservations_are_private),
+              FIELD(accounts_are_private), FIELD(users_are_private), FIELD(partitions_are_private),
               FIELD(enforces_accounts), FIELD(has_nested_account_lists), FIELD(enforces_limits),
               FIELD(enforces_qos), FIELD(allocates_memory), FIELD(whole_nodes), FIELD(default_cpus_per_gpu),
               FIELD(memory), FIELD(has_blocks), FIELD(preempts), FIELD(has_time_slices),
@@ -185,7 +186,8 @@ void each_field(Visitor& visit, Like<Association> auto& value) {
 
 template <typename Visitor>
 void each_field(Visitor& visit, Like<Limits> auto& value) {
-    visit_all(visit, FIELD(default_accounts), FIELD(coordinators), FIELD(associations), FIELD(qos));
+    visit_all(visit, FIELD(default_accounts), FIELD(coordinators), FIELD(associations), FIELD(qos),
+              FIELD(is_partial));
 }
 
 template <typename Visitor>

@@ -106,7 +106,8 @@ std::unique_ptr<SlurmClient> client_for(const PollTarget& target, const PollRequ
     if (request.snapshot_to.empty()) {
         return client;
     }
-    return std::make_unique<RecordingSlurm>(std::move(client), request.snapshot_to, target.name);
+    return std::make_unique<RecordingSlurm>(std::move(client), request.snapshot_to, target.name,
+                                            request.snapshot_keeps_names);
 }
 
 void add_telemetry(Cluster& cluster, const PollTarget& target, const PollRequest& request,
@@ -238,7 +239,7 @@ std::optional<Limits> poll_limits(const PollTarget& target, const PollRequest& r
     const auto client = client_for(target, request);
     Limits limits = read_limits(*client, cluster.config.cluster, "");
     add_limit_use(*client, cluster, {.limits = LimitQuery::of_everyone, .with_fair_share = true}, limits,
-                  warnings);
+                  warnings, true);
     return limits.associations.empty() ? std::nullopt : std::optional(std::move(limits));
 }
 

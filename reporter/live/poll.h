@@ -24,6 +24,7 @@ struct PollRequest {
     bool may_lack_slurm = false;                     // as it may whenever there is something else to show
     std::optional<RemoteCluster> site_sidecar = {};  // in place of Slurm's commands, where there are none
     std::shared_ptr<CardMemory> cards = std::make_shared<CardMemory>();
+    bool snapshot_keeps_names = false;
 };
 
 // A cluster, and how to reach it.

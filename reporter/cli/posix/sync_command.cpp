@@ -13,10 +13,7 @@ ExitCode run_sync(Invocation& call) {
     const Settings& settings = call.settings;
     call.options.refuse_both("index-only", "since");
     const SyncOptions options{time_in(call.options, "since", current_time(), settings.zone),
-                              settings.max_open_run,
-                              settings.slurm_timeout,
-                              settings.keep_private,
-                              retention_in(settings),
+                              settings.max_open_run, settings.slurm_timeout, retention_in(settings),
                               call.options.has("index-only")};
     const SyncResult result = sync_ledger(required_state_dir(settings), options, call.warnings);
     if (!options.index_only) {

@@ -132,10 +132,8 @@ std::optional<PrivateData> remembered_database_privacy(const std::string& state_
 }
 
 void save_database_privacy(const StateDirectory& state, const PrivateData& privacy) {
-    const char* const setting = privacy.jobs_are_private   ? "jobs"
-                                : privacy.usage_is_private ? "usage"
-                                                           : "none";
-    write_sync_file(state, k_database_privacy, Json::object().set("private_data", setting).print() + "\n");
+    write_sync_file(state, k_database_privacy,
+                    Json::object().set("private_data", privacy.text()).print() + "\n");
 }
 
 }  // namespace gpu_report

@@ -261,8 +261,10 @@ ImportResult import_window(LedgerWriter& writer, Ledger& ledger, SlurmClient& co
     if (!config.has_database) {
         throw SourceError("this cluster has no slurmdbd, so Slurm keeps no history to import");
     }
+    const PrivateData database_privacy = read_database_privacy(database);
+    writer.follow_privacy({config, database_privacy});
     require_all_jobs_visible(config, config, database);
-    require_all_jobs_visible(read_database_privacy(database), config, database);
+    require_all_jobs_visible(database_privacy, config, database);
     const bool is_local = options.cluster.empty() || equals_ignoring_case(options.cluster, config.cluster);
     Cluster cluster;
     cluster.name = is_local ? config.cluster : to_lower(options.cluster);

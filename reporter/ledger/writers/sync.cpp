@@ -7,7 +7,6 @@
 #include "reporter/ledger/store/read_log.h"
 #include "reporter/ledger/store/sync_files.h"
 #include "reporter/ledger/writers/batcher.h"
-#include "reporter/ledger/writers/private_directory.h"
 #include "reporter/ledger/writers/retention.h"
 #include "reporter/ledger/writers/slurm_records.h"
 #include "reporter/slurm/names.h"
@@ -38,13 +37,12 @@ public:
         // Before Slurm is asked: only then does a job's absence from its answer prove that the job is over.
         step([&](Ledger& ledger) { find_open_runs(ledger); });
         read_controller();
-        close_if_private({});
         const SlurmRecords records(m_cluster, m_now);
         KnownNames names = read_controller_names(m_controller, m_cluster.nodes);
         if (m_config.has_database) {
             try {
                 const PrivateData privacy = read_database_privacy(m_database);
-                close_if_private(privacy);
+                m_writer.follow_privacy({m_config, privacy});
                 save_database_privacy(m_writer.state(), privacy);
                 require_all_jobs_visible(privacy, m_config, m_database);
                 step([&](Ledger& ledger) { take_from_database(records, ledger); });
@@ -69,14 +67,6 @@ private:
     // Each step sees what the ones before have written.
     void step(const std::function<void(Ledger&)>& work) const { m_writer.with_ledger(work); }
 
-    void close_if_private(const PrivateData& database) {
-        if (!m_is_closed &&
-            SitePrivacy{m_options.keep_private, m_config, database}.is_known_to_hide_history()) {
-            close_state_directory(m_writer.state_dir(), m_warnings);
-            m_is_closed = true;
-        }
-    }
-
     void find_open_runs(Ledger& ledger) {
         RowSelection selection;
         selection.cpu_jobs_too = true;
@@ -97,6 +87,8 @@ private:
         const auto answers = m_controller.ask(
             {config_request(), nodes_request(), jobs_request(JobQuery::accounting, m_controller.token())});
         m_config = parse_config(answers[0]);
+        m_writer.follow_privacy(
+            {m_config, m_config.has_database ? std::nullopt : std::optional(PrivateData{})});
         require_all_jobs_visible(m_config, m_config, m_database);
         m_cluster.name = m_result.cluster = m_config.cluster;
         m_cluster.nodes = parse_nodes(answers[1], m_warnings);
@@ -232,7 +224,6 @@ private:
     const SyncOptions& m_options;
     Warnings& m_warnings;
     Time m_now = 0;
-    bool m_is_closed = false;
     std::optional<Time> m_first_start;
     std::set<std::pair<std::string, JobId>> m_open;
     SlurmConfig m_config;

@@ -11,7 +11,6 @@ struct SyncOptions {
     std::optional<Time> since;  // for slurmdbd's jobs; by default, a little before the last sync
     Seconds max_open_run = k_default_max_open_run;
     std::chrono::seconds slurm_timeout{0};
-    std::optional<bool> keep_private;  // absent: as Slurm's PrivateData says
     Retention retention;
     bool index_only = false;
 };

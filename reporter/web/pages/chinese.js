@@ -246,6 +246,7 @@ export const texts = {
   "This month": "本月",
   "This node is not listed now.": "当前没有列出该节点。",
   "This quarter": "本季度",
+  "This connection would show your password to the network. Open the page with HTTPS, or through an ssh tunnel.": "此连接会让你的密码暴露在网络上。请通过 HTTPS 或 ssh 隧道打开本页。",
   "This server has no queue yet": "这台服务器还没有队列",
   "This sidecar serves the command line only.": "此服务仅供命令行使用。",
   "This week": "本周",
