@@ -20,7 +20,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto k_prolog_lookup_limit = 1000ms;
+constexpr auto k_hook_hook_lookup_limit = 1000ms;
 constexpr auto k_hook_limit = 2000ms;
 // After a prolog, the worker leaves the processors to the job's launch for this long.
 constexpr auto k_launch_time = 40ms;
@@ -62,7 +62,15 @@ void spool_observation(const Spool& spool, Record record, const Layout& layout, 
     const std::string name = observed_name(record);
     // This cannot wait for the worker: Slurm forgets a job's indices the moment it ends.
     if (record.kind == RecordKind::start && !record.complete && options.lookup) {
-        look_up(record, layout, k_prolog_lookup_limit);
+        look_up(record, layout, k_hook_lookup_limit);
+    }
+    // Nor can this: once the epilogs are done, the controller forgets why it requeued a job. The restart
+    // count is already that of the next run.
+    if (record.kind == RecordKind::end && record.job.restart > 0U && is_first_node(record) &&
+        options.lookup) {
+        Record asked = record;
+        look_up(asked, layout, k_hook_lookup_limit);
+        record.slurm = asked.slurm && asked.slurm->end ? asked.slurm : record.slurm;
     }
     spool.observed().put(name, record, Durability::cached);
 }

@@ -63,8 +63,8 @@ std::string cluster_text(const std::string& name, const ClusterStatus& cluster, 
     }
     text += table.draw(style);
     for (const Gap& gap : cluster.gaps) {
-        text +=
-            fmt::format("\nJobs from {} are missing: {}\n", describe(gap.during, zone), printable(gap.cause));
+        text += fmt::format("\nJobs from {} are missing: {}\n", describe(gap.during, zone),
+                            printable(gap.cause_with_writers()));
     }
     return text + quiet_nodes_text(cluster.quiet_nodes, zone, style) + "\n";
 }
@@ -102,7 +102,7 @@ Json cluster_json(const std::string& name, const ClusterStatus& cluster, const T
         gaps.add(std::move(Json::object()
                                .set("from", format_iso(gap.during.from, zone))
                                .set("to", format_iso(gap.during.to, zone))
-                               .set("cause", gap.cause)));
+                               .set("cause", gap.cause_with_writers())));
     }
     Json nodes = Json::array();
     for (const QuietNode& node : cluster.quiet_nodes) {

@@ -109,6 +109,10 @@ std::string_view Gap::kind_name() const {
     return k_gap_names.at(static_cast<size_t>(kind));
 }
 
+std::string Gap::cause_with_writers() const {
+    return writers.empty() ? cause : cause + ". It lacks records of " + listed(writers);
+}
+
 std::string JobCount::describe(std::string_view text) const {
     return fmt::format("{} ({}{}): {}", counted(std::max<int64_t>(jobs, 1), "job"), first,
                        jobs > 1 ? ", ..." : "", text);

@@ -24,9 +24,12 @@ struct Gap {
     std::string cluster;  // empty if it is of all
     Window during;
     std::string cause = {};  // of a lost one, with the fix
+    std::vector<std::string> writers =
+        {};  // whose files it lacks. These name nodes, so only admins are told.
 
     bool concerns(std::string_view name) const;
     std::string_view kind_name() const;
+    std::string cause_with_writers() const;
     // Where sync alone was missing, the plugin has recorded nearly all GPU jobs.
     bool is_blank() const { return kind != Kind::unread; }
 };

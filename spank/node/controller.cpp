@@ -158,6 +158,23 @@ void take_run(const slurm_job_info_t& job, const Layout& layout, Record& record)
     }
 }
 
+// Between a requeue and the last epilog, the controller still has the times of the run that ended.
+void take_requeued_run(const slurm_job_info_t& job, Record& record) {
+    const bool is_between_runs =
+        (job.job_state & JOB_STATE_BASE) == JOB_PENDING && (job.job_state & JOB_COMPLETING) != 0;
+    if (record.kind != RecordKind::end || record.launch_failed || !is_between_runs || job.start_time == 0 ||
+        job.end_time < job.start_time || (record.slurm && record.slurm->start != job.start_time)) {
+        return;
+    }
+    SlurmView view = view_of(job, record);
+    view.seen.reset();
+    view.end = job.end_time;
+    // With other nodes, one of those may have failed.
+    const bool is_alone = record.job_nodes == record.node && view.nodes == record.node;
+    view.state = job.preempt_time != 0 ? "PREEMPTED" : is_alone ? "REQUEUED" : "";
+    record.slurm = std::move(view);
+}
+
 int load_job(job_info_msg_t** reply, JobId id) {
 #if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(26, 5, 0)
     const slurm_step_id_t job{.sluid = 0, .job_id = id, .step_het_comp = NO_VAL, .step_id = NO_VAL};
@@ -188,6 +205,8 @@ std::string ask(Record record, const Layout& layout) {
         record.launch_failed = record.kind == RecordKind::end && launch_has_failed(job, record);
         if (describes_this_run(job, record)) {
             take_run(job, layout, record);
+        } else {
+            take_requeued_run(job, record);
         }
     }
     return to_line(record);

@@ -39,6 +39,11 @@ bool lacks_user_name(const JobInfo& job) {
     return job.uid && job.user == std::to_string(*job.uid);
 }
 
+bool is_first_node(const Record& record) {
+    const auto nodes = expand_hostlist(record.job_nodes);
+    return !nodes || nodes->empty() || nodes->front() == record.node;
+}
+
 Record observe(RecordKind kind, const Environment& environment, const Layout& layout, Time now) {
     Record record;
     record.id = random_id();

@@ -18,4 +18,7 @@ bool lacks_user_name(const JobInfo& job);
 // nothing, so no job can put anything in it. Throws if it does not name the job.
 Record observe(RecordKind kind, const Environment& environment, const Layout& layout, Time now);
 
+// Also if the hook was not told the nodes.
+bool is_first_node(const Record& record);
+
 }  // namespace gpu_report::spank

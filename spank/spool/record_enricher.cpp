@@ -28,11 +28,6 @@ constexpr auto k_name_limit = 2s;
 constexpr auto k_pause_after_failure = 5s;
 constexpr auto k_on_disk = Durability::on_disk;
 
-bool is_first_node(const Record& record) {
-    const auto nodes = expand_hostlist(record.job_nodes);
-    return !nodes || nodes->empty() || nodes->front() == record.node;
-}
-
 bool share_a_whole_gpu(const Record& a, const Record& b) {
     return a.node == b.node && std::ranges::any_of(a.gpus, [&](const HeldGpu& gpu) {
                const auto other = std::ranges::find(b.gpus, gpu.index, &HeldGpu::index);
@@ -123,6 +118,9 @@ void RecordEnricher::finish_end(Record end, const WorkerSettings& settings) {
     if (const auto start = m_spool.open().get(name); start && has_same_user(*start, end)) {
         const Record epilog = std::exchange(end, end_of(*start, end.time, end.id));
         end.job_nodes = is_told_nodes ? epilog.job_nodes : start->job_nodes;
+        if (epilog.slurm && (!end.slurm || end.slurm->start == epilog.slurm->start)) {
+            end.slurm = epilog.slurm;
+        }
         end.job.uid = epilog.job.uid ? epilog.job.uid : start->job.uid;
         for (const HeldGpu& gpu : epilog.gpus) {
             if (!end.complete && std::ranges::find(end.gpus, gpu.index, &HeldGpu::index) == end.gpus.end()) {

@@ -38,3 +38,33 @@ def test_memory_is_billed_a_failed_launch_is_not_and_each_threshold_is_mailed_on
     assert [(item["reason"], item["amount"] >= 4) for item in statement["not_charged"]] == [
         ("failed launch", True)
     ]
+
+
+def test_without_slurmdbd_a_preempted_run_is_not_charged_and_one_that_its_owner_requeued_is(tmp_path):
+    preemption = "PreemptType=preempt/partition_prio\nPreemptMode=REQUEUE\n"
+    with Cluster(
+        conf=preemption + "PartitionName=hi Nodes=gpu0[2-3] PriorityTier=9 PreemptMode=off"
+    ) as cluster:
+        jobs = {
+            "alone": cluster.hold("-Aalone", "-wgpu03", "--gres=gpu:1"),
+            "spread": cluster.hold("-Aspread", "-wgpu01,gpu03", "-N2", "--gres=gpu:2"),
+            "own": cluster.hold("-Aown", "-wgpu01", "--gres=gpu:1"),
+        }
+        time.sleep(2)
+        cluster.run("scontrol", "requeue", jobs["own"])
+        cluster.srun("-phi", "-wgpu03", "--gres=gpu:3")
+        wait_until(lambda: all(cluster.records(job, "end") for job in jobs.values()), "all have ended")
+        cluster.report.run("sync")
+        (tmp_path / "conf").write_text("[prices]\n* = 3600\nnot_charged = NODE_FAIL, PREEMPTED\n")
+        bill = cluster.report.json("bill", "--period", "2001..2099", "--config", tmp_path / "conf")
+        found = {
+            one["account"]: (
+                one["total"] > 0,
+                [item["reason"] for item in one["not_charged"]],
+                one["estimate"],
+            )
+            for one in bill["statements"]
+            if one["account"] in jobs
+        }
+        spared = (False, ["PREEMPTED"], False)
+        assert found == {"alone": spared, "spread": spared, "own": (True, [], False)}

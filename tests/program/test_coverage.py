@@ -70,7 +70,7 @@ def was_pruned(ledger):
         (sync_died, "unread", "has not read test since 2025-11-03 00:00:00", ">="),
         (sync_is_a_minute_short, "unread", "has not read test since 2025-11-30 23:59:00", ">="),
         (lost_an_end, "lost_ends", "1 job (7): no end was recorded", "~"),
-        (lost_a_file, "lost", "cut (gpu02)", ">="),
+        (lost_a_file, "lost", "compressed or cut", ">="),
         (was_pruned, "pruned", "history begins at 2025-11-20", ">="),
     ],
 )
@@ -207,7 +207,7 @@ def test_a_lost_file_stays_a_gap_while_nodes_write_on(ledger, keeps, syncs_betwe
             ledger.dir / "index", ledger.dir / "old"
         )
         assert ledger.report.json("--since", start_text(start + 300))["total"]["doubts"] == "lost"
-        assert "(gpu01)" in ledger.report.text("ledger", "verify", code=1)
+        assert "lacks records of gpu01\n" in ledger.report.text("ledger", "verify", code=1)
     ledger.report.run("sync", "--index-only")
     (ledger.month / "new").write_text(whole + path.read_text()[size:])
     (ledger.month / "new").rename(path)

@@ -75,8 +75,8 @@ void BlobWriter::flush() {
     m_buffer.clear();
 }
 
-void BlobWriter::commit(const Blob& root, const std::string& name, uint64_t format) {
-    add(std::array{Trailer{root, format}});
+void BlobWriter::commit(const Blob& root, const std::string& name) {
+    add(std::array{Trailer{root, k_index_format}});
     flush();
     m_file.commit(name);
 }

@@ -62,7 +62,7 @@ public:
     }
 
     // For a file that is read as a RootedFile.
-    void commit(const Blob& root, const std::string& name, uint64_t format = k_index_format);
+    void commit(const Blob& root, const std::string& name);
     // For one whose pieces are named elsewhere. Returns the id from which index_file_name() makes its name.
     uint64_t commit();
 

@@ -128,7 +128,7 @@ Verification verify_once(const std::string& state_dir) {
     files.add_warnings(result.problems);
     // A line that is being written is no fault.
     result.problems.resize(result.problems.size() - (files.files().unfinished().empty() ? 0 : 1));
-    std::ranges::transform(files.lost_times(), std::back_inserter(result.problems), &Gap::cause);
+    std::ranges::transform(files.lost_times(), std::back_inserter(result.problems), &Gap::cause_with_writers);
     std::string problem;
     try {
         Ledger indexed(state_dir, true, options);

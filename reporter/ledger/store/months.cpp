@@ -9,7 +9,6 @@
 #include "reporter/ledger/store/layout.h"
 #include "reporter/ledger/store/read_log.h"
 #include "reporter/ledger/store/sync_files.h"
-#include "reporter/util/display_text.h"
 #include "spank/base/json.h"
 #include "spank/base/text.h"
 
@@ -181,10 +180,10 @@ std::optional<Gap> MonthLog::gap_of(const std::string& path, const Entry& entry,
     return Gap{Gap::Kind::lost,
                cluster_in(path),
                {writers.empty() ? entry.most.from : from, to},
-               fmt::format("{}/ledger/{} has been moved away, compressed or cut{}. Put it back as it was, or "
+               fmt::format("{}/ledger/{} has been moved away, compressed or cut. Put it back as it was, or "
                            "add the time with `gpu-report import`",
-                           m_state_dir, path,
-                           writers.empty() || records == 0 ? "" : " (" + listed(writers, 3) + ")")};
+                           m_state_dir, path),
+               writers};
 }
 
 void MonthLog::add_gaps(const Manifest& present, bool has_index, std::vector<Gap>& gaps) const {

@@ -1,7 +1,6 @@
 #include "reporter/ledger/writers/ledger_writer.h"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "reporter/model/site.h"
@@ -13,8 +12,6 @@
 
 namespace gpu_report {
 namespace {
-
-constexpr uint64_t k_until_format = 0x6770'7572'6570'0004;
 
 StateDirectory open_state(const std::string& path) {
     if (!can_write(path)) {
@@ -162,22 +159,6 @@ void LedgerWriter::rebuild_index(Warnings* warnings) {
     if (warnings != nullptr) {
         m_ledger->add_warnings(*warnings);
     }
-}
-
-std::optional<Time> LedgerWriter::synced_until(const std::string& cluster) const {
-    try {
-        const StateDirectory directory = m_state.enter("sync");
-        return RootedFile(directory.fd(), file_name_for(cluster) + ".until", directory.path(), k_until_format)
-            .root<Time>();
-    } catch (const IndexUnusable&) {
-        return std::nullopt;
-    }
-}
-
-void LedgerWriter::set_synced_until(const std::string& cluster, Time time) const {
-    const StateDirectory directory = m_state.enter("sync");
-    BlobWriter writer(directory);
-    writer.commit(writer.add(std::array{time}), file_name_for(cluster) + ".until", k_until_format);
 }
 
 }  // namespace gpu_report

@@ -43,10 +43,6 @@ public:
     // For after records have been changed or taken out.
     void rebuild_index(Warnings* warnings);
 
-    // Up to when slurmdbd's jobs of a cluster have been taken over.
-    std::optional<Time> synced_until(const std::string& cluster) const;
-    void set_synced_until(const std::string& cluster, Time time) const;
-
     const StateDirectory& state() const { return m_state; }
     const std::string& state_dir() const { return m_state.path(); }
 

@@ -3,7 +3,7 @@
 import { viewLink } from "./address.js";
 import { stackedChart } from "./charts.js";
 import { h } from "./dom.js";
-import { hours, money, number, percent, typeName } from "./format.js";
+import { markedCost, markedHours, markedMeasure, number, percent, typeName } from "./format.js";
 import { t } from "./language.js";
 import { recordedOn, timelineAddress } from "./links.js";
 import { bar, table } from "./widgets.js";
@@ -60,8 +60,8 @@ export function ranking({ rows, currency }, session, figures, implied = {}) {
     [
       ...keys.sort(([a], [b]) => order.indexOf(a) - order.indexOf(b)).map(([key, title]) => /** @type {Column<UsageRow>} */ ([title, (row) => nameOf(key, row, session, implied)])),
       ["", (row) => (order.includes("capacity_share") ? bar([["used", row.capacity_share ?? 0]], 1) : bar([["used", row.gpu_hours ?? 0]], most)), "wide"],
-      [t("GPU-hours"), (row) => hours(row.gpu_hours, row.lower_bound), "number"],
-      currency !== undefined && [costTitle(currency), (row) => money(row.cost), "number"],
+      [t("GPU-hours"), (row) => markedHours(row, "gpu_hours"), "number"],
+      currency !== undefined && [costTitle(currency), (row) => markedCost(row), "number"],
       order.includes("capacity_share") && [t("Of capacity"), (row) => share(row.capacity_share), "number"],
       ...figures,
     ],
@@ -77,13 +77,13 @@ export const share = (value) => percent(typeof value === "number" ? 100 * value 
 
 /** @returns {Column<UsageRow>[]} */
 export const wasteFigures = () => [
-  [t("Utilisation"), (row) => percent(row.utilisation), "number"],
-  [t("Idle GPU-hours"), (row) => hours(row.idle_gpu_hours), "number"],
+  [t("Utilisation"), (row) => markedMeasure(row, "utilisation"), "number"],
+  [t("Idle GPU-hours"), (row) => markedMeasure(row, "idle_gpu_hours"), "number"],
 ];
 
 /** @returns {Column<UsageRow>[]} */
 export const usualFigures = () => [
-  [t("CPU-hours"), (row) => hours(row.cpu_hours, row.lower_bound), "number"],
+  [t("CPU-hours"), (row) => markedHours(row, "cpu_hours"), "number"],
   [t("Jobs"), (row) => number(row.jobs), "number"],
 ];
 

@@ -2,7 +2,7 @@
 
 import { stackedChart } from "./charts.js";
 import { h } from "./dom.js";
-import { hours, money, shifted } from "./format.js";
+import { hours, markFor, money, shifted } from "./format.js";
 import { fromServer, t } from "./language.js";
 import { bar, card, legend } from "./widgets.js";
 
@@ -14,16 +14,16 @@ function summaryOf(budget) {
   const amount = (/** @type {number} */ value) => (budget.gpu_hours === null ? money(value) : hours(value));
   const kind = budget.used_up ? "bad" : budget.runs_out ? "caution" : budget.complete ? "good" : "";
   const figures = [
-    [t("Used"), (budget.complete ? "" : "≥") + amount(budget.used)],
+    [t("Used"), markFor(!budget.complete, budget.estimate) + amount(budget.used)],
     [t("Committed"), amount(budget.committed)],
-    [t("Left"), (budget.complete ? "" : "≤") + amount(budget.left)],
+    [t("Left"), (budget.estimate ? "~" : budget.complete ? "" : "≤") + amount(budget.left)],
     [t("Limit"), amount(budget.limit)],
   ];
   return h(
     "div",
     { class: "budget" },
     h("div", { class: "tools" }, h("b", {}, budget.user ?? budget.account), h("span", { class: "faint" }, `${budget.period} · ${unitOf(budget)}`), h("span", { class: `pill ${kind}` }, fromServer(budget.outlook))),
-    bar([["used", budget.used], ["idle", budget.committed], ["free", budget.left - budget.committed]], Math.max(budget.limit, budget.used + budget.committed)),
+    bar([["used", budget.used], ["idle", budget.committed], ["free", budget.left]], Math.max(budget.limit, budget.used + budget.committed)),
     h("dl", { class: "facts figures" }, figures.map(([label, value]) => h("div", {}, h("dt", {}, label), h("dd", {}, value))))
   );
 }

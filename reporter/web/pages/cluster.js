@@ -4,7 +4,7 @@ import { get } from "./api.js";
 import { chartByType, costTitle, ranking, wasteFigures } from "./breakdown.js";
 import { fill, h } from "./dom.js";
 import { chosenQuery, clusterField, csvLink, loadNames, timeFields } from "./filters.js";
-import { hours, money, number, percent } from "./format.js";
+import { markedCost, markedHours, markedMeasure, number, percent } from "./format.js";
 import { clusterCards } from "./free.js";
 import { t } from "./language.js";
 import { chosenAmong, liveView } from "./live.js";
@@ -26,10 +26,10 @@ async function useOf(session, signal) {
   const held = chartByType(days.rows, t("GPU-hours"), (row) => row.gpu_hours, false, signal);
   return [
     tiles([
-      [t("GPU-hours"), hours(total.gpu_hours, total.lower_bound)],
-      currency !== undefined && [costTitle(currency), money(total.cost)],
+      [t("GPU-hours"), markedHours(total, "gpu_hours")],
+      currency !== undefined && [costTitle(currency), markedCost(total)],
       [t("Jobs"), number(total.jobs)],
-      [t("Mean utilisation"), percent(total.utilisation), t("{0} of the time was measured", percent(100 * total.measured_share))],
+      [t("Mean utilisation"), markedMeasure(total, "utilisation"), t("{0} of the time was measured", percent(100 * total.measured_share))],
     ]),
     card(t("Use against capacity"), csvLink("usage", { ...query, by: "type" }), ranking(types, session, wasteFigures())),
     h("div", { class: "pair" }, full && card(t("Share of capacity each day"), null, full), held && card(t("Day by day"), null, held)),

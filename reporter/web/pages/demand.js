@@ -69,8 +69,8 @@ async function waits(query, reload, signal) {
  * @param {AbortSignal} signal
  */
 async function demand(query, signal) {
-  /** @type {{types: Demand[], rows: Demand[]}} */
-  const { types, rows } = await get("demand", query, signal);
+  /** @type {{types: Demand[], rows: Demand[], warnings: string[]}} */
+  const { types, rows, warnings } = await get("demand", query, signal);
   const name = (/** @type {Demand} */ row) => (types.some(({ cluster }) => cluster !== row.cluster) ? `${row.cluster} ` : "") + typeName(row.type);
   const charts = types.map((type) => {
     const steps = rows.filter((row) => row.cluster === type.cluster && row.type === type.type);
@@ -112,7 +112,7 @@ async function demand(query, signal) {
     ],
     types
   );
-  return types.length > 0 && [card(t("Mean numbers of GPUs, for all users and partitions"), csvLink("demand", query), totals), card(t("Free while jobs waited, by cause"), null, causes), h("div", { class: "pair" }, charts)];
+  return types.length > 0 && [card(t("Mean numbers of GPUs, for all users and partitions"), csvLink("demand", query), totals), card(t("Free while jobs waited, by cause"), null, causes), h("div", { class: "pair" }, charts), cautions(warnings)];
 }
 
 /** @param {Page} page */

@@ -18,15 +18,9 @@ export function number(value, digits = 0) {
 /** @param {number | null} value a number of GPUs or CPUs, which shards can make a fraction */
 export const count = (value) => number(value, Number.isInteger(value) ? 0 : 2);
 
-/**
- * @param {number | null} value
- * @param {boolean} isLowerBound
- */
-export function hours(value, isLowerBound = false) {
-  if (value !== null && value > 0 && value < 0.05) {
-    return "<0.1";
-  }
-  return (isLowerBound && value !== null ? "≥" : "") + number(value, 1);
+/** @param {number | null} value */
+export function hours(value) {
+  return value !== null && value > 0 && value < 0.05 ? "<0.1" : number(value, 1);
 }
 
 /** @param {number | null} value from 0 to 100 */
@@ -89,3 +83,25 @@ export const lastMonths = (zone) => Array.from({ length: 13 }, (_, back) => shif
  * @param {string | null} [currency]
  */
 export const money = (value, currency) => (typeof value === "number" ? number(value, 2) + (currency ? ` ${currency}` : "") : unknown);
+
+/**
+ * What stands before a figure that is not certain.
+ * @param {boolean} isLowerBound
+ * @param {boolean} isEstimate
+ */
+export const markFor = (isLowerBound, isEstimate) => (isEstimate ? "~" : isLowerBound ? "≥" : "");
+
+/**
+ * @param {Figures} row
+ * @param {"gpu_hours" | "cpu_hours"} key
+ */
+export const markedHours = (row, key) => (row[key] === null ? "" : markFor(row.lower_bound, row.doubts.includes("_ends"))) + hours(row[key]);
+
+/** @param {Figures} row */
+export const markedCost = (row) => (typeof row.cost === "number" && !row.complete ? markFor(true, /_(ends|states|types)/.test(row.doubts)) : "") + money(row.cost);
+
+/**
+ * @param {Figures} row
+ * @param {"utilisation" | "idle_gpu_hours"} key
+ */
+export const markedMeasure = (row, key) => markFor(false, row.measured_estimate && row[key] !== null) + (key === "utilisation" ? percent : hours)(row[key]);

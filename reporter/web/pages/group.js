@@ -6,7 +6,7 @@ import { chartByType, costTitle, ranking, wasteFigures } from "./breakdown.js";
 import { budgetCard } from "./budgets.js";
 import { fill, h } from "./dom.js";
 import { chosenTime, clusterField, csvLink, loadNames, nameField, timeFields } from "./filters.js";
-import { hours, lastMonths, money, number, percent } from "./format.js";
+import { hours, lastMonths, markedCost, markedHours, markedMeasure, markFor, money, number, percent } from "./format.js";
 import { fromServer, t } from "./language.js";
 import { card, cautions, loader, nothing, problem, table, tiles } from "./widgets.js";
 
@@ -36,8 +36,8 @@ function statementOf({ period, closed, currency, statements: [statement], warnin
   );
   const spared = statement.not_charged.map(({ reason, gpu_hours: held }) => h("p", { class: "faint" }, t("Not charged: {0} GPU-hours ({1}).", hours(held), fromServer(reason))));
   const state = h("span", { class: closed ? "pill good" : "pill" }, closed ? t("closed") : t("draft"));
-  const total = h("p", { class: "total", id: "total" }, `${t("Total")} `, h("b", {}, (statement.complete || closed || statement.total === null ? "" : "≥") + money(statement.total, currency)));
-  return card(`${t("Statement")} ${period}`, h("div", { class: "tools" }, state, downloads({ ...query, period })), statement.lines.length > 0 && lines, total, spared, cautions(warnings));
+  const total = h("p", { class: "total", id: "total" }, `${t("Total")} `, h("b", {}, (closed || statement.total === null ? "" : markFor(!statement.complete, statement.estimate)) + money(statement.total, currency)));
+  return card(`${t("Statement")} ${period}`, h("div", { class: "tools" }, state, downloads({ ...query, period })), statement.lines.length > 0 && lines, total, spared, cautions(closed ? statement.problems : warnings));
 }
 
 /**
@@ -71,9 +71,9 @@ async function groupOf(account, session, signal) {
   );
   return [
     tiles([
-      isPriced && [t("Cost of jobs") + (currency ? ` (${currency})` : ""), money(total.cost), total.provisional ? t("running jobs count up to now") : ""],
-      [t("GPU-hours"), hours(total.gpu_hours, total.lower_bound)],
-      [t("Idle GPU-hours"), hours(total.idle_gpu_hours), t("{0} of the time was measured", percent(100 * total.measured_share))],
+      isPriced && [t("Cost of jobs") + (currency ? ` (${currency})` : ""), markedCost(total), total.provisional ? t("running jobs count up to now") : ""],
+      [t("GPU-hours"), markedHours(total, "gpu_hours")],
+      [t("Idle GPU-hours"), markedMeasure(total, "idle_gpu_hours"), t("{0} of the time was measured", percent(100 * total.measured_share))],
       [t("Members with jobs"), number(members.rows.length)],
     ]),
     budgets.length === 0 && warnings.length === 0 && h("p", { class: "faint" }, t("No budget is set for this account.")),

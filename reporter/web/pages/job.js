@@ -4,7 +4,7 @@ import { chosen } from "./address.js";
 import { get, repeat } from "./api.js";
 import { stackedChart } from "./charts.js";
 import { fill, h } from "./dom.js";
-import { age, clockIn, hours, memory, moment, money, number, percent, typeName, unknown } from "./format.js";
+import { age, clockIn, hours, markedCost, memory, moment, number, percent, typeName, unknown } from "./format.js";
 import { endOf, runTable } from "./job_list.js";
 import { fromServer, t } from "./language.js";
 import { recordedOn, timelineAddress } from "./links.js";
@@ -64,7 +64,7 @@ function runOf(run, session, signal) {
     card(run.display_id, null, factsOf(run)),
     tiles([
       [t("GPU-hours held"), hours(run.gpu_hours)],
-      run.cost !== undefined && [t("Cost"), money(run.cost)],
+      run.cost !== undefined && [t("Cost"), markedCost(run)],
       [t("Mean utilisation"), percent(run.utilisation), `${t("Measured")} ${percent(100 * run.measured_share)}`],
       [t("Idle GPU-hours"), hours(run.idle_gpu_hours)],
       [t("Energy"), run.energy_kwh === null ? unknown : `${number(run.energy_kwh, 3)} kWh`, `${t("Measured")} ${percent(100 * run.energy_measured_share)}`],

@@ -7,7 +7,7 @@ import { costTitle } from "./breakdown.js";
 import { budgetsCard } from "./budgets.js";
 import { fill, h } from "./dom.js";
 import { loadNames, nameField } from "./filters.js";
-import { hours, moment, money, number, percent, typeName } from "./format.js";
+import { markedCost, markedHours, markedMeasure, moment, number, percent, typeName } from "./format.js";
 import { clusterCards } from "./free.js";
 import { t } from "./language.js";
 import { jobLink } from "./links.js";
@@ -61,10 +61,10 @@ async function whatIsLeft(user, who, signal) {
   return [
     h("h2", {}, h("a", { href: viewLink("usage", { user, account: "", period: "this-month", since: "", months: "", from: "", to: "" }) }, t("This month"))),
     tiles([
-      [t("GPU-hours"), hours(total.gpu_hours, total.lower_bound)],
-      currency !== undefined && [costTitle(currency), money(total.cost)],
+      [t("GPU-hours"), markedHours(total, "gpu_hours")],
+      currency !== undefined && [costTitle(currency), markedCost(total)],
       [t("Jobs"), number(total.jobs)],
-      [t("Mean utilisation"), percent(total.utilisation), t("{0} of the time was measured", percent(100 * total.measured_share))],
+      [t("Mean utilisation"), markedMeasure(total, "utilisation"), t("{0} of the time was measured", percent(100 * total.measured_share))],
     ]),
     budgetsCard(budgets),
     cautions([...warnings, ...more]),

@@ -139,6 +139,7 @@ interface Budget {
   committed: number;
   left: number;
   complete: boolean;
+  estimate: boolean;
   used_up: boolean;
   runs_out: string | null;
   outlook: string;
@@ -157,7 +158,7 @@ interface Bill {
   period: string;
   closed: string | null;
   currency: string | null;
-  statements: { account: string; total: number | null; complete: boolean; lines: BillLine[]; not_charged: { reason: string; gpu_hours: number }[] }[];
+  statements: { account: string; total: number | null; complete: boolean; estimate: boolean; problems: string[]; lines: BillLine[]; not_charged: { reason: string; gpu_hours: number }[] }[];
   warnings: string[];
 }
 
@@ -184,6 +185,9 @@ interface Figures {
   cpu_hours: number | null;
   jobs: number;
   lower_bound: boolean;
+  complete: boolean;
+  doubts: string;
+  measured_estimate: boolean;
   provisional: boolean;
   utilisation: number | null;
   idle_gpu_hours: number | null;

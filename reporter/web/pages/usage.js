@@ -5,7 +5,7 @@ import { budgetsCard } from "./budgets.js";
 import { dailyChart } from "./charts.js";
 import { fill, h } from "./dom.js";
 import { chosenQuery, clusterField, csvLink, jobFields, loadNames, timeFields, whoFields } from "./filters.js";
-import { count, hours, money, number, percent } from "./format.js";
+import { count, markedCost, markedHours, markedMeasure, number, percent } from "./format.js";
 import { moreJobs, runTable } from "./job_list.js";
 import { t } from "./language.js";
 import { card, cautions, field, loader, nothing, problem, select, table, tiles, toggle } from "./widgets.js";
@@ -55,8 +55,8 @@ const dayTable = (days) =>
       [t("GPUs, peak"), (row) => count(row.peak_gpus), "number"],
       [t("CPUs, summed"), (row) => count(row.summed_cpus), "number"],
       [t("CPUs, peak"), (row) => count(row.peak_cpus), "number"],
-      [t("GPU-hours"), (row) => hours(row.gpu_hours, row.lower_bound), "number"],
-      [t("CPU-hours"), (row) => hours(row.cpu_hours, row.lower_bound), "number"],
+      [t("GPU-hours"), (row) => markedHours(row, "gpu_hours"), "number"],
+      [t("CPU-hours"), (row) => markedHours(row, "cpu_hours"), "number"],
     ],
     [...days].reverse()
   );
@@ -111,11 +111,11 @@ export async function showUsage(page) {
     const by = [choice(t("Group by"), "by", usageKeys(), load), choice(t("Then by"), "then", [["", t("(none)")], ...usageKeys()], load)];
     return [
       tiles([
-        [t("GPU-hours"), hours(total.gpu_hours, total.lower_bound), total.provisional ? t("running jobs count up to now") : ""],
-        [t("CPU-hours"), hours(total.cpu_hours, total.lower_bound)],
-        currency !== undefined && [costTitle(currency), money(total.cost)],
+        [t("GPU-hours"), markedHours(total, "gpu_hours"), total.provisional ? t("running jobs count up to now") : ""],
+        [t("CPU-hours"), markedHours(total, "cpu_hours")],
+        currency !== undefined && [costTitle(currency), markedCost(total)],
         [t("Jobs"), number(total.jobs)],
-        [t("Mean utilisation"), percent(total.utilisation), t("{0} of the time was measured", percent(100 * total.measured_share))],
+        [t("Mean utilisation"), markedMeasure(total, "utilisation"), t("{0} of the time was measured", percent(100 * total.measured_share))],
       ]),
       // A build without Chart.js has the table of days alone.
       typeof Chart === "function" ? charts(days.rows, signal) : null,

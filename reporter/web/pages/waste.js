@@ -2,7 +2,7 @@ import { chosen, viewLink } from "./address.js";
 import { get } from "./api.js";
 import { fill, h } from "./dom.js";
 import { chosenQuery, clusterField, csvLink, jobFields, loadNames, timeFields, whoFields } from "./filters.js";
-import { hours, memory, percent } from "./format.js";
+import { hours, markedMeasure, memory, percent } from "./format.js";
 import { jobColumns, moreJobs } from "./job_list.js";
 import { t } from "./language.js";
 import { bar, card, cautions, legend, loader, nothing, table, tiles } from "./widgets.js";
@@ -19,9 +19,9 @@ function figureColumns(rows) {
   };
   return [
     ["", split, "wide"],
-    [t("Idle GPU-hours"), (row) => h("strong", {}, hours(row.idle_gpu_hours)), "number"],
+    [t("Idle GPU-hours"), (row) => h("strong", {}, markedMeasure(row, "idle_gpu_hours")), "number"],
     [t("GPU-hours held"), (row) => hours(row.gpu_hours), "number"],
-    [t("Utilisation"), (row) => percent(row.utilisation), "number"],
+    [t("Utilisation"), (row) => markedMeasure(row, "utilisation"), "number"],
     [t("Measured"), (row) => percent(100 * row.measured_share), "number"],
   ];
 }
@@ -46,9 +46,9 @@ if (total.jobs === 0) {
   const columns = [...jobColumns(jobs, session), ...figureColumns(jobs), [t("Peak memory"), (job) => memory(job.peak_memory_mib), "number"]];
 return [
     tiles([
-      [t("Idle GPU-hours"), hours(total.idle_gpu_hours), t("held, and under {0} use", percent(session.idle_below))],
+      [t("Idle GPU-hours"), markedMeasure(total, "idle_gpu_hours"), t("held, and under {0} use", percent(session.idle_below))],
       [t("Idle share"), percent((100 * total.idle_gpu_hours) / total.measured_gpu_hours), t("of the measured time")],
-      [t("Mean utilisation"), percent(total.utilisation)],
+      [t("Mean utilisation"), markedMeasure(total, "utilisation")],
       [t("Measured"), percent(100 * total.measured_share), t("the rest is unknown, not idle")],
     ]),
     card(
