@@ -20,7 +20,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto k_hook_hook_lookup_limit = 1000ms;
+constexpr auto k_hook_lookup_limit = 1000ms;
 constexpr auto k_hook_limit = 2000ms;
 // After a prolog, the worker leaves the processors to the job's launch for this long.
 constexpr auto k_launch_time = 40ms;
@@ -68,9 +68,11 @@ void spool_observation(const Spool& spool, Record record, const Layout& layout, 
     // count is already that of the next run.
     if (record.kind == RecordKind::end && record.job.restart > 0U && is_first_node(record) &&
         options.lookup) {
-        Record asked = record;
-        look_up(asked, layout, k_hook_lookup_limit);
-        record.slurm = asked.slurm && asked.slurm->end ? asked.slurm : record.slurm;
+        if (std::string state = look_up_requeue(record, k_hook_lookup_limit); !state.empty()) {
+            SlurmView& view = record.slurm.emplace();
+            view.end = view.start = record.time;
+            view.state = std::move(state);
+        }
     }
     spool.observed().put(name, record, Durability::cached);
 }

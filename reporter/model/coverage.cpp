@@ -79,7 +79,7 @@ std::string describe_gap(const Gap& gap, Window part, const TimeZone& zone) {
                          gap.cluster, format_local(gap.during.from, zone))
                    : fmt::format(
                          "`gpu-report sync` did not read {} from {} to {}, so the figures are a lower bound; "
-                         "`gpu-report import` can add it",
+                         "with slurmdbd `gpu-report import` can add it",
                          gap.cluster, from, to);
     case Gap::Kind::unrecorded:
         break;
@@ -184,11 +184,23 @@ std::string Certainty::names() const {
 }
 
 Certainty Coverage::certainty() const {
-    Certainty all{gaps_in(window)};
+    Certainty all{gaps_in(window), 0, !gaps.empty() && recorded_since(window.from) == 0};
     for (size_t doubt = 0; doubt < jobs.size(); ++doubt) {
         all.doubts |= jobs.at(doubt).any() ? Certainty::bit(doubt) : uint8_t{0};
     }
     return all;
+}
+
+Seconds Coverage::recorded_since(Time from) const {
+    std::vector<Window> blanks;
+    for (const Gap& gap : gaps) {
+        blanks.push_back(gap.is_blank() ? gap.during : Window{});
+    }
+    Seconds recorded = 0;
+    for (const Window time : uncovered({from, window.to}, std::move(blanks))) {
+        recorded += time.length();
+    }
+    return recorded;
 }
 
 uint8_t Coverage::gaps_in(Window part, std::string_view cluster) const {

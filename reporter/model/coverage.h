@@ -65,8 +65,9 @@ struct JobDoubts : std::array<JobCount, k_doubt_names.size()> {
 
 // What is uncertain about one figure.
 struct Certainty {
-    uint8_t gaps = 0;    // a bit for each Gap::Kind
-    uint8_t doubts = 0;  // a bit for each Doubt
+    uint8_t gaps = 0;       // a bit for each Gap::Kind
+    uint8_t doubts = 0;     // a bit for each Doubt
+    bool is_blank = false;  // nothing at all is recorded of its time
 
     template <typename Kind>
     static constexpr uint8_t bit(Kind kind) {
@@ -98,6 +99,9 @@ struct Coverage {
     Certainty certainty() const;
     // As Certainty::gaps, for a part of the window, and perhaps for one cluster.
     uint8_t gaps_in(Window part, std::string_view cluster = {}) const;
+
+    // From that time to the end of the window.
+    Seconds recorded_since(Time from) const;
 
     // A sentence for each cause, with its fix.
     std::vector<std::string> describe_gaps(const TimeZone& zone) const;

@@ -158,21 +158,15 @@ void take_run(const slurm_job_info_t& job, const Layout& layout, Record& record)
     }
 }
 
-// Between a requeue and the last epilog, the controller still has the times of the run that ended.
-void take_requeued_run(const slurm_job_info_t& job, Record& record) {
-    const bool is_between_runs =
-        (job.job_state & JOB_STATE_BASE) == JOB_PENDING && (job.job_state & JOB_COMPLETING) != 0;
-    if (record.kind != RecordKind::end || record.launch_failed || !is_between_runs || job.start_time == 0 ||
-        job.end_time < job.start_time || (record.slurm && record.slurm->start != job.start_time)) {
-        return;
+// Empty unless the run was requeued and its epilogs are not done.
+std::string cause_of_requeue(const slurm_job_info_t& job, const Record& end) {
+    if (job.job_id != end.job.id || (job.job_state & JOB_STATE_BASE) != JOB_PENDING ||
+        (job.job_state & JOB_COMPLETING) == 0) {
+        return {};
     }
-    SlurmView view = view_of(job, record);
-    view.seen.reset();
-    view.end = job.end_time;
     // With other nodes, one of those may have failed.
-    const bool is_alone = record.job_nodes == record.node && view.nodes == record.node;
-    view.state = job.preempt_time != 0 ? "PREEMPTED" : is_alone ? "REQUEUED" : "";
-    record.slurm = std::move(view);
+    const bool is_alone = nodes_told_to_hook(job, end) == end.node;
+    return job.preempt_time != 0 ? "PREEMPTED" : is_alone ? "REQUEUED" : "";
 }
 
 int load_job(job_info_msg_t** reply, JobId id) {
@@ -205,8 +199,6 @@ std::string ask(Record record, const Layout& layout) {
         record.launch_failed = record.kind == RecordKind::end && launch_has_failed(job, record);
         if (describes_this_run(job, record)) {
             take_run(job, layout, record);
-        } else {
-            take_requeued_run(job, record);
         }
     }
     return to_line(record);
@@ -221,6 +213,20 @@ bool look_up(Record& record, const Layout& layout, std::chrono::milliseconds lim
         record = std::move(*enriched);
     }
     return enriched.has_value();
+}
+
+std::string look_up_requeue(const Record& end, std::chrono::milliseconds limit) {
+    const auto ask_for_cause = [&] {
+        prepare_slurm_library();
+        job_info_msg_t* reply = nullptr;
+        std::string cause;
+        const uint32_t jobs = load_job(&reply, end.job.id) == SLURM_SUCCESS ? reply->record_count : 0;
+        for (uint32_t i = 0; i < jobs && cause.empty(); ++i) {
+            cause = cause_of_requeue(reply->job_array[i], end);
+        }
+        return cause;
+    };
+    return ask_child(limit, ask_for_cause).value_or("");
 }
 
 std::optional<Layout> look_up_layout(const std::string& node, const Layout& configured,

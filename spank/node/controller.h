@@ -19,4 +19,7 @@ bool look_up(Record& record, const Layout& layout, std::chrono::milliseconds lim
 std::optional<Layout> look_up_layout(const std::string& node, const Layout& configured,
                                      std::chrono::milliseconds limit);
 
+// For an epilog: the state in which a requeued run ended. Empty if the controller does not tell.
+std::string look_up_requeue(const Record& end, std::chrono::milliseconds limit);
+
 }  // namespace gpu_report::spank

@@ -115,11 +115,15 @@ void RecordEnricher::finish_start(Record start, const WorkerSettings& settings) 
 void RecordEnricher::finish_end(Record end, const WorkerSettings& settings) {
     const std::string name = open_name(end.node, end.job.id);
     const bool is_told_nodes = !end.job_nodes.empty();
+    const std::optional<SlurmView> requeue = std::exchange(end.slurm, {});
     if (const auto start = m_spool.open().get(name); start && has_same_user(*start, end)) {
         const Record epilog = std::exchange(end, end_of(*start, end.time, end.id));
         end.job_nodes = is_told_nodes ? epilog.job_nodes : start->job_nodes;
-        if (epilog.slurm && (!end.slurm || end.slurm->start == epilog.slurm->start)) {
-            end.slurm = epilog.slurm;
+        // The controller has only the next run's times by now.
+        if (requeue && end.slurm) {
+            end.slurm->state = requeue->state;
+            end.slurm->end = std::max(end.time, end.slurm->start);
+            end.slurm->seen.reset();
         }
         end.job.uid = epilog.job.uid ? epilog.job.uid : start->job.uid;
         for (const HeldGpu& gpu : epilog.gpus) {

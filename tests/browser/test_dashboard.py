@@ -21,8 +21,8 @@ DAY = date.fromtimestamp(time.time()) - timedelta(10)
 def running_cluster():
     with Cluster() as cluster:
         ledger, start = Ledger(cluster.dir), epoch(f"{DAY}T02:00:00+00:00")
-        ledger.begin_recording()
-        ledger.synced(1, int(time.time()))
+        ledger.begin_recording(f"{DAY}T00:00:00+00:00")
+        ledger.synced(start - 7200, int(time.time()))
         ledger.job(
             9001,
             start,

@@ -114,7 +114,7 @@ def test_the_fit_form_gives_the_terminals_verdict(cluster, sidecar, browser):
 def test_a_span_of_time_is_read_by_the_server(sidecar, browser):
     browser.get(f"{sidecar.url}/usage")
     browser.press("Last 3 months")
-    wait_until(lambda: "since=3mo" in browser.one("a[download]").get_attribute("href"), "it asks for 3mo")
+    wait_until(lambda: browser.all("a[download][href*='since=3mo']"), "it asks for 3mo")
 
 
 def test_a_verdict_and_a_dialog_follow_the_cluster_and_a_refresh_keeps_the_page(cluster, sidecar, browser):

@@ -160,20 +160,13 @@ void judge(BudgetUse& use, Coverage coverage, const Charges& charges) {
 
 // What was spent in a second from then on, in the time that is recorded.
 double pace_since(Time from, const BudgetUse& use, const Charges& charges, const Coverage& coverage) {
-    std::vector<Window> blanks;
-    for (const Gap& gap : coverage.gaps) {
-        blanks.push_back(gap.is_blank() ? gap.during : Window{});
-    }
-    Seconds recorded = 0;
-    for (const Window time : uncovered({from, coverage.window.to}, std::move(blanks))) {
-        recorded += time.length();
-    }
     double spent = 0;
     for (const Charge* charge : charges) {
         spent += charge->from >= from ? spent_by(charge->used, charge->rates, use) : 0;
     }
     // The first minutes of recording tell nothing of a day.
-    return spent / static_cast<double>(std::max(recorded, std::min(coverage.window.to - from, k_day)));
+    return spent / static_cast<double>(
+                       std::max(coverage.recorded_since(from), std::min(coverage.window.to - from, k_day)));
 }
 
 // The earlier of two times: at that pace, and by the running jobs alone.

@@ -110,7 +110,7 @@ struct Usage {
     double measured_seconds = 0;
     FigureValues figures;
     bool figures_are_estimates = false;  // they are stored by day, and much of them is from a part of one
-    double energy_seconds = 0;  // the GPU time whose energy is known
+    double energy_seconds = 0;           // the GPU time whose energy is known
     std::optional<double> co2_kg;
 
     void add_co2(std::optional<double> kg_per_kwh) {
@@ -122,7 +122,7 @@ struct Usage {
     }
 
     bool knows_gpu_time() const {
-        return gpu_seconds > 0 || !(jobs == 0 ? certainty.is_lower_bound() : certainty.has(Doubt::unknown_gpus));
+        return gpu_seconds > 0 || !(certainty.is_blank || certainty.has(Doubt::unknown_gpus));
     }
     bool is_measured() const { return figures[k_utilisation].has_value(); }
     std::optional<double> idle_hours() const { return figures[k_idle_time]; }
