@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "reporter/hosts/queue.h"
+#include "reporter/hosts/scripts.h"
 #include "reporter/slurm/fields.h"
 #include "reporter/util/display_text.h"
 #include "reporter/util/embedded.h"
@@ -76,7 +77,7 @@ void read_gpus(const HostReadings& readings, const HostRules& rules, Node& node)
             gpu.reading.memory_used_mib >= static_cast<double>(rules.busy_memory_mib)) {
             gpu.use = GpuUse::whole;
         } else if (gpu.reading.utilisation) {
-            gpu.use = GpuUse::idle;
+            gpu.use = readings.lists_processes ? GpuUse::idle : GpuUse::unknown;
         } else if (!gpu.is_sick) {
             node.reason = readings.why_no_utilisation;
         }
@@ -109,6 +110,16 @@ void read_queue(std::string_view text, const GpuVendors& vendors, Cluster& clust
             if (std::ranges::count(queued.gpus, gpu.uuid, &HeldGpu::uuid) > 0) {
                 hold(cluster, gpu, job);
             }
+        }
+    }
+}
+
+// So has one of another user's queue, of which nothing else is known.
+void read_taken(std::string_view text, Node& node) {
+    const auto uuids = split_words(text);
+    for (Gpu& gpu : node.gpus) {
+        if (std::ranges::count(uuids, gpu.uuid) > 0) {
+            gpu.use = GpuUse::whole;
         }
     }
 }
@@ -147,7 +158,7 @@ std::string poll_script(const SshHost& host, const HostRules& rules, const GpuVe
     }
     return assignment("patience", std::to_string(rules.timeout.count())) +
            assignment("queue_dir", queue_directory(host)) + "poll_vendors() {\n" + parts + "}\n" +
-           embedded_text(poll_scripts(), "poll.sh");
+           script_text("gpu_locks.sh") + embedded_text(poll_scripts(), "poll.sh");
 }
 
 Cluster read_host(const std::string& alias, const Sections& sections, const HostRules& rules,
@@ -166,10 +177,11 @@ Cluster read_host(const std::string& alias, const Sections& sections, const Host
     read_machine(sections["machine"].text(), cluster, node);
     read_gpus(readings, rules, node);
     read_queue(sections["queue"].text(), vendors, cluster, node);
+    read_taken(sections["taken"].text(), node);
     read_processes(readings, sections["owners"].text(), cluster, node);
     if (!readings.lists_processes) {
         warnings.push_back(vendor.names().tool +
-                           " did not list the processes, so only utilisation and memory tell what is free");
+                           " did not list the processes, so none of its GPUs is known to be free");
     }
     const auto busy = std::ranges::count_if(node.gpus, &Gpu::is_allocated);
     node.state_text = busy == 0 ? "idle" : busy < std::ssize(node.gpus) ? "mixed" : "allocated";

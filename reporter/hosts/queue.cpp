@@ -69,8 +69,13 @@ void HostQueue::install() {
          assignment("runner", runner_script(host_vendors())));
 }
 
+std::string HostQueue::call_updated(std::vector<std::string> words) {
+    words.insert(words.begin(), {"updated", runner_version()});
+    return call(words, assignment("runner", runner_script(host_vendors())));
+}
+
 void HostQueue::start() {
-    call(with_rule({"gpuq", "start"}));
+    call_updated(with_rule({"gpuq", "start"}));
 }
 
 void HostQueue::stop() {
@@ -85,8 +90,8 @@ JobId HostQueue::add(const JobRequest& request) {
         throw InputError("the command is past the limit of 64 KiB; put it in a script on the server");
     }
     const std::string reply =
-        call({"add_job", std::to_string(request.gpus), request.command,
-              request.directory.empty() ? "~" : request.directory, request.conda_env, request.name});
+        call_updated({"add_job", std::to_string(request.gpus), request.command,
+                      request.directory.empty() ? "~" : request.directory, request.conda_env, request.name});
     const auto id = parse_number<JobId>(reply);
     if (!id) {
         throw_failure(m_connection.host(), {}, "the runner answered " + quote(reply));

@@ -58,6 +58,8 @@ public:
 
 private:
     std::string call(const std::vector<std::string>& words, const std::string& variables = {});
+    // First updates a runner from another release.
+    std::string call_updated(std::vector<std::string> words);
     LogPiece log_piece(const std::vector<std::string>& request);
     std::vector<std::string> with_rule(std::vector<std::string> words) const;
 

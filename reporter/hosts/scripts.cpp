@@ -27,9 +27,13 @@ std::string runner_script(const GpuVendors& vendors) {
         parts += fmt::format("{}vendors+=({}) tools+=({}) variables+=({})\n", vendor->queue_script(),
                              names.key, shell_word(names.tool), names.devices_variable);
     }
-    constexpr std::string_view k_place = "# VENDORS\n";
     std::string runner = script_text("gpuq.sh");
-    return runner.replace(runner.find(k_place), k_place.size(), parts);
+    const auto fill = [&](std::string_view place, const std::string& text) {
+        runner.replace(runner.find(place), place.size(), text);
+    };
+    fill("# LIBRARIES\n", script_text("gpu_locks.sh") + script_text("logout.sh"));
+    fill("# VENDORS\n", parts);
+    return runner;
 }
 
 void throw_failure(const SshHost& host, std::optional<int> status, const std::string& text) {

@@ -14,7 +14,7 @@ std::string script_text(std::string_view name);
 // common.sh, with the host's settings in front.
 std::string common_script(const SshHost& host);
 
-// The queue's runner: gpuq.sh, with the vendors' functions.
+// The queue's runner: gpuq.sh, with its libraries and the vendors' functions.
 std::string runner_script(const GpuVendors& vendors);
 
 // Throws what the status of a script's `refuse` or `fail` stands for.

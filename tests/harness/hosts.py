@@ -37,6 +37,10 @@ class Server:
         shutil.chown(self.home, self.user)
         self.password = set_password(self.user) if with_password else ""
         self.gpus = Gpus(lab.dir / "gpus" / alias, range(gpus))
+        # The servers share this machine's /tmp, and their GPUs have the same UUIDs.
+        self.locks = self.gpus.dir / "locks"
+        self.locks.mkdir()
+        self.locks.chmod(0o1777)
         self.running = lab.stack.enter_context(ExitStack())
         self.entry = {
             "alias": alias,
@@ -51,11 +55,18 @@ class Server:
         variables = {
             "PATH": self.lab.path,
             "SIMULATED": self.gpus.dir,
+            "GPUQ_LOCK_DIR": self.locks,
             **{name: os.environ[name] for name in PASSED_ON if name in os.environ},
         }
         config = "SetEnv " + " ".join(f"{name}={value}" for name, value in variables.items())
         config += "\nPasswordAuthentication yes\nPubkeyAuthentication no" * bool(self.password)
         self.running.enter_context(sshd(self.lab.dir, self.port, config))
+
+    def share_machine_of(self, other):
+        """Makes this a second user's login on the other server."""
+        self.stop()
+        self.gpus, self.locks = other.gpus, other.locks
+        self.start()
 
     def stop(self):
         self.running.close()

@@ -1,5 +1,8 @@
+import shutil
+
 import pytest
-from harness.hosts import new_lab
+from harness.host_queue import Queue
+from harness.hosts import end_processes_of, new_lab
 
 
 @pytest.fixture(scope="module")
@@ -18,3 +21,14 @@ def lab(running_lab):
     running_lab.save()
     for server in running_lab.servers:
         server.gpus.heal()
+
+
+@pytest.fixture
+def queue(lab):
+    made = Queue(lab, lab.servers[1])
+    made("install")
+    yield made
+    end_processes_of(made.server.user)
+    shutil.rmtree(made.state.parent)
+    (made.server.home / ".profile").unlink(missing_ok=True)
+    shutil.rmtree(lab.home / ".local", ignore_errors=True)

@@ -70,6 +70,12 @@ def test_unknown_and_sick_gpus_are_not_free(lab):
     )
 
 
+def test_no_gpu_is_free_while_its_processes_are_unknown(lab):
+    lab.servers[0].gpus.set(2, {"utilization.gpu": 50})
+    lab.servers[0].gpus.run_first("case $1 in --query-compute-apps*) exit 1 ;; esac")
+    assert statuses(lab.free()["one"]) == ["unavailable", "used", "unavailable", "unavailable"]
+
+
 def test_a_fit_request_names_the_gpus_to_use(lab):
     lab.servers[0].gpus.set(3, {"utilization.gpu": 90})
     fit = lab.report.json("--gpus=3", "--type=a100", "--min-vram=80G")

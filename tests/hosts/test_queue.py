@@ -3,50 +3,14 @@ import os
 import random
 import shutil
 import signal
-import socket
 import time
 
 import pytest
 from harness.ledger import Ledger
 from harness.mounts import mounted
 from harness.program import epoch, gpu_seconds, wait_until
-from harness.hosts import end_processes_of
 from harness.slurm import uuid_of
 from harness.wine import linux_only
-
-
-class Queue:
-    def __init__(self, lab, server):
-        self.lab, self.server = lab, server
-        self.state = server.home / ".gpuq-runner" / socket.gethostname()
-
-    def __call__(self, *words, **options):
-        return self.lab.report.run("queue", self.server.alias, *words, **options)
-
-    def add(self, command, *flags):
-        return json.loads(self("add", "--json", *flags, "--", command).stdout)["job"]
-
-    def jobs(self):
-        return json.loads(self("status", "--json").stdout)["jobs"]
-
-    def wait_for(self, *states):
-        return wait_until(
-            lambda: (jobs := self.jobs()) and tuple(job["state"] for job in jobs) == states and jobs,
-            f"the jobs are {states}",
-        )
-
-    def pid(self, pattern):
-        return int(max(self.state.glob(pattern)).read_text().split()[0])
-
-
-@pytest.fixture
-def queue(lab):
-    made = Queue(lab, lab.servers[1])
-    made("install")
-    yield made
-    end_processes_of(made.server.user)
-    shutil.rmtree(made.state.parent)
-    shutil.rmtree(lab.home / ".local", ignore_errors=True)
 
 
 def test_jobs_start_in_order_on_free_gpus_of_their_own(lab, queue):

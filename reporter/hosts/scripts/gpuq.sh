@@ -6,6 +6,7 @@
 #   jobs/ID/claim    PID BORN BOOT START INDEX:UUID:MODEL,...   or "cancelled"
 #   jobs/ID/exit     CODE TIME, where the code may be "lost"
 #   jobs/ID/log      its output
+#   jobs/ID/seen     changed when it was last seen to run
 #   daemons/N        PID BORN BOOT; the highest N is the daemon
 # A claim, an exit and a daemon's file can each be made only once. That is why no job runs twice.
 shopt -s nullglob extglob
@@ -17,6 +18,10 @@ refuse() { echo "$*" && exit 2; }
 fail() { echo "$*" && exit 3; }
 read_clock() { printf -v now '%(%s)T' -1; }
 
+# gpu-report puts gpu_locks.sh and logout.sh in place of the line in capitals.
+launcher=() lock_fds=() job_locks=()
+# LIBRARIES
+
 # publish FILE TEXT. Fails if the file exists.
 publish() {
     local status
@@ -26,7 +31,7 @@ publish() {
     return "$status"
 }
 
-# Sets stat to the fields after the name: 0 is the state, 1 the parent, 2 the group and 19 the time of birth.
+# Sets stat to the fields after the name: 0 is the state, 1 the parent, 2 the group, 17 the threads and 19 the birth.
 read_stat() {
     local line
     { read -r line <"/proc/$1/stat"; } 2>/dev/null || return
@@ -34,30 +39,38 @@ read_stat() {
     stat=(${line##*) })
 }
 
+# Sets stat. A process whose first thread has ended shows as a zombie, while its others work on.
+is_running() { read_stat "$1" && [[ ${stat[0]} != Z || ${stat[17]} -gt 1 ]]; }
+
 # is_alive PID BORN BOOT. A pid alone may have been given to another process.
-is_alive() { [[ $3 == "$boot" ]] && read_stat "$1" && [[ ${stat[19]} == "$2" && ${stat[0]} != Z ]]; }
+is_alive() { [[ $3 == "$boot" ]] && is_running "$1" && [[ ${stat[19]} == "$2" ]]; }
 
 # mark_of PID BORN. Sets mark, which is that job's limit on file locks. Linux no longer heeds that limit, but every
 # process inherits it, whatever becomes of its parent, group, session or environment.
 mark_of() { mark=$((($2 + 1) << 22 | $1)); }
+# What a login profile leaves behind, such as an ssh-agent, is no part of a job, and has this mark instead.
+profile_mark=$((1 << 22))
 
 # find_processes PID BORN BOOT. Sets processes, as PID=BORN, to those of the job that this supervisor runs: its
 # group, those with its mark, those found before, and all their descendants. Fails if there are none.
 declare -A processes=()
 find_processes() {
-    local mark folder pid group=$1 is_growing=yes
-    local -A born=() parent=() found=()
+    local mark limit folder pid group=$1 is_growing=yes
+    local -A born=() parent=() found=() is_profiles=()
     [[ $3 == "$boot" ]] || return
     ! read_stat "$1" || [[ ${stat[19]} == "$2" ]] || group=none
     mark_of "$@"
-    while IFS=/ read -r _ _ pid _; do found[$pid]=yes; done < <(grep -ls "^Max file locks  *$mark " /proc/[0-9]*/limits)
+    while IFS=' /' read -r _ _ pid _ _ _ limit _; do
+        if [[ $limit == "$mark" ]]; then found[$pid]=yes; else is_profiles[$pid]=yes; fi
+    done < <(grep -EHs "^Max file locks +($mark|$profile_mark) " /proc/[0-9]*/limits)
     for folder in /proc/[0-9]*; do
         pid=${folder#/proc/}
-        { [[ -O $folder || -n ${found[$pid]} ]] && read_stat "$pid" && [[ ${stat[0]} != Z ]]; } || continue
+        { [[ -O $folder || -n ${found[$pid]} ]] && is_running "$pid"; } || continue
         # The supervisor looks too, and must not find its own helpers.
         [[ $pid != "$1" && ${stat[1]} != "$$" ]] || continue
         born[$pid]=${stat[19]} parent[$pid]=${stat[1]}
-        [[ ${stat[2]} != "$group" && ${stat[1]} != "$group" && ${processes[$pid]} != "${stat[19]}" ]] || found[$pid]=yes
+        [[ ${stat[1]} != "$group" && ${processes[$pid]} != "${stat[19]}" ]] || found[$pid]=yes
+        [[ ${stat[2]} != "$group" || -n ${is_profiles[$pid]} ]] || found[$pid]=yes
     done
     processes=()
     while [[ -n $is_growing ]]; do
@@ -69,12 +82,15 @@ find_processes() {
     ((${#processes[@]} > 0))
 }
 
-is_job_alive() { is_alive "$@" || { processes=() && find_processes "$@"; }; }
+# has_processes PID BORN BOOT. It looks twice, since one look misses a process that forks and exits meanwhile.
+has_processes() { find_processes "$@" || { sleep 0.05 && find_processes "$@"; }; }
+
+is_job_alive() { is_alive "$@" || { processes=() && has_processes "$@"; }; }
 
 # kill_processes PID BORN BOOT. After ten seconds, it kills what is left of the job.
 kill_processes() {
     local deadline=$((SECONDS + 10))
-    while find_processes "$@" && ((SECONDS <= deadline + 10)); do
+    while has_processes "$@" && ((SECONDS <= deadline + 10)); do
         ((SECONDS <= deadline)) || kill -KILL "${!processes[@]}" 2>/dev/null
         sleep 0.1
     done
@@ -82,7 +98,7 @@ kill_processes() {
 
 in_own_group() {
     set -m
-    "$BASH" "$self" "$@" </dev/null >>"$state/daemon.log" 2>&1 &
+    "${launcher[@]}" "$BASH" "$self" "$@" </dev/null >>"$state/daemon.log" 2>&1 &
     set +m
 }
 
@@ -103,18 +119,23 @@ decode() {
 
 # Sets claim, and phase to waiting, running or over. A job that has vanished gets its exit.
 examine() {
-    local key value
+    local time end
     claim=() phase=over
     [[ ! -e $1/exit ]] || return 0
     [[ -e $1/claim ]] || { phase=waiting && return; }
     read -ra claim <"$1/claim"
     [[ ${claim[0]} != cancelled ]] || return 0
-    ! is_job_alive "${claim[@]}" || { phase=running && return; }
-    read_clock
-    if [[ ${claim[2]} != "$boot" ]]; then
-        while read -r key value _; do [[ $key != btime ]] || now=$value; done </proc/stat
+    if is_job_alive "${claim[@]}"; then
+        phase=running
+        # Not each second, since a home directory may be far away.
+        ((SECONDS % 5 > 0)) || { : >"$1/seen"; } 2>/dev/null
+        return 0
     fi
-    publish "$1/exit" "lost $now"
+    # It may have been gone for days, so it ends at its last sign of life.
+    read_clock
+    end=${claim[3]}
+    for time in $(stat -c %Y "$1"/{seen,log} 2>/dev/null); do end=$((time > end ? time : end)); done
+    publish "$1/exit" "lost $((end < now ? end : now))"
 }
 
 find_job() {
@@ -151,44 +172,36 @@ ask_vendors() {
     problem=
     for i in "${!vendors[@]}"; do
         variable=${variables[i]}
-        ! rows=$("${vendors[i]}_$1") || return 0
+        ! rows=$("${vendors[i]}_$1") || { problem= && return 0; }
         problem+="${problem:+; }${tools[i]} fails: ${rows%%$'\n'*}"
     done
     return 1
 }
 
-# Sets free to the GPUs that neither the queue nor anyone else is using. The rule is that of gpu-report --free.
+# Sets free to the GPUs that neither a queue nor anyone else is using. The rule is that of gpu-report --free.
 find_free() {
     local rows problem index uuid memory use model busy_percent busy_mib
     free=()
     read -r busy_percent busy_mib <"$state/rule"
-    if ! ask_vendors unused_gpus; then
-        echo "$problem" >"$state/problem"
-        return
-    fi
-    [[ ! -e $state/problem ]] || rm -f "$state/problem"
+    ask_vendors unused_gpus || rows=
     while IFS=, read -r index uuid memory use model; do
         [[ $use =~ ^[0-9]+$ && $held != *"$uuid"* ]] || continue
         [[ $memory =~ ^[0-9]+$ ]] || memory=0
-        ((use >= busy_percent || memory >= busy_mib)) || free+=("$index:$uuid:${model//[^A-Za-z0-9-]/_}")
+        ((use < busy_percent && memory < busy_mib)) || continue
+        make_locks "$uuid" || continue
+        is_gpu_taken "$uuid" || free+=("$index:$uuid:${model//[^A-Za-z0-9-]/_}")
     done <<<"$rows"
-}
-
-# Sets others to the GPUs of this user's jobs but the one named, in a queue in any directory.
-find_others_gpus() {
-    local folder verb job gpus name
-    others=
-    for folder in /proc/[0-9]*; do
-        { [[ -O $folder ]] && read -r name <"$folder/comm" && [[ $name == bash ]] &&
-            { read -rd '' _ && read -rd '' _ && read -rd '' verb && read -rd '' job && read -rd '' gpus; } <"$folder/cmdline"; } 2>/dev/null || continue
-        [[ $verb != supervise || $job == "$1" ]] || others+=$gpus,
-    done
+    if [[ -n $problem ]]; then
+        echo "$problem" >"$state/problem"
+    elif [[ -e $state/problem ]]; then
+        rm -f "$state/problem"
+    fi
 }
 
 # Starts the first waiting job, if it fits. No later job is looked at until that one is claimed, so a daemon
 # that is killed here cannot lead the next one to give its GPUs away.
 start_next() {
-    local job next='' held='' others count supervisor variable IFS=$IFS
+    local job next='' held='' count supervisor variable IFS=$IFS
     for job in "$state"/jobs/*; do
         examine "$job"
         [[ $phase != running ]] || held+=${claim[4]}
@@ -196,8 +209,6 @@ start_next() {
     done
     [[ -n $next ]] || return
     read -r _ count _ <"$next/spec"
-    find_others_gpus "$next"
-    held+=$others
     find_free
     ((${#free[@]} >= count)) || return
     IFS=,
@@ -221,45 +232,73 @@ do_daemon() {
     done
 }
 
+# What a job's login shell runs after the profile, which may set the limit and the GPUs too. A job whose supervisor
+# has died by then may have lost its GPUs, so it does not begin.
+# shellcheck disable=SC2016
+begin_job='cd "$2" && if [[ -n $3 ]]; then source "$4/etc/profile.d/conda.sh" && conda activate "$3"; fi || exit
+    ulimit -Sx "$6" 2>/dev/null
+    for gpuq_lock in "${@:8}"; do exec {gpuq_fd}<"$gpuq_lock/." && "$7" -w 60 "$gpuq_fd" || exit; done
+    kill -0 "$PPID" && export "$5" && exec "$BASH" --norc -c "$1"'
+
+# run_command JOB MARK VARIABLE=UUIDS INDICES
+run_command() (
+    local fields command directory prefix root fd
+    read -ra fields <"$1/spec"
+    decode command "${fields[2]}" && decode directory "${fields[3]}" && decode prefix "${fields[4]}" && decode root "${fields[6]}"
+    for fd in "${lock_fds[@]}"; do exec {fd}<&-; done
+    ulimit -Sx "$profile_mark" 2>/dev/null
+    export GPUQ_JOB_ID=$((10#${1##*/})) GPUQ_GPU_INDICES=$4 PYTHONUNBUFFERED=1
+    exec "$BASH" -l -c "$begin_job" gpuq "$command" "$directory" "$prefix" "$root" "$3" "$2" \
+        "$(type -P flock)" "${job_locks[@]}" >"$1/log" 2>&1
+)
+
+# await_processes JOB PID BORN BOOT. Returns when nothing is left of the job. Its lock shows those that no look finds.
+await_processes() {
+    local pids
+    while has_processes "${@:2}" || is_locked "${job_locks[0]}"; do
+        [[ ! -e $1/cancel ]] || kill_processes "${@:2}"
+        pids=("${!processes[@]}")
+        # Watching one costs far less than looking for all.
+        while sleep 0.3 && [[ ! -e $1/cancel ]] && is_alive "${pids[0]:-0}" "${processes[${pids[0]:-0}]}" "$boot"; do :; done
+    done
+}
+
 # supervise JOB GPUS VARIABLE. Runs one job, and outlives the daemon. An earlier release's daemon gives no variable.
 do_supervise() {
-    local job=$1 variable=${3:-${variables[0]}} gpu uuids='' indices='' fields command directory prefix root code others mark me
+    local job=$1 variable=${3:-${variables[0]}} gpu uuids='' indices='' problem code mark me
     trap : TERM INT
-    # Of two queues that have chosen one GPU at the same moment, at least one sees the other here.
-    find_others_gpus "$job"
-    for gpu in ${2//,/ }; do [[ ,$others != *",$gpu,"* ]] || exit 0; done
-    read_stat $$ && read_clock
-    me=("$$" "${stat[19]}" "$boot")
-    publish "$job/claim" "${me[*]} $now $2" || exit 0
-    sync "$job/claim" "$job" 2>/dev/null
     for gpu in ${2//,/ }; do
         indices+=,${gpu%%:*} gpu=${gpu#*:}
         uuids+=,${gpu%%:*}
     done
-    read -ra fields <"$job/spec"
-    decode command "${fields[2]}" && decode directory "${fields[3]}" && decode prefix "${fields[4]}" && decode root "${fields[6]}"
+    # shellcheck disable=SC2086
+    take_gpus ${uuids//,/ } || exit 0
+    read_stat $$ && read_clock
+    me=("$$" "${stat[19]}" "$boot")
+    publish "$job/claim" "${me[*]} $now $2" || exit 0
+    sync "$job/claim" "$job" 2>/dev/null
     mark_of "${me[@]}"
-    # The GPUs are set last, because a profile or an environment may set them too.
-    # shellcheck disable=SC2016
-    [[ ! -e $job/cancel ]] && GPUQ_JOB_ID=$((10#${job##*/})) GPUQ_GPU_INDICES=${indices#,} PYTHONUNBUFFERED=1 "$BASH" -c '
-        ulimit -Sx "$0" 2>/dev/null; exec "$BASH" "$@"' "$mark" -l -c '
-        cd "$2" && if [[ -n $3 ]]; then source "$4/etc/profile.d/conda.sh" && conda activate "$3"; fi &&
-            export "$5" && exec "$BASH" --norc -c "$1"' gpuq "$command" "$directory" "$prefix" "$root" "$variable=${uuids#,}" >"$job/log" 2>&1
+    [[ ! -e $job/cancel ]] && run_command "$job" "$mark" "$variable=${uuids#,}" "${indices#,}"
     code=$?
-    # Its GPUs are not given away while any of it is left.
-    [[ ! -e $job/cancel ]] || kill_processes "${me[@]}"
+    await_processes "$job" "${me[@]}"
     read_clock
     publish "$job/exit" "$code $now"
 }
 
-do_start() {
+start_daemon() {
     echo "$1 $2" >"$state/rule.$$" && mv -f "$state/rule.$$" "$state/rule"
     is_daemon_alive || in_own_group daemon
-    for _ in {1..100}; do
+    for _ in {1..400}; do
         ! is_daemon_alive || return 0
         sleep 0.05
     done
     fail "the daemon did not start; see $state/daemon.log, and whether that disk is full"
+}
+
+# start BUSY_PERCENT BUSY_MIB
+do_start() {
+    find_launcher || exit 2
+    start_daemon "$@"
 }
 
 do_stop() {
@@ -269,10 +308,16 @@ do_stop() {
     done
 }
 
-# installed VERSION BUSY_PERCENT BUSY_MIB
+# installed VERSION [BUSY_PERCENT BUSY_MIB]. Without those, a running queue keeps its own.
 do_installed() {
-    (umask 077 && mkdir -p "$state"/{jobs,daemons}) && echo "$1" >"${self%/*}/version" || exit 3
-    ! is_daemon_alive || { do_stop && do_start "$2" "$3"; }
+    local rule=("${@:2}")
+    (umask 077 && mkdir -p "$state"/{jobs,daemons}) || exit 3
+    if is_daemon_alive; then
+        find_launcher || exit 2
+        ((${#rule[@]} > 0)) || read -ra rule <"$state/rule"
+        do_stop && start_daemon "${rule[@]}"
+    fi
+    echo "$1" >"${self%/*}/version" || exit 3
 }
 
 # add GPUS COMMAND DIRECTORY CONDA_ENV NAME CONDA_ROOT

@@ -18,6 +18,12 @@ gpuq() {
     "$BASH" "$queue_dir/gpuq" "$@"
 }
 
+# updated VERSION COMMAND... Only this release's runner starts jobs, since another may give their GPUs away.
+updated() {
+    [[ ! -e $queue_dir/gpuq || $(cat "$queue_dir/version" 2>/dev/null) == "$1" ]] || install_runner "$1" || exit
+    "${@:2}"
+}
+
 status_if_installed() { [[ ! -e $queue_dir/gpuq ]] || gpuq status; }
 
 # cancel_job ID [only-if-waiting]. With this release's runner, since the one installed may leave processes behind.
