@@ -6,12 +6,14 @@
 #include <spdlog/sinks/base_sink.h>
 
 #include <ctime>
+#include <filesystem>
 #include <mutex>
 #include <string>
 
 #include "reporter/util/calendar.h"
 #include "reporter/util/display_text.h"
 #include "reporter/util/error.h"
+#include "reporter/util/file_system.h"
 #include "reporter/util/log.h"
 
 namespace gpu_report {
@@ -24,7 +26,7 @@ public:
         : m_path(std::move(path)),
           m_max_bytes(static_cast<size_t>(settings.max_megabytes * (1 << 20))),
           m_backups(settings.backups) {
-        m_file.open(m_path);
+        open();
     }
 
 protected:
@@ -36,7 +38,7 @@ protected:
             for (int number = m_backups; number > 0; --number) {
                 std::rename(name_of(number - 1).c_str(), name_of(number).c_str());
             }
-            m_file.open(m_path);
+            open();
         }
         m_file.write(line);
         m_file.flush();
@@ -45,6 +47,14 @@ protected:
     void flush_() override { m_file.flush(); }
 
 private:
+    // It names users and their jobs. One that exists keeps its mode.
+    void open() {
+        std::error_code reported_by_open;
+        std::filesystem::create_directories(std::filesystem::path(m_path).parent_path(), reported_by_open);
+        create_private_file(m_path, "");
+        m_file.open(m_path);
+    }
+
     std::string name_of(int backup) const {
         return backup == 0 ? m_path : fmt::format("{}.{}", m_path, backup);
     }

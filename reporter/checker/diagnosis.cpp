@@ -94,6 +94,9 @@ public:
 
     Diagnosis run() {
         check_driver();
+        if (m_result.problem.empty()) {
+            m_result.problem = m_found.blind_spot;
+        }
         for (const Symptom& symptom : m_found.faults) {
             add(symptom);
         }

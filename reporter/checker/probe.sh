@@ -16,9 +16,9 @@ watched() {
     return "$status"
 }
 
-# The last lines that match an extended regular expression. Fails if the log cannot be read.
+# The last lines that match an extended regular expression. Fails if the log cannot be read, but not if it was cleared.
 kernel_log() {
-    { dmesg || journalctl -q -k -b -o short-monotonic --no-pager; } 2>/dev/null | awk -v pattern="$1" -v most=5000 '
+    { { dmesg && echo; } || journalctl -q -k -b -o short-monotonic --no-pager; } 2>/dev/null | awk -v pattern="$1" -v most=5000 '
         $0 ~ pattern { kept[count++ % most] = $0 }
         END {
             for (i = count > most ? count - most : 0; i < count; i++) print kept[i % most]

@@ -74,6 +74,7 @@ struct Inspection {
     std::string complaint;  // the tool's, if it failed
     bool lacks_permission = false;
     std::string hidden_device;  // one that the driver has, and this login cannot open
+    std::string blind_spot;     // why a kind of fault could not be looked for
     std::vector<GpuName> listed;
     std::vector<GpuName> lost;
     int64_t device_count = 0;  // as Slurm counts, for which a split card is several

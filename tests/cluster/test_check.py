@@ -237,6 +237,17 @@ def test_a_gpu_that_is_hidden_is_not_missing(site, setup, cause):
     assert_unchecked(site, site.check_here(["unshare", "--mount", "bash", "-c", script, "bash"]), cause)
 
 
+def test_a_node_whose_kernel_log_is_closed_is_not_called_healthy(site):
+    gpus = site.gpus["gpu01"]
+    gpus.write("dmesg", "")
+    site.check(code=0)
+    (gpus.dir / "dmesg").unlink()
+    assert_unchecked(site, site.check(DRAIN, code=3)["gpu01"], "Xid errors were not checked")
+    site.check("[misc]\ndrain_xids = none\n", code=0)
+    gpus.set(1, ECC)
+    assert [fault["kind"] for fault in site.check(code=1)["gpu01"]["faults"]] == ["ecc"]
+
+
 def test_it_works_when_started_with_signals_ignored(site):
     launcher = ["env", "--ignore-signal=CHLD,TERM,PIPE"]
     assert site.check_here(launcher)["status"] == "healthy"
@@ -453,6 +464,7 @@ def test_the_loop_rotates_its_logs_and_ends_on_a_signal(site, tmp_path):
         loop.terminate()
     assert loop.wait(30) == 0 and len(site.mails) == 1
     assert sorted(path.name for path in tmp_path.glob("info*")) == ["info.log", "info.log.1", "info.log.2"]
+    assert {path.stat().st_mode & 0o777 for path in tmp_path.glob("*.log*")} == {0o600}
     assert (
         "ECC" in (errors := "".join(path.read_text() for path in tmp_path.glob("error*")))
         and "info:" not in errors

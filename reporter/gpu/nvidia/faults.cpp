@@ -122,11 +122,10 @@ void inspect_conditions(const Sections& sections, Inspection& found) {
 }
 
 void inspect_log(const Section& log, const LogRules& rules, Inspection& found) {
-    if (log.status != 0) {
-        found.notes.push_back(
-            {"",
-             "Xid errors were not checked: this user can read the kernel's log neither with "
-             "dmesg nor with journalctl"});
+    if (log.status != 0 && !(rules.drain_xids && rules.drain_xids->empty())) {
+        found.blind_spot =
+            "Xid errors were not checked: this user can read the kernel's log neither with dmesg nor with "
+            "journalctl; check it as root, or set drain_xids = none";
     }
     std::map<std::tuple<std::string, int>, XidEvent> latest;
     for (const XidEvent& event : parse_xids(log.text())) {
