@@ -1,6 +1,7 @@
 import shutil
 import signal
 import subprocess
+from contextlib import suppress
 
 import pytest
 from harness.browser import chromium
@@ -102,6 +103,18 @@ def test_a_cleaned_package_cache_is_a_warning(lab, envs):
         assert "may keep paths of the source" in copy(lab).stderr
     finally:
         (lab.dir / "away").rename(lab.dir / "conda-cache")
+
+
+def test_no_command_line_tells_other_users_where_the_archive_is(lab, envs):
+    seen, readable = set(), set()
+    command = [lab.report.program, "env", "copy", "one:tool", "two"]
+    with subprocess.Popen(command, env=lab.report.env, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            seen.update(subprocess.check_output(["ps", "-eww", "-o", "args"], errors="replace").splitlines())
+            with suppress(FileNotFoundError):
+                readable.update(path.name for path in (lab.dir / "shared").glob("*/*.tar.gz"))
+    (name,) = readable
+    assert process.returncode == 0 and [line for line in seen if name in line] == []
 
 
 def test_an_unknown_environment_is_named_with_the_choices(lab, envs):

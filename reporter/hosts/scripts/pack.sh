@@ -33,12 +33,15 @@ if [[ -z $packer ]]; then
 fi
 
 say "step pack"
+mkdir -m 700 "$work/private" 2>&1 || fail "cannot write in $work"
 # shellcheck disable=SC2086
-TMPDIR=$work attend "$packer" -p "$prefix" -o "$work/$archive" --compress-level 1 $pack_options || fail "conda-pack failed"
-# The target may be another user. Only it is told the file's name.
-chmod 644 "$work/$archive"
+TMPDIR=$work/private attend "$packer" -p "$prefix" -o "$work/private/env.tar.gz" --compress-level 1 $pack_options || fail "conda-pack failed"
+# The target may be another user. Only it is told the file's name, which must be in no command line, where ps shows it.
+chmod 644 "$work/private/env.tar.gz"
+ARCHIVE=$work/$archive "$root/bin/python" -I -c 'import os, sys; os.rename(sys.argv[1], os.environ["ARCHIVE"])' \
+    "$work/private/env.tar.gz" 2>&1 </dev/null || fail "cannot write in $work"
 say "packed $(wc -c <"$work/$archive")"
 while read -r _; do
     say data
-    cat "$work/$archive"
+    cat <"$work/$archive"
 done

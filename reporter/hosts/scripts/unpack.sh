@@ -24,6 +24,9 @@ await() {
     fail "the archive is not visible at $1; both servers' shared_dir must be one directory. Mend that, or use --stream"
 }
 
+# The archive's name is its only guard, so ps must not show it.
+unpack_shared() { tar -xzof - -C "$work/new" <"$folder/$archive"; }
+
 find_conda
 envs=$root/envs
 mkdir -p "$envs" 2>/dev/null
@@ -45,8 +48,8 @@ say ready
 read -r size || exit
 if [[ -n $shared_dir ]]; then
     [[ ! -x $folder ]] || await "$folder/$archive"
-    head -c 1 "$folder/$archive" >/dev/null 2>&1 || fail "the archive in $folder is not readable by $USER. Mend the directory's rights, or use --stream"
-    attend tar -xzof "$folder/$archive" -C "$work/new" || fail "unpacking into $envs failed"
+    head -c 1 >/dev/null 2>&1 <"$folder/$archive" || fail "the archive in $folder is not readable by $USER. Mend the directory's rights, or use --stream"
+    attend unpack_shared || fail "unpacking into $envs failed"
 else
     head -c "$size" | tar -xzo -C "$work/new" 2>&1 || fail "unpacking into $envs failed"
 fi
