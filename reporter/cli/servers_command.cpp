@@ -50,11 +50,7 @@ std::function<void(SshHost&)> changes_in(const Options& flags) {
 ExitCode list(Invocation& call) {
     const std::vector<SshHost> hosts = load_hosts(call.settings);
     const std::string& path = call.settings.hosts_file;
-    if (std::ranges::any_of(hosts,
-                            [](const SshHost& host) {
-                                return !host.password.text.empty() || !host.passphrase.text.empty();
-                            }) &&
-        info_of(path).value_or(FileInfo{}).others_can_read()) {
+    if (others_can_read_secrets(hosts, path)) {
         call.warnings.push_back(
             fmt::format("others can read the passwords in {0}; run `chmod 600 {0}`", path));
     }

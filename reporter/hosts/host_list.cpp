@@ -251,7 +251,23 @@ std::vector<SshHost> parse_hosts(std::string_view bytes, const std::string& path
 }
 
 std::vector<SshHost> load_hosts(const Settings& settings) {
-    return parse_hosts(read_list(settings.hosts_file, settings.hosts_file_is_named), settings.hosts_file);
+    const std::string& path = settings.hosts_file;
+    std::vector<SshHost> hosts = parse_hosts(read_list(path, settings.hosts_file_is_named), path);
+    // An editor leaves it open. A list in another place may be meant for several accounts.
+    if (others_can_read_secrets(hosts, path) && path == default_path_of("servers.json")) {
+        using std::filesystem::perms;
+        std::error_code is_anothers;
+        std::filesystem::permissions(as_path(path), perms::group_all | perms::others_all,
+                                     std::filesystem::perm_options::remove, is_anothers);
+    }
+    return hosts;
+}
+
+bool others_can_read_secrets(const std::vector<SshHost>& hosts, const std::string& path) {
+    const auto has_secret = [](const SshHost& host) {
+        return !host.password.text.empty() || !host.passphrase.text.empty();
+    };
+    return std::ranges::any_of(hosts, has_secret) && info_of(path).value_or(FileInfo{}).others_can_read();
 }
 
 const SshHost& find_host(const std::vector<SshHost>& hosts, const std::string& alias) {

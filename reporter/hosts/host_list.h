@@ -27,8 +27,9 @@ constexpr std::array<HostField, 7> k_host_fields = {{{"alias", &SshHost::alias},
                                                      {"queue_dir", &SshHost::queue_dir}}};
 
 std::vector<SshHost> parse_hosts(std::string_view bytes, const std::string& path);
-// None if the default file does not exist.
+// None if the default file does not exist. If that holds secrets, it is closed to others.
 std::vector<SshHost> load_hosts(const Settings& settings);
+bool others_can_read_secrets(const std::vector<SshHost>& hosts, const std::string& path);
 const SshHost& find_host(const std::vector<SshHost>& hosts, const std::string& alias);
 
 // -M takes a list, in which it would mean something else. A file that has such an alias still loads.

@@ -22,7 +22,7 @@ def test_a_file_from_notepad_loads_and_an_edit_loses_nothing(servers, encoding):
     listing = servers("list", "--json")
     (entry,) = json.loads(listing.stdout)["servers"]
     assert (entry["alias"], entry["port"], entry["login"]) == ("机房 1", 2222, "password")
-    assert "s3cret" not in listing.stdout + servers("list").stdout and "chmod 600" in listing.stderr
+    assert "s3cret" not in listing.stdout + servers("list").stdout
     servers("edit", "机房 1", "--user", "bob")
     assert json.loads(servers.file.read_text()) == [
         {
@@ -35,6 +35,15 @@ def test_a_file_from_notepad_loads_and_an_edit_loses_nothing(servers, encoding):
         }
     ]
     assert servers.file.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_list_with_a_password_is_closed_unless_it_is_in_a_place_of_the_users_choice(servers, tmp_path):
+    shared = tmp_path / "shared.json"
+    for path in servers.file, shared:
+        path.write_text(f"[{ENTRY}]")
+        path.chmod(0o644)
+    assert servers("list").stderr == "" and "chmod 600" in servers("list", "--servers", shared).stderr
+    assert [path.stat().st_mode & 0o777 for path in (servers.file, shared)] == [0o600, 0o644]
 
 
 def test_add_edit_and_remove(servers):
