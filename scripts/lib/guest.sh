@@ -4,6 +4,7 @@
 # The last line is for the benchmark beside sreport.
 guest_packages="systemd, systemd-sysv, udev, dbus, linux-image-cloud-amd64, initramfs-tools, qemu-guest-agent,
     slurmd, slurmctld, slurm-client, munge, nfs-kernel-server, nftables, iproute2, procps, openssh-server, curl,
+    postfix, libpam-systemd, polkitd,
     slurmdbd, mariadb-server, python3-minimal, libpython3-stdlib"
 
 # make_guest CLEAN_ROOT DIR DEB... The guest has no network, so it gets what the .deb files depend on, but not them.
@@ -25,7 +26,7 @@ make_guest() {
     in_root "$dir/root" "apt-get update -qq
         apt-get satisfy -y -qq --no-install-recommends ${wanted@Q} >/dev/null
         apt-get clean
-        systemctl --quiet disable slurmd slurmctld slurmdbd mariadb nfs-server
+        systemctl --quiet disable slurmd slurmctld slurmdbd mariadb nfs-server postfix
         systemctl --quiet mask getty.target apt-daily.timer apt-daily-upgrade.timer e2scrub_reap.service e2scrub_all.timer
         mkdir -p /etc/systemd/{system.conf.d,system/qemu-guest-agent.service.d}
         printf '[Service]\nLogLevelMax=notice\n' >/etc/systemd/system/qemu-guest-agent.service.d/quiet.conf

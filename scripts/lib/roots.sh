@@ -34,9 +34,9 @@ clone_into() {
         else git clone -q file:///origin.git /src; fi'
 }
 
-# build_packages_in DIR CHECKOUT. Builds the last commit in DIR/builder, which begins as a copy of DIR/clean.
+# build_packages_in DIR CHECKOUT [CMAKE_OPTION]. Builds the last commit in DIR/builder, which begins as a copy of DIR/clean.
 build_packages_in() {
     [[ -e $1/builder ]] || cp -a "$1/clean" "$1/builder"
     clone_into "$1/builder" "$2"
-    in_root "$1/builder" 'cd /src && scripts/build-packages'
+    in_root "$1/builder" "cd /src && scripts/build-packages ${3:-}"
 }

@@ -8,6 +8,11 @@ from .guest import wait_until
 from .program import ROOT
 from .slurm import bus_id_of, uuid_of
 
+CONFIG = "/etc/gpu-report/gpu-report.conf"
+UNITS = [f"gpu-report-{name}.service" for name in ("check", "sample", "serve", "sync")] + [
+    "gpu-report-sync.timer"
+]
+CHECK, SAMPLE, SERVE, SYNC, TIMER = UNITS
 SPOOL = "/var/spool/gpu-report"
 # Prints the job's id, and the minors of the devices that its cgroup lets it open.
 PROBE = """#!/bin/bash
@@ -42,7 +47,7 @@ class Site:
         self.minors = [minor for minors in minors_by_type.values() for minor in minors]
         if self.layout == (minors_by_type, shards):
             return
-        self.layout = (minors_by_type, shards)
+        is_first, self.layout = self.layout is None, (minors_by_type, shards)
         gres = [f"gpu:{kind}:{len(minors)}" for kind, minors in minors_by_type.items()]
         lines = [
             f"Name=gpu Type={kind} File=/dev/nvidia[{','.join(map(str, minors))}]\n"
@@ -63,6 +68,23 @@ class Site:
             systemctl start slurmctld slurmd"""
         )
         self.wait_for_idle_node()
+        if is_first:
+            # It learns that Slurm hides no jobs, so that users may read the ledger.
+            self.guest.run(f"systemctl start {SYNC}")
+
+    def simulate_nvidia_smi(self, gpus):
+        for file in gpus.dir.iterdir():
+            self.guest.write(f"/var/lib/simulated/{file.name}", file.read_text() or "\n", 666)
+        script = (
+            (ROOT / "tests/harness/nvidia-smi.sh").read_text().replace("$SIMULATED", "/var/lib/simulated")
+        )
+        self.guest.write("/usr/local/bin/nvidia-smi", script, 755)
+
+    def simulate_nvml(self, values_by_minor):
+        for minor, values in values_by_minor.items():
+            text = "".join(f"{key} {value}\n" for key, value in values.items())
+            self.guest.write(f"/var/lib/simulated/nvml/{uuid_of(minor)}", text)
+        self.guest.write("/etc/gpu-report/environment", "SIMULATED_GPUS=/var/lib/simulated/nvml\n")
 
     def wait_for_idle_node(self):
         self.guest.wait_for("[[ $(sinfo -h -o %T) == idle ]]")
@@ -99,7 +121,7 @@ class Site:
 
     def records(self):
         """As they are on the NFS server's own disk."""
-        lines = self.guest.run("find /srv/shared/gpu-report -name '*.jsonl' -exec cat {} +").splitlines()
+        lines = self.guest.run("find /srv/shared -path '*/ledger/*.jsonl' -exec cat {} +").splitlines()
         return [json.loads(line) for line in lines if line]
 
     def report(self, arguments, user="alice"):

@@ -5,16 +5,16 @@ from pathlib import Path
 
 import pytest
 from harness.guest import Guest
-from harness.guest_site import Site
+from harness.guest_site import UNITS, Site
 
 
 @pytest.fixture(scope="session")
 def running_site():
     if "VM_GUEST" not in os.environ:
         pytest.skip("scripts/test-vm runs these")
-    with Guest(
-        Path(os.environ["VM_GUEST"]), Path(os.environ["VM_PACKAGES"]).glob("gpu-report*.deb")
-    ) as guest:
+    packages = Path(os.environ["VM_PACKAGES"])
+    files = [*packages.glob("gpu-report*.deb"), packages.parent / "simulated/libnvidia-ml.so.1"]
+    with Guest(Path(os.environ["VM_GUEST"]), files) as guest:
         site = Site(guest)
         try:
             site.set_up()
@@ -40,3 +40,9 @@ def site(running_site, gpus):
 @pytest.fixture
 def guest(site):
     return site.guest
+
+
+@pytest.fixture
+def units_at_rest(guest):
+    yield
+    guest.run(f"systemctl stop {' '.join(UNITS)}; rm -rf /etc/gpu-report")

@@ -4,11 +4,18 @@
 echo gpu01 >/etc/hostname
 hostname gpu01
 echo '127.0.0.1 localhost gpu01' >/etc/hosts
-useradd --create-home --shell /bin/bash alice
+for user in alice bob carol; do useradd --create-home --shell /bin/bash "$user"; done
 install -d -m 700 /root/.ssh
 ssh-keygen -q -t ed25519 -N '' -f /root/.ssh/id_ed25519
 cp /root/.ssh/id_ed25519.pub /root/.ssh/authorized_keys
 echo "gpu01 $(</etc/ssh/ssh_host_ed25519_key.pub)" >/root/.ssh/known_hosts
+for user in alice bob carol; do install -D -m 644 /root/.ssh/id_ed25519.pub "/home/$user/.ssh/authorized_keys"; done
+install /root/libnvidia-ml.so.1 /usr/local/lib
+ldconfig
+
+# Mail goes to /var/mail, and nowhere else.
+postconf myhostname=gpu01 myorigin=gpu01 mydestination=gpu01 inet_interfaces=loopback-only default_transport=error
+echo gpu01 >/etc/mailname
 
 # With only 127.0.0.1, Slurm's getaddrinfo finds no address.
 cat >/etc/systemd/system/second-address.service <<UNIT

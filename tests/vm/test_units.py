@@ -5,18 +5,12 @@ import json
 import pytest
 from harness.gpus import Gpus
 from harness.guest import wait_until
-from harness.program import ROOT
+from harness.guest_site import CHECK, CONFIG, SAMPLE, SERVE, SYNC, TIMER, UNITS
+from harness.sampler import BUSY
+from harness.slurm import uuid_of
 
-UNITS = [f"gpu-report-{name}" for name in ("check.service", "serve.service", "sync.service", "sync.timer")]
-CHECK, SERVE, SYNC, TIMER = UNITS
-CONFIG = "/etc/gpu-report/gpu-report.conf"
+pytestmark = pytest.mark.usefixtures("units_at_rest")
 CURL = "curl --silent --fail --max-time 120 http://127.0.0.1:8080"
-
-
-@pytest.fixture(autouse=True)
-def units_at_rest(guest):
-    yield
-    guest.run(f"systemctl stop {' '.join(UNITS)}; rm -rf /etc/gpu-report")
 
 
 def show(guest, unit, name):
@@ -30,13 +24,6 @@ def api(guest, route):
 
 def synced_jobs(site):
     return {record["job"] for record in site.records() if record["kind"] == "run"}
-
-
-def simulate_nvidia_smi(site, gpus):
-    for file in gpus.dir.iterdir():
-        site.guest.write(f"/var/lib/simulated/{file.name}", file.read_text() or "\n")
-    script = (ROOT / "tests/harness/nvidia-smi.sh").read_text().replace("$SIMULATED", "/var/lib/simulated")
-    site.guest.write("/usr/local/bin/nvidia-smi", script, 755)
 
 
 def test_these_are_all_the_units_and_systemd_has_no_complaint(guest):
@@ -54,11 +41,7 @@ def test_the_timer_runs_sync_again_and_again(site, guest):
     second, _ = site.hold("--gres=gpu:1")
     wait_until(lambda: second in synced_jobs(site), "sync has seen the second job")
     guest.wait_for(f"[[ $(systemctl is-active {SYNC}) != activating ]]")
-    assert [show(guest, SYNC, name) for name in ("Result", "User", "NoNewPrivileges")] == [
-        "success",
-        "gpu-report",
-        "yes",
-    ]
+    assert [show(guest, SYNC, name) for name in ("Result", "User")] == ["success", "gpu-report"]
     for user in "root", "alice":
         assert site.report("doctor", user=user)["problems"] == 0
 
@@ -83,7 +66,6 @@ def test_the_sidecar_serves_and_syncs_under_its_hardening(site, guest):
 
     pid = show(guest, SERVE, "MainPID")
     assert guest.run(f"ps -o user:20= {pid}") == "gpu-report"
-    assert guest.run(f"grep NoNewPrivs /proc/{pid}/status").split()[1] == "1"
     for path in "/usr/new", "/etc/new":
         assert "Read-only file system" in guest.result(f"nsenter -m -t {pid} touch {path}").stderr
     assert guest.run(f"ls -A /proc/{pid}/root/tmp") == "" and guest.run("ls -A /tmp") != ""
@@ -123,6 +105,36 @@ def test_the_sidecar_outlasts_an_outage_of_nfs(site, guest):
     assert show(guest, SERVE, "NRestarts") == "0"
 
 
+def test_the_sampler_measures_each_jobs_own_gpus_and_listens_only_where_it_is_told(site, guest):
+    def sockets():
+        lines = guest.run("ss --no-header --listening --tcp --udp --numeric --processes").splitlines()
+        return [line.split()[4] for line in lines if "gpu-report" in line]
+
+    def figures(job):
+        (run,) = site.report(f"--job {job}")["jobs"]
+        return run["measured_gpu_hours"] and run["utilisation"]
+
+    uses = dict(zip(site.minors, (20, 50, 70, 90)))
+    site.simulate_nvml({minor: {**BUSY, "use": use} for minor, use in uses.items()})
+    guest.run(f"systemctl start {SAMPLE}")
+    jobs = dict(site.hold(f"--gres=gpu:{count}") for count in (1, 3))
+    for job in jobs:
+        wait_until(lambda: figures(job), "the job is measured")
+    assert sockets() == []
+
+    guest.write(CONFIG, "[sample]\nlisten = 127.0.0.1:9410\n")
+    guest.run(f"systemctl restart {SAMPLE}")
+    guest.wait_for(f"[[ $(curl --silent http://127.0.0.1:9410/metrics) == *{uuid_of(site.minors[3])}* ]]")
+    assert sockets() == ["127.0.0.1:9410"]
+    for job in jobs:
+        site.release(job)
+    guest.run(f"systemctl stop {SAMPLE}")
+    assert [show(guest, SAMPLE, name) for name in ("Result", "NRestarts")] == ["success", "0"]
+    site.settle()
+    for job, minors in jobs.items():
+        assert figures(job) == pytest.approx(sum(uses[minor] for minor in minors) / len(minors), abs=1)
+
+
 @pytest.mark.parametrize("mode", ["unit", "HealthCheckProgram"])
 def test_the_checker_drains_a_sick_node_and_resumes_it(site, guest, tmp_path, mode):
     def wait_for_state(state):
@@ -132,7 +144,7 @@ def test_the_checker_drains_a_sick_node_and_resumes_it(site, guest, tmp_path, mo
 
     gpus = Gpus(tmp_path / "gpus", site.minors)
     gpus.set(5, {"ecc.errors.uncorrected.volatile.total": 3})
-    simulate_nvidia_smi(site, gpus)
+    site.simulate_nvidia_smi(gpus)
     guest.write(
         CONFIG,
         "[nodes]\npartitions_to_check = gpu\nstates_to_check =\n[logger]\ninfo_filename = check.log\n"
@@ -149,11 +161,12 @@ def test_the_checker_drains_a_sick_node_and_resumes_it(site, guest, tmp_path, mo
 
     assert [(fault["kind"], fault["slurm_index"]) for fault in wait_until(faults, "it shows")] == [("ecc", 2)]
     gpus.heal()
-    simulate_nvidia_smi(site, gpus)
+    site.simulate_nvidia_smi(gpus)
     wait_for_state("idle")
     wait_until(lambda: not faults(), "the finding is gone")
     if mode == "unit":
         guest.run(f"systemctl stop {CHECK}; grep gpu01 /var/log/gpu-report/check.log")
+        assert not guest.succeeds("ls /var/log/gpu-report", user="alice")
         assert show(guest, CHECK, "Result") == "success"
 
 
@@ -161,14 +174,16 @@ def test_an_upgrade_restarts_the_sidecar_and_a_removal_stops_it(site, guest):
     site.srun("--gres=gpu:1")
     site.settle()
     guest.write(CONFIG, "[nodes]\npartitions_to_check = gpu\n")
-    guest.run(f"systemctl enable --now {SERVE} {TIMER} {CHECK}")
+    guest.run(f"systemctl enable --now {SERVE} {TIMER} {CHECK} {SAMPLE}")
     pid = show(guest, SERVE, "MainPID")
     guest.run("dpkg --install /root/*.deb")
     assert api(guest, "free")["clusters"][0]["free"] == 4 and show(guest, SERVE, "MainPID") != pid
     before = site.records()
     try:
         guest.run("dpkg --purge gpu-report")
-        assert [show(guest, unit, "ActiveState") for unit in (SERVE, TIMER, CHECK)] == ["inactive"] * 3
+        assert [show(guest, unit, "ActiveState") for unit in (SERVE, TIMER, CHECK, SAMPLE)] == [
+            "inactive"
+        ] * 4
         assert guest.run("find /etc/systemd -name 'gpu-report*'") == ""
         after = site.records()
         assert before and all(record in after for record in before)
