@@ -47,7 +47,7 @@ UserMail cancellation_mail(const Job& job, const IdleEvidence& evidence, const S
              evidence_text(evidence, settings) + "."}};
 }
 
-UserMail weekly_mail(const std::string& cluster, const std::string& user, const Usage& usage, Window week,
+UserMail weekly_mail(const std::string& cluster, const std::string& user, const Usage& usage, const std::vector<std::string>& gaps, Window week,
                      const TimeZone& zone) {
     UserMail mail{user,
                   "[gpu-report] Your GPU use on " + cluster + " last week",
@@ -56,6 +56,12 @@ UserMail weekly_mail(const std::string& cluster, const std::string& user, const 
                                                : "none of it was measured, so its waste is unknown")}};
     if (usage.figures[k_energy]) {
         mail.lines.push_back("  " + energy_text(usage));
+    }
+    for (const std::string& gap : gaps) {
+        mail.lines.push_back("  Incomplete: " + gap + ".");
+    }
+    if (usage.certainty.is_estimate()) {
+        mail.lines.emplace_back("  Incomplete: the end of a job was not recorded, so its hours may be too high.");
     }
     mail.lines.insert(
         mail.lines.end(),

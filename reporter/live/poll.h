@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "reporter/hosts/connection.h"
+#include "reporter/live/card_memory.h"
 #include "reporter/live/live_cluster.h"
 #include "reporter/model/endpoints.h"
 
@@ -22,6 +23,7 @@ struct PollRequest {
     HostRules host_rules = {};
     bool may_lack_slurm = false;                     // as it may whenever there is something else to show
     std::optional<RemoteCluster> site_sidecar = {};  // in place of Slurm's commands, where there are none
+    std::shared_ptr<CardMemory> cards = std::make_shared<CardMemory>();
 };
 
 // A cluster, and how to reach it.

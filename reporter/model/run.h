@@ -54,10 +54,13 @@ struct Measure {
     Time end = 0;
     double gpus = 0;       // the job's share of the GPU, times the part of the time that was measured
     FigureValues figures;  // a total is given for each second
-    bool by_position = false;
     std::optional<Time> idle_since = {};  // if it was idle at `end`, as far back as the readings have no gap
 
     double gpu_seconds() const { return gpus * static_cast<double>(end - start); }
+    // On a shared card, work of which nothing tells whose it was may be this job's.
+    double busy_gpu_seconds() const {
+        return gpu_seconds() * (1 - figures[k_idle_time].value_or(figures[k_card_time] ? 0 : 1));
+    }
     bool operator==(const Measure&) const = default;
 };
 
@@ -107,6 +110,7 @@ struct Run {
     std::optional<Time> eligible;
     std::optional<Seconds> time_limit;
     bool launch_failed = false;
+    bool state_is_inferred = false;  // it ran again, and nothing tells what ended it
 
     // From when it became eligible, or was submitted if only that is known.
     std::optional<Seconds> wait() const {

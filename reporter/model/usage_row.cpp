@@ -18,8 +18,7 @@ void append_measures(const UsageRow& blank, const Holding& holding, RowTable& ta
         row.start = stored(measure.start);
         row.end = stored(measure.end);
         row.gpus = measure.gpus;
-        row.flags |= static_cast<uint16_t>(UsageRow::measure |
-                                           (measure.by_position ? UsageRow::matched_by_position : 0));
+        row.flags |= UsageRow::measure;
         row.index_group = static_cast<uint8_t>(measure.index / UsageRow::k_indices_a_row);
         row.index_bits = holding.devices.empty() ? 0 : 1U << (measure.index % UsageRow::k_indices_a_row);
         for (size_t figure = 0; figure < k_figures.size(); ++figure) {
@@ -205,7 +204,8 @@ void append_rows(const std::vector<Run>& runs, Dictionary& dictionary, RowTable&
         for (; first != last; ++first) {
             const JobInfo& job = first->job;
             row.flags = static_cast<uint16_t>((row.flags & UsageRow::of_gpu_job) |
-                                              (first->launch_failed ? UsageRow::launch_failed : 0));
+                                              (first->launch_failed ? UsageRow::launch_failed : 0) |
+                                              (first->state_is_inferred ? UsageRow::state_inferred : 0));
             Labels labels{dictionary.add(job.cluster),   dictionary.add(job.user),
                           dictionary.add(job.group),     dictionary.add(job.account),
                           dictionary.add(job.partition), dictionary.add(job.qos),

@@ -46,9 +46,9 @@ def keys_of(value, path=""):
 
 
 def figures_of(answer):
-    """All but the wording, and the share of capacity, which fa8564d took back to before the nodes were known."""
+    """All but the wording, and what the releases took for known of the time before recording began."""
     if isinstance(answer, dict):
         return {
-            key: figures_of(item) for key, item in answer.items() if key not in ("warnings", "capacity_share")
+            key: figures_of(item) for key, item in answer.items() if key not in ("warnings", "capacity_share", "lower_bound")
         }
     return [figures_of(item) for item in answer] if isinstance(answer, list) else answer

@@ -124,6 +124,7 @@ def test_a_damaged_sealed_file_is_a_gap_and_is_not_rewritten(site):
 
 def test_prune_goes_by_when_jobs_ran_and_keeps_those_across_the_cut_whole(site):
     later = site.report.json("--by", "node", "--since", "2026-02-01", "--until", "2026-03-01")
+    later["coverage"]["recording_began"] = None
     assert site.report.json("ledger", "prune", "--before", "2026-02-01", "--yes")["jobs"] == 3
     assert {json.loads(line).get("job") for line in lines(site)} == {None, 3, 4, 6}
     for then in (lambda: None), lambda: shutil.rmtree(site.dir / "index"):

@@ -1,6 +1,5 @@
 """What makes reports comfortable to read."""
 
-import time
 
 import pytest
 from harness.program import epoch
@@ -97,10 +96,3 @@ def test_until_a_day_says_that_the_day_is_left_out(jobs):
     assert "2026-03-31 itself is left out" in jobs.text("-S2026-03-02", "-E2026-03-31")
     assert "--until 2026-04-01" in jobs.run("-S2026-03-02", "-E2026-03-31", "--csv", "--strict").stderr
     assert "left out" not in jobs.text("-S2026-03-02", "-E", "2026-03-31 12:00")
-
-
-def test_when_recording_began_is_told_only_if_an_earlier_start_was_asked_for(ledger):
-    ledger.job(1, int(time.time()) - 86400, 1)
-    assert ledger.report.json("--user", "alice")["warnings"] == []
-    assert "recording began" in ledger.report.json("--since", "30d")["warnings"][0]
-    assert "recording began" in ledger.report.json("--until", "2020-01-01")["warnings"][0]

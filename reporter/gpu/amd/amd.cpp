@@ -1,12 +1,14 @@
 #include "reporter/gpu/amd/amd.h"
 
 #include <algorithm>
+#include <array>
 
 #include "reporter/gpu/makes.h"
 #include "reporter/gpu/mentions.h"
 #include "reporter/gpu/sysfs.h"
 #include "reporter/util/display_text.h"
 #include "reporter/util/embedded.h"
+#include "reporter/util/error.h"
 #include "spank/base/text.h"
 
 namespace gpu_report {
@@ -14,6 +16,32 @@ namespace gpu_report {
 std::vector<EmbeddedFile> amd_scripts();
 
 namespace {
+
+// A card that is partitioned is several of Slurm's GPUs.
+bool is_partitioned(std::string_view compute_partition) {
+    return !compute_partition.empty() && compute_partition != "SPX";
+}
+
+// gpu_metrics is one of amdgpu's structs gpu_metrics_v1_N, in which 0xFFFF stands for no value.
+std::optional<double> video_percent_in(std::string_view table) {
+    struct Place {
+        size_t offset;
+        size_t engines;
+    };
+    constexpr auto k_places = std::to_array<Place>({{32, 1}, {20, 1}, {20, 1}, {20, 1}, {16, 4}, {16, 36}});
+    const auto byte = [&](size_t at) { return static_cast<size_t>(static_cast<unsigned char>(table[at])); };
+    if (table.size() < 4 || byte(2) != 1 || byte(3) >= k_places.size()) {
+        return std::nullopt;
+    }
+    const auto [offset, engines] = k_places.at(byte(3));
+    std::optional<double> busiest;
+    for (size_t at = offset; at < offset + 2 * engines && at + 1 < table.size(); at += 2) {
+        if (const size_t percent = byte(at) | byte(at + 1) << 8U; percent <= 100) {
+            busiest = std::max(busiest, std::optional(static_cast<double>(percent)));
+        }
+    }
+    return busiest;
+}
 
 class AmdReader : public GpuReader {
 public:
@@ -23,9 +51,18 @@ public:
         if (!card) {
             return std::nullopt;
         }
+        if (is_partitioned(card->text("current_compute_partition"))) {
+            throw SourceError("amdgpu tells only of the whole card, and not of its partitions");
+        }
+        const auto percent = [&](const char* file) {
+            const auto number = card->number(file);
+            return number <= 100 ? number : std::nullopt;
+        };
         GpuSample sample = card->read_sensors();
-        const auto percent = card->number("gpu_busy_percent");
-        sample.reading.utilisation = percent <= 100 ? percent : std::nullopt;
+        const auto kernels = percent("gpu_busy_percent");
+        auto video = percent("vcn_busy_percent");
+        video = video ? video : video_percent_in(card->bytes("gpu_metrics"));
+        sample.reading.utilisation = kernels && video ? std::max(kernels, video) : std::nullopt;
         sample.reading.memory_used_mib = card->number("mem_info_vram_used", k_mib_in_a_byte);
         sample.reading.memory_total_mib = card->number("mem_info_vram_total", k_mib_in_a_byte);
         return sample;
@@ -64,9 +101,7 @@ void inspect_amd_card(AmdFiles& files, Inspection& found) {
     }
     found.check_pcie_link(gpu, parse_number<double>(word("current_link_width")),
                           parse_number<double>(word("max_link_width")));
-    // A card that is partitioned is several of Slurm's GPUs.
-    const std::string_view partition = word("current_compute_partition");
-    found.is_count_certain = found.is_count_certain && (partition.empty() || partition == "SPX");
+    found.is_count_certain = found.is_count_certain && !is_partitioned(word("current_compute_partition"));
 }
 
 class Amd : public GpuVendor {

@@ -16,7 +16,8 @@ constexpr size_t k_figures_with_fixed_places = 3;
 FigureList figures_by_kind(Figure::Kind kind, bool wanted) {
     FigureList figures;
     for (size_t figure = 0; figure < k_figures.size(); ++figure) {
-        if ((k_figures[figure].kind == kind) == wanted) {
+        if ((k_figures[figure].kind == kind) == wanted &&
+            k_figures[figure].format != Figure::Format::not_shown) {
             figures.push_back(figure);
         }
     }
@@ -30,6 +31,10 @@ std::string figure_text(const Figure& figure, std::optional<double> value) {
     return figure.format == Figure::Format::percent  ? percent_text(value)
            : figure.format == Figure::Format::memory ? format_memory(std::llround(*value))
                                                      : format_amount(value);
+}
+
+const char* mark_of(const Usage& usage) {
+ return mark_for(false, usage.figures_are_estimates);
 }
 
 }  // namespace
@@ -71,7 +76,7 @@ Fields& add_measured(Fields& fields, const Usage& usage) {
         .add("measured_gpu_hours", usage.measured_seconds / k_hour)
         .add("measured_share", usage.measured_share())
         .add_last("energy_measured_share", std::optional(usage.share_of_time(usage.energy_seconds)))
-        .add_last("co2_kg", usage.co2_kg);
+        .add_last("co2_kg", usage.co2_kg).add_last("measured_estimate", Fields::Value(usage.figures_are_estimates));
 }
 
 MeasuredColumns::MeasuredColumns(const Usage& total) {
@@ -94,20 +99,23 @@ void MeasuredColumns::add_titles(std::vector<Table::Column>& columns) const {
 }
 
 void MeasuredColumns::add_cells(Table::Row& row, const Usage& usage) const {
-    add_figure_cells(row, m_figures, usage.figures);
+    for (const size_t figure : m_figures) {
+        const std::optional<double>& value = usage.figures[figure];
+        row.emplace_back((value ? mark_of(usage) : "") + figure_text(k_figures[figure], value));
+    }
     if (!m_figures.empty()) {
         row.emplace_back(format_percent(usage.measured_share()));
     }
 }
 
 std::string energy_text(const Usage& usage) {
-    return fmt::format("{} kWh{}, in the {} of it that was measured", format_amount(usage.figures[k_energy]),
+    return fmt::format("{}{} kWh{}, in the {} of it that was measured", mark_of(usage), format_amount(usage.figures[k_energy]),
                        usage.co2_kg ? fmt::format(" and {} kg of CO2", format_amount(usage.co2_kg)) : "",
                        format_percent(usage.share_of_time(usage.energy_seconds)));
 }
 
 std::string utilisation_text(const Usage& usage) {
-    return fmt::format("{} mean utilisation and {} idle GPU-hours, in the {} of it that was measured",
+    return fmt::format("{0}{1} mean utilisation and {0}{2} idle GPU-hours, in the {3} of it that was measured", mark_of(usage),
                        percent_text(usage.figures[k_utilisation]), format_amount(usage.idle_hours()),
                        format_percent(usage.measured_share()));
 }
