@@ -17,7 +17,7 @@ constexpr Seconds k_slight_gap = 10 * k_minute;
 // Sync is always a little behind. After this long, it has stopped.
 constexpr Seconds k_usual_sync_lag = k_hour;
 
-constexpr auto k_gap_names = std::to_array({"unrecorded", "pruned", "lost", "unread", "hidden"});
+constexpr auto k_gap_names = std::to_array({"unrecorded", "pruned", "lost", "unread", "hidden", "silent"});
 
 bool is_slight(const Gap& gap, Window window, Time now) {
     const Seconds length = clipped(gap.during, window).length();
@@ -71,6 +71,8 @@ std::string describe_gap(const Gap& gap, Window part, const TimeZone& zone) {
             "you may not see the jobs from {} to {} of an account that has moved since, so the figures are a "
             "lower bound",
             from, to);
+    case Gap::Kind::silent:
+        return "the jobs of a queue may be missing, so the figures are a lower bound";
     case Gap::Kind::unread:
         return gap.during.to == k_max_time
                    ? fmt::format(

@@ -18,6 +18,7 @@ struct Gap {
         lost,    // the ledger once held more of it
         unread,  // the plugin recorded it, but sync has not taken Slurm's own jobs
         hidden,  // from this viewer
+        silent,  // a server's queue could not be asked for its latest jobs
     };
 
     Kind kind = Kind::lost;
@@ -31,7 +32,7 @@ struct Gap {
     std::string_view kind_name() const;
     std::string cause_with_writers() const;
     // Where sync alone was missing, the plugin has recorded nearly all GPU jobs.
-    bool is_blank() const { return kind != Kind::unread; }
+    bool is_blank() const { return kind != Kind::unread && kind != Kind::silent; }
 };
 
 // What can be wrong with a job that is recorded.

@@ -159,6 +159,9 @@ Answer read_history(const QueryContext& caller, Time now, const HistoryNeeds& ne
             if (caller.policy.viewer().is_self && (!settings.hosts.empty() || settings.serve.is_personal())) {
                 ledger.join(own_queue_records(settings));
             }
+            if (!caller.history_warnings.empty()) {
+                ledger.add_gap({Gap::Kind::silent, "", {0, k_max_time}});
+            }
             add_live_measures(needs, ledger);
             const Tariff tariff =
                 needs.with_tariff ? tariff_for(ledger, settings, scope, found.warnings) : Tariff{};

@@ -87,9 +87,15 @@ std::vector<Gap> Ledger::gaps() const {
         if (found.empty() && m_joined.empty()) {
             found.push_back({Gap::Kind::unrecorded, "", {0, k_max_time}});
         }
+        found.insert(found.end(), m_added_gaps.begin(), m_added_gaps.end());
         m_gaps = std::move(found);
     }
     return *m_gaps;
+}
+
+void Ledger::add_gap(Gap gap) {
+    m_added_gaps.push_back(std::move(gap));
+    m_gaps.reset();
 }
 
 void Ledger::read_records(std::span<const JobId> ids, const RecordSink& sink) {

@@ -27,6 +27,8 @@ public:
 
     // Has answers count these records too, which are of other clusters and from another ledger.
     void join(std::map<JobId, std::vector<Record>> records) { m_joined = std::move(records); }
+    // For what only the caller knows to be missing.
+    void add_gap(Gap gap);
 
     // Has answers count what has been measured of running jobs and is not in the ledger yet. No `jobs` stands
     // for all that the selection has. Sync puts that into the index's rows, so `only_in_rows` can be quicker.
@@ -87,6 +89,7 @@ private:
     std::optional<RowTable> m_unindexed_rows;  // kept from the first scan, unless they are too many
     Time m_first_unindexed_start = UINT32_MAX;
     std::map<JobId, std::vector<Record>> m_joined;
+    std::vector<Gap> m_added_gaps;
     mutable std::optional<std::vector<Gap>> m_gaps;
 };
 
