@@ -52,7 +52,8 @@ if(TARGET gpu-report)
     # The docs link to the examples as conf/.
     file(GLOB examples ${conf}/*.conf ${conf}/*.ini ${conf}/*.json ${conf}/*.nhc ${conf}/*.pam ${conf}/*.yml)
     install(FILES ${examples} DESTINATION share/doc/gpu-report/conf)
-    install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION share/doc/gpu-report)
+    install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md
+            DESTINATION share/doc/gpu-report)
     install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION share/doc/gpu-report RENAME copyright)
 endif()
 

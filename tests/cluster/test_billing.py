@@ -8,9 +8,10 @@ import signal
 import subprocess
 import time
 from collections import Counter
+from pathlib import Path
 
 import pytest
-from harness.program import Reporter, cpu_seconds, gpu_seconds, wait_until
+from harness.program import Reporter, cpu_seconds, epoch, gpu_seconds, wait_until
 from harness.slurm import Cluster
 
 CONF = "AccountingStorageTRES=gres/gpu,gres/gpu:a100,gres/gpu:v100,gres/gpu:t4"
@@ -122,6 +123,13 @@ def test_totals_equal_sacct_to_the_second(cluster):
     )
     assert totals(cluster.report) == expected_totals(cluster)
     assert cluster.report.json("sync")["added"] == 0
+
+
+def test_reports_know_how_far_sync_has_read(cluster):
+    before = time.time()
+    cluster.report.run("sync")
+    coverage = cluster.report.json("--since", "10s")["coverage"]
+    assert before - 1 <= epoch(coverage["slurm_read_until"]) <= time.time()
 
 
 def test_runs_keep_their_indices(cluster):
@@ -357,6 +365,26 @@ def test_totals_equal_sreport(cluster):
     for user in cluster.users:
         for place, tres in enumerate(["gres/gpu", "cpu"]):
             assert ours[user][place] == used[user, tres] - (as_added[user][place] - once[user][place])
+
+
+def test_a_jobs_name_cannot_pass_for_a_row_in_the_file_that_the_manual_makes(cluster, tmp_path):
+    manual = (Path(__file__).parents[2] / "docs/accounting.md").read_text()
+    recipe = re.search(r"^delimiter=.*?>jobs.txt", manual, re.S | re.M)[0].replace(
+        "2026-01-01", "now-20hours"
+    )
+    now = int(time.time())
+    row = (
+        f"777|777|test|{cluster.bob}|0|g|speech|main|normal|COMPLETED|{now - 9000}|{now - 9000}|{now - 9000}|"
+        f"{now - 1800}|UNLIMITED|7200|00:00:00|gpu01|cpu=1,gres/gpu=64|x"
+    )
+    cluster.sbatch("--gres=gpu:1", "-J", "x\n" + row, script="sleep 1", user=cluster.alice)
+    cluster.wait_for_queue()
+    wait_until(lambda: database_has_it_all(cluster), "slurmdbd has it all")
+    text = cluster.run("bash", "-c", recipe.removesuffix(">jobs.txt"))
+    assert f"\n{row}" in text
+    laptop = Reporter(GPU_REPORT_STATE_DIR=tmp_path, PATH="/nonexistent")
+    laptop.run("import", "-", input=text)
+    assert totals(laptop) == expected_totals(cluster)
 
 
 def test_with_slurmdbd_down_sync_still_takes_what_the_controller_knows(cluster):

@@ -120,3 +120,13 @@ def test_a_hub_keeps_a_private_peer_private(site):
             text = hub.get(route, token_of(site.alice), cluster="south").text
             assert site.alice in text and site.bob not in text
             assert site.alice not in hub.get(route, cluster="south", status=None).text
+
+
+def test_a_coordinator_is_told_that_a_moved_sub_account_is_missing(site):
+    def doubts(token):
+        return site.sidecar.get("usage", token, account="vision").json["total"]["doubts"].split()
+
+    assert "hidden" not in doubts(token_of(site.carol))
+    site.cluster.run("sacctmgr", "-i", "modify", "account", "optics", "set", "parent=secretlab")
+    wait_until(lambda: "hidden" in doubts(token_of(site.carol)), "sync has seen the move", 90)
+    assert "hidden" not in doubts(bearer(ALL))

@@ -110,6 +110,21 @@ def test_its_jobs_count_in_accounting_once(lab, queue):
     assert (run["name"], run["nodes"][0]["gpus"], run["state"]) == ("train", [0, 1], "COMPLETED")
 
 
+def test_figures_are_a_lower_bound_while_a_queue_cannot_be_asked(lab, queue):
+    queue("start")
+    queue.add("sleep 1")
+    queue.wait_for("done")
+    before = lab.report.json("--user", queue.server.user)["total"]
+    lab.disconnect()
+    queue.server.stop()
+    try:
+        after = lab.report.json("--user", queue.server.user)["total"]
+    finally:
+        queue.server.start()
+    assert (after["jobs"], after["complete"]) == (before["jobs"], False) == (1, False)
+    assert "silent" in after["doubts"] and "silent" not in before["doubts"]
+
+
 @linux_only
 def test_they_count_beside_a_sites_ledger_that_the_user_cannot_write(lab, queue):
     queue("start")

@@ -213,6 +213,12 @@ def test_json(ledger, wrapped, save):
     assert (jobs[0]["name"], jobs[0]["nodes"][0]["types"]) == ('a "}], \\', ["a100"])
 
 
+def test_json_gives_memory_for_a_bill(ledger):
+    load(ledger, json.dumps({"jobs": [json_job(1, account="vision")]}))
+    ledger.configure("[prices]\n* = 0\nmemory_gib = 1\n")
+    assert ledger.report.json("--by", "account", "--period", "2026")["total"]["cost"] == 4 * 3
+
+
 def test_json_of_slurm_21_08_has_the_eligible_time_as_its_start(ledger):
     job = json_job(1, False)
     job["time"]["start"] -= 86400
