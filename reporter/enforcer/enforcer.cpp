@@ -8,12 +8,12 @@
 #include "reporter/enforcer/exemptions.h"
 #include "reporter/enforcer/journal.h"
 #include "reporter/enforcer/mails.h"
+#include "reporter/ledger/writers/forgotten.h"
 #include "reporter/model/idle_time.h"
 #include "reporter/query/history.h"
 #include "reporter/slurm/scontrol.h"
 #include "reporter/slurm/squeue.h"
 #include "reporter/util/file_system.h"
-#include "reporter/ledger/writers/forgotten.h"
 
 namespace gpu_report {
 
@@ -200,8 +200,8 @@ private:
         });
         for (const UsageGroup& row : rows) {
             const std::string& user = row.values.front();
-            if (!m_journal.mailed_about_week.contains(user) && user != k_unknown_user && !user.starts_with(k_pseudonym_prefix) &&
-                !exemptions.cover_user(user)) {
+            if (!m_journal.mailed_about_week.contains(user) && user != k_unknown_user &&
+                !user.starts_with(k_pseudonym_prefix) && !exemptions.cover_user(user)) {
                 act({"weekly_mail", "", user}, m_mails_left, [&] {
                     m_journal.mailed_about_week.insert(user);
                     send_once(weekly_mail(m_cluster, user, row.usage, gaps, request.window, m_settings.zone),

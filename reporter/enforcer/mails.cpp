@@ -47,8 +47,8 @@ UserMail cancellation_mail(const Job& job, const IdleEvidence& evidence, const S
              evidence_text(evidence, settings) + "."}};
 }
 
-UserMail weekly_mail(const std::string& cluster, const std::string& user, const Usage& usage, const std::vector<std::string>& gaps, Window week,
-                     const TimeZone& zone) {
+UserMail weekly_mail(const std::string& cluster, const std::string& user, const Usage& usage,
+                     const std::vector<std::string>& gaps, Window week, const TimeZone& zone) {
     UserMail mail{user,
                   "[gpu-report] Your GPU use on " + cluster + " last week",
                   {"From " + describe(week, zone) + " you had:", "", "  " + summary_text(usage),
@@ -61,7 +61,8 @@ UserMail weekly_mail(const std::string& cluster, const std::string& user, const 
         mail.lines.push_back("  Incomplete: " + gap + ".");
     }
     if (usage.certainty.is_estimate()) {
-        mail.lines.emplace_back("  Incomplete: the end of a job was not recorded, so its hours may be too high.");
+        mail.lines.emplace_back(
+            "  Incomplete: the end of a job was not recorded, so its hours may be too high.");
     }
     mail.lines.insert(
         mail.lines.end(),

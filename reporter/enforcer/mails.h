@@ -19,8 +19,8 @@ std::string evidence_text(const IdleEvidence& evidence, const Settings& settings
 UserMail warning_mail(const Job& job, const IdleEvidence& evidence, std::optional<Time> cancel_at,
                       const Settings& settings);
 UserMail cancellation_mail(const Job& job, const IdleEvidence& evidence, const Settings& settings);
-UserMail weekly_mail(const std::string& cluster, const std::string& user, const Usage& usage, const std::vector<std::string>& gaps, Window week,
-                     const TimeZone& zone);
+UserMail weekly_mail(const std::string& cluster, const std::string& user, const Usage& usage,
+                     const std::vector<std::string>& gaps, Window week, const TimeZone& zone);
 
 // Returns once the mailer has taken it. Throws SourceError.
 void send_to_user(const UserMail& mail, const Settings& settings);

@@ -36,7 +36,7 @@ std::string SysfsCard::text(const std::string& file) const {
 }
 
 std::string SysfsCard::bytes(const std::string& file) const {
- return read_file(m_directory + file, 1 << 16).value_or("");
+    return read_file(m_directory + file, 1 << 16).value_or("");
 }
 
 std::optional<double> SysfsCard::number(const std::string& file, double scale) const {

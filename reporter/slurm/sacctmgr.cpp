@@ -27,8 +27,7 @@ bool lacks_associations(SlurmClient& client, bool has_one_of_root) {
 SourceError hidden_associations() {
     return SourceError(
         "slurmdbd shows this account only its own associations (PrivateData=users). Make it an operator, "
-        "with "
-        "`sacctmgr modify user NAME set AdminLevel=Operator`");
+        "with `sacctmgr modify user NAME set AdminLevel=Operator`");
 }
 
 SlurmRequest show(std::string name, const std::vector<std::string>& what) {

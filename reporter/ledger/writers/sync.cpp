@@ -52,8 +52,8 @@ public:
             }
         }
         if (!m_config.has_database) {
- step([&](Ledger& ledger) { note_controller_as_read(ledger); });
- }
+            step([&](Ledger& ledger) { note_controller_as_read(ledger); });
+        }
         step([&](Ledger& ledger) { take_from_controller(records, ledger); });
         step([&](Ledger& ledger) { close_lost_runs(records, ledger); });
         if (m_result.database_problem.empty()) {

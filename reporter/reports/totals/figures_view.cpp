@@ -34,7 +34,7 @@ std::string figure_text(const Figure& figure, std::optional<double> value) {
 }
 
 const char* mark_of(const Usage& usage) {
- return mark_for(false, usage.figures_are_estimates);
+    return mark_for(false, usage.figures_are_estimates);
 }
 
 }  // namespace
@@ -76,7 +76,8 @@ Fields& add_measured(Fields& fields, const Usage& usage) {
         .add("measured_gpu_hours", usage.measured_seconds / k_hour)
         .add("measured_share", usage.measured_share())
         .add_last("energy_measured_share", std::optional(usage.share_of_time(usage.energy_seconds)))
-        .add_last("co2_kg", usage.co2_kg).add_last("measured_estimate", Fields::Value(usage.figures_are_estimates));
+        .add_last("co2_kg", usage.co2_kg)
+        .add_last("measured_estimate", Fields::Value(usage.figures_are_estimates));
 }
 
 MeasuredColumns::MeasuredColumns(const Usage& total) {
@@ -109,15 +110,17 @@ void MeasuredColumns::add_cells(Table::Row& row, const Usage& usage) const {
 }
 
 std::string energy_text(const Usage& usage) {
-    return fmt::format("{}{} kWh{}, in the {} of it that was measured", mark_of(usage), format_amount(usage.figures[k_energy]),
+    return fmt::format("{}{} kWh{}, in the {} of it that was measured", mark_of(usage),
+                       format_amount(usage.figures[k_energy]),
                        usage.co2_kg ? fmt::format(" and {} kg of CO2", format_amount(usage.co2_kg)) : "",
                        format_percent(usage.share_of_time(usage.energy_seconds)));
 }
 
 std::string utilisation_text(const Usage& usage) {
-    return fmt::format("{0}{1} mean utilisation and {0}{2} idle GPU-hours, in the {3} of it that was measured", mark_of(usage),
-                       percent_text(usage.figures[k_utilisation]), format_amount(usage.idle_hours()),
-                       format_percent(usage.measured_share()));
+    return fmt::format(
+        "{0}{1} mean utilisation and {0}{2} idle GPU-hours, in the {3} of it that was measured",
+        mark_of(usage), percent_text(usage.figures[k_utilisation]), format_amount(usage.idle_hours()),
+        format_percent(usage.measured_share()));
 }
 
 }  // namespace gpu_report

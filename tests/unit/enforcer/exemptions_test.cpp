@@ -11,7 +11,8 @@ class WrittenSlurm : public SlurmClient {
 public:
     std::map<std::string, std::string> answers{
         {"accounts",
-         "|root|\n|teaching|root\n|maths|teaching\n|course101|maths\nann|course101|\n|lab|root\n"},
+         "|root|\nroot|root|\n|teaching|root\n|maths|teaching\n|course101|maths\nann|course101|\n|lab|"
+         "root\n"},
         {"qos", "normal\ndebug\n"},
         {"partitions", "PartitionName=gpu State=UP\nPartitionName=Short State=UP\n"},
         {"reservations", "ReservationName=course StartTime=1 EndTime=2\n"}};
