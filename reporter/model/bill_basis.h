@@ -30,7 +30,7 @@ struct BillBasis {
         std::string type;
         int price = -1;  // its place in `prices`, if it had one
 
-        auto operator<=>(const Line&) const = default;
+        auto operator<=>(const Line&) const = default;  // NOLINT(modernize-use-nullptr)
     };
 
     struct Job {

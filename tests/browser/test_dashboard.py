@@ -129,6 +129,9 @@ def test_usage_by_keyboard_with_plots_table_and_csv(sidecar, browser):
     browser.press("Last 12 months")
     browser.wait_for("recording began")
     browser.get(f"{sidecar.url}/usage?from=2020-01-01&to=2020-01-31")
+    browser.wait_for("The history of this time is missing.")
+    quiet = DAY + timedelta(5)
+    browser.get(f"{sidecar.url}/usage?from={quiet}&to={quiet}")
     browser.wait_for("No GPU jobs ran in this time.")
 
 

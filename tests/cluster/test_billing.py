@@ -61,7 +61,9 @@ def run_ordinary_jobs(cluster):
         if number == 12:
             cluster.report.run("sync")
     cluster.run("scancel", cluster.sbatch("--hold", "--gres=gpu:1"))
-    cluster.run("srun", "--gres=gpu:a100:1", ":", "--gres=gpu:t4:2", "sleep", "1", user=cluster.bob)
+    # The parts of one srun now and then pick the same port, and it fails.
+    parts = ["--gres=gpu:a100:1", ":", "--gres=gpu:t4:2", "sh", "-c", "sleep 1; echo ran"]
+    assert any("ran" in cluster.run("srun", *parts, user=cluster.bob, check=False) for _ in range(3))
     cluster.wait_for_queue(120)
     cluster.wait_for_delivery()
 

@@ -107,8 +107,9 @@ public:
                             [&](JobId id, std::vector<Record>& records) {
                                 drop_repeats(records);
                                 const size_t recorded = records.size();
-                                std::ranges::move(std::ranges::equal_range(live_measures, id, {}, job_of),
-                                                  std::back_inserter(records));
+                                std::move(std::ranges::lower_bound(live_measures, id, {}, job_of),
+                                          std::ranges::upper_bound(live_measures, id, {}, job_of),
+                                          std::back_inserter(records));
                                 const std::vector<Run> runs = merge_records(records);
                                 records.resize(recorded);
                                 finished += id == 0 || has_open_run(runs) ? 0 : 1;

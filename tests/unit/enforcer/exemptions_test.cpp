@@ -58,7 +58,7 @@ TEST_CASE("an exemption covers what it names, in any letter case, and the accoun
     ExemptingSite site;
     const auto covers = [&](std::initializer_list<std::string> files) {
         const Exemptions exemptions = site.under(files);
-        CHECK(exemptions.problems() == std::vector<std::string>{});
+        CHECK(exemptions.problems().empty());
         return exemptions.cover(site.job);
     };
     for (const char* rule :
