@@ -59,11 +59,10 @@ void require_closable(const Bill& bill, const Options& options, const Warnings& 
             fmt::format("{} is not over, so it cannot be closed before {}", bill.period, bill.to));
     }
     if (!bill.problems.empty() && !options.has("force")) {
-        throw InputError(
-            fmt::format("{} is not closed, because {}. With --force it is closed as it is, and its "
-                        "statements say so. Jobs "
-                        "that are recorded later are then adjusted, but time with no price is never charged",
-                        bill.period, join(bill.problems, ", and ")));
+        throw InputError(fmt::format(
+            "{} is not closed: {}. With --force it is closed as it is, and its statements say so. "
+            "Jobs that are recorded later are then adjusted, but time with no price is never charged",
+            bill.period, join(bill.problems, ". Also, ")));
     }
     if (options.has("strict") && !warnings.empty()) {
         throw SourceError(

@@ -135,7 +135,7 @@ def test_a_period_is_not_closed_before_the_one_before_it(ledger):
     ledger.report.run("bill", "--period", "2025-08", "--close", "--strict")
     assert "2025-09 has not been billed" in ledger.report.error("bill", "--period", "2025-10", "--close")
     ledger.report.run("bill", *NOVEMBER, "--close", "--force")
-    assert "although 2025-09-01..2025-10-31 has not been billed" in ledger.report.text("bill", *NOVEMBER)
+    assert "incomplete: 2025-09-01..2025-10-31 has not been billed" in ledger.report.text("bill", *NOVEMBER)
 
 
 def test_a_period_of_this_machines_cluster_is_not_closed_before_any_sync(ledger, tmp_path):

@@ -137,6 +137,20 @@ def test_without_sync_the_share_of_full_time_is_unknown(ledger):
     ] > 0
 
 
+def test_the_queue_is_a_lower_bound_until_the_last_job_with_no_submit_time_started(ledger):
+    for job, wait in enumerate([600, None, 600], 1):
+        waited(ledger, job, DAY + job * 86400 - 3600, wait)
+    window = "--demand", "-S2026-03-02", "-E2026-03-05", "--by=day"
+    answer = ledger.report.json(*window)
+    assert [row["queued_lower_bound"] for row in answer["types"] + answer["rows"]] == [
+        True,
+        True,
+        True,
+        False,
+    ]
+    assert ">=0.00" in ledger.report.text(*window)
+
+
 def test_importing_a_file_again_fills_in_the_waits(ledger, tmp_path):
     columns = {"JobID": 7, "User": "alice", "Start": DAY, "End": DAY + 3600, "AllocTRES": "cpu=1,gres/gpu=2"}
     for more, wait in (

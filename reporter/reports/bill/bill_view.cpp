@@ -141,7 +141,8 @@ StatementSheet sheet_of(const Statement& statement, const Bill& bill) {
     // Version 0.1 kept them only for the whole bill.
     for (const std::string& problem :
          statement.problems.empty() && !statement.is_complete() ? bill.problems : statement.problems) {
-        sheet.notes.push_back((bill.closed.empty() ? "Incomplete: " : "Closed although ") + problem + ".");
+        sheet.notes.push_back((bill.closed.empty() ? "Incomplete: " : "Closed while incomplete: ") + problem +
+                              ".");
     }
     sheet.notes.emplace_back("Each amount is its quantity times its rate, rounded half up to two decimals.");
     return sheet;

@@ -27,6 +27,7 @@ struct Timeline {
     std::vector<Change> changes;
     std::vector<DemandSample> samples;
     std::vector<std::pair<Window, uint8_t>> doubts;  // of jobs, as in Certainty
+    Time last_unknown_wait = 0;                      // when it ended
 
     void add(Change::Kind kind, Window during, double amount, Window window) {
         during = {std::max(during.from, window.from), std::min(during.to, window.to)};
@@ -189,6 +190,7 @@ public:
                     step.certainty.doubts |=
                         clipped(time, step.shown().span).length() > 0 ? doubts : uint8_t{0};
                 }
+                step.lacks_waits = step.recorded.span.from < timeline.last_unknown_wait;
                 type.total.add(step);
             }
             type.total.certainty.gaps = coverage.gaps_in(m_window, key.first);
@@ -222,8 +224,10 @@ private:
             m_doubts.of(*doubt).add({std::exchange(m_last_doubted, row.job) == row.job ? 0 : 1, row.job});
         }
         timeline.add(Change::queued, {eligible, row.start}, row.gpus, m_window);
-        m_unknown_waits +=
-            !wait && row.has(UsageRow::first_of_job) && m_window.overlaps(row.start, row.start) ? 1 : 0;
+        if (!wait && row.has(UsageRow::first_of_job) && m_window.overlaps(row.start, row.start)) {
+            ++m_unknown_waits;
+            timeline.last_unknown_wait = std::max<Time>(timeline.last_unknown_wait, row.start);
+        }
     }
 
     const DemandRequest& m_request;
@@ -261,6 +265,7 @@ void Demand::add(const Demand& other) {
     listed.add(other.listed);
     noted.add(other.noted);
     certainty.doubts |= other.certainty.doubts;
+    lacks_waits = lacks_waits || other.lacks_waits;
 }
 
 DemandReport find_demand(History& history, const DemandRequest& request, const UsageContext& context,

@@ -33,6 +33,7 @@ struct Demand {
     DemandSums listed;    // sync had listed the nodes
     DemandSums noted;     // sync had noted the queue
     Certainty certainty;
+    bool lacks_waits = false;  // a job with no submit time may have been queued then
 
     // All figures of a row are of one span: the best known that has at least half of the recorded time.
     const DemandSums& shown() const {

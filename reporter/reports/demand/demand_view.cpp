@@ -48,6 +48,14 @@ struct DemandFigures {
     bool has_notes;
 };
 
+bool lacks_jobs(const Demand& demand) {
+    return (demand.certainty.gaps & Certainty::bit(Gap::Kind::unread)) != 0;
+}
+
+bool queued_is_lower_bound(const Demand& demand) {
+    return demand.lacks_waits || lacks_jobs(demand);
+}
+
 Fields fields_of(const TypeDemand& type, const Demand& demand, const std::string& period,
                  const TimeZone& zone) {
     const DemandFigures figures(demand);
@@ -66,7 +74,8 @@ Fields fields_of(const TypeDemand& type, const Demand& demand, const std::string
     }
     fields.add("free_for_unknown_causes", figures.idle(sums.idle_for_unknown_cause))
         .add("counted_share", mean(demand.listed.seconds, demand.recorded.seconds))
-        .add("sampled_share", mean(demand.noted.seconds, demand.recorded.seconds));
+        .add("sampled_share", mean(demand.noted.seconds, demand.recorded.seconds))
+        .add_last("queued_lower_bound", Fields::Value(queued_is_lower_bound(demand)));
     return window_fields(sums.span, zone, add_completeness(fields, demand.certainty));
 }
 
@@ -85,15 +94,16 @@ Table::Row row_of(const std::string& name, const Demand& demand) {
     const DemandFigures figures(demand);
     const DemandSums& sums = figures.sums;
     const auto installed = figures.gpus();
-    const bool lacks_jobs = (demand.certainty.gaps & Certainty::bit(Gap::Kind::unread)) != 0;
-    return {name,
-            installed ? format_count(*installed) : k_unknown,
-            mark_for(lacks_jobs, demand.certainty.is_estimate()) + format_amount(figures.of(sums.held)),
-            format_amount(figures.of(sums.queued)),
-            format_count(sums.most_queued),
-            format_amount(figures.out_of_service()),
-            format_percent(figures.full()),
-            format_amount(figures.idle(sums.all_idle()))};
+    const char* const queued_mark = mark_for(queued_is_lower_bound(demand), false);
+    return {
+        name,
+        installed ? format_count(*installed) : k_unknown,
+        mark_for(lacks_jobs(demand), demand.certainty.is_estimate()) + format_amount(figures.of(sums.held)),
+        queued_mark + format_amount(figures.of(sums.queued)),
+        queued_mark + format_count(sums.most_queued),
+        format_amount(figures.out_of_service()),
+        format_percent(figures.full()),
+        format_amount(figures.idle(sums.all_idle()))};
 }
 
 }  // namespace

@@ -5,7 +5,7 @@ import { get } from "./api.js";
 import { stackedChart } from "./charts.js";
 import { fill, h } from "./dom.js";
 import { chosenQuery, clusterField, csvLink, jobFields, loadNames, timeFields, whoFields } from "./filters.js";
-import { age, count, number, percent, typeName, unknown } from "./format.js";
+import { age, count, markFor, number, percent, typeName, unknown } from "./format.js";
 import { t } from "./language.js";
 import { card, cautions, loader, nothing, problem, table, tiles, toggle } from "./widgets.js";
 
@@ -85,16 +85,17 @@ async function demand(query, signal) {
   });
   /**
    * @param {string} title
-   * @param {Exclude<keyof Demand, "cluster" | "type" | "period">} key
+   * @param {Exclude<keyof Demand, "cluster" | "type" | "period" | "doubts" | "queued_lower_bound">} key
+   * @param {(row: Demand) => string} mark
    * @returns {[string, (row: Demand) => Content, string]}
    */
-  const mean = (title, key) => [title, (row) => number(row[key], 2), "number"];
+  const mean = (title, key, mark = () => "") => [title, (row) => mark(row) + number(row[key], 2), "number"];
   const totals = table(
     [
       [t("Type"), name],
       mean(t("Installed"), "gpus"),
-      mean(t("Held"), "held"),
-      mean(t("Queued"), "queued"),
+      mean(t("Held"), "held", (row) => markFor(row.doubts.includes("unread"), row.doubts.includes("_ends"))),
+      mean(t("Queued"), "queued", (row) => markFor(row.queued_lower_bound, false)),
       mean(t("Out of service"), "out_of_service"),
       [t("Full"), (row) => percent(row.full_share === null ? null : 100 * row.full_share), "number"],
     ],

@@ -178,6 +178,8 @@ interface Demand
   cluster: string;
   type: string | null;
   period: string;
+  doubts: string;
+  queued_lower_bound: boolean;
 }
 
 interface Figures {
