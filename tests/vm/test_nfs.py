@@ -57,6 +57,8 @@ def test_records_that_wait_outlast_a_power_cut(site, guest):
     guest.wait_for(f"grep -q 'No such file' {SPOOL}/problem")
     assert guest.run("ls -A /shared") == ""
     guest.run("systemctl start shared.mount")
+    # The controller lost its power too, and may not have saved that the job ended.
+    guest.run("scancel --user=alice")
     site.wait_for_idle_node()
     site.settle()
     assert site.recorded_minors(job) == minors and len(minors) == 3
