@@ -37,7 +37,7 @@ def append_unmarked(guest, job, nodes):
 
 
 def jobs_of_bob(guest, stale):
-    result = guest.result(f"gpu-report --user bob --since 2026-01-01 --json {stale}", user="alice")
+    result = guest.result(f"gpu-report --user bob --period 2026-05 --json {stale}", user="alice")
     assert result.returncode == 0 and "ledger alone" not in result.stderr, result.stderr
     return json.loads(result.stdout)["total"]["jobs"]
 
@@ -77,5 +77,5 @@ def test_history_is_sealed_and_scrubbed_over_nfs(site, guest, stale):
     guest.run("gpu-report ledger compact", user="gpu-report")
     assert jobs_of_bob(guest, stale) == before
     pseudonym = site.report("ledger forget --user bob --yes", user="gpu-report")["pseudonym"]
-    assert site.report(f"--user {pseudonym} --since 2026-01-01 {stale}")["total"]["jobs"] == before
+    assert site.report(f"--user {pseudonym} --period 2026-05 {stale}")["total"]["jobs"] == before
     assert site.report(f"ledger verify {stale}")["ok"]
