@@ -13,7 +13,6 @@
 #include "reporter/util/display_text.h"
 #include "reporter/util/file_system.h"
 #include "reporter/util/files.h"
-#include "reporter/util/zone_lookup.h"
 
 namespace gpu_report {
 namespace {
@@ -83,7 +82,7 @@ ExitCode close_period(Invocation& call) {
     const auto directory =
         is_dry_run ? std::nullopt : std::make_optional<BillDirectory>(required_state_dir(settings));
     const Time now = current_time();
-    const TimeZone zone = settings.site_zone ? *settings.site_zone : machine_time_zone();
+    const TimeZone zone = zone_of_site(settings);
     const BillRequest request{
         window_in(call.options, now, zone), zone, {}, settings.bill_issuer, local_cluster_name()};
     Bill bill;

@@ -59,8 +59,7 @@ void apply_config(const std::vector<IniEntry>& entries, Settings& settings) {
     }
     // Last, because their dates are in the config's own zone or else the machine's, whatever the caller's is.
     if (!tariff.empty()) {
-        apply_tariff_sections(tariff, settings.site_zone ? *settings.site_zone : machine_time_zone(),
-                              settings.prices, settings.budgets);
+        apply_tariff_sections(tariff, zone_of_site(settings), settings.prices, settings.budgets);
     }
 }
 
@@ -157,6 +156,10 @@ const std::string& required_state_dir(const Settings& settings) {
             std::string(k_site_config));
     }
     return *settings.state_dir;
+}
+
+TimeZone zone_of_site(const Settings& settings) {
+    return settings.site_zone ? *settings.site_zone : machine_time_zone();
 }
 
 Retention retention_in(const Settings& settings) {

@@ -96,4 +96,7 @@ const std::string& required_state_dir(const Settings& settings);
 
 Retention retention_in(const Settings& settings);
 
+// The same for every caller: the config's, or else the machine's.
+TimeZone zone_of_site(const Settings& settings);
+
 }  // namespace gpu_report

@@ -63,9 +63,7 @@ void WasteJournal::save() const {
         .set("warnings", std::move(list))
         .set("week", week)
         .set("mailed_about_week", std::vector(mailed_about_week.begin(), mailed_about_week.end()));
-    AtomicFile file = m_directory.new_file(m_directory.path() + "/" + k_mailed_file);
-    file.write(all.print() + "\n");
-    file.commit(k_mailed_file);
+    m_directory.replace_file(k_mailed_file, all.print() + "\n");
 }
 
 void WasteJournal::log(const Json& action) const {

@@ -97,9 +97,7 @@ void record_faults(const std::string& state_dir, const std::string& cluster, con
                 {cluster, node, fault, {}, health.was_drained ? std::optional(now) : std::nullopt, {}, now});
         }
         if (has_open || !new_faults.empty()) {
-            AtomicFile file = directory.new_file(directory.path() + "/" + name);
-            file.write(history_text(*episodes));
-            file.commit(name);
+            directory.replace_file(name, history_text(*episodes));
         }
     }
 }

@@ -107,9 +107,7 @@ void write_health(const std::string& state_dir, const std::string& cluster, cons
             remove_file(directory.fd(), name);
             continue;
         }
-        AtomicFile file = directory.new_file(directory.path() + "/" + name);
-        file.write(to_json(node, health).print() + "\n");
-        file.commit(name);
+        directory.replace_file(name, to_json(node, health).print() + "\n");
     }
 }
 

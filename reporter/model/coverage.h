@@ -92,6 +92,11 @@ inline const char* mark_for(bool is_lower_bound, bool is_estimate) {
     return is_estimate ? "~" : is_lower_bound ? ">=" : "";
 }
 
+// For what is left once such a figure is taken off a limit.
+inline const char* mark_for_rest(bool is_lower_bound, bool is_estimate) {
+    return is_estimate ? "~" : is_lower_bound ? "<=" : "";
+}
+
 struct Coverage {
     // `all_gaps` are those of the whole history. No clusters means all.
     static Coverage of(Window window, std::vector<Gap> all_gaps, const std::vector<std::string>& clusters,

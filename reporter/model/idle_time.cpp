@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "reporter/model/coverage.h"
+
 namespace gpu_report {
 
 RunsGoingOn runs_going_on(History& history, std::vector<JobId> ids) {
@@ -48,8 +50,7 @@ std::vector<GpuIdleness> idleness_of(const Run& run) {
 std::optional<Window> common_idle_time(const std::vector<GpuIdleness>& gpus) {
     Window common{0, k_max_time};
     for (const GpuIdleness& gpu : gpus) {
-        const Window own = gpu.idle.value_or(Window{0, 0});
-        common = {std::max(common.from, own.from), std::min(common.to, own.to)};
+        common = clipped(common, gpu.idle.value_or(Window{0, 0}));
     }
     return gpus.empty() || common.length() <= 0 ? std::nullopt : std::optional(common);
 }

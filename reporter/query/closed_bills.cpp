@@ -5,7 +5,6 @@
 #include "reporter/ledger/store/bill_files.h"
 #include "reporter/ledger/store/record_digests.h"
 #include "reporter/reports/bill/adjustments.h"
-#include "reporter/util/zone_lookup.h"
 
 namespace gpu_report {
 
@@ -40,8 +39,7 @@ const Adjustments& ClosedBills::adjustments(UsageContext context, Warnings& warn
     };
     Warnings of_all_accounts;
     Adjustments& found = m_adjustments.emplace(find_adjustments(
-        m_ledger, periods(), m_settings.site_zone ? *m_settings.site_zone : machine_time_zone(), context,
-        m_scope.user ? of_all_accounts : warnings));
+        m_ledger, periods(), zone_of_site(m_settings), context, m_scope.user ? of_all_accounts : warnings));
     if (m_scope.user) {
         found.bases.clear();
         std::erase_if(found.lines, [&](const BillLine& line) {

@@ -12,7 +12,6 @@
 #include "reporter/util/log.h"
 #include "reporter/util/problem_log.h"
 #include "reporter/util/stop_signals.h"
-#include "reporter/util/zone_lookup.h"
 #include "spank/node/layout.h"
 
 namespace gpu_report {
@@ -54,8 +53,7 @@ public:
           m_spool(options.spool_dir),
           m_lock(m_spool.try_lock("sampler+" + file_name_for(m_node) + ".lock")),
           m_checkpoints(m_spool.measuring()),
-          m_meter({settings.idle_below_percent, 3 * m_every + 5,
-                   settings.site_zone ? *settings.site_zone : machine_time_zone()}),
+          m_meter({settings.idle_below_percent, 3 * m_every + 5, zone_of_site(settings)}),
           m_publisher(m_spool, options, local_cluster_name(), m_node) {
         if (!m_lock) {
             throw InputError("a sampler for " + m_node + " is already running");

@@ -49,6 +49,12 @@ public:
     // mode. A file that it keeps from all others is a secret.
     AtomicFile new_file(std::string label, std::string temporary = {}, mode_t allowed = k_any_mode) const;
 
+    void replace_file(const std::string& name, std::string_view text) const {
+        AtomicFile file = new_file(m_path + "/" + name);
+        file.write(text);
+        file.commit(name);
+    }
+
     // Replaces the file's mark from when it had `former_size`. It does nothing until sync has made the
     // directory for marks, and never fails, because sync finds the lines without a mark too.
     void leave_mark(const Mark& mark, uint64_t former_size) const;

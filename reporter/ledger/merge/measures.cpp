@@ -7,6 +7,7 @@
 
 #include "reporter/ledger/merge/owners.h"
 #include "reporter/ledger/merge/record_order.h"
+#include "reporter/model/coverage.h"
 #include "reporter/util/time_text.h"
 
 namespace gpu_report {
@@ -21,22 +22,10 @@ double share_of(const Holding& holding, int index) {
     return holding.devices.empty() ? std::min(holding.gpus, 1.0) : 0;
 }
 
-// The parts of `whole` that are not yet among `covered`, to which they are added. Those ascend, and are
-// apart.
+// The parts of `whole` that are not yet among `covered`, to which they are added.
 std::vector<Window> take_uncovered(Window whole, std::vector<Window>& covered) {
-    std::vector<Window> parts;
-    for (const Window& other : covered) {
-        if (other.from > whole.from && whole.from < whole.to) {
-            parts.push_back({whole.from, std::min(other.from, whole.to)});
-        }
-        whole.from = std::max(whole.from, other.to);
-    }
-    if (whole.from < whole.to) {
-        parts.push_back(whole);
-    }
-    for (const Window& part : parts) {
-        covered.insert(std::ranges::upper_bound(covered, part.from, {}, &Window::from), part);
-    }
+    std::vector<Window> parts = uncovered(whole, covered);
+    covered.insert(covered.end(), parts.begin(), parts.end());
     return parts;
 }
 
@@ -158,20 +147,20 @@ void attach_measures(const std::vector<Record>& records, std::vector<Run>& runs)
     std::map<std::tuple<std::string_view, std::string_view, int>, std::vector<Window>> covered;
     for (const bool with_utilisation : {true, false}) {
         for (const Record* record : sorted) {
-            const auto uncovered = [&](int index) {
+            const auto new_parts = [&](int index) {
                 return take_uncovered({record->start.value(), record->time},
                                       covered[{record->job.cluster, record->node, index}]);
             };
             for (const MeasuredGpu& gpu : record->measured) {
                 if (gpu.measured > 0 && !gpu.by_position &&
                     gpu.figures[k_utilisation].has_value() == with_utilisation) {
-                    std::ranges::for_each(uncovered(gpu.index), [&](Window part) {
+                    std::ranges::for_each(new_parts(gpu.index), [&](Window part) {
                         attach(*record, gpu, part, idle_since(*record, gpu, guessed), runs);
                     });
                 }
             }
             if (with_utilisation && !record->trace.letters.empty() && !has_guesses(*record)) {
-                std::ranges::for_each(uncovered(k_trace),
+                std::ranges::for_each(new_parts(k_trace),
                                       [&](Window part) { attach_trace(*record, part, runs); });
             }
         }

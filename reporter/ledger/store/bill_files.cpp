@@ -79,12 +79,6 @@ BillBasis basis_in(std::string_view text, const std::string& path) {
     return std::move(*basis);
 }
 
-void replace_file(const StateDirectory& directory, const std::string& name, std::string_view text) {
-    AtomicFile file = directory.new_file(directory.path() + "/" + name);
-    file.write(text);
-    file.commit(name);
-}
-
 }  // namespace
 
 std::vector<ClosedPeriod> read_closed_periods(const std::string& state_dir) {
@@ -154,8 +148,8 @@ BillDirectory::BillDirectory(const std::string& state_dir)
 void BillDirectory::save_prices(const std::vector<PriceList>& lists) const {
     Json periods = Json::array();
     std::ranges::for_each(lists, [&](const PriceList& list) { periods.add(prices_json(list)); });
-    replace_file(m_directory, k_prices_file,
-                 Json::object().set("v", 1).set("periods", std::move(periods)).print() + "\n");
+    m_directory.replace_file(k_prices_file,
+                             Json::object().set("v", 1).set("periods", std::move(periods)).print() + "\n");
 }
 
 void BillDirectory::add(const Bill& bill, const std::vector<NewBasis>& bases) const {
@@ -168,14 +162,14 @@ void BillDirectory::add(const Bill& bill, const std::vector<NewBasis>& bases) co
         }
     }
     for (const auto& [first_day, fingerprint, basis] : bases) {
-        replace_file(directory, BasisName{first_day, bill.first_day, fingerprint}.text(),
-                     compress_zstd(basis_text(basis), k_basis_compression));
+        directory.replace_file(BasisName{first_day, bill.first_day, fingerprint}.text(),
+                               compress_zstd(basis_text(basis), k_basis_compression));
     }
     std::vector<PriceList> lists = read_closed_prices(m_state_dir);
     lists.emplace_back(bases.at(0).basis.prices).bill_file = file_name_of(bill);
     std::ranges::sort(lists, {}, &PriceList::bill_file);
     save_prices(lists);
-    replace_file(m_directory, file_name_of(bill), bill_json(bill).print() + "\n");
+    m_directory.replace_file(file_name_of(bill), bill_json(bill).print() + "\n");
 }
 
 void BillDirectory::edit(const Editor& editor) const {
@@ -185,8 +179,9 @@ void BillDirectory::edit(const Editor& editor) const {
         const size_t head_size = std::min(text.find('\n'), text.size());
         if (BillBasis basis = basis_in(std::string_view(text).substr(0, head_size), path);
             editor.basis(basis)) {
-            replace_file(m_directory.enter(k_basis_directory), name.text(),
-                         compress_zstd(text.replace(0, head_size, basis_head(basis)), k_basis_compression));
+            m_directory.enter(k_basis_directory)
+                .replace_file(name.text(), compress_zstd(text.replace(0, head_size, basis_head(basis)),
+                                                         k_basis_compression));
         }
     }
     if (std::vector<PriceList> lists = read_closed_prices(m_state_dir);
@@ -195,7 +190,7 @@ void BillDirectory::edit(const Editor& editor) const {
     }
     for (ClosedPeriod& period : read_closed_periods(m_state_dir)) {
         if (editor.bill(period.bill)) {
-            replace_file(m_directory, file_name_of(period.bill), bill_json(period.bill).print() + "\n");
+            m_directory.replace_file(file_name_of(period.bill), bill_json(period.bill).print() + "\n");
         }
     }
 }
@@ -214,7 +209,7 @@ std::vector<std::string> BillDirectory::mails_sent() const {
 }
 
 void BillDirectory::save_mails_sent(const std::vector<std::string>& keys) const {
-    replace_file(m_directory, k_mails_file, Json::object().set("v", 1).set("sent", keys).print() + "\n");
+    m_directory.replace_file(k_mails_file, Json::object().set("v", 1).set("sent", keys).print() + "\n");
 }
 
 }  // namespace gpu_report

@@ -77,9 +77,7 @@ void save_demand_samples(const std::string& state_dir, const std::string& cluste
     if (day.size() > known) {
         std::string text;
         std::ranges::for_each(day, [&](const DemandSample& sample) { text += line_of(sample); });
-        AtomicFile file = directory.new_file(directory.path() + "/" + name);
-        file.write(text);
-        file.commit(name);
+        directory.replace_file(name, text);
     }
 }
 

@@ -140,9 +140,7 @@ void edit_lines(const StateDirectory& directory, const std::string& name,
     }
     const auto parts = split(*text, "\n");
     if (std::vector<std::string> lines(parts.begin(), parts.end()); std::ranges::count_if(lines, edit) > 0) {
-        AtomicFile file = directory.new_file(path);
-        file.write(join(lines, "\n"));
-        file.commit(name);
+        directory.replace_file(name, join(lines, "\n"));
     }
 }
 

@@ -47,14 +47,10 @@ std::map<uint32_t, std::set<JobId>> take_new_evidence(PeriodJobs& present, BillB
         const auto billed = basis.jobs.find(job.first);
         return billed != basis.jobs.end() && have_same_quantities(billed->second, job.second);
     });
-    std::vector<JobId> ids;
-    std::ranges::transform(present.jobs, std::back_inserter(ids),
-                           [](const auto& job) { return job.first.second; });
-    auto digests = context.record_digests(std::move(ids));
+    add_records(present, context);
     std::map<uint32_t, std::set<JobId>> changed;
     JobCount without_end;
     for (auto& [key, job] : present.jobs) {
-        job.records = std::move(digests[key]);
         BillBasis::Job& billed = basis.jobs[key];
         if (job.records.size() <= billed.records.size() ||
             !std::ranges::includes(job.records, billed.records)) {

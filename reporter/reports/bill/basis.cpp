@@ -109,15 +109,19 @@ PeriodJobs jobs_in(History& history, Window window, BillBasis& basis, const Usag
     return present;
 }
 
-void take_jobs(PeriodJobs& present, BillBasis& basis, const UsageContext& context) {
-    basis.jobs = std::move(present.jobs);
+void add_records(PeriodJobs& present, const UsageContext& context) {
     std::vector<JobId> ids;
-    std::ranges::transform(basis.jobs, std::back_inserter(ids),
+    std::ranges::transform(present.jobs, std::back_inserter(ids),
                            [](const auto& job) { return job.first.second; });
     auto digests = context.record_digests(std::move(ids));
-    for (auto& [key, job] : basis.jobs) {
+    for (auto& [key, job] : present.jobs) {
         job.records = std::move(digests[key]);
     }
+}
+
+void take_jobs(PeriodJobs& present, BillBasis& basis, const UsageContext& context) {
+    add_records(present, context);
+    basis.jobs = std::move(present.jobs);
 }
 
 NewBasis basis_of(History& history, const Bill& bill, const UsageContext& context) {

@@ -23,6 +23,9 @@ struct PeriodJobs {
 // It adds the lines that the basis lacks.
 PeriodJobs jobs_in(History& history, Window window, BillBasis& basis, const UsageContext& context);
 
+// Gives each job the records that it has now.
+void add_records(PeriodJobs& present, const UsageContext& context);
+
 // Makes those the jobs of the basis, with the records that they have now.
 void take_jobs(PeriodJobs& present, BillBasis& basis, const UsageContext& context);
 

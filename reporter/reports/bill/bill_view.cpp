@@ -122,10 +122,7 @@ StatementSheet sheet_of(const Statement& statement, const Bill& bill) {
         const auto text = [](double value) { return format_money(std::llround(value * 100)); };
         budgets.rows.push_back({budget.period, budget.unit, text(budget.limit),
                                 mark_for(!budget.is_complete, budget.is_estimate) + text(budget.used),
-                                (budget.is_estimate   ? "~"
-                                 : budget.is_complete ? ""
-                                                      : "<=") +
-                                    text(budget.left)});
+                                mark_for_rest(!budget.is_complete, budget.is_estimate) + text(budget.left)});
     }
     sheet.parts = {lines_part(statement, bill), accounts_part(statement),
                    shares_part(statement.users, "User", "Amount"),

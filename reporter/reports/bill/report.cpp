@@ -6,7 +6,6 @@
 #include "reporter/reports/flags.h"
 #include "reporter/reports/totals/filter.h"
 #include "reporter/util/display_text.h"
-#include "reporter/util/zone_lookup.h"
 
 namespace gpu_report {
 namespace {
@@ -18,7 +17,7 @@ Answer answer_bill(const ReportContext& context) {
         options.add("period", "last-month");
     }
     const UsageFilter filter = usage_filter(context);
-    const TimeZone zone = settings.site_zone ? *settings.site_zone : machine_time_zone();
+    const TimeZone zone = zone_of_site(settings);
     const BillRequest request{window_in(options, context.now, zone), zone, filter.accounts,
                               settings.bill_issuer};
     Bill bill;

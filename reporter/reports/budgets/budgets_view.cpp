@@ -40,10 +40,7 @@ std::string budget_table(const std::vector<BudgetUse>& budgets, const Style& sty
                    mark_for(budget.is_lower_bound, budget.is_estimate) + amount(budget.used),
                    format_percent(budget.share()),
                    amount(budget.committed),
-                   (budget.is_estimate      ? "~"
-                    : budget.is_lower_bound ? "<="
-                                            : "") +
-                       amount(budget.left()),
+                   mark_for_rest(budget.is_lower_bound, budget.is_estimate) + amount(budget.left()),
                    {outlook(budget), budget.is_used_up ? ink::k_red
                                      : budget.runs_out ? ink::k_yellow
                                                        : ""}});

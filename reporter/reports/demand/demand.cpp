@@ -30,7 +30,7 @@ struct Timeline {
     Time last_unknown_wait = 0;                      // when it ended
 
     void add(Change::Kind kind, Window during, double amount, Window window) {
-        during = {std::max(during.from, window.from), std::min(during.to, window.to)};
+        during = clipped(during, window);
         if (during.length() > 0 && amount > 0) {
             changes.push_back({static_cast<uint32_t>(during.from), kind, amount});
             changes.push_back({static_cast<uint32_t>(during.to), kind, -amount});
