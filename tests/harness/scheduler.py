@@ -2,6 +2,10 @@
 
 import json
 import subprocess
+import time
+from dataclasses import dataclass
+
+from .program import wait_until
 
 
 def starts_at_once(cluster, options, user):
@@ -15,6 +19,37 @@ def starts_at_once(cluster, options, user):
     cluster.run("scancel", job)
     cluster.wait_for_state(job, "CANCELLED")
     return nodes
+
+
+@dataclass
+class Outcome:
+    nodes: list  # empty if the job did not start
+    why: str
+
+
+def submit(cluster, words, user, patience=0, env=None):
+    """What becomes of a job that sbatch is given, which is then removed. Slurm's reason counts after `patience`."""
+    process = cluster.start("sbatch", "--parsable", "-o/dev/null", *words, user=user, env=env)
+    job, errors = process.communicate(timeout=60)
+    if process.returncode != 0:
+        return Outcome([], errors.strip())
+    job, deadline = job.strip(), time.monotonic() + patience
+    look = ["squeue", "-h", "-tall", "-j", job, "-o%T|%N|%r"]
+
+    def outcome():
+        tasks = [line.split("|") for line in cluster.run(*look).splitlines()]
+        if started := [nodes for state, nodes, _ in tasks if state != "PENDING"]:
+            return Outcome(cluster.run("scontrol", "show", "hostnames", started[0]).split(), "started")
+        # A job that preempts waits for its victims to end.
+        if tasks[0][2] != "None" and time.monotonic() > deadline:
+            time.sleep(0.2)
+            if "PENDING" in cluster.run(*look).split("|")[0] and not cluster.run("squeue", "-h", "-tCG"):
+                return Outcome([], tasks[0][2])
+
+    found = wait_until(outcome, f"Slurm has tried {words}")
+    cluster.run("scancel", job)
+    wait_until(lambda: "comp" not in cluster.run("sinfo", "-h", "-o%T"), "the job has left")
+    return found
 
 
 def ask_fit(cluster, user, *arguments):
