@@ -15,7 +15,7 @@
 #include "reporter/checker/diagnosis.h"
 #include "reporter/checker/selection.h"
 #include "reporter/mail/mail.h"
-#include "reporter/reports/names.h"
+#include "reporter/model/names.h"
 #include "reporter/slurm/scontrol.h"
 #include "reporter/util/display_text.h"
 #include "spank/base/text.h"

@@ -8,7 +8,7 @@
 #include <set>
 #include <string>
 
-#include "reporter/reports/names.h"
+#include "reporter/model/names.h"
 #include "reporter/util/display_text.h"
 #include "spank/base/text.h"
 

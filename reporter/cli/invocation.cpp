@@ -20,7 +20,7 @@ ExitCode Invocation::print(const Answer& answer) const {
     write_answer(answer.text);
     std::ranges::for_each(answer.notes, log_note);
     std::ranges::for_each(answer.warnings, log_warning);
-    if (options.has("strict") && !answer.warnings.empty()) {
+    if (answer.is_unknown || (options.has("strict") && !answer.warnings.empty())) {
         return ExitCode::source_failed;
     }
     return answer.is_no ? ExitCode::no : ExitCode::answered;

@@ -4,12 +4,12 @@
 #include "reporter/ledger/inspect/sacct_comparison.h"
 #include "reporter/ledger/inspect/status.h"
 #include "reporter/ledger/inspect/verify.h"
-#include "reporter/reports/names.h"
-#include "reporter/reports/render/numbers.h"
+#include "reporter/model/names.h"
 #include "reporter/reports/render/table.h"
 #include "reporter/reports/usage/usage_view.h"
 #include "reporter/slurm/sacct.h"
 #include "reporter/util/display_text.h"
+#include "reporter/util/number_text.h"
 #include "spank/record/hostlist.h"
 
 namespace gpu_report {

@@ -8,9 +8,9 @@
 #include "reporter/ledger/writers/prune.h"
 #include "reporter/ledger/writers/retention.h"
 #include "reporter/ledger/writers/undo_import.h"
-#include "reporter/reports/render/numbers.h"
 #include "reporter/reports/render/table.h"
 #include "reporter/util/display_text.h"
+#include "reporter/util/number_text.h"
 #include "reporter/util/terminal.h"
 #include "spank/base/text.h"
 

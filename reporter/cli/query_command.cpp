@@ -14,11 +14,11 @@
 #include "reporter/config/slurm_files.h"
 #include "reporter/hosts/host_list.h"
 #include "reporter/hosts/queue_ledger.h"
-#include "reporter/reports/fit/batch_script.h"
-#include "reporter/reports/fit/request_flags.h"
-#include "reporter/reports/names.h"
+#include "reporter/model/names.h"
+#include "reporter/reports/fit/question.h"
+#include "reporter/scheduler/request/batch_script.h"
+#include "reporter/slurm/sbatch.h"
 #include "reporter/util/display_text.h"
-#include "reporter/util/encoding.h"
 #include "reporter/util/file_system.h"
 #include "reporter/util/log.h"
 #include "reporter/util/path.h"
@@ -129,27 +129,51 @@ ExitCode answer_with_queues(const Query& query, Invocation& call) {
     return call.print(ask(query, settings, call.style, warnings));
 }
 
-// To sbatch, -t is a time limit. Here it was released as a snapshot's directory.
+// To sbatch, -t is a time limit. Here it was released as a snapshot's directory, which it is for anything
+// else.
 void take_short_time(Options& options) {
     Options taken;
     for (const auto& [name, value] : options.entries()) {
-        const bool is_time = name == "test-from-log" && parse_time_limit(value) &&
-                             !info_of(value).value_or(FileInfo{}).is_directory;
+        const bool is_time = name == "test-from-log" && parse_time_limit(value);
         taken.add(is_time ? "time" : name, value);
     }
     options = std::move(taken);
 }
 
-void take_script(Options& options, Warnings& warnings) {
+// Returns its text.
+std::string take_script(Options& options) {
     constexpr size_t k_largest_script = 4 << 20;  // Slurm's own default
-    if (const auto path = options.text("fit")) {
-        const auto bytes = read_file(*path, k_largest_script);
-        if (!bytes) {
-            throw InputError(
-                fmt::format("cannot read the script {}: {}. --fit takes a job script of at most 4 MiB",
-                            quote(*path), std::generic_category().message(errno)));
+    const auto path = options.text("fit");
+    const auto text = path ? read_file(*path, k_largest_script) : "";
+    if (!text) {
+        throw InputError(
+            fmt::format("cannot read the script {}: {}. --fit takes a job script of at most 4 MiB",
+                        quote(path.value()), std::generic_category().message(errno)));
+    }
+    if (path) {
+        Warnings warnings;
+        SbatchOptions own = read_batch_script(*text, *path, warnings);
+        add_sbatch_variables(environment_variable, own);
+        if (const auto clusters = own.extract("clusters"); clusters && !options.has("cluster")) {
+            options.add("cluster", clusters.mapped());
         }
-        warnings = add_script_options(decode_text(*bytes), *path, options);
+        std::ranges::for_each(own, [&](const auto& option) {
+            options.add(k_script_option, option.first + "=" + option.second);
+        });
+        std::ranges::for_each(warnings,
+                              [&](const std::string& warning) { options.add(k_script_warning, warning); });
+    }
+    return *text;
+}
+
+// The controller here can speak only for the caller's own job on its own cluster.
+void add_sbatchs_answer(Query& query, const std::string& script, const Settings& settings) {
+    Options& options = query.options;
+    if (!script.empty() && !options.has("cluster") && !options.has("test-from-log") && !options.has("user")) {
+        options.remove(k_sbatch_answer);
+        options.add(k_sbatch_answer,
+                    ask_sbatch(script, sbatch_words(read_fit_question(options, settings).given),
+                               settings.slurm_timeout));
     }
 }
 
@@ -159,7 +183,7 @@ Answer ask_live(const Query& query, const Invocation& call) {
     return result;
 }
 
-ExitCode wait_for_room(const Query& query, const Invocation& call) {
+ExitCode wait_for_room(Query query, const std::string& script, const Invocation& call) {
     Answer result = ask_live(query, call);
     if (result.is_worth_waiting) {
         log_note("no room yet; waiting, and asking Slurm ever less often, down to once a minute");
@@ -171,7 +195,13 @@ ExitCode wait_for_room(const Query& query, const Invocation& call) {
         std::this_thread::sleep_for(
             std::chrono::duration<double>(pause * std::uniform_real_distribution(0.9, 1.1)(chance)));
         try {
+            // What sbatch said of the start is out of date by now, and a refusal may be too.
+            query.options.remove(k_sbatch_answer);
             result = ask_live(query, call);
+            if (!result.is_worth_waiting && !script.empty()) {
+                add_sbatchs_answer(query, script, call.settings);
+                result = ask_live(query, call);
+            }
         } catch (const SourceError& error) {
             log_warning(std::string(error.what()) + ". Still waiting");
         }
@@ -206,8 +236,8 @@ Answer ask_question(const Options& options, const Invocation& call) {
 
 ExitCode run_query(Invocation& call) {
     take_short_time(call.options);
-    take_script(call.options, call.warnings);
-    const Query query = Query::read(call.options);
+    const std::string script = take_script(call.options);
+    Query query = Query::read(call.options);
     call.settings.hosts = load_hosts(call.settings);
     if (!query.is_live()) {
         return answer_with_queues(query, call);
@@ -218,7 +248,8 @@ ExitCode run_query(Invocation& call) {
     if (const auto seconds = call.options.positive<double>("loop")) {
         keep_asking(query, call, *seconds);
     }
-    return call.options.has("wait") ? wait_for_room(query, call) : call.print(ask_live(query, call));
+    add_sbatchs_answer(query, script, call.settings);
+    return call.options.has("wait") ? wait_for_room(query, script, call) : call.print(ask_live(query, call));
 }
 
 }  // namespace gpu_report

@@ -89,7 +89,7 @@ ExitCode print_log(HostQueue& queue, JobId job, const Invocation& call) {
     }
 }
 
-JobRequest job_request(const Options& flags, std::vector<std::string> words) {
+HostJob job_request(const Options& flags, std::vector<std::string> words) {
     if (words.size() > 1) {
         std::ranges::transform(words, words.begin(), shell_word);
     }

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 #include <algorithm>
 
-#include "reporter/reports/names.h"
+#include "reporter/model/names.h"
 #include "reporter/slurm/names.h"
 #include "reporter/slurm/sacctmgr.h"
 #include "reporter/slurm/scontrol.h"

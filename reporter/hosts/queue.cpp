@@ -82,7 +82,7 @@ void HostQueue::stop() {
     call({"gpuq", "stop"});
 }
 
-JobId HostQueue::add(const JobRequest& request) {
+JobId HostQueue::add(const HostJob& request) {
     if (trim(request.command).empty() || request.gpus < 1) {
         throw InputError("a job needs a command, and one GPU or more");
     }

@@ -11,7 +11,7 @@
 
 namespace gpu_report {
 
-struct JobRequest {
+struct HostJob {
     std::string command;  // bash code
     std::string directory;
     int gpus = 1;
@@ -46,7 +46,7 @@ public:
     void start();
     // Running jobs go on.
     void stop();
-    JobId add(const JobRequest& request);
+    JobId add(const HostJob& request);
     void cancel(JobId job, bool only_if_waiting = false);
     QueueStatus status();
     // A negative offset is from the end.

@@ -36,7 +36,7 @@ void each_field(Visitor& visit, Like<Reading> auto& value) {
 template <typename Visitor>
 void each_field(Visitor& visit, Like<Gpu> auto& value) {
     visit_all(visit, FIELD(index), FIELD(type), FIELD(use), FIELD(holders), FIELD(uuid), FIELD(bus_id),
-              FIELD(reading), FIELD(is_sick));
+              FIELD(reading), FIELD(is_sick), FIELD(memory_mib));
 }
 
 template <typename Visitor>
@@ -61,12 +61,18 @@ void each_field(Visitor& visit, Like<Caveat> auto& value) {
 }
 
 template <typename Visitor>
+void each_field(Visitor& visit, Like<NodeGres> auto& value) {
+    visit_all(visit, FIELD(name), FIELD(type), FIELD(count), FIELD(in_use), FIELD(most_left_on_a_gpu));
+}
+
+template <typename Visitor>
 void each_field(Visitor& visit, Like<Node> auto& value) {
     visit_all(visit, FIELD(name), FIELD(features), FIELD(state_text), FIELD(state), FIELD(reason),
               FIELD(owner), FIELD(partitions), FIELD(cpus), FIELD(cpus_allocated), FIELD(cpus_per_core),
               FIELD(memory_mib), FIELD(memory_allocated_mib), FIELD(gpus), FIELD(units_per_gpu),
               FIELD(faults), FIELD(mcs_label), FIELD(sockets), FIELD(cores_per_socket), FIELD(block),
-              FIELD(block_is_in_use), FIELD(caveats));
+              FIELD(block_is_in_use), FIELD(caveats), FIELD(other_gres), FIELD(tmp_disk_mib), FIELD(weight),
+              FIELD(fabric), FIELD(threads_per_core));
 }
 
 template <typename Visitor>
@@ -83,7 +89,8 @@ void each_field(Visitor& visit, Like<Partition> auto& value) {
               FIELD(default_time), FIELD(max_time), FIELD(min_nodes), FIELD(max_nodes),
               FIELD(max_cpus_per_node), FIELD(default_cpus_per_gpu), FIELD(memory), FIELD(whole_blocks),
               FIELD(jobs_per_core), FIELD(forces_sharing), FIELD(max_cpus_per_socket), FIELD(resources),
-              FIELD(billing_weights), FIELD(priority_tier), FIELD(preempt_mode), FIELD(caveats));
+              FIELD(billing_weights), FIELD(priority_tier), FIELD(preempt_mode), FIELD(caveats),
+              FIELD(node_count), FIELD(submit_hosts));
 }
 
 template <typename Visitor>
@@ -101,7 +108,10 @@ void each_field(Visitor& visit, Like<SlurmConfig> auto& value) {
               FIELD(memory), FIELD(has_blocks), FIELD(preempts), FIELD(has_time_slices),
               FIELD(knows_sharing_jobs), FIELD(can_change_gpu_type), FIELD(mcs), FIELD(has_safe_limits),
               FIELD(has_fair_share), FIELD(bills_largest_resource), FIELD(usage_half_life),
-              FIELD(usage_reset), FIELD(preempts_by_qos), FIELD(preempt_mode), FIELD(preempt_exempt_time));
+              FIELD(usage_reset), FIELD(preempts_by_qos), FIELD(preempt_mode), FIELD(preempt_exempt_time),
+              FIELD(version), FIELD(bills_gres_apart), FIELD(has_submit_rules),
+              FIELD(refuses_for_any_partition), FIELD(max_array_size), FIELD(one_task_a_core),
+              FIELD(allocates_sockets));
 }
 
 template <typename Visitor>
@@ -146,7 +156,8 @@ template <typename Visitor>
 void each_field(Visitor& visit, Like<ResourceRequest> auto& value) {
     visit_all(visit, FIELD(gpus), FIELD(shards), FIELD(gpu_option), FIELD(gpus_in_option), FIELD(nodes),
               FIELD(whole_nodes), FIELD(features), FIELD(required_nodes), FIELD(dependency), FIELD(licenses),
-              FIELD(priority), FIELD(array), FIELD(task_ids), FIELD(tasks), FIELD(most_tasks_running));
+              FIELD(priority), FIELD(array), FIELD(task_ids), FIELD(tasks), FIELD(most_tasks_running),
+              FIELD(excluded_nodes), FIELD(least_time));
 }
 
 template <typename Visitor>
@@ -161,7 +172,7 @@ template <typename Visitor>
 void each_field(Visitor& visit, Like<LimitSet> auto& value) {
     visit_all(visit, FIELD(max_wall), FIELD(per_job), FIELD(per_node), FIELD(per_user), FIELD(per_account),
               FIELD(in_all), FIELD(least_per_job), FIELD(minutes_per_job), FIELD(running_minutes),
-              FIELD(minutes));
+              FIELD(minutes), FIELD(running_minutes_per_user), FIELD(running_minutes_per_account));
 }
 
 template <typename Visitor>

@@ -53,19 +53,6 @@ void Holders::take_from(const OpenRuns& runs) {
             attach(static_cast<size_t>(job - m_cluster.jobs.data()), place.node, place.indices);
         }
     }
-    for (Node& node : m_cluster.nodes) {
-        const auto devices = runs.devices.find({m_cluster.name, node.name});
-        if (devices == runs.devices.end() || devices->second.size() != node.gpus.size()) {
-            continue;
-        }
-        for (const HeldGpu& device : devices->second) {
-            if (const auto gpu = std::ranges::find(node.gpus, device.index, &Gpu::index);
-                gpu != node.gpus.end()) {
-                gpu->uuid = device.uuid;
-                gpu->bus_id = device.bus_id;
-            }
-        }
-    }
 }
 
 void Holders::take_from(const std::map<JobId, JobDetail>& details) {

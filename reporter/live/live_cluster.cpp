@@ -1,11 +1,14 @@
 #include "reporter/live/live_cluster.h"
 
 #include <future>
+#include <utility>
 
 #include "reporter/gpu/health_store.h"
+#include "reporter/live/devices.h"
 #include "reporter/live/holders.h"
 #include "reporter/live/placement.h"
 #include "reporter/slurm/limit_use.h"
+#include "reporter/slurm/pending_details.h"
 #include "reporter/slurm/sacctmgr.h"
 #include "reporter/slurm/scontrol.h"
 #include "reporter/util/timed_task.h"
@@ -15,21 +18,6 @@ namespace {
 
 constexpr std::chrono::milliseconds k_health_wait{500};
 constexpr std::chrono::milliseconds k_ledger_wait{2000};
-
-// Without holders, it only adds to the history, whose lack the answer shows as unknown.
-void add_recorded(TimedTask<OpenRuns>& recorded, Cluster& cluster, Holders* holders, Warnings& warnings) {
-    OpenRuns runs;
-    try {
-        runs = recorded.get();
-    } catch (const SourceError& error) {
-        runs.warnings.push_back(k_without_ledger + std::string(error.what()));
-    }
-    cluster.history = std::move(runs.histories[cluster.name]);
-    if (holders != nullptr) {
-        holders->take_from(runs);
-        std::ranges::copy(runs.warnings, std::back_inserter(warnings));
-    }
-}
 
 // Operators see all jobs. Coordinators see those of some other users too, so only slurmdbd can tell.
 bool lacks_jobs(SlurmClient& client, const Cluster& cluster) {
@@ -51,24 +39,27 @@ void add_limits(SlurmClient& client, const LiveNeeds& needs, Cluster& cluster, W
         (is_for_access && !needs_associations(cluster))) {
         return;
     }
+    const bool has_limits =
+        !is_for_access || (cluster.goes_by_associations() && !cluster.is_admin(cluster.caller.user));
     try {
-        Limits limits = read_limits(client, cluster.name, cluster.caller.user);
+        Limits limits =
+            read_limits(client, cluster.config, needs.user.empty() ? cluster.caller.user : needs.user);
         if (limits.associations.empty()) {
             throw SourceError("slurmdbd shows you no associations");
         }
         // Newer releases of Slurm hide even the accounts above the caller.
-        if (limits.is_partial && limits.find("root", "", "") == nullptr && !is_for_access) {
+        if (limits.is_partial && limits.find("root", "", "") == nullptr && has_limits) {
             warnings.emplace_back(
                 "the limits of your accounts were not checked, because slurmdbd hides them "
                 "(PrivateData=users)");
         }
         cluster.limits = std::move(limits);
     } catch (const SourceError& error) {
-        warnings.push_back((is_for_access ? "your accounts and QOS, which may give you reserved GPUs,"
-                                          : "QOS and association limits") +
+        warnings.push_back((has_limits ? "QOS and association limits"
+                                       : "your accounts and QOS, which may give you reserved GPUs,") +
                            std::string(" were not checked: ") + error.what());
     }
-    if (cluster.limits && !is_for_access) {
+    if (cluster.limits && has_limits) {
         add_limit_use(client, cluster, needs, *cluster.limits, warnings);
     }
 }
@@ -85,17 +76,256 @@ void add_health(TimedTask<std::pair<HealthByNode, Warnings>>& health, Cluster& c
     }
 }
 
-void add_topology(SlurmClient& client, Cluster& cluster) {
-    if (std::ranges::none_of(cluster.partitions, &Partition::whole_blocks)) {
-        return;
-    }
+void add_topology(SlurmClient& client, bool for_fit, Cluster& cluster) {
+    const bool with_blocks = std::ranges::any_of(cluster.partitions, &Partition::whole_blocks);
     std::string text;
     try {
-        text = client.ask({topology_request()}).front();
+        text = with_blocks || (for_fit && cluster.config.has_switches)
+                   ? client.ask({topology_request()}).front()
+                   : "";
     } catch (const SourceError&) {  // NOLINT(bugprone-empty-catch): blocks that are unknown get a caveat
     }
-    add_blocks(parse_blocks(text), cluster);
+    add_fabrics(parse_fabrics(text), cluster);
+    if (with_blocks) {
+        add_blocks(parse_blocks(text), cluster);
+    }
 }
+
+// Whether the jobs that run can keep a new one from idle GPUs, or give way to it.
+bool depends_on_running_jobs(const Cluster& cluster) {
+    return cluster.config.preempts || (cluster.limits && cluster.config.enforces_limits);
+}
+
+// Asks Slurm in as few rounds as it can, and reads the state directory while Slurm works on its answers.
+class ClusterReader {
+public:
+    ClusterReader(SlurmClient& client, const LiveOptions& options, Warnings& warnings)
+        : m_client(client), m_token(client.token()), m_options(options), m_warnings(warnings) {}
+
+    Cluster read() {
+        ask_first();
+        const bool with_cores = m_options.jobs && (m_options.with_holders || !m_options.plans()) &&
+                                needs_job_cores(m_cluster, m_options.plans());
+        const bool has_all_jobs = m_options.jobs && !m_options.suffices && m_options.jobs != JobQuery::queued;
+        if (!has_all_jobs &&
+            (with_cores || (m_options.limits != LimitQuery::none && depends_on_running_jobs(m_cluster)))) {
+            add_running_jobs();
+        }
+        const bool is_enough = m_options.suffices && !with_cores && suffices();
+        if (m_options.suffices && !is_enough) {
+            begin_with_ledger();
+            m_excluded = ask_for_excluded_nodes();
+            add_running_jobs();
+        }
+        if (m_options.jobs && !is_enough) {
+            add_holders(with_cores);
+            add_pending_details();
+        }
+        add_layouts_and_health();
+        m_cluster.lacks_jobs = m_options.lists_queue() && lacks_jobs(m_client, m_cluster);
+        return std::move(m_cluster);
+    }
+
+private:
+    std::unique_ptr<TimedTask<OpenRuns>> ask_ledger(const LiveNeeds& needs, bool with_devices,
+                                                    std::chrono::milliseconds limit) const {
+        return std::make_unique<TimedTask<OpenRuns>>(
+            [directory = m_options.state_dir.value(), needs, with_devices] {
+                return read_open_runs(directory, needs, with_devices);
+            },
+            limit, m_options.state_dir_breakers.of("read the open runs"));
+    }
+
+    void begin_with_ledger() {
+        if (m_options.jobs && m_options.state_dir) {
+            m_recorded = ask_ledger(
+                {.jobs = m_options.jobs, .with_holders = m_options.with_holders}, m_options.with_uuids,
+                m_options.with_holders || m_options.plans() ? k_ledger_wait : k_health_wait);
+        }
+    }
+
+    std::future<std::map<JobId, std::string>> ask_for_excluded_nodes() {
+        const bool is_missing = m_options.plans() && !m_cluster.config.is_at_least("24.05") &&
+                                m_client.format() == SlurmClient::k_newest_format;
+        return is_missing ? std::async(std::launch::async, read_excluded_nodes, std::ref(m_client))
+                          : std::future<std::map<JobId, std::string>>();
+    }
+
+    void ask_first() {
+        // The slowest go first.
+        std::vector<SlurmRequest> requests;
+        const bool with_details =
+            m_options.jobs && m_options.with_holders && !m_options.state_dir && !m_options.suffices;
+        if (with_details) {
+            requests.push_back(job_details_request(m_token));
+        }
+        if (m_options.jobs) {
+            requests.push_back(
+                jobs_request(*m_options.jobs, m_token, m_options.suffices ? JobPart::pending : JobPart::all));
+        }
+        const size_t first = requests.size();
+        requests.insert(requests.end(), {nodes_request(), config_request(), partitions_request(),
+                                         reservations_request(), caller_request()});
+        if (!m_options.suffices) {
+            begin_with_ledger();
+        }
+        std::vector<std::string> answers = m_client.ask(requests);
+        Cluster& cluster = m_cluster;
+        cluster.time = m_client.now();
+        cluster.config = parse_config(answers[first + 1]);
+        cluster.name = cluster.config.cluster;
+        begin_with_health();
+        if (!m_options.suffices && first > 0 && answers[first - 1].find("PENDING") != std::string::npos) {
+            m_excluded = ask_for_excluded_nodes();
+        }
+        const JobQuery query = m_client.format() == 1   ? JobQuery::first_snapshot
+                               : m_client.format() == 2 ? JobQuery::second_snapshot
+                                                        : m_options.jobs.value_or(JobQuery::holders);
+        auto jobs = std::async(std::launch::async, [&, name = cluster.name] {
+            return m_options.jobs ? parse_jobs(answers[first - 1], query, m_token, name) : std::vector<Job>{};
+        });
+        cluster.nodes = parse_nodes(answers[first], m_warnings, NodeChoice::all);
+        cluster.partitions = parse_partitions(answers[first + 2]);
+        cluster.reservations = parse_reservations(answers[first + 3]);
+        cluster.caller = parse_caller(answers[first + 4]);
+        add_hidden_nodes(cluster);
+        if (!cluster.hidden_nodes.empty()) {
+            m_warnings.push_back(hidden_nodes_text(cluster));
+        }
+        add_totals(cluster);
+        add_unlisted_cores(cluster);
+        add_topology(m_client, m_options.plans(), cluster);
+        std::erase_if(cluster.nodes, [](const Node& node) { return node.gpus.empty(); });
+        // Those are needed with the limits, so Slurm is asked for both at once.
+        if ((m_options.suffices || m_options.jobs == JobQuery::queued) && cluster.config.enforces_limits &&
+            (m_options.limits > LimitQuery::if_they_decide_access || needs_associations(cluster))) {
+            m_running = ask_for_running_jobs();
+        }
+        add_limits(m_client, m_options, cluster, m_warnings);
+        cluster.jobs = jobs.get();
+        if (with_details) {
+            m_details = std::move(answers[0]);
+        }
+    }
+
+    std::future<std::vector<Job>> ask_for_running_jobs() {
+        return std::async(std::launch::async, [this, name = m_cluster.name] {
+            return parse_jobs(
+                m_client.ask({jobs_request(JobQuery::planning, m_token, JobPart::running)}).front(),
+                JobQuery::planning, m_token, name);
+        });
+    }
+
+    void add_running_jobs() {
+        if (std::exchange(m_has_running_jobs, true)) {
+            return;
+        }
+        std::vector<Job> running = (m_running.valid() ? std::move(m_running) : ask_for_running_jobs()).get();
+        std::vector<Job> all;
+        // One that has started in between is in both lists.
+        std::set_union(std::make_move_iterator(running.begin()), std::make_move_iterator(running.end()),
+                       std::make_move_iterator(m_cluster.jobs.begin()),
+                       std::make_move_iterator(m_cluster.jobs.end()), std::back_inserter(all),
+                       [](const Job& a, const Job& b) { return a.info.id < b.info.id; });
+        m_cluster.jobs = std::move(all);
+    }
+
+    bool suffices() {
+        add_layouts_and_health();
+        return m_options.suffices(m_cluster);
+    }
+
+    // A ledger that fails is told of only where it would have named holders. The lack of its history shows as
+    // unknown.
+    OpenRuns take(TimedTask<OpenRuns>& recorded, bool tells_of_failure) {
+        OpenRuns runs;
+        try {
+            runs = recorded.get();
+        } catch (const SourceError& error) {
+            runs.warnings.push_back(k_without_ledger + std::string(error.what()));
+            m_is_ledger_silent = true;
+        }
+        if (tells_of_failure) {
+            std::ranges::copy(runs.warnings, std::back_inserter(m_warnings));
+        }
+        return runs;
+    }
+
+    void add_holders(bool with_cores) {
+        const OpenRuns runs = m_recorded ? take(*m_recorded, m_options.with_holders) : OpenRuns{};
+        if (const auto history = runs.histories.find(m_cluster.name); history != runs.histories.end()) {
+            m_cluster.history = history->second;
+        }
+        add_devices(runs, m_cluster);
+        add_layouts_and_health();
+        Holders holders(m_cluster);
+        holders.take_from(runs);
+        if (with_cores || (m_options.with_holders && holders.are_incomplete())) {
+            const auto by_job =
+                parse_job_details(m_details ? *m_details : m_client.ask({job_details_request(m_token)})[0],
+                                  m_token, m_cluster.jobs);
+            holders.take_from(by_job);
+            if (with_cores) {
+                add_job_cores(by_job, m_cluster);
+            }
+        }
+    }
+
+    void add_pending_details() {
+        try {
+            for (auto& [id, nodes] : m_excluded.valid() ? m_excluded.get() : std::map<JobId, std::string>{}) {
+                if (const Job* job = find_job(m_cluster.jobs, id)) {
+                    m_cluster.jobs[static_cast<size_t>(job - m_cluster.jobs.data())].request.excluded_nodes =
+                        nodes;
+                }
+            }
+            if (m_options.plans() && m_client.format() == SlurmClient::k_newest_format) {
+                add_array_throttles(m_client, m_cluster.jobs);
+            }
+        } catch (const SourceError& error) {
+            m_warnings.push_back(std::string("the starts of pending jobs may be too early: ") + error.what());
+        }
+    }
+
+    void begin_with_health() {
+        if (m_options.state_dir) {
+            m_health.emplace(
+                [directory = *m_options.state_dir, name = m_cluster.name] {
+                    Warnings damage;
+                    HealthByNode nodes = read_health(directory, name, damage);
+                    return std::pair(std::move(nodes), std::move(damage));
+                },
+                k_health_wait, m_options.state_dir_breakers.of("read the health findings"));
+        }
+    }
+
+    // Once. A fault names its GPU by index, so the layouts come first.
+    void add_layouts_and_health() {
+        if (!m_health) {
+            return;
+        }
+        const bool has_devices = m_options.with_uuids && m_recorded;
+        if (!has_devices && !m_is_ledger_silent &&
+            std::ranges::any_of(m_cluster.nodes, &Node::lacks_layout)) {
+            add_devices(take(*ask_ledger({.with_holders = false}, true, k_health_wait), false), m_cluster);
+        }
+        add_health(*m_health, m_cluster, m_warnings);
+        m_health.reset();
+    }
+
+    SlurmClient& m_client;
+    const std::string& m_token;
+    const LiveOptions& m_options;
+    Warnings& m_warnings;
+    Cluster m_cluster;
+    std::unique_ptr<TimedTask<OpenRuns>> m_recorded;
+    std::optional<TimedTask<std::pair<HealthByNode, Warnings>>> m_health;
+    std::future<std::map<JobId, std::string>> m_excluded;
+    std::future<std::vector<Job>> m_running;
+    std::optional<std::string> m_details;
+    bool m_has_running_jobs = false;
+    bool m_is_ledger_silent = false;
+};
 
 }  // namespace
 
@@ -118,12 +348,14 @@ void add_limit_use(SlurmClient& client, const Cluster& cluster, const LiveNeeds&
     const auto counts_minutes = [](const auto& holder) {
         return !holder.limits.minutes.empty() || !holder.limits.running_minutes.empty();
     };
-    const std::string user = needs.limits == LimitQuery::of_everyone ? "" : cluster.caller.user;
+    const std::string user = needs.limits == LimitQuery::of_everyone ? ""
+                             : needs.user.empty()                    ? cluster.caller.user
+                                                                     : needs.user;
     // Hidden jobs or associations leave too little to count an account's jobs by, and the sidecar may hide
     // both.
     const bool may_lack_jobs = cluster.config.jobs_are_private || limits.is_partial || is_for_viewers;
     try {
-        if (cluster.config.enforces_limits && !client.is_of_first_release() &&
+        if (cluster.config.enforces_limits && client.format() > 1 &&
             (may_lack_jobs || std::ranges::any_of(limits.associations, counts_minutes) ||
              std::ranges::any_of(limits.qos, counts_minutes))) {
             read_limit_use(client, distinct(limits.accounts_of(user)), limits);
@@ -142,97 +374,7 @@ void add_limit_use(SlurmClient& client, const Cluster& cluster, const LiveNeeds&
 }
 
 Cluster read_live_cluster(SlurmClient& client, const LiveOptions& options, Warnings& warnings) {
-    const std::string& token = client.token();
-    // The slowest go first.
-    std::vector<SlurmRequest> requests;
-    const bool with_holders = options.jobs && options.with_holders;
-    if (with_holders && !options.state_dir) {
-        requests.push_back(job_details_request(token));
-    }
-    if (options.jobs) {
-        requests.push_back(jobs_request(*options.jobs, token));
-    }
-    const size_t first = requests.size();
-    requests.insert(requests.end(), {nodes_request(), config_request(), partitions_request(),
-                                     reservations_request(), caller_request()});
-
-    // The ledger is read while Slurm works on its answers.
-    std::optional<TimedTask<OpenRuns>> recorded;
-    if (options.jobs && options.state_dir) {
-        recorded.emplace(
-            [directory = *options.state_dir, needs = LiveNeeds(options), with_uuids = options.with_uuids] {
-                return read_open_runs(directory, needs, with_uuids);
-            },
-            with_holders || options.plans() ? k_ledger_wait : k_health_wait,
-            options.state_dir_breakers.of("read the open runs"));
-    }
-    std::vector<std::string> answers = client.ask(requests);
-    Cluster cluster;
-    cluster.time = client.now();
-    cluster.config = parse_config(answers[first + 1]);
-    cluster.name = cluster.config.cluster;
-    std::optional<TimedTask<std::pair<HealthByNode, Warnings>>> health;
-    if (options.state_dir) {
-        health.emplace(
-            [directory = *options.state_dir, name = cluster.name] {
-                Warnings damage;
-                HealthByNode nodes = read_health(directory, name, damage);
-                return std::pair(std::move(nodes), std::move(damage));
-            },
-            k_health_wait, options.state_dir_breakers.of("read the health findings"));
-    }
-    auto jobs = std::async(std::launch::async, [&] {
-        return options.jobs
-                   ? parse_jobs(answers[first - 1],
-                                client.is_of_first_release() ? JobQuery::first_snapshot : *options.jobs,
-                                token, cluster.name)
-                   : std::vector<Job>{};
-    });
-    cluster.nodes = parse_nodes(answers[first], warnings, NodeChoice::all);
-    cluster.partitions = parse_partitions(answers[first + 2]);
-    cluster.reservations = parse_reservations(answers[first + 3]);
-    cluster.caller = parse_caller(answers[first + 4]);
-    add_hidden_nodes(cluster);
-    if (!cluster.hidden_nodes.empty()) {
-        warnings.push_back(hidden_nodes_text(cluster));
-    }
-    add_totals(cluster);
-    add_unlisted_cores(cluster);
-    add_topology(client, cluster);
-    std::erase_if(cluster.nodes, [](const Node& node) { return node.gpus.empty(); });
-    cluster.jobs = jobs.get();
-
-    std::optional<std::string> details;
-    if (with_holders && !options.state_dir) {
-        details = std::move(answers[0]);
-    }
-    const bool with_cores = (with_holders || !options.plans()) && needs_job_cores(cluster, options.plans());
-    if (with_cores && !with_holders) {
-        auto more = client.ask({job_details_request(token), jobs_request(JobQuery::overview, token)});
-        details = std::move(more[0]);
-        cluster.jobs = parse_jobs(more[1], JobQuery::overview, token, cluster.name);
-    }
-
-    Holders holders(cluster);
-    if (recorded) {
-        add_recorded(*recorded, cluster, with_holders ? &holders : nullptr, warnings);
-    }
-    if (with_cores || (with_holders && holders.are_incomplete())) {
-        if (!details) {
-            details = std::move(client.ask({job_details_request(token)})[0]);
-        }
-        const auto by_job = parse_job_details(*details, token, cluster.jobs);
-        holders.take_from(by_job);
-        if (with_cores) {
-            add_job_cores(by_job, cluster);
-        }
-    }
-    if (health) {
-        add_health(*health, cluster, warnings);
-    }
-    cluster.lacks_jobs = options.lists_queue() && lacks_jobs(client, cluster);
-    add_limits(client, options, cluster, warnings);
-    return cluster;
+    return ClusterReader(client, options, warnings).read();
 }
 
 }  // namespace gpu_report

@@ -92,14 +92,16 @@ void add_job_cores(const std::map<JobId, JobDetail>& details, Cluster& cluster) 
 }
 
 bool needs_associations(const Cluster& cluster) {
-    return std::ranges::any_of(cluster.nodes, [&](const Node& node) {
-        const auto goes_by_them = [&](const Reservation& reservation) {
-            return (!reservation.accounts.empty() || !reservation.qos.empty()) &&
-                   reservation.is_active(cluster.time) && reservation.nodes.contains(node.name);
-        };
-        return node.has_idle_gpu() && ((cluster.config.mcs.plugin == "account" && !node.mcs_label.empty()) ||
-                                       std::ranges::any_of(cluster.reservations, goes_by_them));
-    });
+    return (cluster.goes_by_associations() && !cluster.is_admin(cluster.caller.user)) ||
+           std::ranges::any_of(cluster.nodes, [&](const Node& node) {
+               const auto goes_by_them = [&](const Reservation& reservation) {
+                   return (!reservation.accounts.empty() || !reservation.qos.empty()) &&
+                          reservation.is_active(cluster.time) && reservation.nodes.contains(node.name);
+               };
+               return node.has_idle_gpu() &&
+                      ((cluster.config.mcs.plugin == "account" && !node.mcs_label.empty()) ||
+                       std::ranges::any_of(cluster.reservations, goes_by_them));
+           });
 }
 
 void add_totals(Cluster& cluster) {
@@ -143,6 +145,17 @@ void add_hidden_nodes(Cluster& cluster) {
                              [&](const std::string& name) { return !listed.contains(name); });
     }
     cluster.hidden_nodes = compress_hostlist({hidden.begin(), hidden.end()});
+}
+
+void add_fabrics(const std::vector<std::vector<std::string>>& fabrics, Cluster& cluster) {
+    const auto nodes = nodes_by_name(cluster);
+    for (size_t number = 0; number < fabrics.size(); ++number) {
+        for (const std::string& name : fabrics[number]) {
+            if (const auto node = nodes.find(name); node != nodes.end() && node->second->fabric == 0) {
+                node->second->fabric = static_cast<int64_t>(number) + 1;
+            }
+        }
+    }
 }
 
 void add_blocks(const std::vector<std::vector<std::string>>& blocks, Cluster& cluster) {

@@ -168,6 +168,8 @@ Cluster read_target(const PollTarget& target, const PollRequest& request, Shared
     if (!request.snapshot_to.empty() || !request.replay_from.empty()) {
         options.jobs = JobQuery::planning;
         options.with_holders = true;
+        options.suffices = nullptr;
+        options.limits = std::max(options.limits, LimitQuery::if_they_decide_access);
         state_dir = std::exchange(options.state_dir, std::nullopt);
     }
     const auto began = Clock::now();
@@ -237,7 +239,7 @@ std::optional<Limits> poll_limits(const PollTarget& target, const PollRequest& r
         return std::nullopt;
     }
     const auto client = client_for(target, request);
-    Limits limits = read_limits(*client, cluster.config.cluster, "");
+    Limits limits = read_limits(*client, cluster.config, "");
     add_limit_use(*client, cluster, {.limits = LimitQuery::of_everyone, .with_fair_share = true}, limits,
                   warnings, true);
     return limits.associations.empty() ? std::nullopt : std::optional(std::move(limits));

@@ -31,6 +31,16 @@ const Partition* Cluster::find_partition(std::string_view partition) const {
     return found == partitions.end() ? nullptr : &*found;
 }
 
+bool Cluster::goes_by_associations() const {
+    const auto has_lists = [](const Partition& partition) {
+        return !partition.allow_accounts.empty() || !partition.deny_accounts.empty() ||
+               !partition.allow_qos.empty() || !partition.deny_qos.empty();
+    };
+    return config.has_database &&
+           (config.enforces_accounts || config.enforces_qos || config.enforces_limits ||
+            config.preempts_by_qos || std::ranges::any_of(partitions, has_lists));
+}
+
 std::string hidden_nodes_text(const Cluster& cluster) {
     return "any GPUs on " + cluster.hidden_nodes +
            " are left out, because Slurm hides cloud nodes that are powered down. An admin can show them by "

@@ -7,12 +7,14 @@
 #include <string>
 #include <vector>
 
+#include "reporter/model/gres_list.h"
 #include "reporter/model/health.h"
 #include "reporter/model/limits.h"
 #include "reporter/model/node_state.h"
 #include "reporter/model/private_data.h"
 #include "reporter/model/queue_history.h"
 #include "reporter/util/time_text.h"
+#include "spank/base/text.h"
 #include "spank/record/gres.h"
 #include "spank/record/job_state.h"
 #include "spank/record/record.h"
@@ -46,7 +48,8 @@ struct Gpu {
     std::string uuid = {};
     std::string bus_id = {};
     Reading reading = {};
-    bool is_sick = false;  // or it may be, because a fault on its node cannot be placed
+    bool is_sick = false;                   // or it may be, because a fault on its node cannot be placed
+    std::optional<double> memory_mib = {};  // as it was last measured
 
     bool is_allocated() const { return use == GpuUse::whole || use == GpuUse::shared; }
 };
@@ -55,6 +58,12 @@ struct Gpu {
 struct Caveat {
     std::string text;
     bool only_for_fit = false;  // it depends on the job's size, or on where the job is submitted
+};
+
+// What a node has of a generic resource other than GPUs.
+struct NodeGres : Gres {
+    int64_t in_use = 0;
+    std::optional<int64_t> most_left_on_a_gpu = {};  // of shards on GPUs that are in use, from Slurm 23.11 on
 };
 
 // Slurm counts those of a node in 16 bits.
@@ -81,7 +90,13 @@ struct Node {
     int64_t memory_mib = 0;
     int64_t memory_allocated_mib = 0;
     std::vector<Gpu> gpus;
+    bool lacks_layout = false;            // some GPUs have no index, only because its types could lie any way
     std::optional<double> units_per_gpu;  // of shards or MPS
+    std::vector<NodeGres> other_gres;
+    int64_t tmp_disk_mib = 0;
+    int64_t weight = 1;  // Slurm takes the lightest nodes first
+    // Nodes that no switch joins cannot share a job.
+    int64_t fabric = 0;
     std::vector<Fault> faults;
     // Its block of the topology as a hostlist, and whether a job runs there. Read only for Exclusive=TOPO.
     std::string block;
@@ -143,6 +158,8 @@ struct Partition {
     int64_t priority_tier = 0;
     std::string preempt_mode;  // in lower case
     std::string nodes;         // a hostlist
+    int64_t node_count = 0;    // with those that have no GPUs
+    std::string submit_hosts;  // a hostlist; empty for any
     std::vector<Caveat> caveats;
 };
 
@@ -156,6 +173,7 @@ struct McsRules {
 
 struct SlurmConfig : PrivateData {
     std::string cluster;
+    std::string version;
     std::string slurm_user;
     bool has_database = false;
     bool enforces_accounts = false;
@@ -166,7 +184,14 @@ struct SlurmConfig : PrivateData {
     bool enforces_qos = false;
     bool has_safe_limits = false;  // a job starts only if it can finish within the limits in minutes
     bool has_fair_share = false;
-    bool bills_largest_resource = false;  // of a node's, in place of their sum
+    bool bills_largest_resource = false;     // of a node's, in place of their sum
+    bool bills_gres_apart = false;           // on top of the largest of the others
+    bool has_submit_rules = false;           // a job_submit or cli_filter plugin, which can change any job
+    bool refuses_for_any_partition = false;  // a job that one of its partitions would not run
+    std::optional<int64_t> max_array_size;
+    bool one_task_a_core = false;
+    bool allocates_sockets = false;
+    bool has_switches = false;
     Seconds usage_half_life = 0;
     std::string usage_reset;  // in lower case, such as "monthly"; empty if there is none
     bool allocates_memory = false;
@@ -188,6 +213,8 @@ struct SlurmConfig : PrivateData {
     McsRules mcs;
     std::optional<int64_t> default_cpus_per_gpu;
     MemoryRules memory;
+
+    bool is_at_least(std::string_view release) const { return !natural_less(version, release); }
 };
 
 // Who asks, as that cluster knows them.
@@ -234,6 +261,8 @@ struct ResourceRequest {
     bool whole_nodes = false;
     std::string features;
     std::string required_nodes;
+    std::string excluded_nodes;
+    std::optional<Seconds> least_time;  // --time-min
     std::string dependency;
     std::string licenses;
     std::optional<int64_t> priority;
@@ -304,6 +333,12 @@ struct Cluster {
 
     const Partition* find_partition(std::string_view partition) const;
     const Reservation* find_reservation(std::string_view reservation) const;
+    // Root, or Slurm's own user.
+    bool is_admin(const std::string& user) const {
+        return user == "root" || (!user.empty() && user == config.slurm_user);
+    }
+    // Whether a user's accounts and QOS decide which GPUs they can have.
+    bool goes_by_associations() const;
 };
 
 std::string hidden_nodes_text(const Cluster& cluster);

@@ -14,10 +14,7 @@ Resources parse_resources(std::string_view text) {
         const std::string_view name = part.substr(0, part.find('='));
         const std::string_view value = part.substr(std::min(name.size() + 1, part.size()));
         // A count can have a suffix too: 2K CPUs are 2,048.
-        const auto count = name == "mem"
-                               ? parse_memory_mib(value)
-                               : parse_tres("cpu=" + std::string(value)).value_or(Allocation{}).cpus;
-        if (count) {
+        if (const auto count = name == "mem" ? parse_memory_mib(value) : parse_gres_count(value)) {
             resources[std::string(name)] = static_cast<double>(*count);
         }
     }
@@ -76,12 +73,22 @@ std::vector<const Qos*> Limits::ranked_qos(std::string_view of_job, std::string_
     return ranked;
 }
 
+std::vector<std::string> Limits::own_accounts(const std::string& user) const {
+    const auto usual = default_accounts.find(user);
+    std::vector<std::string> accounts;
+    for (const Association& own : associations) {
+        if (!user.empty() && own.user == user && std::ranges::count(accounts, own.account) == 0) {
+            const bool is_default = usual != default_accounts.end() && usual->second == own.account;
+            accounts.insert(is_default ? accounts.begin() : accounts.end(), own.account);
+        }
+    }
+    return accounts;
+}
+
 std::vector<std::string> Limits::accounts_of(const std::string& user) const {
     std::vector<std::string> accounts;
-    for (const Association& association : associations) {
-        if (!user.empty() && association.user == user) {
-            std::ranges::move(lineage(association.account), std::back_inserter(accounts));
-        }
+    for (const std::string& account : own_accounts(user)) {
+        std::ranges::move(lineage(account), std::back_inserter(accounts));
     }
     return accounts;
 }

@@ -34,6 +34,8 @@ struct LimitSet {
     Resources minutes_per_job = {};
     Resources running_minutes = {};  // that running jobs have left
     Resources minutes = {};          // that have been used
+    Resources running_minutes_per_user = {};
+    Resources running_minutes_per_account = {};
 };
 
 // What the controller counts against the totals of a QOS or an association.
@@ -91,6 +93,8 @@ struct Limits {
     const Qos* find_qos(std::string_view name) const;
     // A job's own QOS and its partition's, the one whose limits come first in front.
     std::vector<const Qos*> ranked_qos(std::string_view of_job, std::string_view of_partition) const;
+    // Those that the user has an association with, the default one first.
+    std::vector<std::string> own_accounts(const std::string& user) const;
     // The user's own and those above them.
     std::vector<std::string> accounts_of(const std::string& user) const;
     // Those that the user coordinates. The right covers their sub-accounts too.

@@ -1,6 +1,7 @@
 // What a report wants of a cluster's live state, and what it gets.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -19,7 +20,8 @@ enum class JobQuery {
     planning,        // both, with all that decides when a job starts
     recent,          // the same, and the jobs that have just ended
     accounting,      // every job that the controller remembers
-    first_snapshot,  // what the first release's snapshots hold
+    first_snapshot,  // what snapshots of formats 1 and 2 hold
+    second_snapshot,
 };
 
 // How much of slurmdbd's limits, and of the controller's counts against them. Each includes those before.
@@ -38,7 +40,12 @@ struct LiveNeeds {
     LimitQuery limits = LimitQuery::none;
     bool with_fair_share = false;
     bool with_telemetry = false;
+    bool with_gpu_memory = false;
     bool only_slurm = false;  // and no plain servers
+    std::string user = {};    // whose limits count, if not the caller's
+    // Tells from the nodes, the limits and the pending jobs that the answer needs no more. If it is set, the
+    // other jobs and the history are read only where it does not.
+    std::function<bool(const Cluster&)> suffices = {};
 
     bool plans() const { return jobs == JobQuery::planning || jobs == JobQuery::recent; }
     bool lists_queue() const { return jobs && jobs != JobQuery::holders; }

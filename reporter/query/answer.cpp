@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "reporter/config/auth_sockets.h"
+#include "reporter/model/names.h"
 #include "reporter/query/history.h"
 #include "reporter/reports/flags.h"
-#include "reporter/reports/names.h"
 #include "reporter/util/zone_lookup.h"
 
 namespace gpu_report {
@@ -106,7 +106,8 @@ Answer answer(const Query& query, const QueryContext& caller) {
     };
     Answer result = query.report->answer({query.options, caller.settings, user,
                                           query.options.has("only-mine") || caller.policy.shows_only_mine(),
-                                          now, caller.zone, caller.style, poll, history, caller.write});
+                                          caller.policy.viewer().is_admin, now, caller.zone, caller.style,
+                                          poll, history, caller.write});
     if (std::string note = until_note(query.options, now, caller.zone); !note.empty()) {
         if (format_in(query.options) == Format::text) {
             result.text += caller.style.note(note);
@@ -140,7 +141,8 @@ Answer ask_sidecar(const SidecarClient& sidecar, Options options, const QueryCon
             texts_in(reply.get(), "notes"),
             flag_in(reply.get(), "no"),
             flag_in(reply.get(), "worth_waiting"),
-            as_of > 0 && as_of < k_max_time ? std::optional(static_cast<Time>(as_of.value())) : std::nullopt};
+            as_of > 0 && as_of < k_max_time ? std::optional(static_cast<Time>(as_of.value())) : std::nullopt,
+            flag_in(reply.get(), "unknown")};
 }
 
 Style take_style(Options& options) {
@@ -158,7 +160,10 @@ Style take_style(Options& options) {
 Json envelope_of(const Answer& answer) {
     Json envelope = Json::object();
     envelope.set("text", answer.text).set("warnings", answer.warnings).set("notes", answer.notes);
-    envelope.set("no", answer.is_no).set("worth_waiting", answer.is_worth_waiting).set("as_of", answer.as_of);
+    envelope.set("no", answer.is_no)
+        .set("worth_waiting", answer.is_worth_waiting)
+        .set("as_of", answer.as_of)
+        .set("unknown", answer.is_unknown);
     return envelope;
 }
 

@@ -2,7 +2,7 @@
 
 #include "reporter/ledger/store/demand_files.h"
 #include "reporter/live/live_cluster.h"
-#include "reporter/reports/demand/sampling.h"
+#include "reporter/scheduler/queue/demand_sampling.h"
 #include "reporter/util/file_system.h"
 
 namespace gpu_report {
@@ -14,7 +14,8 @@ void record_demand(const Settings& settings, Warnings& warnings) {
         const Cluster cluster = read_live_cluster(
             controller, {{.jobs = JobQuery::planning, .with_holders = false}, false, {}, {}}, told_by_sync);
         const AsOwner as_owner(required_state_dir(settings));
-        save_demand_samples(required_state_dir(settings), cluster.name, sample_demand(Queue(cluster)));
+        Scheduler scheduler(cluster);
+        save_demand_samples(required_state_dir(settings), cluster.name, sample_demand(scheduler));
     } catch (const std::runtime_error& error) {
         warnings.push_back(std::string("the queue was not noted for --demand: ") + error.what());
     }

@@ -4,8 +4,8 @@
 #include <map>
 #include <set>
 
-#include "reporter/reports/free/availability/access.h"
-#include "reporter/reports/names.h"
+#include "reporter/model/names.h"
+#include "reporter/scheduler/access/access.h"
 
 namespace gpu_report {
 namespace {
@@ -61,7 +61,7 @@ void hide_private_jobs(Cluster& cluster) {
     cluster.config.jobs_are_private = cluster.lacks_jobs = true;
     for (Node& node : cluster.nodes) {
         node.owner = node.owner.empty() || node.owner == user ? node.owner : k_hidden;
-        if (!node.mcs_label.empty() && !may_take_label(node.mcs_label, {}, cluster)) {
+        if (!node.mcs_label.empty() && !may_take_label(node.mcs_label, cluster.caller, {}, cluster)) {
             node.mcs_label = k_hidden;
         }
         for (Gpu& gpu : node.gpus) {
@@ -94,7 +94,9 @@ void hide_private_reservations(Cluster& cluster) {
     const std::vector<std::string> accounts = accounts_of_caller(cluster);
     for (Reservation& reservation : cluster.reservations) {
         const auto leads_in = [&](const Partition& partition) {
-            return way_into(reservation, partition, cluster).has_value();
+            return std::ranges::any_of(
+                submissions_with(cluster.caller, partition, "", "", cluster),
+                [&](const Submission& job) { return may_use(reservation, job, cluster); });
         };
         if (std::ranges::none_of(cluster.partitions, leads_in) &&
             !any_among({cluster.caller.user}, reservation.users) &&

@@ -20,6 +20,7 @@ struct Answer {
     bool is_no = false;
     bool is_worth_waiting = false;   // for a yes that can be trusted
     std::optional<Time> as_of = {};  // of the oldest live data in it
+    bool is_unknown = false;
 
     // Only the form that was asked for is made.
     struct Forms {

@@ -37,6 +37,7 @@ struct ReportContext {
     const Settings& settings;
     std::string user;  // empty for someone who has not logged in
     bool shows_only_mine = false;
+    bool is_admin = false;
     Time now = 0;
     TimeZone zone;
     Style style;

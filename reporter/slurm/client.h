@@ -36,8 +36,9 @@ public:
 
     virtual Time now() const { return std::time(nullptr); }
 
-    // Whether it replays a snapshot of the first release, which asked squeue for less.
-    virtual bool is_of_first_release() const { return false; }
+    // Older snapshots hold less.
+    static constexpr int k_newest_format = 3;
+    virtual int format() const { return k_newest_format; }
 
     // Random text that no job name can hold, with which requests mark the ends of fields.
     const std::string& token() const { return m_token; }

@@ -77,6 +77,9 @@ std::string without_free_text(const SlurmRequest& request, std::string_view outp
     if (name == "nodes" || name == "reservations") {
         return without_comments(output, name == "nodes" ? "NodeName" : "ReservationName");
     }
+    if (name.starts_with("array ")) {
+        return std::string(output.substr(0, output.find(" JobName=")));
+    }
     if (name == "use of limits") {
         return without_association_comments(output);
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "reporter/model/gres_list.h"
 #include "spank/base/text.h"
 #include "spank/record/hostlist.h"
 
@@ -27,18 +28,9 @@ std::vector<Gpu> lay_out(Entries configured, const Entries& used) {
     return gpus;
 }
 
-bool is_mig_profile(std::string_view type) {
-    const size_t at = type.find("g.");
-    return at != std::string_view::npos && at > 0 && is_digit(type[at - 1]);
-}
-
 class Marker {
 public:
-    Marker(std::vector<Gpu>& gpus, std::optional<double> units_per_gpu)
-        : m_gpus(gpus), m_units_per_gpu(units_per_gpu) {
-        // The instances of several MIG cards alternate between profiles.
-        m_types_in_doubt = std::ranges::any_of(gpus, is_mig_profile, &Gpu::type);
-    }
+    explicit Marker(Node& node) : m_node(node), m_gpus(node.gpus) {}
 
     // False if the entry does not say which GPUs it means.
     bool mark_exactly(const GresEntry& entry) {
@@ -55,9 +47,7 @@ public:
         }
         for (const int index : *entry.indices) {
             Gpu& gpu = m_gpus[static_cast<size_t>(index)];
-            if (whole) {
-                give_type(gpu, entry.type);
-            }
+            give_type(gpu, entry.type);
             gpu.use = whole || gpu.use == GpuUse::whole ? GpuUse::whole : GpuUse::shared;
         }
         return true;
@@ -68,14 +58,16 @@ public:
         auto certain = entry.count;
         if (entry.kind != GresKind::gpu) {
             // So many shards fill at least this many GPUs, and may lie on as many as there are shards.
-            certain =
-                std::llround(std::ceil(static_cast<double>(entry.count) / m_units_per_gpu.value_or(1e9)));
+            certain = std::llround(
+                std::ceil(static_cast<double>(entry.count) / m_node.units_per_gpu.value_or(1e9)));
         }
         for (int64_t i = 0; i < std::ssize(idle); ++i) {
             Gpu& gpu = *idle[static_cast<size_t>(i)];
             if (certain < std::ssize(idle)) {
                 gpu.index.reset();
+                m_is_by_count = true;
             }
+            m_guessed.push_back(&gpu);
             if (i < entry.count) {
                 gpu.use = i >= certain                  ? GpuUse::unknown
                           : entry.kind == GresKind::gpu ? GpuUse::whole
@@ -84,14 +76,14 @@ public:
         }
     }
 
-    // How many idle GPUs each type has is always known, but not always which index has which type.
-    void drop_doubtful_indices() {
-        const std::vector<Gpu*> idle = select("", true);
-        const auto differs = [&](const Gpu* gpu) { return gpu->type != idle.front()->type; };
-        if (m_types_in_doubt && std::ranges::any_of(idle, differs)) {
-            for (Gpu* gpu : idle) {
-                gpu->index.reset();
-            }
+    // How many GPUs of each type are left is always known, but not which index has which type.
+    void drop_guessed_indices() {
+        std::vector<Gpu*> guessed = select("", true);
+        guessed.insert(guessed.end(), m_guessed.begin(), m_guessed.end());
+        if (std::ranges::any_of(guessed,
+                                [&](const Gpu* gpu) { return gpu->type != guessed.front()->type; })) {
+            m_node.lacks_layout = !m_is_by_count;
+            std::ranges::for_each(guessed, [](Gpu* gpu) { gpu->index.reset(); });
         }
     }
 
@@ -116,6 +108,7 @@ private:
         for (size_t i = 0; i < devices.size(); ++i) {
             if (entry.device_units[i].first > 0 && devices[i]->use == GpuUse::idle) {
                 devices[i]->use = GpuUse::shared;
+                m_guessed.push_back(devices[i]);
             }
         }
         return true;
@@ -126,13 +119,13 @@ private:
             m_gpus, [&](const Gpu& g) { return g.type == type && g.use == GpuUse::idle; });
         if (gpu.type != type && other != m_gpus.end()) {
             std::swap(gpu.type, other->type);
-            m_types_in_doubt = true;
         }
     }
 
+    Node& m_node;
     std::vector<Gpu>& m_gpus;
-    std::optional<double> m_units_per_gpu;
-    bool m_types_in_doubt = false;
+    std::vector<Gpu*> m_guessed;  // in use, by an entry that names no index
+    bool m_is_by_count = false;
 };
 
 }  // namespace
@@ -154,13 +147,40 @@ bool read_node_gpus(std::string_view gres, std::optional<std::string_view> gres_
         return true;
     }
     std::ranges::stable_sort(*used, {}, &GresEntry::kind);
-    Marker marker(node.gpus, node.units_per_gpu);
+    Marker marker(node);
     std::erase_if(*used, [&](const GresEntry& entry) { return marker.mark_exactly(entry); });
     for (const GresEntry& entry : *used) {
         marker.mark_by_count(entry);
     }
-    marker.drop_doubtful_indices();
+    marker.drop_guessed_indices();
     return true;
+}
+
+std::vector<NodeGres> read_other_gres(std::string_view gres, std::string_view gres_used) {
+    std::vector<NodeGres> all;
+    if (gres.find(',') == std::string_view::npos) {
+        return all;
+    }
+    const std::vector<Gres> used = parse_gres_list(gres_used).value_or(std::vector<Gres>{});
+    for (const Gres& own : parse_gres_list(gres).value_or(std::vector<Gres>{})) {
+        if (own.name == "gpu") {
+            continue;
+        }
+        NodeGres& entry = all.emplace_back(NodeGres{own});
+        for (const Gres& taken : used) {
+            // Slurm counts none of a GRES that is not consumed.
+            entry.in_use +=
+                taken.name == own.name && (taken.type == own.type || own.type.empty()) ? taken.count : 0;
+        }
+        for (const GresEntry& shards :
+             own.name == "shard" ? parse_gres(gres_used).value_or(Entries{}) : Entries{}) {
+            for (const auto& [taken, units] : shards.device_units) {
+                entry.most_left_on_a_gpu =
+                    std::max(entry.most_left_on_a_gpu.value_or(0), taken > 0 ? units - taken : 0);
+            }
+        }
+    }
+    return all;
 }
 
 }  // namespace gpu_report

@@ -11,4 +11,6 @@ namespace gpu_report {
 // no index, or GpuUse::unknown. False if `gres` itself is unreadable.
 bool read_node_gpus(std::string_view gres, std::optional<std::string_view> gres_used, Node& node);
 
+std::vector<NodeGres> read_other_gres(std::string_view gres, std::string_view gres_used);
+
 }  // namespace gpu_report

@@ -36,12 +36,12 @@ SlurmRequest show(std::string name, const std::vector<std::string>& what) {
     return request;
 }
 
-// Rows from a snapshot of the first release have only so many `first_columns`, and get the rest as empty.
-std::vector<Row> rows_in(std::string_view text, size_t columns, size_t first_columns = 0) {
+// Older snapshots and releases of Slurm have fewer columns, but at least `first_columns`. The rest are empty.
+std::vector<Row> rows_in(std::string_view text, size_t columns, size_t first_columns = SIZE_MAX) {
     std::vector<Row> rows;
     for (const auto line : split(text, "\n")) {
         if (Row row = split(line, "|");
-            (row.size() == columns || row.size() == first_columns) && !line.empty()) {
+            row.size() >= std::min(columns, first_columns) && row.size() <= columns) {
             row.resize(columns);
             rows.push_back(std::move(row));
         }
@@ -104,12 +104,15 @@ Qos qos_in(const Row& row) {
     qos.preempts = {preempts.begin(), preempts.end()};
     qos.preempt_mode = row[22] == "cluster" ? "" : to_lower(row[22]);
     qos.preempt_exempt_time = parse_slurm_duration(row[23]);
+    qos.limits.running_minutes_per_user = parse_resources(row[24]);
+    qos.limits.running_minutes_per_account = parse_resources(row[25]);
     return qos;
 }
 
 }  // namespace
 
-Limits read_limits(SlurmClient& client, const std::string& cluster, const std::string& user) {
+Limits read_limits(SlurmClient& client, const SlurmConfig& config, const std::string& user) {
+    const std::string& cluster = config.cluster;
     const std::string format = "format=" + std::string(k_shared_limits);
     std::vector<std::string> defaults{"associations", "onlydefaults", "where", "cluster=" + cluster};
     if (!user.empty()) {
@@ -120,12 +123,13 @@ Limits read_limits(SlurmClient& client, const std::string& cluster, const std::s
         {show("associations", {"associations", "where", "cluster=" + cluster,
                                format + "MaxJobs,Account,User,Partition,ParentName,QOS,DefaultQOS" +
                                    std::string(k_more_shared_limits) + "MaxSubmitJobs"}),
-         show(
-             "qos",
-             {"qos", format + "MaxTRESPerUser,MaxJobsPerUser,MaxTRESPerAccount,MaxJobsPerAccount,Name,Flags" +
-                         std::string(k_more_shared_limits) +
-                         "MaxSubmitJobsPerUser,MaxSubmitJobsPerAccount,MinTRESPerJob,UsageFactor,LimitFactor,"
-                         "Preempt,PreemptMode,PreemptExemptTime"}),
+         show("qos",
+              {"qos",
+               format + "MaxTRESPerUser,MaxJobsPerUser,MaxTRESPerAccount,MaxJobsPerAccount,Name,Flags" +
+                   std::string(k_more_shared_limits) +
+                   "MaxSubmitJobsPerUser,MaxSubmitJobsPerAccount,MinTRESPerJob,UsageFactor,LimitFactor,"
+                   "Preempt,PreemptMode,PreemptExemptTime" +
+                   (config.is_at_least("24.05") ? ",MaxTRESRunMinsPerUser,MaxTRESRunMinsPerAccount" : "")}),
          show("default accounts", defaults)});
     Limits limits;
     for (const Row& row : rows_in(answers[0], 18, 12)) {
@@ -140,7 +144,7 @@ Limits read_limits(SlurmClient& client, const std::string& cluster, const std::s
         limits.associations.back().limits.per_user = with_jobs("", row[5], row[17]);
     }
     limits.is_partial = lacks_associations(client, limits.find("root", "root", "") != nullptr);
-    std::ranges::transform(rows_in(answers[1], 24, 11), std::back_inserter(limits.qos), qos_in);
+    std::ranges::transform(rows_in(answers[1], 26, 11), std::back_inserter(limits.qos), qos_in);
     for (const Row& row : rows_in(answers[2], 2)) {
         if (!row[0].empty()) {
             limits.default_accounts.emplace(row[0], trim(row[1]));

@@ -2,15 +2,14 @@
 
 #include <map>
 
-#include "reporter/model/limits.h"
-#include "reporter/model/private_data.h"
+#include "reporter/model/cluster.h"
 #include "reporter/slurm/client.h"
 
 namespace gpu_report {
 
 // With no user, all users' default accounts and the coordinators too. Throws SourceError if slurmdbd cannot
 // be read, or hides some of those.
-Limits read_limits(SlurmClient& client, const std::string& cluster, const std::string& user);
+Limits read_limits(SlurmClient& client, const SlurmConfig& config, const std::string& user);
 
 // The clusters that share this one's slurmdbd.
 std::vector<std::string> read_cluster_names(SlurmClient& client);

@@ -129,6 +129,7 @@ void read_usage_rules(const KeyValues& fields, SlurmConfig& config) {
     config.has_safe_limits = std::ranges::count(fields.list("AccountingStorageEnforce"), "safe") > 0;
     config.has_fair_share = fields.text("PriorityType") == "priority/multifactor";
     config.bills_largest_resource = fields.text("PriorityFlags").find("MAX_TRES") != std::string_view::npos;
+    config.bills_gres_apart = fields.text("PriorityFlags").find("MAX_TRES_GRES") != std::string_view::npos;
     config.usage_half_life = parse_slurm_duration(fields.text("PriorityDecayHalfLife")).value_or(0);
     const std::string reset = to_lower(fields.text("PriorityUsageResetPeriod"));
     config.usage_reset = reset == "none" || reset == "now" ? "" : reset;
@@ -188,7 +189,10 @@ std::vector<Node> parse_nodes(std::string_view text, Warnings& warnings, NodeCho
         read_layout(fields, node);
         node.memory_mib = fields.number("RealMemory").value_or(0) - fields.number("MemSpecLimit").value_or(0);
         node.memory_allocated_mib = fields.number("AllocMem").value_or(0);
+        node.tmp_disk_mib = fields.number("TmpDisk").value_or(0);
+        node.weight = fields.number("Weight").value_or(1);
         if (!node.gpus.empty()) {
+            node.other_gres = read_other_gres(fields.text("Gres"), fields.text("GresUsed"));
             node.caveats = caveats_in(fields, ScontrolWord::node_field);
         }
         nodes.push_back(std::move(node));
@@ -235,6 +239,8 @@ std::vector<Partition> parse_partitions(std::string_view text) {
         partition.priority_tier = fields.number("PriorityTier").value_or(0);
         partition.preempt_mode = to_lower(fields.text("PreemptMode"));
         partition.nodes = fields.text("Nodes");
+        partition.node_count = fields.number("TotalNodes").value_or(0);
+        partition.submit_hosts = join(allowed("AllocNodes"), ",");
         partition.default_cpus_per_gpu = job_default(fields, "DefCpuPerGPU");
         partition.memory = memory_rules(fields);
     }
@@ -295,6 +301,23 @@ std::vector<std::vector<std::string>> parse_blocks(std::string_view text) {
     return blocks;
 }
 
+std::vector<std::vector<std::string>> parse_fabrics(std::string_view text) {
+    std::map<std::string, std::vector<std::string>> nodes_by_switch;
+    std::vector<std::string> lower;
+    for (const auto line : split(text, "\n")) {
+        if (const KeyValues fields(line); fields.has("SwitchName")) {
+            nodes_by_switch[std::string(fields.text("SwitchName"))] = hosts_in(fields.text("Nodes"));
+            std::ranges::move(hosts_in(fields.text("Switches")), std::back_inserter(lower));
+        }
+    }
+    std::ranges::for_each(lower, [&](const std::string& name) { nodes_by_switch.erase(name); });
+    std::vector<std::vector<std::string>> fabrics;
+    for (auto& [name, nodes] : nodes_by_switch) {
+        fabrics.push_back(std::move(nodes));
+    }
+    return fabrics;
+}
+
 SlurmRequest config_request() {
     return {"configuration", {"scontrol", "show", "config"}};
 }
@@ -323,29 +346,37 @@ SlurmConfig parse_config(std::string_view text) {
     if (config.cluster.empty()) {
         throw SourceError("`scontrol show config` did not name the cluster; check that it runs for you");
     }
+    config.version = fields.text("SLURM_VERSION");
     config.slurm_user = before(fields.text("SlurmUser"), '(');
     config.has_database = mentions("AccountingStorageType", "slurmdbd");
     static_cast<PrivateData&>(config) = PrivateData::read(fields.text("PrivateData"));
     config.enforces_accounts = mentions("AccountingStorageEnforce", "associations");
-    config.has_nested_account_lists = fields.text("SLURM_VERSION") >= "23.02";
+    config.has_nested_account_lists = config.is_at_least("23.02");
     config.enforces_limits = mentions("AccountingStorageEnforce", "limits");
     config.enforces_qos = mentions("AccountingStorageEnforce", "qos");
     config.allocates_memory = mentions("SelectTypeParameters", "memory");
     config.whole_nodes = mentions("SelectType", "linear");
-    config.hides_cloud_nodes = fields.text("SLURM_VERSION") < "23.02" &&
-                               !fields.text("ResumeProgram").empty() && !mentions("PrivateData", "cloud");
+    config.hides_cloud_nodes = !config.is_at_least("23.02") && !fields.text("ResumeProgram").empty() &&
+                               !mentions("PrivateData", "cloud");
     config.tracks_gpus = std::ranges::count(fields.list("AccountingStorageTRES"), "gres/gpu") > 0;
     config.has_blocks = mentions("TopologyPlugin", "block") || mentions("TopologyPlugin", "ring") ||
                         mentions("TopologyPlugin", "torus3d");
+    config.has_switches = mentions("TopologyPlugin", "tree") && !mentions("TopologyParam", "topooptional");
+    config.one_task_a_core = mentions("SelectTypeParameters", "one_task_per_core");
+    config.allocates_sockets = mentions("SelectTypeParameters", "socket");
+    config.has_submit_rules =
+        !fields.text("JobSubmitPlugins").empty() || !fields.text("CliFilterPlugins").empty();
+    config.refuses_for_any_partition = fields.text("EnforcePartLimits") == "ALL";
+    config.max_array_size = fields.number("MaxArraySize");
     config.has_time_slices = mentions("PreemptMode", "gang");
-    config.lists_cores_late = fields.text("SLURM_VERSION") < "23.11";
+    config.lists_cores_late = !config.is_at_least("23.11");
     config.preempts = mentions("PreemptType", "preempt/") && !mentions("PreemptType", "none");
     config.preempts_by_qos = mentions("PreemptType", "qos");
     config.preempt_mode = to_lower(fields.text("PreemptMode"));
     config.preempt_exempt_time = parse_slurm_duration(fields.text("PreemptExemptTime")).value_or(0);
     read_usage_rules(fields, config);
-    config.can_change_gpu_type = !natural_less(fields.text("SLURM_VERSION"), "23.02.6");
-    config.knows_sharing_jobs = !natural_less(fields.text("SLURM_VERSION"), "23.11.7");
+    config.can_change_gpu_type = config.is_at_least("23.02.6");
+    config.knows_sharing_jobs = config.is_at_least("23.11.7");
     config.mcs = mcs_rules(fields);
     config.default_cpus_per_gpu = job_default(fields, "DefCpuPerGPU");
     config.memory = memory_rules(fields);

@@ -23,6 +23,8 @@ std::vector<Reservation> parse_reservations(std::string_view text);
 SlurmRequest topology_request();
 // The nodes of each block or ring, which are what Exclusive=TOPO gives to one job.
 std::vector<std::vector<std::string>> parse_blocks(std::string_view text);
+// The nodes below each top switch of a tree.
+std::vector<std::vector<std::string>> parse_fabrics(std::string_view text);
 
 SlurmRequest config_request();
 // Its settings as the Key=Value words of one record.

@@ -28,9 +28,9 @@ constexpr auto k_known_words = std::to_array<KnownWords>({
     {ScontrolWord::node_field, Treatment::judged,
      "NodeName State Reason Partitions Owner MCS_label ReservationName ActiveFeatures Gres GresUsed CfgTRES "
      "AllocTRES CPUAlloc CPUEfctv CPUTot CoreSpecCount CPUSpecList Sockets CoresPerSocket ThreadsPerCore "
-     "RealMemory AllocMem MemSpecLimit"},
+     "RealMemory AllocMem MemSpecLimit TmpDisk Weight"},
     {ScontrolWord::node_field, Treatment::harmless,
-     "Arch OS Version NodeAddr NodeHostName BcastAddr Port Boards CpuBind CPULoad FreeMem TmpDisk Weight "
+     "Arch OS Version NodeAddr NodeHostName BcastAddr Port Boards CpuBind CPULoad FreeMem "
      "AvailableFeatures NextState BootTime SlurmdStartTime LastBusyTime ResumeAfterTime SuspendTime CapWatts "
      "CurrentWatts AveWatts LowestJoules ConsumedJoules ExtSensorsJoules ExtSensorsWatts ExtSensorsTemp "
      "Comment Extra InstanceId InstanceType TLSCertTokenSet TLSCertLastRenewal Parameters Topology"},
@@ -42,13 +42,13 @@ constexpr auto k_known_words = std::to_array<KnownWords>({
      "PartitionName State Nodes Default AllowGroups AllowAccounts DenyAccounts AllowQos DenyQos QoS RootOnly "
      "DisableRootJobs ReqResv Exclusive ExclusiveUser ExclusiveTopo OverSubscribe DefaultTime MaxTime "
      "MinNodes MaxNodes MaxCPUsPerNode MaxCPUsPerSocket JobDefaults DefMemPerCPU DefMemPerNode MaxMemPerCPU "
-     "MaxMemPerNode TRES"},
+     "MaxMemPerNode TRES AllocNodes"},
     // Priority and preemption decide which job goes first, and can only make more room.
     {ScontrolWord::partition_field, Treatment::harmless,
      "Alternate CpuBind Hidden LLN NodeSets TotalCPUs TotalNodes TRESBillingWeights PriorityJobFactor "
      "PriorityTier PreemptMode GraceTime OverTimeLimit ResumeTimeout SuspendTimeout SuspendTime "
      "PowerDownOnIdle"},
-    {ScontrolWord::partition_field, Treatment::fit_caveat, "AllocNodes SelectTypeParameters Topology"},
+    {ScontrolWord::partition_field, Treatment::fit_caveat, "SelectTypeParameters Topology"},
 
     {ScontrolWord::reservation_field, Treatment::judged,
      "ReservationName StartTime EndTime Duration State Nodes NodeCnt NodeName CoreCnt CoreIDs TRES Flags "

@@ -19,7 +19,6 @@ namespace fs = std::filesystem;
 
 // Followed by the version, the token and the time.
 constexpr std::string_view k_heading = "gpu-report-snapshot-";
-constexpr std::string_view k_version = "2";
 
 std::vector<std::string> saved_clusters(const std::string& directory) {
     std::vector<std::string> names;
@@ -91,7 +90,7 @@ RecordingSlurm::RecordingSlurm(std::unique_ptr<SlurmClient> real, const std::str
 std::vector<CommandResult> RecordingSlurm::run(const std::vector<SlurmRequest>& requests) {
     std::vector<CommandResult> results = m_real->run(requests);
     fs::create_directory(as_path(m_directory));
-    save(path_for(m_directory, "about"), fmt::format("{}{} {} {}\n", k_heading, k_version, m_token, now()));
+    save(path_for(m_directory, "about"), fmt::format("{}{} {} {}\n", k_heading, format(), m_token, now()));
     for (size_t i = 0; i < requests.size(); ++i) {
         if (results[i].ok() || results[i].errors.empty()) {
             save(path_for(m_directory, requests[i].name),
@@ -109,8 +108,8 @@ ReplayedSlurm::ReplayedSlurm(const std::string& directory, const std::string& na
     if (words.size() != 3 || !words[0].starts_with(k_heading)) {
         throw InputError(path_for(m_directory, "about") + " is damaged; make the snapshot again");
     }
-    m_is_of_first_release = words[0].substr(k_heading.size()) == "1";
-    if (!m_is_of_first_release && words[0].substr(k_heading.size()) != k_version) {
+    m_format = parse_number<int>(words[0].substr(k_heading.size())).value_or(0);
+    if (m_format < 1 || m_format > k_newest_format) {
         throw InputError(m_directory + " is from a later release of gpu-report; read it with that");
     }
     m_token = words[1];

@@ -36,12 +36,12 @@ public:
     ReplayedSlurm(const std::string& directory, const std::string& name);
     std::vector<CommandResult> run(const std::vector<SlurmRequest>& requests) override;
     Time now() const override { return m_time; }
-    bool is_of_first_release() const override { return m_is_of_first_release; }
+    int format() const override { return m_format; }
 
 private:
     std::string m_directory;
     Time m_time = 0;
-    bool m_is_of_first_release = false;
+    int m_format = 0;
 };
 
 }  // namespace gpu_report

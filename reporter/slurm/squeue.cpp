@@ -16,9 +16,10 @@ namespace {
 constexpr unsigned bit_of(JobQuery query) {
     return 1U << static_cast<unsigned>(query);
 }
-constexpr unsigned k_planning = bit_of(JobQuery::planning) | bit_of(JobQuery::recent);
 constexpr unsigned k_accounting = bit_of(JobQuery::accounting);
-// Snapshots keep the fields of planning in their order, so a change to those needs a new heading there.
+// Snapshots keep the fields of planning in their order, so a change to those needs a new format there.
+constexpr unsigned k_third_planning = bit_of(JobQuery::planning) | bit_of(JobQuery::recent);
+constexpr unsigned k_planning = k_third_planning | bit_of(JobQuery::second_snapshot);
 constexpr unsigned k_first_planning = k_planning | bit_of(JobQuery::first_snapshot);
 constexpr unsigned k_demand = bit_of(JobQuery::queued) | bit_of(JobQuery::overview);
 constexpr unsigned k_holding =
@@ -132,7 +133,7 @@ constexpr auto k_fields = std::to_array<Field>({
     {"NodeList", k_holding, [](Text text, JobRow& job) { job.nodes = unless_null(text); }},
     {"SubmitTime", k_holding, read_time<&Job::submit>},
     {"StartTime", k_holding, read_time<&Job::start>},
-    {"EndTime", k_first_planning | k_accounting, read_time<&Job::end>},
+    {"EndTime", k_first_planning | k_accounting | bit_of(JobQuery::overview), read_time<&Job::end>},
     {"tres-alloc", k_always, read_tres},
     {"Name", k_holding, [](Text text, JobRow& job) { job.info.name = text; }},
     {"Reason", k_first_planning | k_demand, [](Text text, JobRow& job) { job.reason = text; }},
@@ -164,19 +165,31 @@ constexpr auto k_fields = std::to_array<Field>({
      [](Text text, JobRow& job) { job.request.priority = parse_number<uint32_t>(text); }},
     {"UserID", k_accounting, [](Text text, JobRow& job) { job.info.uid = parse_number<uint32_t>(text); }},
     {"GroupName", k_accounting, read_text<&JobInfo::group>},
-    {"Account", k_accounting | k_first_planning, read_text<&JobInfo::account>},
+    {"Account", k_accounting | k_first_planning | k_demand, read_text<&JobInfo::account>},
     {"Partition", k_accounting | k_first_planning | k_demand, read_text<&JobInfo::partition>},
-    {"QOS", k_accounting | k_first_planning, read_text<&JobInfo::qos>},
+    {"QOS", k_accounting | k_first_planning | k_demand, read_text<&JobInfo::qos>},
     {"EligibleTime", k_accounting | k_planning, read_time<&Job::eligible>},
     {"RestartCnt", k_accounting,
      [](Text text, JobRow& job) { job.info.restart = parse_number<uint32_t>(text); }},
     // squeue prints this time as if it were a duration, which gives "INVALID".
     {"ResizeTime", k_accounting,
      [](Text text, JobRow& job) { job.was_resized = !unless_null(text).empty(); }},
-    {"TimeLimit", k_accounting | k_planning,
+    {"TimeLimit", k_accounting | k_planning | k_demand,
      [](Text text, JobRow& job) { job.time_limit = parse_slurm_duration(text); }},
     {"TimeUsed", k_accounting,
      [](Text text, JobRow& job) { job.time_used = parse_slurm_duration(text).value_or(0); }},
+    // A release that lacks one of the next two complains, and prints it empty. Where there is the first,
+    // OverSubscribe is NO for an ordinary job too.
+    {"Exclusive", k_third_planning,
+     [](Text text, JobRow& job) {
+         job.request.whole_nodes = unless_null(text).empty() ? job.request.whole_nodes : text == "NODE" || text == "TOPO";
+     }},
+    {"ExcNodes", k_third_planning, read_request<&ResourceRequest::excluded_nodes>},
+    {"MinTime", k_third_planning,
+     [](Text text, JobRow& job) {
+         const auto time = parse_slurm_duration(text);
+         job.request.least_time = time > 0 ? time : std::nullopt;
+     }},
 });
 
 std::vector<Field> fields_for(JobQuery query) {
@@ -188,16 +201,17 @@ std::vector<Field> fields_for(JobQuery query) {
 
 }  // namespace
 
-SlurmRequest jobs_request(JobQuery query, const std::string& token) {
+SlurmRequest jobs_request(JobQuery query, const std::string& token, JobPart part) {
     // A width of 0 prints a field whole; the default cuts it at 20 characters.
     std::vector<std::string> format;
     for (const Field& field : fields_for(query)) {
         format.push_back(std::string(field.name) + ":0" + token);
     }
-    const char* states = query == JobQuery::accounting || query == JobQuery::recent ? "--states=all"
-                         : query == JobQuery::holders                               ? "--states=R,S,ST,CF,CG"
-                         : query == JobQuery::queued                                ? "--states=PD"
-                                                     : "--states=R,S,ST,CF,CG,PD";
+    // PD leaves out pending jobs with a flag, such as SPECIAL_EXIT, and each release has other flags.
+    const char* states = query == JobQuery::holders || part == JobPart::running  ? "--states=R,S,ST,CF,CG"
+                         : query == JobQuery::queued || part == JobPart::pending ? "--states=PD"
+                         : query == JobQuery::overview                           ? "--states=R,S,ST,CF,CG,PD"
+                                                                                 : "--states=all";
     return {
         "jobs",
         {"squeue", "--all", "--local", "--noheader", "--sort=i", states, "--Format=" + join(format, ",")}};
@@ -223,7 +237,13 @@ std::vector<Job> parse_jobs(std::string_view text, JobQuery query, const std::st
         }
         finished = std::move(static_cast<Job&>(job));
     }
-    std::ranges::sort(jobs, {}, [](const Job& job) { return job.info.id; });
+    if (query == JobQuery::planning) {
+        std::erase_if(jobs, [](const Job& job) { return job.is_over(); });
+    }
+    const auto id_of = [](const Job& job) { return job.info.id; };
+    if (!std::ranges::is_sorted(jobs, {}, id_of)) {
+        std::ranges::sort(jobs, {}, id_of);
+    }
     return jobs;
 }
 

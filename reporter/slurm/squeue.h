@@ -5,7 +5,9 @@
 
 namespace gpu_report {
 
-SlurmRequest jobs_request(JobQuery query, const std::string& token);
+enum class JobPart { all, pending, running };
+
+SlurmRequest jobs_request(JobQuery query, const std::string& token, JobPart part = JobPart::all);
 
 // In order of id. Throws SourceError if the text is not the answer to that request.
 std::vector<Job> parse_jobs(std::string_view text, JobQuery query, const std::string& token,

@@ -10,7 +10,7 @@
 #include "reporter/live/cluster_json.h"
 #include "reporter/query/answer.h"
 #include "reporter/reports/all_reports.h"
-#include "reporter/reports/free/availability/availability.h"
+#include "reporter/scheduler/access/access.h"
 #include "reporter/util/display_text.h"
 #include "reporter/util/zone_lookup.h"
 #include "reporter/web/messages.h"

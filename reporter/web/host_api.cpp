@@ -149,9 +149,9 @@ Json HostApi::change_queue(std::string_view action, const cJSON* form) {
     const SshHost host = host_named(text_in(form, "server"));
     HostQueue queue(host, m_settings.host_rules);
     if (action == "add") {
-        const JobRequest request{std::string(text_in(form, "command")), text_of(form, "directory"),
-                                 number_of<int>(text_in(form, "gpus"), "gpus"), text_of(form, "conda_env"),
-                                 text_of(form, "name")};
+        const HostJob request{std::string(text_in(form, "command")), text_of(form, "directory"),
+                              number_of<int>(text_in(form, "gpus"), "gpus"), text_of(form, "conda_env"),
+                              text_of(form, "name")};
         return std::move(Json::object().set("job", queue.add(request)));
     }
     if (action == "install") {

@@ -9,10 +9,10 @@
 
 #include "reporter/gpu/reading_metrics.h"
 #include "reporter/http/metrics_page.h"
+#include "reporter/model/names.h"
 #include "reporter/reports/allocation/allocation.h"
-#include "reporter/reports/demand/sampling.h"
-#include "reporter/reports/free/free.h"
-#include "reporter/reports/names.h"
+#include "reporter/scheduler/fit/free.h"
+#include "reporter/scheduler/queue/demand_sampling.h"
 #include "reporter/util/process.h"
 #include "spank/base/file.h"
 
@@ -64,7 +64,7 @@ void add_faults(MetricsPage& page, const Cluster& cluster, const Node& node) {
 }
 
 void add_gpus(MetricsPage& page, const Cluster& cluster) {
-    const FreeReport report = find_free(cluster, {});
+    const FreeReport report = find_free(cluster);
     for (const auto& [type, counts] : report.by_type) {
         for (const auto& [status, count] :
              {std::pair("free", counts.free), {"used", counts.used}, {"unavailable", counts.unavailable}}) {
@@ -98,8 +98,9 @@ void add_gpus(MetricsPage& page, const Cluster& cluster) {
 }
 
 void add_queue(MetricsPage& page, const Cluster& cluster) {
-    const Queue queue(cluster);
-    for (const DemandSample& sample : sample_demand(queue)) {
+    Scheduler scheduler(cluster);
+    const Queue& queue = scheduler.queue();
+    for (const DemandSample& sample : sample_demand(scheduler)) {
         const MetricLabels labels{{"cluster", cluster.name}, {"type", type_name(sample.type)}};
         page.add("gpus_queued", labels, sample.queued);
         if (const auto wait = cluster.history.typical_wait(sample.type)) {

@@ -43,11 +43,6 @@ std::optional<double> parse_scaled(std::string_view text, int bare_power) {
     return value <= k_max_count ? std::optional(value) : std::nullopt;
 }
 
-std::optional<int64_t> parse_count(std::string_view text) {
-    const auto value = parse_scaled(text, 0);
-    return value ? std::optional(std::llround(*value)) : std::nullopt;
-}
-
 std::string_view without_gres_prefix(std::string_view text) {
     const std::string_view head = text.substr(0, 5);
     return equals_ignoring_case(head, "gres/") || equals_ignoring_case(head, "gres:") ? text.substr(5) : text;
@@ -59,12 +54,12 @@ void read_detail(std::string_view detail, GresEntry& entry) {
         detail.remove_prefix(4);
         entry.indices = detail.empty() || detail == "N/A" ? std::vector<int>{} : parse_indices(detail);
     } else if (detail.starts_with("CNT:")) {
-        entry.count = parse_count(detail.substr(4)).value_or(entry.count);
+        entry.count = parse_gres_count(detail.substr(4)).value_or(entry.count);
     } else if (detail.find('/') != std::string_view::npos) {
         for (const auto device : split(detail, ",")) {
             const auto halves = split(device, "/");
-            const auto used = parse_count(halves.front());
-            const auto total = parse_count(halves.back());
+            const auto used = parse_gres_count(halves.front());
+            const auto total = parse_gres_count(halves.back());
             if (halves.size() != 2 || !used || !total) {
                 entry.device_units.clear();
                 return;
@@ -91,7 +86,7 @@ bool read_entry(std::string_view text, GresEntry& entry) {
     fields.erase(fields.begin());
     entry.no_consume = std::erase(fields, "no_consume") > 0;
     entry.count = 1;
-    if (const auto count = fields.empty() ? std::nullopt : parse_count(fields.back())) {
+    if (const auto count = fields.empty() ? std::nullopt : parse_gres_count(fields.back())) {
         entry.count = *count;
         fields.pop_back();
     }
@@ -133,6 +128,11 @@ bool add_held_gpus(const GresEntry& entry, const UnitsOfGpu& units_of, std::vect
 
 }  // namespace
 
+std::optional<int64_t> parse_gres_count(std::string_view text) {
+    const auto value = parse_scaled(text, 0);
+    return value ? std::optional(std::llround(*value)) : std::nullopt;
+}
+
 std::optional<std::vector<GresEntry>> parse_gres(std::string_view text) {
     std::vector<GresEntry> entries;
     for (auto part : split_list(text)) {
@@ -169,7 +169,7 @@ std::optional<Allocation> parse_tres(std::string_view text) {
         if (!kind && !equals_ignoring_case(key, "cpu")) {
             continue;
         }
-        const auto count = parse_count(value);
+        const auto count = parse_gres_count(value);
         if (!count) {
             return std::nullopt;
         }

@@ -51,6 +51,9 @@ using UnitsOfGpu = std::function<std::optional<double>(int index)>;
 // The GPUs in a job's GRES= text for one node. Nothing unless the text names every one of them.
 std::optional<std::vector<HeldGpu>> held_gpus(std::string_view detail, const UnitsOfGpu& units_of);
 
+// Reads "4", or "2K" as 2,048.
+std::optional<int64_t> parse_gres_count(std::string_view text);
+
 // Reads "8G", "62.50G" or "4000" as MiB.
 std::optional<int64_t> parse_memory_mib(std::string_view text);
 

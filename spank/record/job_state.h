@@ -29,7 +29,7 @@ constexpr auto k_job_states = std::to_array<JobState>({
     {"REQUEUED", JobStage::waiting, "RQ"}, {"REQUEUE_FED", JobStage::waiting},
     {"REQUEUE_HOLD", JobStage::waiting},   {"RESV_DEL_HOLD", JobStage::waiting},
     {"REVOKED", JobStage::waiting},        {"SPECIAL_EXIT", JobStage::waiting},
-    {"STOPPED", JobStage::running},
+    {"STOPPED", JobStage::running},        {"EXPEDITING", JobStage::waiting},
 });
 
 // The full name for one of Slurm's short forms. Anything else stays as it is.

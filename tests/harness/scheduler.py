@@ -27,9 +27,9 @@ class Outcome:
     why: str
 
 
-def submit(cluster, words, user, patience=0, env=None):
+def submit(cluster, words, user, patience=0):
     """What becomes of a job that sbatch is given, which is then removed. Slurm's reason counts after `patience`."""
-    process = cluster.start("sbatch", "--parsable", "-o/dev/null", *words, user=user, env=env)
+    process = cluster.start("sbatch", "--parsable", "-o/dev/null", *words, user=user)
     job, errors = process.communicate(timeout=60)
     if process.returncode != 0:
         return Outcome([], errors.strip())

@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <set>
 
+#include "reporter/model/names.h"
 #include "reporter/model/tariff.h"
-#include "reporter/reports/limits/limit_text.h"
-#include "reporter/reports/names.h"
-#include "reporter/reports/render/numbers.h"
+#include "reporter/scheduler/access/access.h"
+#include "reporter/scheduler/limits/limit_text.h"
 #include "reporter/util/calendar.h"
+#include "reporter/util/number_text.h"
 
 namespace gpu_report {
 namespace {
@@ -25,6 +26,8 @@ void take(const Limit& limit, GpuAllowance& row) {
         row.never_decays = limit.never_decays;
         break;
     case LimitKind::running_minutes:
+    case LimitKind::running_minutes_per_user:
+    case LimitKind::running_minutes_per_account:
         row.most_committed_hours = limit.most / 60;
         row.committed_hours = in_hours(limit.committed_minutes());
         break;
@@ -45,21 +48,18 @@ void take(const Limit& limit, GpuAllowance& row) {
 
 // Each way in which the association can submit a GPU job.
 std::vector<JobOwner> owners_for(const Association& association, const Cluster& cluster) {
+    const Caller caller{association.user, {}};
     std::vector<JobOwner> owners;
     for (const Partition& partition : cluster.partitions) {
-        const bool has_gpus =
-            std::ranges::any_of(cluster.nodes, [&](const Node& node) { return node.is_in(partition.name); });
-        const bool admits_account =
-            is_selected(partition.allow_accounts, association.account) ||
-            any_among(cluster.limits.value().lineage(association.account), partition.allow_accounts);
-        if (!has_gpus || !admits_account || is_among(partition.deny_accounts, association.account) ||
-            (!association.partition.empty() && association.partition != partition.name)) {
+        if ((!association.partition.empty() && association.partition != partition.name) ||
+            std::ranges::none_of(cluster.nodes,
+                                 [&](const Node& node) { return node.is_in(partition.name); })) {
             continue;
         }
-        for (const std::string& qos :
-             association.qos.empty() ? std::vector<std::string>(1) : association.qos) {
-            if (is_selected(partition.allow_qos, qos) && !is_among(partition.deny_qos, qos)) {
-                owners.push_back({association.user, association.account, qos, &partition});
+        for (Submission& job : submissions_with(caller, partition, association.account, "", cluster)) {
+            job.is_accepted = true;
+            if (partition_refusal(job, cluster).empty()) {
+                owners.push_back({association.user, association.account, job.qos, &partition});
             }
         }
     }
@@ -70,11 +70,10 @@ GpuAllowance row_for(const Limit& limit, const JobOwner& owner, const Cluster& c
     constexpr size_t k_type_start = std::string_view("gres/gpu:").size();
     const bool is_qos = limit.holder == Limit::qos;
     return {cluster.name,
-            !is_qos                                ? limit.name
-            : limit.kind == LimitKind::per_account ? owner.account
-                                                   : "",
-            is_qos ? limit.name : "",
-            limit.holder == Limit::user || limit.kind == LimitKind::per_user ? owner.user : "",
+            !is_qos                  ? limit.name
+            : limit.is_per_account() ? owner.account
+                                     : "",
+            is_qos ? limit.name : "", limit.holder == Limit::user || limit.is_per_user() ? owner.user : "",
             limit.resource.substr(std::min(k_type_start, limit.resource.size()))};
 }
 
@@ -88,16 +87,32 @@ void note_once(AllocationReport& report, std::string sentence) {
     }
 }
 
+void add_other_limit(const Limit& limit, const JobOwner& owner, const Cluster& cluster,
+                     AllocationReport& report) {
+    const GpuAllowance holder = row_for(limit, owner, cluster);
+    const double unit = counts_minutes(limit.kind) || limit.kind == LimitKind::wall_time ? 60 : 1;
+    std::optional<double> taken = counts_minutes(limit.kind) ? limit.committed_minutes() : limit.held();
+    if (limit.kind == LimitKind::minutes) {
+        taken = taken && limit.used_minutes() ? std::optional(*taken + limit.used_minutes().value())
+                                              : std::nullopt;
+    }
+    const OtherLimit other{
+        cluster.name,      holder.account,         holder.qos,
+        holder.user,       limit.resource,         limit_text(limit, owner.user),
+        limit.most / unit, limit.count != nullptr, taken ? std::optional(*taken / unit) : std::nullopt};
+    if (std::ranges::count(report.other_limits, other) == 0) {
+        report.other_limits.push_back(other);
+    }
+}
+
 void add_limits_of(const JobOwner& owner, LimitIndex& index, std::vector<GpuAllowance>& rows,
                    AllocationReport& report) {
     for (const Limit& limit : index.limits_of(owner)) {
-        if (limit.kind == LimitKind::minutes && !limit.resource.starts_with("gres/gpu")) {
-            const auto used = limit.used_minutes();
-            note_once(report, "Besides, " + limit_text(limit, owner.user) +
-                                  (used ? ", with " + format_amount(*used / 60) + " used." : "."));
+        if (limit.is_per_user() && owner.user.empty()) {
+            continue;
         }
-        if (!limit.resource.starts_with("gres/gpu") || limit.kind == LimitKind::least_per_job ||
-            (limit.kind == LimitKind::per_user && owner.user.empty())) {
+        if (!limit.resource.starts_with("gres/gpu") || limit.kind == LimitKind::least_per_job) {
+            add_other_limit(limit, owner, index.cluster(), report);
             continue;
         }
         const GpuAllowance blank = row_for(limit, owner, index.cluster());
@@ -117,6 +132,10 @@ void note_decay(const SlurmConfig& config, AllocationReport& report) {
 }
 
 }  // namespace
+
+std::optional<double> OtherLimit::left() const {
+    return used ? std::optional(std::max(most - *used, 0.0)) : std::nullopt;
+}
 
 std::optional<double> GpuAllowance::left_hours() const {
     return limit_hours && used_hours && committed_hours

@@ -29,8 +29,25 @@ struct GpuAllowance {
     std::optional<double> left_gpus() const;
 };
 
+// One on something else that a GPU job needs, such as CPUs or billing units. Minutes are given as hours.
+struct OtherLimit {
+    std::string cluster;
+    std::string account;
+    std::string qos;
+    std::string user;
+    std::string resource;
+    std::string text;
+    double most = 0;
+    bool is_shared = false;      // by several jobs, so that some of it is left
+    std::optional<double> used;  // with what is committed to running jobs
+
+    std::optional<double> left() const;
+    bool operator==(const OtherLimit&) const = default;
+};
+
 struct AllocationReport {
     std::vector<GpuAllowance> rows;
+    std::vector<OtherLimit> other_limits;
     std::vector<std::string> accounts;  // with those above them
     std::vector<std::string> notes;     // sentences
 };

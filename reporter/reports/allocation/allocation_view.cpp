@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include "reporter/reports/render/fields.h"
-#include "reporter/reports/render/numbers.h"
 #include "reporter/reports/render/table.h"
 #include "reporter/util/display_text.h"
+#include "reporter/util/number_text.h"
 #include "spank/base/text.h"
 
 namespace gpu_report {
@@ -33,7 +33,7 @@ std::string_view ink_of_rest(std::optional<double> left) {
     return !left ? "" : *left > 0 ? ink::k_green : ink::k_red;
 }
 
-std::string other_limits(const GpuAllowance& row) {
+std::string other_limits(const GpuAllowance& row, const AllocationReport& report) {
     std::vector<std::string> parts;
     for (const auto& [most, unit] : {std::pair(row.most_gpus_a_job, " GPUs a job"),
                                      {row.most_gpus_a_node, " GPUs a node"},
@@ -43,7 +43,7 @@ std::string other_limits(const GpuAllowance& row) {
             parts.push_back("at most " + format_count(*most) + unit);
         }
     }
-    if (parts.empty() && !row.limit_hours && !row.most_gpus) {
+    if (parts.empty() && !row.limit_hours && !row.most_gpus && report.other_limits.empty()) {
         parts.emplace_back("no limit on GPUs");
     }
     return join(parts, "; ");
@@ -95,13 +95,19 @@ std::string allocation_text(const AllocationReport& report, bool with_cluster, c
                       count_text(row.held_gpus),
                       {count_text(row.left_gpus()), ink_of_rest(row.left_gpus())}});
         }
-        if (const std::string text = other_limits(row); !text.empty()) {
+        if (const std::string text = other_limits(row, report); !text.empty()) {
             others += style.line(printable(holder + ": " + text));
         }
         if (row.fair_share) {
             const std::string name = (with_cluster ? row.cluster + ": " : "") + row.account;
             fair_shares[name] = fmt::format("{:.2f} in {}", *row.fair_share, name);
         }
+    }
+    Table more({{"OTHER LIMITS", Column::shrinks}, {"USED", Column::right}, {"LEFT", Column::right}});
+    for (const OtherLimit& limit : report.other_limits) {
+        more.add({(with_cluster ? limit.cluster + ": " : "") + limit.text,
+                  limit.is_shared ? count_text(limit.used) : "-",
+                  {limit.is_shared ? count_text(limit.left()) : "-", ink_of_rest(limit.left())}});
     }
     std::vector<std::string> shares;
     for (const auto& [name, text] : fair_shares) {
@@ -115,7 +121,8 @@ std::string allocation_text(const AllocationReport& report, bool with_cluster, c
         notes += style.line(printable(note));
     }
     std::vector<std::string> parts{hours.empty() ? "" : hours.draw(style),
-                                   gpus.empty() ? "" : gpus.draw(style), others, notes};
+                                   gpus.empty() ? "" : gpus.draw(style), others,
+                                   more.empty() ? "" : more.draw(style), notes};
     std::erase(parts, "");
     return join(parts, "\n");
 }
@@ -125,7 +132,25 @@ Json allocation_json(const AllocationReport& report) {
     for (const GpuAllowance& row : report.rows) {
         rows.add(fields_of(row).json());
     }
-    return std::move(Json::object().set("allocations", std::move(rows)).set("notes", report.notes));
+    Json others = Json::array();
+    for (const OtherLimit& limit : report.other_limits) {
+        Fields fields;
+        fields.add("cluster", limit.cluster)
+            .add_text("account", limit.account)
+            .add_text("qos", limit.qos)
+            .add_text("user", limit.user);
+        others.add(fields.add("resource", limit.resource)
+                       .add("description", limit.text)
+                       .add("limit", limit.most)
+                       .add("shared", limit.is_shared)
+                       .add("used", limit.used)
+                       .add("left", limit.left())
+                       .json());
+    }
+    return std::move(Json::object()
+                         .set("allocations", std::move(rows))
+                         .set("other_limits", std::move(others))
+                         .set("notes", report.notes));
 }
 
 std::string allocation_csv(const AllocationReport& report) {

@@ -62,12 +62,14 @@ std::vector<BudgetUse> budgets_of(const UsageFilter& holders, const ReportContex
 Answer answer_allocation(const ReportContext& context) {
     const Options& options = context.options;
     const std::vector<std::string> accounts = options.list("account");
-    LiveQuery live(context, {.jobs = JobQuery::planning,
-                             .with_holders = false,
-                             .limits = options.has("user") || !accounts.empty() ? LimitQuery::of_everyone
-                                                                                : LimitQuery::of_caller,
-                             .with_fair_share = true,
-                             .only_slurm = true});
+    LiveQuery live(
+        context,
+        {.jobs = JobQuery::planning,
+         .with_holders = false,
+         .limits = options.has("user") || !accounts.empty() ? LimitQuery::of_everyone : LimitQuery::of_caller,
+         .with_fair_share = true,
+         .only_slurm = true},
+        LiveQuery::Counts::nothing);
     AllocationReport report;
     UsageFilter holders;
     std::vector<std::string> known_accounts;

@@ -5,9 +5,9 @@
 #include <cmath>
 #include <map>
 
+#include "reporter/model/names.h"
 #include "reporter/reports/bill/basis.h"
 #include "reporter/reports/bill/first_basis.h"
-#include "reporter/reports/names.h"
 #include "reporter/util/display_text.h"
 
 namespace gpu_report {

@@ -5,10 +5,10 @@
 #include <map>
 #include <set>
 
+#include "reporter/model/names.h"
 #include "reporter/reports/bill/basis.h"
 #include "reporter/reports/bill/statements.h"
 #include "reporter/reports/budgets/budgets.h"
-#include "reporter/reports/names.h"
 #include "reporter/util/display_text.h"
 
 namespace gpu_report {

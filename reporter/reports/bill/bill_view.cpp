@@ -8,9 +8,9 @@
 
 #include "reporter/model/coverage.h"
 #include "reporter/reports/render/fields.h"
-#include "reporter/reports/render/numbers.h"
 #include "reporter/reports/render/table.h"
 #include "reporter/util/display_text.h"
+#include "reporter/util/number_text.h"
 #include "spank/base/text.h"
 
 namespace gpu_report {

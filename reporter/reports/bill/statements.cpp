@@ -5,7 +5,7 @@
 #include <cmath>
 #include <map>
 
-#include "reporter/reports/names.h"
+#include "reporter/model/names.h"
 
 namespace gpu_report {
 namespace {

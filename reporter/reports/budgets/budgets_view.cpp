@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "reporter/model/coverage.h"
-#include "reporter/reports/render/numbers.h"
 #include "reporter/reports/render/table.h"
+#include "reporter/util/number_text.h"
 
 namespace gpu_report {
 namespace {

@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <set>
 
+#include "reporter/model/names.h"
 #include "reporter/reports/budgets/budgets.h"
 #include "reporter/reports/budgets/budgets_view.h"
 #include "reporter/reports/flags.h"
-#include "reporter/reports/names.h"
 #include "reporter/reports/totals/filter.h"
 
 namespace gpu_report {

@@ -4,7 +4,7 @@
 #include <numeric>
 #include <utility>
 
-#include "reporter/reports/names.h"
+#include "reporter/model/names.h"
 #include "reporter/reports/totals/coverage_view.h"
 #include "reporter/reports/totals/slice.h"
 #include "reporter/util/display_text.h"

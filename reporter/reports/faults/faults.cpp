@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "reporter/reports/names.h"
+#include "reporter/model/names.h"
 
 namespace gpu_report {
 

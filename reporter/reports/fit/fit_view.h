@@ -1,16 +1,24 @@
 #pragma once
 
-#include "reporter/reports/fit/fit.h"
+#include "reporter/reports/fit/cluster_fit.h"
 #include "reporter/reports/free/cluster_view.h"
 
 namespace gpu_report {
 
-// `fits` has one report for each of reports.clusters, in the same order.
-std::string fit_text(const LiveReports& reports, const std::vector<FitReport>& fits,
-                     const FitRequest& request, const Style& style);
-Json fit_json(const LiveReports& reports, const std::vector<FitReport>& fits, const FitRequest& request,
-              LiveDetail detail);
+enum class FitVerdict { now, later, never, unknown };
+
+struct FitAnswer {
+    const LiveReports& live;
+    std::vector<ClusterFit> fits;  // one for each of its clusters, in the same order
+    const FitQuestion& question;
+    std::string currency;
+
+    FitVerdict verdict() const;
+};
+
+std::string fit_text(const FitAnswer& answer, const Style& style);
+Json fit_json(const FitAnswer& answer, LiveDetail detail);
 // A row for each option.
-std::string fit_csv(const std::vector<FitReport>& fits);
+std::string fit_csv(const FitAnswer& answer);
 
 }  // namespace gpu_report

@@ -2,49 +2,65 @@
 
 #include "reporter/reports/all_reports.h"
 #include "reporter/reports/fit/fit_view.h"
-#include "reporter/reports/fit/request_flags.h"
 #include "reporter/reports/free/live_query.h"
 
 namespace gpu_report {
 namespace {
 
-// The cluster with the most room comes first, in `reports` too.
-std::vector<FitReport> find_fits(LiveReports& reports, const FitRequest& request) {
-    std::vector<FitReport> fits;
-    for (const FreeReport& report : reports.clusters) {
-        fits.push_back(find_fit(*report.cluster, request));
+// The cluster with the most room comes first, in the live reports too.
+std::vector<ClusterFit> find_fits(LiveQuery& live, const FitQuestion& question,
+                                  const ReportContext& context) {
+    const SbatchAnswer sbatch = read_sbatch_answer(context.options.text(k_sbatch_answer).value_or(""));
+    std::vector<ClusterFit> fits;
+    for (const FreeReport& report : live.reports.clusters) {
+        fits.push_back(fit_on(live.scheduler_of(*report.cluster), question, sbatch, context.settings.prices));
     }
-    std::ranges::stable_sort(fits, {}, [](const FitReport& fit) {
-        return std::tuple(fit.options.empty(), fit.cluster->is_stale,
-                          !fit.options.empty() && fit.options.front().needs_boot,
-                          -std::ssize(fit.node_names()), fit.earliest.value_or(k_max_time));
+    std::ranges::stable_sort(fits, {}, [](const ClusterFit& fit) {
+        return std::tuple(fit.options.empty(), fit.report.cluster->is_stale,
+                          !fit.options.empty() && fit.options.front().needs_boot, -std::ssize(fit.node_names),
+                          fit.report.earliest.value_or(k_max_time));
     });
-    std::ranges::sort(reports.clusters, {}, [&](const FreeReport& report) {
-        return std::ranges::find(fits, report.cluster, &FitReport::cluster);
+    std::ranges::sort(live.reports.clusters, {}, [&](const FreeReport& report) {
+        return std::ranges::find(fits, report.cluster,
+                                 [](const ClusterFit& fit) { return fit.report.cluster; });
     });
     return fits;
 }
 
 Answer answer_fit(const ReportContext& context) {
-    FitRequest request = fit_request(context.options, context.settings);
-    request.zone = context.zone;
-    LiveQuery live(context,
-                   {.jobs = JobQuery::planning,
-                    .limits = LimitQuery::of_caller,
-                    .with_telemetry = request.min_vram_mib.has_value()},
-                   request.filter);
-    const std::vector<FitReport> fits = find_fits(live.reports, request);
-    for (const FitReport& fit : fits) {
-        live.warn_of(fit.caveats, *fit.cluster);
+    const Options& options = context.options;
+    const FitQuestion question = read_fit_question(options, context.settings);
+    const bool is_json = format_in(options) == Format::json;
+    const LiveDetail detail = options.has("summary") ? LiveDetail::summary : LiveDetail::nodes;
+    LiveNeeds needs{
+        .jobs = JobQuery::planning, .limits = LimitQuery::of_caller, .user = other_user_in(context)};
+    needs.with_gpu_memory = needs.with_telemetry = question.request.min_vram_mib.has_value();
+    // JSON also tells who holds each GPU, and how long jobs wait.
+    if (!is_json && !needs.with_telemetry && needs.user.empty()) {
+        needs.suffices = [&](const Cluster& cluster) { return starts_now(cluster, question); };
     }
-    const LiveDetail detail = context.options.has("summary") ? LiveDetail::summary : LiveDetail::nodes;
-    Answer result = live.answer({[&] { return fit_text(live.reports, fits, request, context.style); },
-                                 [&] { return fit_json(live.reports, fits, request, detail); },
-                                 [&] { return fit_csv(fits); }});
-    result.is_no = fits.front().options.empty();
-    const bool has_hope =
-        !live.reports.unreachable.empty() || std::ranges::any_of(fits, &FitReport::could_ever_fit);
-    result.is_worth_waiting = result.is_no ? has_hope : fits.front().cluster->is_stale;
+    LiveQuery live(context, needs, {.filter = question.request.filter},
+                   is_json ? LiveQuery::Counts::free_gpus : LiveQuery::Counts::nothing);
+    const FitAnswer answer{live.reports, find_fits(live, question, context), question,
+                           context.settings.prices.currency};
+    for (const auto& [name, value] : options.entries()) {
+        live.warnings.insert(live.warnings.end(), name == k_script_warning ? 1 : 0, value);
+    }
+    const FitVerdict verdict = answer.verdict();
+    // The text has them in its body.
+    for (const ClusterFit& fit : verdict == FitVerdict::unknown && format_in(options) != Format::text
+                                     ? std::span(answer.fits)
+                                     : std::span<const ClusterFit>()) {
+        std::ranges::for_each(fit.report.doubts, [&](const std::string& doubt) {
+            live.warn("cannot tell: " + doubt, *fit.report.cluster);
+        });
+    }
+    Answer result = live.answer({[&] { return fit_text(answer, context.style); },
+                                 [&] { return fit_json(answer, detail); }, [&] { return fit_csv(answer); }});
+    result.is_no = verdict != FitVerdict::now;
+    result.is_unknown = verdict == FitVerdict::unknown;
+    result.is_worth_waiting =
+        verdict == FitVerdict::later || (result.is_unknown && answer.fits.front().report.cluster->is_stale);
     return result;
 }
 
@@ -58,7 +74,8 @@ Report fit_report() {
     flags.push_back({"--summary", Flag::on_off});
     return {.title = "a fit request",
             .is_live = true,
-            .flags = report_flags({SharedFlags::live, SharedFlags::place, SharedFlags::billing}, flags),
+            .flags = report_flags(
+                {SharedFlags::live, SharedFlags::place, SharedFlags::people, SharedFlags::billing}, flags),
             .chosen_by = names,
             .default_option = {"gpus", "1"},
             .routes = {{"free", "free"}},

@@ -1,62 +1,81 @@
 #include "reporter/reports/fit/sbatch_line.h"
 
-#include <fmt/core.h>
+#include "reporter/model/history.h"
+#include "spank/record/hostlist.h"
 
 namespace gpu_report {
 
-std::string slurm_duration(Seconds time) {
-    const std::string clock =
-        fmt::format("{:02}:{:02}:{:02}", time % k_day / k_hour, time % k_hour / k_minute, time % k_minute);
-    return time >= k_day ? fmt::format("{}-{}", time / k_day, clock) : clock;
+void add_type(const SbatchOptions& options, const std::string& from, const std::string& to,
+              SbatchOptions& changes) {
+    for (const auto& [name, value] : options) {
+        const bool is_bare = name == "gpus" || name == "gpus-per-node" || name == "gpus-per-task";
+        if (!is_bare && name != "gres" && name != "tres-per-task") {
+            continue;
+        }
+        std::vector<std::string> items;
+        for (const std::string_view item : split_list(value)) {
+            std::string text = (is_bare ? "gpu:" : "") + std::string(item);
+            std::ranges::replace(text, '=', ':');
+            auto gres = parse_gres_list(text).value_or(std::vector<Gres>{});
+            const bool is_meant = gres.size() == 1 && gres[0].name == "gpu" && gres[0].type == from;
+            const std::string typed =
+                is_meant ? (to.empty() ? "" : to + ":") + std::to_string(gres[0].count) : "";
+            items.push_back(!is_meant        ? std::string(item)
+                            : is_bare        ? typed
+                            : name == "gres" ? "gpu:" + typed
+                                             : "gres/gpu" + (to.empty() ? "" : ":" + to) + "=" +
+                                                   std::to_string(gres[0].count));
+        }
+        if (from != to) {
+            changes[name] = join(items, ",");
+        }
+    }
 }
 
-std::vector<std::string> sbatch_options(const FitRequest& request, const Placement& placement, int64_t nodes,
-                                        std::optional<Seconds> pinned_time, const std::string& excluded,
-                                        const Cluster& cluster) {
-    std::vector<std::string> words;
-    const auto add = [&](bool wanted, const char* name, const auto& value) {
-        if (wanted) {
-            words.push_back(fmt::format("--{}={}", name, value));
+std::vector<std::string> sbatch_line(const FitQuestion& question, const FitOption& option, Choice choice,
+                                     const Cluster& cluster) {
+    const Shape& shape = option.shape;
+    const SbatchOptions asked = question.all();
+    SbatchOptions line = question.given;
+    const auto set = [&](const char* name, const std::string& value) {
+        if (!asked.contains(name) || asked.at(name) != value) {
+            line[name] = value;
         }
     };
-    const auto add_size = [&](const char* name, std::optional<int64_t> mib) {
-        if (mib) {
-            add(true, name, *mib % 1024 == 0 ? fmt::format("{}G", *mib / 1024) : fmt::format("{}M", *mib));
-        }
-    };
-    const Shape& shape = placement.shape;
-    add(cluster.is_sibling, "clusters", cluster.name);
-    add(true, "partition", shape.partition->name);
-    add(!request.account.empty(), "account", request.account);
-    add(!request.qos.empty(), "qos", request.qos);
-    add(shape.reservation != nullptr, "reservation",
-        shape.reservation != nullptr ? shape.reservation->name : "");
-    add(!shape.mcs_label.empty(), "mcs-label", shape.mcs_label);
-    add(!shape.mcs_label.empty() && !cluster.config.mcs.separates_every_job, "exclusive", "mcs");
-    if (request.whole_nodes) {
-        words.emplace_back("--exclusive");
+    if (cluster.is_sibling) {
+        set("clusters", cluster.name);
     }
-    add(true, "nodes", nodes);
-    const std::string type = placement.type.value_or("");
-    const std::string gpus =
-        fmt::format("{}{}{}", type, type.empty() ? "" : ":", request.total_gpus.value_or(request.gpus));
-    const bool is_gres = !request.total_gpus && !request.names_gpus_per_node;
-    add(true,
-        is_gres              ? "gres"
-        : request.total_gpus ? "gpus"
-                             : "gpus-per-node",
-        (is_gres ? "gpu:" : "") + gpus);
-    add(request.tasks_per_node > 1 && request.script.empty(), "ntasks-per-node", request.tasks_per_node);
-    add(request.cpus.has_value(), "cpus-per-task", request.cpus.value_or(0) / request.tasks_per_node);
-    add(request.cpus_per_gpu.has_value(), "cpus-per-gpu", request.cpus_per_gpu.value_or(0));
-    add_size("mem", request.memory_mib);
-    add_size("mem-per-gpu", request.memory_per_gpu_mib);
-    add_size("mem-per-cpu", request.memory_per_cpu_mib);
-    add(request.time || pinned_time, "time", slurm_duration(request.time.value_or(pinned_time.value_or(0))));
-    add(!request.constraint.text().empty(), "constraint", request.constraint.text());
-    add(!excluded.empty(), "exclude", excluded);
-    if (!request.script.empty()) {
-        words.push_back(request.script);
+    if (choice != Choice::as_submitted) {
+        set("partition", shape.partition->name);
+        for (const auto& [name, value] : options_of(shape, cluster)) {
+            set(name.c_str(), value);
+        }
+        for (const auto& [name, value] : {std::pair("account", shape.account), {"qos", shape.qos}}) {
+            if (asked.contains(name) && !value.empty()) {
+                set(name, value);
+            }
+        }
+        add_type(asked, question.request.gpu_type, shape.type.value_or(""), line);
+        if (shape.type && question.request.tasks_per_gpu > 0 && !asked.contains("gres") &&
+            !asked.contains("gpus-per-node")) {
+            set("gpus", (shape.type->empty() ? "" : *shape.type + ":") + std::to_string(shape.gpus));
+        }
+    }
+    if (question.script.empty() && shape.max_nodes == 1) {
+        line.try_emplace("nodes", "1");
+    }
+    if (option.pinned_time) {
+        set("time", slurm_duration(*option.pinned_time));
+    }
+    std::vector<std::string> excluded = question.request.excluded_nodes;
+    std::ranges::transform(option.excluded, std::back_inserter(excluded), &Node::name);
+    excluded = distinct(std::move(excluded));
+    if (excluded.size() > question.request.excluded_nodes.size()) {
+        set("exclude", compress_hostlist(excluded));
+    }
+    std::vector<std::string> words = sbatch_words(line);
+    if (!question.script.empty()) {
+        words.push_back((question.script.starts_with('-') ? "./" : "") + question.script);
     }
     return words;
 }

@@ -5,14 +5,34 @@
 #include <cmath>
 
 #include "reporter/model/idle_rule.h"
+#include "reporter/model/names.h"
 #include "reporter/model/run.h"
-#include "reporter/reports/names.h"
-#include "reporter/reports/render/numbers.h"
 #include "reporter/util/display_text.h"
+#include "reporter/util/number_text.h"
 #include "spank/record/hostlist.h"
 
 namespace gpu_report {
 namespace {
+
+std::vector<std::string> options_beside_partition(const FreeNode& node) {
+    SbatchOptions options = node.options;
+    options.erase("partition");
+    return sbatch_words(options);
+}
+
+Json ways_json(const FreeReport& report) {
+    Json ways = Json::array();
+    for (const FreeWay& way : report.ways) {
+        ways.add(std::move(Fields()
+                               .add("free", way.free)
+                               .add("preemptible", way.preemptible)
+                               .add("allowed", way.allowed)
+                               .add_text("limit", way.limit)
+                               .json()
+                               .set("sbatch", sbatch_words(way.options))));
+    }
+    return ways;
+}
 
 Json gpu_json(const FreeGpu& entry, const FreeNode& node, const Cluster& cluster, bool with_readings,
               double idle_below_percent) {
@@ -104,7 +124,10 @@ Json nodes_json(const FreeReport& report, bool with_readings, const LiveReports&
         Json node = add_node(Fields().add("name", entry.node->name), entry).json();
         node.set("faults", std::move(faults))
             .set("reservation",
-                 Json::text_or_null(entry.reservation != nullptr ? entry.reservation->name : ""));
+                 Json::text_or_null(entry.reservation != nullptr ? entry.reservation->name : ""))
+            .set("sbatch", sbatch_words(entry.options))
+            .set("restricted", Json::text_or_null(entry.restriction))
+            .set("preemptible", entry.preemptible);
         nodes.add(node.set("partitions", entry.node->partitions).set("gpus", std::move(gpus)).packed());
     }
     return nodes;
@@ -120,7 +143,11 @@ Json cluster_json(const FreeReport& report, LiveDetail detail, const LiveReports
         .set("stale_since", Json::text_or_null(cluster.is_stale ? format_iso(cluster.time, zone) : ""))
         .set("types", types_json(report.by_type, report))
         .set("partitions", partitions_json(report))
-        .set("reservations", reservations_json(report, zone));
+        .set("reservations", reservations_json(report, zone))
+        .set("free_for",
+             Json::text_or_null(report.is_for_anyone || cluster.is_host ? "" : cluster.caller.user))
+        .set("preemptible", report.preemptible)
+        .set("ways", ways_json(report));
     queue_fields(report.queued).add_to(object);
     if (detail != LiveDetail::summary) {
         object.set("nodes", nodes_json(report, detail == LiveDetail::readings, all));
@@ -143,10 +170,12 @@ std::string reason_on(const FreeNode& node) {
 
 std::string condition_of_free(const FreeNode& node) {
     const NodeState& state = node.node->state;
-    const std::string power = state.booting ? "booting" : state.powered_down ? "powered down" : "";
-    return node.reservation == nullptr
-               ? power
-               : power + (power.empty() ? "" : ", ") + "--reservation=" + node.reservation->name;
+    std::vector<std::string> parts{state.booting        ? "booting"
+                                   : state.powered_down ? "powered down"
+                                                        : "",
+                                   join(options_beside_partition(node), " "), node.restriction};
+    std::erase(parts, "");
+    return join(parts, ", ");
 }
 
 Fields fault_fields(const Fault& fault, const TimeZone& zone) {
@@ -165,8 +194,9 @@ std::string headline_of(const FreeReport& report, const TimeZone& zone) {
     if (report.nodes.empty()) {
         return name + (report.cluster->nodes.empty() ? " has no GPUs." : " has no GPUs that match.");
     }
-    return fmt::format("{}: {} of {} free", name, with_commas(report.counts.free),
-                       counted(report.counts.total(), "GPU")) +
+    return fmt::format("{}: {} of {} {}", name, with_commas(report.counts.free),
+                       counted(report.counts.total(), "GPU"),
+                       report.lacks_limits ? "idle; cannot tell which of them you may use" : "free") +
            (report.cluster->is_stale ? " (STALE: as of " + format_local(report.cluster->time, zone) + ")"
                                      : "");
 }
@@ -277,7 +307,7 @@ Json clusters_json(const LiveReports& reports, LiveDetail detail,
             .set("total", nullptr);
         cluster.set("kind", nullptr).set("error", problem).set("stale", false).set("stale_since", nullptr);
         queue_fields({}).add_to(cluster);
-        for (const char* list : {"types", "partitions", "reservations", "nodes"}) {
+        for (const char* list : {"types", "partitions", "reservations", "ways", "nodes"}) {
             cluster.set(list, Json::array());
         }
         clusters.add(std::move(cluster));

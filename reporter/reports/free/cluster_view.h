@@ -3,10 +3,10 @@
 
 #include <functional>
 
-#include "reporter/reports/free/free.h"
-#include "reporter/reports/names.h"
+#include "reporter/model/names.h"
 #include "reporter/reports/render/fields.h"
 #include "reporter/reports/render/style.h"
+#include "reporter/scheduler/fit/free.h"
 
 namespace gpu_report {
 
@@ -22,7 +22,7 @@ struct LiveReports {
 // Why the node's idle GPUs are not free; empty if they are.
 std::string reason_on(const FreeNode& node);
 
-// What a job must wait for or ask for to get the free ones, such as "booting"; empty if nothing.
+// What a job must wait for, ask for or have to get the free ones, such as "booting"; empty if nothing.
 std::string condition_of_free(const FreeNode& node);
 
 // "demo: 10 of 19 GPUs free"

@@ -7,9 +7,9 @@
 
 #include "reporter/reports/free/host_view.h"
 #include "reporter/reports/render/fields.h"
-#include "reporter/reports/render/numbers.h"
 #include "reporter/reports/render/table.h"
 #include "reporter/util/display_text.h"
+#include "reporter/util/number_text.h"
 #include "spank/base/text.h"
 #include "spank/record/hostlist.h"
 
@@ -112,6 +112,26 @@ std::string summary_table(const LiveReports& reports, const Style& style) {
     return table.draw(style) + queues;
 }
 
+// Empty where partitions are all that there is to choose.
+std::string ways_table(const FreeReport& report, const Style& style) {
+    if (std::ranges::none_of(report.ways, [](const FreeWay& way) {
+            return way.options.size() > 1 || way.preemptible > 0 || way.allowed;
+        })) {
+        return {};
+    }
+    Table table({{"WITH"},
+                 {"FREE", Column::right},
+                 {"BY PREEMPTING", Column::right},
+                 {"LIMITS ALLOW", Column::shrinks}});
+    for (const FreeWay& way : report.ways) {
+        table.add({join(sbatch_words(way.options), " "),
+                   {with_commas(way.free), way.free > 0 ? ink::k_green : ""},
+                   with_commas(way.preemptible),
+                   way.allowed ? fmt::format("{} more: {}", with_commas(*way.allowed), way.limit) : "-"});
+    }
+    return "\n" + table.draw(style);
+}
+
 std::string node_tables(const FreeReport& report, const Style& style) {
     std::vector<Pool> pools = pools_of(report);
     std::vector<Table::Row> unavailable_rows;
@@ -134,13 +154,17 @@ std::string node_tables(const FreeReport& report, const Style& style) {
     for (const Pool& pool : pools) {
         const Node& node = *pool.node->node;
         const std::string condition = condition_of_free(*pool.node);
+        std::vector<std::string> partitions;
+        for (const auto& [partition, gpus] : pool.node->free_by_partition) {
+            partitions.insert(partitions.end(), gpus.contains(pool.type) ? 1 : 0, partition->name);
+        }
         free_rows.push_back({node.name,
                              type_name(pool.type),
                              {fmt::format("{}/{}", pool.counts.free, pool.counts.total()), ink::k_green},
                              pool.free_indices ? format_indices(*pool.free_indices) : k_unknown,
                              std::to_string(pool.node->cpus_free),
                              format_memory(node.memory_free_mib()),
-                             (condition.empty() ? "" : "(" + condition + ") ") + join(node.partitions, ",")});
+                             (condition.empty() ? "" : "(" + condition + ") ") + join(partitions, ",")});
     }
     Table free({{"NODE"},
                 {"TYPE"},
@@ -152,7 +176,7 @@ std::string node_tables(const FreeReport& report, const Style& style) {
     Table unavailable({{"UNAVAILABLE"}, {"TYPE"}, {"GPUS", Column::right}, {"REASON", Column::shrinks}});
     add_folded(free, free_rows, k_rows_before_folding);
     add_folded(unavailable, unavailable_rows, k_rows_before_folding / 3);
-    return (free.empty() ? "" : "\n" + free.draw(style)) +
+    return ways_table(report, style) + (free.empty() ? "" : "\n" + free.draw(style)) +
            (unavailable.empty() ? "" : "\n" + unavailable.draw(style));
 }
 

@@ -5,10 +5,10 @@
 #include <optional>
 #include <vector>
 
-#include "reporter/reports/names.h"
-#include "reporter/reports/render/numbers.h"
+#include "reporter/model/names.h"
 #include "reporter/reports/render/table.h"
 #include "reporter/util/display_text.h"
+#include "reporter/util/number_text.h"
 #include "spank/base/text.h"
 
 namespace gpu_report {

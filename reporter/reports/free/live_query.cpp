@@ -13,8 +13,30 @@ NodeFilter node_filter(const Options& options) {
     return {options.list("type"), options.list("partition"), nodes_in(options)};
 }
 
-LiveQuery::LiveQuery(const ReportContext& context, const LiveNeeds& needs, const NodeFilter& filter)
+std::string other_user_in(const ReportContext& context) {
+    const auto users = context.options.list("user");
+    if (context.options.has("me") && context.user.empty()) {
+        throw AccessError("--me needs you to be logged in");
+    }
+    if (users.size() + (context.options.has("me") ? 1 : 0) > 1) {
+        throw InputError("what is free differs from one user to the next, so name only one");
+    }
+    if (users.empty() || users.front() == context.user) {
+        return {};
+    }
+    if (!context.is_admin) {
+        throw AccessError("only admins may ask what is free for another user");
+    }
+    const auto name = find_user(users.front());
+    return name ? *name
+                : throw InputError("there is no user " + quote(users.front()) +
+                                   " on this machine; check the name");
+}
+
+LiveQuery::LiveQuery(const ReportContext& context, const LiveNeeds& needs, const JobRequest& request,
+                     Counts counts)
     : m_context(context) {
+    const NodeFilter& filter = request.filter;
     reports.zone = context.zone;
     reports.idle_below_percent = context.settings.idle_below_percent;
     const PollResults poll = context.poll(needs, warnings);
@@ -30,9 +52,12 @@ LiveQuery::LiveQuery(const ReportContext& context, const LiveNeeds& needs, const
     std::vector<const Cluster*> clusters;
     for (const auto& cluster : m_clusters) {
         clusters.push_back(cluster.get());
-        FreeReport& report = reports.clusters.emplace_back(find_free(*cluster, filter));
-        if (needs.lists_queue() && !cluster->is_host) {
-            const Queue& queue = m_queues.try_emplace(cluster.get(), *cluster).first->second;
+        Scheduler& scheduler = m_schedulers.try_emplace(cluster.get(), *cluster, context.zone).first->second;
+        FreeReport& report = reports.clusters.emplace_back(
+            counts == Counts::nothing ? FreeReport{} : find_free(scheduler, request));
+        report.cluster = cluster.get();
+        if (counts != Counts::nothing && needs.lists_queue() && !cluster->is_host) {
+            const Queue& queue = scheduler.queue();
             report.queued = count_queued(queue, job_selector(queue, filter));
         }
     }
@@ -55,10 +80,13 @@ void LiveQuery::take(const PollResult& polled, bool is_one_of_several, const Liv
         warn(polled.problem);
         return;
     }
-    const bool lacks_user =
-        needs.limits == LimitQuery::of_caller && cluster->limits && m_context.user.empty();
-    if (m_context.shows_only_mine || lacks_user) {
+    const bool lacks_user = needs.limits == LimitQuery::of_caller && cluster->limits &&
+                            m_context.user.empty() && needs.user.empty();
+    if (m_context.shows_only_mine || lacks_user || !needs.user.empty()) {
         const auto copy = std::make_shared<Cluster>(*cluster);
+        if (!needs.user.empty()) {
+            copy->caller = {needs.user, groups_of(needs.user)};
+        }
         if (lacks_user) {
             copy->limits.reset();
             warn("log in to have your own accounts and limits checked");
@@ -123,15 +151,15 @@ std::vector<std::string> LiveQuery::users_in(const Cluster& cluster) const {
     return distinct(std::move(users));
 }
 
-void LiveQuery::warn_of(const Caveats& caveats, const Cluster& cluster) {
-    for (const std::string& text : caveats.warnings()) {
-        warnings.push_back(reports.is_of_several() ? cluster.name + ": " + text : text);
-    }
+void LiveQuery::warn(const std::string& text, const Cluster& cluster) {
+    warnings.push_back(reports.is_of_several() ? cluster.name + ": " + text : text);
 }
 
 void LiveQuery::warn_of_what_is_free() {
     for (const FreeReport& report : reports.clusters) {
-        warn_of(report.caveats, *report.cluster);
+        for (const std::string& text : report.caveats.texts()) {
+            warn("the answer may be wrong for " + text, *report.cluster);
+        }
     }
 }
 

@@ -10,22 +10,28 @@ namespace gpu_report {
 
 NodeFilter node_filter(const Options& options);
 
+// From --user, for a question that is answered as that user would find things. Empty if it names no other
+// than the viewer. Only admins may ask so.
+std::string other_user_in(const ReportContext& context);
+
 // The chosen clusters as they are now, through the filters. Every live report begins with this.
 class LiveQuery {
 public:
-    // Throws InputError for a name that no cluster has, and SourceError if no cluster answers.
-    LiveQuery(const ReportContext& context, const LiveNeeds& needs, const NodeFilter& filter);
-    LiveQuery(const ReportContext& context, const LiveNeeds& needs)
-        : LiveQuery(context, needs, node_filter(context.options)) {}
+    enum class Counts { nothing, free_gpus };
+
+    // The request has the filters. Throws InputError for a name that no cluster has, and SourceError if no
+    // cluster answers.
+    LiveQuery(const ReportContext& context, const LiveNeeds& needs, const JobRequest& request, Counts counts);
+    LiveQuery(const ReportContext& context, const LiveNeeds& needs, Counts counts = Counts::free_gpus)
+        : LiveQuery(context, needs, {.filter = node_filter(context.options)}, counts) {}
 
     // Until this or answer() is called, the GPUs name all the holders that the viewer may see.
     void apply_only_mine();
 
     // From --me, --user and --only-mine; empty for everyone. Throws InputError for a user who is not known.
     std::vector<std::string> users_in(const Cluster& cluster) const;
-    // Of one of Slurm's clusters, if the needs list the queue.
-    const Queue& queue_of(const Cluster& cluster) const { return m_queues.at(&cluster); }
-    void warn_of(const Caveats& caveats, const Cluster& cluster);
+    Scheduler& scheduler_of(const Cluster& cluster) { return m_schedulers.at(&cluster); }
+    void warn(const std::string& text, const Cluster& cluster);
     void warn_of_what_is_free();
 
     Answer answer(const Answer::Forms& forms);
@@ -39,7 +45,7 @@ private:
     const ReportContext& m_context;
     std::vector<std::shared_ptr<const Cluster>> m_clusters;
     std::vector<Cluster*> m_own_copies;
-    std::map<const Cluster*, Queue> m_queues;
+    std::map<const Cluster*, Scheduler> m_schedulers;
 };
 
 }  // namespace gpu_report

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "reporter/reports/all_reports.h"
 #include "reporter/reports/free/free_view.h"
 #include "reporter/reports/free/live_query.h"
@@ -8,26 +10,42 @@ namespace {
 Answer answer_free(const ReportContext& context) {
     const LiveDetail detail = context.options.has("summary") ? LiveDetail::summary : LiveDetail::nodes;
     const bool names_holders = format_in(context.options) == Format::json && detail == LiveDetail::nodes;
-    LiveQuery live(context, {.jobs = names_holders ? JobQuery::overview : JobQuery::queued,
-                             .with_holders = names_holders,
-                             .limits = LimitQuery::if_they_decide_access});
+    const Options& options = context.options;
+    const JobRequest request{.filter = node_filter(options),
+                             .account = options.text("account").value_or(""),
+                             .qos = options.text("qos").value_or("")};
+    const std::string user = other_user_in(context);
+    LiveQuery live(context,
+                   {.jobs = names_holders ? JobQuery::overview : JobQuery::queued,
+                    .with_holders = names_holders,
+                    .limits = !request.account.empty() ? LimitQuery::of_everyone
+                              : user.empty()           ? LimitQuery::if_they_decide_access
+                                                       : LimitQuery::of_caller,
+                    .user = user},
+                   request, LiveQuery::Counts::free_gpus);
     live.warn_of_what_is_free();
-    return live.answer({[&] { return free_text(live.reports, detail, context.style); },
-                        [&] { return clusters_json(live.reports, detail); },
-                        [&] { return free_csv(live.reports); }});
+    Answer result = live.answer({[&] { return free_text(live.reports, detail, context.style); },
+                                 [&] { return clusters_json(live.reports, detail); },
+                                 [&] { return free_csv(live.reports); }});
+    // An older snapshot may never have had them.
+    result.is_unknown = !options.has("test-from-log") &&
+                        std::ranges::all_of(live.reports.clusters, &FreeReport::lacks_limits);
+    return result;
 }
 
 }  // namespace
 
 Report free_report() {
-    return {.title = "--free",
-            .is_live = true,
-            .flags = report_flags({SharedFlags::live, SharedFlags::place},
-                                  {{"--free", Flag::on_off}, {"--summary", Flag::on_off}}),
-            .chosen_by = {"free"},
-            .routes = {{"free", "free"}},
-            .answer = answer_free,
-            .is_impersonal = [](const Options&) { return true; }};
+    return {
+        .title = "--free",
+        .is_live = true,
+        .flags =
+            report_flags({SharedFlags::live, SharedFlags::place, SharedFlags::people, SharedFlags::billing},
+                         {{"--free", Flag::on_off}, {"--summary", Flag::on_off}}),
+        .chosen_by = {"free"},
+        .routes = {{"free", "free"}},
+        .answer = answer_free,
+        .is_impersonal = [](const Options& options) { return !options.has("user") && !options.has("me"); }};
 }
 
 }  // namespace gpu_report

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "reporter/model/idle_time.h"
-#include "reporter/reports/free/free.h"
+#include "reporter/scheduler/fit/free.h"
 
 namespace gpu_report {
 

@@ -10,11 +10,11 @@
 #include "reporter/model/figure_sums.h"
 #include "reporter/reports/jobs/job_order.h"
 #include "reporter/reports/jobs/verdict_view.h"
-#include "reporter/reports/render/numbers.h"
 #include "reporter/reports/render/table.h"
 #include "reporter/reports/totals/coverage_view.h"
 #include "reporter/reports/totals/figures_view.h"
 #include "reporter/util/display_text.h"
+#include "reporter/util/number_text.h"
 #include "spank/base/text.h"
 #include "spank/record/hostlist.h"
 

@@ -5,11 +5,11 @@
 
 #include "reporter/reports/all_reports.h"
 #include "reporter/reports/flags.h"
-#include "reporter/reports/free/free.h"
 #include "reporter/reports/jobs/jobs_view.h"
 #include "reporter/reports/jobs/live_runs.h"
 #include "reporter/reports/pending/pending_view.h"
 #include "reporter/reports/totals/filter.h"
+#include "reporter/scheduler/fit/free.h"
 #include "reporter/util/accounts.h"
 #include "reporter/util/display_text.h"
 
@@ -81,9 +81,10 @@ private:
                 }
             }
             const PendingRequest request{[&](const QueuedJob& entry) { return wants(*entry.job); },
-                                         !m_context.shows_only_mine, m_context.zone};
-            std::ranges::move(find_pending(m_queues.emplace_back(cluster, wants, nullptr), request),
-                              std::back_inserter(m_pending));
+                                         !m_context.shows_only_mine, m_context.settings.vram_mib_by_type};
+            std::ranges::move(
+                find_pending(m_schedulers.emplace_back(cluster, m_context.zone, wants), request),
+                std::back_inserter(m_pending));
         }
         m_jobs = find_jobs(history, m_asked, std::move(live_runs), m_filter, usage, warnings);
         m_is_private = usage.scope.user.has_value();
@@ -204,7 +205,7 @@ private:
                      m_context.poll({.limits = LimitQuery::if_they_decide_access, .only_slurm = true},
                                     of_other_things)) {
                     if (polled.cluster && !polled.cluster->is_stale) {
-                        m_types[polled.cluster->name] = find_free(*polled.cluster, {}).by_type;
+                        m_types[polled.cluster->name] = find_free(*polled.cluster).by_type;
                     }
                 }
             } catch (const std::runtime_error&) {
@@ -264,7 +265,7 @@ private:
     UsageFilter m_filter;
     std::vector<JobInfo> m_asked;
     PollResults m_poll;
-    std::deque<Queue> m_queues;
+    std::deque<Scheduler> m_schedulers;
     JobList m_jobs;
     std::vector<PendingJob> m_pending;
     std::vector<const Job*> m_never_started;

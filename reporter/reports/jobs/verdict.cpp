@@ -8,8 +8,8 @@
 #include "reporter/model/figure_sums.h"
 #include "reporter/model/gpu_memory.h"
 #include "reporter/model/idle_time.h"
-#include "reporter/reports/render/numbers.h"
 #include "reporter/util/display_text.h"
+#include "reporter/util/number_text.h"
 #include "spank/base/text.h"
 
 namespace gpu_report {

@@ -4,8 +4,8 @@
 #include <array>
 
 #include "reporter/model/run.h"
-#include "reporter/reports/render/numbers.h"
 #include "reporter/reports/render/table.h"
+#include "reporter/util/number_text.h"
 #include "spank/record/hostlist.h"
 
 namespace gpu_report {

@@ -9,8 +9,8 @@
 #include "reporter/model/run.h"
 #include "reporter/reports/free/host_view.h"
 #include "reporter/reports/map/legend.h"
-#include "reporter/reports/render/numbers.h"
 #include "reporter/util/display_text.h"
+#include "reporter/util/number_text.h"
 #include "spank/base/text.h"
 #include "spank/record/hostlist.h"
 

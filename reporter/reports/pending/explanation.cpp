@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "reporter/reports/fit/sbatch_line.h"
-#include "reporter/reports/limits/limit_text.h"
-#include "reporter/reports/render/numbers.h"
+#include "reporter/scheduler/limits/limit_text.h"
+#include "reporter/scheduler/request/sbatch_options.h"
 #include "reporter/util/display_text.h"
+#include "reporter/util/number_text.h"
 
 namespace gpu_report {
 namespace {
@@ -41,14 +41,13 @@ bool Explainer::explain_by_limit(PendingJob& row) {
     const WaitReason& reason = *row.entry.reason;
     const bool slurm_names_a_limit = reason.limit_kind.has_value();
     // Slurm gives the first reason that it meets, so a job that waits its turn may be past a limit as well.
-    if (!slurm_names_a_limit &&
-        (reason.kind > WaitReason::not_yet || row.job().info.partition.find(',') != std::string::npos)) {
+    if (!slurm_names_a_limit && reason.kind > WaitReason::not_yet) {
         return false;
     }
-    if (m_limits.limits_of(owner_of(row.job(), m_cluster)).empty()) {
+    if (m_limits.limits_of(row.entry.owner()).empty()) {
         return false;
     }
-    const LimitRequest request = limit_request_of(row.job(), m_cluster);
+    const LimitRequest request = row.entry.limit_request();
     std::vector<Breach> breaches = find_breaches(request, m_limits);
     std::erase_if(breaches, [&](const Breach& breach) {
         const LimitKind kind = breach.limit->kind;
@@ -63,8 +62,7 @@ bool Explainer::explain_by_limit(PendingJob& row) {
         return false;
     }
     const Breach& breach = breaches.front();
-    row.explanation =
-        wait_text(breach, request.owner, m_request.names_others_jobs, m_cluster.time, m_request.zone);
+    row.explanation = wait_text(breach, request.owner, m_request.names_others_jobs, m_cluster.time, m_zone);
     row.can_start = breach.is_temporary;
     row.fix = breach.is_temporary ? "" : fix_for(breach, request, row);
     row.is_understood = reason.kind != WaitReason::not_yet;
@@ -75,7 +73,7 @@ void Explainer::add_partition_numbers(PendingJob& row) const {
     const Job& job = row.job();
     const Partition* partition = m_cluster.find_partition(job.info.partition);
     const std::string& code = row.entry.reason->code;
-    if (partition == nullptr) {
+    if (partition == nullptr || row.entry.reason->kind == WaitReason::resources) {
         return;
     }
     if (code == "PartitionTimeLimit" && partition->max_time &&
@@ -115,8 +113,10 @@ const std::string& Explainer::gpus_text(const Candidates& candidates) {
             if (candidates.type.empty() || gpu.type == candidates.type) {
                 ++all;
                 held += gpu.is_allocated() ? 1 : 0;
-                unavailable +=
-                    !gpu.is_allocated() && node.state.condition >= NodeState::Condition::maintenance ? 1 : 0;
+                unavailable += !gpu.is_allocated() && (gpu.is_sick || node.state.condition >=
+                                                                          NodeState::Condition::maintenance)
+                                   ? 1
+                                   : 0;
             }
         }
     }
@@ -129,7 +129,7 @@ const std::string& Explainer::gpus_text(const Candidates& candidates) {
 std::string Explainer::detail_of(const PendingJob& row) {
     const Job& job = row.job();
     const WaitReason& reason = *row.entry.reason;
-    const auto when = [&](Time time) { return format_moment(time, m_cluster.time, m_request.zone); };
+    const auto when = [&](Time time) { return format_moment(time, m_cluster.time, m_zone); };
     if (reason.code.starts_with("Dependency") || reason.code == "Licenses") {
         const std::string& what = reason.code == "Licenses" ? job.request.licenses : job.request.dependency;
         return what.empty() ? "" : ": " + what;

@@ -1,15 +1,18 @@
 // Slurm's reason for a pending job, as a sentence with its numbers.
 #pragma once
 
-#include "reporter/reports/limits/limit_check.h"
 #include "reporter/reports/pending/pending.h"
+#include "reporter/scheduler/limits/limit_check.h"
 
 namespace gpu_report {
 
 class Explainer {
 public:
-    Explainer(LimitIndex& limits, const PendingRequest& request)
-        : m_limits(limits), m_cluster(limits.cluster()), m_request(request) {}
+    Explainer(Scheduler& scheduler, const PendingRequest& request)
+        : m_limits(scheduler.limits()),
+          m_cluster(scheduler.cluster()),
+          m_zone(scheduler.zone()),
+          m_request(request) {}
 
     // Sets the explanation, the fix and whether it can start.
     void explain(PendingJob& row);
@@ -22,6 +25,7 @@ private:
 
     LimitIndex& m_limits;
     const Cluster& m_cluster;
+    const TimeZone& m_zone;
     const PendingRequest& m_request;
     std::map<size_t, std::string> m_gpus_texts;  // by the number of the candidates
 };

@@ -35,7 +35,8 @@ std::string task_list(const std::vector<const Job*>& members) {
 
 }  // namespace
 
-std::vector<PendingJob> find_pending(const Queue& queue, const PendingRequest& request) {
+std::vector<PendingJob> find_pending(Scheduler& scheduler, const PendingRequest& request) {
+    const Queue& queue = scheduler.queue();
     const Cluster& cluster = queue.cluster();
     std::vector<PendingJob> rows;
     std::vector<size_t> places;
@@ -55,14 +56,13 @@ std::vector<PendingJob> find_pending(const Queue& queue, const PendingRequest& r
         }
     }
 
-    LimitIndex limits(cluster);
     const std::vector<Ahead> ahead = queue.ahead_of(places);
     // On a long queue, this and the suggestions take most of the time.
     auto forecasting = std::async(std::launch::async, [&] {
         LimitIndex own(cluster);
         return forecast_starts(queue, own, places);
     });
-    Explainer explainer(limits, request);
+    Explainer explainer(scheduler, request);
     for (size_t i = 0; i < rows.size(); ++i) {
         PendingJob& row = rows[i];
         if (const auto members = arrays.find(row.job().array());
@@ -76,7 +76,7 @@ std::vector<PendingJob> find_pending(const Queue& queue, const PendingRequest& r
         row.ahead = cluster.lacks_jobs || !wants_gpus(row.job()) ? std::nullopt : std::optional(ahead[i]);
         explainer.explain(row);
     }
-    add_suggestions(rows, request.zone);
+    add_suggestions(rows, scheduler, request);
     const std::vector<Forecast> forecasts = forecasting.get();
     for (size_t i = 0; i < rows.size(); ++i) {
         rows[i].forecast = rows[i].can_start ? forecasts[i] : Forecast{};

@@ -1,8 +1,8 @@
 // Why does a job wait, and when will it start?
 #pragma once
 
-#include "reporter/reports/forecast/forecast.h"
-#include "reporter/reports/queue/queue.h"
+#include "reporter/scheduler/forecast/forecast.h"
+#include "reporter/scheduler/scheduler.h"
 
 namespace gpu_report {
 
@@ -34,10 +34,10 @@ struct PendingJob {
 struct PendingRequest {
     std::function<bool(const QueuedJob&)> wants;
     bool names_others_jobs = true;
-    TimeZone zone;
+    std::map<std::string, int64_t> vram_mib_by_type = {};
 };
 
 // In the queue's order.
-std::vector<PendingJob> find_pending(const Queue& queue, const PendingRequest& request);
+std::vector<PendingJob> find_pending(Scheduler& scheduler, const PendingRequest& request);
 
 }  // namespace gpu_report

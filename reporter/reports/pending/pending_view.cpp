@@ -4,9 +4,10 @@
 
 #include <cmath>
 
-#include "reporter/reports/render/numbers.h"
+#include "reporter/reports/pending/forecast_view.h"
 #include "reporter/reports/render/table.h"
 #include "reporter/util/display_text.h"
+#include "reporter/util/number_text.h"
 #include "spank/base/text.h"
 
 namespace gpu_report {

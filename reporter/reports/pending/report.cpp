@@ -36,7 +36,7 @@ Answer answer_pending(const ReportContext& context) {
                     .limits = options.has("me") && !options.has("user") ? LimitQuery::of_caller
                                                                         : LimitQuery::of_everyone,
                     .only_slurm = true},
-                   filter);
+                   LiveQuery::Counts::nothing);
     std::vector<PendingJob> rows;
     bool is_all = filter.types.empty() && filter.partitions.empty() && filter.nodes.empty() &&
                   accounts.empty() && qos.empty();
@@ -46,7 +46,7 @@ Answer answer_pending(const ReportContext& context) {
             continue;
         }
         const std::vector<std::string> users = live.users_in(cluster);
-        const auto selects = job_selector(live.queue_of(cluster), filter);
+        const auto selects = job_selector(live.scheduler_of(cluster).queue(), filter);
         const auto wants = [&](const QueuedJob& entry) {
             const JobInfo& job = entry.job->info;
             return (users.empty() || std::ranges::count(users, job.user) > 0) && selects(entry) &&
@@ -54,9 +54,9 @@ Answer answer_pending(const ReportContext& context) {
                    (accounts.empty() || is_among(accounts, job.account) ||
                     (cluster.limits && any_among(cluster.limits->lineage(job.account), accounts)));
         };
-        std::ranges::move(
-            find_pending(live.queue_of(cluster), {wants, !context.shows_only_mine, context.zone}),
-            std::back_inserter(rows));
+        std::ranges::move(find_pending(live.scheduler_of(cluster),
+                                       {wants, !context.shows_only_mine, context.settings.vram_mib_by_type}),
+                          std::back_inserter(rows));
         is_all = is_all && users.empty() && !cluster.lacks_jobs;
         if (cluster.lacks_jobs && users != std::vector{cluster.caller.user}) {
             live.warnings.push_back("jobs are private on " + cluster.name +

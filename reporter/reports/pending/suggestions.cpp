@@ -5,10 +5,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "reporter/reports/fit/fit.h"
-#include "reporter/reports/fit/sbatch_line.h"
+#include "reporter/model/history.h"
+#include "reporter/scheduler/fit/fit.h"
 #include "reporter/util/accounts.h"
 #include "reporter/util/display_text.h"
+#include "spank/record/hostlist.h"
 
 namespace gpu_report {
 namespace {
@@ -22,35 +23,12 @@ constexpr auto k_round_times = std::to_array<Seconds>(
      8 * k_hour,    12 * k_hour,  18 * k_hour,   k_day,         36 * k_hour,   2 * k_day,     3 * k_day,
      4 * k_day,     5 * k_day,    7 * k_day,     10 * k_day,    14 * k_day,    21 * k_day,    28 * k_day});
 
-// Nothing for a job that asks for something that a fit request cannot.
-std::optional<FitRequest> request_of(const Job& job, const SlurmConfig& config) {
+// Whether squeue tells enough of what it asks for.
+bool is_plain(const Job& job) {
     const ResourceRequest& asked = job.request;
-    const auto constraint = Constraint::of_job(asked.features);
-    if (!constraint || job.info.het || asked.gpus.size() != 1 || asked.shards > 0 ||
-        !asked.licenses.empty() || !asked.required_nodes.empty() || !asked.dependency.empty() ||
-        asked.gpu_option == "several" || asked.gpu_option == "TresPerSocket") {
-        return std::nullopt;
-    }
-    FitRequest request;
-    const int64_t gpus = std::llround(asked.gpu_count());
-    const auto per_node = [&](int64_t total) { return (total + asked.nodes - 1) / asked.nodes; };
-    request.nodes = asked.nodes;
-    request.gpus = asked.gpu_option == "TresPerJob" && asked.nodes > 1 ? 1 : per_node(gpus);
-    request.total_gpus = request.gpus * asked.nodes < gpus ? std::optional(gpus) : std::nullopt;
-    // One CPU a node is what Slurm shows before it applies DefCpuPerGPU.
-    request.cpus = job.allocation.cpus > asked.nodes ? std::optional(per_node(job.allocation.cpus.value()))
-                                                     : std::nullopt;
-    if (config.allocates_memory && job.allocation.memory_mib) {
-        request.memory_mib = per_node(*job.allocation.memory_mib);
-    }
-    request.whole_nodes = asked.whole_nodes;
-    request.time = job.time_limit;
-    request.constraint = *constraint;
-    request.account = job.info.account;
-    request.qos = job.info.qos;
-    request.reservation = job.reservation;
-    request.submitted = &job;
-    return request;
+    return Constraint::of_job(asked.features) && !job.info.het && asked.gpus.size() == 1 &&
+           asked.shards == 0 && asked.licenses.empty() && asked.required_nodes.empty() &&
+           asked.dependency.empty() && asked.gpu_option != "several" && asked.gpu_option != "TresPerSocket";
 }
 
 // What is found for a job holds for all that ask for the same.
@@ -62,96 +40,104 @@ struct Finding {
 // Searches as the job's user.
 class Adviser {
 public:
-    Adviser(const Cluster& cluster, size_t& nodes_left)
-        : m_occupancy(cluster), m_limits(cluster), m_nodes_left(nodes_left) {}
+    Adviser(Scheduler& scheduler, Caller caller, size_t& nodes_left)
+        : m_scheduler(scheduler), m_caller(std::move(caller)), m_nodes_left(nodes_left) {}
 
-    Finding advise(const FitRequest& request) {
-        const Job& job = *request.submitted;
-        const std::string& type = job.request.gpus.front().type;
-        FitRequest as_it_is = request;
-        const auto partitions = split_list(job.info.partition);
-        as_it_is.filter = {type.empty() ? std::vector<std::string>{} : std::vector{type},
-                           {partitions.begin(), partitions.end()},
-                           {}};
-        const FitReport present = search(as_it_is);
-        if (!present.options.empty() || is_in_doubt(present)) {
+    Finding advise(JobRequest request) {
+        request.filter.types.assign(request.gpu_type.empty() ? 0 : 1, request.gpu_type);
+        const FitReport present = search(request, Choice::as_submitted);
+        if (!present.options.empty() || !present.doubts.empty()) {
             return {};
         }
         Finding found{{}, present.reasons.size() == 1 ? present.reasons.front().second : ""};
-        add_other_place(request, as_it_is.filter, found);
-        add_shorter_time(as_it_is, found);
+        add_other_place(request, found);
+        add_shorter_time(request, found);
         return found;
     }
 
 private:
-    static bool is_in_doubt(const FitReport& report) {
-        return !report.unchecked_limit.empty() || !report.caveats.warnings().empty();
+    FitReport search(const JobRequest& request, Choice choice) {
+        m_nodes_left -= std::min(m_nodes_left, m_scheduler.cluster().nodes.size());
+        return find_options(m_scheduler, request, m_caller, choice);
     }
 
-    FitReport search(const FitRequest& request) {
-        m_nodes_left -= std::min(m_nodes_left, m_occupancy.cluster.nodes.size());
-        return find_options(m_occupancy, m_limits, request);
-    }
-
-    std::vector<FitOption> sure_options(const FitRequest& request) {
-        FitReport report = search(request);
+    // Those that scontrol can give a job that has been submitted.
+    std::vector<FitOption> sure_options(const JobRequest& request, Choice choice) {
+        FitReport report = search(request, choice);
         std::erase_if(report.options, [&](const FitOption& option) {
-            const auto is_label = [](const std::string& word) { return word.starts_with("--mcs-label"); };
-            return is_in_doubt(report) || option.needs_boot || std::ranges::any_of(option.sbatch, is_label) ||
-                   (option.reservation != nullptr && request.reservation.empty());
+            return option.needs_boot || !option.shape.mcs_label.empty() ||
+                   (option.shape.reservation != nullptr && request.reservation.empty());
         });
         return std::move(report.options);
     }
 
-    void add_other_place(const FitRequest& request, const NodeFilter& own, Finding& found) {
+    // Such as those with a sick GPU. Empty if the job keeps off them already.
+    static std::string exclusions(const FitOption& option) {
+        const std::vector<std::string>& own = option.shape.request->excluded_nodes;
+        std::vector<std::string> names = own;
+        std::ranges::transform(option.excluded, std::back_inserter(names), &Node::name);
+        names = distinct(std::move(names));
+        return names.size() > own.size() ? " " + shell_word("ExcNodeList=" + compress_hostlist(names)) : "";
+    }
+
+    void add_other_place(JobRequest request, Finding& found) {
         const ResourceRequest& asked = request.submitted->request;
-        std::vector<FitOption> options = sure_options(request);
+        const NodeFilter own = std::exchange(request.filter, {});
+        std::vector<FitOption> options = sure_options(request, Choice::any_of_mine);
         const auto changes_type = [&](const FitOption& option) {
-            return !own.wants_type(option.type.value_or(""));
+            return !own.wants_type(option.shape.type.value_or(""));
         };
-        const auto moves = [&](const FitOption& option) { return !own.wants_partition(option.partition); };
+        const auto moves = [&](const FitOption& option) {
+            return !own.wants_partition(option.shape.partition->name);
+        };
         const auto best = std::ranges::min_element(options, {}, [&](const FitOption& option) {
-            return std::tuple(option.preempts, changes_type(option), moves(option));
+            return std::tuple(option.shape.preempts, changes_type(option), moves(option));
         });
         if (best == options.end() || (!changes_type(*best) && !moves(*best))) {
             return;
         }
+        const Cluster& cluster = m_scheduler.cluster();
         std::vector<std::string> changes;
         std::vector<std::string> fields;
         if (changes_type(*best)) {
-            const std::string type = best->type.value_or("");
+            const std::string type = best->shape.type.value_or("");
             changes.push_back(type.empty() ? "on GPUs of any type" : "on " + type + " GPUs");
             fields.push_back(shell_word(
                 fmt::format("Gres=gpu:{}{}{}", type, type.empty() ? "" : ":", asked.gpus_in_option)));
         }
         if (moves(*best)) {
-            changes.push_back("in partition " + best->partition);
-            fields.push_back(shell_word("Partition=" + best->partition));
+            changes.push_back("in partition " + best->shape.partition->name);
+            fields.push_back(shell_word("Partition=" + best->shape.partition->name));
         }
-        const bool can_update = !changes_type(*best) || (m_occupancy.cluster.config.can_change_gpu_type &&
-                                                         asked.gpu_option == "TresPerNode");
+        const std::string memory = memory_compared_with(request.gpu_type, *best, cluster);
+        const bool can_update =
+            !changes_type(*best) || (cluster.config.can_change_gpu_type && asked.gpu_option == "TresPerNode");
         found.suggestions.push_back(
-            {join(changes, " ") + (best->preempts ? ", by preempting others" : "") +
+            {join(changes, " ") + (memory.empty() ? "" : ", which " + memory) +
+                 (best->shape.preempts ? ", by preempting others" : "") +
                  (can_update ? "" : ", if it were submitted again; scontrol cannot change its type here"),
-             can_update ? join(fields, " ") : ""});
+             can_update ? join(fields, " ") + exclusions(*best) : ""});
     }
 
-    void add_shorter_time(FitRequest request, Finding& found) {
+    void add_shorter_time(JobRequest request, Finding& found) {
         const std::span times(k_round_times.begin(),
                               std::ranges::lower_bound(k_round_times, request.time.value_or(k_max_time)));
+        std::string excluded;
         const auto fits_with = [&](Seconds time) {
             request.time = time;
-            return !sure_options(request).empty();
+            const auto options = sure_options(request, Choice::as_submitted);
+            excluded = options.empty() ? excluded : exclusions(options.front());
+            return !options.empty();
         };
-        if (!times.empty() && fits_with(times.front())) {
+        if (!times.empty() && !request.least_time && fits_with(times.front())) {
             const Seconds time = *(std::ranges::partition_point(times.subspan(1), fits_with) - 1);
-            found.suggestions.push_back(
-                {"with a time limit of " + format_duration(time), "TimeLimit=" + slurm_duration(time)});
+            found.suggestions.push_back({"with a time limit of " + format_duration(time),
+                                         "TimeLimit=" + slurm_duration(time) + excluded});
         }
     }
 
-    Occupancy m_occupancy;
-    LimitIndex m_limits;
+    Scheduler& m_scheduler;
+    Caller m_caller;
     size_t& m_nodes_left;
 };
 
@@ -168,44 +154,37 @@ int64_t most_idle_gpus_on_a_node(const Cluster& cluster) {
 
 std::string key_of(const Job& job) {
     const ResourceRequest& asked = job.request;
-    return fmt::format("{}\n{}\n{}\n{}\n{}\n{}\n{}\n{} {} {} {} {} {}", job.info.user, job.info.account,
+    return fmt::format("{}\n{}\n{}\n{}\n{}\n{}\n{}\n{} {} {} {} {} {} {}", job.info.user, job.info.account,
                        job.info.qos, job.info.partition, job.reservation, asked.features, job.tres,
                        asked.gpus.front().type, asked.gpu_option, asked.gpus_in_option, asked.whole_nodes,
-                       job.time_limit.value_or(0), job.planned_nodes);
+                       job.time_limit.value_or(0), job.planned_nodes, asked.excluded_nodes);
 }
 
 }  // namespace
 
-void add_suggestions(std::vector<PendingJob>& rows, const TimeZone& zone) {
-    if (rows.empty()) {
-        return;
-    }
-    const Cluster& cluster = *rows.front().cluster;
+void add_suggestions(std::vector<PendingJob>& rows, Scheduler& scheduler, const PendingRequest& request) {
+    const Cluster& cluster = scheduler.cluster();
     const int64_t most_idle = most_idle_gpus_on_a_node(cluster);
     size_t nodes_left = k_most_nodes_searched;
-    std::optional<Cluster> as_another_user;
-    std::optional<Adviser> callers_adviser;
     std::map<std::string, Finding> findings;
     for (PendingJob& row : rows) {
         const Job& job = row.job();
-        const bool lacks_limits = cluster.config.enforces_limits && !cluster.limits;
-        auto request = row.is_understood && !lacks_limits ? request_of(job, cluster.config) : std::nullopt;
-        if (!request || request->gpus > most_idle) {
+        if (!row.is_understood ||
+            job.request.gpu_count() >
+                static_cast<double>(most_idle) * static_cast<double>(job.request.nodes) ||
+            !is_plain(job)) {
             continue;
         }
         const auto [finding, is_new] = findings.try_emplace(key_of(job));
         if (is_new && nodes_left > 0) {
-            if (job.info.user != cluster.caller.user) {
-                Cluster& copy = as_another_user ? *as_another_user : as_another_user.emplace(cluster);
-                copy.caller = {job.info.user, groups_of(job.info.user)};
-                request->submitted = &copy.jobs[static_cast<size_t>(&job - cluster.jobs.data())];
-            }
-            request->zone = zone;
+            JobRequest asked = request_of(job, job.request.nodes, cluster.config);
+            asked.vram_mib_by_type = request.vram_mib_by_type;
+            const std::string& user = job.info.user;
             finding->second =
-                request->submitted != &job
-                    ? Adviser(as_another_user.value(), nodes_left).advise(*request)
-                    : (callers_adviser ? *callers_adviser : callers_adviser.emplace(cluster, nodes_left))
-                          .advise(*request);
+                Adviser(scheduler,
+                        user == cluster.caller.user ? cluster.caller : Caller{user, groups_of(user)},
+                        nodes_left)
+                    .advise(std::move(asked));
         }
         for (const auto& [change, fields] : finding->second.suggestions) {
             row.suggestions.push_back(

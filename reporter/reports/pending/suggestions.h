@@ -6,6 +6,6 @@
 namespace gpu_report {
 
 // The rows must be of one cluster. Where a fit request would be in doubt, a job gets none.
-void add_suggestions(std::vector<PendingJob>& rows, const TimeZone& zone);
+void add_suggestions(std::vector<PendingJob>& rows, Scheduler& scheduler, const PendingRequest& request);
 
 }  // namespace gpu_report

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "reporter/reports/render/numbers.h"
+#include "reporter/util/number_text.h"
 
 namespace gpu_report {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 
-#include "reporter/reports/names.h"
+#include "reporter/model/names.h"
 #include "reporter/util/accounts.h"
 #include "reporter/util/display_text.h"
 #include "spank/record/job_state.h"

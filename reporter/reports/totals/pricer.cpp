@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <algorithm>
 
-#include "reporter/reports/names.h"
+#include "reporter/model/names.h"
 #include "reporter/util/display_text.h"
 
 namespace gpu_report {

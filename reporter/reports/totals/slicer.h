@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "reporter/model/history.h"
-#include "reporter/reports/names.h"
+#include "reporter/model/names.h"
 #include "reporter/reports/totals/pricer.h"
 #include "reporter/reports/totals/usage_values.h"
 #include "reporter/util/error.h"

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "reporter/model/names.h"
 #include "reporter/model/site.h"
-#include "reporter/reports/names.h"
 #include "reporter/util/accounts.h"
 #include "reporter/util/display_text.h"
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "reporter/reports/names.h"
+#include "reporter/model/names.h"
 
 namespace gpu_report {
 namespace {

@@ -2,15 +2,15 @@
 
 #include <algorithm>
 
+#include "reporter/model/names.h"
 #include "reporter/reports/budgets/budgets_view.h"
 #include "reporter/reports/jobs/jobs_view.h"
-#include "reporter/reports/names.h"
-#include "reporter/reports/render/numbers.h"
 #include "reporter/reports/render/table.h"
 #include "reporter/reports/totals/figures_view.h"
 #include "reporter/reports/usage/capacity.h"
 #include "reporter/reports/usage/usage_view.h"
 #include "reporter/util/display_text.h"
+#include "reporter/util/number_text.h"
 
 namespace gpu_report {
 namespace {

@@ -7,8 +7,8 @@
 #include <cmath>
 #include <utility>
 
-#include "reporter/reports/render/numbers.h"
 #include "reporter/reports/totals/slicer.h"
+#include "reporter/util/number_text.h"
 
 namespace gpu_report {
 namespace {

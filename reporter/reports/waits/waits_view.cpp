@@ -4,13 +4,13 @@
 
 #include <cmath>
 
-#include "reporter/reports/names.h"
+#include "reporter/model/names.h"
 #include "reporter/reports/render/fields.h"
-#include "reporter/reports/render/numbers.h"
 #include "reporter/reports/render/table.h"
 #include "reporter/reports/totals/coverage_view.h"
 #include "reporter/reports/usage/usage_view.h"
 #include "reporter/util/display_text.h"
+#include "reporter/util/number_text.h"
 
 namespace gpu_report {
 namespace {

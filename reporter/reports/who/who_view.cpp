@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include "reporter/reports/jobs/jobs_view.h"
-#include "reporter/reports/render/numbers.h"
 #include "reporter/reports/render/table.h"
 #include "reporter/reports/usage/usage_view.h"
 #include "reporter/util/display_text.h"
+#include "reporter/util/number_text.h"
 
 namespace gpu_report {
 namespace {

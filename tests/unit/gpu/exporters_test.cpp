@@ -6,7 +6,7 @@
 
 #include "reporter/gpu/exporters/series.h"
 #include "reporter/gpu/nvidia/dcgm.h"
-#include "reporter/reports/fit/request.h"
+#include "reporter/scheduler/request/job_request.h"
 #include "reporter/slurm/node_gpus.h"
 #include "spank/base/text.h"
 #include "tests/unit/helpers.h"

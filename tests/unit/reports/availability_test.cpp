@@ -3,7 +3,7 @@
 #include "reporter/live/cluster_json.h"
 #include "reporter/live/placement.h"
 #include "reporter/query/scoped_cluster.h"
-#include "reporter/reports/fit/fit.h"
+#include "reporter/scheduler/fit/fit.h"
 #include "reporter/slurm/scontrol.h"
 #include "spank/base/text.h"
 #include "spank/record/hostlist.h"

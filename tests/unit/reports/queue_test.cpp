@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
-#include "reporter/reports/fit/batch_script.h"
 #include "reporter/reports/fit/request_flags.h"
 #include "reporter/reports/jobs/live_runs.h"
 #include "reporter/reports/pending/pending.h"
+#include "reporter/scheduler/request/batch_script.h"
 #include "reporter/slurm/scontrol.h"
 #include "tests/unit/helpers.h"
 

@@ -1,4 +1,4 @@
-#include "reporter/reports/free/free.h"
+#include "reporter/scheduler/fit/free.h"
 #include "reporter/slurm/job_detail.h"
 #include "reporter/slurm/scontrol.h"
 #include "reporter/slurm/squeue.h"

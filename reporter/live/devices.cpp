@@ -1,0 +1,47 @@
+#include "reporter/live/devices.h"
+
+#include <algorithm>
+
+namespace gpu_report {
+namespace {
+
+// Unless the record disagrees with Slurm, as it does when the node has changed since.
+void lay_out_as(const std::vector<HeldGpu>& devices, Node& node) {
+    std::vector<Gpu> gpus = node.gpus;
+    for (const HeldGpu& device : devices) {
+        auto gpu = std::ranges::find(gpus, device.index, &Gpu::index);
+        gpu = gpu != gpus.end() ? gpu : std::ranges::find_if(gpus, [&](const Gpu& one) {
+            return !one.index && one.type == device.type;
+        });
+        if (gpu == gpus.end() || gpu->type != device.type) {
+            return;
+        }
+        gpu->index = device.index;
+    }
+    std::ranges::sort(gpus, {}, &Gpu::index);
+    node.gpus = std::move(gpus);
+    node.lacks_layout = false;
+}
+
+}  // namespace
+
+void add_devices(const OpenRuns& runs, Cluster& cluster) {
+    for (Node& node : cluster.nodes) {
+        const auto devices = runs.devices.find({cluster.name, node.name});
+        if (devices == runs.devices.end() || devices->second.size() != node.gpus.size()) {
+            continue;
+        }
+        if (node.lacks_layout) {
+            lay_out_as(devices->second, node);
+        }
+        for (const HeldGpu& device : devices->second) {
+            if (const auto gpu = std::ranges::find(node.gpus, device.index, &Gpu::index);
+                gpu != node.gpus.end()) {
+                gpu->uuid = device.uuid;
+                gpu->bus_id = device.bus_id;
+            }
+        }
+    }
+}
+
+}  // namespace gpu_report

@@ -1,0 +1,436 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "reporter/model/names.h"
+#include "reporter/scheduler/access/preemption.h"
+#include "reporter/scheduler/fit/fit.h"
+#include "reporter/scheduler/fit/placement.h"
+#include "reporter/scheduler/fit/survey.h"
+#include "reporter/scheduler/limits/limit_text.h"
+#include "reporter/util/display_text.h"
+
+namespace gpu_report {
+namespace {
+
+using Nodes = std::vector<const Node*>;
+
+template <typename Test>
+Offers offers_where(const std::vector<Offer>& offers, const Test& test) {
+    Offers found;
+    for (const Offer& offer : offers) {
+        found.insert(found.end(), test(offer) ? 1 : 0, &offer);
+    }
+    return found;
+}
+
+Nodes nodes_of(const Offers& offers) {
+    Nodes nodes;
+    std::ranges::transform(offers, std::back_inserter(nodes), &Offer::node);
+    std::ranges::sort(nodes);
+    return nodes;
+}
+
+bool has_untyped_gpus(const Reservation* reservation) {
+    return reservation != nullptr && !reservation->cores.empty() && !reservation->has_flag("FLEX") &&
+           !reservation->gpus.empty() &&
+           std::ranges::all_of(reservation->gpus, &std::string::empty, &GpuAmount::type);
+}
+
+bool is_certain(const Offer& offer) {
+    return offer.kind == Offer::fits && offer.caveats.empty() && !offer.node->has_idle_sick_gpu();
+}
+
+// Whether an option that we do not model could keep the job from nodes that have room.
+bool could_narrow(const UnknownOption& option, const Shape& shape, const Offers& offers) {
+    switch (option.effect) {
+    case UnknownOption::narrows_several_nodes:
+        return shape.max_nodes > 1;
+    case UnknownOption::narrows_on_sockets:
+        return std::ranges::any_of(offers, [](const Offer* offer) { return offer->node->sockets > 1; });
+    case UnknownOption::widens_if_shared:
+        return shape.partition->jobs_per_core > 1;
+    default:
+        return true;
+    }
+}
+
+// Looks at one partition.
+class Search {
+public:
+    Search(Scheduler& scheduler, const JobRequest& request, const Partition& partition, Choice choice,
+           FitReport& report)
+        : m_scheduler(scheduler),
+          m_cluster(scheduler.cluster()),
+          m_request(request),
+          m_partition(partition),
+          m_choice(choice),
+          m_report(report),
+          m_survey(scheduler, partition, request) {}
+
+    bool is_relevant() const { return !m_survey.nodes().empty(); }
+
+    // Adds the partition's options to the report, and returns why there is none.
+    std::string run(const Caller& caller) {
+        const Ways ways = ways_into(m_partition, m_request, caller, m_choice, m_cluster);
+        std::string refusal;
+        bool is_admitted = false;
+        for (const Submission& way : ways.open) {
+            const Shape shape = shape_of(m_request, way, m_cluster);
+            refusal = refusal.empty() ? shape.refusal : refusal;
+            is_admitted = is_admitted || shape.refusal.empty();
+            if (shape.refusal.empty() && m_partition.state == "up") {
+                try_types(shape);
+            }
+        }
+        if (!is_admitted) {
+            m_report.could_ever_fit =
+                m_report.could_ever_fit || (ways.open.empty() && waits_for_reservation(caller));
+            return ways.open.empty() ? ways.refusal : refusal;
+        }
+        if (m_partition.state != "up") {
+            m_report.could_ever_fit = true;
+            return "it is " + (m_partition.state == "drain" ? "draining" : m_partition.state);
+        }
+        return !m_limit.empty()  ? m_limit
+               : !m_best.empty() ? node_reasons()
+               : ways.open.front().reservation != nullptr && is_relevant()
+                   ? "your reservations have no such GPUs"
+                   : "it has no such GPUs";
+    }
+
+private:
+    bool waits_for_reservation(const Caller& caller) const {
+        const Reservation* named = m_cluster.find_reservation(m_request.reservation);
+        return named != nullptr && named->during.from > m_cluster.time &&
+               may_use(*named,
+                       submission_with(caller, m_partition, m_request.account, m_request.qos, m_cluster),
+                       m_cluster);
+    }
+
+    void try_types(Shape shape) {
+        if (m_choice == Choice::as_submitted || !m_request.names_gpus()) {
+            try_shape(shape, {});
+            return;
+        }
+        // Slurm gives GPUs that were reserved without a type only to a job that names none.
+        if (const Reservation* own = shape.reservation; has_untyped_gpus(own)) {
+            const auto is_wanted = [&](const Gpu& gpu) { return m_request.filter.wants_type(gpu.type); };
+            shape.type.reset();
+            if (std::ranges::all_of(m_survey.nodes(), [&](const Node* node) {
+                    return !own->nodes.contains(node->name) || std::ranges::all_of(node->gpus, is_wanted);
+                })) {
+                try_shape(shape, {});
+            }
+            return;
+        }
+        std::set<const Node*> covered;
+        m_is_type_limited = false;
+        for (const std::string& type : m_survey.types()) {
+            shape.type = type;
+            const Nodes nodes = try_shape(shape, {});
+            covered.insert(nodes.begin(), nodes.end());
+        }
+        // A job that names no type can also take several. But what is refused for its type is not to be had
+        // so.
+        if (m_request.filter.types.empty() && m_survey.types().size() > 1 && !m_is_type_limited) {
+            shape.type.reset();
+            try_shape(shape, covered);
+        }
+    }
+
+    // The limit in minutes that leaves the job the least time, if that is less than its own.
+    std::pair<const Limit*, Seconds> tightest_minutes(const LimitRequest& request) const {
+        std::pair<const Limit*, Seconds> tightest{nullptr, request.time.value_or(k_no_real_limit)};
+        for (const Limit& limit : m_scheduler.limits().limits_of(request.owner)) {
+            if (const auto left = time_left_under(limit, request, m_cluster);
+                left && *left < tightest.second) {
+                tightest = {&limit, *left};
+            }
+        }
+        return tightest;
+    }
+
+    Placement place_among(const Shape& shape, const Offers& offers) const {
+        return place(shape, offers, &m_scheduler.limits(), m_cluster);
+    }
+
+    void note_best(const std::vector<Offer>& offers) {
+        for (const Offer& offer : offers) {
+            const Offer*& best = m_best.try_emplace(offer.node, &offer).first->second;
+            best = offer.kind > best->kind ? &offer : best;
+        }
+    }
+
+    // Returns the nodes of the option, if there is one that offers more than `covered`.
+    Nodes try_shape(Shape shape, const std::set<const Node*>& covered) {
+        note_best(m_survey.now(shape));
+        add_widening_doubts(shape);
+        Placement placement = place_among(shape, offers_where(m_survey.now(shape), is_certain));
+        if (placement.node_count == 0 && m_survey.can_preempt_any(shape)) {
+            shape.preempts = true;
+            placement = place_among(shape, offers_where(m_survey.now(shape), is_certain));
+        }
+        // A job that names no time need not ask for more than the limits leave.
+        const auto [tightest, time_left] = placement.node_count > 0 ? tightest_minutes(placement.request)
+                                                                    : std::pair<const Limit*, Seconds>();
+        const bool pins_time = tightest != nullptr && !m_request.time && m_choice != Choice::as_submitted;
+        if (pins_time) {
+            shape.time = std::max(time_left, k_minute);
+            placement = place_among(shape, offers_where(m_survey.now(shape), is_certain));
+        }
+        if (placement.usable.empty()) {
+            add_misses(shape, placement);
+            return {};
+        }
+        Nodes nodes = nodes_of(placement.usable);
+        const std::string& label = shape.mcs_label;
+        if (is_sure(shape, placement) && std::ranges::any_of(nodes, [&](const Node* node) {
+                return !covered.contains(node) && (label.empty() || node->mcs_label == label);
+            })) {
+            FitOption& option = add_option(shape, placement, nodes);
+            option.pinned_time = pins_time ? shape.time : std::nullopt;
+            if (tightest != nullptr) {
+                option.notes.push_back(fmt::format("It can run for {}: {}.{}", format_duration(time_left),
+                                                   limit_text(*tightest),
+                                                   pins_time ? "" : " Slurm ends it when they are used up."));
+            }
+        }
+        return nodes;
+    }
+
+    void doubt(std::string text) {
+        if (std::ranges::count(m_report.doubts, text) == 0) {
+            m_report.doubts.push_back(std::move(text));
+        }
+    }
+
+    void add_widening_doubts(const Shape& shape) {
+        for (const UnknownOption& option : m_request.unknown_options) {
+            if (option.effect >= UnknownOption::widens_if_shared && could_narrow(option, shape, {})) {
+                doubt(option.text + " is not checked");
+            }
+        }
+    }
+
+    // Adds the doubts if it is not.
+    bool is_sure(const Shape& shape, const Placement& placement) {
+        std::vector<std::string> doubts;
+        for (const UnknownOption& option : m_request.unknown_options) {
+            doubts.insert(doubts.end(), could_narrow(option, shape, placement.usable) ? 1 : 0,
+                          option.text + " is not checked");
+        }
+        std::ranges::transform(shape.caveats, std::back_inserter(doubts), &Caveat::text);
+        if (placement.node_count > 1 && m_cluster.config.has_blocks) {
+            doubts.emplace_back("the topology may keep a job from taking these nodes together");
+        }
+        for (const Limit& limit : m_scheduler.limits().limits_of(placement.request.owner)) {
+            if (!limit.can_be_checked()) {
+                doubts.push_back(limit_text(limit) +
+                                 ", and how much of that is in use is private or unknown");
+            }
+        }
+        if (!m_cluster.limits && !shape.caller->user.empty() && m_cluster.goes_by_associations()) {
+            doubts.emplace_back("your accounts, QOS and limits could not be read");
+        }
+        if (m_choice == Choice::as_submitted && placement.starts_without_exclusions == false) {
+            m_limit = "Slurm would choose nodes on which the job is over a limit";
+            m_report.could_ever_fit = true;
+            return false;
+        }
+        if (m_choice == Choice::as_submitted && !placement.starts_without_exclusions) {
+            doubts.emplace_back("whether it starts depends on which of the nodes with room Slurm chooses");
+        }
+        std::ranges::for_each(doubts, [&](const std::string& text) { doubt(text); });
+        return doubts.empty();
+    }
+
+    void add_misses(Shape shape, const Placement& now) {
+        const auto may_fit = [](const Offer& offer) {
+            return (offer.kind == Offer::fits || !offer.caveats.empty()) && !offer.node->has_idle_sick_gpu();
+        };
+        if (const Offers maybe = offers_where(m_survey.now(shape), may_fit);
+            !place_among(shape, maybe).usable.empty()) {
+            Caveats caveats;
+            for (const Offer* offer : maybe) {
+                std::ranges::for_each(offer->caveats,
+                                      [&](const Caveat& caveat) { caveats.add(caveat, *offer->node); });
+            }
+            std::ranges::for_each(caveats.texts(), [&](const std::string& text) { doubt(text); });
+        }
+        shape.preempts = false;
+        const Offers possible = offers_where(m_survey.when_empty(shape),
+                                             [](const Offer& offer) { return offer.kind == Offer::fits; });
+        const Placement ever = place_among(shape, possible);
+        const bool could_fit =
+            ever.node_count > 0 && (ever.breaches.empty() || ever.breaches.front().is_temporary);
+        if (const auto& breaches = now.breaches.empty() ? ever.breaches : now.breaches; !breaches.empty()) {
+            m_is_type_limited =
+                m_is_type_limited || breaches.front().limit->resource.starts_with("gres/gpu:");
+            // A way that is open once there is room tells more than one that never is.
+            m_limit = (could_fit && !m_could_fit) || (m_limit.empty() && !m_could_fit)
+                          ? breach_text(breaches.front())
+                          : m_limit;
+        } else if (could_fit) {
+            m_limit.clear();
+        }
+        if (could_fit) {
+            m_report.could_ever_fit = m_could_fit = true;
+            m_report.later.push_back({shape.spread_evenly(ever.node_count),
+                                      nodes_of(ever.usable.empty() ? possible : ever.usable),
+                                      ever.request.in_all});
+        }
+    }
+
+    // Those that Slurm could choose, and must not. sbatch can ask neither for GPU memory nor for "no type".
+    Nodes exclusions(const Shape& shape, const Placement& placement, const Nodes& usable) {
+        Nodes excluded = m_survey.unwanted_nodes();
+        for (const Offer& offer : m_survey.now(shape)) {
+            const Node& node = *offer.node;
+            const bool has_wrong_gpus = m_request.min_vram_mib &&
+                                        (offer.lack == Offer::Lack::gpus || !offer.caveats.empty()) &&
+                                        offer.kind != Offer::busy;
+            if (!std::ranges::binary_search(usable, &node) &&
+                ((node.has_idle_sick_gpu() && node.state.condition < NodeState::Condition::drained) ||
+                 has_wrong_gpus || (offer.kind == Offer::fits && placement.needs_exclusions))) {
+                excluded.push_back(&node);
+            }
+        }
+        std::ranges::copy_if(m_survey.nodes(), std::back_inserter(excluded), [&](const Node* node) {
+            return shape.type == "" && std::ranges::count(node->gpus, "", &Gpu::type) == 0;
+        });
+        std::ranges::sort(excluded);
+        return excluded;
+    }
+
+    FitOption& add_option(const Shape& shape, const Placement& placement, const Nodes& nodes) {
+        const auto awake =
+            std::ranges::count_if(nodes, [](const Node* node) { return !node->state.powered_down; });
+        return m_report.options.emplace_back(FitOption{shape,
+                                                       nodes,
+                                                       placement.node_count,
+                                                       exclusions(shape, placement, nodes),
+                                                       {},
+                                                       placement.request.in_all,
+                                                       awake < placement.node_count,
+                                                       can_be_preempted(shape, m_cluster)});
+    }
+
+    std::string node_reasons() const {
+        const std::string too_few = !m_request.required_nodes.empty() ? "with room, but not all that it names"
+                                    : m_request.gpus > 0 && m_request.gpus_per_node == 0
+                                        ? "with room for only some of the GPUs"
+                                    : m_request.min_nodes > 1 && m_request.tasks == 0
+                                        ? fmt::format("with room, of the {} needed", m_request.min_nodes)
+                                        : "with room for only a part of the job";
+        std::map<std::pair<int, std::string>, int64_t> counts;
+        for (const auto& [node, offer] : m_best) {
+            const bool is_sick = offer->kind >= Offer::busy && node->has_idle_sick_gpu();
+            ++counts[{-offer->kind, is_sick                 ? "with a sick GPU"
+                                    : offer->reason.empty() ? too_few
+                                                            : offer->reason}];
+        }
+        std::vector<std::string> parts;
+        for (const auto& [reason, count] : counts) {
+            parts.push_back(counted(count, "node") + " " + reason.second);
+        }
+        return join(parts, "; ");
+    }
+
+    Scheduler& m_scheduler;
+    const Cluster& m_cluster;
+    const JobRequest& m_request;
+    const Partition& m_partition;
+    Choice m_choice;
+    FitReport& m_report;
+    Survey m_survey;
+    std::map<const Node*, const Offer*> m_best;
+    std::string m_limit;
+    bool m_could_fit = false;
+    bool m_is_type_limited = false;
+};
+
+// Why sbatch takes the job in none of its partitions, because of this one. Empty if it does not come to that.
+std::string refusal_of_all(const Partition& partition, const JobRequest& request, const Caller& caller,
+                           const Cluster& cluster) {
+    const Shape shape =
+        shape_of(request, submission_with(caller, partition, request.account, request.qos, cluster), cluster);
+    const std::string refusal = partition_refusal(shape, cluster);
+    const bool is_of_user =
+        !refusal.empty() && (partition.root_only || refusal.starts_with("is for the groups"));
+    return is_of_user || (cluster.config.refuses_for_any_partition && !refusal.empty()) ? "it " + refusal
+           : partition.needs_reservation && request.reservation.empty() ? "it needs a reservation"
+           : cluster.config.refuses_for_any_partition                   ? shape.refusal
+                                                                        : "";
+}
+
+void rank(std::vector<FitOption>& options, const Cluster& cluster) {
+    const auto is_usual = [&](const FitOption& option) { return options_of(option.shape, cluster).size(); };
+    const auto cost = [&](const FitOption& option) {
+        const Qos* qos = cluster.limits ? cluster.limits->find_qos(option.shape.qos) : nullptr;
+        const bool is_weighted = !option.shape.partition->billing_weights.empty();
+        return std::pair(option.price.value_or(HUGE_VAL),
+                         (is_weighted ? amount_of(option.resources, "billing") : 1) *
+                             (qos != nullptr ? qos->usage_factor : 1));
+    };
+    std::vector<std::pair<
+        std::tuple<bool, bool, bool, std::pair<double, double>, bool, size_t, bool, bool, int64_t>, size_t>>
+        order;
+    for (const FitOption& option : options) {
+        const Shape& shape = option.shape;
+        order.push_back({{shape.preempts, option.needs_boot, option.can_be_preempted, cost(option),
+                          shape.reservation != nullptr, is_usual(option), !shape.type,
+                          !shape.partition->is_default, -std::ssize(option.nodes)},
+                         order.size()});
+    }
+    std::ranges::sort(order);
+    std::vector<FitOption> ranked;
+    for (const auto& [key, place] : order) {
+        FitOption& option = options[place];
+        // Another account or QOS is worth listing only if it reaches more.
+        const auto is_as_good = [&](const FitOption& better) {
+            return better.shape.partition == option.shape.partition &&
+                   better.shape.type == option.shape.type &&
+                   better.shape.reservation == option.shape.reservation && cost(better) <= cost(option) &&
+                   std::ranges::includes(better.nodes, option.nodes) && is_usual(better) <= is_usual(option);
+        };
+        if (std::ranges::none_of(ranked, is_as_good)) {
+            ranked.push_back(std::move(option));
+        }
+    }
+    options = std::move(ranked);
+}
+
+}  // namespace
+
+FitReport find_options(Scheduler& scheduler, const JobRequest& request, const Caller& caller, Choice choice,
+                       const PriceOfOption& price_of) {
+    const Cluster& cluster = scheduler.cluster();
+    const bool is_fixed = choice == Choice::as_submitted;
+    FitReport report{&cluster};
+    for (const Partition& partition : cluster.partitions) {
+        if (is_fixed && request.filter.partitions.empty() ? !partition.is_default
+                                                          : !request.filter.wants_partition(partition.name)) {
+            continue;
+        }
+        if (std::string refusal = is_fixed ? refusal_of_all(partition, request, caller, cluster) : "";
+            !refusal.empty()) {
+            return {.cluster = &cluster, .reasons = {{partition.name, std::move(refusal)}}};
+        }
+        if (Search search(scheduler, request, partition, choice, report); is_fixed || search.is_relevant()) {
+            report.reasons.emplace_back(partition.name, search.run(caller));
+        }
+    }
+    for (FitOption& option : report.options) {
+        option.price = price_of ? price_of(option) : std::nullopt;
+    }
+    rank(report.options, cluster);
+    if (!report.options.empty()) {
+        return {&cluster, std::move(report.options)};
+    }
+    return report;
+}
+
+}  // namespace gpu_report

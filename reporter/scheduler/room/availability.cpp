@@ -1,0 +1,172 @@
+#include "reporter/scheduler/room/availability.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "spank/record/hostlist.h"
+
+namespace gpu_report {
+namespace {
+
+std::string owner_obstacle(const Load& load, const Submission& job, const Cluster& cluster) {
+    const Node& node = *load.node;
+    const std::string& user = job.caller->user;
+    if (load.has_emptied) {
+        return {};
+    }
+    if (!node.owner.empty() && node.owner != user) {
+        return "given to another user alone";
+    }
+    const auto is_others = [&](const Tenant& tenant) { return tenant.job->info.user != user; };
+    if ((job.one_user_a_node || job.partition->one_user_a_node) && node.owner.empty() &&
+        (load.has_unseen_jobs || std::ranges::any_of(load.tenants, is_others))) {
+        return "in use by another user (Exclusive=USER)";
+    }
+    const auto label = mcs_label_of(job, cluster);
+    if (node.mcs_label.empty()) {
+        return label && load.is_in_use() ? "in use by jobs without your MCS label" : "";
+    }
+    return label == node.mcs_label ? "" : "kept for another MCS label";
+}
+
+std::string exclusive_obstacle(const Load& load, const Submission& job, const Cluster& cluster,
+                               std::vector<Caveat>& caveats) {
+    const Partition& partition = *job.partition;
+    if (load.is_in_use() && (job.takes_whole_nodes(cluster.config) || partition.whole_blocks)) {
+        return partition.whole_blocks ? "in use (Exclusive=TOPO)" : "in use (Exclusive=NODE)";
+    }
+    const auto has_block = [&](const Tenant& tenant) {
+        const Partition* own = cluster.find_partition(tenant.job->info.partition);
+        return own != nullptr && own->whole_blocks;
+    };
+    if ((partition.whole_blocks && load.node->block_is_in_use == true) ||
+        (cluster.config.has_blocks && std::ranges::any_of(load.tenants, has_block))) {
+        return "in a block that is in use (Exclusive=TOPO)";
+    }
+    if (partition.whole_blocks && !load.node->block_is_in_use) {
+        caveats.push_back(
+            {"partition " + partition.name + " has Exclusive=TOPO, and its blocks are not known"});
+    }
+    return {};
+}
+
+// Slurm does not mix jobs that share their cores with jobs that do not. See _verify_node_state in its source.
+std::string sharing_obstacle(const Load& load, const Partition& partition, const Cluster& cluster,
+                             std::vector<Caveat>& caveats) {
+    const auto may_clash = [&](const Partition& other) {
+        return &other != &partition &&
+               (partition.forces_sharing ? !other.forces_sharing : other.jobs_per_core > 1);
+    };
+    bool has_clash = false;
+    bool has_sharing_job = false;
+    const bool is_in_doubt =
+        load.has_unseen_jobs && std::ranges::any_of(cluster.partitions, [&](const Partition& other) {
+            return may_clash(other) && load.node->is_in(other.name);
+        });
+    for (const Tenant& tenant : load.tenants) {
+        const Partition* own = cluster.find_partition(tenant.job->info.partition);
+        if (own != nullptr) {
+            const bool shares = own->forces_sharing || (own->jobs_per_core > 1 && tenant.job->shares_cores);
+            has_sharing_job = has_sharing_job || shares;
+            has_clash = has_clash || (may_clash(*own) && !(partition.forces_sharing && shares));
+        }
+    }
+    if (has_clash && partition.forces_sharing) {
+        return "in use by jobs that do not share cores (OverSubscribe)";
+    }
+    if (has_clash && (has_sharing_job || !cluster.config.knows_sharing_jobs)) {
+        return "in use by jobs that may share cores (OverSubscribe)";
+    }
+    if (is_in_doubt) {
+        caveats.push_back({"jobs that you cannot see may keep yours off (OverSubscribe)"});
+    }
+    return {};
+}
+
+void add_caveats(const std::vector<Caveat>& settings, std::string_view kind, const std::string& name,
+                 std::vector<Caveat>& caveats) {
+    for (const Caveat& caveat : settings) {
+        caveats.push_back(
+            {fmt::format("{}{} has {}, which is not checked", kind, name, caveat.text), caveat.only_for_fit});
+    }
+}
+
+}  // namespace
+
+Available Availability::on(const Load& load, const Submission& job, int64_t cpus, Window during) const {
+    const Node& node = *load.node;
+    const Partition& partition = *job.partition;
+    const Reserved reserved = reserved_on(node, job, during, m_cluster);
+    Available available;
+    available.closed_by = reserved.whole;
+    available.cpus = cpus_left(load, partition, reserved, m_cluster.config);
+    available.gpus = load.idle_gpus;
+    std::vector<Caveat>& caveats = available.caveats;
+    take_reserved_gpus(load, reserved, job, available);
+
+    std::string& obstacle = available.obstacle = owner_obstacle(load, job, m_cluster);
+    obstacle = obstacle.empty() ? exclusive_obstacle(load, job, m_cluster, caveats) : obstacle;
+    obstacle = obstacle.empty() ? sharing_obstacle(load, partition, m_cluster, caveats) : obstacle;
+    if (available.is_closed() || cpus > available.cpus.at_most) {
+        caveats.clear();
+    } else {
+        if (cpus > available.cpus.at_least) {
+            caveats.push_back(
+                {fmt::format("more CPUs may be left than can be told ({})", available.cpus.setting)});
+        }
+        add_caveats(node.caveats, "the node", "", caveats);
+        add_caveats(partition.caveats, "partition ", partition.name, caveats);
+    }
+    // What we do not understand of a reservation could as well let the job in.
+    for (const Reservation& reservation : m_cluster.reservations) {
+        if (!reservation.caveats.empty() && reservation.nodes.contains(node.name) &&
+            reservation.window_at(during.from, m_cluster.time).overlaps(during.from, during.to)) {
+            add_caveats(reservation.caveats, "reservation ", reservation.name, caveats);
+        }
+    }
+    return available;
+}
+
+void Availability::take_reserved_gpus(const Load& load, const Reserved& reserved, const Submission& job,
+                                      Available& available) const {
+    const bool is_inside = reserved.own != nullptr;
+    // Slurm keeps reserved GPUs only from jobs that have no reservation.
+    if (job.reservation != nullptr && !is_inside) {
+        return;
+    }
+    for (const Reservation* reservation : is_inside ? std::vector{reserved.own} : reserved.parts) {
+        ReservedGpus::Part part = m_reserved_gpus.of(*reservation, load);
+        if (!part.is_certain) {
+            available.caveats.push_back(
+                {"Slurm does not say which GPUs reservation " + reservation->name + " has"});
+        }
+        for (auto& [type, count] : available.gpus) {
+            const int64_t kept = std::min(count, part.idle[type]);
+            if (!is_inside && kept > 0) {
+                count -= kept;
+                available.gpus_kept_by = reservation;
+            } else if (is_inside && !reservation->gpus.empty()) {
+                count = kept;
+            }
+        }
+    }
+}
+
+bool Availability::lists_reservation_of(const Node& node) const {
+    return std::ranges::any_of(m_cluster.reservations, [&](const Reservation& reservation) {
+        return reservation.nodes.contains(node.name) && reservation.is_active(m_cluster.time);
+    });
+}
+
+std::vector<std::string> Caveats::texts() const {
+    std::vector<std::string> texts;
+    for (const auto& [text, nodes] : m_nodes) {
+        std::vector<std::string> names;
+        std::ranges::transform(nodes, std::back_inserter(names), &Node::name);
+        texts.push_back(fmt::format("{}: {}", compress_hostlist(names), text));
+    }
+    return texts;
+}
+
+}  // namespace gpu_report

@@ -1,0 +1,18 @@
+// How many CPUs of a node one job can have. This follows _job_test and _allocate_sc in Slurm's source.
+#pragma once
+
+#include "reporter/scheduler/room/reserved.h"
+
+namespace gpu_report {
+
+// The two differ where jobs are private, and because Slurm does not show how it stacks jobs on shared cores.
+struct CpusLeft {
+    int64_t at_least = 0;
+    int64_t at_most = 0;
+    std::string_view setting = {};  // that makes them other than the idle ones
+};
+
+CpusLeft cpus_left(const Load& load, const Partition& partition, const Reserved& reserved,
+                   const SlurmConfig& config);
+
+}  // namespace gpu_report

@@ -1,0 +1,207 @@
+// Follows _valid_job_part, _part_access_check and _valid_pn_min_mem in Slurm's job_mgr.c.
+#include "reporter/scheduler/room/shape.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "reporter/model/run.h"
+#include "reporter/util/display_text.h"
+
+namespace gpu_report {
+namespace {
+
+template <typename Value>
+std::optional<Value> first_of(std::optional<Value> preferred, std::optional<Value> other) {
+    return preferred ? preferred : other;
+}
+
+// With no --time, a job gets the default, or else the most that it may have.
+std::optional<Seconds> default_time(const Shape& shape, const Cluster& cluster) {
+    if (shape.partition->default_time) {
+        return shape.partition->default_time;
+    }
+    std::optional<Seconds> wall;
+    if (cluster.limits && cluster.config.enforces_limits) {
+        for (const Qos* qos : cluster.limits->ranked_qos(shape.qos, shape.partition->qos)) {
+            wall = first_of(wall, qos->limits.max_wall);
+        }
+        const Association* own =
+            cluster.limits->find(shape.account, shape.caller->user, shape.partition->name);
+        wall = first_of(wall, own != nullptr ? own->limits.max_wall : std::nullopt);
+    }
+    return wall && shape.partition->max_time ? std::min(wall, shape.partition->max_time)
+                                             : first_of(wall, shape.partition->max_time);
+}
+
+void settle_time(Shape& shape, const Qos& qos, const Cluster& cluster) {
+    const JobRequest& request = *shape.request;
+    shape.time = request.time ? first_of(request.least_time, request.time)
+                              : first_of(request.least_time, default_time(shape, cluster));
+    if (const auto most = shape.partition->max_time;
+        most && shape.time > most && !qos.outranks_partition_time) {
+        shape.refusal = "it allows at most " + format_duration(*most);
+    }
+}
+
+void settle_nodes(Shape& shape, const Qos& qos, const SlurmConfig& config) {
+    const JobRequest& request = *shape.request;
+    const Partition& partition = *shape.partition;
+    shape.min_nodes = std::max<int64_t>(request.min_nodes, 1);
+    shape.max_nodes = request.max_nodes > 0 ? request.max_nodes : INT64_MAX;
+    shape.takes_most_nodes = request.max_nodes > 0 && !request.prefers_fewest_nodes && request.gpus == 0;
+    shape.tasks = request.tasks;
+    shape.tasks_per_node = request.tasks_per_node;
+    if (const auto named = std::ssize(request.required_nodes); named <= shape.max_nodes) {
+        shape.required_nodes = request.required_nodes;
+        shape.min_nodes = std::max(shape.min_nodes, named);
+    } else if (!config.is_at_least("23.02")) {
+        shape.refusal = "--nodelist names more nodes than the job has";
+    }
+    if (shape.tasks == 0 && shape.tasks_per_node > 0 &&
+        (request.max_nodes == 0 || request.max_nodes == shape.min_nodes)) {
+        shape.tasks = shape.min_nodes * shape.tasks_per_node;
+    }
+    if (shape.tasks > 0 && shape.tasks_per_node > 0) {
+        shape.min_nodes = std::max(shape.min_nodes, divide_up(shape.tasks, shape.tasks_per_node));
+        if (shape.min_nodes > shape.max_nodes) {
+            shape.refusal = "--ntasks is more than --ntasks-per-node allows on so many nodes";
+        }
+    }
+    int64_t counted_nodes = 0;
+    for (const Constraint::Count& count : request.constraint.counts()) {
+        counted_nodes += count.nodes;
+    }
+    shape.min_nodes = std::max(shape.min_nodes, std::min(counted_nodes, shape.max_nodes));
+    if (partition.min_nodes > shape.min_nodes && !qos.outranks_partition_min_nodes) {
+        shape.min_nodes = std::min(partition.min_nodes, shape.max_nodes);
+        if (partition.min_nodes > shape.max_nodes) {
+            shape.refusal = "it needs at least " + counted(partition.min_nodes, "node");
+        }
+    }
+    if (partition.max_nodes && !qos.outranks_partition_max_nodes) {
+        if (std::max(shape.min_nodes, request.max_nodes) > *partition.max_nodes) {
+            shape.refusal = "it allows at most " + counted(*partition.max_nodes, "node");
+        }
+        shape.max_nodes = std::min(shape.max_nodes, *partition.max_nodes);
+    }
+    // Only tasks and GPUs that are left over bring a job further nodes.
+    const int64_t useful = shape.tasks > 0                              ? shape.tasks
+                           : request.gpus > 0 || shape.takes_most_nodes ? INT64_MAX
+                                                                        : 1;
+    shape.max_nodes = std::max(
+        shape.min_nodes, std::min({shape.max_nodes, useful, request.gpus > 0 ? request.gpus : INT64_MAX}));
+}
+
+void settle_cpus(Shape& shape, const SlurmConfig& config) {
+    const JobRequest& request = *shape.request;
+    shape.cpus_per_task = std::max<int64_t>(request.cpus_per_task, 1);
+    shape.cpus_per_node = std::max<int64_t>(request.cpus_per_node, 1);
+    shape.cpus_per_gpu =
+        request.cpus_per_gpu + request.cpus_per_task > 0 || !request.names_gpus()
+            ? request.cpus_per_gpu
+            : first_of(shape.partition->default_cpus_per_gpu, config.default_cpus_per_gpu).value_or(0);
+    shape.cpus_per_task = std::max(shape.cpus_per_task, shape.cpus_per_gpu * request.gpus_per_task);
+}
+
+void settle_memory(Shape& shape, const SlurmConfig& config) {
+    const JobRequest& request = *shape.request;
+    const MemoryRules& own = shape.partition->memory;
+    const bool is_given = request.memory || request.memory_per_cpu || request.memory_per_gpu;
+    const auto per_gpu = is_given || !request.names_gpus()
+                             ? request.memory_per_gpu
+                             : first_of(own.default_per_gpu, config.memory.default_per_gpu);
+    const MemoryRules& usual = own.default_per_cpu || own.default_per_node ? own : config.memory;
+    shape.memory_per_gpu = per_gpu.value_or(0);
+    shape.memory_per_cpu = (is_given || per_gpu ? request.memory_per_cpu : usual.default_per_cpu).value_or(0);
+    shape.memory = (is_given || per_gpu ? request.memory : usual.default_per_node).value_or(0);
+
+    // Slurm adds CPUs to a job that asks for more memory than its CPUs may have.
+    const MemoryRules& most = own.max_per_cpu || own.max_per_node ? own : config.memory;
+    if (most.max_per_cpu && shape.memory_per_cpu > *most.max_per_cpu) {
+        const int64_t times = divide_up(shape.memory_per_cpu, *most.max_per_cpu);
+        shape.cpus_per_task = std::min(shape.cpus_per_task * times, k_max_cpus + 1);
+        shape.memory_per_cpu = divide_up(shape.memory_per_cpu, times);
+    } else if (most.max_per_cpu) {
+        shape.cpus_per_node = std::max(shape.cpus_per_node, divide_up(shape.memory, *most.max_per_cpu));
+    }
+    if (most.max_per_node &&
+        std::max(shape.memory, shape.memory_per_cpu * shape.cpus_per_task) > *most.max_per_node) {
+        shape.refusal = fmt::format("it allows at most {}M of memory a node", *most.max_per_node);
+    }
+}
+
+void settle_threads(Shape& shape, const SlurmConfig& config) {
+    const JobRequest& request = *shape.request;
+    const int64_t tasks_per_core =
+        request.tasks_per_core == 0 && config.one_task_a_core ? 1 : request.tasks_per_core;
+    shape.cpus_per_core = std::min(request.threads_per_core > 0 ? request.threads_per_core : k_max_cpus,
+                                   tasks_per_core > 0 ? tasks_per_core * shape.cpus_per_task : k_max_cpus);
+}
+
+}  // namespace
+
+Shape shape_of(const JobRequest& request, Submission submission, const Cluster& cluster) {
+    const SlurmConfig& config = cluster.config;
+    Shape shape{std::move(submission), &request};
+    shape.whole_nodes = request.whole_nodes || shape.takes_whole_nodes(config);
+    shape.one_user_a_node = request.one_user_a_node;
+    shape.type = request.gpu_type.empty() ? std::nullopt : std::optional(request.gpu_type);
+    shape.gpus = request.gpus;
+    shape.gpus_per_node = request.gpus_per_node;
+    static const Qos k_no_qos;
+    const Qos* qos = cluster.limits ? cluster.limits->find_qos(shape.qos) : nullptr;
+    settle_nodes(shape, qos != nullptr ? *qos : k_no_qos, config);
+    settle_cpus(shape, config);
+    settle_memory(shape, config);
+    settle_threads(shape, config);
+    settle_time(shape, qos != nullptr ? *qos : k_no_qos, cluster);
+    if (config.max_array_size && request.last_array_index >= *config.max_array_size) {
+        shape.refusal =
+            fmt::format("an array's tasks must be numbered below {} (MaxArraySize)", *config.max_array_size);
+    }
+    if (config.allocates_sockets && !shape.whole_nodes) {
+        shape.caveats.push_back({"Slurm hands out whole sockets here, which is not checked", true});
+    }
+    return shape;
+}
+
+Shape Shape::spread_evenly(int64_t nodes) const {
+    Shape even = *this;
+    even.min_nodes = even.max_nodes = nodes;
+    even.tasks_per_node = std::max(tasks_per_node, divide_up(tasks, nodes));
+    even.gpus_per_node = std::max(gpus_per_node, divide_up(gpus, nodes));
+    return even;
+}
+
+Part part_on(const Node& node, const Shape& shape, int64_t tasks, int64_t gpus) {
+    const JobRequest& request = *shape.request;
+    const bool is_alone = shape.max_nodes == 1;
+    Part part;
+    part.gpus =
+        std::max({gpus, shape.gpus_per_node, is_alone ? shape.gpus : std::min<int64_t>(shape.gpus, 1)});
+    part.tasks =
+        std::max({tasks, shape.tasks_per_node, is_alone ? shape.tasks : 1, part.gpus * request.tasks_per_gpu,
+                  request.gpus_per_task > 0 ? divide_up(part.gpus, request.gpus_per_task) : 1});
+    part.gpus = std::max(part.gpus, part.tasks * request.gpus_per_task);
+    const int64_t per_core = std::min(node.cpus_per_core, shape.cpus_per_core);
+    int64_t cores = divide_up(
+        std::max({part.tasks * shape.cpus_per_task, part.gpus * shape.cpus_per_gpu, shape.cpus_per_node}),
+        per_core);
+    int64_t gpus_held = part.gpus;
+    if (shape.whole_nodes) {
+        cores = std::max(cores, node.cpus / node.cpus_per_core);
+        gpus_held =
+            std::ranges::count_if(node.gpus, [&](const Gpu& gpu) { return shape.is_meant(gpu.type); });
+    }
+    // More than any node has, and few enough to multiply by a size.
+    cores = std::min(cores, k_max_cpus + 1);
+    part.cpus = cores * node.cpus_per_core;
+    part.memory_mib = shape.memory_per_gpu > 0   ? shape.memory_per_gpu * std::min(gpus_held, k_max_cpus)
+                      : shape.memory_per_cpu > 0 ? shape.memory_per_cpu * cores * per_core
+                      : shape.memory > 0         ? shape.memory
+                                                 : node.memory_mib;
+    return part;
+}
+
+}  // namespace gpu_report

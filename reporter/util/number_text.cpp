@@ -1,0 +1,58 @@
+#include "reporter/util/number_text.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <cmath>
+
+#include "reporter/util/display_text.h"
+
+namespace gpu_report {
+
+std::string format_amount(std::optional<double> value) {
+    if (!value) {
+        return k_unknown;
+    }
+    if (*value > 0 && *value < 0.1) {
+        return *value < 0.0001 ? "<0.0001" : fmt::format("{:.4f}", *value);
+    }
+    const int64_t hundredths = std::llround(*value * 100);
+    return fmt::format("{}.{:02}", with_commas(hundredths / 100), hundredths % 100);
+}
+
+std::string format_count(double value) {
+    const double whole = std::round(value);
+    return std::abs(value - whole) < 1e-6 ? with_commas(std::llround(whole)) : format_amount(value);
+}
+
+std::string format_percent(std::optional<double> share) {
+    if (!share) {
+        return k_unknown;
+    }
+    return *share > 0 && *share < 0.001 ? "<0.1%" : fmt::format("{:.1f}%", *share * 100);
+}
+
+std::string percent_text(std::optional<double> percent) {
+    return percent ? fmt::format("{:.0f}%", *percent) : k_unknown;
+}
+
+std::string gibibytes(std::optional<double> mib) {
+    return mib ? std::to_string(std::lround(*mib / 1024)) : k_unknown;
+}
+
+std::string format_moment(Time time, Time now, const TimeZone& zone) {
+    constexpr auto k_days =
+        std::to_array<const char*>({"Sun ", "Mon ", "Tue ", "Wed ", "Thu ", "Fri ", "Sat "});
+    const std::chrono::sys_days day = date_of(time, zone);
+    const auto days = (day - std::chrono::sys_days(date_of(now, zone))).count();
+    const std::string whole = format_local(time, zone).substr(0, 16);
+    return days < 0 || days > 6
+               ? whole
+               : (days == 0 ? "" : k_days.at(std::chrono::weekday(day).c_encoding())) + whole.substr(11);
+}
+
+std::string format_memory(int64_t mib) {
+    return mib >= 1024 || mib == 0 ? fmt::format("{}G", mib / 1024) : fmt::format("{}M", mib);
+}
+
+}  // namespace gpu_report
