@@ -109,7 +109,7 @@ void each_field(Visitor& visit, Like<SlurmConfig> auto& value) {
               FIELD(knows_sharing_jobs), FIELD(can_change_gpu_type), FIELD(mcs), FIELD(has_safe_limits),
               FIELD(has_fair_share), FIELD(bills_largest_resource), FIELD(usage_half_life),
               FIELD(usage_reset), FIELD(preempts_by_qos), FIELD(preempt_mode), FIELD(preempt_exempt_time),
-              FIELD(version), FIELD(bills_gres_apart), FIELD(has_submit_rules),
+              FIELD(version), FIELD(bills_gres_apart), FIELD(has_submit_rules), FIELD(refuses_over_limits),
               FIELD(refuses_for_any_partition), FIELD(max_array_size), FIELD(one_task_a_core),
               FIELD(allocates_sockets));
 }
@@ -207,8 +207,18 @@ void each_field(Visitor& visit, Like<Distribution> auto& value) {
 }
 
 template <typename Visitor>
+void each_field(Visitor& visit, Like<Calibration> auto& value) {
+    visit_all(visit, FIELD(type), FIELD(prefers_baseline), FIELD(from), FIELD(middle), FIELD(to));
+}
+
+template <typename Visitor>
+void each_field(Visitor& visit, Like<QueueHistory::Batch> auto& value) {
+    visit_all(visit, FIELD(from), FIELD(to), FIELD(ended), FIELD(shares));
+}
+
+template <typename Visitor>
 void each_field(Visitor& visit, Like<QueueHistory::TimeUsed> auto& value) {
-    visit_all(visit, FIELD(user), FIELD(limit), FIELD(shares));
+    visit_all(visit, FIELD(user), FIELD(limit), FIELD(shares), FIELD(batches));
 }
 
 template <typename Visitor>
@@ -218,12 +228,12 @@ void each_field(Visitor& visit, Like<QueueHistory::Overtaking> auto& value) {
 
 template <typename Visitor>
 void each_field(Visitor& visit, Like<QueueHistory::Waits> auto& value) {
-    visit_all(visit, FIELD(type), FIELD(size), FIELD(seconds));
+    visit_all(visit, FIELD(type), FIELD(size), FIELD(seconds), FIELD(lately));
 }
 
 template <typename Visitor>
 void each_field(Visitor& visit, Like<QueueHistory> auto& value) {
-    visit_all(visit, FIELD(time_used), FIELD(overtaking), FIELD(waits));
+    visit_all(visit, FIELD(time_used), FIELD(overtaking), FIELD(waits), FIELD(calibrations));
 }
 
 template <typename Visitor>

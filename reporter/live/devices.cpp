@@ -27,6 +27,12 @@ void lay_out_as(const std::vector<HeldGpu>& devices, Node& node) {
 
 void add_devices(const OpenRuns& runs, Cluster& cluster) {
     for (Node& node : cluster.nodes) {
+        for (Gpu& gpu : runs.memory_mib.empty() ? std::span<Gpu>() : node.gpus) {
+            if (const auto mib = runs.memory_mib.find({cluster.name, node.name, gpu.type});
+                mib != runs.memory_mib.end()) {
+                gpu.memory_mib = mib->second;
+            }
+        }
         const auto devices = runs.devices.find({cluster.name, node.name});
         if (devices == runs.devices.end() || devices->second.size() != node.gpus.size()) {
             continue;

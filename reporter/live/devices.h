@@ -5,7 +5,7 @@
 
 namespace gpu_report {
 
-// Gives the GPUs their UUIDs, and on a node of several types their indices.
+// Gives the GPUs their UUIDs and memory, and on a node of several types their indices.
 void add_devices(const OpenRuns& runs, Cluster& cluster);
 
 }  // namespace gpu_report

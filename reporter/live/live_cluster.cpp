@@ -305,9 +305,13 @@ private:
             return;
         }
         const bool has_devices = m_options.with_uuids && m_recorded;
-        if (!has_devices && !m_is_ledger_silent &&
-            std::ranges::any_of(m_cluster.nodes, &Node::lacks_layout)) {
-            add_devices(take(*ask_ledger({.with_holders = false}, true, k_health_wait), false), m_cluster);
+        const bool needs_layouts = !has_devices && std::ranges::any_of(m_cluster.nodes, &Node::lacks_layout);
+        if (!m_is_ledger_silent && (needs_layouts || m_options.with_gpu_memory)) {
+            const LiveNeeds needs{.with_holders = false, .with_gpu_memory = m_options.with_gpu_memory};
+            add_devices(
+                take(*ask_ledger(needs, needs_layouts, needs.with_gpu_memory ? k_ledger_wait : k_health_wait),
+                     false),
+                m_cluster);
         }
         add_health(*m_health, m_cluster, m_warnings);
         m_health.reset();

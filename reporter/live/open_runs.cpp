@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <bit>
 
+#include "reporter/ledger/store/forecast_files.h"
 #include "reporter/ledger/store/ledger.h"
-#include "reporter/slurm/job_detail.h"
 
 namespace gpu_report {
 namespace {
+
+constexpr Seconds k_card_memory_length = 90 * k_day;
 
 void add_places(std::span<const UsageRow> rows, const Dictionary& dictionary, OpenRuns& runs) {
     for (const UsageRow& row : rows) {
@@ -26,6 +28,29 @@ void add_places(std::span<const UsageRow> rows, const Dictionary& dictionary, Op
             runs.places.back().indices.push_back(row.first_index() + std::countr_zero(bits));
         }
     }
+}
+
+// As the sampler saw it under the latest job.
+OpenRuns::MemoryByType measured_memory(Ledger& ledger) {
+    std::map<std::tuple<NameId, NameId, NameId>, std::pair<Time, double>> latest;
+    const Time now = current_time();
+    ledger.scan({{now - k_card_memory_length, now + 1}}, [&](const RowBatch& rows) {
+        for (const UsageRow& row : rows) {
+            if (const auto mib = rows.columns.value(column_of_figure(k_total_memory), row);
+                mib > 0 && row.node != 0) {
+                const Labels& labels = ledger.dictionary().labels()[row.labels];
+                auto& known = latest[{labels.cluster, row.node, labels.type}];
+                known = std::max(known, std::pair<Time, double>(row.start, mib.value()));
+            }
+        }
+    });
+    OpenRuns::MemoryByType found;
+    const Dictionary& names = ledger.dictionary();
+    for (const auto& [key, known] : latest) {
+        const auto [cluster, node, type] = key;
+        found[{names.name(cluster), names.name(node), names.name(type)}] = known.second;
+    }
+    return found;
 }
 
 }  // namespace
@@ -56,6 +81,15 @@ OpenRuns read_open_runs(const std::string& state_dir, const LiveNeeds& needs, bo
             if (needs.lists_queue()) {
                 runs.histories = read_queue_histories(ledger, current_time(), needs.plans());
             }
+            for (auto& [cluster, history] : runs.histories) {
+                if (needs.plans()) {
+                    history.calibrations =
+                        calibrate(read_forecast_samples(state_dir, cluster), current_time());
+                }
+            }
+            if (needs.with_gpu_memory) {
+                runs.memory_mib = measured_memory(ledger);
+            }
             std::vector<Record> site = with_devices ? ledger.records_of(0) : std::vector<Record>{};
             std::ranges::stable_sort(site, {}, &Record::time);
             for (Record& record : site) {
@@ -68,7 +102,8 @@ OpenRuns read_open_runs(const std::string& state_dir, const LiveNeeds& needs, bo
     } catch (const TooMuchUnindexed&) {
         runs = {};
     } catch (const std::runtime_error& error) {
-        runs = {{}, {}, {}, {k_without_ledger + std::string(error.what())}};
+        runs = {};
+        runs.warnings = {k_without_ledger + std::string(error.what())};
     }
     return runs;
 }

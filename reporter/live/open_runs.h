@@ -30,6 +30,9 @@ struct OpenRuns {
     // Each node's GPUs with their UUIDs, by cluster and node.
     std::map<std::pair<std::string, std::string>, std::vector<HeldGpu>> devices;
     std::map<std::string, QueueHistory> histories;  // by cluster
+    // By cluster, node and type.
+    using MemoryByType = std::map<std::tuple<std::string, std::string, std::string>, double>;
+    MemoryByType memory_mib;
     Warnings warnings;
 };
 

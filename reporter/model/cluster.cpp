@@ -55,6 +55,11 @@ double ResourceRequest::gpu_count() const {
     return count;
 }
 
+const Job* find_job(const std::vector<Job>& jobs, JobId id) {
+    const auto job = std::ranges::lower_bound(jobs, id, {}, [](const Job& j) { return j.info.id; });
+    return job != jobs.end() && job->info.id == id ? &*job : nullptr;
+}
+
 std::string Job::label() const {
     return (is_process ? "pid " : "") + display_id(info);
 }

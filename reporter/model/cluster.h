@@ -187,6 +187,7 @@ struct SlurmConfig : PrivateData {
     bool bills_largest_resource = false;     // of a node's, in place of their sum
     bool bills_gres_apart = false;           // on top of the largest of the others
     bool has_submit_rules = false;           // a job_submit or cli_filter plugin, which can change any job
+    bool refuses_over_limits = false;        // of a partition, as the job is submitted
     bool refuses_for_any_partition = false;  // a job that one of its partitions would not run
     std::optional<int64_t> max_array_size;
     bool one_task_a_core = false;
@@ -310,6 +311,9 @@ struct Job {
     // The id of its array, or 0.
     JobId array() const { return info.array ? info.array->parent : request.array; }
 };
+
+// The jobs must be in order of id. Null if it is not among them.
+const Job* find_job(const std::vector<Job>& jobs, JobId id);
 
 struct Cluster {
     std::string name;

@@ -61,4 +61,9 @@ struct PollResult {
 
 using PollResults = std::vector<PollResult>;
 
+// The accounts that Slurm's associations give the user, the default one first. Nothing unless each cluster
+// tells.
+std::optional<std::vector<std::string>> associated_accounts(const PollResults& results,
+                                                            const std::string& user);
+
 }  // namespace gpu_report

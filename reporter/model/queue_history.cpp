@@ -3,29 +3,28 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 #include <tuple>
+#include <utility>
 
 namespace gpu_report {
 namespace {
 
-constexpr size_t k_values_kept = 33;
 constexpr size_t k_fewest_of_a_user = 8;
 constexpr size_t k_fewest_of_all = 20;
 constexpr size_t k_fewest_waits = 5;
 constexpr double k_most_overtaking = 10;
 
-struct PastRun {
-    NameId user = 0;
-    NameId type = 0;
-    double gpus = 0;
-    Time start = 0;
-    Seconds length = 0;
-    bool has_ended = false;
-    std::optional<double> wait;
-    std::optional<double> limit;
+constexpr ptrdiff_t k_last_waits = 20;
+// The longest pause within a batch, and how many of its latest jobs tell of its next ones.
+constexpr double k_batch_gap = 15 * k_minute;
+constexpr double k_batch_memory = 50;
+// What is known of more jobs counts as so many jobs of a user, or of a batch.
+constexpr double k_weight_of_others = 1;
+constexpr double k_weight_of_habit = 1;
 
-    double eligible() const { return static_cast<double>(start) - wait.value_or(0); }
-};
+using Runs = std::span<const PastRun>;
+using Observations = std::vector<Distribution::Observation>;
 
 // By cluster.
 std::map<NameId, std::vector<PastRun>> past_runs(History& history, Time now) {
@@ -46,6 +45,11 @@ std::map<NameId, std::vector<PastRun>> past_runs(History& history, Time now) {
         });
     });
     return runs;
+}
+
+// The share of a real limit says nothing of a job that has none.
+Seconds any_limit_like(Seconds limit) {
+    return limit < k_no_real_limit ? 0 : limit;
 }
 
 // For each run, the GPU time that started on its type while it waited, over the part of that which was in the
@@ -88,32 +92,102 @@ void add_waits(const std::vector<PastRun>& runs, const Dictionary& dictionary, Q
     }
     for (auto& [key, seconds] : waits) {
         if (seconds.size() >= (key.second == 0 ? k_fewest_waits : k_fewest_of_all)) {
-            history.waits.push_back(
-                {dictionary.name(key.first), key.second, Distribution::of(std::move(seconds))});
+            const Distribution last = Distribution::of(
+                {seconds.end() - std::min(std::ssize(seconds), k_last_waits), seconds.end()});
+            history.waits.push_back({dictionary.name(key.first), key.second,
+                                     Distribution::of(std::move(seconds)), std::llround(last.at(0.5))});
         }
     }
 }
 
-void add_time_used(const std::vector<PastRun>& runs, const Dictionary& dictionary, QueueHistory& history) {
-    std::map<std::pair<NameId, Seconds>, std::vector<double>> shares;
-    for (const PastRun& run : runs) {
-        const Seconds limit =
-            std::min(static_cast<Seconds>(run.limit.value_or(k_no_real_limit)), k_no_real_limit);
-        if (!run.has_ended || limit <= 0) {
-            continue;
-        }
-        const double share = static_cast<double>(run.length) / static_cast<double>(limit);
-        for (const NameId user : {run.user, NameId{0}}) {
-            shares[{user, limit}].push_back(share);
-            if (limit < k_no_real_limit) {
-                shares[{user, 0}].push_back(share);
+Seconds limit_of(const PastRun& run) {
+    return static_cast<Seconds>(std::min<double>(run.limit.value_or(k_no_real_limit), k_no_real_limit));
+}
+
+Distribution::Observation share_used(const PastRun& run, double weight) {
+    return {std::min(static_cast<double>(run.length) / static_cast<double>(limit_of(run)), 1.0), weight,
+            run.has_ended};
+}
+
+// The runs are in order of user, limit and time.
+std::vector<Runs> batches_in(Runs runs) {
+    std::vector<Runs> batches;
+    for (auto first = runs.begin(); first != runs.end();) {
+        auto end = std::adjacent_find(first, runs.end(), [](const PastRun& a, const PastRun& b) {
+            return a.user != b.user || limit_of(a) != limit_of(b) ||
+                   b.eligible() - a.eligible() > k_batch_gap;
+        });
+        end += end == runs.end() ? 0 : 1;
+        batches.emplace_back(std::exchange(first, end), end);
+    }
+    return batches;
+}
+
+QueueHistory::Batch batch_of(Runs runs, const Distribution& habit) {
+    Observations all;
+    habit.add_to(all, k_weight_of_habit);
+    for (size_t i = 0; i < runs.size(); ++i) {
+        all.push_back(
+            share_used(runs[i], std::exp(-static_cast<double>(runs.size() - 1 - i) / k_batch_memory)));
+    }
+    return {std::llround(runs.front().eligible() - k_batch_gap),
+            std::llround(runs.back().eligible() + k_batch_gap),
+            std::ranges::count(runs, true, &PastRun::has_ended),
+            Distribution::of_unfinished(std::move(all), 1)};
+}
+
+// A user's habit with one limit leans on their habit with all limits, or else on everyone's.
+void add_time_used(std::vector<PastRun> runs, const Dictionary& dictionary, QueueHistory& history) {
+    std::erase_if(runs, [](const PastRun& run) { return limit_of(run) <= 0; });
+    std::ranges::stable_sort(
+        runs, {}, [](const PastRun& run) { return std::tuple(run.user, limit_of(run), run.eligible()); });
+    struct Habit {
+        Observations shares;
+        size_t ended = 0;
+        std::vector<Runs> batches;
+        const Distribution* known = nullptr;
+    };
+    std::map<std::pair<NameId, Seconds>, Habit> habits;
+    for (const Runs batch : batches_in(runs)) {
+        const PastRun& last = batch.back();
+        const Seconds limit = limit_of(last);
+        // A large batch is still only one example of what its user does. Of a huge one, a part will do.
+        const size_t step = batch.size() / 64 + 1;
+        const double weight = static_cast<double>(step) / std::sqrt(static_cast<double>(batch.size()));
+        for (const auto& key : std::set<std::pair<NameId, Seconds>>{{last.user, limit},
+                                                                    {0, limit},
+                                                                    {last.user, any_limit_like(limit)},
+                                                                    {0, any_limit_like(limit)}}) {
+            Habit& habit = habits[key];
+            habit.ended += static_cast<size_t>(std::ranges::count(batch, true, &PastRun::has_ended));
+            for (size_t i = 0; i < batch.size(); i += step) {
+                habit.shares.push_back(share_used(batch[i], weight));
             }
         }
+        habits[{last.user, limit}].batches.push_back(batch);
     }
-    for (auto& [key, values] : shares) {
-        if (values.size() >= (key.first == 0 ? k_fewest_of_all : k_fewest_of_a_user)) {
-            history.time_used.push_back(
-                {dictionary.name(key.first), key.second, Distribution::of(std::move(values))});
+    history.time_used.reserve(habits.size());
+    for (auto& [key, habit] : habits) {
+        const auto [user, limit] = key;
+        const Distribution* others = nullptr;
+        for (const auto& wider :
+             {std::pair(NameId{0}, any_limit_like(limit)), {0, limit}, {user, any_limit_like(limit)}}) {
+            const auto found = habits.find(wider);
+            others = found != habits.end() && found->second.known != nullptr ? found->second.known : others;
+        }
+        if (habit.ended < (user == 0 ? k_fewest_of_all : others == nullptr ? k_fewest_of_a_user : 0)) {
+            continue;
+        }
+        if (others != nullptr) {
+            others->add_to(habit.shares, k_weight_of_others);
+        }
+        QueueHistory::TimeUsed& entry = history.time_used.emplace_back(QueueHistory::TimeUsed{
+            dictionary.name(user), limit, Distribution::of_unfinished(std::move(habit.shares), 1)});
+        habit.known = &entry.shares;
+        for (const Runs& batch : habit.batches) {
+            if (&batch == &habit.batches.back() || !std::ranges::all_of(batch, &PastRun::has_ended)) {
+                entry.batches.push_back(batch_of(batch, entry.shares));
+            }
         }
     }
 }
@@ -132,37 +206,21 @@ auto key_of(const QueueHistory::TimeUsed& entry) {
 
 }  // namespace
 
-Distribution Distribution::of(std::vector<double> all) {
-    std::ranges::sort(all);
-    Distribution whole{std::move(all)};
-    if (whole.values.size() <= k_values_kept) {
-        return whole;
-    }
-    Distribution kept;
-    for (size_t i = 0; i < k_values_kept; ++i) {
-        kept.values.push_back(whole.at((static_cast<double>(i) + 0.5) / k_values_kept));
-    }
-    return kept;
-}
-
-double Distribution::at(double rank) const {
-    const double place = rank * static_cast<double>(values.size() - 1);
-    return std::lerp(values.at(static_cast<size_t>(place)), values.at(static_cast<size_t>(std::ceil(place))),
-                     place - std::floor(place));
-}
-
-const Distribution* QueueHistory::time_used_by(const std::string& user, std::optional<Seconds> limit) const {
+QueueHistory::RunTime QueueHistory::run_time_of(const std::string& user, std::optional<Seconds> limit,
+                                                Time eligible) const {
     using Key = std::pair<std::string_view, Seconds>;
     const Seconds own = std::min(limit.value_or(k_no_real_limit), k_no_real_limit);
-    // The share of a real limit says nothing of a job that has none.
-    const Seconds any = own < k_no_real_limit ? 0 : own;
+    const Seconds any = any_limit_like(own);
     for (const Key& key : {Key(user, own), Key(user, any), Key("", own), Key("", any)}) {
         if (const auto found = std::ranges::lower_bound(time_used, key, {}, key_of);
             found != time_used.end() && key_of(*found) == key && !found->shares.values.empty()) {
-            return &found->shares;
+            const auto batch = std::ranges::lower_bound(found->batches, eligible, {}, &Batch::to);
+            return batch != found->batches.end() && batch->from <= eligible && !batch->shares.values.empty()
+                       ? RunTime{&batch->shares, batch->ended}
+                       : RunTime{&found->shares};
         }
     }
-    return nullptr;
+    return {};
 }
 
 const Distribution* QueueHistory::overtaking_of(const std::string& user) const {
@@ -175,16 +233,22 @@ const Distribution* QueueHistory::overtaking_of(const std::string& user) const {
     return nullptr;
 }
 
-const Distribution* QueueHistory::waits_for(const std::string& type, double gpus) const {
+const QueueHistory::Waits* QueueHistory::waits_for(const std::string& type, double gpus) const {
     const auto found = std::ranges::find_if(waits, [&](const Waits& entry) {
         return entry.type == type && entry.size == size_class_of(gpus) && !entry.seconds.values.empty();
     });
-    return found == waits.end() ? nullptr : &found->seconds;
+    return found == waits.end() ? nullptr : &*found;
+}
+
+const Calibration* QueueHistory::calibration_for(const std::string& type) const {
+    auto found = std::ranges::find(calibrations, type, &Calibration::type);
+    found = found != calibrations.end() ? found : std::ranges::find(calibrations, "", &Calibration::type);
+    return found != calibrations.end() ? &*found : nullptr;
 }
 
 std::optional<Seconds> QueueHistory::typical_wait(const std::string& type) const {
-    const Distribution* all = waits_for(type, 0);
-    return all != nullptr ? std::optional(std::llround(all->at(0.5))) : std::nullopt;
+    const Waits* all = waits_for(type, 0);
+    return all != nullptr ? std::optional(std::llround(all->seconds.at(0.5))) : std::nullopt;
 }
 
 void QueueHistory::forget_users() {
@@ -197,18 +261,26 @@ int64_t size_class_of(double gpus) {
                     : 0;
 }
 
+QueueHistory queue_history_of(std::vector<PastRun> runs, const Dictionary& dictionary, bool in_full) {
+    QueueHistory found;
+    if (in_full) {
+        std::ranges::stable_sort(runs, {}, &PastRun::start);
+    }
+    add_waits(runs, dictionary, found);
+    if (in_full) {
+        add_overtaking(runs, dictionary, found);
+        add_time_used(std::move(runs), dictionary, found);
+        std::ranges::sort(found.time_used, {}, key_of);
+        std::ranges::sort(found.overtaking, {}, &QueueHistory::Overtaking::user);
+    }
+    return found;
+}
+
 std::map<std::string, QueueHistory> read_queue_histories(History& history, Time now, bool in_full) {
     std::map<std::string, QueueHistory> histories;
-    for (const auto& [cluster, runs] : past_runs(history, now)) {
-        const Dictionary& dictionary = history.dictionary();
-        QueueHistory& found = histories[dictionary.name(cluster)];
-        add_waits(runs, dictionary, found);
-        if (in_full) {
-            add_time_used(runs, dictionary, found);
-            add_overtaking(runs, dictionary, found);
-            std::ranges::sort(found.time_used, {}, key_of);
-            std::ranges::sort(found.overtaking, {}, &QueueHistory::Overtaking::user);
-        }
+    for (auto& [cluster, runs] : past_runs(history, now)) {
+        histories[history.dictionary().name(cluster)] =
+            queue_history_of(std::move(runs), history.dictionary(), in_full);
     }
     return histories;
 }

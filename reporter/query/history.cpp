@@ -7,6 +7,7 @@
 #include "reporter/gpu/fault_store.h"
 #include "reporter/ledger/store/bill_files.h"
 #include "reporter/ledger/store/demand_files.h"
+#include "reporter/ledger/store/forecast_files.h"
 #include "reporter/ledger/store/ledger.h"
 #include "reporter/ledger/store/record_digests.h"
 #include "reporter/ledger/store/sync_files.h"
@@ -94,11 +95,24 @@ void warn_of_damage(const Ledger& ledger, const AccessScope& scope, Warnings& wa
     std::ranges::move(damage, std::back_inserter(warnings));
 }
 
+std::optional<std::vector<std::string>> accounts_of_viewer(const std::vector<std::string>& clusters,
+                                                           const QueryContext& caller) {
+    PollRequest request;
+    request.clusters = clusters;
+    try {
+        Warnings of_the_live_view;
+        return associated_accounts(caller.poll(request, of_the_live_view), caller.policy.viewer().user);
+    } catch (const std::runtime_error&) {
+        return std::nullopt;
+    }
+}
+
 }  // namespace
 
 Json names_in_history(const std::vector<std::string>& clusters, const QueryContext& caller) {
     Json names = nullptr;
     const Time now = current_time();
+    const auto associated = accounts_of_viewer(clusters, caller);
     const Answer found = read_history(
         caller, now, {.is_total = false}, [&](History& history, const UsageContext& context, Warnings&) {
             history.scan(RowSelection::nothing(), [](std::span<const UsageRow>) {});
@@ -124,6 +138,8 @@ Json names_in_history(const std::vector<std::string>& clusters, const QueryConte
                     own.push_back(history.dictionary().name(labels.account));
                 }
             }
+            own = associated.value_or(distinct(std::move(own)));
+            std::ranges::copy(own, std::back_inserter(accounts));
             for (const std::string& account : std::vector(accounts)) {
                 std::ranges::copy(context.site().lineage("", account), std::back_inserter(accounts));
             }
@@ -134,7 +150,7 @@ Json names_in_history(const std::vector<std::string>& clusters, const QueryConte
             names.set("clusters", history.dictionary().values_of(&Labels::cluster))
                 .set("users", history.dictionary().values_of(&Labels::user))
                 .set("accounts", accounts)
-                .set("own_accounts", distinct(std::move(own)))
+                .set("own_accounts", own)
                 .set("partitions", history.dictionary().values_of(&Labels::partition))
                 .set("qos", history.dictionary().values_of(&Labels::qos))
                 .set("states", history.dictionary().values_of(&Labels::state))
@@ -190,6 +206,9 @@ Answer read_history(const QueryContext& caller, Time now, const HistoryNeeds& ne
                 return closed.adjustments(context, warnings);
             };
             if (!scope.user) {
+                context.forecast_samples = [&](const std::string& cluster) {
+                    return read_forecast_samples(required_state_dir(settings), cluster);
+                };
                 context.record_digests = [&](std::vector<JobId> ids) {
                     return read_record_digests(ledger, std::move(ids));
                 };

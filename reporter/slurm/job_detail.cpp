@@ -61,11 +61,6 @@ std::set<JobId> candidates(const DetailRecord& record, const KeyValues& fields, 
 
 }  // namespace
 
-const Job* find_job(const std::vector<Job>& jobs, JobId id) {
-    const auto job = std::ranges::lower_bound(jobs, id, {}, [](const Job& j) { return j.info.id; });
-    return job != jobs.end() && job->info.id == id ? &*job : nullptr;
-}
-
 SlurmRequest job_details_request(const std::string& token) {
     return {"job details",
             {"scontrol", "--all", "--local", "--details", "--oneliner", "show", "job"},

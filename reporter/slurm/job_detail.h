@@ -31,6 +31,4 @@ std::string bare_job_details(std::string_view text, const std::string& token);
 // Reads the part of one record from JOB_GRES on.
 JobDetail parse_job_detail(std::string_view text);
 
-const Job* find_job(const std::vector<Job>& jobs, JobId id);
-
 }  // namespace gpu_report

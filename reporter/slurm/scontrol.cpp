@@ -367,6 +367,8 @@ SlurmConfig parse_config(std::string_view text) {
     config.has_submit_rules =
         !fields.text("JobSubmitPlugins").empty() || !fields.text("CliFilterPlugins").empty();
     config.refuses_for_any_partition = fields.text("EnforcePartLimits") == "ALL";
+    config.refuses_over_limits =
+        config.refuses_for_any_partition || fields.text("EnforcePartLimits") == "ANY";
     config.max_array_size = fields.number("MaxArraySize");
     config.has_time_slices = mentions("PreemptMode", "gang");
     config.lists_cores_late = !config.is_at_least("23.11");

@@ -29,6 +29,7 @@ PollRequest everything_in(const Settings& settings) {
     request.may_lack_slurm = settings.serve.is_personal();
     request.slurm_timeout = settings.slurm_timeout;
     request.live.jobs = JobQuery::planning;
+    request.live.with_gpu_memory = true;
     request.live.state_dir = settings.state_dir;
     request.live.state_dir_breakers = settings.state_dir_breakers;
     request.telemetry = settings.serve.with_telemetry ? std::optional(settings.telemetry) : std::nullopt;

@@ -8,8 +8,8 @@
 #include "reporter/hosts/host_list.h"
 #include "reporter/hosts/queue_ledger.h"
 #include "reporter/ledger/writers/sync.h"
-#include "reporter/query/demand_recorder.h"
 #include "reporter/query/history.h"
+#include "reporter/query/queue_recorder.h"
 #include "reporter/reports/usage/usage.h"
 #include "reporter/util/subprocess.h"
 #include "spank/record/state_directory.h"
@@ -32,7 +32,7 @@ void add_totals(const Settings& settings, SyncService::Status& status) {
 void sync_with_slurm(const Settings& settings, Warnings& warnings) {
     const SyncOptions options{{}, settings.max_open_run, settings.slurm_timeout, retention_in(settings)};
     const SyncResult result = sync_ledger(settings.state_dir.value(), options, warnings);
-    record_demand(settings, warnings);
+    record_queue(settings, warnings);
     mail_about_budgets(settings, warnings);
     if (!result.database_problem.empty()) {
         throw SourceError(result.database_problem);

@@ -58,7 +58,8 @@ void read_detail(std::string_view detail, GresEntry& entry) {
     } else if (detail.find('/') != std::string_view::npos) {
         for (const auto device : split(detail, ",")) {
             const auto halves = split(device, "/");
-            const auto used = parse_gres_count(halves.front());
+            // Newer releases print a dash for a GPU that is held whole.
+            const auto used = halves.front() == "-" ? 0 : parse_gres_count(halves.front());
             const auto total = parse_gres_count(halves.back());
             if (halves.size() != 2 || !used || !total) {
                 entry.device_units.clear();

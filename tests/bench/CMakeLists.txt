@@ -6,3 +6,6 @@ if(SLURM_INCLUDE_DIR)
     set_target_properties(spank_empty PROPERTIES PREFIX "")
     target_include_directories(spank_empty SYSTEM PRIVATE ${SLURM_INCLUDE_DIR})
 endif()
+
+add_executable(replay-trace replay_trace.cpp)
+target_link_libraries(replay-trace PRIVATE scheduler)

@@ -49,7 +49,7 @@ void unless_refused(Work work) {
 }
 
 void draw(const Cluster& cluster) {
-    const LiveReports reports{{find_free(cluster, {})}, {}};
+    const LiveReports reports{{find_free(cluster)}, {}};
     const MapOptions options{true, true, true};
     require(map_text(reports, options, {}).find('\x1b') == std::string::npos);
     require(parse_json(map_json(reports, options).print()) != nullptr);

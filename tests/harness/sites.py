@@ -35,7 +35,9 @@ def node_kind(chance, gpus):
     if chance.random() < 0.5:
         gres.append("scratch:100")
         lines.append("Name=scratch Count=100 Flags=CountOnly")
-    settings = f"CPUs={sockets * cores * threads} Sockets={sockets} CoresPerSocket={cores} ThreadsPerCore={threads}"
+    settings = (
+        f"CPUs={sockets * cores * threads} Sockets={sockets} CoresPerSocket={cores} ThreadsPerCore={threads}"
+    )
     settings += f" RealMemory={chance.choice([64000, 128000, 256000])} TmpDisk={chance.choice([0, 50000])}"
     return f"{settings} Gres={','.join(gres)} Weight={chance.choice([1, 1, 5])}", lines
 
@@ -87,7 +89,11 @@ def database_changes(chance, users, preemption):
 
 @contextmanager
 def any_site(chance):
-    kinds = [[("a100", 4)], chance.choice([[("v100", 2)], [("v100", 8)], [("a100", 2)]]), [("v100", 2), ("t4", 2)]]
+    kinds = [
+        [("a100", 4)],
+        chance.choice([[("v100", 2)], [("v100", 8)], [("a100", 2)]]),
+        [("v100", 2), ("t4", 2)],
+    ]
     kinds = [node_kind(chance, gpus) for gpus in kinds]
     nodes = {f"n{number}": kinds[kind] for number, kind in enumerate([0, 0, 0, 1, 1, 2], 1)}
     preemption = chance.choice(PREEMPTION)
@@ -103,7 +109,9 @@ def any_site(chance):
         *partition_lines(chance, list(nodes), preemption),
     ]
     cluster = Cluster(conf="\n".join(conf), database="", plugin=False)
-    features = {name: f"rack{n % 2},{'nvlink' if n < 2 or n == 4 else 'pcie'}" for n, name in enumerate(nodes)}
+    features = {
+        name: f"rack{n % 2},{'nvlink' if n < 2 or n == 4 else 'pcie'}" for n, name in enumerate(nodes)
+    }
     cluster.settings["CLUSTER_NODES"] = "\n".join(
         f"{name} {settings} Features={features[name]}" for name, (settings, _) in nodes.items()
     )
@@ -115,7 +123,9 @@ def any_site(chance):
     with cluster:
         cluster.manage(*database_changes(chance, cluster.users, preemption))
         # Newer releases do not start with names that the database lacks.
-        owners = chance.choice(["AllowQos=owner", "AllowAccounts=chem", "AllowAccounts=science AllowQos=owner,long"])
+        owners = chance.choice(
+            ["AllowQos=owner", "AllowAccounts=chem", "AllowAccounts=science AllowQos=owner,long"]
+        )
         for change in f"condo {owners}", "spare DenyQos=owner", "short QOS=capped", "whole DenyAccounts=art":
             cluster.update(*f"PartitionName={change}".split())
         cluster.nodes = list(nodes)
@@ -142,11 +152,19 @@ def fill(cluster, chance):
 
 
 def size_options(chance):
-    kind, count = chance.choice(["", "", "", "a100:", "a100:", "v100:", "t4:"]), chance.choice([1, 1, 1, 2, 2, 3, 4])
+    kind, count = chance.choice(["", "", "", "a100:", "a100:", "v100:", "t4:"]), chance.choice(
+        [1, 1, 1, 2, 2, 3, 4]
+    )
     nodes = some(chance, 0.55, "1", "1", "1", "1", "2", "2", "3", "1-2", "2-4")
     least = int(nodes[0][0]) if nodes else 1
     tasks = chance.choice(
-        [[], [], [], [f"--ntasks={chance.choice([1, 2, 4, 6, 24])}"], [f"--ntasks-per-node={chance.choice([1, 2, 4])}"]]
+        [
+            [],
+            [],
+            [],
+            [f"--ntasks={chance.choice([1, 2, 4, 6, 24])}"],
+            [f"--ntasks-per-node={chance.choice([1, 2, 4])}"],
+        ]
         + [[f"--ntasks={least * count}", f"--ntasks-per-node={count}"]]
     )
     more = some(chance, 0.15, ",gpumem:10G", ",gpumem:40G", ",scratch:50")
@@ -163,26 +181,43 @@ def size_options(chance):
     cpus = [f"--cpus-per-task={n}" for n in (1, 2, 3, 4, 8, 12)] + ["--cpus-per-gpu=2", "--cpus-per-gpu=5"]
     memory = ["--mem=4G", "--mem=24G", "--mem=70G", "--mem=0", "--mem=500M", "--mem-per-gpu=20G"]
     memory += ["--mem-per-cpu=2G", "--mem-per-cpu=6G"]
-    return [f"--nodes={n}" for n in nodes] + tasks + gpus + some(chance, 0.6, *cpus) + some(chance, 0.6, *memory)
+    return (
+        [f"--nodes={n}" for n in nodes] + tasks + gpus + some(chance, 0.6, *cpus) + some(chance, 0.6, *memory)
+    )
 
 
 def any_request(cluster, chance):
     """A user, and options of sbatch."""
     user = chance.choice(cluster.users)
     words = size_options(chance)
-    words += some(chance, 0.85, *(f"--time={time}" for time in ["30", "1:00:00", "1:30:00", "8:00:00", "1-12"]))
-    words += some(chance, 0.45, *(f"--partition={name}" for name in [*PARTITIONS, "short,gpu", "condo,spare"]))
+    words += some(
+        chance, 0.85, *(f"--time={time}" for time in ["30", "1:00:00", "1:30:00", "8:00:00", "1-12"])
+    )
+    words += some(
+        chance, 0.45, *(f"--partition={name}" for name in [*PARTITIONS, "short,gpu", "condo,spare"])
+    )
     words += some(chance, 0.15, *(f"--account={name}" for name in ACCOUNTS), "--account=chem")
     words += some(chance, 0.15, *(f"--qos={name}" for name in QOS))
-    features = ["nvlink", "rack0&pcie", "nvlink|rack1", "[rack0|rack1]", "[nvlink*1&pcie*1]", "(rack0|rack1)&nvlink"]
+    features = [
+        "nvlink",
+        "rack0&pcie",
+        "nvlink|rack1",
+        "[rack0|rack1]",
+        "[nvlink*1&pcie*1]",
+        "(rack0|rack1)&nvlink",
+    ]
     words += some(chance, 0.12, *(f"--constraint={text}" for text in features))
     for share, name in (0.06, "nodelist"), (0.08, "exclude"):
-        words += some(chance, share, f"--{name}=" + ",".join(chance.sample(cluster.nodes, chance.choice([1, 1, 2]))))
+        words += some(
+            chance, share, f"--{name}=" + ",".join(chance.sample(cluster.nodes, chance.choice([1, 1, 2])))
+        )
     words += some(chance, 0.08, "--exclusive", "--exclusive", "--exclusive=user")
     words += some(chance, 0.12, "--hint=nomultithread", "--hint=nomultithread", "--threads-per-core=1")
     rare = ["--tmp=10G", "--time-min=20", "--array=1-3", "--array=0-7%2", "--reservation=r", "--mincpus=6"]
     rare += ["--ntasks-per-core=1", "--hint=compute_bound", "--hint=multithread", "--use-min-nodes"]
     words += some(chance, 0.2, *rare)
-    words += some(chance, 0.02, "--hold", "--begin=now+1hour", "--licenses=matlab", "--switches=1", "--contiguous")
+    words += some(
+        chance, 0.02, "--hold", "--begin=now+1hour", "--licenses=matlab", "--switches=1", "--contiguous"
+    )
     words += some(chance, 0.2, "--requeue", "--gpu-bind=closest", "--distribution=block", "--mail-type=NONE")
-    return user, list(dict.fromkeys(words))
+    return user, list({word.split("=")[0]: word for word in words}.values())

@@ -3,7 +3,7 @@
 #include "reporter/cli/commands.h"
 #include "reporter/enforcer/budget_mail.h"
 #include "reporter/ledger/writers/sync.h"
-#include "reporter/query/demand_recorder.h"
+#include "reporter/query/queue_recorder.h"
 #include "reporter/util/display_text.h"
 
 namespace gpu_report {
@@ -17,7 +17,7 @@ ExitCode run_sync(Invocation& call) {
                               call.options.has("index-only")};
     const SyncResult result = sync_ledger(required_state_dir(settings), options, call.warnings);
     if (!options.index_only) {
-        record_demand(settings, call.warnings);
+        record_queue(settings, call.warnings);
         mail_about_budgets(settings, call.warnings);
     }
     if (!result.database_problem.empty()) {

@@ -11,8 +11,30 @@
 namespace gpu_report {
 namespace {
 
-// A user is bound by the budgets of the accounts that they have used, and an account by those above it.
+// Slurm's associations of the users, as far as it tells them.
+std::map<std::string, std::vector<std::string>> memberships(const ReportContext& context,
+                                                            const UsageFilter& filter) {
+    std::map<std::string, std::vector<std::string>> accounts;
+    try {
+        Warnings of_the_live_view;
+        const PollResults clusters =
+            filter.users.empty()
+                ? PollResults{}
+                : context.poll({.with_holders = false, .limits = LimitQuery::of_everyone, .only_slurm = true},
+                               of_the_live_view);
+        for (const std::string& user : filter.users) {
+            if (auto own = associated_accounts(clusters, user)) {
+                accounts[user] = std::move(*own);
+            }
+        }
+    } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): their past jobs tell in its place
+    }
+    return accounts;
+}
+
+// A user is bound by the budgets of their accounts, and an account by those above it.
 std::set<std::string> binding_accounts(History& history, const UsageFilter& filter,
+                                       const std::map<std::string, std::vector<std::string>>& members,
                                        const UsageContext& context) {
     history.scan(RowSelection::nothing(), [](const RowBatch&) {});
     const Dictionary& dictionary = history.dictionary();
@@ -20,8 +42,12 @@ std::set<std::string> binding_accounts(History& history, const UsageFilter& filt
     for (const std::string& account : filter.accounts) {
         used.emplace("", to_lower(account));
     }
+    for (const auto& [user, accounts] : members) {
+        std::ranges::for_each(accounts, [&](const std::string& account) { used.emplace("", account); });
+    }
     for (const Labels& labels : dictionary.labels()) {
-        if (std::ranges::count(filter.users, dictionary.name(labels.user)) > 0) {
+        if (const std::string& user = dictionary.name(labels.user);
+            std::ranges::count(filter.users, user) > 0 && !members.contains(user)) {
             used.emplace(dictionary.name(labels.cluster), dictionary.name(labels.account));
         }
     }
@@ -62,11 +88,12 @@ Answer answer_budgets(const ReportContext& context) {
     const UsageFilter filter = usage_filter(context);
     const Window window = window_in(context.options, context.now, context.zone);
     const bool is_of_all = filter.users.empty() && filter.accounts.empty();
+    const auto members = memberships(context, filter);
     std::vector<BudgetUse> budgets;
     Answer result = context.read_history(
         {.filter = filter, .with_tariff = true, .is_total = !is_of_all},
         [&](History& history, const UsageContext& usage, Warnings& warnings) {
-            const std::set<std::string> accounts = binding_accounts(history, filter, usage);
+            const std::set<std::string> accounts = binding_accounts(history, filter, members, usage);
             check_filter(filter, history, usage);
             const auto is_wanted = [&](const Budget& budget) {
                 return is_of_all || (budget.holder == Budget::Holder::user

@@ -72,7 +72,7 @@ public:
         const bool is_refused_by_site =
             !fit.sbatch_refusal.empty() && (m_cluster.config.has_submit_rules || report.reasons.empty());
         if (fit.options.empty() && report.doubts.empty() && choice == Choice::as_submitted &&
-            !is_refused_by_site && !request.is_held) {
+            !is_refused_by_site && request.held_by.empty()) {
             add_other_ways(fit);
         } else if (fit.options.empty() && m_question.may_be_spread && !report.could_ever_fit &&
                    request.gpus_per_node > 1) {
@@ -100,9 +100,13 @@ private:
         // With other jobs pending, sbatch only guesses at the delay.
         const bool tells_start = !m_cluster.lacks_jobs && !m_question.request.least_time &&
                                  std::ranges::none_of(m_cluster.jobs, &Job::is_waiting);
-        if (m_question.request.is_held) {
+        if (const std::string& held_by = m_question.request.held_by;
+            !held_by.empty() && sbatch.refusal.empty()) {
+            const bool could_start =
+                report.could_ever_fit || !report.options.empty() || !report.doubts.empty();
             report = {.cluster = &m_cluster,
-                      .reasons = {{"", "--hold keeps it from starting until it is released"}}};
+                      .reasons = {{"", held_by}},
+                      .could_ever_fit = could_start && held_by.starts_with("--begin")};
         } else if (!sbatch.refusal.empty()) {
             fit.sbatch_refusal = sbatch.refusal;
             report =

@@ -16,22 +16,26 @@ Fields& add_forecast(Fields& fields, const Forecast& forecast, const TimeZone& z
                                                           : "")
         .add_text("slurm_start", iso(forecast.slurms_plan))
         .add_text("likely_from", likely ? iso(likely->from) : "")
-        .add_text("likely_to", likely ? iso(likely->to) : "");
+        .add_text("likely_to", likely ? iso(likely->to) : "")
+        .add_text("last_task_start", iso(forecast.last_task));
 }
 
 std::string forecast_text(const Forecast& forecast, Time now, const TimeZone& zone) {
     const auto when = [&](Time time) { return format_moment(time, now, zone); };
     const std::string plan =
         forecast.slurms_plan ? "Slurm plans it for " + when(*forecast.slurms_plan) + "." : "";
+    const std::string subject = forecast.last_task ? "its next task" : "it";
+    const std::string last =
+        forecast.last_task ? " Its last task starts at about " + when(*forecast.last_task) + "." : "";
     if (const auto& likely = forecast.likely) {
-        return fmt::format("Going by past jobs, it starts at about {}, likely between {} and {}.{}{}",
-                           when(likely->middle), when(likely->from), when(likely->to),
-                           plan.empty() ? "" : " ", plan);
+        return fmt::format("Going by past jobs, {} starts at about {}, likely between {} and {}.{}{}{}",
+                           subject, when(likely->middle), when(likely->from), when(likely->to),
+                           plan.empty() ? "" : " ", plan, last);
     }
-    return !plan.empty() ? plan
-           : forecast.by_limits
-               ? "If every job runs to its time limit, it starts at " + when(*forecast.by_limits) + "."
-               : "";
+    return !plan.empty()        ? plan + last
+           : forecast.by_limits ? fmt::format("If every job runs to its time limit, {} starts at {}.{}",
+                                              subject, when(*forecast.by_limits), last)
+                                : "";
 }
 
 }  // namespace gpu_report

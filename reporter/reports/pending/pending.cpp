@@ -41,6 +41,7 @@ std::vector<PendingJob> find_pending(Scheduler& scheduler, const PendingRequest&
     std::vector<PendingJob> rows;
     std::vector<size_t> places;
     std::map<JobId, std::vector<const Job*>> arrays;
+    std::map<JobId, size_t> last_places;
     for (size_t place = 0; place < queue.jobs().size(); ++place) {
         const QueuedJob& entry = queue.jobs()[place];
         if (!request.wants(entry)) {
@@ -49,6 +50,7 @@ std::vector<PendingJob> find_pending(Scheduler& scheduler, const PendingRequest&
         const JobId array = entry.job->array();
         if (array != 0) {
             arrays[array].push_back(entry.job);
+            last_places[array] = place;
         }
         if (array == 0 || arrays[array].size() == 1) {
             rows.push_back({&cluster, entry, entry.job->label()});
@@ -57,10 +59,15 @@ std::vector<PendingJob> find_pending(Scheduler& scheduler, const PendingRequest&
     }
 
     const std::vector<Ahead> ahead = queue.ahead_of(places);
+    // Tasks that were requeued or changed are jobs of their own.
+    std::vector<size_t> forecast_places = places;
+    std::ranges::transform(last_places, std::back_inserter(forecast_places),
+                           [](const auto& entry) { return entry.second; });
+    forecast_places = distinct(std::move(forecast_places));
     // On a long queue, this and the suggestions take most of the time.
     auto forecasting = std::async(std::launch::async, [&] {
         LimitIndex own(cluster);
-        return forecast_starts(queue, own, places);
+        return forecast_starts(queue, own, forecast_places);
     });
     Explainer explainer(scheduler, request);
     for (size_t i = 0; i < rows.size(); ++i) {
@@ -78,8 +85,18 @@ std::vector<PendingJob> find_pending(Scheduler& scheduler, const PendingRequest&
     }
     add_suggestions(rows, scheduler, request);
     const std::vector<Forecast> forecasts = forecasting.get();
+    const auto forecast_at = [&](size_t place) -> const Forecast& {
+        return forecasts[static_cast<size_t>(std::ranges::lower_bound(forecast_places, place) -
+                                             forecast_places.begin())];
+    };
     for (size_t i = 0; i < rows.size(); ++i) {
-        rows[i].forecast = rows[i].can_start ? forecasts[i] : Forecast{};
+        Forecast& own = rows[i].forecast = rows[i].can_start ? forecast_at(places[i]) : Forecast{};
+        if (own.expected() && rows[i].tasks > 1) {
+            const size_t place = last_places.at(rows[i].job().array());
+            const Forecast& last = forecast_at(place);
+            const auto start = queue.jobs()[place].job->request.tasks > 1 ? last.last_task : last.expected();
+            own.last_task = start ? std::max({start, own.last_task, own.expected()}) : std::nullopt;
+        }
     }
     return rows;
 }

@@ -10,6 +10,7 @@
 #include "reporter/model/bill_basis.h"
 #include "reporter/model/coverage.h"
 #include "reporter/model/demand_sample.h"
+#include "reporter/model/forecast_samples.h"
 #include "reporter/model/health.h"
 #include "reporter/model/run.h"
 #include "reporter/model/site.h"
@@ -86,6 +87,7 @@ struct UsageContext {
     // For the period after the last closed one. Only a viewer who may see all jobs gets the bases.
     std::function<const Adjustments&(Warnings&)> adjustments = {};
     DigestReader record_digests = {};
+    std::function<std::vector<ForecastSample>(const std::string& cluster)> forecast_samples = {};
 
     // Whether the viewer has every job of these users, or of these accounts. An empty list is of all.
     bool has_all_of(const std::vector<std::string>& users, const std::vector<std::string>& accounts) const;

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "reporter/model/names.h"
 #include "reporter/reports/all_reports.h"
 #include "reporter/reports/flags.h"
 #include "reporter/reports/totals/coverage_view.h"
@@ -9,6 +10,25 @@
 
 namespace gpu_report {
 namespace {
+
+// The samples tell nothing of a job but its cluster and type.
+std::optional<ForecastScore> score_in(const WaitsRequest& request, const History& history,
+                                      const UsageContext& usage) {
+    std::vector<ForecastSample> samples;
+    for (const std::string& cluster : usage.forecast_samples
+                                          ? history.dictionary().values_of(&Labels::cluster)
+                                          : std::vector<std::string>{}) {
+        if (is_selected(request.filter.clusters, cluster)) {
+            std::ranges::copy_if(usage.forecast_samples(cluster), std::back_inserter(samples),
+                                 [&](const ForecastSample& one) {
+                                     const Time start = one.time + one.wait;
+                                     return start >= request.window.from && start < request.window.to &&
+                                            is_selected(request.filter.types, one.type);
+                                 });
+        }
+    }
+    return score_forecasts(samples);
+}
 
 Answer answer_waits(const ReportContext& context) {
     const Options& options = context.options;
@@ -24,18 +44,23 @@ Answer answer_waits(const ReportContext& context) {
         }
     }
     WaitsReport report;
-    Answer result =
-        context.read_history({.filter = request.filter, .tells_nodes_apart = by_place(request.usage_keys())},
-                             [&](History& history, const UsageContext& usage, Warnings& warnings) {
-                                 report = find_waits(history, request, usage);
-                                 check_filter(request.filter, history, usage);
-                                 add_warnings(report.coverage, context.zone, warnings);
-                                 if (report.total.unknown > 0) {
-                                     warnings.push_back(counted(report.total.unknown, "job") +
-                                                        " with no submit time: the wait is unknown, and is "
-                                                        "left out. `gpu-report import` fills it in");
-                                 }
-                             });
+    Answer result = context.read_history(
+        {.filter = request.filter, .tells_nodes_apart = by_place(request.usage_keys())},
+        [&](History& history, const UsageContext& usage, Warnings& warnings) {
+            report = find_waits(history, request, usage);
+            check_filter(request.filter, history, usage);
+            if (std::ranges::none_of(
+                    std::array{"user", "me", "account", "group", "partition", "node", "qos", "state"},
+                    [&](const char* name) { return options.has(name); })) {
+                report.forecasts = score_in(request, history, usage);
+            }
+            add_warnings(report.coverage, context.zone, warnings);
+            if (report.total.unknown > 0) {
+                warnings.push_back(counted(report.total.unknown, "job") +
+                                   " with no submit time: the wait is unknown, and is "
+                                   "left out. `gpu-report import` fills it in");
+            }
+        });
     return result.draw(format_in(options), {[&] { return waits_text(report, context.zone, context.style); },
                                             [&] { return waits_json(report, context.zone); },
                                             [&] { return waits_csv(report, context.zone); }});

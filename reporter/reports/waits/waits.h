@@ -43,6 +43,7 @@ struct WaitsReport {
     size_t rows_left_out = 0;
     std::string limited_to;
     Coverage coverage = {};
+    std::optional<ForecastScore> forecasts = {};
 };
 
 WaitsReport find_waits(History& history, WaitsRequest request, const UsageContext& context);

@@ -42,6 +42,16 @@ Fields fields_of(const WaitGroup& row, const WaitsReport& report) {
     return add_waits(fields, row.figures);
 }
 
+std::string score_text(const ForecastScore& score) {
+    return fmt::format(
+        "For a sample of {}, the expected start was off by a median of {}, and its range held {:.0f}% of the "
+        "starts.{}",
+        counted(score.jobs, "job"), wait_text(score.error), 100 * score.share_in_range,
+        score.baseline_error
+            ? " The median wait of the last 20 like jobs was off by " + wait_text(score.baseline_error) + "."
+            : "");
+}
+
 }  // namespace
 
 std::string waits_text(const WaitsReport& report, const TimeZone& zone, const Style& style) {
@@ -87,7 +97,8 @@ std::string waits_text(const WaitsReport& report, const TimeZone& zone, const St
            (report.rows_left_out == 0
                 ? ""
                 : fmt::format("The total includes {} not shown.\n",
-                              counted(static_cast<int64_t>(report.rows_left_out), "row")));
+                              counted(static_cast<int64_t>(report.rows_left_out), "row"))) +
+           (report.forecasts ? "\n" + style.line(score_text(*report.forecasts)) : "");
 }
 
 Json waits_json(const WaitsReport& report, const TimeZone& zone) {
@@ -98,6 +109,14 @@ Json waits_json(const WaitsReport& report, const TimeZone& zone) {
     Fields total;
     Json answer = window_fields(report.request.window, zone).json();
     answer.set("total", add_waits(total, report.total).json()).set("rows", std::move(rows));
+    if (const auto& score = report.forecasts) {
+        answer.set("forecasts", Fields()
+                                    .add("jobs", score->jobs)
+                                    .add("median_error_seconds", score->error)
+                                    .add("baseline_median_error_seconds", score->baseline_error)
+                                    .add("share_in_range", score->share_in_range)
+                                    .json());
+    }
     answer.set("coverage", coverage_json(report.coverage, zone));
     if (!report.limited_to.empty()) {
         answer.set("limited_to", report.limited_to);

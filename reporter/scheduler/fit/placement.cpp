@@ -62,7 +62,9 @@ public:
             placement.breaches.clear();
         }
         if (placement.needs_exclusions) {
-            placement.starts_without_exclusions = outcome_among(slurms_first_choice(offers));
+            // A limit on nodes upsets the order of their weights.
+            placement.starts_without_exclusions =
+                outcome_among(m_node_counts.empty() ? slurms_first_choice(offers) : offers);
         }
         return placement;
     }
@@ -146,7 +148,7 @@ private:
         LimitRequest request{owner_of(m_shape),
                              {},
                              {},
-                             m_shape.time,
+                             m_shape.has_own_time ? m_shape.time : std::nullopt,
                              m_request.submitted != nullptr ? 0 : m_request.array_tasks};
         int64_t tasks = m_shape.tasks;
         int64_t gpus = m_shape.gpus;
@@ -211,10 +213,10 @@ private:
         return usual;
     }
 
-    // Nodes that count against a limit already come first, then those that are powered up, then the lightest.
+    // Nodes that are powered up come first, then the lightest.
     Offers slurms_first_choice(const Offers& offers) const {
         const auto rank = [&](const Offer& o) {
-            return std::tuple(is_new_node(*o.node), o.node->state.powered_down, o.node->weight);
+            return std::pair(o.node->state.powered_down, o.node->weight);
         };
         const Offers ranked = sorted_by(offers, rank);
         for (auto end = ranked.begin(); end != ranked.end() && !m_shape.takes_most_nodes;) {

@@ -44,8 +44,11 @@ bool is_certain(const Offer& offer) {
 }
 
 // Whether an option that we do not model could keep the job from nodes that have room.
-bool could_narrow(const UnknownOption& option, const Shape& shape, const Offers& offers) {
+bool could_narrow(const UnknownOption& option, const Shape& shape, const Offers& offers,
+                  const SlurmConfig& config) {
     switch (option.effect) {
+    case UnknownOption::narrows_on_switches:
+        return shape.max_nodes > 1 && (config.has_switches || config.has_blocks);
     case UnknownOption::narrows_several_nodes:
         return shape.max_nodes > 1;
     case UnknownOption::narrows_on_sockets:
@@ -71,6 +74,9 @@ public:
           m_survey(scheduler, partition, request) {}
 
     bool is_relevant() const { return !m_survey.nodes().empty(); }
+
+    // Whatever the job's other partitions offer.
+    bool may_fail() const { return m_may_fail; }
 
     // Adds the partition's options to the report, and returns why there is none.
     std::string run(const Caller& caller) {
@@ -143,7 +149,7 @@ private:
 
     // The limit in minutes that leaves the job the least time, if that is less than its own.
     std::pair<const Limit*, Seconds> tightest_minutes(const LimitRequest& request) const {
-        std::pair<const Limit*, Seconds> tightest{nullptr, request.time.value_or(k_no_real_limit)};
+        std::pair<const Limit*, Seconds> tightest{nullptr, request.time.value_or(k_max_time)};
         for (const Limit& limit : m_scheduler.limits().limits_of(request.owner)) {
             if (const auto left = time_left_under(limit, request, m_cluster);
                 left && *left < tightest.second) {
@@ -168,6 +174,12 @@ private:
     Nodes try_shape(Shape shape, const std::set<const Node*>& covered) {
         note_best(m_survey.now(shape));
         add_widening_doubts(shape);
+        for (const Offer& offer : m_survey.now(shape)) {
+            if (m_choice == Choice::as_submitted && offer.kind == Offer::fits && offer.may_fail) {
+                m_may_fail = true;
+                doubt(offer.caveats.front().text);
+            }
+        }
         Placement placement = place_among(shape, offers_where(m_survey.now(shape), is_certain));
         if (placement.node_count == 0 && m_survey.can_preempt_any(shape)) {
             shape.preempts = true;
@@ -178,7 +190,9 @@ private:
                                                                     : std::pair<const Limit*, Seconds>();
         const bool pins_time = tightest != nullptr && !m_request.time && m_choice != Choice::as_submitted;
         if (pins_time) {
-            shape.time = std::max(time_left, k_minute);
+            shape.time =
+                std::clamp(time_left, k_minute, std::max(shape.time.value_or(k_no_real_limit), k_minute));
+            shape.has_own_time = true;
             placement = place_among(shape, offers_where(m_survey.now(shape), is_certain));
         }
         if (placement.usable.empty()) {
@@ -192,7 +206,7 @@ private:
             })) {
             FitOption& option = add_option(shape, placement, nodes);
             option.pinned_time = pins_time ? shape.time : std::nullopt;
-            if (tightest != nullptr) {
+            if (tightest != nullptr && (!pins_time || shape.time >= time_left)) {
                 option.notes.push_back(fmt::format("It can run for {}: {}.{}", format_duration(time_left),
                                                    limit_text(*tightest),
                                                    pins_time ? "" : " Slurm ends it when they are used up."));
@@ -209,7 +223,8 @@ private:
 
     void add_widening_doubts(const Shape& shape) {
         for (const UnknownOption& option : m_request.unknown_options) {
-            if (option.effect >= UnknownOption::widens_if_shared && could_narrow(option, shape, {})) {
+            if (option.effect >= UnknownOption::widens_if_shared &&
+                could_narrow(option, shape, {}, m_cluster.config)) {
                 doubt(option.text + " is not checked");
             }
         }
@@ -219,7 +234,8 @@ private:
     bool is_sure(const Shape& shape, const Placement& placement) {
         std::vector<std::string> doubts;
         for (const UnknownOption& option : m_request.unknown_options) {
-            doubts.insert(doubts.end(), could_narrow(option, shape, placement.usable) ? 1 : 0,
+            doubts.insert(doubts.end(),
+                          could_narrow(option, shape, placement.usable, m_cluster.config) ? 1 : 0,
                           option.text + " is not checked");
         }
         std::ranges::transform(shape.caveats, std::back_inserter(doubts), &Caveat::text);
@@ -294,7 +310,8 @@ private:
                                         offer.kind != Offer::busy;
             if (!std::ranges::binary_search(usable, &node) &&
                 ((node.has_idle_sick_gpu() && node.state.condition < NodeState::Condition::drained) ||
-                 has_wrong_gpus || (offer.kind == Offer::fits && placement.needs_exclusions))) {
+                 has_wrong_gpus ||
+                 (offer.kind == Offer::fits && (placement.needs_exclusions || offer.may_fail)))) {
                 excluded.push_back(&node);
             }
         }
@@ -349,6 +366,7 @@ private:
     std::map<const Node*, const Offer*> m_best;
     std::string m_limit;
     bool m_could_fit = false;
+    bool m_may_fail = false;
     bool m_is_type_limited = false;
 };
 
@@ -410,6 +428,7 @@ FitReport find_options(Scheduler& scheduler, const JobRequest& request, const Ca
     const Cluster& cluster = scheduler.cluster();
     const bool is_fixed = choice == Choice::as_submitted;
     FitReport report{&cluster};
+    bool may_fail = false;
     for (const Partition& partition : cluster.partitions) {
         if (is_fixed && request.filter.partitions.empty() ? !partition.is_default
                                                           : !request.filter.wants_partition(partition.name)) {
@@ -421,8 +440,10 @@ FitReport find_options(Scheduler& scheduler, const JobRequest& request, const Ca
         }
         if (Search search(scheduler, request, partition, choice, report); is_fixed || search.is_relevant()) {
             report.reasons.emplace_back(partition.name, search.run(caller));
+            may_fail = may_fail || search.may_fail();
         }
     }
+    report.options.resize(may_fail ? 0 : report.options.size());
     for (FitOption& option : report.options) {
         option.price = price_of ? price_of(option) : std::nullopt;
     }

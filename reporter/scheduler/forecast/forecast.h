@@ -16,6 +16,11 @@ struct Forecast {
     std::optional<Range> likely;
     std::optional<Time> slurms_plan;
     std::optional<Time> by_limits;  // if every job ran to its time limit, and no other came
+    std::optional<Time> last_task;  // of an array, whose next task the others are for
+
+    // What `likely` was made from, for a job that only waits its turn.
+    std::optional<WaitRange> simulated;
+    std::optional<Seconds> baseline;
 
     // The first of the three that is known.
     std::optional<Time> expected() const;

@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <bit>
 #include <climits>
+#include <cmath>
+#include <numbers>
 #include <queue>
 #include <random>
+#include <set>
 #include <utility>
 
 namespace gpu_report {
@@ -15,6 +18,9 @@ constexpr Seconds k_turnover = 2;
 // Of the jobs that could use a node: how many may have it planned for them, and how many are tried at all.
 constexpr int k_jobs_planned = 32;
 constexpr int k_jobs_tried = 200;
+// The correlation between the run times of a batch. As its jobs end, less is left that they share unseen.
+constexpr double k_likeness = 0.97;
+constexpr double k_least_likeness = 0.5;
 
 // Whenever a node changes, it is offered to the waiting jobs in their order. One that fits starts, unless it
 // would delay the job for which the node is planned. One that does not fit moves its plan here, if that is
@@ -33,6 +39,9 @@ public:
           m_room(workload.room_under_caps),
           m_capped(m_room.size()) {
         m_result.starts.resize(run.tasks);
+        for (size_t batch = 0; batch < workload.batches; ++batch) {
+            m_leanings.push_back(run.seed > 0U ? m_normal(m_chance) : 0);
+        }
     }
 
     SimulatedStarts play(std::span<const size_t> wanted) {
@@ -43,6 +52,8 @@ public:
                 m_changed.pop_front();
                 m_nodes[node].has_changed = false;
                 offer(node);
+                m_nodes[node].idle.all_gpus >= m_least_gpus ? void(m_open.insert(node))
+                                                            : void(m_open.erase(node));
             }
             while (!wanted.empty() && m_result.starts[wanted.back()]) {
                 wanted = wanted.first(wanted.size() - 1);
@@ -125,17 +136,21 @@ private:
         if (!m_run.seed) {
             return left;
         }
-        if (task.time_used == nullptr) {
+        if (task.run_time.shares == nullptr) {
             return left + k_turnover;
         }
-        const std::vector<double>& shares = task.time_used->values;
+        const std::vector<double>& shares = task.run_time.shares->values;
         const auto limit = static_cast<double>(std::max<Seconds>(task.limit, 1));
         const double gone = std::max(1 - static_cast<double>(left) / limit, 0.0);
-        const double draw = std::uniform_real_distribution()(m_chance);
+        const double likeness = std::lerp(k_least_likeness, k_likeness,
+                                          1 / (1 + static_cast<double>(task.run_time.ended_in_batch) / 4));
+        const double deviation =
+            likeness * m_leanings[task.batch] + std::sqrt(1 - likeness * likeness) * m_normal(m_chance);
+        const double draw = std::erfc(-deviation / std::numbers::sqrt2) / 2;
         const double outlasted =
             static_cast<double>(std::ranges::lower_bound(shares, gone) - shares.begin()) /
             static_cast<double>(shares.size());
-        const double share = outlasted < 1 ? task.time_used->at(std::lerp(outlasted, 1, draw))
+        const double share = outlasted < 1 ? task.run_time.shares->at(std::lerp(outlasted, 1, draw))
                                            : std::lerp(gone, std::min(gone * 2, 1.0), draw);
         return std::clamp(static_cast<Seconds>((share - gone) * limit), Seconds{0}, left) + k_turnover;
     }
@@ -275,20 +290,19 @@ private:
         }
     }
 
-    // False if the task has all its nodes sooner elsewhere.
-    bool plan(size_t task, size_t node, Time from) {
+    // Unless the task has all its nodes sooner elsewhere.
+    void plan(size_t task, size_t node, Time from) {
         std::vector<PlannedNode>& own = m_plans[task];
         if (own.size() == m_workload.tasks[task].nodes) {
             const PlannedNode last = *std::ranges::max_element(own, {}, &PlannedNode::from);
             if (std::max(last.from, m_now) <= from) {
-                return false;
+                return;
             }
             drop_plan(last.node);
             mark(last.node);
         }
         own.push_back({from, node});
         m_nodes[node].planned_for = task;
-        return true;
     }
 
     Time planned_start(size_t task) const {
@@ -317,23 +331,6 @@ private:
             {m_now + std::max<Seconds>(time_to_run(task, task.limit), 1), Event::task_ends, number});
     }
 
-    void start_if_planned_nodes_have_room(size_t number, size_t offered) {
-        const Task& task = m_workload.tasks[number];
-        const std::vector<PlannedNode>& own = m_plans[number];
-        if (own.size() < task.nodes || !std::ranges::all_of(own, [&](const PlannedNode& one) {
-                return one.from <= m_now && has_room(task, one.node, m_nodes[one.node].idle);
-            })) {
-            return;
-        }
-        start(number);
-        for (const PlannedNode& one : own) {
-            m_nodes[one.node].planned_for.reset();
-            if (one.node != offered) {
-                mark(one.node);
-            }
-        }
-    }
-
     bool set_aside_if_capped(size_t number) {
         for (const auto& [cap, amount] : m_workload.tasks[number].shares) {
             if (amount > m_room[cap]) {
@@ -346,6 +343,40 @@ private:
         return false;
     }
 
+    bool can_take_now(size_t number, size_t node) const {
+        const Task& task = m_workload.tasks[number];
+        const NodeNow& now = m_nodes[node];
+        return task.candidates->nodes[node] && has_room(task, node, now.idle) &&
+               (now.planned_for.value_or(number) >= number ||
+                m_now + task.limit <= planned_start(now.planned_for.value_or(0))) &&
+               room_from(task, node) <= m_now;
+    }
+
+    // On this node and any others that no job before it needs in the meantime.
+    bool start_now(size_t number, size_t offered) {
+        const size_t needed = m_workload.tasks[number].nodes;
+        if (!can_take_now(number, offered) || (needed > 1 && m_open.size() < needed - 1)) {
+            return false;
+        }
+        std::vector<PlannedNode> nodes{{m_now, offered}};
+        for (auto node = m_open.begin(); node != m_open.end() && nodes.size() < needed;
+             ++node, ++m_result.steps) {
+            if (*node != offered && can_take_now(number, *node)) {
+                nodes.push_back({m_now, *node});
+            }
+        }
+        if (nodes.size() < needed) {
+            return false;
+        }
+        drop_plans_of(number);
+        for (const PlannedNode& own : std::span(nodes).subspan(1)) {
+            mark(own.node);
+        }
+        m_plans[number] = std::move(nodes);
+        start(number);
+        return true;
+    }
+
     // False once no later task can get anything of the node.
     bool try_task(size_t number, size_t node, int& tried) {
         const Task& task = m_workload.tasks[number];
@@ -354,18 +385,9 @@ private:
             return true;
         }
         const bool may_plan = ++tried <= k_jobs_planned && !now.planned_for;
-        if (may_plan || has_room(task, node, now.idle)) {
-            const Time from = room_from(task, node);
-            if (now.planned_for) {
-                if (from <= m_now && task.nodes == 1 &&
-                    m_now + task.limit <= planned_start(*now.planned_for)) {
-                    drop_plans_of(number);
-                    m_plans[number] = {{m_now, node}};
-                    start(number);
-                }
-            } else if (from < k_max_time && (may_plan || (from <= m_now && task.nodes == 1)) &&
-                       plan(number, node, from)) {
-                start_if_planned_nodes_have_room(number, node);
+        if (!start_now(number, node) && may_plan) {
+            if (const Time from = room_from(task, node); from < k_max_time) {
+                plan(number, node, from);
             }
         }
         return tried < k_jobs_tried &&
@@ -392,6 +414,8 @@ private:
     const Workload& m_workload;
     const SimulationRun& m_run;
     std::mt19937 m_chance;
+    std::normal_distribution<double> m_normal;
+    std::vector<double> m_leanings;  // by batch
     Time m_now;
     std::vector<NodeNow> m_nodes;
     std::vector<std::vector<PlannedNode>> m_plans;
@@ -401,6 +425,7 @@ private:
     std::vector<LeastFirst<std::pair<size_t, double>>> m_capped;
     int m_least_gpus = INT_MAX;
     std::deque<size_t> m_changed;
+    std::set<size_t> m_open;  // the nodes that had idle GPUs when they were last offered
     LeastFirst<Event> m_events;
     SimulatedStarts m_result;
 };

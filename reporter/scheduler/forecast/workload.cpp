@@ -54,6 +54,7 @@ public:
         }
         m_workload.pending = m_workload.tasks.size();
         add_running_jobs();
+        m_workload.batches = m_batches.size();
         add_dependencies();
         mark_groups(groups.size());
         return std::move(m_workload);
@@ -95,10 +96,13 @@ private:
         return machine;
     }
 
-    Workload::Task task_of(const Job& job, int64_t nodes) const {
+    Workload::Task task_of(const Job& job, int64_t nodes) {
         const auto count = static_cast<double>(nodes);
         Workload::Task task{&job};
-        task.time_used = m_cluster.history.time_used_by(job.info.user, job.time_limit);
+        task.run_time = m_cluster.history.run_time_of(job.info.user, job.time_limit,
+                                                      job.eligible.value_or(m_cluster.time));
+        task.batch =
+            m_batches.try_emplace({task.run_time.shares, job.info.user}, m_batches.size()).first->second;
         task.limit = std::min(job.time_limit.value_or(k_no_real_limit), k_no_real_limit);
         task.gpus = small(job.request.gpu_count() / count);
         task.cpus = small(static_cast<double>(job.allocation.cpus.value_or(1)) / count);
@@ -111,13 +115,18 @@ private:
     // False if a limit keeps the job back whose end the queue does not tell.
     bool add_shares(const QueuedJob& entry, Workload::Task& task) {
         const Job& job = *entry.job;
+        bool is_explained = false;
         if (m_cluster.limits && !m_limits.limits_of(entry.owner()).empty()) {
             const LimitRequest request = entry.limit_request();
-            const auto breaches = find_breaches(request, m_limits);
-            if (std::ranges::any_of(breaches, [](const Breach& one) {
-                    return !one.is_temporary || counts_minutes(one.limit->kind);
-                })) {
-                return false;
+            for (const Breach& breach : find_breaches(request, m_limits)) {
+                // Which nodes jobs share is not played through.
+                const Job* last = breach.limit->resource == "node" ? breach.lasts_until() : nullptr;
+                if (!breach.is_temporary || counts_minutes(breach.limit->kind) ||
+                    (breach.limit->resource == "node" && last == nullptr)) {
+                    return false;
+                }
+                task.not_before = std::max(task.not_before, last != nullptr ? last->end.value_or(0) : 0);
+                is_explained = true;
             }
             for (const Limit& limit : m_limits.limits_of(request.owner)) {
                 if (const double amount = amount_of(request.in_all, limit.resource);
@@ -128,7 +137,7 @@ private:
                 }
             }
         }
-        if (entry.reason->kind == WaitReason::limit && task.shares.empty()) {
+        if (entry.reason->kind == WaitReason::limit && !is_explained && task.shares.empty()) {
             return false;
         }
         if (const auto most = job.request.most_tasks_running) {
@@ -276,6 +285,7 @@ private:
     std::unordered_map<std::string_view, size_t> m_places;
     std::map<std::pair<const LimitCount*, std::string>, size_t> m_caps;
     std::map<JobId, size_t> m_throttles;
+    std::map<std::pair<const Distribution*, std::string_view>, size_t> m_batches;
 };
 
 }  // namespace

@@ -48,7 +48,8 @@ struct Workload {
         const Job* job = nullptr;
         const Candidates* candidates = nullptr;  // null if it is running
         const Reservation* reservation = nullptr;
-        const Distribution* time_used = nullptr;
+        QueueHistory::RunTime run_time = {};
+        size_t batch = 0;  // whose jobs end alike
         Seconds limit = 0;
         int type = -1;  // or any
         // For each of its nodes:
@@ -68,6 +69,7 @@ struct Workload {
     std::vector<Machine> machines;
     std::vector<Task> tasks;  // the pending ones first, in the queue's order
     size_t pending = 0;
+    size_t batches = 0;
     std::vector<double> room_under_caps;
     std::vector<std::vector<uint64_t>> tasks_by_group;  // a bit for each pending task that could run there
     // For each place in the queue, its first task. Nothing for a job whose start does not follow from the

@@ -22,7 +22,7 @@ std::optional<Breach> breach_of_minutes(const Limit& limit, const LimitRequest& 
     const Qos* qos = own_qos(request, cluster);
     const SlurmConfig& config = cluster.config;
     const double wanted = rate_under(limit, request, cluster) *
-                          static_cast<double>(request.time.value_or(k_no_real_limit)) / k_minute;
+                          (request.time ? static_cast<double>(*request.time) / k_minute : UINT32_MAX);
     const bool is_charged = qos == nullptr || qos->usage_factor != 0;
     const double used = is_charged && limit.kind == LimitKind::minutes ? limit.used_minutes().value_or(0) : 0;
     const double committed = is_charged ? limit.committed_minutes().value_or(0) : 0;

@@ -18,7 +18,14 @@ struct NodeFilter {
 
 // An option that we do not model, and that can decide whether the job starts.
 struct UnknownOption {
-    enum Effect { narrows, narrows_several_nodes, narrows_on_sockets, widens_if_shared, any };
+    enum Effect {
+        narrows,
+        narrows_several_nodes,
+        narrows_on_switches,
+        narrows_on_sockets,
+        widens_if_shared,
+        any
+    };
 
     std::string text = {};
     Effect effect = any;
@@ -36,8 +43,10 @@ struct JobRequest {
 
     int64_t min_nodes = 0;
     int64_t max_nodes = 0;
+    bool has_node_count = true;  // or it follows from the tasks
     bool prefers_fewest_nodes = false;
     int64_t tasks = 0;
+    bool lacks_task_count = false;  // though it asks for GPUs by task
     int64_t tasks_per_node = 0;
     int64_t tasks_per_core = 0;
     int64_t tasks_per_gpu = 0;
@@ -64,7 +73,7 @@ struct JobRequest {
     std::optional<Seconds> least_time = {};
     int64_t array_tasks = 1;
     int64_t last_array_index = 0;
-    bool is_held = false;
+    std::string held_by = {};  // what keeps it from starting now, whatever is free
     std::vector<UnknownOption> unknown_options = {};
 
     // What sbatch cannot ask for:

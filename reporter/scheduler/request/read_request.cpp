@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "reporter/model/run.h"
 #include "reporter/scheduler/request/sbatch_options.h"
@@ -103,6 +104,13 @@ private:
             {sbatch_words({{std::string(name), text(name)}}).front(), effect});
     }
 
+    // For options that Slurm reconciles in ways that differ between its releases.
+    void doubt_if(bool holds, const char* options, UnknownOption::Effect effect = UnknownOption::any) {
+        if (holds) {
+            m_request.unknown_options.push_back({options, effect});
+        }
+    }
+
     void read_place() {
         const std::string partitions = text("partition");
         for (const std::string_view name : split_list(partitions)) {
@@ -172,10 +180,7 @@ private:
     int64_t take_gpus(const Gres& gpus) {
         require(!m_has_gpus || gpus.type.empty() == m_request.gpu_type.empty(),
                 "its GPUs must all have a type, or none");
-        if (m_has_gpus && gpus.type != m_request.gpu_type) {
-            m_request.unknown_options.push_back(
-                {"a second type of GPU in another option", UnknownOption::any});
-        }
+        doubt_if(m_has_gpus && gpus.type != m_request.gpu_type, "a second type of GPU in another option");
         m_has_gpus = true;
         m_request.gpu_type = gpus.type;
         return gpus.count;
@@ -224,8 +229,8 @@ private:
                                      : unknown(name, UnknownOption::any);
             }
         }
-        require((!m_has_gpus && job.cpus_per_gpu == 0) || job.shards() == nullptr,
-                "give GPUs or shards, not both");
+        require(!m_has_gpus || job.shards() == nullptr, "give GPUs or shards, not both");
+        job.has_node_count = has("nodes") || (job.gpus > 0 && job.gpus_per_node > 0);
     }
 
     void settle_tasks_per_gpu(int64_t tasks_per_gpu) {
@@ -239,14 +244,22 @@ private:
             job.gpus = job.tasks > 0 ? job.tasks / tasks_per_gpu : job.min_nodes;
         }
         job.tasks_per_gpu = tasks_per_gpu;
-        job.tasks =
-            std::max(job.gpus, job.gpus_per_node * std::max<int64_t>(job.min_nodes, 1)) * tasks_per_gpu;
+        const int64_t given = std::exchange(
+            job.tasks,
+            std::max(job.gpus, job.gpus_per_node * std::max<int64_t>(job.min_nodes, 1)) * tasks_per_gpu);
+        doubt_if(given > 0 && given != job.tasks, "--ntasks that differs from what --ntasks-per-gpu gives");
         require(job.tasks <= k_most_things, "it has too many tasks");
     }
 
     void settle_gpus_per_task() {
         JobRequest& job = m_request;
         const bool has_nodes = job.min_nodes > 0 && job.min_nodes == job.max_nodes;
+        job.lacks_task_count = job.tasks + job.gpus + job.min_nodes == 0;
+        if (job.tasks + job.gpus + job.tasks_per_node == 0 && !job.required_nodes.empty() &&
+            job.max_nodes == 0) {
+            doubt_if(true, "--gpus-per-task with --nodelist in place of --ntasks");
+            job.tasks = job.min_nodes;
+        }
         if (job.tasks == 0 && job.tasks_per_node > 0 && (has_nodes || job.max_nodes == 0)) {
             job.tasks = std::max<int64_t>(job.min_nodes, 1) * job.tasks_per_node;
         } else if (job.tasks == 0 && has_nodes && (job.cpus_per_task == 0 || job.threads_per_core > 0)) {
@@ -259,11 +272,14 @@ private:
         job.tasks = job.tasks > 0 ? job.tasks : job.gpus / job.gpus_per_task;
         job.gpus = job.tasks * job.gpus_per_task;
         if (job.gpus_per_node > 0) {
-            require(
-                job.gpus_per_node % job.gpus_per_task == 0 &&
-                    (job.tasks_per_node == 0 || job.tasks_per_node * job.gpus_per_task == job.gpus_per_node),
-                "the GPUs of a node must be --gpus-per-task times its tasks");
-            job.tasks_per_node = job.gpus_per_node / job.gpus_per_task;
+            const int64_t tasks = divide_up(job.gpus_per_node, job.gpus_per_task);
+            const bool agrees = job.gpus_per_node % job.gpus_per_task == 0 && job.tasks % tasks == 0 &&
+                                (job.tasks_per_node == 0 || job.tasks_per_node == tasks) &&
+                                job.tasks / tasks >= job.min_nodes &&
+                                (job.max_nodes == 0 || job.tasks / tasks <= job.max_nodes);
+            doubt_if(!agrees, "--gpus-per-task that does not add up to the GPUs of a node");
+            job.tasks_per_node = agrees ? tasks : job.tasks_per_node;
+            job.gpus_per_node = agrees ? job.gpus_per_node : 0;
         }
         job.cpus_per_task = job.cpus_per_gpu > 0
                                 ? std::min(job.cpus_per_gpu * job.gpus_per_task, k_most_things)
@@ -310,7 +326,12 @@ private:
         job.time = time("time");
         job.least_time = time("time-min");
         require(!job.time || job.least_time <= job.time, "--time-min is longer than --time");
-        job.is_held = has("hold");
+        const std::string begin = to_lower(text("begin"));
+        const bool is_later = begin == "tomorrow" || (begin.starts_with("now+") && begin.size() > 4 &&
+                                                      begin[4] > '0' && begin[4] <= '9');
+        job.held_by = has("hold") ? "--hold keeps it from starting until it is released"
+                      : is_later  ? "--begin keeps it from starting before " + begin
+                                  : "";
         if (has("array")) {
             const std::string tasks = text("array").substr(0, text("array").find('%'));
             const auto number = count_array_tasks(tasks);
@@ -324,6 +345,21 @@ private:
     }
 
     void note_unknown_options() {
+        const JobRequest& job = m_request;
+        const auto named = std::ssize(job.required_nodes);
+        const bool is_range = text("nodes").find('-') != std::string::npos;
+        doubt_if(named > 1 && ((is_range && named > job.min_nodes) || !job.constraint.choices().empty() ||
+                               (job.tasks > 0 && job.tasks < named)),
+                 "--nodelist with a range of nodes, fewer tasks or a constraint in brackets");
+        doubt_if(named > 0 && !has("nodes") && job.min_nodes > named,
+                 "--nodelist with fewer nodes than the GPUs need");
+        doubt_if(!job.constraint.counts().empty() &&
+                     (is_range || job.gpus > 0 || (!has("nodes") && job.tasks > 0)),
+                 "a constraint with counts, without a fixed number of nodes and of GPUs on each,",
+                 UnknownOption::narrows);
+        doubt_if(job.cpus_per_gpu > 0 &&
+                     (!job.names_gpus() || std::ranges::count(job.other_gres, "gpu", &Gres::name) > 0),
+                 "--cpus-per-gpu with several types of GPU, or none,");
         for (const auto& [name, value] : m_options) {
             const SbatchOption* option = find_sbatch_option(name);
             const auto mentions = [&given = value](const char* word) {

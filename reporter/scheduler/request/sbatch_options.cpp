@@ -38,10 +38,11 @@ constexpr auto k_not_modelled = std::to_array<std::pair<UnknownOption::Effect, s
     {UnknownOption::narrows,
      "batch= bb= bbf= cluster-constraint= cores-per-socket= deadline= dependency/d= extra= licenses/L= "
      "network= "
-     "ntasks-per-socket= power= reboot resources= resv-ports? sockets-per-node= switches= thread-spec= "
+     "ntasks-per-socket= power= reboot resources= resv-ports? sockets-per-node= thread-spec= "
      "extra-node-info/B= nodefile/F="},
     {UnknownOption::narrows_several_nodes,
      "contiguous spread-job segment= consolidate-segments spread-segments"},
+    {UnknownOption::narrows_on_switches, "switches="},
     {UnknownOption::widens_if_shared, "oversubscribe/s"},
     {UnknownOption::any,
      "core-spec/S= gid= uid= gpus-per-socket= overcommit/O test-only wrap= help/h usage version/V"},

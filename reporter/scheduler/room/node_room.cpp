@@ -113,6 +113,30 @@ void check_gpu_memory(Offer& offer, const Shape& shape) {
     }
 }
 
+// Slurm counts a job's CPUs in one way as it picks nodes, and in another as it lays out the tasks. Where the
+// two differ, it may refuse the job or hold it.
+bool counts_cpus_two_ways(const Node& node, const Shape& shape, const Part& least,
+                          const SlurmConfig& config) {
+    const JobRequest& request = *shape.request;
+    const int64_t by_tasks = least.tasks * shape.cpus_per_task;
+    const int64_t by_gpus = least.gpus * shape.cpus_per_gpu;
+    const bool is_new = config.is_at_least("23.02");
+    const int64_t all_gpus = std::max(shape.gpus, least.gpus * shape.min_nodes);
+    if (request.cpus_per_gpu > 0 && shape.tasks > all_gpus * request.cpus_per_gpu &&
+        (is_new || request.gpus > 0)) {
+        return true;
+    }
+    if (!is_new) {
+        return !shape.whole_nodes && request.threads_per_core > 0 &&
+               request.threads_per_core < node.cpus_per_core &&
+               std::max(by_gpus, request.cpus_per_node) > by_tasks;
+    }
+    return request.cpus_per_gpu > 0 ? (shape.whole_nodes && std::ssize(node.gpus) * request.cpus_per_gpu >
+                                                                node.cpus / node.cpus_per_core) ||
+                                          request.cpus_per_node > by_gpus
+                                    : request.gpus > 0 && request.cpus_per_node > by_tasks;
+}
+
 }  // namespace
 
 Offer offer_when_empty(const Node& node, const Shape& shape, const SlurmConfig& config) {
@@ -158,6 +182,13 @@ Offer offer_when_empty(const Node& node, const Shape& shape, const SlurmConfig& 
                   std::min({node.cpus, by_socket, partition.max_cpus_per_node.value_or(node.cpus)}), memory);
         if (request.min_vram_mib) {
             check_gpu_memory(offer, shape);
+        }
+        if (offer.kind == Offer::fits && counts_cpus_two_ways(node, shape, least, config)) {
+            offer.may_fail = true;
+            offer.caveats.push_back(
+                {"Slurm does not always start a job whose tasks, GPUs and nodes ask for different numbers of "
+                 "CPUs",
+                 true});
         }
     }
     return offer;

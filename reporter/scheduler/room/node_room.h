@@ -18,6 +18,7 @@ struct Offer {
     Kind kind = fits;
     Lack lack = Lack::none;
     std::string reason = {};           // "with too few GPUs free"; the same words for nodes that are alike
+    bool may_fail = false;             // and then Slurm tries no other node
     std::vector<Caveat> caveats = {};  // with any, the kind may be wrong
     Available available = {};
 

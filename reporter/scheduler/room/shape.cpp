@@ -16,31 +16,55 @@ std::optional<Value> first_of(std::optional<Value> preferred, std::optional<Valu
     return preferred ? preferred : other;
 }
 
-// With no --time, a job gets the default, or else the most that it may have.
-std::optional<Seconds> default_time(const Shape& shape, const Cluster& cluster) {
-    if (shape.partition->default_time) {
-        return shape.partition->default_time;
+// Slurm 22.05 takes such a job, and 26.05 does not.
+void refuse_if_new(Shape& shape, const SlurmConfig& config, const std::string& why) {
+    if (config.is_at_least("26.05")) {
+        shape.refusal = why;
+    } else if (config.is_at_least("23.02")) {
+        shape.caveats.push_back({"some releases of Slurm do not start it: " + why, true});
+    }
+}
+
+// With no --time, a job gets the default, or else the most that its limits allow.
+std::optional<Seconds> default_time(const Shape& shape, const Partition& partition, const Cluster& cluster) {
+    if (partition.default_time) {
+        return partition.default_time;
     }
     std::optional<Seconds> wall;
     if (cluster.limits && cluster.config.enforces_limits) {
-        for (const Qos* qos : cluster.limits->ranked_qos(shape.qos, shape.partition->qos)) {
+        for (const Qos* qos : cluster.limits->ranked_qos(shape.qos, partition.qos)) {
             wall = first_of(wall, qos->limits.max_wall);
         }
-        const Association* own =
-            cluster.limits->find(shape.account, shape.caller->user, shape.partition->name);
+        const Association* own = cluster.limits->find(shape.account, shape.caller->user, partition.name);
         wall = first_of(wall, own != nullptr ? own->limits.max_wall : std::nullopt);
     }
-    return wall && shape.partition->max_time ? std::min(wall, shape.partition->max_time)
-                                             : first_of(wall, shape.partition->max_time);
+    return wall && partition.max_time ? std::min(wall, partition.max_time) : wall;
 }
 
 void settle_time(Shape& shape, const Qos& qos, const Cluster& cluster) {
     const JobRequest& request = *shape.request;
-    shape.time = request.time ? first_of(request.least_time, request.time)
-                              : first_of(request.least_time, default_time(shape, cluster));
-    if (const auto most = shape.partition->max_time;
-        most && shape.time > most && !qos.outranks_partition_time) {
+    const auto most = shape.partition->max_time;
+    const auto usual = request.time ? request.time : default_time(shape, *shape.partition, cluster);
+    shape.has_own_time = request.least_time || usual || request.submitted != nullptr;
+    shape.time = first_of(request.least_time, first_of(usual, most));
+    if (most && request.time > most && !qos.outranks_partition_time && cluster.config.refuses_over_limits) {
+        refuse_if_new(shape, cluster.config, "it allows at most " + format_duration(*most));
+    }
+    if (most && shape.time > most && !qos.outranks_partition_time) {
         shape.refusal = "it allows at most " + format_duration(*most);
+    }
+    // One of its partitions sets the time for all.
+    for (const std::string& name : request.time ? std::vector<std::string>{} : request.filter.partitions) {
+        const Partition* other = cluster.find_partition(name);
+        const auto is_over = [](std::optional<Seconds> time, std::optional<Seconds> limit) {
+            return limit && time > limit;
+        };
+        if (other != nullptr && other != shape.partition && shape.caveats.empty() &&
+            (is_over(default_time(shape, *other, cluster), most) ||
+             (cluster.config.refuses_for_any_partition && is_over(usual, other->max_time)))) {
+            shape.caveats.push_back(
+                {"its partitions would give it different time limits, so give --time", true});
+        }
     }
 }
 
@@ -55,7 +79,7 @@ void settle_nodes(Shape& shape, const Qos& qos, const SlurmConfig& config) {
     if (const auto named = std::ssize(request.required_nodes); named <= shape.max_nodes) {
         shape.required_nodes = request.required_nodes;
         shape.min_nodes = std::max(shape.min_nodes, named);
-    } else if (!config.is_at_least("23.02")) {
+    } else if (!config.is_at_least("23.02") && request.unknown_options.empty()) {
         shape.refusal = "--nodelist names more nodes than the job has";
     }
     if (shape.tasks == 0 && shape.tasks_per_node > 0 &&
@@ -67,6 +91,9 @@ void settle_nodes(Shape& shape, const Qos& qos, const SlurmConfig& config) {
         if (shape.min_nodes > shape.max_nodes) {
             shape.refusal = "--ntasks is more than --ntasks-per-node allows on so many nodes";
         }
+    }
+    if (request.lacks_task_count) {
+        refuse_if_new(shape, config, "--gpus-per-task needs --ntasks, --nodes or --gpus");
     }
     int64_t counted_nodes = 0;
     for (const Constraint::Count& count : request.constraint.counts()) {
@@ -82,6 +109,11 @@ void settle_nodes(Shape& shape, const Qos& qos, const SlurmConfig& config) {
     if (partition.max_nodes && !qos.outranks_partition_max_nodes) {
         if (std::max(shape.min_nodes, request.max_nodes) > *partition.max_nodes) {
             shape.refusal = "it allows at most " + counted(*partition.max_nodes, "node");
+        }
+        if (config.is_at_least("26.05") && !request.has_node_count &&
+            std::min(request.tasks, request.gpus > 0 ? request.gpus : INT64_MAX) > *partition.max_nodes) {
+            shape.refusal = "it allows at most " + counted(*partition.max_nodes, "node") +
+                            ", and without --nodes each task counts as one";
         }
         shape.max_nodes = std::min(shape.max_nodes, *partition.max_nodes);
     }
@@ -104,7 +136,8 @@ void settle_cpus(Shape& shape, const SlurmConfig& config) {
     shape.cpus_per_task = std::max(shape.cpus_per_task, shape.cpus_per_gpu * request.gpus_per_task);
 }
 
-void settle_memory(Shape& shape, const SlurmConfig& config) {
+void settle_memory(Shape& shape, const Cluster& cluster) {
+    const SlurmConfig& config = cluster.config;
     const JobRequest& request = *shape.request;
     const MemoryRules& own = shape.partition->memory;
     const bool is_given = request.memory || request.memory_per_cpu || request.memory_per_gpu;
@@ -118,15 +151,34 @@ void settle_memory(Shape& shape, const SlurmConfig& config) {
 
     // Slurm adds CPUs to a job that asks for more memory than its CPUs may have.
     const MemoryRules& most = own.max_per_cpu || own.max_per_node ? own : config.memory;
+    if (!most.max_per_cpu && !most.max_per_node) {
+        return;
+    }
+    // For what a whole node has, it goes by the partition's first.
+    const auto first = std::ranges::find_if(
+        cluster.nodes, [&](const Node& node) { return node.is_in(shape.partition->name); });
+    const bool has_first = first != cluster.nodes.end();
+    const int64_t memory = request.memory == 0 && has_first ? first->memory_mib : shape.memory;
     if (most.max_per_cpu && shape.memory_per_cpu > *most.max_per_cpu) {
         const int64_t times = divide_up(shape.memory_per_cpu, *most.max_per_cpu);
         shape.cpus_per_task = std::min(shape.cpus_per_task * times, k_max_cpus + 1);
         shape.memory_per_cpu = divide_up(shape.memory_per_cpu, times);
     } else if (most.max_per_cpu) {
-        shape.cpus_per_node = std::max(shape.cpus_per_node, divide_up(shape.memory, *most.max_per_cpu));
+        shape.cpus_per_node = std::max(shape.cpus_per_node, divide_up(memory, *most.max_per_cpu));
+    }
+    int64_t cpus =
+        std::max(shape.cpus_per_node,
+                 shape.cpus_per_task *
+                     std::max({int64_t{1}, shape.tasks_per_node,
+                               request.max_nodes > 0 ? divide_up(shape.tasks, request.max_nodes) : 1}));
+    if (shape.whole_nodes && has_first) {
+        cpus = first->cpus;
+        for (const Node& node : config.is_at_least("23.02") ? cluster.nodes : std::span<const Node>()) {
+            cpus = node.is_in(shape.partition->name) ? std::max(cpus, node.cpus) : cpus;
+        }
     }
     if (most.max_per_node &&
-        std::max(shape.memory, shape.memory_per_cpu * shape.cpus_per_task) > *most.max_per_node) {
+        std::max(memory, shape.memory_per_cpu * std::min(cpus, k_max_cpus)) > *most.max_per_node) {
         shape.refusal = fmt::format("it allows at most {}M of memory a node", *most.max_per_node);
     }
 }
@@ -153,7 +205,7 @@ Shape shape_of(const JobRequest& request, Submission submission, const Cluster& 
     const Qos* qos = cluster.limits ? cluster.limits->find_qos(shape.qos) : nullptr;
     settle_nodes(shape, qos != nullptr ? *qos : k_no_qos, config);
     settle_cpus(shape, config);
-    settle_memory(shape, config);
+    settle_memory(shape, cluster);
     settle_threads(shape, config);
     settle_time(shape, qos != nullptr ? *qos : k_no_qos, cluster);
     if (config.max_array_size && request.last_array_index >= *config.max_array_size) {
@@ -162,6 +214,9 @@ Shape shape_of(const JobRequest& request, Submission submission, const Cluster& 
     }
     if (config.allocates_sockets && !shape.whole_nodes) {
         shape.caveats.push_back({"Slurm hands out whole sockets here, which is not checked", true});
+    }
+    if (shape.whole_nodes && request.shards() != nullptr) {
+        shape.caveats.push_back({"Slurm may not start a job that takes both shards and whole nodes", true});
     }
     return shape;
 }
@@ -185,14 +240,18 @@ Part part_on(const Node& node, const Shape& shape, int64_t tasks, int64_t gpus) 
                   request.gpus_per_task > 0 ? divide_up(part.gpus, request.gpus_per_task) : 1});
     part.gpus = std::max(part.gpus, part.tasks * request.gpus_per_task);
     const int64_t per_core = std::min(node.cpus_per_core, shape.cpus_per_core);
-    int64_t cores = divide_up(
-        std::max({part.tasks * shape.cpus_per_task, part.gpus * shape.cpus_per_gpu, shape.cpus_per_node}),
-        per_core);
     int64_t gpus_held = part.gpus;
+    for (const Gres& gres : request.other_gres) {
+        gpus_held += gres.name == "gpu" ? gres.count : 0;
+    }
+    int64_t cores = divide_up(
+        std::max({part.tasks * shape.cpus_per_task, gpus_held * shape.cpus_per_gpu, shape.cpus_per_node}),
+        per_core);
     if (shape.whole_nodes) {
         cores = std::max(cores, node.cpus / node.cpus_per_core);
-        gpus_held =
-            std::ranges::count_if(node.gpus, [&](const Gpu& gpu) { return shape.is_meant(gpu.type); });
+        gpus_held = std::max<int64_t>(gpus_held, std::ranges::count_if(node.gpus, [&](const Gpu& gpu) {
+                                          return shape.is_meant(gpu.type);
+                                      }));
     }
     // More than any node has, and few enough to multiply by a size.
     cores = std::min(cores, k_max_cpus + 1);

@@ -29,7 +29,7 @@ Cluster cluster_of(const std::string& text) {
 // For each GPU: its index or ?, and - for free, * for used or x for unavailable.
 std::string drawn(const std::string& text) {
     const Cluster cluster = cluster_of(text);
-    const FreeReport report = find_free(cluster, {});
+    const FreeReport report = find_free(cluster);
     std::vector<std::string> cells;
     for (const auto& [gpu, status] : report.nodes.at(0).gpus) {
         cells.push_back((gpu->index ? std::to_string(*gpu->index) : "?") + gpu->type +
@@ -132,7 +132,7 @@ TEST_CASE("other sites' nodes give the reference figures", "[public]") {
         text += line;
     }
     const Cluster cluster = cluster_of(text);
-    const GpuCounts counts = find_free(cluster, {}).counts;
+    const GpuCounts counts = find_free(cluster).counts;
     CHECK(cluster.nodes.size() == 296);
     CHECK(std::tuple(counts.total(), counts.used, counts.free, counts.unavailable) ==
           std::tuple(664, 627, 28, 9));
@@ -145,7 +145,7 @@ TEST_CASE("other sites' nodes give the reference figures", "[public]") {
         CHECK((cells.find('-') != std::string::npos) == (trim(fields[5]) == "idle"));
     }
     const Cluster old_release = cluster_of(*mila);
-    CHECK(find_free(old_release, {}).counts.used == 16);
+    CHECK(find_free(old_release).counts.used == 16);
 }
 
 TEST_CASE("other sites' jobs give their allocations, not their requests", "[public]") {

@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 
-#include "reporter/reports/fit/request_flags.h"
 #include "reporter/reports/jobs/live_runs.h"
 #include "reporter/reports/pending/pending.h"
 #include "reporter/scheduler/request/batch_script.h"
@@ -84,8 +83,8 @@ Job& add_waiting(Cluster& cluster, int gpus, Seconds limit, const std::string& r
     return job;
 }
 
-std::vector<PendingJob> all_pending(const Queue& queue) {
-    return find_pending(queue, {[](const QueuedJob&) { return true; }, true, {}});
+std::vector<PendingJob> all_pending(Scheduler& scheduler) {
+    return find_pending(scheduler, {[](const QueuedJob&) { return true; }, true, {}});
 }
 
 TEST_CASE("every reason code of Slurm has a sentence, and an unknown one is shown as it is") {
@@ -94,8 +93,8 @@ TEST_CASE("every reason code of Slurm has a sentence, and an unknown one is show
         add_waiting(cluster, 1, k_hour, std::string(code));
     }
     add_waiting(cluster, 1, k_hour, "Moon{0}Phase");
-    const Queue queue(cluster);
-    for (const PendingJob& row : all_pending(queue)) {
+    Scheduler scheduler(cluster);
+    for (const PendingJob& row : all_pending(scheduler)) {
         const std::string& code = row.job().reason;
         INFO(code);
         CHECK(row.entry.reason->code == code);
@@ -138,13 +137,43 @@ TEST_CASE("starts by the time limits are those of backfill, played hour by hour"
         for (int jobs = chance.between(1, 12); jobs > 0; --jobs) {
             add_waiting(cluster, chance.between(1, 8), chance.between(1, 6) * k_hour);
         }
-        const Queue queue(cluster);
+        Scheduler scheduler(cluster);
         std::vector<int64_t> starts;
-        for (const PendingJob& row : all_pending(queue)) {
+        for (const PendingJob& row : all_pending(scheduler)) {
             starts.push_back((row.forecast.by_limits.value() - k_t0) / k_hour);
         }
         CHECK(starts == hours_of_starts(cluster.jobs));
     }
+}
+
+TEST_CASE("a job of several nodes is backfilled if it ends in time") {
+    const auto [hours, start] = GENERATE(table<int, int>({{2, 0}, {6, 15}}));
+    Cluster cluster = one_node();
+    cluster.nodes.resize(3, cluster.nodes[0]);
+    cluster.nodes[1].name = "n2";
+    cluster.nodes[2].name = "n3";
+    add_waiting(cluster, 8, 5 * k_hour);
+    add_waiting(cluster, 24, 10 * k_hour).request.nodes = 3;
+    add_waiting(cluster, 16, hours * k_hour).request.nodes = 2;
+    Scheduler scheduler(cluster);
+    const auto rows = all_pending(scheduler);
+    CHECK(rows.at(1).forecast.by_limits == k_t0 + 5 * k_hour);
+    CHECK(rows.at(2).forecast.by_limits == k_t0 + start * k_hour);
+}
+
+TEST_CASE("an array has the starts of its next task and its last, whatever Slurm plans") {
+    const int at_once = GENERATE(1, 3, 8);
+    Cluster cluster = one_node();
+    Job& array = add_waiting(cluster, 1, k_hour, "Resources");
+    array.request.array = array.info.id;
+    array.request.task_ids = "1-20";
+    array.gpus_wanted = static_cast<double>(array.request.tasks = 20);
+    array.request.most_tasks_running = at_once;
+    array.start = k_t0 + 11 * k_hour;
+    Scheduler scheduler(cluster);
+    const Forecast forecast = all_pending(scheduler).at(0).forecast;
+    CHECK(forecast.expected() == k_t0);
+    CHECK(forecast.last_task == k_t0 + 19 / at_once * k_hour);
 }
 
 TEST_CASE("a task is found among an array's waiting ones as often as they are counted") {
@@ -167,13 +196,13 @@ TEST_CASE("a damaged job script gives a sound request or a refusal") {
     Chance chance(3);
     int sound = 0;
     for (int round = 0; round < 3000; ++round) {
-        Options options;
+        Warnings warnings;
         try {
-            add_script_options(chance.mangle("#!/bin/sh\n#SBATCH --gres=gpu:a100:2 -N2 -n 4 -c8\n#SBATCH -J "
-                                             "\"a b\" --mem-per-gpu 9G -t1-0 # -G3\nsrun x\n"),
-                               "job.sh", options);
-            const FitRequest request = fit_request(options, {});
-            CHECK((request.gpus > 0 && request.nodes > 0 && request.cpus.value_or(1) > 0 &&
+            const JobRequest request = read_job_request(read_batch_script(
+                chance.mangle("#!/bin/sh\n#SBATCH --gres=gpu:a100:2 -N2 -n 4 -c8\n#SBATCH -J "
+                              "\"a b\" --mem-per-gpu 9G -t1-0 # -G3\nsrun x\n"),
+                "job.sh", warnings));
+            CHECK((request.gpus_per_node >= 0 && request.min_nodes <= request.max_nodes &&
                    request.time.value_or(1) > 0));
             ++sound;
         } catch (const InputError& error) {

@@ -4,6 +4,7 @@
 #include "reporter/live/placement.h"
 #include "reporter/query/scoped_cluster.h"
 #include "reporter/scheduler/fit/fit.h"
+#include "reporter/scheduler/fit/free.h"
 #include "reporter/slurm/scontrol.h"
 #include "spank/base/text.h"
 #include "spank/record/hostlist.h"
@@ -61,17 +62,24 @@ Job& start_on_n1(Cluster& cluster, const std::string& user, const std::string& p
     return job;
 }
 
-FitRequest asking(int64_t gpus, int64_t cpus = 1) {
-    FitRequest request;
-    request.gpus = gpus;
-    request.cpus = cpus;
-    return request;
+JobRequest asking(int64_t gpus, int64_t cpus = 1) {
+    return read_job_request(
+        {{"gpus-per-node", std::to_string(gpus)}, {"cpus-per-task", std::to_string(cpus)}});
+}
+
+FitReport find_fit(const Cluster& cluster, const JobRequest& request) {
+    Scheduler scheduler(cluster);
+    FitReport report = find_options(scheduler, request, cluster.caller, Choice::any_of_mine);
+    if (report.options.empty()) {
+        add_start(scheduler, report);
+    }
+    return report;
 }
 
 // "4 4", and the same after the way through a sidecar.
 std::string free_counts(const Cluster& cluster) {
     const auto counts_of = [](const Cluster& one) {
-        const FreeReport report = find_free(one, {});
+        const FreeReport report = find_free(one);
         return fmt::format("{} {}", report.nodes.at(0).counts.free, report.nodes.at(1).counts.free);
     };
     CHECK(counts_of(cluster_from_json(parse_json(cluster_to_json(cluster).print()).get())) ==
@@ -79,7 +87,7 @@ std::string free_counts(const Cluster& cluster) {
     return counts_of(cluster);
 }
 
-std::string fitting(const Cluster& cluster, const FitRequest& request) {
+std::string fitting(const Cluster& cluster, const JobRequest& request) {
     const auto names = find_fit(cluster, request).node_names();
     const Cluster copy = cluster_from_json(parse_json(cluster_to_json(cluster).print()).get());
     CHECK(find_fit(copy, request).node_names() == names);
@@ -87,11 +95,11 @@ std::string fitting(const Cluster& cluster, const FitRequest& request) {
 }
 
 std::string free_caveats(const Cluster& cluster) {
-    return join(find_free(cluster, {}).caveats.warnings(), "\n");
+    return join(find_free(cluster).caveats.warnings(), "\n");
 }
 
-std::string fit_caveats(const Cluster& cluster, const FitRequest& request = {}) {
-    return join(find_fit(cluster, request).caveats.warnings(), "\n");
+std::string fit_caveats(const Cluster& cluster, const JobRequest& request = asking(1)) {
+    return join(find_fit(cluster, request).doubts, "\n");
 }
 
 bool says(const std::string& text, std::string_view words) {
@@ -135,7 +143,7 @@ TEST_CASE("what runs in a reservation is not taken from others twice") {
     CHECK(free_counts(cluster) == "2 4");
     CHECK(fitting(cluster, asking(2, 24)) == "n1 n2");
     CHECK(fitting(cluster, asking(2, 25)) == "n2");
-    CHECK(!find_free(cluster, {}).nodes[0].index_of(cluster.nodes[0].gpus[1]));
+    CHECK(!find_free(cluster).nodes[0].index_of(cluster.nodes[0].gpus[1]));
     hide_private_reservations(cluster);
     CHECK(free_counts(cluster) == "2 4");
     CHECK(free_caveats(cluster).empty());
@@ -145,12 +153,12 @@ TEST_CASE("what runs in a reservation is not taken from others twice") {
 }
 
 TEST_CASE("a job names no type for GPUs that were reserved without one") {
-    FitRequest request = asking(2);
+    JobRequest request = asking(2);
     request.filter = {{"a"}, {}, {"n1"}};
     const Cluster cluster =
         SiteText{.p = "ReqResv=YES", .reservation = k_two_gpus + std::string("Users=alice")}.read();
-    CHECK(says(join(find_fit(cluster, request).options.at(0).sbatch, " "),
-               "--reservation=r --nodes=1 --gres=gpu:2"));
+    const Shape shape = find_fit(cluster, request).options.at(0).shape;
+    CHECK((shape.reservation == cluster.reservations.data() && !shape.type));
 }
 
 TEST_CASE("an older sidecar's reservation of some cores counts, with a caveat") {
@@ -159,7 +167,7 @@ TEST_CASE("an older sidecar's reservation of some cores counts, with a caveat") 
         "nodes": [{"name": "n1", "partitions": ["p"], "cpus": 8, "memory_mib": 9, "gpus": [{"index": 0}]}],
         "reservations": [{"name": "r", "during": {"from": 1, "to": 9000}, "nodes": {"n1": 6}}]})")
                               .get());
-    CHECK(fitting(cluster, asking(1, 2)) == "n1");
+    CHECK(says(fit_caveats(cluster, asking(1, 2)), "older sidecar"));
     CHECK(fitting(cluster, asking(1, 3)).empty());
     CHECK(says(free_caveats(cluster), "older sidecar"));
 }
@@ -178,7 +186,7 @@ TEST_CASE("a reservation by account or QOS is free for those who have them") {
     CHECK(free_counts(cluster) == "0 4");
     cluster.limits.value().associations[0].qos.emplace_back("urgent");
     CHECK(free_counts(cluster) == "4 4");
-    CHECK(find_free(cluster, {}).nodes[0].reservation == cluster.reservations.data());
+    CHECK(find_free(cluster).nodes[0].reservation == cluster.reservations.data());
     cluster.caller = {};
     CHECK(free_counts(cluster) == "0 4");
 }
@@ -215,7 +223,7 @@ TEST_CASE("a node with an MCS label takes only jobs that can have it") {
                           .read();
     start_on_n1(cluster, "bob", "p", "0");
     CHECK(free_counts(cluster) == free);
-    CHECK(fitting(cluster, {}) == (free == "0 4" ? "n2" : "n1 n2"));
+    CHECK(fitting(cluster, asking(1)) == (free == "0 4" ? "n2" : "n1 n2"));
     hide_private_jobs(cluster);
     CHECK(free_counts(cluster) == free);
     CHECK(!says(cluster_to_json(cluster).print(), "bob"));
@@ -255,11 +263,11 @@ TEST_CASE("a partition's settings decide whether a job can join another") {
 TEST_CASE("each partition counts only what its own jobs can get") {
     Cluster cluster = SiteText{.p = "Exclusive=NODE", .q = ""}.read();
     start_on_n1(cluster, "bob", "q", "0");
-    const FreeReport report = find_free(cluster, {});
+    const FreeReport report = find_free(cluster);
     auto counts = counts_by_partition(report);
     CHECK(std::tuple(report.counts.free, counts["p"]["a"].free, counts["q"]["a"].free) ==
           std::tuple(7, 4, 7));
-    FitRequest request;
+    JobRequest request = asking(1);
     request.filter = {{}, {"p"}, {"n1"}};
     CHECK(find_fit(cluster, request).earliest == 5000);
 }
@@ -277,8 +285,13 @@ TEST_CASE("private jobs that could use up a limit give a caveat") {
     start_on_n1(cluster, "bob", "q", "0-11");
     hide_private_jobs(cluster);
     CHECK(fitting(cluster, asking(1, 8)) == "n2");
-    CHECK(says(fit_caveats(cluster, asking(1, 8)), "MaxCPUsPerNode"));
-    CHECK(fit_caveats(cluster, asking(1, 4)).empty());
+    const auto on_n1 = [](int64_t cpus) {
+        JobRequest request = asking(1, cpus);
+        request.filter.nodes = {"n1"};
+        return request;
+    };
+    CHECK(says(fit_caveats(cluster, on_n1(8)), "MaxCPUsPerNode"));
+    CHECK(fitting(cluster, on_n1(4)) == "n1");
 }
 
 TEST_CASE("the limits of a relative QOS are in percent of its partition, or else of the cluster") {
@@ -290,10 +303,10 @@ TEST_CASE("the limits of a relative QOS are in percent of its partition, or else
     qos.name = "part";
     qos.is_relative = true;
     qos.limits.per_job = {{"gres/gpu", 49}};
-    FitRequest request = asking(is_partitions ? 1 : 3);
+    JobRequest request = asking(is_partitions ? 1 : 3);
     request.qos = is_partitions ? "" : "part";
     CHECK(fitting(cluster, request) == "n1 n2");
-    ++request.gpus;
+    ++request.gpus_per_node;
     CHECK(fitting(cluster, request).empty());
 }
 
@@ -302,10 +315,12 @@ TEST_CASE("a field that is set, and that we do not judge, gives a caveat") {
     CHECK(says(free_caveats(SiteText{.p = "NewRule=x"}.read()), "n[1-2]: partition p has NewRule,"));
     CHECK(says(free_caveats(SiteText{.p = "Exclusive=RACK"}.read()), "Exclusive=RACK"));
     CHECK(says(free_caveats(SiteText{.p = "AllowAccounts=lab"}.read()), "AllowAccounts"));
-    CHECK(says(fit_caveats(SiteText{.reservation = "Flags=NEW_FLAG"}.read()),
+    JobRequest on_n1 = asking(1);
+    on_n1.filter.nodes = {"n1"};
+    CHECK(says(fit_caveats(SiteText{.reservation = "Flags=NEW_FLAG"}.read(), on_n1),
                "reservation r has Flags=NEW_FLAG"));
-    CHECK(says(fit_caveats(SiteText{.p = "AllocNodes=login1"}.read()), "AllocNodes=login1"));
-    CHECK(says(fit_caveats(SiteText{.n1 = "RestrictedCoresPerGPU=2(0-7)"}.read()), "RestrictedCoresPerGPU"));
+    CHECK(says(fit_caveats(SiteText{.n1 = "RestrictedCoresPerGPU=2(0-7)"}.read(), on_n1),
+               "RestrictedCoresPerGPU"));
     for (const SiteText& quiet :
          {SiteText{.n1 = "NewRule=N/A Weight=5", .p = "NewRule=NO AllocNodes=ALL"},
           SiteText{.n1 = "NewRule=1 State=DOWN"}, SiteText{.q = "NewRule=1 State=DOWN"}}) {

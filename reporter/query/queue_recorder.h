@@ -1,4 +1,4 @@
-// Notes, at each sync, what --demand cannot learn from the ledger's jobs.
+// Notes, at each sync, what the ledger's jobs do not tell: the demand, and a sample of our forecasts.
 #pragma once
 
 #include "reporter/config/settings.h"
@@ -7,6 +7,6 @@
 namespace gpu_report {
 
 // Of the local cluster. A failure is a warning.
-void record_demand(const Settings& settings, Warnings& warnings);
+void record_queue(const Settings& settings, Warnings& warnings);
 
 }  // namespace gpu_report
