@@ -288,6 +288,6 @@ def test_the_list_of_messages_is_in_step_with_the_source():
         words = [part.split() for part in re.split(r"{.?}|\(s\)|[;:,.]", pattern)]
         triples = [" ".join(part[i : i + 3]) for part in words for i in range(len(part) - 2)]
         assert 2 * sum(triple in source for triple in triples) >= len(triples) - 3, pattern
-    reasons = re.sub(r'"\s+"', "", (ROOT / "reporter/reports/queue/wait_reason.cpp").read_text())
+    reasons = re.sub(r'"\s+"', "", (ROOT / "reporter/scheduler/queue/wait_reason.cpp").read_text())
     explained = re.findall(r'(?:resources|not_yet|blocked|never),\s+"([^"]+)"[,}]', reasons)
     assert len(explained) > 50 and set(explained) <= {pattern for _, pattern, *_ in messages}

@@ -60,17 +60,31 @@ export function allowanceCards(allocations, query) {
   ];
 }
 
+/** @param {OtherLimit[]} limits */
+function otherLimitsCard(limits) {
+  const isOfSeveral = limits.some((row) => row.cluster !== limits[0].cluster);
+  const all = table(
+    [
+      [t("Limit"), (row) => (isOfSeveral ? `${row.cluster}: ` : "") + fromServer(row.description), "text"],
+      [t("Used"), (row) => (row.shared ? count(row.used) : ""), "number"],
+      [t("Left"), (row) => (row.shared ? count(row.left) : ""), "number"],
+    ],
+    limits
+  );
+  return limits.length > 0 && card(t("Other limits"), null, all);
+}
+
 /** @param {Page} page */
 export function showAllocation(page) {
   const results = h("div", { class: "stack" });
   const query = () => ({ cluster: "all", user: chosen("user"), account: chosen("account") });
-  const draw = drawer((/** @type {{allocations: Allowance[], budgets: Budget[], notes: string[]}} */ { allocations, budgets, notes }) =>
-    fill(results, allowanceCards(allocations, query()), budgetsCard(budgets), notes.map((note) => h("p", { class: "faint" }, fromServer(note))))
+  const draw = drawer((/** @type {{allocations: Allowance[], others: OtherLimit[], budgets: Budget[], notes: string[]}} */ { allocations, others, budgets, notes }) =>
+    fill(results, allowanceCards(allocations, query()), otherLimitsCard(others), budgetsCard(budgets), notes.map((note) => h("p", { class: "faint" }, fromServer(note))))
   );
   const fields = [["user", t("User")], ["account", t("Account")]].map(([name, label]) => {
     const onchange = (/** @type {any} */ event) => {
       remember({ [name]: event.target.value.trim() }, true);
-      draw({ allocations: [], budgets: [], notes: [] });
+      draw({ allocations: [], others: [], budgets: [], notes: [] });
       refresh();
     };
     return field(label, h("input", { name, value: chosen(name), placeholder: page.session.user ? t("Mine") : "", onchange }));
@@ -84,7 +98,7 @@ export function showAllocation(page) {
     const asked = location.search;
     const reply = await get("allocation", query(), page.signal);
     if (asked === location.search) {
-      draw({ allocations: reply.allocations, budgets: reply.budgets, notes: reply.notes });
+      draw({ allocations: reply.allocations, others: reply.other_limits, budgets: reply.budgets, notes: reply.notes });
     }
     return reply;
   });

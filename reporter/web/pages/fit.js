@@ -59,7 +59,8 @@ export function fitForm(viewSignal) {
   let cluster = "all";
   const result = h("div", { "aria-live": "polite", id: "fit" });
   const load = loader(result, viewSignal, async (signal) => {
-    const query = Object.fromEntries(inputs.map((name) => [name, valueOf(name)]));
+    // With nodes, gpus would be their total.
+    const query = Object.fromEntries(inputs.map((name) => [name === "gpus" && valueOf("nodes") ? "gpus-per-node" : name, valueOf(name)]));
     return verdictOf(await get("free", { ...query, cluster, summary: true }, signal));
   });
   const [types, partitions] = [select("type", [], ""), select("partition", [], "")];

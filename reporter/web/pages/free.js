@@ -37,6 +37,20 @@ function queueOf({ queued, queued_jobs: jobs, types }) {
 }
 
 /** @param {LiveCluster} cluster */
+function waysOf({ ways = [] }) {
+  const isPlain = ways.every((way) => way.sbatch.length === 0 && way.preemptible === 0 && way.allowed === null);
+  return !isPlain && table(
+    [
+      [t("With"), (way) => way.sbatch.join(" ") || t("default"), "text"],
+      [t("Free"), (way) => number(way.free), "number"],
+      [t("By preempting"), (way) => number(way.preemptible), "number"],
+      [t("Limits allow"), (way) => (way.allowed === null ? t("no limit") : number(way.allowed)), "number"],
+    ],
+    ways
+  );
+}
+
+/** @param {LiveCluster} cluster */
 function clusterCard(cluster) {
   if (cluster.error !== null) {
     const state = says(cluster.error, "no_answer_yet") ? h("span", { class: "pill" }, t("connecting")) : h("span", { class: "pill bad" }, t("unreachable"));
@@ -52,6 +66,7 @@ function clusterCard(cluster) {
     headline(cluster.free, cluster.total, cluster.stale),
     h("ul", { class: "types" }, types),
     queueOf(cluster),
+    waysOf(cluster),
     partitions.length > 0 && [h("h3", {}, t("Free by partition")), h("ul", { class: "partitions" }, partitions)]
   );
   element.classList.toggle("stale", cluster.stale);

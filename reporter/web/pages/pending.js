@@ -19,6 +19,7 @@ function startOf(forecast) {
   return [
     moment(forecast.expected_start),
     forecast.likely_from && detail(t("likely {0} to {1}, going by past jobs", moment(forecast.likely_from), moment(forecast.likely_to))),
+    forecast.last_task_start && detail(t("last task at about {0}", moment(forecast.last_task_start))),
     forecast.slurm_start && detail(t("Slurm plans {0}", moment(forecast.slurm_start))),
     forecast.expected_from === "time_limits" && detail(t("if every job runs to its time limit")),
   ];

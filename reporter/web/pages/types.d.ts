@@ -62,6 +62,7 @@ interface LiveCluster extends Counts {
   stale_since: string | null;
   queued: number | null;
   queued_jobs: number | null;
+  ways?: FreeWay[];
   types: TypeCounts[];
   partitions: { name: string; types: TypeCounts[] }[];
   reservations: { name: string; start: string; end: string; maintenance: boolean; nodes: string }[];
@@ -75,6 +76,22 @@ interface Forecast {
   slurm_start: string | null;
   likely_from: string | null;
   likely_to: string | null;
+  last_task_start?: string | null;
+}
+
+interface OtherLimit {
+  cluster: string;
+  description: string;
+  shared: boolean;
+  used: number | null;
+  left: number | null;
+}
+
+interface FreeWay {
+  sbatch: string[];
+  free: number;
+  preemptible: number;
+  allowed: number | null;
 }
 
 interface FitOption {

@@ -95,7 +95,7 @@ std::string fitting(const Cluster& cluster, const JobRequest& request) {
 }
 
 std::string free_caveats(const Cluster& cluster) {
-    return join(find_free(cluster).caveats.warnings(), "\n");
+    return join(find_free(cluster).caveats.texts(), "\n");
 }
 
 std::string fit_caveats(const Cluster& cluster, const JobRequest& request = asking(1)) {
@@ -182,7 +182,9 @@ TEST_CASE("reserved GPUs on several nodes add up, with a caveat") {
 
 TEST_CASE("a reservation by account or QOS is free for those who have them") {
     Cluster cluster = SiteText{.reservation = "Users=(null) QOS=urgent Accounts=lab"}.read();
-    cluster.limits.emplace().associations = {{"lab", "alice", "", "", {"normal"}, "", {}}};
+    cluster.config.has_database = true;
+    cluster.limits.emplace().qos.emplace_back().name = "urgent";
+    cluster.limits.value().associations = {{"lab", "alice", "", "", {"normal"}, "", {}}};
     CHECK(free_counts(cluster) == "0 4");
     cluster.limits.value().associations[0].qos.emplace_back("urgent");
     CHECK(free_counts(cluster) == "4 4");
@@ -314,7 +316,6 @@ TEST_CASE("a field that is set, and that we do not judge, gives a caveat") {
     CHECK(says(free_caveats(SiteText{.n1 = "NewRule=1"}.read()), "n1: the node has NewRule,"));
     CHECK(says(free_caveats(SiteText{.p = "NewRule=x"}.read()), "n[1-2]: partition p has NewRule,"));
     CHECK(says(free_caveats(SiteText{.p = "Exclusive=RACK"}.read()), "Exclusive=RACK"));
-    CHECK(says(free_caveats(SiteText{.p = "AllowAccounts=lab"}.read()), "AllowAccounts"));
     JobRequest on_n1 = asking(1);
     on_n1.filter.nodes = {"n1"};
     CHECK(says(fit_caveats(SiteText{.reservation = "Flags=NEW_FLAG"}.read(), on_n1),

@@ -20,6 +20,7 @@ Cluster cluster_of(const std::string& text) {
     Warnings warnings;
     Cluster cluster;
     cluster.caller.user = "alice";
+    cluster.config.allocates_memory = true;
     cluster.nodes = parse_nodes(text, warnings);
     cluster.partitions = parse_partitions("PartitionName=p State=UP\n");
     CHECK(warnings.empty());
@@ -43,8 +44,8 @@ std::string drawn(const std::string& text) {
 TEST_CASE("Gres and GresUsed give each GPU's status, and no more than they say") {
     const auto [gres, used, expected] = GENERATE(table<std::string, std::string, std::string>(
         {{"gpu:4(S:0-1)", "gpu:(null):3(IDX:0-1,3)", "0* 1* 2- 3*"},
-         {"gpu:a:2,gpu:b:2", "gpu:a:0(IDX:N/A),gpu:b:1(IDX:3)", "0a- 1a- 2b- 3b*"},
-         {"gpu:a:1,gpu:b:2", "gpu:b:1(IDX:0),gpu:a:0(IDX:N/A)", "0b* 1b- 2a-"},
+         {"gpu:a:2,gpu:b:2", "gpu:a:0(IDX:N/A),gpu:b:1(IDX:3)", "?a- ?a- ?b- 3b*"},
+         {"gpu:a:1,gpu:b:2", "gpu:b:1(IDX:0),gpu:a:0(IDX:N/A)", "0b* ?b- ?a-"},
          {"gpu:a:2,gpu:b:2", "gpu:a:0(IDX:N/A),gpu:b:1(IDX:1)", "?a- 1b* ?a- ?b-"},
          {"gpu:3g.20gb:1,gpu:1g.5gb:2", "gpu:3g.20gb:0(IDX:N/A),gpu:1g.5gb:1(IDX:1)",
           "?3g.20gb- 11g.5gb* ?1g.5gb-"},
