@@ -10,7 +10,7 @@
 #include "reporter/doctor/plugin_file.h"
 #include "reporter/gpu/exporters/telemetry.h"
 #include "reporter/gpu/makes.h"
-#include "reporter/live/holders.h"
+#include "reporter/live/devices.h"
 #include "reporter/live/readings.h"
 #include "reporter/slurm/fields.h"
 #include "reporter/util/display_text.h"
@@ -229,7 +229,7 @@ Diagnostics check_exporters(const Installation& site) {
         TimedTask<OpenRuns> uuids(
             [directory] { return read_open_runs(*directory, {.with_holders = false}, true); },
             site.settings.slurm_timeout, site.settings.state_dir_breakers.of("read the open runs"));
-        Holders(cluster).take_from(uuids.get());
+        add_devices(uuids.get(), cluster);
     }
     std::vector<Node*> nodes;
     for (Node& node : cluster.nodes) {

@@ -1,4 +1,5 @@
 #include "reporter/live/devices.h"
+#include "spank/base/text.h"
 
 #include <algorithm>
 
@@ -48,6 +49,32 @@ void add_devices(const OpenRuns& runs, Cluster& cluster) {
             }
         }
     }
+}
+
+std::string layouts_text(const Cluster& cluster) {
+    std::string text;
+    for (const Node& node : cluster.nodes) {
+        const auto is_other = [&](const Gpu& gpu) { return gpu.type != node.gpus.front().type; };
+        if (std::ranges::any_of(node.gpus, is_other) &&
+            std::ranges::count(node.gpus, std::optional<int>(), &Gpu::index) == 0) {
+            text += node.name;
+            std::ranges::for_each(node.gpus, [&](const Gpu& gpu) { text += "\t" + gpu.type; });
+            text += "\n";
+        }
+    }
+    return text;
+}
+
+void add_layouts(std::string_view text, Cluster& cluster) {
+    OpenRuns runs;
+    for (const std::string_view line : split(text, "\n")) {
+        const auto cells = split(line, "\t");
+        std::vector<HeldGpu>& devices = runs.devices[{cluster.name, std::string(cells.front())}];
+        for (const std::string_view type : std::span(cells).subspan(1)) {
+            devices.push_back({static_cast<int>(devices.size()), std::string(type), {}, {}, 1.0});
+        }
+    }
+    add_devices(runs, cluster);
 }
 
 }  // namespace gpu_report

@@ -333,17 +333,17 @@ private:
 
 }  // namespace
 
-QueueHistory read_recent_history(const std::string& state_dir, const std::string& cluster,
-                                 const CircuitBreakers& breakers) {
+void add_recent_history(const std::string& state_dir, const CircuitBreakers& breakers, Cluster& cluster) {
     TimedTask<OpenRuns> task(
         [state_dir] {
-            return read_open_runs(state_dir, {.jobs = JobQuery::planning, .with_holders = false}, false);
+            return read_open_runs(state_dir, {.jobs = JobQuery::planning, .with_holders = false}, true);
         },
         k_ledger_wait, breakers.of("read the open runs"));
     try {
-        return task.get().histories[cluster];
-    } catch (const SourceError&) {
-        return {};
+        OpenRuns runs = task.get();
+        cluster.history = runs.histories[cluster.name];
+        add_devices(runs, cluster);
+    } catch (const SourceError&) {  // NOLINT(bugprone-empty-catch): what they would tell shows as unknown
     }
 }
 

@@ -17,9 +17,8 @@ struct LiveOptions : LiveNeeds {
     CircuitBreakers state_dir_breakers;
 };
 
-// Empty if the ledger cannot be read in time.
-QueueHistory read_recent_history(const std::string& state_dir, const std::string& cluster,
-                                 const CircuitBreakers& breakers);
+// With the GPUs that the plugin has recorded. Adds nothing if the ledger cannot be read in time.
+void add_recent_history(const std::string& state_dir, const CircuitBreakers& breakers, Cluster& cluster);
 
 // Adds what the controller has counted against the limits, where they need that.
 void add_limit_use(SlurmClient& client, const Cluster& cluster, const LiveNeeds& needs, Limits& limits,

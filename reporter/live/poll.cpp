@@ -7,6 +7,7 @@
 #include "reporter/gpu/exporters/telemetry.h"
 #include "reporter/hosts/poll.h"
 #include "reporter/live/cluster_json.h"
+#include "reporter/live/devices.h"
 #include "reporter/live/readings.h"
 #include "reporter/live/sidecar_client.h"
 #include "reporter/slurm/sacctmgr.h"
@@ -135,16 +136,19 @@ void add_telemetry(Cluster& cluster, const PollTarget& target, const PollRequest
     read_all_telemetry(cluster, nodes, place, target.is_local ? request.live : LiveOptions{}, warnings);
 }
 
-void keep_history_in_snapshot(const PollTarget& target, const PollRequest& request,
-                              const std::optional<std::string>& state_dir, Cluster& cluster) {
+void keep_ledger_in_snapshot(const PollTarget& target, const PollRequest& request,
+                             const std::optional<std::string>& state_dir, Cluster& cluster) {
     constexpr const char* k_name = "queue history";
+    constexpr const char* k_layouts = "gpu layouts";
     if (!request.snapshot_to.empty() && state_dir) {
-        cluster.history = read_recent_history(*state_dir, cluster.name, request.live.state_dir_breakers);
+        add_recent_history(*state_dir, request.live.state_dir_breakers, cluster);
         save_in_snapshot(request.snapshot_to, target.name, k_name, history_to_json(cluster.history).print());
+        save_in_snapshot(request.snapshot_to, target.name, k_layouts, layouts_text(cluster));
     } else if (const auto text = request.replay_from.empty()
                                      ? std::nullopt
                                      : read_from_snapshot(request.replay_from, target.name, k_name)) {
         cluster.history = history_from_json(parse_json(*text).get());
+        add_layouts(read_from_snapshot(request.replay_from, target.name, k_layouts).value_or(""), cluster);
     }
 }
 
@@ -174,7 +178,7 @@ Cluster read_target(const PollTarget& target, const PollRequest& request, Shared
     }
     const auto began = Clock::now();
     Cluster cluster = read_live_cluster(*client_for(target, request), options, polled.warnings);
-    keep_history_in_snapshot(target, request, state_dir, cluster);
+    keep_ledger_in_snapshot(target, request, state_dir, cluster);
     cluster.is_sibling = !target.is_local && !target.remote && request.replay_from.empty();
     if (request.telemetry) {
         add_telemetry(cluster, target, request, Clock::now() - began, polled.telemetry_warnings);

@@ -78,7 +78,7 @@ def telemetry(work, state, env):
     nodes = json.loads(subprocess.check_output([*command, "--json"], env=env, stderr=subprocess.DEVNULL))[
         "clusters"
     ][0]["nodes"]
-    read = sum(node["gpus"][0]["utilisation"] == 50 for node in nodes)
+    read = sum(node["gpus"][0]["memory_total_mib"] is not None for node in nodes)
     print(f"  {result.ms / 1000 / DEADLINE:.2f}x the deadline; {read} of {len(nodes)} nodes read")
     server.kill()
 
@@ -102,14 +102,15 @@ def main(script, cluster):
         commands = {
             "sinfo": SINFO,
             "squeue": SQUEUE,
+            "squeue, only the pending ids": ["squeue", "-h", "-tPD", "-o%i"],
             "scontrol -d show job": ["scontrol", "-d", "-o", "show", "job"],
         }
         commands.update({name: [PROGRAM, *flags, "--state-dir", indexed] for name, flags in ours.items()})
         commands.update(
             {"map, ledger with no index": [PROGRAM, "--state-dir", unindexed], "map, no ledger": [PROGRAM]}
         )
-        sinfo, squeue, _, *results = compare(commands, env, 40).values()
-        for name, result in zip(list(commands)[3:], results):
+        sinfo, squeue, *results = compare(commands, env, 40).values()
+        for name, result in zip(list(commands)[2:], results):
             print(
                 f"  {name:28} {result.ms / (sinfo.ms + squeue.ms):.2f}x both in turn, {result.ms / max(sinfo.ms, squeue.ms):.2f}x the slower"
             )

@@ -13,7 +13,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from harness.program import BUILD, PROGRAM
+from harness.program import BUILD, PROGRAM, Reporter, wait_until
+from harness.sidecar import Sidecar
 
 from .live import make_ledger
 from .measure import compare, environment_from
@@ -78,6 +79,19 @@ def main(script, cluster):
         squeue, *results = compare(commands, env, 30).values()
         for name, result in zip(list(commands)[1:], results):
             print(f"  {name:28} {result.ms / squeue.ms:.2f}x squeue")
+        through_sidecar(state, env, as_user)
+
+
+def through_sidecar(state, env, as_user):
+    config = f"login = munge\n[general]\nstate_dir = {state}\n"
+    with Sidecar(Reporter(**env), config, poll="5min") as sidecar:
+        ours = [*as_user, PROGRAM, "--server", sidecar.url]
+        wait_until(lambda: sidecar.get("free", summary="", status=None).status != 503, "it has polled")
+        questions = "--free", "--gpus 4 --type a100 --time 8h", "--pending --me"
+        commands = {"squeue": [*as_user, "squeue"]} | {text: [*ours, *text.split()] for text in questions}
+        squeue, *results = compare(commands, env, 30).values()
+        for name, result in zip(questions, results):
+            print(f"  {name:32} {result.ms / squeue.ms:.2f}x squeue, through the sidecar")
 
 
 if __name__ == "__main__":

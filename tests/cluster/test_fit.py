@@ -87,7 +87,7 @@ def test_wait_returns_once_the_request_fits_and_outlives_the_controller(cluster)
     [
         ("--mem lots", "200G"),
         ("--time soon", "8h"),
-        ("--constraint [a*2]", "not supported"),
+        ("--constraint [a*2", "join features"),
         ("--gpus 0", "above 0"),
         ("--min-vram 40", "40G"),
         ("--gpus 1 --account a,b", "only one"),
@@ -182,6 +182,7 @@ def test_the_limits_of_qos_and_association():
 
         def check(user, partition, gres, words, *more):
             kind, count = gres.split(":")
+            more += () if "--qos" in more else ("--qos", "normal")
             answer = ask_fit(cluster, user, "-p", partition, "--type", kind, "--gpus", count, *more)
             assert answer["limits_checked"]
             assert words in answer["reasons"][0]["reason"] if words else answer["fits"], answer["reasons"]
@@ -190,6 +191,8 @@ def test_the_limits_of_qos_and_association():
             )
             check_options_start(cluster, answer, user)
 
+        (option,) = ask_fit(cluster, alice, "-pgpu", "--type=v100", "--time=5:00:00")["options"]
+        assert "--qos=long" in option["sbatch"]
         check(alice, "gpu", "v100:3", None)
         check(alice, "gpu", "v100:4", "your association allows 3 GPUs a job")
         check(alice, "gpu", "v100:1", "your association allows at most 4h", "--time", "5:00:00")
@@ -209,5 +212,5 @@ def test_the_limits_of_qos_and_association():
 
         cluster.cancel_all()
         cluster.kill("slurmdbd", signal.SIGTERM)
-        result = cluster.report.run("--free", "--gpus", "4", user=alice)
+        result = cluster.report.run("--free", "--gpus", "4", user=alice, code=3)
         assert "limits were not checked" in result.stdout and "slurmdbd" in result.stderr

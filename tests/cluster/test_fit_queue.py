@@ -90,7 +90,11 @@ def test_a_script_is_read_as_sbatch_reads_it(cluster):
     cluster.wait_for_state(job, "RUNNING")
     assert (cluster.squeue("NumCPUs", job), cluster.squeue("TimeLimit", job)) == ("4", "1:00:00")
 
-    script.write_bytes(b"\xef\xbb\xbf" + "\r\n".join(lines).encode())
+    for text in "\ufeff" + "\n".join(lines), "\r\n".join(lines):
+        script.write_bytes(text.encode())
+        assert "dos2unix" in cluster.report.error("--fit", script)
+        assert cluster.start("sbatch", "--test-only", script).wait() != 0
+    script.write_text("\n".join(lines))
     assert ask_fit(cluster, None, "--fit", script)["options"][0]["type"] == "t4"
     assert not ask_fit(cluster, None, "--fit", script, "--gres=gpu:t4:3")["fits"]
     assert "No such file" in cluster.report.error("--fit", "missing.sh")
@@ -98,10 +102,10 @@ def test_a_script_is_read_as_sbatch_reads_it(cluster):
     assert "soon" in cluster.report.error("--fit", script)
 
 
-def test_t_is_a_time_unless_it_is_a_directory(cluster):
-    assert "for 1h 30min" in cluster.report.text("-t", "90", cwd=cluster.out)
+def test_t_is_a_time_if_it_reads_as_one(cluster):
     cluster.report.run("--snapshot", cluster.out / "90")
-    assert "GPUs free" in cluster.report.text("-t", "90", cwd=cluster.out, env={"PATH": "/nonexistent"})
+    assert "for 1h 30min" in cluster.report.text("-t", "90", cwd=cluster.out)
+    assert "GPUs free" in cluster.report.text("-t", "./90", cwd=cluster.out, env={"PATH": "/nonexistent"})
 
 
 def test_the_earliest_start_is_behind_the_queue_as_slurm_plans_it(cluster):
@@ -152,7 +156,7 @@ def test_limits_in_minutes_and_on_submits_get_the_schedulers_answer(enforced):
         )
         cluster.wait_for_queue()
         assert "GPU-hours in all, which are used" in cluster.report.text(
-            "--gpus=1", "-Aspent", user=user, code=1
+            "--gpus=1", "-Aspent", "-qnormal", user=user, code=1
         )
         for _ in range(6):
             for account in chance.sample(list(limits), 3):

@@ -74,7 +74,7 @@ def make_request(chance):
         chance.choice([None, "a100", "a100", "v100", "t4"]),
         chance.choice([1, 1, 1, 2]),
     )
-    ours, slurms = ["--gpus", gpus, "--nodes", nodes], [
+    ours, slurms = ["--gpus-per-node", gpus, "--nodes", nodes], [
         f"--gres=gpu:{kind + ':' if kind else ''}{gpus}",
         f"-N{nodes}",
     ]
@@ -205,7 +205,7 @@ def fill_site(cluster, chance):
     return {line.split()[0][16:]: "State=ACTIVE" in line for line in lines if "State=" in line}
 
 
-def disagreements(cluster, user, answer, request, reservations, chance):
+def disagreements(cluster, user, answer, flags, request, reservations, chance):
     """Puts one of each option's nodes to the scheduler, and all the nodes that are not offered."""
     offered = {}
     for option in answer["options"]:
@@ -219,7 +219,15 @@ def disagreements(cluster, user, answer, request, reservations, chance):
             options = [*request, "-p", partition, *[f"--reservation={reservation}"] * bool(reservation)]
             options += ["-x", ",".join(nodes)] * bool(nodes)
             if nodes != set(NODES) and (where := starts_at_once(cluster, options, user)):
-                yield f"starts on {where}: {options}"
+                more = [
+                    "-p",
+                    partition,
+                    "--node",
+                    where[0],
+                    *[f"--reservation={reservation}"] * bool(reservation),
+                ]
+                if not ask_fit(cluster, user, *flags, *more)["doubts"]:
+                    yield f"starts on {where}: {options}"
 
 
 @pytest.mark.parametrize("seed", range(FIRST_SITE, LAST_SITE + 1))
@@ -246,9 +254,8 @@ def test_the_scheduler_agrees_on_any_site(seed):
             larger = (chance.choice([1, 2, 3]), chance.choice([2, 6, 12, 20]), chance.choice([1, 480]))
             for gpus, cpus, minutes in (1, 1, 1), larger:
                 user = chance.choice(cluster.users[:2])
-                answer = ask_fit(
-                    cluster, user, "--gpus", gpus, "--cpus", cpus, "--mem=1G", f"--time={minutes}min"
-                )
+                flags = "--gpus", gpus, "--cpus", cpus, "--mem=1G", f"--time={minutes}min"
+                answer = ask_fit(cluster, user, *flags)
                 if cpus == 1:
                     (free,) = cluster.report.json("--free", user=user)["clusters"]
                     with_free = [
@@ -256,14 +263,11 @@ def test_the_scheduler_agrees_on_any_site(seed):
                     ]
                     assert with_free == answer["fits"], "\n".join([user, *conf, state])
                 request = [f"--gres=gpu:{gpus}", f"-c{cpus}", "--mem=1G", f"-t{minutes}"]
-                wrong = list(disagreements(cluster, user, answer, request, reservations, chance))
-                assert not wrong or answer["warnings"], "\n".join([user, *wrong, *conf, state])
-                print(*wrong, *answer["warnings"], sep="\n")
-                seen.update(
-                    answers=1, warned=bool(answer["warnings"]), wrong=bool(wrong), fit=bool(answer["fits"])
-                )
+                wrong = list(disagreements(cluster, user, answer, flags, request, reservations, chance))
+                assert not wrong, "\n".join([user, *wrong, *conf, state])
+                seen.update(answers=1, unknown=bool(answer["doubts"]), fit=bool(answer["fits"]))
             cluster.cancel_all()
             for name in reservations:
                 cluster.run("scontrol", "delete", f"reservationname={name}")
     print(dict(seen))
-    assert seen["fit"] > 0 and seen["warned"] < seen["answers"]
+    assert seen["fit"] > 0 and seen["unknown"] < seen["answers"] / 2

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from harness.exporter import Exporters, exposition
 from harness.mounts import hanging, served_by_fuse
-from harness.program import wait_until
+from harness.program import wait_until, without_guessed_indices
 from harness.sidecar import Sidecar
 from harness.slurm import Cluster
 
@@ -22,7 +22,7 @@ def running_cluster():
 def test_the_command_line_answers_from_slurm_and_says_why_it_has_no_history(cluster):
     cluster.hold("-wgpu02", "--gres=gpu:t4:2", user=cluster.alice)
     cluster.wait_for_delivery()
-    before = cluster.report.json()
+    before = without_guessed_indices(cluster.report.json())
     with hanging(cluster.file_server):
         during = cluster.report.json()
         assert during["clusters"] == before["clusters"] and cluster.alice in str(during["clusters"])

@@ -7,7 +7,7 @@ import subprocess
 import unicodedata
 
 import pytest
-from harness.program import wait_until
+from harness.program import wait_until, without_guessed_indices
 from harness.slurm import Cluster
 
 LONG_NAME = "训练" * 30 + "\x1b[2J"
@@ -61,7 +61,7 @@ def test_the_ledger_and_slurm_name_the_same_holders(cluster, tmp_path):
     cluster.run("sdiag", "--reset")
     with_ledger = cluster.report.json()
     assert re.search(r"REQUEST_JOB_INFO .* count:1 ", cluster.run("sdiag"))
-    assert cluster.report.json("--state-dir", tmp_path) == with_ledger
+    assert cluster.report.json("--state-dir", tmp_path) == without_guessed_indices(with_ledger)
     assert re.search(r"REQUEST_JOB_INFO .* count:3 ", cluster.run("sdiag"))
 
 

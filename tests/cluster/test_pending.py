@@ -134,7 +134,8 @@ def test_each_suggested_change_starts_the_job(cluster):
         )
         follow(cluster, cluster.carol, suggestion, job)
     elif slurm_release() < (23, 2):
-        assert suggestion["command"] is None and "GPUs, if it were submitted again" in suggestion["change"]
+        assert suggestion["command"] is None and "if it were submitted again" in suggestion["change"]
+        assert "on t4 GPUs, which have less memory (16G in place of" in suggestion["change"]
 
     job = submit(cluster, cluster.carol, "--gpus=v100:1", "-pshort", "-t300", reason="PartitionTimeLimit")
     other_partition, _ = pending(cluster, "--me", user=cluster.carol)[job]["suggestions"]

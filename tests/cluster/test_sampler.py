@@ -48,6 +48,8 @@ def test_a_job_of_half_a_minute_gets_figures_and_a_verdict_with_no_settings(clus
     findings = {finding["kind"]: finding["text"] for finding in run["findings"]}
     assert findings["unused_gpus"].startswith("3 of its 4 GPUs were never used")
     assert findings["low_memory"] == "peak memory 9 of 80 GB: it would fit a t4, of which 4 are free"
+    # The name a100 alone leaves open whether a card has 40G or 80G.
+    assert cluster.report.json("--min-vram", "80G")["fits"] == ["gpu01"]
     assert re.match("used [56]% of its time limit", findings["time_limit"])
     assert re.search(r"Over time +\??[▁▂]{4}", cluster.report.text(job))
     assert sum(len(json.dumps(record, separators=",:")) for record in cluster.records(job, "measure")) < 2000

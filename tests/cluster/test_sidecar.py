@@ -141,7 +141,9 @@ def test_a_cluster_can_be_another_sidecar(cluster, tmp_path):
             there, here = laptop.json(*flags, *question, "-M", "south", code=None), cluster.report.json(
                 *question, code=None
             )
-            assert json.dumps(there["clusters"]) == json.dumps(here["clusters"]).replace('"test"', '"south"')
+            # The two are asked at different moments.
+            there, here = (re.sub(r"\(in [^)]*\)", "", json.dumps(one["clusters"])) for one in (there, here))
+            assert there == here.replace('"test"', '"south"')
         assert "token is not in" in laptop.json(*flags, "--free", "-M", "all")["clusters"][1]["error"]
         assert laptop.json(*flags, "-M", "south", "--job", job)["jobs"][0]["user"] == cluster.bob
         with Sidecar(laptop, peer) as hub:

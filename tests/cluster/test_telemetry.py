@@ -66,7 +66,7 @@ def check_readings(answer):
 def test_readings_follow_the_uuid_and_a_hanging_exporter_costs_only_its_node(cluster, direct):
     check_readings(cluster.report.json("-f", *direct))
     text = cluster.report.text("-f", *direct)
-    assert "[ 1* 60/80G  97%]" in text and "[11-      ?    ?]" in text
+    assert "[ 1* 60/80G  97%]" in text and "[ ?-      ?    ?]" in text
 
 
 def test_by_default_the_exporter_is_at_the_nodes_address(cluster):
@@ -93,8 +93,12 @@ def test_min_vram_from_telemetry_or_the_config(cluster, direct):
     options = answer["clusters"][0]["options"][0]["sbatch"]
     assert "--exclude=gpu03" in options
     config = configured(cluster, f"[telemetry]\nport = {cluster.port + 9}\n[vram]\nV100 = 32GB\nt4 = 16G\n")
-    assert cluster.report.json("--free", "--min-vram", "24G", *config)["fits"] == ["gpu02"]
-    assert "2 nodes with unknown GPU" in cluster.report.text("--free", "--min-vram", "40G", *config, code=1)
+    assert cluster.report.json("--free", "--min-vram", "24G", *config)["fits"] == ["gpu01", "gpu02", "gpu03"]
+    assert cluster.report.json("--free", "--min-vram", "40G", *config)["fits"] == ["gpu01", "gpu03"]
+    assert "memory of its GPUs is unknown" in " ".join(
+        cluster.report.text("--min-vram", "80G", *config, code=3).split()
+    )
+    assert "too little GPU memory" in cluster.report.text("--min-vram", "86G", *direct, code=1)
 
 
 def test_through_a_real_prometheus(cluster):

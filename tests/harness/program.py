@@ -42,6 +42,14 @@ def public_data(name):
     return path
 
 
+def without_guessed_indices(answer):
+    """Only the plugin's record tells the index of an idle GPU on gpu02, which has two types."""
+    for node in (node for cluster in answer.get("clusters", []) for node in cluster.get("nodes", [])):
+        for gpu in node["gpus"] if node["name"] == "gpu02" else []:
+            gpu["index"] = gpu["index"] if gpu["status"] == "used" else None
+    return answer
+
+
 def wait_until(condition, what, seconds=60):
     deadline = time.monotonic() + seconds
     while not (value := condition()):

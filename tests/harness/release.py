@@ -5,6 +5,8 @@ import os
 import re
 from pathlib import Path
 
+from .program import without_guessed_indices
+
 RELEASE = Path(__file__).resolve().parents[1] / "release"
 IS_PINNING = os.environ.get("GPU_REPORT_PIN") == "1"
 
@@ -30,7 +32,8 @@ def check(file, name, given):
         promises[name] = given
         lines = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in sorted(promises.items()))
         path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
-    found = list(differences(promises[name], given, name))
+    promised = without_guessed_indices(promises[name]) if name.startswith("snapshot") else promises[name]
+    found = list(differences(promised, given, name))
     assert not found, found
 
 

@@ -57,7 +57,7 @@ def ask_fit(cluster, user, *arguments):
     assert result.stdout, result.stderr
     whole = json.loads(result.stdout)
     answer = {**whole["clusters"][0], "warnings": whole["warnings"]}
-    assert result.returncode == (0 if answer["fits"] else 1)
+    assert result.returncode == (0 if answer["fits"] else 3 if answer["doubts"] else 1)
     return answer
 
 

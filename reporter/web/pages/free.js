@@ -38,11 +38,11 @@ function queueOf({ queued, queued_jobs: jobs, types }) {
 
 /** @param {LiveCluster} cluster */
 function waysOf({ ways = [] }) {
-  const isPlain = ways.every((way) => way.sbatch.length === 0 && way.preemptible === 0 && way.allowed === null);
+  const isPlain = ways.every((way) => way.sbatch.every((word) => word.startsWith("--partition=")) && way.preemptible === 0 && way.allowed === null);
   return !isPlain && table(
     [
-      [t("With"), (way) => way.sbatch.join(" ") || t("default"), "text"],
-      [t("Free"), (way) => number(way.free), "number"],
+      [t("With"), (way) => h("code", {}, ["sbatch", ...way.sbatch].join(" ")), "text"],
+      [t("Free now"), (way) => number(way.free), "number"],
       [t("By preempting"), (way) => number(way.preemptible), "number"],
       [t("Limits allow"), (way) => (way.allowed === null ? t("no limit") : number(way.allowed)), "number"],
     ],

@@ -229,7 +229,7 @@ TEST_CASE("constraints are read from left to right, as Slurm does") {
     CHECK(Constraint("a&b").allows({"b", "a"}));
     CHECK(!Constraint("a|b&c").allows({"a"}));
     CHECK(Constraint("a|(b&c)").allows({"a"}));
-    for (const char* bad : {"", "a&", "(a", "a)", "a*2", "[a|b]"}) {
+    for (const char* bad : {"", "a&", "(a", "a)", "a*x", "[a|b"}) {
         CHECK_THROWS(Constraint(bad));
     }
 }
