@@ -70,9 +70,9 @@ void each_field(Visitor& visit, Like<Node> auto& value) {
     visit_all(visit, FIELD(name), FIELD(features), FIELD(state_text), FIELD(state), FIELD(reason),
               FIELD(owner), FIELD(partitions), FIELD(cpus), FIELD(cpus_allocated), FIELD(cpus_per_core),
               FIELD(memory_mib), FIELD(memory_allocated_mib), FIELD(gpus), FIELD(units_per_gpu),
-              FIELD(faults), FIELD(mcs_label), FIELD(sockets), FIELD(cores_per_socket), FIELD(block),
-              FIELD(block_is_in_use), FIELD(caveats), FIELD(other_gres), FIELD(tmp_disk_mib), FIELD(weight),
-              FIELD(fabric), FIELD(threads_per_core));
+              FIELD(faults), FIELD(mcs_label), FIELD(sockets), FIELD(gpu_sockets), FIELD(cores_per_socket),
+              FIELD(block), FIELD(block_is_in_use), FIELD(caveats), FIELD(other_gres), FIELD(tmp_disk_mib),
+              FIELD(weight), FIELD(fabric), FIELD(threads_per_core));
 }
 
 template <typename Visitor>

@@ -86,6 +86,7 @@ struct Node {
     int64_t cpus_per_core = 1;
     int64_t threads_per_core = 1;  // more than that, where a site counts each core as one CPU
     int64_t sockets = 1;
+    int64_t gpu_sockets = 0;  // that gres.conf binds its GPUs to, if any
     int64_t cores_per_socket = 1;
     int64_t memory_mib = 0;
     int64_t memory_allocated_mib = 0;

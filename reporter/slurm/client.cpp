@@ -97,6 +97,11 @@ Command LocalSlurm::command_for(const SlurmRequest& request) const {
     });
     environment.insert(environment.end(), {"SLURM_BITSTR_LEN=0", "SLURM_TIME_FORMAT=" + request.time_format,
                                            "TERM=dumb", "INPUTRC=/dev/null"});
+    // It prints seconds in any zone, but without this it looks at /etc/localtime for each of them.
+    if (request.arguments.front() == "squeue") {
+        std::erase_if(environment, [](const std::string& variable) { return variable.starts_with("TZ="); });
+        environment.emplace_back("TZ=UTC0");
+    }
     Command command{request.arguments, std::move(environment), {}, request.on_output};
     auto& words = command.arguments;
     if (!m_cluster.empty() && (words[0] == "scontrol" || words[0] == "squeue" || words[0] == "sshare")) {

@@ -156,6 +156,19 @@ bool read_node_gpus(std::string_view gres, std::optional<std::string_view> gres_
     return true;
 }
 
+int64_t sockets_with_gpus(std::string_view gres) {
+    int64_t fewest = 0;
+    for (size_t at = gres.find("gpu:"); at != std::string_view::npos; at = gres.find("gpu:", at + 1)) {
+        const size_t end = gres.find_first_of("(,", at);
+        if (end != std::string_view::npos && gres.substr(end).starts_with("(S:")) {
+            const auto sockets = parse_indices(gres.substr(end + 3, gres.find(')', end) - end - 3))
+                                     .value_or(std::vector<int>{});
+            fewest = fewest == 0 ? std::ssize(sockets) : std::min(fewest, std::ssize(sockets));
+        }
+    }
+    return fewest;
+}
+
 std::vector<NodeGres> read_other_gres(std::string_view gres, std::string_view gres_used) {
     std::vector<NodeGres> all;
     if (gres.find(',') == std::string_view::npos) {

@@ -13,4 +13,7 @@ bool read_node_gpus(std::string_view gres, std::optional<std::string_view> gres_
 
 std::vector<NodeGres> read_other_gres(std::string_view gres, std::string_view gres_used);
 
+// From the "(S:0-1)" after each type, for the type that has the fewest. 0 if none has that.
+int64_t sockets_with_gpus(std::string_view gres);
+
 }  // namespace gpu_report

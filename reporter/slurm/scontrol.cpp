@@ -193,6 +193,7 @@ std::vector<Node> parse_nodes(std::string_view text, Warnings& warnings, NodeCho
         node.weight = fields.number("Weight").value_or(1);
         if (!node.gpus.empty()) {
             node.other_gres = read_other_gres(fields.text("Gres"), fields.text("GresUsed"));
+            node.gpu_sockets = sockets_with_gpus(fields.text("Gres"));
             node.caveats = caveats_in(fields, ScontrolWord::node_field);
         }
         nodes.push_back(std::move(node));

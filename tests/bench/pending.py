@@ -83,11 +83,15 @@ def main(script, cluster):
 
 
 def through_sidecar(state, env, as_user):
-    config = f"login = munge\n[general]\nstate_dir = {state}\n"
-    with Sidecar(Reporter(**env), config, poll="5min") as sidecar:
-        ours = [*as_user, PROGRAM, "--server", sidecar.url]
-        wait_until(lambda: sidecar.get("free", summary="", status=None).status != 503, "it has polled")
-        questions = "--free", "--gpus 4 --type a100 --time 8h", "--pending --me"
+    reporter = Reporter(SLURM_CONF=env["SLURM_CONF"], GPU_REPORT_STATE_DIR=state)
+    with Sidecar(reporter, "login = munge\n", poll="5min") as sidecar:
+        (state.parent / "conf").write_text(f"[general]\nsidecar = {sidecar.url}\n")
+        ours = [*as_user, PROGRAM, "--config", state.parent / "conf"]
+        wait_until(
+            lambda: subprocess.run([*ours, "--free"], env=env, capture_output=True).returncode == 0,
+            "it has polled",
+        )
+        questions = "--free", "--gpus 1 --type a100 --time 8h --mem 1G", "--pending --me"
         commands = {"squeue": [*as_user, "squeue"]} | {text: [*ours, *text.split()] for text in questions}
         squeue, *results = compare(commands, env, 30).values()
         for name, result in zip(questions, results):

@@ -1,6 +1,6 @@
-"""Generated sites and requests, with the real scheduler as the judge of each verdict, each printed line and --free.
+"""Generated sites and requests, with the real scheduler as the judge of each verdict, its printed lines and --free.
 
-FIT_SITES=1-40 tries those seeds, with 125 requests each. The Slurm that is first in PATH is used.
+FIT_SITES=1-40 tries those seeds, with 125 requests each, and FIT_LINES=99 all the lines of an answer. The Slurm that is first in PATH is used.
 """
 
 import itertools
@@ -17,6 +17,7 @@ from harness.sites import ACCOUNTS, PARTITIONS, QOS, any_request, any_site, fill
 FIRST, LAST = map(int, os.environ.get("FIT_SITES", "1-3").split("-"))
 STATES = 5 if "FIT_SITES" in os.environ else 3
 REQUESTS = 25
+LINES = int(os.environ.get("FIT_LINES", 1))  # of each answer
 ONLY_IN_SCRIPTS = (
     "--requeue --gpu-bind --distribution --mail-type --hold --begin --licenses --switches --contiguous"
 )
@@ -41,7 +42,7 @@ class Judge:
 
     def try_lines(self, user, answer, *more):
         lines = answer.get("options", []) + answer.get("alternatives", [])
-        for line in lines if "FIT_SITES" in os.environ else self.chance.sample(lines, min(len(lines), 1)):
+        for line in random.Random(self.counts["lines"]).sample(lines, min(len(lines), LINES)):
             self.counts["lines"] += 1
             outcome = submit(self.cluster, [*line["sbatch"], *more], user, PATIENCE)
             if not outcome.nodes:
@@ -56,7 +57,7 @@ class Judge:
         self.counts.update(["requests", "unknown" if code == 3 else "starts" if outcome.nodes else "waits"])
         if code != 3 and (code == 0) != bool(outcome.nodes):
             self.wrong.append(
-                f"{user}: exit code {code}, {answer.get('reasons')}, but Slurm says {outcome.why}"
+                f"{user}: exit code {code}, {answer.get('explanation')}, but Slurm says {outcome.why}"
             )
         self.try_lines(user, answer if code != 0 or answer["options"][0]["sbatch"][1:] else {})
         flags = [word for word in words if word.split("=")[0] not in ONLY_IN_SCRIPTS.split()]

@@ -220,4 +220,4 @@ def any_request(cluster, chance):
         chance, 0.02, "--hold", "--begin=now+1hour", "--licenses=matlab", "--switches=1", "--contiguous"
     )
     words += some(chance, 0.2, "--requeue", "--gpu-bind=closest", "--distribution=block", "--mail-type=NONE")
-    return user, list({word.split("=")[0]: word for word in words}.values())
+    return user, list({word.split("=")[0]: word for word in reversed(words)}.values())[::-1]

@@ -17,6 +17,9 @@ namespace {
 
 using Nodes = std::vector<const Node*>;
 
+constexpr const char* k_depends_on_choice =
+    "whether it starts depends on which of the nodes with room Slurm chooses";
+
 template <typename Test>
 Offers offers_where(const std::vector<Offer>& offers, const Test& test) {
     Offers found;
@@ -84,7 +87,11 @@ public:
         std::string refusal;
         bool is_admitted = false;
         for (const Submission& way : ways.open) {
-            const Shape shape = shape_of(m_request, way, m_cluster);
+            Shape shape = shape_of(m_request, way, m_cluster);
+            if (shape.needs_time && m_choice == Choice::as_submitted) {
+                shape.refusal = "it allows at most " + format_duration(shape.time.value_or(0)) +
+                                ", and without --time the job gets more";
+            }
             refusal = refusal.empty() ? shape.refusal : refusal;
             is_admitted = is_admitted || shape.refusal.empty();
             if (shape.refusal.empty() && m_partition.state == "up") {
@@ -133,15 +140,13 @@ private:
             return;
         }
         std::set<const Node*> covered;
-        m_is_type_limited = false;
         for (const std::string& type : m_survey.types()) {
             shape.type = type;
             const Nodes nodes = try_shape(shape, {});
             covered.insert(nodes.begin(), nodes.end());
         }
-        // A job that names no type can also take several. But what is refused for its type is not to be had
-        // so.
-        if (m_request.filter.types.empty() && m_survey.types().size() > 1 && !m_is_type_limited) {
+        // A job that names no type can take several, and limits on one type do not hold it.
+        if (m_request.filter.types.empty() && (m_survey.types().size() > 1 || m_is_type_limited)) {
             shape.type.reset();
             try_shape(shape, covered);
         }
@@ -183,6 +188,9 @@ private:
         Placement placement = place_among(shape, offers_where(m_survey.now(shape), is_certain));
         if (placement.node_count == 0 && m_survey.can_preempt_any(shape)) {
             shape.preempts = true;
+            if (shape.one_user_a_node) {
+                shape.caveats.push_back({"Slurm may not preempt for a job with --exclusive=user", true});
+            }
             placement = place_among(shape, offers_where(m_survey.now(shape), is_certain));
         }
         // A job that names no time need not ask for more than the limits leave.
@@ -195,6 +203,7 @@ private:
             shape.has_own_time = true;
             placement = place_among(shape, offers_where(m_survey.now(shape), is_certain));
         }
+        doubt_if_range_decides(shape, placement);
         if (placement.usable.empty()) {
             add_misses(shape, placement);
             return {};
@@ -205,7 +214,7 @@ private:
                 return !covered.contains(node) && (label.empty() || node->mcs_label == label);
             })) {
             FitOption& option = add_option(shape, placement, nodes);
-            option.pinned_time = pins_time ? shape.time : std::nullopt;
+            option.pinned_time = pins_time || shape.needs_time ? shape.time : std::nullopt;
             if (tightest != nullptr && (!pins_time || shape.time >= time_left)) {
                 option.notes.push_back(fmt::format("It can run for {}: {}.{}", format_duration(time_left),
                                                    limit_text(*tightest),
@@ -218,6 +227,19 @@ private:
     void doubt(std::string text) {
         if (std::ranges::count(m_report.doubts, text) == 0) {
             m_report.doubts.push_back(std::move(text));
+        }
+    }
+
+    // With a total of GPUs, Slurm may take the fewest nodes of a range or the most.
+    void doubt_if_range_decides(Shape shape, const Placement& fewest) {
+        if (m_choice == Choice::as_submitted && m_request.gpus > 0 && !m_request.prefers_fewest_nodes &&
+            shape.max_nodes > shape.min_nodes) {
+            shape.takes_most_nodes = true;
+            if (place_among(shape, offers_where(m_survey.now(shape), is_certain)).usable.empty() !=
+                fewest.usable.empty()) {
+                m_may_fail = true;
+                doubt(k_depends_on_choice);
+            }
         }
     }
 
@@ -257,7 +279,7 @@ private:
             return false;
         }
         if (m_choice == Choice::as_submitted && !placement.starts_without_exclusions) {
-            doubts.emplace_back("whether it starts depends on which of the nodes with room Slurm chooses");
+            doubts.emplace_back(k_depends_on_choice);
         }
         std::ranges::for_each(doubts, [&](const std::string& text) { doubt(text); });
         return doubts.empty();
@@ -275,6 +297,15 @@ private:
                                       [&](const Caveat& caveat) { caveats.add(caveat, *offer->node); });
             }
             std::ranges::for_each(caveats.texts(), [&](const std::string& text) { doubt(text); });
+        }
+        const auto can_set_time = [](const Breach& breach) {
+            const Limit& limit = *breach.limit;
+            return limit.kind == LimitKind::minutes_per_job ||
+                   (limit.holder == Limit::qos &&
+                    (limit.kind == LimitKind::minutes || limit.kind == LimitKind::running_minutes));
+        };
+        if (!shape.has_own_time && !now.breaches.empty() && std::ranges::all_of(now.breaches, can_set_time)) {
+            doubt(limit_text(*now.breaches.front().limit) + ", so give --time");
         }
         shape.preempts = false;
         const Offers possible = offers_where(m_survey.when_empty(shape),

@@ -357,6 +357,9 @@ private:
                      (is_range || job.gpus > 0 || (!has("nodes") && job.tasks > 0)),
                  "a constraint with counts, without a fixed number of nodes and of GPUs on each,",
                  UnknownOption::narrows);
+        doubt_if(has("gpus") && job.gpus_per_node > 0 && job.tasks_per_node == 0 && job.min_nodes > 1 &&
+                     job.tasks > job.gpus,
+                 "--ntasks with both --gpus and the GPUs of a node", UnknownOption::narrows);
         doubt_if(job.cpus_per_gpu > 0 &&
                      (!job.names_gpus() || std::ranges::count(job.other_gres, "gpu", &Gres::name) > 0),
                  "--cpus-per-gpu with several types of GPU, or none,");

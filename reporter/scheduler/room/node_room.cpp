@@ -126,15 +126,23 @@ bool counts_cpus_two_ways(const Node& node, const Shape& shape, const Part& leas
         (is_new || request.gpus > 0)) {
         return true;
     }
-    if (!is_new) {
-        return !shape.whole_nodes && request.threads_per_core > 0 &&
-               request.threads_per_core < node.cpus_per_core &&
-               std::max(by_gpus, request.cpus_per_node) > by_tasks;
+    if (shape.whole_nodes && std::ssize(node.gpus) * request.cpus_per_gpu > node.cpus / node.cpus_per_core) {
+        return true;
     }
-    return request.cpus_per_gpu > 0 ? (shape.whole_nodes && std::ssize(node.gpus) * request.cpus_per_gpu >
-                                                                node.cpus / node.cpus_per_core) ||
-                                          request.cpus_per_node > by_gpus
-                                    : request.gpus > 0 && request.cpus_per_node > by_tasks;
+    const bool leaves_threads =
+        !shape.whole_nodes && request.threads_per_core > 0 && request.threads_per_core < node.cpus_per_core;
+    return !is_new                    ? leaves_threads && std::max(by_gpus, request.cpus_per_node) > by_tasks
+           : request.cpus_per_gpu > 0 ? request.cpus_per_node > by_gpus ||
+                                            (leaves_threads && request.gpus > 0 && shape.min_nodes > 1)
+                                      : request.gpus > 0 && request.cpus_per_node > by_tasks;
+}
+
+// With a number of tasks for each node, Slurm may keep to the sockets that have the GPUs.
+bool needs_far_cpus(const Node& node, const Shape& shape, const Part& least, const SlurmConfig& config) {
+    return node.gpu_sockets > 0 && node.gpu_sockets < node.sockets && shape.request->tasks_per_node > 0 &&
+           (shape.gpus > 0 || config.is_at_least("23.02")) && least.tasks * shape.cpus_per_task > 1 &&
+           least.tasks * shape.cpus_per_task + node.cpus_allocated >
+               node.cpus / node.sockets * node.gpu_sockets;
 }
 
 }  // namespace
@@ -286,6 +294,16 @@ Offer NodeRoom::room_at(const Node& node, const Shape& shape, std::optional<Time
         busy(Lack::gpus, "without " + gres->text() + " left");
     } else {
         add_reach(offer, shape, gpus, left.at_least, memory);
+        if (!after && needs_far_cpus(node, shape, least, m_cluster.config)) {
+            offer.may_fail = true;
+            caveats.push_back(
+                {"Slurm does not always give --ntasks-per-node the CPUs of a socket that has no GPU", true});
+        }
+        const auto has_enough = [&](const auto& of_type) { return of_type.second >= offer.most_gpus; };
+        if (!shape.type && shape.gpus > 0 && shape.gpus_per_node + shape.request->gpus_per_task == 0 &&
+            m_cluster.config.is_at_least("23.02") && std::ranges::none_of(available.gpus, has_enough)) {
+            caveats.push_back({"Slurm does not always give --gpus several types on one node", true});
+        }
         if (shape.min_nodes > 1 && shape.partition->forces_sharing && load.is_in_use()) {
             caveats.push_back(
                 {"a job on several nodes may not get cores that are in use (OverSubscribe)", true});

@@ -38,7 +38,7 @@ std::optional<Seconds> default_time(const Shape& shape, const Partition& partiti
         const Association* own = cluster.limits->find(shape.account, shape.caller->user, partition.name);
         wall = first_of(wall, own != nullptr ? own->limits.max_wall : std::nullopt);
     }
-    return wall && partition.max_time ? std::min(wall, partition.max_time) : wall;
+    return wall;
 }
 
 void settle_time(Shape& shape, const Qos& qos, const Cluster& cluster) {
@@ -47,11 +47,13 @@ void settle_time(Shape& shape, const Qos& qos, const Cluster& cluster) {
     const auto usual = request.time ? request.time : default_time(shape, *shape.partition, cluster);
     shape.has_own_time = request.least_time || usual || request.submitted != nullptr;
     shape.time = first_of(request.least_time, first_of(usual, most));
-    if (most && request.time > most && !qos.outranks_partition_time && cluster.config.refuses_over_limits) {
-        refuse_if_new(shape, cluster.config, "it allows at most " + format_duration(*most));
-    }
-    if (most && shape.time > most && !qos.outranks_partition_time) {
-        shape.refusal = "it allows at most " + format_duration(*most);
+    const bool is_bound = most && !qos.outranks_partition_time;
+    if (is_bound && !request.time && !request.least_time && usual > most) {
+        shape.time = most;
+        shape.needs_time = true;
+    } else if (is_bound &&
+               (shape.time > most || (request.time > most && cluster.config.refuses_over_limits))) {
+        shape.refusal = "it allows at most " + format_duration(most.value_or(0));
     }
     // One of its partitions sets the time for all.
     for (const std::string& name : request.time ? std::vector<std::string>{} : request.filter.partitions) {
@@ -110,8 +112,7 @@ void settle_nodes(Shape& shape, const Qos& qos, const SlurmConfig& config) {
         if (std::max(shape.min_nodes, request.max_nodes) > *partition.max_nodes) {
             shape.refusal = "it allows at most " + counted(*partition.max_nodes, "node");
         }
-        if (config.is_at_least("26.05") && !request.has_node_count &&
-            std::min(request.tasks, request.gpus > 0 ? request.gpus : INT64_MAX) > *partition.max_nodes) {
+        if (config.is_at_least("26.05") && !request.has_node_count && shape.tasks > *partition.max_nodes) {
             shape.refusal = "it allows at most " + counted(*partition.max_nodes, "node") +
                             ", and without --nodes each task counts as one";
         }

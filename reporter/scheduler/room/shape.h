@@ -29,6 +29,7 @@ struct Shape : Submission {
     int64_t memory_per_cpu = 0;
     int64_t memory_per_gpu = 0;
     std::optional<Seconds> time = {};  // the least that it would start with; absent: no limit
+    bool needs_time = false;   // without --time, its limits would give it more than the partition allows
     bool has_own_time = true;  // or Slurm sets it only as the job starts, and until then counts it as endless
 
     std::string refusal = {};  // why it can never run in this partition, whatever its nodes
