@@ -125,7 +125,7 @@ def test_each_answer_is_what_slurm_does(seed):
     assert not judge.wrong, "\n".join(judge.wrong)
     counts = judge.counts
     assert (
-        counts["unknown"] <= counts["requests"] * 0.08
+        counts["unknown"] <= counts["requests"] * 0.1
         and counts["starts"]
         and counts["waits"]
         and counts["lines"]

@@ -100,14 +100,19 @@ private:
         // With other jobs pending, sbatch only guesses at the delay.
         const bool tells_start = !m_cluster.lacks_jobs && !m_question.request.least_time &&
                                  std::ranges::none_of(m_cluster.jobs, &Job::is_waiting);
-        if (const std::string& held_by = m_question.request.held_by;
-            !held_by.empty() && sbatch.refusal.empty()) {
+        // --test-only looks at no nodes but those of --nodelist, though the job may take more.
+        const bool is_refused =
+            !sbatch.refusal.empty() &&
+            !(sbatch.refusal.starts_with("Requested node configuration") &&
+              !m_question.request.required_nodes.empty() &&
+              (!report.options.empty() || !report.doubts.empty() || report.could_ever_fit));
+        if (const std::string& held_by = m_question.request.held_by; !held_by.empty() && !is_refused) {
             const bool could_start =
                 report.could_ever_fit || !report.options.empty() || !report.doubts.empty();
             report = {.cluster = &m_cluster,
                       .reasons = {{"", held_by}},
                       .could_ever_fit = could_start && held_by.starts_with("--begin")};
-        } else if (!sbatch.refusal.empty()) {
+        } else if (is_refused) {
             fit.sbatch_refusal = sbatch.refusal;
             report =
                 report.options.empty() && report.doubts.empty() ? std::move(report) : FitReport{&m_cluster};

@@ -254,7 +254,8 @@ private:
     void settle_gpus_per_task() {
         JobRequest& job = m_request;
         const bool has_nodes = job.min_nodes > 0 && job.min_nodes == job.max_nodes;
-        job.lacks_task_count = job.tasks + job.gpus + job.min_nodes == 0;
+        job.lacks_task_count =
+            job.tasks + job.gpus + (job.tasks_per_node > 0 ? job.max_nodes : job.min_nodes) == 0;
         if (job.tasks + job.gpus + job.tasks_per_node == 0 && !job.required_nodes.empty() &&
             job.max_nodes == 0) {
             doubt_if(true, "--gpus-per-task with --nodelist in place of --ntasks");
@@ -354,7 +355,7 @@ private:
         doubt_if(named > 0 && !has("nodes") && job.min_nodes > named,
                  "--nodelist with fewer nodes than the GPUs need");
         doubt_if(!job.constraint.counts().empty() &&
-                     (is_range || job.gpus > 0 || (!has("nodes") && job.tasks > 0)),
+                     (is_range || job.gpus > 0 || (!has("nodes") && job.tasks + job.tasks_per_node > 0)),
                  "a constraint with counts, without a fixed number of nodes and of GPUs on each,",
                  UnknownOption::narrows);
         doubt_if(has("gpus") && job.gpus_per_node > 0 && job.tasks_per_node == 0 && job.min_nodes > 1 &&

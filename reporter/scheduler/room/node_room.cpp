@@ -129,8 +129,11 @@ bool counts_cpus_two_ways(const Node& node, const Shape& shape, const Part& leas
     if (shape.whole_nodes && std::ssize(node.gpus) * request.cpus_per_gpu > node.cpus / node.cpus_per_core) {
         return true;
     }
-    const bool leaves_threads =
-        !shape.whole_nodes && request.threads_per_core > 0 && request.threads_per_core < node.cpus_per_core;
+    const bool leaves_threads = !shape.whole_nodes && shape.cpus_per_core < node.cpus_per_core;
+    if (is_new && request.gpus > 0 && request.gpus_per_task == 0 && node.sockets > 1 && !shape.whole_nodes &&
+        shape.cpus_per_task > 1 && shape.cpus_per_task >= node.cpus / node.sockets) {
+        return true;
+    }
     return !is_new                    ? leaves_threads && std::max(by_gpus, request.cpus_per_node) > by_tasks
            : request.cpus_per_gpu > 0 ? request.cpus_per_node > by_gpus ||
                                             (leaves_threads && request.gpus > 0 && shape.min_nodes > 1)
