@@ -16,8 +16,8 @@ public:
     const Cluster& cluster() const { return m_cluster; }
     const TimeZone& zone() const { return m_zone; }
     LimitIndex& limits() { return m_limits; }
-    const NodeRoom& room() { return m_room ? *m_room : m_room.emplace(m_cluster, m_zone); }
-    Queue& queue() { return m_queue ? *m_queue : m_queue.emplace(m_limits, m_also); }
+    const NodeRoom& room();
+    Queue& queue();
 
 private:
     const Cluster& m_cluster;
