@@ -38,7 +38,8 @@ foreach(suite IN LISTS suites)
         ENVIRONMENT "GPU_REPORT_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1" TIMEOUT 900)
 endforeach()
 # The longest start first, so that none runs alone at the end.
-set_tests_properties(hosts.env_copy cluster.fit_scheduler cluster.soak program.ledger_command PROPERTIES COST 200)
+set_tests_properties(cluster.any_request hosts.env_copy cluster.fit_scheduler cluster.soak program.ledger_command
+                     PROPERTIES COST 200)
 set_tests_properties(cluster.recording cluster.check cluster.sync cluster.workload cluster.privacy_matrix
                      cluster.sampler cluster.enforce
                      PROPERTIES COST 100)

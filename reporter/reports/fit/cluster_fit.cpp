@@ -137,8 +137,8 @@ private:
                             format_local(shape.reservation->during.to, m_scheduler.zone()) +
                             ", and its jobs with it.");
         }
-        const auto add = [&](bool holds, std::string note) {
-            notes.insert(notes.end(), holds ? 1 : 0, std::move(note));
+        const auto add = [&](bool holds, const std::string& note) {
+            notes.insert(notes.end(), holds ? 1 : 0, note);
         };
         add(shape.preempts, "It preempts running jobs, and starts when their grace time is over.");
         add(option.can_be_preempted, "Other jobs can preempt it.");
