@@ -126,7 +126,7 @@ def test_an_array_keeps_its_throttle_after_a_requeue(cluster):
     wait_until(
         lambda: cluster.run("squeue", "-h", "-tR", "-o%i").strip() == f"{array}_2", "the second task runs"
     )
-    wait_until(lambda: pending(cluster), "the first task waits")
+    wait_until(lambda: not cluster.run("squeue", "-h", "-tCG") and pending(cluster), "the first task waits")
     (row,) = pending(cluster).values()
     assert epoch(row["expected_start"]) == pytest.approx(time.time() + 3600, abs=120)
 
@@ -172,17 +172,20 @@ def test_my_budgets_and_my_group_follow_slurms_associations(cluster):
 
 def test_sync_scores_a_sample_of_the_forecasts(cluster):
     for _ in range(2):
-        cluster.sbatch("--array=1-12", "--gres=gpu:1", "-t10", "--mem=1G", user=cluster.bob)
+        cluster.sbatch("--array=1-12", "--gres=gpu:1", "-t10", "--mem=1G", script="sleep 2", user=cluster.bob)
     cluster.wait_for_queue()
     cluster.wait_for_delivery()
     first = hold(cluster, "--gres=gpu:t4:4")
     jobs = [cluster.sbatch("--gres=gpu:t4:1", "-t10", "--mem=1G", user=cluster.bob) for _ in range(3)]
     wait_until(lambda: all(cluster.squeue("Reason", job) != "None" for job in jobs), "Slurm has tried them")
     cluster.report.run("sync")
+    assert len((cluster.state / "forecasts/test.tsv").read_text().splitlines()) == 3
     assert "forecasts" not in cluster.report.json("--waits")
     cluster.run("scancel", jobs[0], first)
     cluster.wait_for_queue()
     cluster.report.run("sync")
+    # The window ends before the present second.
+    time.sleep(1.1)
     score = cluster.report.json("--waits")["forecasts"]
     assert score["jobs"] == 2 and score["median_error_seconds"] is not None
     assert "For a sample of 2 jobs" in cluster.report.text("--waits")
