@@ -111,7 +111,7 @@ void each_field(Visitor& visit, Like<SlurmConfig> auto& value) {
               FIELD(usage_reset), FIELD(preempts_by_qos), FIELD(preempt_mode), FIELD(preempt_exempt_time),
               FIELD(version), FIELD(bills_gres_apart), FIELD(has_submit_rules), FIELD(refuses_over_limits),
               FIELD(refuses_for_any_partition), FIELD(max_array_size), FIELD(one_task_a_core),
-              FIELD(allocates_sockets));
+              FIELD(allocates_sockets), FIELD(has_switches));
 }
 
 template <typename Visitor>

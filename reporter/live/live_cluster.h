@@ -20,10 +20,6 @@ struct LiveOptions : LiveNeeds {
 // With the GPUs that the plugin has recorded. Adds nothing if the ledger cannot be read in time.
 void add_recent_history(const std::string& state_dir, const CircuitBreakers& breakers, Cluster& cluster);
 
-// Adds what the controller has counted against the limits, where they need that.
-void add_limit_use(SlurmClient& client, const Cluster& cluster, const LiveNeeds& needs, Limits& limits,
-                   Warnings& warnings, bool is_for_viewers = false);
-
 // Slurm alone decides what is allocated. The ledger adds who holds which index, and where it cannot, a
 // slower call to Slurm does. Throws SourceError if Slurm cannot be read.
 Cluster read_live_cluster(SlurmClient& client, const LiveOptions& options, Warnings& warnings);

@@ -8,6 +8,7 @@
 #include "reporter/hosts/poll.h"
 #include "reporter/live/cluster_json.h"
 #include "reporter/live/devices.h"
+#include "reporter/live/limits.h"
 #include "reporter/live/readings.h"
 #include "reporter/live/sidecar_client.h"
 #include "reporter/slurm/sacctmgr.h"

@@ -342,6 +342,8 @@ struct Cluster {
     bool is_admin(const std::string& user) const {
         return user == "root" || (!user.empty() && user == config.slurm_user);
     }
+    // Those that the caller may not use.
+    bool hides_reservations() const { return config.reservations_are_private && !is_admin(caller.user); }
     // Whether a user's accounts and QOS decide which GPUs they can have.
     bool goes_by_associations() const;
 };

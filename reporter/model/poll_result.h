@@ -47,6 +47,9 @@ struct LiveNeeds {
     // other jobs and the history are read only where it does not.
     std::function<bool(const Cluster&)> suffices = {};
 
+    const std::string& user_on(const Cluster& cluster) const {
+        return user.empty() ? cluster.caller.user : user;
+    }
     bool plans() const { return jobs == JobQuery::planning || jobs == JobQuery::recent; }
     bool lists_queue() const { return jobs && jobs != JobQuery::holders; }
 };

@@ -14,6 +14,8 @@ namespace gpu_report {
 namespace {
 
 constexpr size_t k_most_alternatives = 5;
+// By which the clocks here and at the controller may differ.
+constexpr Seconds k_moment = 10;
 
 Choice choice_for(const FitQuestion& question) {
     return question.script.empty() ? Choice::any_of_mine : Choice::as_submitted;
@@ -59,6 +61,9 @@ public:
             !is_among(request.filter.partitions, sbatch.partition)) {
             request.filter.partitions = {sbatch.partition};
         }
+        if (sbatch.start && *sbatch.start <= m_cluster.time + k_moment) {
+            request.tested = {sbatch.partition, sbatch.nodes};
+        }
         ClusterFit fit{search(request, choice)};
         heed(sbatch, fit);
         FitReport& report = fit.report;
@@ -97,21 +102,23 @@ private:
         const auto is_plain = [](const FitOption& option) {
             return !option.shape.preempts && !option.needs_boot;
         };
-        // With other jobs pending, sbatch only guesses at the delay.
-        const bool tells_start = !m_cluster.lacks_jobs && !m_question.request.least_time &&
-                                 std::ranges::none_of(m_cluster.jobs, &Job::is_waiting);
+        // With other jobs pending, sbatch only guesses at the delay. But of hidden reservations nothing else
+        // tells.
+        const bool tells_start =
+            !m_question.request.least_time &&
+            (m_cluster.hides_reservations() ||
+             (!m_cluster.lacks_jobs && std::ranges::none_of(m_cluster.jobs, &Job::is_waiting)));
         // --test-only looks at no nodes but those of --nodelist, though the job may take more.
         const bool is_refused =
             !sbatch.refusal.empty() &&
-            !(sbatch.refusal.starts_with("Requested node configuration") &&
-              !m_question.request.required_nodes.empty() &&
+            !(sbatch.lacks_nodes && !m_question.request.required_nodes.empty() &&
               (!report.options.empty() || !report.doubts.empty() || report.could_ever_fit));
         if (const std::string& held_by = m_question.request.held_by; !held_by.empty() && !is_refused) {
             const bool could_start =
                 report.could_ever_fit || !report.options.empty() || !report.doubts.empty();
             report = {.cluster = &m_cluster,
                       .reasons = {{"", held_by}},
-                      .could_ever_fit = could_start && held_by.starts_with("--begin")};
+                      .could_ever_fit = could_start && !m_question.all().contains("hold")};
         } else if (is_refused) {
             fit.sbatch_refusal = sbatch.refusal;
             report =

@@ -212,10 +212,13 @@ std::string limits_note(const Cluster& cluster) {
 }
 
 std::string note_on(const Cluster& cluster, const FitQuestion& question) {
-    const bool skips_rules = cluster.config.has_submit_rules && question.script.empty();
-    const std::string limits = limits_note(cluster);
-    return limits.empty() && skips_rules ? "The site's job_submit rules are checked only for a script."
-                                         : limits;
+    if (std::string limits = limits_note(cluster); !limits.empty() || !question.script.empty()) {
+        return limits;
+    }
+    return cluster.config.has_submit_rules ? "The site's job_submit rules are checked only for a script."
+           : cluster.hides_reservations()
+               ? "Reservations that Slurm hides from you are checked only for a script."
+               : "";
 }
 
 Fields option_fields(const std::string& cluster, const FitLine& option) {

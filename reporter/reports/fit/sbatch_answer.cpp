@@ -4,6 +4,7 @@
 #include <array>
 #include <vector>
 
+#include "reporter/model/names.h"
 #include "spank/base/text.h"
 
 namespace gpu_report {
@@ -23,7 +24,8 @@ SbatchAnswer read_sbatch_answer(std::string_view messages) {
         // "sbatch: Job 7 to start at 1798784000 using 4 processors on nodes gpu01 in partition gpu"
         if (const auto words = split_words(line);
             words.size() > 12 && words[1] == "Job" && words[4] == "start") {
-            return {parse_number<Time>(words[6]), std::string(words.back()), {}};
+            return {parse_number<Time>(words[6]), std::string(words.back()),
+                    std::ssize(hosts_in(std::string(words[words.size() - 4])))};
         }
         for (const std::string_view prefix : {"sbatch: ", "error: ", "fatal: ", "allocation failure: "}) {
             line.remove_prefix(line.starts_with(prefix) ? prefix.size() : 0);
@@ -33,7 +35,12 @@ SbatchAnswer read_sbatch_answer(std::string_view messages) {
             lines.emplace_back(trim(line));
         }
     }
-    return {{}, {}, has_any(messages, k_refusals) && !has_any(messages, k_silence) ? join(lines, "; ") : ""};
+    const bool is_refused = !lines.empty() && has_any(messages, k_refusals) && !has_any(messages, k_silence);
+    return {{},
+            {},
+            0,
+            is_refused ? join(lines, "; ") : "",
+            is_refused && lines.front().starts_with("Requested node configuration")};
 }
 
 }  // namespace gpu_report

@@ -12,7 +12,9 @@ namespace gpu_report {
 struct SbatchAnswer {
     std::optional<Time> start;
     std::string partition;
-    std::string refusal;  // in its own words
+    int64_t nodes = 0;
+    std::string refusal = {};  // in its own words
+    bool lacks_nodes = false;  // the refusal is that no nodes could ever run it
 };
 
 SbatchAnswer read_sbatch_answer(std::string_view messages);

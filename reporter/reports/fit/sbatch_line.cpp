@@ -4,6 +4,21 @@
 #include "spank/record/hostlist.h"
 
 namespace gpu_report {
+namespace {
+
+// Left to itself, Slurm may take other nodes than the fewest, and so run into a limit.
+bool needs_node_count(const FitQuestion& question, const FitOption& option) {
+    const Shape& shape = option.shape;
+    if (question.request.has_fewer_tasks_than_named_nodes ||
+        (shape.tasks > 0 && shape.tasks < option.node_count)) {
+        return false;
+    }
+    return question.all().contains("nodes")
+               ? shape.max_nodes > shape.min_nodes && !option.excluded.empty()
+               : question.script.empty() || shape.max_nodes > 1 || shape.tasks_per_node > 0;
+}
+
+}  // namespace
 
 void add_type(const SbatchOptions& options, const std::string& from, const std::string& to,
               SbatchOptions& changes) {
@@ -61,8 +76,8 @@ std::vector<std::string> sbatch_line(const FitQuestion& question, const FitOptio
             set("gpus", (shape.type->empty() ? "" : *shape.type + ":") + std::to_string(shape.gpus));
         }
     }
-    if (question.script.empty() && shape.max_nodes == 1) {
-        line.try_emplace("nodes", "1");
+    if (shape.gets_node_count && needs_node_count(question, option)) {
+        set("nodes", std::to_string(option.node_count));
     }
     if (option.pinned_time) {
         set("time", slurm_duration(*option.pinned_time));

@@ -35,26 +35,6 @@ std::string default_qos(const Association* association) {
                                                : "normal";
 }
 
-std::string user_refusal(const Submission& job, const Cluster& cluster) {
-    const Partition& partition = *job.partition;
-    const Caller& caller = *job.caller;
-    const bool is_admin = cluster.is_admin(caller.user);
-    if (caller.user == "root" && partition.refuses_root) {
-        return "takes no jobs of root's";
-    }
-    if (partition.root_only && !is_admin) {
-        return "is for root only";
-    }
-    if (!partition.allow_groups.empty() && !is_admin && !any_among(caller.groups, partition.allow_groups)) {
-        return "is for the groups " + listed(partition.allow_groups);
-    }
-    const McsRules& mcs = cluster.config.mcs;
-    return mcs.plugin == "group" && mcs.labels_every_job && !caller.user.empty() &&
-                   !any_among(caller.groups, mcs.groups)
-               ? "needs one of the groups " + listed(mcs.groups) + " as a job's MCS label"
-               : "";
-}
-
 std::string account_refusal(const Submission& job, const Cluster& cluster) {
     const Partition& partition = *job.partition;
     const bool is_nested = cluster.config.has_nested_account_lists;
@@ -113,6 +93,26 @@ std::vector<Submission> submissions_with(const Caller& caller, const Partition& 
         }
     }
     return all;
+}
+
+std::string user_refusal(const Submission& job, const Cluster& cluster) {
+    const Partition& partition = *job.partition;
+    const Caller& caller = *job.caller;
+    const bool is_admin = cluster.is_admin(caller.user);
+    if (caller.user == "root" && partition.refuses_root) {
+        return "takes no jobs of root's";
+    }
+    if (partition.root_only && !is_admin) {
+        return "is for root only";
+    }
+    if (!partition.allow_groups.empty() && !is_admin && !any_among(caller.groups, partition.allow_groups)) {
+        return "is for the groups " + listed(partition.allow_groups);
+    }
+    const McsRules& mcs = cluster.config.mcs;
+    return mcs.plugin == "group" && mcs.labels_every_job && !caller.user.empty() &&
+                   !any_among(caller.groups, mcs.groups)
+               ? "needs one of the groups " + listed(mcs.groups) + " as a job's MCS label"
+               : "";
 }
 
 std::string partition_refusal(const Submission& job, const Cluster& cluster) {

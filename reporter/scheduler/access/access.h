@@ -35,6 +35,8 @@ std::vector<Submission> submissions_with(const Caller& caller, const Partition& 
 // Why the partition is closed to the job, as what follows its name: "is for the QOS owner". Empty if it is
 // open.
 std::string partition_refusal(const Submission& job, const Cluster& cluster);
+// The same, going only by who submits it.
+std::string user_refusal(const Submission& job, const Cluster& cluster);
 // Why slurmdbd's rules refuse the job in any partition; empty if they do not.
 std::string association_refusal(const Submission& job, const Cluster& cluster);
 // Who may use it: "for the accounts lab". Empty if anyone may.

@@ -52,10 +52,7 @@ public:
             placement.needs_exclusions = placement.usable.size() < offers.size();
         } else if (placement.breaches.empty()) {
             placement.needs_exclusions = outcome_among(offers) != true;
-            placement.usable =
-                placement.needs_exclusions || std::ssize(m_shape.required_nodes) >= m_shape.max_nodes
-                    ? taken
-                    : offers;
+            placement.usable = placement.needs_exclusions || m_shape.names_all_nodes() ? taken : offers;
         }
         if (!placement.usable.empty() && !placement.breaches.empty()) {
             placement.request = request_on({placement.usable.front()});
@@ -240,7 +237,8 @@ private:
 
 // The sets of nodes that could be in one job.
 std::vector<Offers> groups_among(const Offers& offers, const Shape& shape) {
-    const std::vector<std::string>& choices = shape.request->constraint.choices();
+    const std::vector<std::string> choices =
+        shape.names_all_nodes() ? std::vector<std::string>{} : shape.request->constraint.choices();
     std::map<std::pair<size_t, int64_t>, Offers> groups;
     for (size_t choice = 0; choice < std::max<size_t>(choices.size(), 1) && shape.max_nodes > 1; ++choice) {
         for (const Offer* offer : offers) {

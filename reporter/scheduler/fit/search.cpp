@@ -1,12 +1,12 @@
+#include "reporter/scheduler/fit/search.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 #include <set>
 
 #include "reporter/model/names.h"
 #include "reporter/scheduler/access/preemption.h"
-#include "reporter/scheduler/fit/fit.h"
 #include "reporter/scheduler/fit/placement.h"
 #include "reporter/scheduler/fit/survey.h"
 #include "reporter/scheduler/limits/limit_text.h"
@@ -63,6 +63,13 @@ bool could_narrow(const UnknownOption& option, const Shape& shape, const Offers&
     }
 }
 
+// Whether `sbatch --test-only` heeds all that the request wants of its nodes.
+bool is_all_tested(const JobRequest& request) {
+    return request.constraint.counts().empty() && request.constraint.choices().empty() &&
+           !request.min_vram_mib && request.filter.nodes.empty() &&
+           request.filter.types.size() == (request.gpu_type.empty() ? 0 : 1);
+}
+
 // Looks at one partition.
 class Search {
 public:
@@ -88,6 +95,7 @@ public:
         bool is_admitted = false;
         for (const Submission& way : ways.open) {
             Shape shape = shape_of(m_request, way, m_cluster);
+            shape.gets_node_count = m_choice != Choice::as_submitted;
             if (shape.needs_time && m_choice == Choice::as_submitted) {
                 shape.refusal = "it allows at most " + format_duration(shape.time.value_or(0)) +
                                 ", and without --time the job gets more";
@@ -252,18 +260,49 @@ private:
         }
     }
 
-    // Adds the doubts if it is not.
-    bool is_sure(const Shape& shape, const Placement& placement) {
+    // Slurm's own choice may spread the job over more nodes than it needs, or fewer.
+    bool passes_as_tested(Shape shape, const Placement& placement) {
+        if (!shape.is_tested() || m_request.tested.value().nodes == placement.node_count ||
+            m_scheduler.limits().limits_of(owner_of(shape)).empty()) {
+            return true;
+        }
+        const Offers offers = offers_where(m_survey.now(shape), is_certain);
+        shape.min_nodes = shape.max_nodes = m_request.tested.value().nodes;
+        return place_among(shape, offers).breaches.empty();
+    }
+
+    // What we do not model of how Slurm picks nodes and cores.
+    std::vector<std::string> doubts_of_choice(const Shape& shape, const Placement& placement) {
+        const auto counts_cores = [](const Limit& limit) {
+            return is_among({"cpu", "mem", "billing"}, limit.resource);
+        };
+        const bool may_reach_limit =
+            std::ranges::any_of(m_scheduler.limits().limits_of(owner_of(shape)), counts_cores);
         std::vector<std::string> doubts;
         for (const UnknownOption& option : m_request.unknown_options) {
-            doubts.insert(doubts.end(),
-                          could_narrow(option, shape, placement.usable, m_cluster.config) ? 1 : 0,
-                          option.text + " is not checked");
+            const bool is_settled = shape.is_tested() && option.can_be_tested() &&
+                                    !(option.effect == UnknownOption::narrows_cores && may_reach_limit);
+            if (!is_settled && could_narrow(option, shape, placement.usable, m_cluster.config)) {
+                doubts.push_back(option.text + " is not checked");
+            }
         }
-        std::ranges::transform(shape.caveats, std::back_inserter(doubts), &Caveat::text);
-        if (placement.node_count > 1 && m_cluster.config.has_blocks) {
+        if (placement.node_count > 1 && m_cluster.config.has_blocks && !shape.is_tested()) {
             doubts.emplace_back("the topology may keep a job from taking these nodes together");
         }
+        if (!shape.gets_node_count && !m_request.has_node_count && shape.tasks == 0 &&
+            !shape.required_nodes.empty() && placement.node_count > std::ssize(shape.required_nodes)) {
+            doubts.emplace_back("--nodelist with fewer nodes than the GPUs need is not checked");
+        }
+        if (!passes_as_tested(shape, placement)) {
+            doubts.emplace_back(k_depends_on_choice);
+        }
+        return doubts;
+    }
+
+    // Adds the doubts if it is not.
+    bool is_sure(const Shape& shape, const Placement& placement) {
+        std::vector<std::string> doubts = doubts_of_choice(shape, placement);
+        std::ranges::transform(shape.caveats, std::back_inserter(doubts), &Caveat::text);
         for (const Limit& limit : m_scheduler.limits().limits_of(placement.request.owner)) {
             if (!limit.can_be_checked()) {
                 doubts.push_back(limit_text(limit) +
@@ -311,6 +350,9 @@ private:
         const Offers possible = offers_where(m_survey.when_empty(shape),
                                              [](const Offer& offer) { return offer.kind == Offer::fits; });
         const Placement ever = place_among(shape, possible);
+        if (ever.node_count == 0 && shape.is_tested() && is_all_tested(m_request)) {
+            doubt("only sbatch's test finds nodes for it");
+        }
         const bool could_fit =
             ever.node_count > 0 && (ever.breaches.empty() || ever.breaches.front().is_temporary);
         if (const auto& breaches = now.breaches.empty() ? ever.breaches : now.breaches; !breaches.empty()) {
@@ -401,88 +443,16 @@ private:
     bool m_is_type_limited = false;
 };
 
-// Why sbatch takes the job in none of its partitions, because of this one. Empty if it does not come to that.
-std::string refusal_of_all(const Partition& partition, const JobRequest& request, const Caller& caller,
-                           const Cluster& cluster) {
-    const Shape shape =
-        shape_of(request, submission_with(caller, partition, request.account, request.qos, cluster), cluster);
-    const std::string refusal = partition_refusal(shape, cluster);
-    const bool is_of_user =
-        !refusal.empty() && (partition.root_only || refusal.starts_with("is for the groups"));
-    return is_of_user || (cluster.config.refuses_for_any_partition && !refusal.empty()) ? "it " + refusal
-           : partition.needs_reservation && request.reservation.empty() ? "it needs a reservation"
-           : cluster.config.refuses_for_any_partition                   ? shape.refusal
-                                                                        : "";
-}
-
-void rank(std::vector<FitOption>& options, const Cluster& cluster) {
-    const auto is_usual = [&](const FitOption& option) { return options_of(option.shape, cluster).size(); };
-    const auto cost = [&](const FitOption& option) {
-        const Qos* qos = cluster.limits ? cluster.limits->find_qos(option.shape.qos) : nullptr;
-        const bool is_weighted = !option.shape.partition->billing_weights.empty();
-        return std::pair(option.price.value_or(HUGE_VAL),
-                         (is_weighted ? amount_of(option.resources, "billing") : 1) *
-                             (qos != nullptr ? qos->usage_factor : 1));
-    };
-    std::vector<std::pair<
-        std::tuple<bool, bool, bool, std::pair<double, double>, bool, size_t, bool, bool, int64_t>, size_t>>
-        order;
-    for (const FitOption& option : options) {
-        const Shape& shape = option.shape;
-        order.push_back({{shape.preempts, option.needs_boot, option.can_be_preempted, cost(option),
-                          shape.reservation != nullptr, is_usual(option), !shape.type,
-                          !shape.partition->is_default, -std::ssize(option.nodes)},
-                         order.size()});
-    }
-    std::ranges::sort(order);
-    std::vector<FitOption> ranked;
-    for (const auto& [key, place] : order) {
-        FitOption& option = options[place];
-        // Another account or QOS is worth listing only if it reaches more.
-        const auto is_as_good = [&](const FitOption& better) {
-            return better.shape.partition == option.shape.partition &&
-                   better.shape.type == option.shape.type &&
-                   better.shape.reservation == option.shape.reservation && cost(better) <= cost(option) &&
-                   std::ranges::includes(better.nodes, option.nodes) && is_usual(better) <= is_usual(option);
-        };
-        if (std::ranges::none_of(ranked, is_as_good)) {
-            ranked.push_back(std::move(option));
-        }
-    }
-    options = std::move(ranked);
-}
-
 }  // namespace
 
-FitReport find_options(Scheduler& scheduler, const JobRequest& request, const Caller& caller, Choice choice,
-                       const PriceOfOption& price_of) {
-    const Cluster& cluster = scheduler.cluster();
-    const bool is_fixed = choice == Choice::as_submitted;
-    FitReport report{&cluster};
-    bool may_fail = false;
-    for (const Partition& partition : cluster.partitions) {
-        if (is_fixed && request.filter.partitions.empty() ? !partition.is_default
-                                                          : !request.filter.wants_partition(partition.name)) {
-            continue;
-        }
-        if (std::string refusal = is_fixed ? refusal_of_all(partition, request, caller, cluster) : "";
-            !refusal.empty()) {
-            return {.cluster = &cluster, .reasons = {{partition.name, std::move(refusal)}}};
-        }
-        if (Search search(scheduler, request, partition, choice, report); is_fixed || search.is_relevant()) {
-            report.reasons.emplace_back(partition.name, search.run(caller));
-            may_fail = may_fail || search.may_fail();
-        }
+PartitionSearch search_partition(Scheduler& scheduler, const JobRequest& request, const Partition& partition,
+                                 const Caller& caller, Choice choice, FitReport& report) {
+    Search search(scheduler, request, partition, choice, report);
+    if (choice != Choice::as_submitted && !search.is_relevant()) {
+        return {};
     }
-    report.options.resize(may_fail ? 0 : report.options.size());
-    for (FitOption& option : report.options) {
-        option.price = price_of ? price_of(option) : std::nullopt;
-    }
-    rank(report.options, cluster);
-    if (!report.options.empty()) {
-        return {&cluster, std::move(report.options)};
-    }
-    return report;
+    std::string reason = search.run(caller);
+    return {std::move(reason), search.may_fail()};
 }
 
 }  // namespace gpu_report

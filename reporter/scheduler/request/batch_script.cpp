@@ -123,7 +123,9 @@ void check_text(std::string_view script, const std::string& name) {
             ? "it holds NUL characters, as UTF-16 does. Save it as UTF-8"
         : !script.starts_with("#!") ? "its first line does not begin with #!. Add one such as #!/bin/bash"
         : script.find("\r\n") != std::string_view::npos ? "it has DOS line breaks. Convert them with dos2unix"
-                                                        : nullptr;
+        : script.find('\n') == std::string_view::npos && script.find('\r') != std::string_view::npos
+            ? "its lines end in carriage returns alone. Convert them with mac2unix"
+            : nullptr;
     if (problem != nullptr) {
         throw InputError(fmt::format("sbatch refuses {}, because {}", name, problem));
     }

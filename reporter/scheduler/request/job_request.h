@@ -20,8 +20,10 @@ struct NodeFilter {
 struct UnknownOption {
     enum Effect {
         narrows,
-        narrows_several_nodes,
         narrows_on_switches,
+        // `sbatch --test-only` judges the next three.
+        narrows_cores,
+        narrows_several_nodes,
         narrows_on_sockets,
         widens_if_shared,
         any
@@ -29,6 +31,15 @@ struct UnknownOption {
 
     std::string text = {};
     Effect effect = any;
+
+    bool can_be_tested() const { return effect >= narrows_cores && effect <= narrows_on_sockets; }
+};
+
+// Where `sbatch --test-only` found room for the job at once. That test picks nodes and cores as a start does,
+// but knows nothing of limits, of licenses or of how the tasks are laid out.
+struct TestedRoom {
+    std::string partition;
+    int64_t nodes = 0;
 };
 
 // A count of 0 was not given.
@@ -45,6 +56,7 @@ struct JobRequest {
     int64_t max_nodes = 0;
     bool has_node_count = true;  // or it follows from the tasks
     bool prefers_fewest_nodes = false;
+    bool has_fewer_tasks_than_named_nodes = false;
     int64_t tasks = 0;
     bool lacks_task_count = false;  // though it asks for GPUs by task
     int64_t tasks_per_node = 0;
@@ -75,6 +87,7 @@ struct JobRequest {
     int64_t last_array_index = 0;
     std::string held_by = {};  // what keeps it from starting now, whatever is free
     std::vector<UnknownOption> unknown_options = {};
+    std::optional<TestedRoom> tested = {};
 
     // What sbatch cannot ask for:
     std::optional<int64_t> min_vram_mib = {};

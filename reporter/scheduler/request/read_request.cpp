@@ -153,6 +153,9 @@ private:
         job.prefers_fewest_nodes = has("use-min-nodes") || !has("nodes");
         job.tasks = count("ntasks");
         job.tasks_per_node = count("ntasks-per-node");
+        const auto named = std::ssize(job.required_nodes);
+        job.has_fewer_tasks_than_named_nodes =
+            job.tasks > 0 && job.tasks < named && (!has("nodes") || job.max_nodes >= named);
         if (job.tasks > 0 && job.min_nodes > 0) {
             job.max_nodes = job.tasks < job.min_nodes ? job.tasks : std::min(job.max_nodes, job.tasks);
             job.min_nodes = std::min(job.min_nodes, job.tasks);
@@ -348,22 +351,17 @@ private:
     void note_unknown_options() {
         const JobRequest& job = m_request;
         const auto named = std::ssize(job.required_nodes);
-        const bool is_range = text("nodes").find('-') != std::string::npos;
-        doubt_if(named > 1 && ((is_range && named > job.min_nodes) || !job.constraint.choices().empty() ||
-                               (job.tasks > 0 && job.tasks < named)),
-                 "--nodelist with a range of nodes, fewer tasks or a constraint in brackets");
         doubt_if(named > 0 && !has("nodes") && job.min_nodes > named,
                  "--nodelist with fewer nodes than the GPUs need");
-        doubt_if(!job.constraint.counts().empty() &&
-                     (is_range || job.gpus > 0 || (!has("nodes") && job.tasks + job.tasks_per_node > 0)),
-                 "a constraint with counts, without a fixed number of nodes and of GPUs on each,",
-                 UnknownOption::narrows);
+        doubt_if(!job.constraint.counts().empty() && (job.gpus > 0 || named > 0),
+                 "a constraint with counts, beside --nodelist or a total of GPUs,",
+                 named > 0 ? UnknownOption::any : UnknownOption::narrows);
         doubt_if(has("gpus") && job.gpus_per_node > 0 && job.tasks_per_node == 0 && job.min_nodes > 1 &&
                      job.tasks > job.gpus,
-                 "--ntasks with both --gpus and the GPUs of a node", UnknownOption::narrows);
+                 "--ntasks with both --gpus and the GPUs of a node", UnknownOption::narrows_cores);
         doubt_if(job.cpus_per_gpu > 0 &&
                      (!job.names_gpus() || std::ranges::count(job.other_gres, "gpu", &Gres::name) > 0),
-                 "--cpus-per-gpu with several types of GPU, or none,");
+                 "--cpus-per-gpu with several types of GPU, or none,", UnknownOption::narrows_cores);
         for (const auto& [name, value] : m_options) {
             const SbatchOption* option = find_sbatch_option(name);
             const auto mentions = [&given = value](const char* word) {

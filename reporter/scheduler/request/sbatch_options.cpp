@@ -36,10 +36,10 @@ constexpr std::string_view k_harmless =
     "container-writable";
 constexpr auto k_not_modelled = std::to_array<std::pair<UnknownOption::Effect, std::string_view>>({
     {UnknownOption::narrows,
-     "batch= bb= bbf= cluster-constraint= cores-per-socket= deadline= dependency/d= extra= licenses/L= "
-     "network= "
-     "ntasks-per-socket= power= reboot resources= resv-ports? sockets-per-node= thread-spec= "
-     "extra-node-info/B= nodefile/F="},
+     "batch= bb= bbf= cluster-constraint= deadline= dependency/d= extra= licenses/L= network= power= reboot "
+     "resources= resv-ports? thread-spec= nodefile/F="},
+    {UnknownOption::narrows_cores,
+     "cores-per-socket= ntasks-per-socket= sockets-per-node= extra-node-info/B="},
     {UnknownOption::narrows_several_nodes,
      "contiguous spread-job segment= consolidate-segments spread-segments"},
     {UnknownOption::narrows_on_switches, "switches="},

@@ -6,6 +6,7 @@
 
 #include "reporter/model/gpu_memory.h"
 #include "reporter/scheduler/access/preemption.h"
+#include "reporter/scheduler/room/quirks.h"
 #include "spank/record/hostlist.h"
 
 namespace gpu_report {
@@ -113,41 +114,6 @@ void check_gpu_memory(Offer& offer, const Shape& shape) {
     }
 }
 
-// Slurm counts a job's CPUs in one way as it picks nodes, and in another as it lays out the tasks. Where the
-// two differ, it may refuse the job or hold it.
-bool counts_cpus_two_ways(const Node& node, const Shape& shape, const Part& least,
-                          const SlurmConfig& config) {
-    const JobRequest& request = *shape.request;
-    const int64_t by_tasks = least.tasks * shape.cpus_per_task;
-    const int64_t by_gpus = least.gpus * shape.cpus_per_gpu;
-    const bool is_new = config.is_at_least("23.02");
-    const int64_t all_gpus = std::max(shape.gpus, least.gpus * shape.min_nodes);
-    if (request.cpus_per_gpu > 0 && shape.tasks > all_gpus * request.cpus_per_gpu &&
-        (is_new || request.gpus > 0)) {
-        return true;
-    }
-    if (shape.whole_nodes && std::ssize(node.gpus) * request.cpus_per_gpu > node.cpus / node.cpus_per_core) {
-        return true;
-    }
-    const bool leaves_threads = !shape.whole_nodes && shape.cpus_per_core < node.cpus_per_core;
-    if (is_new && request.gpus > 0 && request.gpus_per_task == 0 && node.sockets > 1 && !shape.whole_nodes &&
-        shape.cpus_per_task > 1 && shape.cpus_per_task >= node.cpus / node.sockets) {
-        return true;
-    }
-    return !is_new                    ? leaves_threads && std::max(by_gpus, request.cpus_per_node) > by_tasks
-           : request.cpus_per_gpu > 0 ? request.cpus_per_node > by_gpus ||
-                                            (leaves_threads && request.gpus > 0 && shape.min_nodes > 1)
-                                      : request.gpus > 0 && request.cpus_per_node > by_tasks;
-}
-
-// With a number of tasks for each node, Slurm may keep to the sockets that have the GPUs.
-bool needs_far_cpus(const Node& node, const Shape& shape, const Part& least, const SlurmConfig& config) {
-    return node.gpu_sockets > 0 && node.gpu_sockets < node.sockets && shape.request->tasks_per_node > 0 &&
-           (shape.gpus > 0 || config.is_at_least("23.02")) && least.tasks * shape.cpus_per_task > 1 &&
-           least.tasks * shape.cpus_per_task + node.cpus_allocated >
-               node.cpus / node.sockets * node.gpu_sockets;
-}
-
 }  // namespace
 
 Offer offer_when_empty(const Node& node, const Shape& shape, const SlurmConfig& config) {
@@ -171,8 +137,7 @@ Offer offer_when_empty(const Node& node, const Shape& shape, const SlurmConfig& 
     };
     if (!request.constraint.allows(node.features)) {
         unsuitable(Lack::other, "without the features asked for");
-    } else if (shape.required_nodes.empty() && !request.required_nodes.empty() &&
-               !std::ranges::binary_search(request.required_nodes, node.name)) {
+    } else if (!shape.allowed_nodes.empty() && !std::ranges::binary_search(shape.allowed_nodes, node.name)) {
         unsuitable(Lack::other, "outside --nodelist");
     } else if (gpus < least.gpus) {
         unsuitable(Lack::gpus, "with too few GPUs in all");
@@ -193,13 +158,6 @@ Offer offer_when_empty(const Node& node, const Shape& shape, const SlurmConfig& 
                   std::min({node.cpus, by_socket, partition.max_cpus_per_node.value_or(node.cpus)}), memory);
         if (request.min_vram_mib) {
             check_gpu_memory(offer, shape);
-        }
-        if (offer.kind == Offer::fits && counts_cpus_two_ways(node, shape, least, config)) {
-            offer.may_fail = true;
-            offer.caveats.push_back(
-                {"Slurm does not always start a job whose tasks, GPUs and nodes ask for different numbers of "
-                 "CPUs",
-                 true});
         }
     }
     return offer;
@@ -297,15 +255,9 @@ Offer NodeRoom::room_at(const Node& node, const Shape& shape, std::optional<Time
         busy(Lack::gpus, "without " + gres->text() + " left");
     } else {
         add_reach(offer, shape, gpus, left.at_least, memory);
-        if (!after && needs_far_cpus(node, shape, least, m_cluster.config)) {
+        if (const char* quirk = after ? nullptr : quirk_of(offer, shape, m_cluster.config)) {
             offer.may_fail = true;
-            caveats.push_back(
-                {"Slurm does not always give --ntasks-per-node the CPUs of a socket that has no GPU", true});
-        }
-        const auto has_enough = [&](const auto& of_type) { return of_type.second >= offer.most_gpus; };
-        if (!shape.type && shape.gpus > 0 && shape.gpus_per_node + shape.request->gpus_per_task == 0 &&
-            m_cluster.config.is_at_least("23.02") && std::ranges::none_of(available.gpus, has_enough)) {
-            caveats.push_back({"Slurm does not always give --gpus several types on one node", true});
+            caveats.push_back({quirk, true});
         }
         if (shape.min_nodes > 1 && shape.partition->forces_sharing && load.is_in_use()) {
             caveats.push_back(

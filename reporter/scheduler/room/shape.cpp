@@ -70,6 +70,25 @@ void settle_time(Shape& shape, const Qos& qos, const Cluster& cluster) {
     }
 }
 
+// From Slurm 23.02 on, a --nodelist that is longer than the job gives nodes to choose among.
+void settle_named_nodes(Shape& shape, const SlurmConfig& config) {
+    const JobRequest& request = *shape.request;
+    const auto named = std::ssize(request.required_nodes);
+    if (config.is_at_least("23.02") && named > shape.min_nodes) {
+        shape.allowed_nodes = request.required_nodes;
+        return;
+    }
+    shape.required_nodes = request.required_nodes;
+    if (request.has_fewer_tasks_than_named_nodes) {
+        std::ranges::sort(shape.required_nodes, natural_less);
+        shape.required_nodes.resize(static_cast<size_t>(request.tasks));
+        std::ranges::sort(shape.required_nodes);
+    } else if (named > shape.max_nodes) {
+        shape.refusal = "--nodelist names more nodes than the job has";
+    }
+    shape.min_nodes = std::max(shape.min_nodes, std::ssize(shape.required_nodes));
+}
+
 void settle_nodes(Shape& shape, const Qos& qos, const SlurmConfig& config) {
     const JobRequest& request = *shape.request;
     const Partition& partition = *shape.partition;
@@ -78,12 +97,7 @@ void settle_nodes(Shape& shape, const Qos& qos, const SlurmConfig& config) {
     shape.takes_most_nodes = request.max_nodes > 0 && !request.prefers_fewest_nodes && request.gpus == 0;
     shape.tasks = request.tasks;
     shape.tasks_per_node = request.tasks_per_node;
-    if (const auto named = std::ssize(request.required_nodes); named <= shape.max_nodes) {
-        shape.required_nodes = request.required_nodes;
-        shape.min_nodes = std::max(shape.min_nodes, named);
-    } else if (!config.is_at_least("23.02") && request.unknown_options.empty()) {
-        shape.refusal = "--nodelist names more nodes than the job has";
-    }
+    settle_named_nodes(shape, config);
     if (shape.tasks == 0 && shape.tasks_per_node > 0 &&
         (request.max_nodes == 0 || request.max_nodes == shape.min_nodes)) {
         shape.tasks = shape.min_nodes * shape.tasks_per_node;
@@ -96,6 +110,9 @@ void settle_nodes(Shape& shape, const Qos& qos, const SlurmConfig& config) {
     }
     if (request.lacks_task_count) {
         refuse_if_new(shape, config, "--gpus-per-task needs --ntasks, --nodes or --gpus");
+    }
+    if (shape.tasks > 0 && shape.tasks < shape.min_nodes) {
+        refuse_if_new(shape, config, "it has fewer tasks than nodes");
     }
     int64_t counted_nodes = 0;
     for (const Constraint::Count& count : request.constraint.counts()) {
@@ -212,6 +229,14 @@ Shape shape_of(const JobRequest& request, Submission submission, const Cluster& 
     if (config.max_array_size && request.last_array_index >= *config.max_array_size) {
         shape.refusal =
             fmt::format("an array's tasks must be numbered below {} (MaxArraySize)", *config.max_array_size);
+    }
+    if (shape.required_nodes.size() > 1 && !shape.names_all_nodes() &&
+        !request.constraint.choices().empty()) {
+        shape.caveats.push_back({"a constraint in brackets with --nodelist is not checked", true});
+    }
+    if (config.is_at_least("23.02") && !request.constraint.counts().empty() &&
+        shape.tasks + shape.tasks_per_node + request.threads_per_core > 0) {
+        shape.caveats.push_back({"a constraint with counts, beside a number of tasks, is not checked", true});
     }
     if (config.allocates_sockets && !shape.whole_nodes) {
         shape.caveats.push_back({"Slurm hands out whole sockets here, which is not checked", true});

@@ -15,6 +15,8 @@ struct Shape : Submission {
     int64_t min_nodes = 1;
     int64_t max_nodes = INT64_MAX;
     bool takes_most_nodes = false;
+    bool gets_node_count = false;  // from the line that we print, so Slurm need not work it out
+    std::vector<std::string> allowed_nodes = {};  // if it may choose among those of --nodelist
     std::vector<std::string> required_nodes = {};
     int64_t tasks = 0;
     int64_t tasks_per_node = 0;
@@ -35,6 +37,12 @@ struct Shape : Submission {
     std::string refusal = {};  // why it can never run in this partition, whatever its nodes
     std::vector<Caveat> caveats = {};
 
+    bool is_tested() const { return request->tested && request->tested->partition == partition->name; }
+    bool has_node_count() const {
+        return gets_node_count || (request->has_node_count && min_nodes == max_nodes);
+    }
+    // Slurm lets nodes that are all named differ in what a constraint in brackets wants alike.
+    bool names_all_nodes() const { return std::ssize(required_nodes) >= max_nodes; }
     bool is_meant(std::string_view gpu_type) const { return !type || gpu_type == *type; }
     // The same on each of so many nodes.
     Shape spread_evenly(int64_t nodes) const;

@@ -1,0 +1,77 @@
+#include "reporter/scheduler/room/quirks.h"
+
+#include <algorithm>
+
+// Found by submitting generated jobs to Slurm 22.05 and 26.05. See gres_select_filter_sock_core in its
+// source.
+namespace gpu_report {
+namespace {
+
+bool leaves_threads(const Node& node, const Shape& shape) {
+    return !shape.whole_nodes && shape.cpus_per_core < node.cpus_per_core;
+}
+
+// Slurm picks the node, and then finds that it has given the job too few cores.
+bool fails_in_layout(const Offer& offer, const Shape& shape, bool is_new) {
+    const JobRequest& request = *shape.request;
+    const bool has_more_cpus = std::max(offer.least.gpus * shape.cpus_per_gpu, request.cpus_per_node) >
+                               offer.least.tasks * shape.cpus_per_task;
+    return leaves_threads(*offer.node, shape) &&
+           (is_new ? shape.cpus_per_gpu > 0 && request.tasks_per_core > 0
+                   : has_more_cpus || request.cpus_per_gpu > 0);
+}
+
+// The tasks, the GPUs and --mincpus each ask for CPUs, and Slurm does not always take the largest number.
+bool counts_cpus_two_ways(const Offer& offer, const Shape& shape, bool is_new) {
+    const JobRequest& request = *shape.request;
+    const Node& node = *offer.node;
+    const Part& least = offer.least;
+    if (request.cpus_per_gpu == 0) {
+        return is_new && request.gpus > 0 && request.cpus_per_node > least.tasks * shape.cpus_per_task;
+    }
+    const int64_t all_gpus = std::max(shape.gpus, least.gpus * shape.min_nodes);
+    return (shape.tasks > all_gpus * request.cpus_per_gpu && (is_new || request.gpus > 0)) ||
+           (shape.whole_nodes &&
+            std::ssize(node.gpus) * request.cpus_per_gpu > node.cpus / node.cpus_per_core) ||
+           (is_new && (request.cpus_per_node > least.gpus * shape.cpus_per_gpu ||
+                       (leaves_threads(node, shape) && request.gpus > 0 && shape.min_nodes > 1)));
+}
+
+// Slurm first tries the sockets that have the GPUs, and for some jobs it tries no others.
+bool needs_far_cpus(const Offer& offer, const Shape& shape, bool is_new) {
+    const JobRequest& request = *shape.request;
+    const Node& node = *offer.node;
+    if (node.gpu_sockets == 0 || node.gpu_sockets >= node.sockets) {
+        return false;
+    }
+    const bool is_bound = (request.tasks_per_node > 0 && (shape.gpus > 0 || is_new) &&
+                           (!shape.has_node_count() || shape.max_nodes > 1)) ||
+                          (shape.gpus > 0 && shape.cpus_per_gpu > 0) || (is_new && request.cpus_per_node > 1);
+    const Part part = part_on(node, shape, 1, shape.cpus_per_gpu > 0 ? offer.most_gpus : 0);
+    return is_bound && part.cpus + node.cpus_allocated > node.cpus / node.sockets * node.gpu_sockets;
+}
+
+bool needs_several_types(const Offer& offer, const Shape& shape) {
+    return !shape.type && shape.gpus > 0 && shape.gpus_per_node + shape.request->gpus_per_task == 0 &&
+           std::ranges::none_of(offer.available.gpus,
+                                [&](const auto& of_type) { return of_type.second >= offer.most_gpus; });
+}
+
+}  // namespace
+
+const char* quirk_of(const Offer& offer, const Shape& shape, const SlurmConfig& config) {
+    const bool is_new = config.is_at_least("23.02");
+    if (fails_in_layout(offer, shape, is_new) ||
+        (!shape.is_tested() && counts_cpus_two_ways(offer, shape, is_new))) {
+        return "Slurm does not always start a job whose tasks, GPUs and nodes ask for different numbers of "
+               "CPUs";
+    }
+    return shape.is_tested() ? nullptr
+           : needs_far_cpus(offer, shape, is_new)
+               ? "Slurm does not always give such a job the CPUs of a socket that has no GPU"
+           : is_new && needs_several_types(offer, shape)
+               ? "Slurm does not always give --gpus several types on one node"
+               : nullptr;
+}
+
+}  // namespace gpu_report

@@ -1,0 +1,11 @@
+// Requests that a node has room for, and that Slurm may still refuse or leave waiting.
+#pragma once
+
+#include "reporter/scheduler/room/node_room.h"
+
+namespace gpu_report {
+
+// What Slurm does not always do for such a job on a node where it fits. Null if nothing is known against it.
+const char* quirk_of(const Offer& offer, const Shape& shape, const SlurmConfig& config);
+
+}  // namespace gpu_report
