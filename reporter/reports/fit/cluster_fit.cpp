@@ -93,14 +93,26 @@ private:
         });
     }
 
+    // sbatch's test looks at no nodes but those of --nodelist, though the job may take more.
+    bool may_take_more_nodes(const FitReport& report) const {
+        const JobRequest& request = m_question.request;
+        const auto named = std::ssize(request.required_nodes);
+        const auto has_more = [&](const FitOption& option) { return option.node_count > named; };
+        return named > 0 && (request.max_nodes == 0 || request.max_nodes > named) &&
+               (std::ranges::any_of(report.options, has_more) || !report.doubts.empty() ||
+                report.could_ever_fit);
+    }
+
     void heed(const SbatchAnswer& sbatch, ClusterFit& fit) const {
         FitReport& report = fit.report;
         const bool has_rules = m_cluster.config.has_submit_rules && !m_question.script.empty();
         const auto doubt = [&](std::string why) {
             report = {.cluster = &m_cluster, .doubts = {std::move(why)}};
         };
-        const auto is_plain = [](const FitOption& option) {
-            return !option.shape.preempts && !option.needs_boot;
+        // sbatch tests only the first partition that could ever run the job.
+        const auto is_plain = [&](const FitOption& option) {
+            return !option.shape.preempts && !option.needs_boot &&
+                   option.shape.partition->name == sbatch.partition;
         };
         // With other jobs pending, sbatch only guesses at the delay. But of hidden reservations nothing else
         // tells.
@@ -108,11 +120,8 @@ private:
             !m_question.request.least_time &&
             (m_cluster.hides_reservations() ||
              (!m_cluster.lacks_jobs && std::ranges::none_of(m_cluster.jobs, &Job::is_waiting)));
-        // --test-only looks at no nodes but those of --nodelist, though the job may take more.
         const bool is_refused =
-            !sbatch.refusal.empty() &&
-            !(sbatch.lacks_nodes && !m_question.request.required_nodes.empty() &&
-              (!report.options.empty() || !report.doubts.empty() || report.could_ever_fit));
+            !sbatch.refusal.empty() && !(sbatch.lacks_nodes && may_take_more_nodes(report));
         if (const std::string& held_by = m_question.request.held_by; !held_by.empty() && !is_refused) {
             const bool could_start =
                 report.could_ever_fit || !report.options.empty() || !report.doubts.empty();

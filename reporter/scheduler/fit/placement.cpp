@@ -59,9 +59,7 @@ public:
             placement.breaches.clear();
         }
         if (placement.needs_exclusions) {
-            // A limit on nodes upsets the order of their weights.
-            placement.starts_without_exclusions =
-                outcome_among(m_node_counts.empty() ? slurms_first_choice(offers) : offers);
+            placement.starts_without_exclusions = outcome_among(slurms_first_choice(offers));
         }
         return placement;
     }
@@ -147,6 +145,7 @@ private:
                              {},
                              m_shape.has_own_time ? m_shape.time : std::nullopt,
                              m_request.submitted != nullptr ? 0 : m_request.array_tasks};
+        request.shares_nodes = !m_shape.preempts || m_cluster.config.is_at_least("23.11");
         int64_t tasks = m_shape.tasks;
         int64_t gpus = m_shape.gpus;
         // Evenly, as far as each has room.
@@ -221,7 +220,11 @@ private:
                                [&](const Offer* offer) { return rank(*offer) != rank(**end); });
             if (Offers first(ranked.begin(), end);
                 !take(sorted_by(first, [](const Offer& o) { return -o.most_gpus - o.most_tasks; })).empty()) {
-                return first;
+                // Under a limit on nodes, Slurm may add 1 to the weight of those that would be new.
+                const auto last = std::pair(rank(*first.back()).first,
+                                            rank(*first.back()).second + (m_node_counts.empty() ? 0 : 1));
+                return {ranked.begin(),
+                        std::find_if(end, ranked.end(), [&](const Offer* o) { return rank(*o) > last; })};
             }
         }
         return offers;

@@ -63,11 +63,23 @@ bool could_narrow(const UnknownOption& option, const Shape& shape, const Offers&
     }
 }
 
-// Whether `sbatch --test-only` heeds all that the request wants of its nodes.
-bool is_all_tested(const JobRequest& request) {
-    return request.constraint.counts().empty() && request.constraint.choices().empty() &&
-           !request.min_vram_mib && request.filter.nodes.empty() &&
-           request.filter.types.size() == (request.gpu_type.empty() ? 0 : 1);
+// Slurm may give such a job fewer CPUs than it asks for, or nodes that have no GPU for it.
+bool may_get_less(const Shape& shape) {
+    return shape.cpus_per_gpu > 0 || (shape.gpus > 0 && shape.tasks > shape.gpus);
+}
+
+// For a total of GPUs on one node, Slurm also tries nodes that have only some. When that fails, it drops
+// those with the fewest CPUs and GPUs left, which may be the ones that would do.
+bool may_pass_over(const Offers& usable, const std::vector<Offer>& all, const Shape& shape) {
+    const auto left_on = [](const Offer& offer) {
+        return offer.node->cpus_free() + std::ranges::count(offer.node->gpus, GpuUse::idle, &Gpu::use);
+    };
+    int64_t most = 0;
+    std::ranges::for_each(usable, [&](const Offer* offer) { most = std::max(most, left_on(*offer)); });
+    return shape.takes_total_on_one_node() && shape.required_nodes.empty() &&
+           std::ranges::any_of(all, [&](const Offer& offer) {
+               return offer.lack == Offer::Lack::gpus && offer.node->has_idle_gpu() && left_on(offer) >= most;
+           });
 }
 
 // Looks at one partition.
@@ -293,7 +305,14 @@ private:
             !shape.required_nodes.empty() && placement.node_count > std::ssize(shape.required_nodes)) {
             doubts.emplace_back("--nodelist with fewer nodes than the GPUs need is not checked");
         }
-        if (!passes_as_tested(shape, placement)) {
+        const bool is_uneven =
+            m_request.tasks_per_gpu > 0 && placement.node_count > 1 && shape.gpus_per_node == 0;
+        if (is_uneven && !shape.is_tested()) {
+            doubts.emplace_back("--ntasks-per-gpu on several nodes needs --nodes that share the GPUs evenly");
+        }
+        if (!passes_as_tested(shape, placement) ||
+            (!shape.is_tested() && !shape.gets_node_count &&
+             may_pass_over(placement.usable, m_survey.now(shape), shape))) {
             doubts.emplace_back(k_depends_on_choice);
         }
         return doubts;
@@ -350,7 +369,7 @@ private:
         const Offers possible = offers_where(m_survey.when_empty(shape),
                                              [](const Offer& offer) { return offer.kind == Offer::fits; });
         const Placement ever = place_among(shape, possible);
-        if (ever.node_count == 0 && shape.is_tested() && is_all_tested(m_request)) {
+        if (now.node_count == 0 && shape.is_tested() && may_get_less(shape)) {
             doubt("only sbatch's test finds nodes for it");
         }
         const bool could_fit =

@@ -32,10 +32,10 @@ std::string obstacle_of(const Offer& offer) {
            : !available.obstacle.empty()    ? available.obstacle
            : available.cpus.at_least < offer.least.cpus
                ? "no CPU left" + (setting.empty() ? "" : " (" + setting + ")")
-           : offer.node->memory_free_mib() < offer.least.memory_mib ? "no memory left"
-           : available.gpus_kept_by != nullptr                      ? reserved_text(*available.gpus_kept_by)
-           : offer.lack == Offer::Lack::gpus                        ? ""
-                                                                    : offer.reason;
+           : offer.node->memory_free_mib() < offer.least.free_memory_mib ? "no memory left"
+           : available.gpus_kept_by != nullptr ? reserved_text(*available.gpus_kept_by)
+           : offer.lack == Offer::Lack::gpus   ? ""
+                                               : offer.reason;
 }
 
 // The GPUs of one type that one way gets on a node.

@@ -59,7 +59,7 @@ std::optional<Breach> breach_of(const Limit& limit, const LimitRequest& request,
     const double held = limit.count == nullptr ? 0 : amount_of(limit.count->held, limit.resource);
     // Jobs that share a node count it once. One that is not placed yet may share all that it can.
     const double shared =
-        limit.count == nullptr || limit.resource != "node" ? 0
+        limit.count == nullptr || limit.resource != "node" || !request.shares_nodes ? 0
         : request.nodes.empty()
             ? std::min(held, wanted)
             : static_cast<double>(std::ranges::count_if(

@@ -12,6 +12,7 @@ struct LimitRequest {
     std::optional<Seconds> time;          // absent: no limit
     int64_t new_jobs = 0;                 // that are yet to be submitted
     std::vector<const Node*> nodes = {};  // if they are chosen
+    bool shares_nodes = true;             // with other jobs under the same limit, which then count once
 };
 
 struct Breach {

@@ -45,7 +45,8 @@ int64_t most_with(int64_t least, int64_t most, const Test& holds) {
 
 void add_reach(Offer& offer, const Shape& shape, int64_t gpus, int64_t cpus, double memory_mib) {
     const auto has_room = [&](const Part& part) {
-        return part.gpus <= gpus && part.cpus <= cpus && static_cast<double>(part.memory_mib) <= memory_mib;
+        return part.gpus <= gpus && part.cpus <= cpus &&
+               static_cast<double>(part.free_memory_mib) <= memory_mib;
     };
     const Node& node = *offer.node;
     const Part& least = offer.least;
@@ -145,7 +146,7 @@ Offer offer_when_empty(const Node& node, const Shape& shape, const SlurmConfig& 
         unsuitable(Lack::gpus, "without " + gres->text());
     } else if (node.cpus < least.cpus || request.threads_per_core > node.threads_per_core) {
         unsuitable(Lack::cpus, "with too few CPUs in all");
-    } else if (memory < static_cast<double>(least.memory_mib)) {
+    } else if (memory < static_cast<double>(least.free_memory_mib)) {
         unsuitable(Lack::memory, "with too little memory in all");
     } else if (node.tmp_disk_mib < request.tmp_disk) {
         unsuitable(Lack::other, "with too little temporary disk");
@@ -228,7 +229,7 @@ Offer NodeRoom::room_at(const Node& node, const Shape& shape, std::optional<Time
         m_cluster.config.allocates_memory ? load.idle_memory_mib : static_cast<double>(INT64_MAX);
     const int64_t gpus = count_meant(available.gpus, shape.type);
     const bool lacks_idle_gpus = count_meant(load.idle_gpus, shape.type) < least.gpus;
-    const bool lacks_memory = memory < static_cast<double>(least.memory_mib);
+    const bool lacks_memory = memory < static_cast<double>(least.free_memory_mib);
     const auto busy = [&](Lack lack, std::string reason) {
         refuse(offer, Offer::busy, lack, std::move(reason));
     };
@@ -258,6 +259,10 @@ Offer NodeRoom::room_at(const Node& node, const Shape& shape, std::optional<Time
         if (const char* quirk = after ? nullptr : quirk_of(offer, shape, m_cluster.config)) {
             offer.may_fail = true;
             caveats.push_back({quirk, true});
+        }
+        const auto is_shared = [](const Gpu& gpu) { return gpu.use == GpuUse::shared; };
+        if (shape.preempts && std::ranges::any_of(node.gpus, is_shared)) {
+            caveats.push_back({"Slurm does not always preempt jobs that hold shards", true});
         }
         if (shape.min_nodes > 1 && shape.partition->forces_sharing && load.is_in_use()) {
             caveats.push_back(

@@ -26,13 +26,15 @@ bool counts_cpus_two_ways(const Offer& offer, const Shape& shape, bool is_new) {
     const JobRequest& request = *shape.request;
     const Node& node = *offer.node;
     const Part& least = offer.least;
-    if (request.cpus_per_gpu == 0) {
+    if (shape.cpus_per_gpu == 0) {
         return is_new && request.gpus > 0 && request.cpus_per_node > least.tasks * shape.cpus_per_task;
     }
+    const bool is_default = request.cpus_per_gpu == 0;
     const int64_t all_gpus = std::max(shape.gpus, least.gpus * shape.min_nodes);
-    return (shape.tasks > all_gpus * request.cpus_per_gpu && (is_new || request.gpus > 0)) ||
-           (shape.whole_nodes &&
-            std::ssize(node.gpus) * request.cpus_per_gpu > node.cpus / node.cpus_per_core) ||
+    const bool has_more_tasks = shape.tasks > all_gpus * shape.cpus_per_gpu && (is_new || request.gpus > 0) &&
+                                (!is_default || shape.min_nodes > 1);
+    const int64_t of_node = is_default ? node.cpus : node.cpus / node.cpus_per_core;
+    return has_more_tasks || (shape.whole_nodes && std::ssize(node.gpus) * shape.cpus_per_gpu > of_node) ||
            (is_new && (request.cpus_per_node > least.gpus * shape.cpus_per_gpu ||
                        (leaves_threads(node, shape) && request.gpus > 0 && shape.min_nodes > 1)));
 }

@@ -159,9 +159,10 @@ void settle_memory(Shape& shape, const Cluster& cluster) {
     const JobRequest& request = *shape.request;
     const MemoryRules& own = shape.partition->memory;
     const bool is_given = request.memory || request.memory_per_cpu || request.memory_per_gpu;
-    const auto per_gpu = is_given || !request.names_gpus()
-                             ? request.memory_per_gpu
-                             : first_of(own.default_per_gpu, config.memory.default_per_gpu);
+    const auto usual_per_gpu = first_of(own.default_per_gpu, config.memory.default_per_gpu);
+    const auto per_gpu = is_given || !request.names_gpus() ? request.memory_per_gpu : usual_per_gpu;
+    shape.free_memory_per_gpu =
+        config.allocates_memory && !per_gpu && request.submitted == nullptr ? usual_per_gpu.value_or(0) : 0;
     const MemoryRules& usual = own.default_per_cpu || own.default_per_node ? own : config.memory;
     shape.memory_per_gpu = per_gpu.value_or(0);
     shape.memory_per_cpu = (is_given || per_gpu ? request.memory_per_cpu : usual.default_per_cpu).value_or(0);
@@ -222,6 +223,10 @@ Shape shape_of(const JobRequest& request, Submission submission, const Cluster& 
     static const Qos k_no_qos;
     const Qos* qos = cluster.limits ? cluster.limits->find_qos(shape.qos) : nullptr;
     settle_nodes(shape, qos != nullptr ? *qos : k_no_qos, config);
+    // Slurm gives each node the same number of tasks here.
+    if (request.tasks_per_gpu > 0 && shape.has_node_count() && shape.gpus % shape.min_nodes == 0) {
+        shape.gpus_per_node = std::max(shape.gpus_per_node, shape.gpus / shape.min_nodes);
+    }
     settle_cpus(shape, config);
     settle_memory(shape, cluster);
     settle_threads(shape, config);
@@ -286,6 +291,8 @@ Part part_on(const Node& node, const Shape& shape, int64_t tasks, int64_t gpus) 
                       : shape.memory_per_cpu > 0 ? shape.memory_per_cpu * cores * per_core
                       : shape.memory > 0         ? shape.memory
                                                  : node.memory_mib;
+    part.free_memory_mib =
+        std::max(part.memory_mib, shape.free_memory_per_gpu * std::min(part.gpus, k_max_cpus));
     return part;
 }
 

@@ -30,6 +30,7 @@ struct Shape : Submission {
     int64_t memory = 0;
     int64_t memory_per_cpu = 0;
     int64_t memory_per_gpu = 0;
+    int64_t free_memory_per_gpu = 0;   // Slurm looks for DefMemPerGPU even if the job takes less
     std::optional<Seconds> time = {};  // the least that it would start with; absent: no limit
     bool needs_time = false;   // without --time, its limits would give it more than the partition allows
     bool has_own_time = true;  // or Slurm sets it only as the job starts, and until then counts it as endless
@@ -40,6 +41,9 @@ struct Shape : Submission {
     bool is_tested() const { return request->tested && request->tested->partition == partition->name; }
     bool has_node_count() const {
         return gets_node_count || (request->has_node_count && min_nodes == max_nodes);
+    }
+    bool takes_total_on_one_node() const {
+        return request->gpus > 1 && request->gpus_per_node + request->gpus_per_task == 0 && max_nodes == 1;
     }
     // Slurm lets nodes that are all named differ in what a constraint in brackets wants alike.
     bool names_all_nodes() const { return std::ssize(required_nodes) >= max_nodes; }
@@ -56,6 +60,7 @@ struct Part {
     int64_t gpus = 0;
     int64_t cpus = 1;  // in whole cores
     int64_t memory_mib = 0;
+    int64_t free_memory_mib = 0;  // that the node must have
 
     bool operator==(const Part&) const = default;
 };
