@@ -120,38 +120,53 @@ private:
                           : std::future<std::map<JobId, std::string>>();
     }
 
-    void ask_first() {
-        // The slowest go first.
+    // The jobs come first, then perhaps their details.
+    std::vector<SlurmRequest> job_requests() const {
         std::vector<SlurmRequest> requests;
-        const bool with_details =
-            m_options.jobs && m_options.with_holders && !m_options.state_dir && !m_options.suffices;
-        if (with_details) {
-            requests.push_back(job_details_request(m_token));
-        }
         if (m_options.jobs) {
             requests.push_back(
                 jobs_request(*m_options.jobs, m_token, m_options.suffices ? JobPart::pending : JobPart::all));
+            if (m_options.with_holders && !m_options.state_dir && !m_options.suffices) {
+                requests.push_back(job_details_request(m_token));
+            }
         }
-        const size_t first = requests.size();
-        requests.insert(requests.end(), {nodes_request(), config_request(), partitions_request(),
-                                         reservations_request(), caller_request()});
+        return requests;
+    }
+
+    std::vector<Job> jobs_in(std::vector<std::string> answers, const std::string& cluster) {
+        const JobQuery query = m_client.format() == 1   ? JobQuery::first_snapshot
+                               : m_client.format() == 2 ? JobQuery::second_snapshot
+                                                        : m_options.jobs.value_or(JobQuery::holders);
+        m_details = answers.size() > 1 ? std::optional(std::move(answers[1])) : std::nullopt;
+        return answers.empty() ? std::vector<Job>{} : parse_jobs(answers[0], query, m_token, cluster);
+    }
+
+    void ask_first() {
         if (!m_options.suffices) {
             begin_with_ledger();
         }
+        // The jobs take longest. For a whole queue, more is asked as soon as the config has told the release.
+        const bool is_whole_queue = m_options.plans() && !m_options.suffices;
+        auto of_queue = std::async(is_whole_queue ? std::launch::async : std::launch::deferred,
+                                   [this] { return m_client.ask(job_requests()); });
+        std::vector<SlurmRequest> requests = is_whole_queue ? std::vector<SlurmRequest>{} : job_requests();
+        const size_t first = requests.size();
+        requests.insert(requests.end(), {nodes_request(), config_request(), partitions_request(),
+                                         reservations_request(), caller_request()});
         std::vector<std::string> answers = m_client.ask(requests);
         Cluster& cluster = m_cluster;
         cluster.time = m_client.now();
         cluster.config = parse_config(answers[first + 1]);
         cluster.name = cluster.config.cluster;
         begin_with_health();
-        if (!m_options.suffices && first > 0 && answers[first - 1].find("PENDING") != std::string::npos) {
+        if (is_whole_queue) {
             m_excluded = ask_for_excluded_nodes();
         }
-        const JobQuery query = m_client.format() == 1   ? JobQuery::first_snapshot
-                               : m_client.format() == 2 ? JobQuery::second_snapshot
-                                                        : m_options.jobs.value_or(JobQuery::holders);
         auto jobs = std::async(std::launch::async, [&, name = cluster.name] {
-            return m_options.jobs ? parse_jobs(answers[first - 1], query, m_token, name) : std::vector<Job>{};
+            const auto own = std::make_move_iterator(answers.begin());
+            return jobs_in(
+                is_whole_queue ? of_queue.get() : std::vector(own, own + static_cast<ptrdiff_t>(first)),
+                name);
         });
         cluster.nodes = parse_nodes(answers[first], m_warnings, NodeChoice::all);
         cluster.partitions = parse_partitions(answers[first + 2]);
@@ -172,9 +187,7 @@ private:
         }
         add_limits(m_client, m_options, cluster, m_warnings);
         cluster.jobs = jobs.get();
-        if (with_details) {
-            m_details = std::move(answers[0]);
-        }
+        cluster.time = m_client.now();  // so that no job has started later
     }
 
     std::future<std::vector<Job>> ask_for_running_jobs() {

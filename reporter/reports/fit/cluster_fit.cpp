@@ -93,13 +93,16 @@ private:
         });
     }
 
-    // sbatch's test looks at no nodes but those of --nodelist, though the job may take more.
-    bool may_take_more_nodes(const FitReport& report) const {
+    // sbatch's test looks at no nodes but those of --nodelist, and may give up after the first partition.
+    bool may_take_untested_nodes(const FitReport& report) const {
         const JobRequest& request = m_question.request;
         const auto named = std::ssize(request.required_nodes);
-        const auto has_more = [&](const FitOption& option) { return option.node_count > named; };
-        return named > 0 && (request.max_nodes == 0 || request.max_nodes > named) &&
-               (std::ranges::any_of(report.options, has_more) || !report.doubts.empty() ||
+        const bool has_partitions = request.filter.partitions.size() > 1;
+        const auto is_untested = [&](const FitOption& option) {
+            return has_partitions || option.node_count > named;
+        };
+        return (has_partitions || (named > 0 && (request.max_nodes == 0 || request.max_nodes > named))) &&
+               (std::ranges::any_of(report.options, is_untested) || !report.doubts.empty() ||
                 report.could_ever_fit);
     }
 
@@ -121,7 +124,7 @@ private:
             (m_cluster.hides_reservations() ||
              (!m_cluster.lacks_jobs && std::ranges::none_of(m_cluster.jobs, &Job::is_waiting)));
         const bool is_refused =
-            !sbatch.refusal.empty() && !(sbatch.lacks_nodes && may_take_more_nodes(report));
+            !sbatch.refusal.empty() && !(sbatch.lacks_nodes && may_take_untested_nodes(report));
         if (const std::string& held_by = m_question.request.held_by; !held_by.empty() && !is_refused) {
             const bool could_start =
                 report.could_ever_fit || !report.options.empty() || !report.doubts.empty();

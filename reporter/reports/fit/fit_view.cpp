@@ -212,13 +212,17 @@ std::string limits_note(const Cluster& cluster) {
 }
 
 std::string note_on(const Cluster& cluster, const FitQuestion& question) {
-    if (std::string limits = limits_note(cluster); !limits.empty() || !question.script.empty()) {
-        return limits;
-    }
-    return cluster.config.has_submit_rules ? "The site's job_submit rules are checked only for a script."
-           : cluster.hides_reservations()
-               ? "Reservations that Slurm hides from you are checked only for a script."
-               : "";
+    const bool lacks_script = question.script.empty();
+    std::vector<std::string> notes{
+        limits_note(cluster),
+        lacks_script && cluster.config.has_submit_rules
+            ? "The site's job_submit rules are checked only for a script."
+            : "",
+        lacks_script && cluster.hides_reservations()
+            ? "Reservations that Slurm hides from you are checked only for a script."
+            : ""};
+    std::erase(notes, "");
+    return join(notes, " ");
 }
 
 Fields option_fields(const std::string& cluster, const FitLine& option) {

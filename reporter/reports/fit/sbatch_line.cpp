@@ -79,12 +79,9 @@ std::vector<std::string> sbatch_line(const FitQuestion& question, const FitOptio
     if (shape.gets_node_count && needs_node_count(question, option)) {
         set("nodes", std::to_string(option.node_count));
     }
-    // Only so does Slurm leave out the nodes that have some of the GPUs.
-    if (Shape alone = shape; shape.gets_node_count && option.node_count == 1) {
-        alone.max_nodes = 1;
-        if (alone.takes_total_on_one_node() && shape.request->tasks_per_gpu == 0) {
-            set("gpus-per-node", line.contains("gpus") ? line.at("gpus") : asked.at("gpus"));
-        }
+    if (shape.gets_node_count && option.node_count == 1 && shape.has_loose_total() &&
+        shape.request->tasks_per_gpu == 0) {
+        set("gpus-per-node", line.contains("gpus") ? line.at("gpus") : asked.at("gpus"));
     }
     if (option.pinned_time) {
         set("time", slurm_duration(*option.pinned_time));

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "reporter/model/names.h"
@@ -68,18 +69,25 @@ bool may_get_less(const Shape& shape) {
     return shape.cpus_per_gpu > 0 || (shape.gpus > 0 && shape.tasks > shape.gpus);
 }
 
-// For a total of GPUs on one node, Slurm also tries nodes that have only some. When that fails, it drops
-// those with the fewest CPUs and GPUs left, which may be the ones that would do.
+// When a node with only some of the GPUs has failed, Slurm 22.05 drops those with the fewest CPUs and GPUs
+// left, which may be the ones that would do.
 bool may_pass_over(const Offers& usable, const std::vector<Offer>& all, const Shape& shape) {
     const auto left_on = [](const Offer& offer) {
         return offer.node->cpus_free() + std::ranges::count(offer.node->gpus, GpuUse::idle, &Gpu::use);
     };
     int64_t most = 0;
-    std::ranges::for_each(usable, [&](const Offer* offer) { most = std::max(most, left_on(*offer)); });
-    return shape.takes_total_on_one_node() && shape.required_nodes.empty() &&
-           std::ranges::any_of(all, [&](const Offer& offer) {
-               return offer.lack == Offer::Lack::gpus && offer.node->has_idle_gpu() && left_on(offer) >= most;
-           });
+    int64_t lightest = INT64_MAX;
+    for (const Offer* offer : usable) {
+        most = std::max(most, left_on(*offer));
+        lightest = std::min(lightest, offer->node->weight);
+    }
+    // sbatch's test does not go by the weights.
+    const auto is_in_the_way = [&](const Offer& offer) {
+        return offer.lack == Offer::Lack::gpus && offer.node->has_idle_gpu() && left_on(offer) >= most &&
+               (shape.is_tested() ? offer.node->weight < lightest : offer.node->weight <= lightest);
+    };
+    return shape.has_loose_total() && shape.max_nodes == 1 && !shape.gets_node_count &&
+           shape.required_nodes.empty() && std::ranges::any_of(all, is_in_the_way);
 }
 
 // Looks at one partition.
@@ -311,7 +319,7 @@ private:
             doubts.emplace_back("--ntasks-per-gpu on several nodes needs --nodes that share the GPUs evenly");
         }
         if (!passes_as_tested(shape, placement) ||
-            (!shape.is_tested() && !shape.gets_node_count &&
+            (!m_cluster.config.is_at_least("23.02") &&
              may_pass_over(placement.usable, m_survey.now(shape), shape))) {
             doubts.emplace_back(k_depends_on_choice);
         }
@@ -323,6 +331,11 @@ private:
         std::vector<std::string> doubts = doubts_of_choice(shape, placement);
         std::ranges::transform(shape.caveats, std::back_inserter(doubts), &Caveat::text);
         for (const Limit& limit : m_scheduler.limits().limits_of(placement.request.owner)) {
+            if (limit.kind == LimitKind::wall_time && m_request.least_time && m_partition.max_time &&
+                m_request.time >
+                    std::max<Seconds>(*m_partition.max_time, std::llround(limit.most * k_minute))) {
+                doubts.push_back(limit_text(limit) + ", so give a shorter --time");
+            }
             if (!limit.can_be_checked()) {
                 doubts.push_back(limit_text(limit) +
                                  ", and how much of that is in use is private or unknown");

@@ -173,12 +173,13 @@ void add_simulated(const Queue& queue, LimitIndex& limits, std::span<const size_
 }
 
 // Slurm keeps an old plan for a job that it has since put aside, and plans a year ahead for "not known". Its
-// plan heeds no limit, and that of an array is for whichever task it tried last.
+// plan heeds no limit or throttle, and that of an array is for whichever task it tried last.
 std::optional<Time> slurms_plan_for(const QueuedJob& entry, LimitIndex& limits) {
     const Job& job = *entry.job;
     const Time now = limits.cluster().time;
     const bool holds =
         job.start && *job.start < now + k_no_real_limit / 2 && job.request.tasks == 1 &&
+        !job.request.most_tasks_running &&
         (entry.reason->kind == WaitReason::resources || entry.reason->code == "BeginTime") &&
         (limits.limits_of(entry.owner()).empty() || find_breaches(entry.limit_request(), limits).empty());
     return holds ? std::optional(std::max({job.start.value_or(0), job.eligible.value_or(0), now}))

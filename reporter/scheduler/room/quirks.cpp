@@ -16,6 +16,10 @@ bool fails_in_layout(const Offer& offer, const Shape& shape, bool is_new) {
     const JobRequest& request = *shape.request;
     const bool has_more_cpus = std::max(offer.least.gpus * shape.cpus_per_gpu, request.cpus_per_node) >
                                offer.least.tasks * shape.cpus_per_task;
+    if (!is_new && request.gpus_per_task > 0 && request.gpus_per_node > 0 &&
+        shape.cpus_per_node > offer.least.tasks * shape.cpus_per_task) {
+        return true;
+    }
     return leaves_threads(*offer.node, shape) &&
            (is_new ? shape.cpus_per_gpu > 0 && request.tasks_per_core > 0
                    : has_more_cpus || request.cpus_per_gpu > 0);
@@ -27,16 +31,27 @@ bool counts_cpus_two_ways(const Offer& offer, const Shape& shape, bool is_new) {
     const Node& node = *offer.node;
     const Part& least = offer.least;
     if (shape.cpus_per_gpu == 0) {
-        return is_new && request.gpus > 0 && request.cpus_per_node > least.tasks * shape.cpus_per_task;
+        return is_new && (request.gpus > 0 || (shape.cpus_per_task > 1 && shape.max_nodes > 1)) &&
+               request.cpus_per_node > least.tasks * shape.cpus_per_task;
     }
     const bool is_default = request.cpus_per_gpu == 0;
     const int64_t all_gpus = std::max(shape.gpus, least.gpus * shape.min_nodes);
     const bool has_more_tasks = shape.tasks > all_gpus * shape.cpus_per_gpu && (is_new || request.gpus > 0) &&
-                                (!is_default || shape.min_nodes > 1);
+                                (!is_default || shape.min_nodes > 1 || offer.most_tasks < shape.tasks);
     const int64_t of_node = is_default ? node.cpus : node.cpus / node.cpus_per_core;
     return has_more_tasks || (shape.whole_nodes && std::ssize(node.gpus) * shape.cpus_per_gpu > of_node) ||
-           (is_new && (request.cpus_per_node > least.gpus * shape.cpus_per_gpu ||
+           (is_new && (std::ranges::count(request.other_gres, "gpu", &Gres::name) > 0 ||
+                       request.cpus_per_node > least.gpus * shape.cpus_per_gpu ||
                        (leaves_threads(node, shape) && request.gpus > 0 && shape.min_nodes > 1)));
+}
+
+// For memory by CPU, Slurm 22.05 rounds the CPUs down to whole tasks, and then takes off whole cores.
+bool loses_a_thread(const Offer& offer, const Shape& shape) {
+    const int64_t threads = offer.node->cpus_per_core;
+    const int64_t left = offer.available.cpus.at_least;
+    return shape.memory_per_cpu > 0 && !shape.whole_nodes && !leaves_threads(*offer.node, shape) &&
+           offer.most_tasks * shape.cpus_per_task % threads == 0 &&
+           (left - left % shape.cpus_per_task) % threads != 0;
 }
 
 // Slurm first tries the sockets that have the GPUs, and for some jobs it tries no others.
@@ -46,10 +61,13 @@ bool needs_far_cpus(const Offer& offer, const Shape& shape, bool is_new) {
     if (node.gpu_sockets == 0 || node.gpu_sockets >= node.sockets) {
         return false;
     }
-    const bool is_bound = (request.tasks_per_node > 0 && (shape.gpus > 0 || is_new) &&
+    const bool shares_out = is_new && shape.gpus > 0 && shape.max_nodes > 1;
+    const bool is_bound = shares_out ||
+                          (request.tasks_per_node > 0 && (shape.gpus > 0 || is_new) &&
                            (!shape.has_node_count() || shape.max_nodes > 1)) ||
                           (shape.gpus > 0 && shape.cpus_per_gpu > 0) || (is_new && request.cpus_per_node > 1);
-    const Part part = part_on(node, shape, 1, shape.cpus_per_gpu > 0 ? offer.most_gpus : 0);
+    const Part part =
+        part_on(node, shape, shares_out ? offer.most_tasks : 1, shape.cpus_per_gpu > 0 ? offer.most_gpus : 0);
     return is_bound && part.cpus + node.cpus_allocated > node.cpus / node.sockets * node.gpu_sockets;
 }
 
@@ -68,9 +86,15 @@ const char* quirk_of(const Offer& offer, const Shape& shape, const SlurmConfig& 
         return "Slurm does not always start a job whose tasks, GPUs and nodes ask for different numbers of "
                "CPUs";
     }
+    if (is_new && shape.whole_nodes && shape.request->gpus_per_task > 0 &&
+        offer.most_gpus < divide_up(shape.gpus, shape.max_nodes)) {
+        return "Slurm does not always share out --gpus-per-task among whole nodes of different sizes";
+    }
     return shape.is_tested() ? nullptr
            : needs_far_cpus(offer, shape, is_new)
                ? "Slurm does not always give such a job the CPUs of a socket that has no GPU"
+           : !is_new && loses_a_thread(offer, shape)
+               ? "Slurm does not always start tasks that share a core, unless --mem is given"
            : is_new && needs_several_types(offer, shape)
                ? "Slurm does not always give --gpus several types on one node"
                : nullptr;

@@ -235,7 +235,7 @@ Shape shape_of(const JobRequest& request, Submission submission, const Cluster& 
         shape.refusal =
             fmt::format("an array's tasks must be numbered below {} (MaxArraySize)", *config.max_array_size);
     }
-    if (shape.required_nodes.size() > 1 && !shape.names_all_nodes() &&
+    if (std::ssize(shape.required_nodes) > (shape.takes_most_nodes ? 0 : 1) && !shape.names_all_nodes() &&
         !request.constraint.choices().empty()) {
         shape.caveats.push_back({"a constraint in brackets with --nodelist is not checked", true});
     }

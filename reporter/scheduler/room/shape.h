@@ -42,8 +42,10 @@ struct Shape : Submission {
     bool has_node_count() const {
         return gets_node_count || (request->has_node_count && min_nodes == max_nodes);
     }
-    bool takes_total_on_one_node() const {
-        return request->gpus > 1 && request->gpus_per_node + request->gpus_per_task == 0 && max_nodes == 1;
+    // With such a total of GPUs, Slurm also tries nodes that have only some of them.
+    bool has_loose_total() const {
+        return request->gpus > 1 && request->gpus_per_node + request->gpus_per_task == 0 &&
+               tasks + cpus_per_gpu + request->threads_per_core > 0;
     }
     // Slurm lets nodes that are all named differ in what a constraint in brackets wants alike.
     bool names_all_nodes() const { return std::ssize(required_nodes) >= max_nodes; }

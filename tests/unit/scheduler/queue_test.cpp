@@ -176,6 +176,22 @@ TEST_CASE("an array has the starts of its next task and its last, whatever Slurm
     CHECK(forecast.last_task == k_t0 + 19 / at_once * k_hour);
 }
 
+TEST_CASE("a requeued task waits for its array's throttle, though Slurm plans it for its begin time") {
+    Cluster cluster = one_node();
+    for (const uint32_t task : {1U, 2U}) {
+        Job& job = add_waiting(cluster, 1, k_hour, "BeginTime");
+        job.info.array = {1, task};
+        job.request.most_tasks_running = 1;
+        job.start = job.eligible = k_t0 + 2 * k_minute;
+    }
+    Job& running = cluster.jobs.front();
+    running.state = "RUNNING";
+    running.nodes = "n1";
+    running.end = k_t0 + k_hour;
+    Scheduler scheduler(cluster);
+    CHECK(all_pending(scheduler).at(0).forecast.expected() == k_t0 + k_hour);
+}
+
 TEST_CASE("a task is found among an array's waiting ones as often as they are counted") {
     Chance chance(2);
     for (int round = 0; round < 300; ++round) {
