@@ -6,10 +6,10 @@
 #include <array>
 #include <iterator>
 
-#include "reporter/reports/free/cluster_view.h"
-#include "reporter/reports/render/table.h"
+#include "reporter/render/table.h"
 #include "reporter/util/calendar.h"
 #include "reporter/util/display_text.h"
+#include "reporter/views/cluster_view.h"
 #include "spank/base/text.h"
 
 namespace gpu_report {

@@ -5,9 +5,9 @@
 #include <string_view>
 #include <vector>
 
+#include "reporter/accounting/jobs/gpu_holders.h"
 #include "reporter/model/health.h"
-#include "reporter/reports/render/style.h"
-#include "reporter/reports/who/who.h"
+#include "reporter/render/style.h"
 #include "reporter/util/error.h"
 #include "spank/base/json.h"
 

@@ -154,6 +154,9 @@ private:
     }
 
     InputError unknown(const std::string& word) const {
+        if (m_flags.contains(word)) {
+            return InputError{fmt::format("{0} is a flag and no command, so write gpu-report --{0}", word)};
+        }
         std::vector<std::string> choices;
         for (const Verb& verb : m_verbs) {
             choices.emplace_back(verb.name);

@@ -2,12 +2,12 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "reporter/accounting/bills/bill.h"
 #include "reporter/cli/commands.h"
 #include "reporter/config/slurm_files.h"
 #include "reporter/ledger/store/bill_files.h"
 #include "reporter/mail/mail.h"
 #include "reporter/query/history.h"
-#include "reporter/reports/bill/bill.h"
 #include "reporter/reports/bill/bill_view.h"
 #include "reporter/reports/flags.h"
 #include "reporter/util/display_text.h"

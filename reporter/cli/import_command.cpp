@@ -8,10 +8,10 @@
 #include "reporter/config/slurm_files.h"
 #include "reporter/ledger/writers/import.h"
 #include "reporter/ledger/writers/retention.h"
-#include "reporter/reports/usage/usage_view.h"
 #include "reporter/util/display_text.h"
 #include "reporter/util/log.h"
 #include "reporter/util/path.h"
+#include "reporter/views/coverage_view.h"
 
 namespace gpu_report {
 namespace {

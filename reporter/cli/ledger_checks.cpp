@@ -5,11 +5,11 @@
 #include "reporter/ledger/inspect/status.h"
 #include "reporter/ledger/inspect/verify.h"
 #include "reporter/model/names.h"
-#include "reporter/reports/render/table.h"
-#include "reporter/reports/usage/usage_view.h"
+#include "reporter/render/table.h"
 #include "reporter/slurm/sacct.h"
 #include "reporter/util/display_text.h"
 #include "reporter/util/number_text.h"
+#include "reporter/views/coverage_view.h"
 #include "spank/record/hostlist.h"
 
 namespace gpu_report {

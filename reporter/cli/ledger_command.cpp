@@ -8,7 +8,7 @@
 #include "reporter/ledger/writers/prune.h"
 #include "reporter/ledger/writers/retention.h"
 #include "reporter/ledger/writers/undo_import.h"
-#include "reporter/reports/render/table.h"
+#include "reporter/render/table.h"
 #include "reporter/util/display_text.h"
 #include "reporter/util/number_text.h"
 #include "reporter/util/terminal.h"

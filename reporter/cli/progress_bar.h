@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "reporter/reports/render/style.h"
+#include "reporter/render/style.h"
 #include "reporter/util/display_text.h"
 #include "reporter/util/terminal.h"
 #include "spank/base/file.h"

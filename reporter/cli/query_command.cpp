@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <chrono>
-#include <filesystem>
 #include <random>
 #include <thread>
 
@@ -10,10 +9,10 @@
 #include "reporter/cli/commands.h"
 #include "reporter/cli/held_answer.h"
 #include "reporter/cli/loop.h"
+#include "reporter/cli/own_queues.h"
 #include "reporter/config/auth_sockets.h"
 #include "reporter/config/slurm_files.h"
 #include "reporter/hosts/host_list.h"
-#include "reporter/hosts/queue_ledger.h"
 #include "reporter/model/names.h"
 #include "reporter/reports/fit/question.h"
 #include "reporter/scheduler/request/batch_script.h"
@@ -21,7 +20,6 @@
 #include "reporter/util/display_text.h"
 #include "reporter/util/file_system.h"
 #include "reporter/util/log.h"
-#include "reporter/util/path.h"
 #include "reporter/util/subprocess.h"
 #include "reporter/util/timed_task.h"
 
@@ -102,31 +100,6 @@ Answer ask(const Query& query, const Settings& settings, const Style& style, con
     } catch (const SourceError& error) {
         throw SourceError(problem + "; and without it, " + error.what());
     }
-}
-
-// The ledger learns of a queue's jobs only when the server is asked.
-ExitCode answer_with_queues(const Query& query, Invocation& call) {
-    Settings& settings = call.settings;
-    const auto clusters = query.options.list("cluster");
-    std::vector<SshHost> hosts = settings.hosts;
-    std::erase_if(hosts, [&](const SshHost& host) {
-        return host.queue_dir.empty() || !(is_selected(clusters, host.alias) || clusters.front() == "all");
-    });
-    Warnings warnings;
-    record_queues(settings, hosts, warnings);
-
-    const bool has_no_other = !settings.state_dir && settings.sidecar_url.empty();
-    const bool names_only_hosts = hosts.size() == clusters.size() && std::ranges::count(clusters, "all") == 0;
-    if (!hosts.empty() && (has_no_other || names_only_hosts)) {
-        std::error_code reported_on_use;
-        std::filesystem::create_directories(as_path(settings.state_dir.emplace(queue_state_dir(settings))),
-                                            reported_on_use);
-        settings.sidecar_url.clear();
-    } else if (!hosts.empty() && !settings.sidecar_url.empty()) {
-        log_note("the sidecar does not know your own queues; name their servers with -M to count their jobs");
-        warnings.clear();
-    }
-    return call.print(ask(query, settings, call.style, warnings));
 }
 
 // To sbatch, -t is a time limit. Here it was released as a snapshot's directory, which it is for anything
@@ -240,7 +213,8 @@ ExitCode run_query(Invocation& call) {
     Query query = Query::read(call.options);
     call.settings.hosts = load_hosts(call.settings);
     if (!query.is_live()) {
-        return answer_with_queues(query, call);
+        const auto [settings, warnings] = collect_queue_jobs(query.options.list("cluster"), call.settings);
+        return call.print(ask(query, settings, call.style, warnings));
     }
     if (call.options.has("loop") || call.options.has("wait")) {
         start_launcher();

@@ -12,7 +12,7 @@
 #include "reporter/hosts/host_list.h"
 #include "reporter/hosts/queue.h"
 #include "reporter/hosts/queue_ledger.h"
-#include "reporter/reports/render/table.h"
+#include "reporter/render/table.h"
 #include "reporter/util/display_text.h"
 #include "spank/record/hostlist.h"
 

@@ -10,7 +10,7 @@
 #include "reporter/hosts/host_change.h"
 #include "reporter/hosts/host_key.h"
 #include "reporter/hosts/host_list.h"
-#include "reporter/reports/render/table.h"
+#include "reporter/render/table.h"
 #include "reporter/util/display_text.h"
 #include "reporter/util/file_system.h"
 #include "reporter/util/log.h"

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "reporter/doctor/checks.h"
-#include "reporter/reports/render/style.h"
+#include "reporter/render/style.h"
 #include "spank/base/json.h"
 
 namespace gpu_report {

@@ -1,8 +1,8 @@
 #include "reporter/doctor/tariff_checks.h"
 
+#include "reporter/accounting/totals/tariff_names.h"
 #include "reporter/ledger/store/ledger.h"
 #include "reporter/ledger/store/sync_files.h"
-#include "reporter/reports/totals/tariff_names.h"
 #include "reporter/slurm/names.h"
 #include "reporter/util/display_text.h"
 

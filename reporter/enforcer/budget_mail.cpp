@@ -4,14 +4,14 @@
 #include <algorithm>
 #include <chrono>
 
+#include "reporter/accounting/bills/budgets.h"
 #include "reporter/enforcer/mails.h"
 #include "reporter/ledger/store/bill_files.h"
 #include "reporter/mail/mail.h"
 #include "reporter/query/history.h"
-#include "reporter/reports/budgets/budgets.h"
-#include "reporter/reports/budgets/budgets_view.h"
 #include "reporter/util/display_text.h"
 #include "reporter/util/file_system.h"
+#include "reporter/views/budgets_view.h"
 
 namespace gpu_report {
 namespace {

@@ -5,10 +5,10 @@
 #include <cctype>
 
 #include "reporter/mail/mail.h"
-#include "reporter/reports/jobs/jobs_view.h"
-#include "reporter/reports/totals/figures_view.h"
-#include "reporter/reports/usage/usage_view.h"
 #include "reporter/util/display_text.h"
+#include "reporter/views/coverage_view.h"
+#include "reporter/views/figures_view.h"
+#include "reporter/views/jobs_view.h"
 
 namespace gpu_report {
 

@@ -1,9 +1,9 @@
 // What the waste policy tells users.
 #pragma once
 
+#include "reporter/accounting/usage/usage.h"
 #include "reporter/config/settings.h"
 #include "reporter/enforcer/policy.h"
-#include "reporter/reports/usage/usage.h"
 
 namespace gpu_report {
 

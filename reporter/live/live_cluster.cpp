@@ -172,6 +172,8 @@ private:
         cluster.partitions = parse_partitions(answers[first + 2]);
         cluster.reservations = parse_reservations(answers[first + 3]);
         cluster.caller = parse_caller(answers[first + 4]);
+        cluster.lacks_reservations =
+            cluster.config.reservations_are_private && !cluster.is_admin(cluster.caller.user);
         add_hidden_nodes(cluster);
         if (!cluster.hidden_nodes.empty()) {
             m_warnings.push_back(hidden_nodes_text(cluster));

@@ -331,7 +331,8 @@ struct Cluster {
     std::vector<Partition> partitions;
     std::vector<Reservation> reservations;
     std::vector<Job> jobs;
-    bool lacks_jobs = false;  // Slurm or the site hides those of other users
+    bool lacks_jobs = false;          // Slurm or the site hides those of other users
+    bool lacks_reservations = false;  // Slurm hides those that the reader may not use
     QueueHistory history;
     Time time = 0;          // at which Slurm was asked
     bool is_stale = false;  // it has not answered since
@@ -342,8 +343,6 @@ struct Cluster {
     bool is_admin(const std::string& user) const {
         return user == "root" || (!user.empty() && user == config.slurm_user);
     }
-    // Those that the caller may not use.
-    bool hides_reservations() const { return config.reservations_are_private && !is_admin(caller.user); }
     // Whether a user's accounts and QOS decide which GPUs they can have.
     bool goes_by_associations() const;
 };

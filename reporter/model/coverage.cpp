@@ -256,4 +256,8 @@ std::vector<Window> uncovered(Window whole, std::vector<Window> others) {
     return rest;
 }
 
+void add_warnings(const Coverage& coverage, const TimeZone& zone, Warnings& warnings) {
+    std::ranges::move(coverage.describe(zone), std::back_inserter(warnings));
+}
+
 }  // namespace gpu_report

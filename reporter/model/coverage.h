@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "reporter/model/run.h"
+#include "reporter/util/error.h"
 
 namespace gpu_report {
 
@@ -127,5 +128,8 @@ inline Window clipped(Window time, Window to) {
 
 // The parts of `whole` that none of the others covers, in order of time.
 std::vector<Window> uncovered(Window whole, std::vector<Window> others);
+
+// One for each thing that it lacks.
+void add_warnings(const Coverage& coverage, const TimeZone& zone, Warnings& warnings);
 
 }  // namespace gpu_report

@@ -41,8 +41,9 @@ struct LiveNeeds {
     bool with_fair_share = false;
     bool with_telemetry = false;
     bool with_gpu_memory = false;
-    bool only_slurm = false;  // and no plain servers
-    std::string user = {};    // whose limits count, if not the caller's
+    bool only_slurm = false;                    // and no plain servers
+    std::string user = {};                      // whose limits count, if not the caller's
+    std::vector<std::string> whole_users = {};  // the question is refused if their jobs or limits are hidden
     // Tells from the nodes, the limits and the pending jobs that the answer needs no more. If it is set, the
     // other jobs and the history are read only where it does not.
     std::function<bool(const Cluster&)> suffices = {};

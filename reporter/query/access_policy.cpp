@@ -10,6 +10,15 @@
 #include "reporter/util/display_text.h"
 
 namespace gpu_report {
+namespace {
+
+// By name or by uid.
+bool are_all(const std::vector<std::string>& users, const std::string& user) {
+    return std::ranges::all_of(users,
+                               [&](const std::string& one) { return one == user || find_user(one) == user; });
+}
+
+}  // namespace
 
 Viewer Viewer::self(const Settings& settings) {
     const std::string user = current_user();
@@ -130,6 +139,29 @@ AccessScope AccessPolicy::required_history_scope() const {
         return std::move(*scope);
     }
     throw AccessError(why_history_is_private() + ", so you must be logged in to see any");
+}
+
+void AccessPolicy::check_people(const Report& report, const Options& options, bool only_mine) const {
+    if (options.has("me") && m_viewer.user.empty()) {
+        throw AccessError("--me needs you to be logged in");
+    }
+    if (!report.is_live || are_all(options.list("user"), m_viewer.user)) {
+        return;
+    }
+    if (report.answers_as_user && !m_viewer.is_admin) {
+        throw AccessError("only admins may ask what is free for another user");
+    }
+    if (!report.answers_as_user && only_mine) {
+        throw AccessError("only your own jobs are shown here (--only-mine, or only_mine in the config)");
+    }
+}
+
+void AccessPolicy::check(const LiveNeeds& needs, const Cluster& cluster) {
+    const bool lacks_associations = cluster.limits && cluster.limits->is_partial;
+    if ((cluster.lacks_jobs || lacks_associations) && !are_all(needs.whole_users, cluster.caller.user)) {
+        throw AccessError(fmt::format("{} are private on {}, so you may see only your own allocation",
+                                      cluster.lacks_jobs ? "jobs" : "associations", cluster.name));
+    }
 }
 
 void AccessPolicy::check(const HistoryNeeds& needs, const UsageContext& context, Warnings& warnings) const {

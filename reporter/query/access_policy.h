@@ -49,6 +49,10 @@ public:
     // Nothing for a visitor who may see no job at all.
     std::optional<AccessScope> history_scope() const;
     AccessScope required_history_scope() const;
+    // Refuses a --me or --user that the viewer may not give.
+    void check_people(const Report& report, const Options& options, bool only_mine) const;
+    // Of a cluster as visible_part() gives it.
+    static void check(const LiveNeeds& needs, const Cluster& cluster);
     // Refuses a report that would pass off a part as the whole. Else it warns of what is left out.
     void check(const HistoryNeeds& needs, const UsageContext& context, Warnings& warnings) const;
 

@@ -38,7 +38,7 @@ PollRequest poll_request(const Options& options, const Settings& settings, const
 }
 
 // Among several clusters, one that the viewer may not see is like one that does not answer.
-PollResults visible_parts(PollResults poll, const AccessPolicy& policy) {
+PollResults visible_parts(PollResults poll, const LiveNeeds& needs, const AccessPolicy& policy) {
     for (PollResult& polled : poll) {
         try {
             polled.cluster = polled.cluster ? policy.visible_part(polled.cluster) : nullptr;
@@ -47,6 +47,9 @@ PollResults visible_parts(PollResults poll, const AccessPolicy& policy) {
                 throw;
             }
             polled = {polled.name, nullptr, error.what()};
+        }
+        if (polled.cluster) {
+            AccessPolicy::check(needs, *polled.cluster);
         }
     }
     return poll;
@@ -96,18 +99,18 @@ Answer answer(const Query& query, const QueryContext& caller) {
             return ask_sidecar(sidecar, std::move(all), caller);
         });
     }
+    const bool only_mine = query.options.has("only-mine") || caller.policy.shows_only_mine();
+    caller.policy.check_people(*query.report, query.options, only_mine);
     const Time now = current_time();
     const auto poll = [&](const LiveNeeds& needs, Warnings& warnings) {
         return visible_parts(caller.poll(poll_request(query.options, caller.settings, needs), warnings),
-                             caller.policy);
+                             needs, caller.policy);
     };
     const auto history = [&](const HistoryNeeds& needs, const HistoryReader& reader) {
         return read_history(caller, now, needs, reader);
     };
-    Answer result = query.report->answer({query.options, caller.settings, user,
-                                          query.options.has("only-mine") || caller.policy.shows_only_mine(),
-                                          caller.policy.viewer().is_admin, now, caller.zone, caller.style,
-                                          poll, history, caller.write});
+    Answer result = query.report->answer({query.options, caller.settings, user, only_mine, now, caller.zone,
+                                          caller.style, poll, history, caller.write});
     if (std::string note = until_note(query.options, now, caller.zone); !note.empty()) {
         if (format_in(query.options) == Format::text) {
             result.text += caller.style.note(note);

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "reporter/accounting/bills/adjustments.h"
 #include "reporter/ledger/store/bill_files.h"
 #include "reporter/ledger/store/record_digests.h"
-#include "reporter/reports/bill/adjustments.h"
 
 namespace gpu_report {
 

@@ -3,9 +3,9 @@
 #include <optional>
 #include <vector>
 
+#include "reporter/accounting/totals/usage_values.h"
 #include "reporter/config/settings.h"
 #include "reporter/ledger/store/ledger.h"
-#include "reporter/reports/totals/usage_values.h"
 
 namespace gpu_report {
 

@@ -5,7 +5,7 @@
 #include "reporter/config/settings.h"
 #include "reporter/live/poll.h"
 #include "reporter/query/access_policy.h"
-#include "reporter/reports/render/style.h"
+#include "reporter/render/style.h"
 
 namespace gpu_report {
 

@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "reporter/accounting/totals/tariff_names.h"
 #include "reporter/gpu/fault_store.h"
 #include "reporter/ledger/store/bill_files.h"
 #include "reporter/ledger/store/demand_files.h"
@@ -14,7 +15,6 @@
 #include "reporter/model/names.h"
 #include "reporter/query/closed_bills.h"
 #include "reporter/query/scoped_history.h"
-#include "reporter/reports/totals/tariff_names.h"
 #include "reporter/util/accounts.h"
 #include "reporter/util/display_text.h"
 #include "reporter/util/file_system.h"

@@ -6,13 +6,13 @@
 #include <string_view>
 #include <vector>
 
+#include "reporter/accounting/totals/usage_values.h"
 #include "reporter/config/settings.h"
 #include "reporter/model/history.h"
 #include "reporter/model/poll_result.h"
+#include "reporter/render/style.h"
 #include "reporter/reports/answer.h"
 #include "reporter/reports/flags.h"
-#include "reporter/reports/render/style.h"
-#include "reporter/reports/totals/usage_values.h"
 
 namespace gpu_report {
 
@@ -37,7 +37,6 @@ struct ReportContext {
     const Settings& settings;
     std::string user;  // empty for someone who has not logged in
     bool shows_only_mine = false;
-    bool is_admin = false;
     Time now = 0;
     TimeZone zone;
     Style style;
@@ -59,6 +58,7 @@ struct Report {
     std::string_view title;          // as messages call it: "the map", "--free"
     bool is_live = false;            // else it is of the history
     bool uses_both_sources = false;  // it adds to the one from the other
+    bool answers_as_user = false;    // --user does not pick jobs, but names whose rights and limits count
     std::vector<Flag> flags;
     std::vector<std::string_view> chosen_by;  // the names of the flags that ask for it
     // A flag with its default value, which asks for this report where no other flag does.

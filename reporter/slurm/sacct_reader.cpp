@@ -65,7 +65,7 @@ void SacctReader::take_line(std::string_view line) {
         refuse(m_line, "the line is longer than the limit of 1 MiB");
         return;
     }
-    line.remove_prefix(line.starts_with("\xEF\xBB\xBF") ? 3 : 0);
+    line = without_byte_order_mark(line);
     line.remove_suffix(line.ends_with('\r') ? 1 : 0);
     if (trim(line).empty() || (!m_layout && !find_layout(line))) {
         return;

@@ -12,6 +12,7 @@ bool is_utf16(std::string_view bytes);
 std::string decode_utf16(std::string_view bytes);
 
 // The text as UTF-8 with no byte order mark. It is taken for UTF-8 unless a mark says UTF-16.
+// Lines that end in CR alone, as an old Mac saves them, get LF.
 std::string decode_text(std::string_view bytes);
 
 }  // namespace gpu_report

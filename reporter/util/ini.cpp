@@ -74,12 +74,9 @@ InputError IniEntry::error(std::string_view complaint) const {
 }
 
 std::vector<IniEntry> parse_ini(std::string_view bytes, const std::string& path) {
-    std::string text = decode_text(bytes);
+    const std::string text = decode_text(bytes);
     if (text.find('\0') != std::string::npos) {
         throw InputError(path + " is not a text file; save it as UTF-8");
-    }
-    if (text.find('\n') == std::string::npos) {
-        std::ranges::replace(text, '\r', '\n');
     }
     // Text copied from a web page brings no-break spaces.
     const auto parts = split(text, "\u00A0");

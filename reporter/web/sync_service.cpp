@@ -3,6 +3,7 @@
 #include <chrono>
 #include <thread>
 
+#include "reporter/accounting/usage/usage.h"
 #include "reporter/enforcer/budget_mail.h"
 #include "reporter/enforcer/enforcer.h"
 #include "reporter/hosts/host_list.h"
@@ -10,7 +11,6 @@
 #include "reporter/ledger/writers/sync.h"
 #include "reporter/query/history.h"
 #include "reporter/query/queue_recorder.h"
-#include "reporter/reports/usage/usage.h"
 #include "reporter/util/subprocess.h"
 #include "spank/record/state_directory.h"
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "reporter/accounting/totals/usage_values.h"
 #include "reporter/config/settings.h"
-#include "reporter/reports/totals/usage_values.h"
 #include "reporter/util/problem_log.h"
 #include "reporter/web/privacy_watcher.h"
 

@@ -46,4 +46,8 @@ constexpr bool is_digit(char c) {
     return c >= '0' && c <= '9';
 }
 
+constexpr std::string_view without_byte_order_mark(std::string_view utf8) {
+    return utf8.substr(utf8.starts_with("\xEF\xBB\xBF") ? 3 : 0);
+}
+
 }  // namespace gpu_report

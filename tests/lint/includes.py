@@ -68,6 +68,11 @@ class Libraries:
         return found
 
 
+def report_of(file):
+    match = re.match(r"reporter/reports/(\w+)/", file)
+    return match and match[1]
+
+
 def wrong_directions(libraries, files):
     for name in libraries.uses:
         for other in sorted(libraries.below(name) & ({name} | FORBIDDEN.get(name, set()))):
@@ -76,6 +81,10 @@ def wrong_directions(libraries, files):
         if file.startswith("reporter/") and not file.startswith("reporter/util/"):
             for header in filter(PLATFORM_HEADER.fullmatch, includes_of(file)[1]):
                 yield f"{file}: includes <{header}>; put that call behind reporter/util"
+        if report := report_of(file):
+            for header in includes_of(file)[0]:
+                if report_of(header) not in (None, report):
+                    yield f"{file}: includes {header}; move what two reports share to a library below them"
         if not file.startswith("tests/") and (name := libraries.owner_of(file)):
             for header in includes_of(file)[0]:
                 if libraries.owner_of(header) not in libraries.below(name) | {name}:

@@ -53,6 +53,19 @@ def test_reports_fit_80_columns(jobs, words):
     assert len(lines) > 3 and max(map(len, lines)) <= 80, "\n".join(lines)
 
 
+def test_80_columns_keep_what_answers_the_question(jobs):
+    assert {"GPUS", "NAME"} <= set(
+        next(
+            line for line in jobs.on_terminal("--jobs", *MARCH).splitlines() if line.startswith("JOB")
+        ).split()
+    )
+    assert "Left out to fit: UUID." in jobs.on_terminal("12345671")
+
+
+def test_a_flag_without_its_dashes_is_shown_with_them(jobs):
+    assert "write gpu-report --free" in jobs.error("free")
+
+
 def test_a_column_that_does_not_fit_is_named_and_a_pipe_has_all(jobs):
     assert max(map(len, jobs.on_terminal("12345671").splitlines())) <= 80
     text = jobs.on_terminal("--jobs", *MARCH)

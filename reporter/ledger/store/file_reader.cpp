@@ -23,7 +23,7 @@ public:
           m_sink(sink) {}
 
     void take(std::string_view line, uint64_t offset) {
-        line.remove_prefix(offset == 0 && line.starts_with("\xEF\xBB\xBF") ? 3 : 0);
+        line = offset == 0 ? without_byte_order_mark(line) : line;
         const bool is_blank = trim(line).empty();
         const uint64_t checksum = is_blank ? 0 : checksum_of(line.data(), line.size(), offset);
         if (offset < m_old_end) {

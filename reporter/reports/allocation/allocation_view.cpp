@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "reporter/reports/render/fields.h"
-#include "reporter/reports/render/table.h"
+#include "reporter/render/fields.h"
+#include "reporter/render/table.h"
 #include "reporter/util/display_text.h"
 #include "reporter/util/number_text.h"
 #include "spank/base/text.h"

@@ -1,12 +1,12 @@
 #include <algorithm>
 
+#include "reporter/accounting/bills/budgets.h"
 #include "reporter/reports/all_reports.h"
 #include "reporter/reports/allocation/allocation_view.h"
-#include "reporter/reports/budgets/budgets.h"
-#include "reporter/reports/budgets/budgets_view.h"
 #include "reporter/reports/flags.h"
-#include "reporter/reports/free/live_query.h"
+#include "reporter/reports/live_query.h"
 #include "reporter/util/display_text.h"
+#include "reporter/views/budgets_view.h"
 
 namespace gpu_report {
 namespace {
@@ -16,18 +16,6 @@ std::vector<std::string> users_for(const LiveQuery& live, const Cluster& cluster
                                    const std::vector<std::string>& accounts) {
     const std::string& me = cluster.caller.user;
     std::vector<std::string> users = live.users_in(cluster);
-    if (cluster.lacks_jobs &&
-        std::ranges::any_of(users, [&](const std::string& user) { return user != me; })) {
-        throw AccessError("jobs are private on " + cluster.name +
-                          ", so you may see only your own allocation");
-    }
-    const auto is_hidden = [&](const std::string& user) {
-        return user != me && cluster.limits && cluster.limits->is_partial;
-    };
-    if (std::ranges::any_of(users, is_hidden)) {
-        throw AccessError("associations are private on " + cluster.name +
-                          ", so you may see only your own allocation");
-    }
     if (users.empty() && accounts.empty() && me.empty()) {
         throw AccessError("log in to see your allocation, or name an account with --account");
     }
@@ -68,7 +56,8 @@ Answer answer_allocation(const ReportContext& context) {
          .with_holders = false,
          .limits = options.has("user") || !accounts.empty() ? LimitQuery::of_everyone : LimitQuery::of_caller,
          .with_fair_share = true,
-         .only_slurm = true},
+         .only_slurm = true,
+         .whole_users = options.list("user")},
         LiveQuery::Counts::nothing);
     AllocationReport report;
     UsageFilter holders;

@@ -7,8 +7,8 @@
 #include <set>
 
 #include "reporter/model/coverage.h"
-#include "reporter/reports/render/fields.h"
-#include "reporter/reports/render/table.h"
+#include "reporter/render/fields.h"
+#include "reporter/render/table.h"
 #include "reporter/util/display_text.h"
 #include "reporter/util/number_text.h"
 #include "spank/base/text.h"

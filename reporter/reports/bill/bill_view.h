@@ -3,7 +3,7 @@
 #include <string>
 
 #include "reporter/model/bill.h"
-#include "reporter/reports/render/style.h"
+#include "reporter/render/style.h"
 
 namespace gpu_report {
 

@@ -1,10 +1,11 @@
 #include "reporter/reports/report.h"
 #include <algorithm>
 
-#include "reporter/reports/bill/bill.h"
+#include "reporter/accounting/bills/bill.h"
+#include "reporter/accounting/totals/check_filter.h"
 #include "reporter/reports/bill/bill_view.h"
 #include "reporter/reports/flags.h"
-#include "reporter/reports/totals/filter.h"
+#include "reporter/reports/usage_filter.h"
 #include "reporter/util/display_text.h"
 
 namespace gpu_report {

@@ -2,11 +2,12 @@
 #include <algorithm>
 #include <set>
 
+#include "reporter/accounting/bills/budgets.h"
+#include "reporter/accounting/totals/check_filter.h"
 #include "reporter/model/names.h"
-#include "reporter/reports/budgets/budgets.h"
-#include "reporter/reports/budgets/budgets_view.h"
 #include "reporter/reports/flags.h"
-#include "reporter/reports/totals/filter.h"
+#include "reporter/reports/usage_filter.h"
+#include "reporter/views/budgets_view.h"
 
 namespace gpu_report {
 namespace {

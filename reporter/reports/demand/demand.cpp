@@ -4,9 +4,8 @@
 #include <numeric>
 #include <utility>
 
+#include "reporter/accounting/totals/slice.h"
 #include "reporter/model/names.h"
-#include "reporter/reports/totals/coverage_view.h"
-#include "reporter/reports/totals/slice.h"
 #include "reporter/util/display_text.h"
 
 namespace gpu_report {

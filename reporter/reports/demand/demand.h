@@ -1,8 +1,8 @@
 // How did demand for each type of GPU compare with what there was?
 #pragma once
 
+#include "reporter/accounting/totals/usage_values.h"
 #include "reporter/model/history.h"
-#include "reporter/reports/totals/usage_values.h"
 #include "reporter/util/error.h"
 
 namespace gpu_report {

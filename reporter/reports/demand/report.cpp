@@ -1,7 +1,8 @@
+#include "reporter/accounting/totals/check_filter.h"
 #include "reporter/reports/all_reports.h"
 #include "reporter/reports/demand/demand_view.h"
 #include "reporter/reports/flags.h"
-#include "reporter/reports/totals/filter.h"
+#include "reporter/reports/usage_filter.h"
 #include "reporter/util/display_text.h"
 
 namespace gpu_report {

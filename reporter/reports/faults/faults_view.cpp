@@ -1,11 +1,11 @@
 #include "reporter/reports/faults/faults_view.h"
 
 #include <fmt/core.h>
-#include "reporter/reports/render/fields.h"
-#include "reporter/reports/render/table.h"
-#include "reporter/reports/usage/usage_view.h"
+#include "reporter/render/fields.h"
+#include "reporter/render/table.h"
 #include "reporter/util/display_text.h"
 #include "reporter/util/number_text.h"
+#include "reporter/views/coverage_view.h"
 
 namespace gpu_report {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "reporter/reports/faults/faults.h"
-#include "reporter/reports/render/style.h"
+#include "reporter/diagnosis/faults.h"
+#include "reporter/render/style.h"
 #include "spank/base/json.h"
 
 namespace gpu_report {

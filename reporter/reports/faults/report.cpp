@@ -1,7 +1,7 @@
+#include "reporter/accounting/totals/check_filter.h"
 #include "reporter/reports/all_reports.h"
 #include "reporter/reports/faults/faults_view.h"
-#include "reporter/reports/totals/coverage_view.h"
-#include "reporter/reports/totals/filter.h"
+#include "reporter/reports/usage_filter.h"
 
 namespace gpu_report {
 

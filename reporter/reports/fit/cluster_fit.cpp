@@ -106,6 +106,13 @@ private:
                 report.could_ever_fit);
     }
 
+    // Whether it is so when sbatch's test finds no room now.
+    bool has_tested_all() const {
+        const JobRequest& request = m_question.request;
+        return request.filter.partitions.size() <= 1 && request.required_nodes.empty() &&
+               !m_cluster.lacks_jobs && std::ranges::none_of(m_cluster.jobs, &Job::is_waiting);
+    }
+
     void heed(const SbatchAnswer& sbatch, ClusterFit& fit) const {
         FitReport& report = fit.report;
         const bool has_rules = m_cluster.config.has_submit_rules && !m_question.script.empty();
@@ -121,7 +128,7 @@ private:
         // tells.
         const bool tells_start =
             !m_question.request.least_time &&
-            (m_cluster.hides_reservations() ||
+            (m_cluster.lacks_reservations ||
              (!m_cluster.lacks_jobs && std::ranges::none_of(m_cluster.jobs, &Job::is_waiting)));
         const bool is_refused =
             !sbatch.refusal.empty() && !(sbatch.lacks_nodes && may_take_untested_nodes(report));
@@ -139,10 +146,15 @@ private:
             doubt("the site has job_submit rules, and sbatch could not be asked about them");
         } else if (has_rules && sbatch.start && report.options.empty() && !report.could_ever_fit) {
             report.doubts.emplace_back("sbatch takes it, so the site's job_submit rules may change it");
-        } else if (tells_start && sbatch.start > m_cluster.time + 2 * k_minute &&
-                   std::ranges::any_of(report.options, is_plain)) {
-            doubt("there is room, but sbatch expects it to start only at " +
-                  format_local(sbatch.start.value(), m_scheduler.zone()).substr(0, 16));
+        } else if (tells_start && sbatch.start > m_cluster.time + 2 * k_minute) {
+            const std::string start = format_local(sbatch.start.value(), m_scheduler.zone()).substr(0, 16);
+            if (std::ranges::any_of(report.options, is_plain)) {
+                doubt("there is room, but sbatch expects it to start only at " + start);
+            } else if (!report.doubts.empty() && has_tested_all()) {
+                report.doubts.clear();
+                report.reasons = {{"", "sbatch expects it to start only at " + start}};
+                report.could_ever_fit = true;
+            }
         }
     }
 

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "reporter/reports/pending/forecast_view.h"
-#include "reporter/reports/render/table.h"
+#include "reporter/render/table.h"
 #include "reporter/util/display_text.h"
 #include "reporter/util/number_text.h"
+#include "reporter/views/forecast_view.h"
 #include "spank/base/text.h"
 #include "spank/record/hostlist.h"
 
@@ -218,7 +218,7 @@ std::string note_on(const Cluster& cluster, const FitQuestion& question) {
         lacks_script && cluster.config.has_submit_rules
             ? "The site's job_submit rules are checked only for a script."
             : "",
-        lacks_script && cluster.hides_reservations()
+        lacks_script && cluster.lacks_reservations
             ? "Reservations that Slurm hides from you are checked only for a script."
             : ""};
     std::erase(notes, "");

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "reporter/reports/fit/cluster_fit.h"
-#include "reporter/reports/free/cluster_view.h"
+#include "reporter/views/cluster_view.h"
 
 namespace gpu_report {
 

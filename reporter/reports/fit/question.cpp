@@ -5,7 +5,7 @@
 #include "reporter/config/values.h"
 #include "reporter/model/names.h"
 #include "reporter/reports/fit/sbatch_line.h"
-#include "reporter/reports/free/live_query.h"
+#include "reporter/reports/live_query.h"
 #include "reporter/util/display_text.h"
 #include "spank/record/hostlist.h"
 

@@ -2,7 +2,7 @@
 
 #include "reporter/reports/all_reports.h"
 #include "reporter/reports/fit/fit_view.h"
-#include "reporter/reports/free/live_query.h"
+#include "reporter/reports/live_query.h"
 
 namespace gpu_report {
 namespace {
@@ -74,6 +74,7 @@ Report fit_report() {
     flags.push_back({"--summary", Flag::on_off});
     return {.title = "a fit request",
             .is_live = true,
+            .answers_as_user = true,
             .flags = report_flags(
                 {SharedFlags::live, SharedFlags::place, SharedFlags::people, SharedFlags::billing}, flags),
             .chosen_by = names,

@@ -79,7 +79,9 @@ std::vector<std::string> sbatch_line(const FitQuestion& question, const FitOptio
     if (shape.gets_node_count && needs_node_count(question, option)) {
         set("nodes", std::to_string(option.node_count));
     }
-    if (shape.gets_node_count && option.node_count == 1 && shape.has_loose_total() &&
+    const auto has_shards = [](const Node& node) { return node.units_per_gpu.has_value(); };
+    if (shape.gets_node_count && option.node_count == 1 &&
+        shape.has_loose_total(std::ranges::any_of(cluster.nodes, has_shards)) &&
         shape.request->tasks_per_gpu == 0) {
         set("gpus-per-node", line.contains("gpus") ? line.at("gpus") : asked.at("gpus"));
     }

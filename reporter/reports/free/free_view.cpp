@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <map>
 
-#include "reporter/reports/free/host_view.h"
-#include "reporter/reports/render/fields.h"
-#include "reporter/reports/render/table.h"
+#include "reporter/render/fields.h"
+#include "reporter/render/table.h"
 #include "reporter/util/display_text.h"
 #include "reporter/util/number_text.h"
+#include "reporter/views/host_view.h"
 #include "spank/base/text.h"
 #include "spank/record/hostlist.h"
 

@@ -2,7 +2,7 @@
 
 #include "reporter/reports/all_reports.h"
 #include "reporter/reports/free/free_view.h"
-#include "reporter/reports/free/live_query.h"
+#include "reporter/reports/live_query.h"
 
 namespace gpu_report {
 namespace {
@@ -39,6 +39,7 @@ Report free_report() {
     return {
         .title = "--free",
         .is_live = true,
+        .answers_as_user = true,
         .flags =
             report_flags({SharedFlags::live, SharedFlags::place, SharedFlags::people, SharedFlags::billing},
                          {{"--free", Flag::on_off}, {"--summary", Flag::on_off}}),

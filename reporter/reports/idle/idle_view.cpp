@@ -7,7 +7,7 @@
 #include <algorithm>
 
 #include "reporter/model/run.h"
-#include "reporter/reports/render/table.h"
+#include "reporter/render/table.h"
 #include "reporter/util/display_text.h"
 #include "reporter/util/number_text.h"
 #include "spank/base/text.h"

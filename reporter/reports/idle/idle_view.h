@@ -1,7 +1,7 @@
 #pragma once
 
-#include "reporter/reports/free/cluster_view.h"
-#include "reporter/reports/idle/idle.h"
+#include "reporter/diagnosis/idle.h"
+#include "reporter/views/cluster_view.h"
 
 namespace gpu_report {
 

@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "reporter/reports/all_reports.h"
-#include "reporter/reports/free/live_query.h"
 #include "reporter/reports/idle/idle_view.h"
+#include "reporter/reports/live_query.h"
 #include "reporter/util/display_text.h"
 
 namespace gpu_report {

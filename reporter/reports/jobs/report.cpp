@@ -3,15 +3,16 @@
 #include <map>
 #include <utility>
 
+#include "reporter/accounting/jobs/live_runs.h"
+#include "reporter/diagnosis/verdict.h"
 #include "reporter/reports/all_reports.h"
 #include "reporter/reports/flags.h"
-#include "reporter/reports/jobs/jobs_view.h"
-#include "reporter/reports/jobs/live_runs.h"
-#include "reporter/reports/pending/pending_view.h"
-#include "reporter/reports/totals/filter.h"
+#include "reporter/reports/usage_filter.h"
 #include "reporter/scheduler/fit/free.h"
 #include "reporter/util/accounts.h"
 #include "reporter/util/display_text.h"
+#include "reporter/views/jobs_view.h"
+#include "reporter/views/pending_view.h"
 
 namespace gpu_report {
 namespace {

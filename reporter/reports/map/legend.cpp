@@ -4,7 +4,7 @@
 #include <array>
 
 #include "reporter/model/run.h"
-#include "reporter/reports/render/table.h"
+#include "reporter/render/table.h"
 #include "reporter/util/number_text.h"
 #include "spank/record/hostlist.h"
 

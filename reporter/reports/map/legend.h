@@ -1,6 +1,6 @@
 #pragma once
 
-#include "reporter/reports/free/cluster_view.h"
+#include "reporter/views/cluster_view.h"
 
 namespace gpu_report {
 

@@ -7,10 +7,10 @@
 #include <cmath>
 
 #include "reporter/model/run.h"
-#include "reporter/reports/free/host_view.h"
 #include "reporter/reports/map/legend.h"
 #include "reporter/util/display_text.h"
 #include "reporter/util/number_text.h"
+#include "reporter/views/host_view.h"
 #include "spank/base/text.h"
 #include "spank/record/hostlist.h"
 

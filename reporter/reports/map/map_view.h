@@ -1,7 +1,7 @@
 // The map: a line for each node, with a cell for each GPU, and below it a legend of the jobs.
 #pragma once
 
-#include "reporter/reports/free/cluster_view.h"
+#include "reporter/views/cluster_view.h"
 
 namespace gpu_report {
 

@@ -1,5 +1,5 @@
 #include "reporter/reports/all_reports.h"
-#include "reporter/reports/free/live_query.h"
+#include "reporter/reports/live_query.h"
 #include "reporter/reports/map/map_view.h"
 
 namespace gpu_report {

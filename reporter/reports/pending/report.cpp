@@ -5,9 +5,9 @@
 
 #include "reporter/reports/all_reports.h"
 #include "reporter/reports/flags.h"
-#include "reporter/reports/free/live_query.h"
-#include "reporter/reports/pending/pending_view.h"
+#include "reporter/reports/live_query.h"
 #include "reporter/util/display_text.h"
+#include "reporter/views/pending_view.h"
 
 namespace gpu_report {
 namespace {

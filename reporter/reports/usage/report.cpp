@@ -1,9 +1,10 @@
 #include <algorithm>
 
+#include "reporter/accounting/totals/check_filter.h"
 #include "reporter/reports/all_reports.h"
-#include "reporter/reports/jobs/jobs_view.h"
-#include "reporter/reports/totals/filter.h"
 #include "reporter/reports/usage/usage_view.h"
+#include "reporter/reports/usage_filter.h"
+#include "reporter/views/jobs_view.h"
 
 namespace gpu_report {
 namespace {

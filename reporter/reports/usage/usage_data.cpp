@@ -1,11 +1,11 @@
 #include <algorithm>
 
-#include "reporter/reports/budgets/budgets_view.h"
-#include "reporter/reports/jobs/jobs_view.h"
-#include "reporter/reports/totals/coverage_view.h"
-#include "reporter/reports/totals/figures_view.h"
-#include "reporter/reports/usage/capacity.h"
+#include "reporter/accounting/usage/capacity.h"
 #include "reporter/reports/usage/usage_view.h"
+#include "reporter/views/budgets_view.h"
+#include "reporter/views/coverage_view.h"
+#include "reporter/views/figures_view.h"
+#include "reporter/views/jobs_view.h"
 
 namespace gpu_report {
 namespace {

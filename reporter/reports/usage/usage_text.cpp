@@ -2,15 +2,16 @@
 
 #include <algorithm>
 
+#include "reporter/accounting/usage/capacity.h"
 #include "reporter/model/names.h"
-#include "reporter/reports/budgets/budgets_view.h"
-#include "reporter/reports/jobs/jobs_view.h"
-#include "reporter/reports/render/table.h"
-#include "reporter/reports/totals/figures_view.h"
-#include "reporter/reports/usage/capacity.h"
+#include "reporter/render/table.h"
 #include "reporter/reports/usage/usage_view.h"
 #include "reporter/util/display_text.h"
 #include "reporter/util/number_text.h"
+#include "reporter/views/budgets_view.h"
+#include "reporter/views/coverage_view.h"
+#include "reporter/views/figures_view.h"
+#include "reporter/views/jobs_view.h"
 
 namespace gpu_report {
 namespace {
@@ -154,11 +155,6 @@ std::string nothing_found(const UsageReport& report) {
 }
 
 }  // namespace
-
-std::string describe(Window window, const TimeZone& zone) {
-    return fmt::format("{} to {} ({})", format_local(window.from, zone), format_local(window.to, zone),
-                       zone.name());
-}
 
 std::string usage_text(const UsageReport& report, const Style& style) {
     const UsageRequest& request = report.request;

@@ -1,10 +1,10 @@
 #include <algorithm>
 
+#include "reporter/accounting/totals/check_filter.h"
 #include "reporter/model/names.h"
 #include "reporter/reports/all_reports.h"
 #include "reporter/reports/flags.h"
-#include "reporter/reports/totals/coverage_view.h"
-#include "reporter/reports/totals/filter.h"
+#include "reporter/reports/usage_filter.h"
 #include "reporter/reports/waits/waits_view.h"
 #include "reporter/util/display_text.h"
 

@@ -7,7 +7,7 @@
 #include <cmath>
 #include <utility>
 
-#include "reporter/reports/totals/slicer.h"
+#include "reporter/accounting/totals/slicer.h"
 #include "reporter/util/number_text.h"
 
 namespace gpu_report {

@@ -1,8 +1,8 @@
 // How long did jobs wait before they started?
 #pragma once
 
+#include "reporter/accounting/totals/usage_values.h"
 #include "reporter/model/history.h"
-#include "reporter/reports/totals/usage_values.h"
 #include "reporter/util/error.h"
 
 namespace gpu_report {

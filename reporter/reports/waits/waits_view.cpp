@@ -5,12 +5,11 @@
 #include <cmath>
 
 #include "reporter/model/names.h"
-#include "reporter/reports/render/fields.h"
-#include "reporter/reports/render/table.h"
-#include "reporter/reports/totals/coverage_view.h"
-#include "reporter/reports/usage/usage_view.h"
+#include "reporter/render/fields.h"
+#include "reporter/render/table.h"
 #include "reporter/util/display_text.h"
 #include "reporter/util/number_text.h"
+#include "reporter/views/coverage_view.h"
 
 namespace gpu_report {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "reporter/reports/render/style.h"
+#include "reporter/render/style.h"
 #include "reporter/reports/waits/waits.h"
 #include "spank/base/json.h"
 

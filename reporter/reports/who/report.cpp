@@ -1,7 +1,8 @@
 #include <utility>
 
+#include "reporter/accounting/totals/check_filter.h"
 #include "reporter/reports/all_reports.h"
-#include "reporter/reports/totals/filter.h"
+#include "reporter/reports/usage_filter.h"
 #include "reporter/reports/who/who_view.h"
 
 namespace gpu_report {

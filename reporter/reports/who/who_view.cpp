@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
-#include "reporter/reports/jobs/jobs_view.h"
-#include "reporter/reports/render/table.h"
-#include "reporter/reports/usage/usage_view.h"
+#include "reporter/render/table.h"
 #include "reporter/util/display_text.h"
 #include "reporter/util/number_text.h"
+#include "reporter/views/coverage_view.h"
+#include "reporter/views/jobs_view.h"
 
 namespace gpu_report {
 namespace {

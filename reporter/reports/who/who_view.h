@@ -1,7 +1,7 @@
 #pragma once
 
-#include "reporter/reports/render/style.h"
-#include "reporter/reports/who/who.h"
+#include "reporter/accounting/jobs/gpu_holders.h"
+#include "reporter/render/style.h"
 #include "spank/base/json.h"
 
 namespace gpu_report {

@@ -291,6 +291,16 @@ private:
         return place_among(shape, offers).breaches.empty();
     }
 
+    // With a number of nodes, Slurm can tell as the job is submitted what each would get.
+    std::string refusal_on(int64_t nodes, const Shape& shape) const {
+        if (!shape.gets_node_count || shape.min_nodes == shape.max_nodes) {
+            return {};
+        }
+        JobRequest fixed = m_request;
+        fixed.min_nodes = fixed.max_nodes = nodes;
+        return shape_of(fixed, shape, m_cluster).refusal;
+    }
+
     // What we do not model of how Slurm picks nodes and cores.
     std::vector<std::string> doubts_of_choice(const Shape& shape, const Placement& placement) {
         const auto counts_cores = [](const Limit& limit) {
@@ -318,6 +328,14 @@ private:
         if (is_uneven && !shape.is_tested()) {
             doubts.emplace_back("--ntasks-per-gpu on several nodes needs --nodes that share the GPUs evenly");
         }
+        if (shape.tasks_per_node > 0 && m_request.tasks > 0 && !shape.is_tested() && shape.gpus > 0 &&
+            placement.node_count > divide_up(shape.tasks, shape.tasks_per_node) &&
+            m_cluster.config.is_at_least("23.02")) {
+            doubts.emplace_back("--ntasks-per-node leaves too few tasks for the nodes that it needs");
+        }
+        if (std::string refusal = refusal_on(placement.node_count, shape); !refusal.empty()) {
+            doubts.push_back(std::move(refusal));
+        }
         if (!passes_as_tested(shape, placement) ||
             (!m_cluster.config.is_at_least("23.02") &&
              may_pass_over(placement.usable, m_survey.now(shape), shape))) {
@@ -331,9 +349,8 @@ private:
         std::vector<std::string> doubts = doubts_of_choice(shape, placement);
         std::ranges::transform(shape.caveats, std::back_inserter(doubts), &Caveat::text);
         for (const Limit& limit : m_scheduler.limits().limits_of(placement.request.owner)) {
-            if (limit.kind == LimitKind::wall_time && m_request.least_time && m_partition.max_time &&
-                m_request.time >
-                    std::max<Seconds>(*m_partition.max_time, std::llround(limit.most * k_minute))) {
+            if (limit.kind == LimitKind::wall_time && m_request.least_time &&
+                m_request.time > std::llround(limit.most * k_minute)) {
                 doubts.push_back(limit_text(limit) + ", so give a shorter --time");
             }
             if (!limit.can_be_checked()) {

@@ -118,7 +118,8 @@ private:
 
 void check_text(std::string_view script, const std::string& name) {
     const char* problem =
-        script.starts_with("\xEF\xBB\xBF") ? "it begins with a byte-order mark. Remove that with dos2unix"
+        without_byte_order_mark(script) != script
+            ? "it begins with a byte-order mark. Remove that with dos2unix"
         : script.find('\0') != std::string_view::npos
             ? "it holds NUL characters, as UTF-16 does. Save it as UTF-8"
         : !script.starts_with("#!") ? "its first line does not begin with #!. Add one such as #!/bin/bash"

@@ -38,20 +38,27 @@ bool counts_cpus_two_ways(const Offer& offer, const Shape& shape, bool is_new) {
     const int64_t all_gpus = std::max(shape.gpus, least.gpus * shape.min_nodes);
     const bool has_more_tasks = shape.tasks > all_gpus * shape.cpus_per_gpu && (is_new || request.gpus > 0) &&
                                 (!is_default || shape.min_nodes > 1 || offer.most_tasks < shape.tasks);
-    const int64_t of_node = is_default ? node.cpus : node.cpus / node.cpus_per_core;
-    return has_more_tasks || (shape.whole_nodes && std::ssize(node.gpus) * shape.cpus_per_gpu > of_node) ||
+    return has_more_tasks ||
            (is_new && (std::ranges::count(request.other_gres, "gpu", &Gres::name) > 0 ||
                        request.cpus_per_node > least.gpus * shape.cpus_per_gpu ||
                        (leaves_threads(node, shape) && request.gpus > 0 && shape.min_nodes > 1)));
 }
 
-// For memory by CPU, Slurm 22.05 rounds the CPUs down to whole tasks, and then takes off whole cores.
+// Without --mem, Slurm 22.05 rounds the CPUs down to whole tasks, and then takes off whole cores. It does so
+// on the empty node too, as the job is submitted.
 bool loses_a_thread(const Offer& offer, const Shape& shape) {
     const int64_t threads = offer.node->cpus_per_core;
-    const int64_t left = offer.available.cpus.at_least;
-    return shape.memory_per_cpu > 0 && !shape.whole_nodes && !leaves_threads(*offer.node, shape) &&
+    const auto is_uneven = [&](int64_t cpus) { return (cpus - cpus % shape.cpus_per_task) % threads != 0; };
+    return shape.memory_per_cpu + shape.memory_per_gpu > 0 && shape.cpus_per_core >= threads &&
            offer.most_tasks * shape.cpus_per_task % threads == 0 &&
-           (left - left % shape.cpus_per_task) % threads != 0;
+           (is_uneven(offer.node->cpus) || is_uneven(offer.available.cpus.at_least));
+}
+
+// A job that takes the whole node counts as asking for the CPUs of all its GPUs.
+bool lacks_cpus_for_all_gpus(const Node& node, const Shape& shape) {
+    const int64_t cpus =
+        shape.request->cpus_per_gpu == 0 || shape.is_tested() ? node.cpus : node.cpus / node.cpus_per_core;
+    return shape.whole_nodes && std::ssize(node.gpus) * shape.cpus_per_gpu > cpus;
 }
 
 // Slurm first tries the sockets that have the GPUs, and for some jobs it tries no others.
@@ -81,8 +88,9 @@ bool needs_several_types(const Offer& offer, const Shape& shape) {
 
 const char* quirk_of(const Offer& offer, const Shape& shape, const SlurmConfig& config) {
     const bool is_new = config.is_at_least("23.02");
-    if (fails_in_layout(offer, shape, is_new) ||
-        (!shape.is_tested() && counts_cpus_two_ways(offer, shape, is_new))) {
+    const bool is_tested = shape.is_tested();
+    if (fails_in_layout(offer, shape, is_new) || lacks_cpus_for_all_gpus(*offer.node, shape) ||
+        (!is_tested && counts_cpus_two_ways(offer, shape, is_new))) {
         return "Slurm does not always start a job whose tasks, GPUs and nodes ask for different numbers of "
                "CPUs";
     }
@@ -90,12 +98,13 @@ const char* quirk_of(const Offer& offer, const Shape& shape, const SlurmConfig& 
         offer.most_gpus < divide_up(shape.gpus, shape.max_nodes)) {
         return "Slurm does not always share out --gpus-per-task among whole nodes of different sizes";
     }
-    return shape.is_tested() ? nullptr
-           : needs_far_cpus(offer, shape, is_new)
-               ? "Slurm does not always give such a job the CPUs of a socket that has no GPU"
-           : !is_new && loses_a_thread(offer, shape)
-               ? "Slurm does not always start tasks that share a core, unless --mem is given"
-           : is_new && needs_several_types(offer, shape)
+    if (!is_new && (!is_tested || shape.memory_per_gpu > 0) && loses_a_thread(offer, shape)) {
+        return "Slurm does not always start tasks that share a core, unless --mem is given";
+    }
+    if (!is_tested && needs_far_cpus(offer, shape, is_new)) {
+        return "Slurm does not always give such a job the CPUs of a socket that has no GPU";
+    }
+    return !is_tested && is_new && needs_several_types(offer, shape)
                ? "Slurm does not always give --gpus several types on one node"
                : nullptr;
 }

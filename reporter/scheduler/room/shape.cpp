@@ -143,7 +143,8 @@ void settle_nodes(Shape& shape, const Qos& qos, const SlurmConfig& config) {
         shape.min_nodes, std::min({shape.max_nodes, useful, request.gpus > 0 ? request.gpus : INT64_MAX}));
 }
 
-void settle_cpus(Shape& shape, const SlurmConfig& config) {
+void settle_cpus(Shape& shape, const Cluster& cluster) {
+    const SlurmConfig& config = cluster.config;
     const JobRequest& request = *shape.request;
     shape.cpus_per_task = std::max<int64_t>(request.cpus_per_task, 1);
     shape.cpus_per_node = std::max<int64_t>(request.cpus_per_node, 1);
@@ -152,6 +153,16 @@ void settle_cpus(Shape& shape, const SlurmConfig& config) {
             ? request.cpus_per_gpu
             : first_of(shape.partition->default_cpus_per_gpu, config.default_cpus_per_gpu).value_or(0);
     shape.cpus_per_task = std::max(shape.cpus_per_task, shape.cpus_per_gpu * request.gpus_per_task);
+    // The tasks keep the CPUs that they got in a partition that Slurm tried before.
+    const auto gives_more = [&](const std::string& name) {
+        const Partition* other = cluster.find_partition(name);
+        return other != nullptr && other->default_cpus_per_gpu > shape.cpus_per_gpu;
+    };
+    if (request.gpus_per_task > 0 && request.cpus_per_task == 0 &&
+        std::ranges::any_of(request.filter.partitions, gives_more)) {
+        shape.caveats.push_back(
+            {"its partitions would give it different CPUs, so give --cpus-per-task", true});
+    }
 }
 
 void settle_memory(Shape& shape, const Cluster& cluster) {
@@ -227,7 +238,7 @@ Shape shape_of(const JobRequest& request, Submission submission, const Cluster& 
     if (request.tasks_per_gpu > 0 && shape.has_node_count() && shape.gpus % shape.min_nodes == 0) {
         shape.gpus_per_node = std::max(shape.gpus_per_node, shape.gpus / shape.min_nodes);
     }
-    settle_cpus(shape, config);
+    settle_cpus(shape, cluster);
     settle_memory(shape, cluster);
     settle_threads(shape, config);
     settle_time(shape, qos != nullptr ? *qos : k_no_qos, cluster);

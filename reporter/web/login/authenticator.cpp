@@ -74,10 +74,7 @@ Authenticator::Authenticator(const Settings& settings, const Listener& listener)
 }
 
 void Authenticator::read_tokens() {
-    std::string text = read_secret_file(m_serve.token_file);
-    if (text.find('\n') == std::string::npos) {
-        std::ranges::replace(text, '\r', '\n');
-    }
+    const std::string text = read_secret_file(m_serve.token_file);
     int number = 0;
     for (const auto line : split(text, "\n")) {
         ++number;

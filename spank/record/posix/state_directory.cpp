@@ -20,7 +20,7 @@ constexpr int k_append_flags = O_WRONLY | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O
 // Crashes may have torn its first lines, or left zeros in their place.
 bool begins_as_ledger(std::string_view head, bool is_whole_file) {
     constexpr std::string_view k_opening = R"({"v":1,"kind":")";
-    for (std::string_view line : split(head.substr(head.starts_with("\xEF\xBB\xBF") ? 3 : 0), "\n")) {
+    for (std::string_view line : split(without_byte_order_mark(head), "\n")) {
         line = trim(line.substr(0, line.find_last_not_of('\0') + 1));
         if (line.size() >= k_opening.size() || !k_opening.starts_with(line)) {
             return line.starts_with(k_opening) || parse_line(line).record;

@@ -1,6 +1,6 @@
+#include "reporter/accounting/usage/usage.h"
 #include "reporter/ledger/index/record_codec.h"
 #include "reporter/ledger/writers/ledger_writer.h"
-#include "reporter/reports/usage/usage.h"
 #include "reporter/reports/usage/usage_view.h"
 #include "spank/record/line.h"
 #include "tests/unit/helpers.h"

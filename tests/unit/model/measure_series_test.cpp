@@ -2,10 +2,10 @@
 
 #include <functional>
 
+#include "reporter/diagnosis/verdict.h"
 #include "reporter/enforcer/policy.h"
 #include "reporter/ledger/merge/merge.h"
 #include "reporter/model/idle_time.h"
-#include "reporter/reports/jobs/verdict.h"
 #include "spank/record/line.h"
 #include "tests/unit/helpers.h"
 

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
-#include "reporter/reports/jobs/live_runs.h"
-#include "reporter/reports/pending/pending.h"
+#include "reporter/accounting/jobs/live_runs.h"
+#include "reporter/scheduler/pending/pending.h"
 #include "reporter/scheduler/request/batch_script.h"
 #include "reporter/slurm/scontrol.h"
 #include "tests/unit/helpers.h"

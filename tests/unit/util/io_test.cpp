@@ -1,7 +1,7 @@
 #include <csignal>
 
-#include "reporter/reports/render/fields.h"
-#include "reporter/reports/render/table.h"
+#include "reporter/render/fields.h"
+#include "reporter/render/table.h"
 #include "reporter/util/display_text.h"
 #include "reporter/util/line_scanner.h"
 #include "reporter/util/posix/process_channel.h"

@@ -1,0 +1,141 @@
+#include "reporter/accounting/jobs/gpu_holders.h"
+
+#include <algorithm>
+
+#include "reporter/accounting/totals/slicer.h"
+#include "reporter/util/display_text.h"
+#include "spank/record/hostlist.h"
+
+namespace gpu_report {
+namespace {
+
+// A resize cuts a run into holdings that follow one another.
+void add_holder(std::vector<GpuHolder>& holders, GpuHolder holder) {
+    const auto earlier = std::ranges::find_if(holders, [&](const GpuHolder& other) {
+        return other.node == holder.node && other.gpu == holder.gpu && other.type == holder.type &&
+               other.end == holder.start;
+    });
+    if (earlier == holders.end()) {
+        holders.push_back(std::move(holder));
+    } else {
+        earlier->end = holder.end;
+        earlier->ending = holder.ending;
+        earlier->has_lost_end = holder.has_lost_end;
+    }
+}
+
+std::vector<GpuHolder> holders_in(const Run& run, const WhoRequest& request, const NameSet& nodes,
+                                  const OpenRunLimits& open_runs) {
+    std::vector<GpuHolder> holders;
+    for (const Holding& holding : run.holdings) {
+        if (!nodes.selects(holding.node)) {
+            continue;
+        }
+        GpuHolder holder{
+            run.job,
+            holding.node,
+            holding.type,
+            {},
+            holding.start,
+            open_runs.end_of(holding.ending, holding.start, holding.end),
+            holding.ending,
+            open_runs.has_lost_end(holding.ending, holding.end) || holding.ending == Ending::snapshot};
+        if (request.uuid.empty() && holding.devices.empty() && (holding.gpus > 0 || !holding.amount_known)) {
+            add_holder(holders, holder);
+        }
+        for (const HeldGpu& gpu : holding.devices) {
+            const bool is_meant =
+                !request.uuid.empty()
+                    ? equals_ignoring_case(gpu.uuid, request.uuid)
+                    : request.indices.empty() || std::ranges::count(request.indices, gpu.index) > 0;
+            if (is_meant) {
+                holder.gpu = gpu;
+                add_holder(holders, holder);
+            }
+        }
+    }
+    return holders;
+}
+
+std::vector<GpuHolder> holders_during(Window window, History& history, const UsageFilter& filter,
+                                      const WhoRequest& request, const UsageContext& context) {
+    std::vector<JobId> ids;
+    Slicer slicer(filter, window, context, history.dictionary());
+    history.scan(slicer.selection(), [&](const RowBatch& rows) {
+        std::ranges::transform(slicer.slice(rows), std::back_inserter(ids),
+                               [](const Slice& slice) { return slice.row->job; });
+    });
+    ids = distinct(std::move(ids));
+    context.check_size(ids.size(), "job");
+    const NameSet nodes(filter.nodes);
+    std::vector<GpuHolder> holders;
+    history.read_runs(ids, [&](const std::vector<Run>& runs) {
+        for (const Run& run : runs) {
+            if (is_selected(filter.clusters, run.job.cluster) &&
+                (filter.users.empty() || std::ranges::count(filter.users, run.job.user) > 0)) {
+                std::ranges::copy_if(
+                    holders_in(run, request, nodes, context.open_runs), std::back_inserter(holders),
+                    [&](const GpuHolder& holder) { return window.overlaps(holder.start, holder.end); });
+            }
+        }
+    });
+    return holders;
+}
+
+}  // namespace
+
+WhoRequest parse_who(std::string_view text) {
+    WhoRequest request;
+    const std::string head = to_upper(text.substr(0, 4));
+    if ((head == "GPU-" || head == "MIG-") && text.size() >= 36 && text.find(':') == std::string_view::npos) {
+        request.uuid = text;
+        return request;
+    }
+    const size_t colon = text.find(':');
+    auto nodes = expand_hostlist(text.substr(0, colon));
+    auto indices =
+        colon == std::string_view::npos ? std::vector<int>{} : parse_indices(text.substr(colon + 1));
+    if (!nodes || nodes->empty() || !indices) {
+        throw InputError("cannot read " + quote(text) +
+                         " as a GPU; write one like gpu07:3, a node like gpu07, or a whole UUID");
+    }
+    request.filter.nodes = std::move(*nodes);
+    request.indices = std::move(*indices);
+    return request;
+}
+
+std::vector<GpuHolder> find_holders(History& history, const WhoRequest& request, const UsageContext& context,
+                                    Warnings& warnings) {
+    UsageFilter filter = request.filter;
+    if (!request.uuid.empty()) {
+        filter.nodes = history.nodes_with(request.uuid);
+    }
+    const auto search = [&](Window window) {
+        return holders_during(window, history, filter, request, context);
+    };
+    const bool is_known = request.uuid.empty() || !filter.nodes.empty();
+    std::vector<GpuHolder> holders = is_known ? search(request.window) : std::vector<GpuHolder>{};
+    // That others have held the GPU is not for everyone to know.
+    if (!is_known ||
+        (!request.uuid.empty() && holders.empty() && context.scope.user && search({0, k_max_time}).empty())) {
+        throw InputError((context.scope.user ? "no job that you may see" : "no job") +
+                         (" is recorded on the GPU " + quote(request.uuid)) +
+                         ". Check the UUID, or ask by node and index, as in --who gpu07:3");
+    }
+    add_warnings(history.coverage(request.window, request.filter.clusters, context.open_runs), context.zone,
+                 warnings);
+    std::ranges::stable_sort(holders, [](const GpuHolder& a, const GpuHolder& b) {
+        const auto order = [](const GpuHolder& t) {
+            return std::pair(t.gpu ? t.gpu->index : k_max_gpu_index + 1, t.start);
+        };
+        return a.node != b.node ? natural_less(a.node, b.node) : order(a) < order(b);
+    });
+    if (std::ranges::any_of(holders, [](const GpuHolder& holder) { return !holder.gpu; })) {
+        warnings.emplace_back(
+            "jobs with no index were imported or not fully recorded: they held GPUs on the node, but which "
+            "is unknown");
+    }
+    return holders;
+}
+
+}  // namespace gpu_report

@@ -1,0 +1,119 @@
+#include "reporter/accounting/totals/pricer.h"
+
+#include <fmt/format.h>
+#include <algorithm>
+
+#include "reporter/model/names.h"
+#include "reporter/util/display_text.h"
+
+namespace gpu_report {
+
+Quantities Quantities::of(const Slice& slice, double part, uint32_t from, uint32_t to) {
+    const UsageRow& row = *slice.row;
+    const auto memory = slice.value(k_memory_column);
+    const bool takes_time = to > from;
+    return {{{row.gpus * part * (to - from),
+              cpu_seconds(row.cpus * part, to - from, slice.row_length, slice.suspended()),
+              memory.value_or(0) * part * (to - from)}},
+            {{row.has(UsageRow::amount_unknown), takes_time && row.has(UsageRow::cpus_unknown),
+              takes_time && !memory}}};
+}
+
+void Quantities::add(const Quantities& more) {
+    for (const Resource resource : k_resources) {
+        known.of(resource) += more.known.of(resource);
+        has_unknown_part.of(resource) = has_unknown_part.of(resource) || more.has_unknown_part.of(resource);
+    }
+}
+
+double Rates::cost_of(const Quantities& used) const {
+    double sum = 0;
+    for (const Resource resource : k_resources) {
+        if (const Price* price = prices.of(resource)) {
+            sum += price->per_hour * used.known.of(resource) /
+                   static_cast<double>(Quantities::unit_of(resource));
+        }
+    }
+    return sum;
+}
+
+Pricer::Pricer(const UsageContext& context, const Dictionary& dictionary)
+    : m_context(context), m_dictionary(dictionary), m_changes(context.prices.changes()) {
+    m_changes.push_back(k_max_time + 1);
+}
+
+bool Pricer::has_only_typed_gpus(const std::string& cluster) const {
+    bool has_any = false;
+    for (const Site::Installed& installed : m_context.site().installed()) {
+        if (installed.cluster == cluster && installed.gpus.type.empty()) {
+            return false;
+        }
+        has_any = has_any || installed.cluster == cluster;
+    }
+    return has_any;
+}
+
+Rates Pricer::rates_for(const Labels& labels, Time time) const {
+    const PriceList& list = m_context.prices.in_force_at(time);
+    const auto price_of = [&](Resource resource, std::string_view type) {
+        return list.price_at(time, resource, type, m_dictionary.name(labels.partition),
+                             m_dictionary.name(labels.qos));
+    };
+    Rates rates;
+    for (const Resource resource : k_resources) {
+        rates.prices.of(resource) = price_of(resource, m_dictionary.name(labels.type));
+    }
+    rates.state_is_not_charged = is_among(list.not_charged, m_dictionary.name(labels.state));
+    rates.state_is_in_doubt = labels.state == 0 && !list.not_charged.empty();
+    rates.spares_requeues =
+        is_among(list.not_charged, "PREEMPTED") || is_among(list.not_charged, "NODE_FAIL");
+    const Price* given = rates.prices.of(Resource::gpu);
+    const auto costs_otherwise = [&](const Price& price) {
+        return price.resource == Resource::gpu &&
+               price_of(Resource::gpu, price.type)->per_hour != given->per_hour;
+    };
+    rates.type_is_in_doubt = labels.type == 0 && given != nullptr && given->type == "*" &&
+                             std::ranges::any_of(list.prices, costs_otherwise) &&
+                             has_only_typed_gpus(m_dictionary.name(labels.cluster));
+    return rates;
+}
+
+const Rates& Pricer::rates_at(uint32_t labels, Time time) {
+    if (labels >= m_by_labels.size()) {
+        m_by_labels.resize(m_dictionary.labels().size());
+    }
+    const Labels& ids = m_dictionary.labels()[labels];
+    if (m_by_labels[labels] == nullptr) {
+        m_by_labels[labels] =
+            &m_rates.try_emplace({ids.cluster, ids.type, ids.partition, ids.qos, ids.state}, m_changes.size())
+                 .first->second;
+    }
+    const auto change = std::ranges::upper_bound(m_changes, time) - 1;
+    std::optional<Rates>& rates = (*m_by_labels[labels])[static_cast<size_t>(change - m_changes.begin())];
+    return rates ? *rates : rates.emplace(rates_for(ids, *change));
+}
+
+bool Pricer::can_price(const Quantities& used, const Rates& rates, uint32_t labels) {
+    if (!rates.has_price_for(used)) {
+        m_unpriced.emplace(type_name(m_dictionary.name(m_dictionary.labels()[labels].type)));
+        return false;
+    }
+    const bool lacks_amounts =
+        rates.lacks_amount(used, Resource::cpu) || rates.lacks_amount(used, Resource::memory);
+    m_lacks_amounts = m_lacks_amounts || lacks_amounts;
+    return !lacks_amounts;
+}
+
+void Pricer::add_warnings(Warnings& warnings) const {
+    if (!m_unpriced.empty()) {
+        warnings.push_back(fmt::format("the cost is unknown where the config has no price for {} at the time",
+                                       listed({m_unpriced.begin(), m_unpriced.end()})));
+    }
+    if (m_lacks_amounts) {
+        warnings.emplace_back(
+            "the cost is unknown where the ledger lacks a job's CPUs or memory; `gpu-report import` can add "
+            "them");
+    }
+}
+
+}  // namespace gpu_report

@@ -1,0 +1,102 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "reporter/accounting/totals/slice.h"
+#include "reporter/accounting/totals/usage_values.h"
+#include "reporter/model/tariff.h"
+#include "reporter/model/usage_row.h"
+
+namespace gpu_report {
+
+template <typename Value>
+struct ByResource : std::array<Value, k_resources.size()> {
+    Value& of(Resource resource) { return this->at(static_cast<size_t>(resource)); }
+    const Value& of(Resource resource) const { return this->at(static_cast<size_t>(resource)); }
+};
+
+// GPU-seconds, CPU-seconds and MiB-seconds.
+struct Quantities {
+    ByResource<double> known{};
+    ByResource<bool> has_unknown_part{};
+
+    // Of a part of the slice's row, during a part of its time.
+    static Quantities of(const Slice& slice, double part, uint32_t from, uint32_t to);
+    void add(const Quantities& more);
+    double hours(Resource resource) const {
+        return known.of(resource) / static_cast<double>(unit_of(resource));
+    }
+    // How much of it a price is for.
+    static constexpr int64_t unit_of(Resource resource) {
+        return k_hour * (resource == Resource::memory ? 1024 : 1);
+    }
+};
+
+// What holds for some jobs between two changes of the prices.
+struct Rates {
+    // CPUs and memory with no price cost nothing, but the cost of a GPU with none is unknown.
+    ByResource<const Price*> prices{};
+    bool state_is_not_charged = false;
+    bool state_is_in_doubt = false;  // it is unknown, and some are not charged
+    bool spares_requeues = false;    // for at least one of their causes
+    bool type_is_in_doubt = false;   // it is unknown, and the types have different prices
+
+    // A run that was requeued for no known cause gets the benefit of the doubt.
+    bool spares(const UsageRow& row) const {
+        return row.has(UsageRow::launch_failed) || state_is_not_charged ||
+               (spares_requeues && row.has(UsageRow::state_inferred));
+    }
+    bool doubts_state_of(const UsageRow& row) const {
+        return !row.has(UsageRow::launch_failed) && !state_is_not_charged &&
+               (state_is_in_doubt || (spares_requeues && row.has(UsageRow::state_inferred)));
+    }
+    bool qos_is_free() const {
+        const Price* price = prices.of(Resource::gpu);
+        return price != nullptr && !price->qos.empty() && price->per_hour == 0;
+    }
+    bool has_price_for(const Quantities& used) const {
+        return prices.of(Resource::gpu) != nullptr || used.known.of(Resource::gpu) <= 0;
+    }
+    // Whether something that has a price was held in an unknown amount.
+    bool lacks_amount(const Quantities& used, Resource resource) const {
+        return used.has_unknown_part.of(resource) && prices.of(resource) != nullptr &&
+               prices.of(resource)->per_hour > 0;
+    }
+    // Not rounded, and of what is known.
+    double cost_of(const Quantities& used) const;
+};
+
+// Finds the rates, looking each set of labels up once.
+class Pricer {
+public:
+    Pricer(const UsageContext& context, const Dictionary& dictionary);
+
+    // It stays valid, and is the same object for all labels that are priced alike.
+    const Rates& rates_at(uint32_t labels, Time time);
+    // The first time after that at which the rates may change.
+    Time next_change(Time time) const { return *std::ranges::upper_bound(m_changes, time); }
+    // False if the cost of that is unknown. The cause is kept for add_warnings().
+    bool can_price(const Quantities& used, const Rates& rates, uint32_t labels);
+    void add_warnings(Warnings& warnings) const;
+
+private:
+    Rates rates_for(const Labels& labels, Time time) const;
+    bool has_only_typed_gpus(const std::string& cluster) const;
+
+    const UsageContext& m_context;
+    const Dictionary& m_dictionary;
+    std::vector<Time> m_changes;
+    using RatesByChange = std::vector<std::optional<Rates>>;
+    std::map<std::array<NameId, 5>, RatesByChange> m_rates;
+    std::vector<RatesByChange*> m_by_labels;
+    std::set<std::string> m_unpriced;
+    bool m_lacks_amounts = false;
+};
+
+}  // namespace gpu_report

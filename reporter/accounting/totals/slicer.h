@@ -1,0 +1,79 @@
+#pragma once
+
+#include <map>
+#include <span>
+#include <vector>
+
+#include "reporter/accounting/totals/pricer.h"
+#include "reporter/accounting/totals/usage_values.h"
+#include "reporter/model/history.h"
+#include "reporter/model/names.h"
+#include "reporter/util/error.h"
+
+namespace gpu_report {
+
+// Applies a filter and a window to rows, and notes what is uncertain about those that pass.
+class Slicer {
+public:
+    Slicer(const UsageFilter& filter, Window window, const UsageContext& context,
+           const Dictionary& dictionary);
+
+    // For a caller that needs only sums by labels and by the buckets between `cuts`. Jobs of one row that
+    // have the same labels and lie in one bucket may then come as one slice, which is several times faster.
+    void combine_within(std::vector<Time> cuts) { m_cuts = std::move(cuts); }
+
+    // Valid until the next call.
+    std::span<const Slice> slice(const RowBatch& rows);
+
+    RowSelection selection() const;
+
+    // Within the window, the times at which rows must be cut before they are summed.
+    std::vector<Time> cuts() const;
+
+    // Of the window, and of the jobs that have passed so far.
+    Coverage coverage(const History& history) const;
+    const JobDoubts& doubts() const { return m_doubts; }
+    // About what is not in the coverage. `by_place` is for answers that tell nodes apart.
+    void add_warnings(bool by_place, Warnings& warnings) const;
+
+private:
+    struct Count : JobCount {
+        uint32_t last_serial = 0;
+    };
+
+    // `partly` is for an account that moved into the filter or out of it.
+    enum class Verdict : uint8_t { open, yes, no, partly };
+
+    bool passes(const Labels& labels) const;
+    bool in_groups(const Labels& labels) const;
+    std::vector<Window> times_in_accounts(const Labels& labels) const;
+    Verdict verdict_on(uint32_t labels);
+    bool node_passes(NameId node);
+    void add(const UsageRow& row);
+    void add_part(const UsageRow& row, Time end, Window window);
+    void note(JobCount& count, uint32_t& last_serial, const UsageRow& row) const;
+    uint8_t note_doubts(const UsageRow& row, Window part);
+
+    const UsageFilter& m_filter;
+    Window m_window;
+    const UsageContext& m_context;
+    const Dictionary& m_dictionary;
+    NameSet m_nodes;
+    std::optional<Pricer> m_pricer;
+    std::map<uint32_t, std::vector<Window>> m_times_by_labels;
+    std::vector<Verdict> m_label_verdicts;
+    std::vector<Verdict> m_node_verdicts;
+    mutable std::map<NameId, bool> m_is_member;
+    RowColumns m_columns;
+    std::vector<Slice> m_slices;
+    std::vector<Time> m_cuts;
+    std::vector<uint32_t> m_open_slices;  // by labels: the number of the last slice that can take more
+    uint32_t m_slices_before = 1;         // so that no number is used twice
+    uint32_t m_serial = 0;
+    JobDoubts m_doubts;
+    std::array<uint32_t, k_doubt_names.size()> m_last_doubted{};
+    Count m_cpus_unknown;
+    Count m_evenly_split;
+};
+
+}  // namespace gpu_report

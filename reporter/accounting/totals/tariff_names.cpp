@@ -1,0 +1,124 @@
+#include "reporter/accounting/totals/tariff_names.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "reporter/model/names.h"
+#include "reporter/model/site.h"
+#include "reporter/util/accounts.h"
+#include "reporter/util/display_text.h"
+
+namespace gpu_report {
+namespace {
+
+using NameList = std::set<std::string> KnownNames::*;
+
+struct Mention {
+    std::string* name;
+    NameList list;
+    std::string_view noun;
+    const std::string* place;
+    std::string_view subject = "price";
+
+    bool is_of_budget() const { return list == &KnownNames::users || list == &KnownNames::accounts; }
+    bool has_case() const { return list == &KnownNames::users || list == &KnownNames::partitions; }
+
+    std::vector<std::string> spellings_in(const KnownNames& known) const {
+        std::vector<std::string> found;
+        std::ranges::copy_if(known.*list, std::back_inserter(found),
+                             [&](const std::string& other) { return equals_ignoring_case(other, *name); });
+        return found;
+    }
+
+    bool is_in(const KnownNames& known) const {
+        return (known.*list).contains(*name) || (!has_case() && !spellings_in(known).empty());
+    }
+};
+
+std::vector<Mention> mentions_in(PriceList& prices, std::vector<Budget>& budgets) {
+    std::vector<Mention> mentions;
+    for (Price& price : prices.prices) {
+        if (price.type != "*" && price.type != k_untyped) {
+            mentions.push_back({&price.type, &KnownNames::types, "GPU type", &price.place});
+        }
+        mentions.push_back({&price.partition, &KnownNames::partitions, "partition", &price.place});
+        mentions.push_back({&price.qos, &KnownNames::qos, "QOS", &price.place});
+    }
+    for (Budget& budget : budgets) {
+        const bool of_user = budget.holder == Budget::Holder::user;
+        mentions.push_back({&budget.name, of_user ? &KnownNames::users : &KnownNames::accounts,
+                            of_user ? "user" : "account", &budget.place, "budget"});
+    }
+    for (Credit& credit : prices.credits) {
+        mentions.push_back({&credit.account, &KnownNames::accounts, "account", &credit.place, "credit"});
+    }
+    std::erase_if(mentions, [](const Mention& mention) { return mention.name->empty(); });
+    return mentions;
+}
+
+void add_labels(const Dictionary& dictionary, KnownNames& names) {
+    for (const auto& [label, list] :
+         {std::pair(&Labels::type, &KnownNames::types),
+          std::pair(&Labels::partition, &KnownNames::partitions), std::pair(&Labels::qos, &KnownNames::qos),
+          std::pair(&Labels::account, &KnownNames::accounts), std::pair(&Labels::user, &KnownNames::users)}) {
+        const std::vector<std::string> values = dictionary.values_of(label);
+        (names.*list).insert(values.begin(), values.end());
+    }
+}
+
+}  // namespace
+
+std::vector<NameSource> name_sources(History& history, const std::vector<Budget>& budgets, NameSource slurm) {
+    const auto indexed = [&](KnownNames& names) { add_labels(history.dictionary(), names); };
+    const auto of_this_machine = [&](KnownNames& names) {
+        for (const Budget& budget : budgets) {
+            if (budget.holder == Budget::Holder::user && !names.users.contains(budget.name)) {
+                names.users.insert(
+                    find_user(budget.name).value_or(find_user(to_lower(budget.name)).value_or("")));
+            }
+        }
+    };
+    const auto unindexed = [&](KnownNames& names) {
+        history.scan(RowSelection::nothing(), [](std::span<const UsageRow>) {});
+        add_labels(history.dictionary(), names);
+    };
+    const auto of_the_site = [&](KnownNames& names) {
+        const Site& site = history.site();
+        for (const Site::Installed& installed : site.installed()) {
+            names.types.insert(installed.gpus.type);
+        }
+        std::ranges::copy(site.accounts(), std::inserter(names.accounts, names.accounts.end()));
+    };
+    return {indexed, std::move(slurm), of_this_machine, unindexed, of_the_site};
+}
+
+UnknownNames match_names(PriceList& prices, std::vector<Budget>& budgets,
+                         const std::vector<NameSource>& sources) {
+    std::vector<Mention> open = mentions_in(prices, budgets);
+    KnownNames known;
+    for (auto source = sources.begin(); source != sources.end() && !open.empty(); ++source) {
+        (*source)(known);
+        std::erase_if(open, [&](const Mention& mention) { return mention.is_in(known); });
+    }
+    UnknownNames unknown;
+    std::set<std::pair<std::string_view, std::string>> told;
+    for (const Mention& mention : open) {
+        if (const auto spellings = mention.spellings_in(known); spellings.size() == 1) {
+            *mention.name = spellings.front();
+        } else if (told.emplace(mention.noun, *mention.name).second) {
+            (known.*mention.list).erase("");
+            const std::vector<std::string> choices((known.*mention.list).begin(),
+                                                   (known.*mention.list).end());
+            const std::string hint = suggestion(*mention.name, choices);
+            (mention.is_of_budget() ? unknown.of_budgets : unknown.of_prices)
+                .push_back(fmt::format(
+                    "{}: the {} for the {} {} applies to nothing, because none of that name is known.{}",
+                    *mention.place, mention.subject, mention.noun, quote(*mention.name),
+                    hint.empty() ? " Correct the name, or remove it." : hint));
+        }
+    }
+    return unknown;
+}
+
+}  // namespace gpu_report

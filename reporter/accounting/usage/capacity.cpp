@@ -1,0 +1,209 @@
+#include "reporter/accounting/usage/capacity.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "reporter/model/names.h"
+
+namespace gpu_report {
+namespace {
+
+// A new node can run a job for a minute before sync lists it, which is not worth a warning.
+constexpr double k_negligible_share = 0.001;
+
+bool is_hardware(UsageKey key) {
+    return key == UsageKey::node || key == UsageKey::gpu || key == UsageKey::type;
+}
+
+double seconds_in(const std::vector<Window>& times, Window window) {
+    Seconds sum = 0;
+    for (const Window time : times) {
+        sum += std::max<Seconds>(clipped(time, window).length(), 0);
+    }
+    return static_cast<double>(sum);
+}
+
+}  // namespace
+
+bool has_capacity(const std::vector<UsageKey>& keys) {
+    return std::ranges::any_of(keys, is_hardware);
+}
+
+Capacity::Capacity(History& history, const std::vector<UsageKey>& keys, const UsageFilter& filter,
+                   Window window, const UsageContext& context)
+    : m_dictionary(history.dictionary()),
+      m_keys(keys),
+      m_filter(filter),
+      m_zone(context.zone),
+      m_window(clipped(window, {0, context.open_runs.now})),
+      m_by_gpu(std::ranges::count(keys, UsageKey::gpu) > 0),
+      m_unknown_use(keys, window, m_zone, m_dictionary, nullptr, false) {
+    history.scan(RowSelection::nothing(), [](std::span<const UsageRow>) {});
+    m_gaps = history.coverage(window, filter.clusters, context.open_runs).gaps;
+    std::erase_if(m_gaps, std::not_fn(&Gap::is_blank));
+    m_first_start = history.first_start().value_or(0);
+    const NameSet nodes(filter.nodes);
+    for (const Site::Installed& installed : context.site().installed()) {
+        const std::string& type = installed.gpus.type;
+        Times times = without_gaps(installed.cluster, installed.during);
+        for (const std::string& node : {installed.node, std::string()}) {
+            Times& known = m_known[{installed.cluster, node}];
+            known.insert(known.end(), times.begin(), times.end());
+        }
+        if (!nodes.selects(installed.node) || !is_selected(filter.clusters, installed.cluster) ||
+            !is_selected(filter.types, type_name(type))) {
+            continue;
+        }
+        Place place;
+        for (const UsageKey key : keys) {
+            place.push_back(key == UsageKey::cluster ? installed.cluster
+                            : key == UsageKey::node  ? installed.node
+                            : key == UsageKey::type  ? type
+                                                     : "");
+        }
+        m_offers[place].push_back({installed.gpus.count, std::move(times)});
+    }
+    for (auto& [node, times] : m_known) {
+        times = uncovered(m_window, uncovered(m_window, times));
+    }
+}
+
+Capacity::Times Capacity::without_gaps(const std::string& cluster, Window time) const {
+    Times gaps;
+    for (const Gap& gap : m_gaps) {
+        if (gap.concerns(cluster)) {
+            gaps.push_back(gap.during);
+        }
+    }
+    return uncovered(clipped(time, m_window), std::move(gaps));
+}
+
+const Capacity::Times& Capacity::known_time(const std::string& cluster, const std::string& node) {
+    Times& times = m_known[{cluster, node}];
+    // One GPU offers an hour an hour, so that needs no list of nodes.
+    if (m_by_gpu && times.empty()) {
+        times = without_gaps(cluster, {m_first_start, k_max_time});
+    }
+    return times;
+}
+
+void Capacity::add(std::span<const Slice> slices) {
+    std::vector<Slice> parts;
+    for (const Slice& slice : slices) {
+        if ((slice.traits & Slice::measure) != 0) {
+            continue;
+        }
+        const NameId cluster = m_dictionary.labels()[slice.labels].cluster;
+        const Times*& known = m_known_by_ids[uint64_t{cluster} << 32U | slice.row->node];
+        if (known == nullptr) {
+            known = &known_time(m_dictionary.name(cluster), m_dictionary.name(slice.row->node));
+            m_cluster_of_node[m_dictionary.name(slice.row->node)] = m_dictionary.name(cluster);
+        }
+        if (!known->empty() && known->front().from <= slice.from && slice.to <= known->front().to) {
+            continue;
+        }
+        for (const Window time : uncovered({slice.from, slice.to}, *known)) {
+            Slice& part = parts.emplace_back(slice);
+            part.from = static_cast<uint32_t>(time.from);
+            part.to = static_cast<uint32_t>(time.to);
+            part.gpu_seconds = slice.row->gpus * static_cast<double>(time.length());
+        }
+    }
+    m_unknown_use.add(parts);
+}
+
+Capacity::Place Capacity::place_of(Place values) const {
+    for (size_t i = 0; i < m_keys.size(); ++i) {
+        if (!is_hardware(m_keys[i]) && m_keys[i] != UsageKey::cluster) {
+            values[i].clear();
+        }
+    }
+    return values;
+}
+
+double Capacity::offered_to(const UsageGroup& group) {
+    if (m_by_gpu) {
+        const auto key = static_cast<size_t>(std::ranges::find(m_keys, UsageKey::cluster) - m_keys.begin());
+        const std::string& cluster = key < m_keys.size() ? group.values[key] : m_cluster_of_node[group.node];
+        return group.index ? seconds_in(known_time(cluster, group.node), group.window) : 0;
+    }
+    double sum = 0;
+    for (const Offer& offer : m_offers[place_of(group.values)]) {
+        sum += offer.gpus * seconds_in(offer.times, group.window);
+    }
+    return sum;
+}
+
+void Capacity::add_unused(std::vector<UsageGroup>& groups) const {
+    const bool of_all_jobs = m_filter.users.empty() && m_filter.groups.empty() && m_filter.accounts.empty() &&
+                             m_filter.partitions.empty() && m_filter.qos.empty() && m_filter.states.empty();
+    if (m_by_gpu || !of_all_jobs || groups.empty() || !std::ranges::all_of(m_keys, [](UsageKey key) {
+            return is_hardware(key) || key == UsageKey::cluster;
+        })) {
+        return;
+    }
+    std::set<Place> used;
+    for (const UsageGroup& group : groups) {
+        used.insert(group.values);
+    }
+    const Window window = groups.front().window;
+    for (const auto& [place, offers] : m_offers) {
+        if (!used.contains(place) &&
+            std::ranges::any_of(offers, [](const Offer& offer) { return !offer.times.empty(); })) {
+            groups.push_back({place, window, {}, {}, {}, 0.0, {}});
+        }
+    }
+}
+
+void Capacity::fill(std::vector<UsageGroup>& groups, Warnings& warnings) {
+    std::map<std::tuple<Place, std::string, Time>, double> unknown_use;
+    for (const UsageGroup& group : m_unknown_use.groups()) {
+        unknown_use[{group.values, group.node, group.window.from}] = group.usage.gpu_seconds;
+    }
+    bool all_known = true;
+    double counted = 0;
+    double left_out = 0;
+    for (UsageGroup& group : groups) {
+        if (const double offered = offered_to(group); offered > 0) {
+            const auto unknown = unknown_use.find({group.values, group.node, group.window.from});
+            const double use = group.usage.gpu_seconds - (unknown == unknown_use.end() ? 0 : unknown->second);
+            group.capacity_share = std::max(use, 0.0) / offered;
+            counted += use;
+            left_out += group.usage.gpu_seconds - use;
+        } else if (group.usage.gpu_seconds > 0 && !m_by_gpu) {
+            all_known = false;
+        }
+    }
+    const bool has_shares =
+        std::ranges::any_of(groups, [](const UsageGroup& group) { return group.capacity_share.has_value(); });
+    add_unused(groups);
+    if (!all_known) {
+        warnings.emplace_back(
+            "the share of capacity is unknown where `gpu-report sync` had not seen the nodes or "
+            "their type of GPU at the time");
+    }
+    Times known;
+    for (const auto& [node, cluster] : m_cluster_of_node) {
+        const Times& times = known_time(cluster, node);
+        known.insert(known.end(), times.begin(), times.end());
+    }
+    for (const auto& [place, offers] : m_offers) {
+        for (const Offer& offer : offers) {
+            known.insert(known.end(), offer.times.begin(), offer.times.end());
+        }
+    }
+    const Times unknown = uncovered(m_window, known);
+    if (has_shares && (!unknown.empty() || left_out > counted * k_negligible_share)) {
+        warnings.push_back(fmt::format(
+            "the share of capacity covers only the time for which both the nodes and their jobs are known; "
+            "it leaves out {}",
+            unknown.empty() ? fmt::format("{:.1f} GPU-hours on nodes that `gpu-report sync` had not seen",
+                                          left_out / k_hour)
+                            : fmt::format("{} to {}{}", format_local(unknown.front().from, m_zone),
+                                          format_local(unknown.front().to, m_zone),
+                                          unknown.size() > 1 ? " and more" : "")));
+    }
+}
+
+}  // namespace gpu_report

@@ -1,0 +1,291 @@
+#include "reporter/accounting/usage/usage.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "reporter/accounting/bills/budgets.h"
+#include "reporter/accounting/totals/tally.h"
+#include "reporter/accounting/usage/capacity.h"
+#include "reporter/util/display_text.h"
+
+namespace gpu_report {
+namespace {
+
+constexpr size_t k_wasteful_jobs = 25;
+
+bool uses_more(const UsageGroup& a, const UsageGroup& b) {
+    return std::tie(b.usage.gpu_seconds, b.usage.cpu_seconds, a.values) <
+           std::tie(a.usage.gpu_seconds, a.usage.cpu_seconds, b.values);
+}
+
+// Times and places go in their own order. Anything else goes by use, each within the keys before it.
+void sort_groups(std::vector<UsageGroup>& groups, const std::vector<UsageKey>& keys) {
+    std::map<std::vector<std::string>, double> use_of_prefix;
+    for (const UsageGroup& group : groups) {
+        for (size_t i = 0; i + 1 < keys.size(); ++i) {
+            if (keys[i] < UsageKey::node) {
+                use_of_prefix[{group.values.begin(), group.values.begin() + static_cast<ptrdiff_t>(i) + 1}] +=
+                    group.usage.gpu_seconds;
+            }
+        }
+    }
+    std::ranges::sort(groups, [&](const UsageGroup& a, const UsageGroup& b) {
+        const auto [in_a, in_b] = std::ranges::mismatch(a.values, b.values);
+        if (in_a == a.values.end()) {
+            return natural_less(a.node, b.node);
+        }
+        if (keys[static_cast<size_t>(in_a - a.values.begin())] >= UsageKey::node) {
+            return in_a->empty() || in_b->empty() ? in_b->empty() : natural_less(*in_a, *in_b);
+        }
+        if (in_a + 1 == a.values.end()) {
+            return uses_more(a, b);
+        }
+        return std::pair(-use_of_prefix.at({a.values.begin(), in_a + 1}), *in_a) <
+               std::pair(-use_of_prefix.at({b.values.begin(), in_b + 1}), *in_b);
+    });
+}
+
+void arrange_rows(UsageReport& report, Warnings& warnings) {
+    const UsageRequest& request = report.request;
+    if (std::ranges::count(request.keys, UsageKey::gpu) > 0 &&
+        std::ranges::any_of(report.rows, [](const UsageGroup& row) { return !row.index; })) {
+        warnings.emplace_back(
+            "some jobs have no GPU indices, because they were imported or not fully recorded; they are "
+            "listed under their node");
+    }
+    if (request.top || request.of_waste) {
+        std::ranges::sort(report.rows, uses_more);
+        if (request.of_waste) {
+            std::ranges::stable_sort(report.rows, std::greater{},
+                                     [](const UsageGroup& row) { return row.usage.idle_hours(); });
+        }
+        report.rows_left_out =
+            report.rows.size() - std::min(report.rows.size(), request.top.value_or(SIZE_MAX));
+        report.rows.resize(report.rows.size() - report.rows_left_out);
+    } else {
+        sort_groups(report.rows, request.keys);
+    }
+    attach_budgets(report.rows, request.keys, report.budgets);
+}
+
+// What one pass over the history adds up.
+class Sums {
+public:
+    Sums(const UsageRequest& request, const UsageContext& context, History& history)
+        : m_request(request),
+          m_context(context),
+          m_pricer(context, history.dictionary()),
+          m_slicer(request.filter, request.window, context, history.dictionary()),
+          m_rows(tally_by(request.keys, history.dictionary())) {
+        const Dictionary& dictionary = history.dictionary();
+        if (has_capacity(request.keys) && !context.scope.nodes_of) {
+            m_capacity.emplace(history, request.keys, request.filter, request.window, context);
+        }
+        // The one row of one user is the total.
+        if (request.keys != std::vector{UsageKey::user} || request.filter.users.size() != 1) {
+            m_total.emplace(tally_by({}, dictionary));
+        }
+        if (request.with_breakdown) {
+            m_by_type.emplace(tally_by({UsageKey::type}, dictionary));
+            m_by_day.emplace(tally_by({UsageKey::day}, dictionary));
+        }
+    }
+
+    void scan(History& history) {
+        RowSelection selection = m_slicer.selection();
+        if (!m_request.with_jobs && m_request.filter.nodes.empty() && !m_capacity && !m_request.with_peaks &&
+            !by_place(m_request.keys)) {
+            std::vector<Time> cuts = m_rows.cuts();
+            std::ranges::copy(m_by_day ? m_by_day->cuts() : std::vector<Time>{}, std::back_inserter(cuts));
+            std::ranges::copy(m_slicer.cuts(), std::back_inserter(cuts));
+            cuts = distinct(std::move(cuts));
+            selection.sums_between = m_request.of_waste ? std::vector<Time>{} : cuts;
+            m_slicer.combine_within(m_context.prices.prices.empty() ? cuts : std::vector<Time>{});
+        }
+        history.scan(selection, [&](const RowBatch& rows) {
+            const auto slices = m_slicer.slice(rows);
+            m_rows.add(slices);
+            for (std::optional<Tally>* tally : {&m_total, &m_by_type, &m_by_day}) {
+                if (*tally) {
+                    (*tally)->add(slices);
+                }
+            }
+            if (m_capacity) {
+                m_capacity->add(slices);
+            }
+            if (m_request.with_jobs || m_request.of_waste) {
+                note_jobs(slices);
+            }
+        });
+        m_known_from = history.first_start().value_or(k_max_time);
+        m_coverage = m_slicer.coverage(history);
+    }
+
+    void fill(UsageReport& report, Warnings& warnings) {
+        add_warnings(report.coverage = m_coverage, m_context.zone, warnings);
+        m_context.check_size(m_rows.groups_in_use(), "row");
+        report.rows = known_groups(m_rows);
+        report.total = m_total               ? m_total->groups(0).front().usage
+                       : report.rows.empty() ? Usage{}
+                                             : report.rows.front().usage;
+        if (m_by_type && m_by_day) {
+            report.by_type = m_by_type->groups();
+            sort_groups(report.by_type, {UsageKey::type});
+            report.by_day = known_groups(*m_by_day);
+        }
+        if (m_capacity) {
+            m_capacity->fill(report.rows, warnings);
+        }
+        report.total.certainty = m_coverage.certainty();
+        for (auto* groups : {&report.rows, &report.by_type, &report.by_day}) {
+            for (UsageGroup& group : *groups) {
+                group.usage.certainty.gaps = gaps_of(group);
+            }
+        }
+        m_slicer.add_warnings(by_place(m_request.keys), warnings);
+        m_pricer.add_warnings(warnings);
+    }
+
+    std::vector<JobId> jobs_to_list(size_t& left_out) {
+        if (m_request.of_waste) {
+            std::ranges::sort(m_jobs, std::greater{}, &std::pair<JobId, double>::second);
+            left_out = m_jobs.size() - std::min(m_jobs.size(), m_request.top.value_or(k_wasteful_jobs));
+            m_jobs.resize(m_jobs.size() - left_out);
+        }
+        std::vector<JobId> ids;
+        std::ranges::transform(std::exchange(m_jobs, {}), std::back_inserter(ids),
+                               &std::pair<JobId, double>::first);
+        return distinct(std::move(ids));
+    }
+
+private:
+    Tally tally_by(std::vector<UsageKey> keys, const Dictionary& dictionary) {
+        return {std::move(keys),
+                m_request.window,
+                m_context.zone,
+                dictionary,
+                m_context.prices.prices.empty() ? nullptr : &m_pricer,
+                m_request.with_peaks};
+    }
+
+    void note_jobs(std::span<const Slice> slices) {
+        for (const Slice& slice : slices) {
+            const double idle = slice.gpu_seconds * slice.value(column_of_figure(k_idle_time)).value_or(0);
+            if (m_request.of_waste && idle == 0) {
+                continue;
+            }
+            if (m_jobs.empty() || m_jobs.back().first != slice.row->job) {
+                m_jobs.emplace_back(slice.row->job, 0);
+            }
+            m_jobs.back().second += idle;
+        }
+    }
+
+    uint8_t gaps_of(const UsageGroup& group) const {
+        const auto& keys = m_request.keys;
+        const auto key = static_cast<size_t>(std::ranges::find(keys, UsageKey::cluster) - keys.begin());
+        const bool is_of_one_cluster =
+            key < keys.size() && group.values.size() == keys.size() && !m_request.with_breakdown;
+        return m_coverage.gaps_in(group.window, is_of_one_cluster ? group.values[key] : std::string_view());
+    }
+
+    // Before recording began, in a gap and in the future, nothing is known; that is not the same as nothing
+    // used.
+    std::vector<UsageGroup> known_groups(Tally& tally) const {
+        auto groups = tally.groups(m_known_from);
+        std::erase_if(groups, [&](const UsageGroup& group) {
+            return group.usage.jobs == 0 &&
+                   (group.window.from >= m_context.open_runs.now || gaps_of(group) != 0);
+        });
+        return groups;
+    }
+
+    const UsageRequest& m_request;
+    const UsageContext& m_context;
+    Pricer m_pricer;
+    Slicer m_slicer;
+    Tally m_rows;
+    std::optional<Tally> m_total;
+    std::optional<Tally> m_by_type;
+    std::optional<Tally> m_by_day;
+    std::vector<std::pair<JobId, double>> m_jobs;  // with their idle GPU-seconds
+    std::optional<Capacity> m_capacity;
+    Time m_known_from = k_max_time;
+    Coverage m_coverage;
+};
+
+// One user's share must not pass for the total of an account.
+void mark_partial_rows(UsageReport& report, const UsageContext& context) {
+    const UsageRequest& request = report.request;
+    if (context.has_all_of(request.filter.users, request.filter.accounts)) {
+        return;
+    }
+    report.limited_to = context.scope.describe();
+    const auto values_of = [&](UsageGroup& row, UsageKey key) {
+        const auto place = std::ranges::find(request.keys, key) - request.keys.begin();
+        return std::span(row.values)
+            .subspan(static_cast<size_t>(place), place < std::ssize(request.keys) ? 1 : 0);
+    };
+    for (UsageGroup& row : report.rows) {
+        const auto users = values_of(row, UsageKey::user);
+        const auto accounts = values_of(row, UsageKey::account);
+        row.is_partial =
+            !context.has_all_of({users.begin(), users.end()}, {accounts.begin(), accounts.end()});
+        if (row.is_partial && !accounts.empty() && !accounts.front().empty()) {
+            accounts.front() += " (only " + context.scope.user.value_or("") + ")";
+        }
+    }
+}
+
+}  // namespace
+
+UsageReport find_usage(History& history, UsageRequest request, const UsageContext& context,
+                       Warnings& warnings) {
+    if (mixes_clusters(request.keys, request.filter, history.dictionary())) {
+        request.keys.insert(request.keys.begin(), UsageKey::cluster);
+    }
+    UsageReport report;
+    report.request = std::move(request);
+    report.zone = context.zone;
+    report.is_priced = !context.prices.prices.empty();
+    report.currency = context.prices.currency;
+    const UsageRequest& asked = report.request;
+    Sums sums(asked, context, history);
+    sums.scan(history);
+    // The second cluster may be one that the index does not know yet.
+    if (mixes_clusters(asked.keys, asked.filter, history.dictionary())) {
+        return find_usage(history, asked, context, warnings);
+    }
+    sums.fill(report, warnings);
+    report.budgets = find_budget_use(
+        history, [&](const Budget& budget) { return concerns(budget, asked.keys, asked.filter); },
+        budget_time_for(asked.window, context), false, context, warnings);
+    arrange_rows(report, warnings);
+    mark_partial_rows(report, context);
+    report.job_ids = sums.jobs_to_list(report.idle_jobs_left_out);
+    if (asked.of_waste || (asked.with_jobs && !asked.streams_jobs)) {
+        Warnings already_given;
+        report.runs =
+            list_runs(history, report.job_ids, asked.filter, asked.window, context, already_given).runs;
+    }
+    if (asked.of_waste) {
+        std::ranges::stable_sort(report.runs, std::greater{},
+                                 [](const RunUsage& entry) { return entry.usage.idle_hours().value_or(0); });
+    }
+    if (asked.job_order) {
+        asked.job_order->sort(report.runs);
+        const size_t kept = asked.of_waste ? SIZE_MAX : asked.top.value_or(SIZE_MAX);
+        report.runs_left_out = report.runs.size() - std::min(report.runs.size(), kept);
+        report.runs.resize(report.runs.size() - report.runs_left_out);
+    }
+    report.total.add_co2(context.co2_kg_per_kwh);
+    for (std::vector<UsageGroup>* groups : {&report.rows, &report.by_type, &report.by_day}) {
+        std::ranges::for_each(*groups,
+                              [&](UsageGroup& group) { group.usage.add_co2(context.co2_kg_per_kwh); });
+    }
+    return report;
+}
+
+}  // namespace gpu_report

@@ -1,0 +1,44 @@
+// Who used what?
+#pragma once
+
+#include "reporter/accounting/jobs/job_order.h"
+#include "reporter/accounting/jobs/jobs.h"
+
+namespace gpu_report {
+
+struct UsageRequest {
+    Window window;
+    UsageFilter filter;
+    std::vector<UsageKey> keys{UsageKey::user};
+    std::optional<size_t> top;
+    bool with_peaks = false;
+    bool with_breakdown = false;  // also by type and by day
+    bool with_jobs = false;
+    bool streams_jobs = false;          // the caller reads their runs itself
+    std::optional<JobOrder> job_order;  // absent: by start
+    bool of_waste = false;              // rank by idle time, and list the jobs that had the most
+};
+
+struct UsageReport {
+    UsageRequest request;
+    TimeZone zone;
+    bool is_priced = false;
+    std::string currency;
+    std::string limited_to;  // whose jobs it counts, if others that were asked for are private
+    Coverage coverage;
+    Usage total;
+    std::vector<UsageGroup> rows;
+    size_t rows_left_out = 0;  // by `top`
+    std::vector<UsageGroup> by_type;
+    std::vector<UsageGroup> by_day;
+    std::vector<BudgetUse> budgets;
+    std::vector<JobId> job_ids;
+    std::vector<RunUsage> runs;
+    size_t runs_left_out = 0;  // by `top`
+    size_t idle_jobs_left_out = 0;
+};
+
+UsageReport find_usage(History& history, UsageRequest request, const UsageContext& context,
+                       Warnings& warnings);
+
+}  // namespace gpu_report

@@ -1,0 +1,94 @@
+#include "reporter/diagnosis/faults.h"
+
+#include <algorithm>
+#include <map>
+
+#include "reporter/model/names.h"
+
+namespace gpu_report {
+
+namespace {
+
+// A job that a fault has killed has ended before the next check finds that.
+constexpr Seconds k_before_the_check = 10 * k_minute;
+
+// What no checker has looked at since is unknown.
+Time end_of(std::optional<Time> end, const FaultEpisode& episode, Time now) {
+    return end.value_or(now - episode.last_checked < k_hour ? now : episode.last_checked);
+}
+
+std::vector<GpuHolder> jobs_hit(History& history, const FaultEpisode& episode, const UsageContext& context) {
+    const Fault& fault = episode.fault;
+    WhoRequest request;
+    request.filter.clusters = {episode.cluster};
+    request.filter.nodes = {episode.node};
+    request.window = {fault.since - k_before_the_check,
+                      end_of(episode.cleared, episode, context.open_runs.now) + 1};
+    Warnings of_other_things;
+    std::vector<GpuHolder> holders = find_holders(history, request, context, of_other_things);
+    std::erase_if(holders, [&](const GpuHolder& holder) {
+        return holder.gpu && fault.slurm_index && holder.gpu->index != fault.slurm_index;
+    });
+    std::ranges::stable_sort(holders, {}, [](const GpuHolder& holder) { return holder.job.id; });
+    holders.erase(std::unique(holders.begin(), holders.end(),
+                              [](const GpuHolder& a, const GpuHolder& b) { return a.job.id == b.job.id; }),
+                  holders.end());
+    return holders;
+}
+
+}  // namespace
+
+Seconds CardFaults::time_out_of_service() const {
+    std::vector<Window> times;
+    std::ranges::transform(faults, std::back_inserter(times), &Entry::out_of_service);
+    std::ranges::sort(times, {}, &Window::from);
+    Seconds total = 0;
+    Time counted_to = 0;
+    for (const Window& time : times) {
+        total += std::max<Seconds>(time.to - std::max(time.from, counted_to), 0);
+        counted_to = std::max(counted_to, time.to);
+    }
+    return total;
+}
+
+std::vector<std::string> CardFaults::job_ids() const {
+    std::vector<std::string> ids;
+    for (const Entry& entry : faults) {
+        std::ranges::transform(entry.jobs, std::back_inserter(ids), [](const GpuHolder& holder) {
+            return holder.job.cluster + " " + display_id(holder.job);
+        });
+    }
+    return distinct(std::move(ids));
+}
+
+std::vector<CardFaults> find_faults(History& history, const UsageFilter& filter, Window window,
+                                    const UsageContext& context, Warnings& warnings) {
+    std::vector<FaultEpisode> episodes = context.faults(warnings);
+    std::ranges::stable_sort(episodes, {}, [](const FaultEpisode& episode) { return episode.fault.since; });
+    std::map<std::vector<std::string>, CardFaults> cards;
+    for (const FaultEpisode& episode : episodes) {
+        const Time now = context.open_runs.now;
+        const Window drained =
+            episode.drained ? Window{*episode.drained, end_of(episode.resumed, episode, now)} : Window{0, 0};
+        if (!window.overlaps(episode.fault.since,
+                             std::max(end_of(episode.cleared, episode, now), drained.to)) ||
+            !is_selected(filter.clusters, episode.cluster) || !is_selected(filter.nodes, episode.node)) {
+            continue;
+        }
+        const GpuName& gpu = episode.fault.gpu;
+        CardFaults& card = cards[gpu.uuid.empty() ? std::vector{episode.cluster, episode.node, gpu.bus_id}
+                                                  : std::vector{gpu.uuid}];
+        card.uuid = gpu.uuid;
+        card.faults.push_back({episode,
+                               {std::clamp(drained.from, window.from, window.to),
+                                std::clamp(drained.to, window.from, window.to)},
+                               jobs_hit(history, episode, context)});
+    }
+    std::vector<CardFaults> sorted;
+    std::ranges::transform(cards, std::back_inserter(sorted),
+                           [](auto& entry) { return std::move(entry.second); });
+    std::ranges::stable_sort(sorted, std::greater{}, &CardFaults::time_out_of_service);
+    return sorted;
+}
+
+}  // namespace gpu_report

@@ -1,0 +1,222 @@
+#include "reporter/diagnosis/verdict.h"
+
+#include <fmt/core.h>
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "reporter/model/figure_sums.h"
+#include "reporter/model/gpu_memory.h"
+#include "reporter/model/idle_time.h"
+#include "reporter/util/display_text.h"
+#include "reporter/util/number_text.h"
+#include "spank/base/text.h"
+
+namespace gpu_report {
+
+namespace {
+
+constexpr Seconds k_least_measured = 15;
+constexpr double k_least_measured_share = 0.5;
+constexpr double k_low_utilisation = 30;
+constexpr double k_memory_headroom = 1.2;
+
+struct DeviceUse {
+    FigureSums figures;
+    double held = 0;  // in GPU-seconds
+    double share = 1;
+    bool was_used = false;
+
+    bool is_measured() const {
+        return figures.measured_seconds() >=
+               std::max(k_least_measured * share, k_least_measured_share * held);
+    }
+};
+
+class Judge {
+public:
+    Judge(const Run& run, const VerdictContext& context) : m_run(run), m_context(context) {
+        for (const Holding& holding : run.holdings) {
+            const auto seconds = static_cast<double>(end_of(holding) - holding.start);
+            m_held += holding.gpus * seconds;
+            for (const HeldGpu& gpu : holding.devices) {
+                DeviceUse& use = m_devices[{holding.node, gpu.index}];
+                use.share = gpu.share.value_or(1);
+                use.held += use.share * seconds;
+            }
+            for (const Measure& measure : holding.measures) {
+                if (const auto use = m_devices.find({holding.node, measure.index}); use != m_devices.end()) {
+                    use->second.figures.add(measure.figures, measure.gpu_seconds());
+                    use->second.was_used = use->second.was_used || measure.busy_gpu_seconds() > 0;
+                    m_all.add(measure.figures, measure.gpu_seconds());
+                }
+            }
+        }
+    }
+
+    JobVerdict verdict() {
+        m_verdict.has_enough_data =
+            m_all.measured_seconds() >= k_least_measured_share * m_held &&
+            std::ranges::any_of(m_devices, [](const auto& device) { return device.second.is_measured(); });
+        if (m_verdict.has_enough_data) {
+            // A suspended job cannot use its GPUs, and it is not known when that was.
+            if (suspended_time(m_run) == 0 && m_run.state != "SUSPENDED") {
+                judge_use();
+            }
+            judge_memory();
+            judge_time_limit();
+        }
+        return std::move(m_verdict);
+    }
+
+private:
+    Time end_of(const Holding& holding) const {
+        return OpenRunLimits{m_context.now}.end_of(holding.ending, holding.start, holding.end);
+    }
+    void add(const char* kind, std::string text) { m_verdict.findings.push_back({kind, std::move(text)}); }
+
+    void judge_use() {
+        std::vector<std::string> unused;
+        for (const auto& [place, use] : m_devices) {
+            if (use.is_measured() && !use.was_used) {
+                unused.push_back(fmt::format("{}:{}", place.first, place.second));
+            }
+        }
+        if (!unused.empty()) {
+            const std::string which = m_devices.size() == 1
+                                          ? "its GPU"
+                                          : fmt::format("{} of its {} GPUs", unused.size(), m_devices.size());
+            add("unused_gpus",
+                fmt::format(
+                    "{} {} never used: {} stayed under {}% in every reading, and {} of the time was measured",
+                    which, unused.size() == 1 ? "was" : "were", listed(unused, 8),
+                    m_context.idle_below_percent,
+                    format_percent(std::min(m_all.measured_seconds() / m_held, 1.0))));
+        }
+        if (unused.size() < m_devices.size()) {
+            judge_last_hours();
+        }
+        if (const auto mean = m_all.values()[k_utilisation];
+            m_verdict.findings.empty() && mean < k_low_utilisation) {
+            add("low_utilisation",
+                fmt::format("its mean utilisation was {}: it may be waiting for data or for its CPUs",
+                            percent_text(mean)));
+        }
+    }
+
+    void judge_last_hours() {
+        const auto idle = common_idle_time(idleness_of(m_run));
+        const Time start = m_run.start.value_or(m_run.end);
+        const Time end = OpenRunLimits{m_context.now}.end_of(m_run.ending, start, m_run.end);
+        if (idle && idle->to > end - 5 * k_minute &&
+            idle->length() >= std::clamp((end - start) / 5, k_least_measured / 2, 30 * k_minute)) {
+            add("idle", fmt::format("idle since {}: under {}% in every reading for {}{}",
+                                    format_moment(idle->from, m_context.now, m_context.zone),
+                                    m_context.idle_below_percent, format_duration(idle->length()),
+                                    is_open(m_run.ending) ? "" : ", until its end"));
+        }
+    }
+
+    // The smallest one that is free, or else the smallest.
+    std::string smaller_type(double peak, double total) const {
+        const auto is_nvidias = [](const Holding& holding) {
+            return least_memory_mib(holding.type) ||
+                   (!holding.devices.empty() && holding.devices.front().uuid.size() >= 40);
+        };
+        std::optional<std::tuple<bool, double, std::string, int64_t>> best;
+        for (const auto& [type, free] : std::ranges::all_of(m_run.holdings, is_nvidias)
+                                            ? m_context.free_gpus(m_run)
+                                            : decltype(m_context.free_gpus(m_run)){}) {
+            const auto stated = m_context.vram_mib_by_type.find(to_lower(type));
+            const double memory = stated != m_context.vram_mib_by_type.end()
+                                      ? static_cast<double>(stated->second)
+                                      : least_memory_mib(type).value_or(0);
+            if (const std::tuple choice(free == 0, memory, type, free);
+                memory >= peak * k_memory_headroom && memory < 0.75 * total &&
+                std::ranges::count(m_run.holdings, type, &Holding::type) == 0 && (!best || choice < *best)) {
+                best = choice;
+            }
+        }
+        if (!best) {
+            return {};
+        }
+        const auto& [is_taken, memory, type, free] = *best;
+        return fmt::format(": it would fit a {}, of which {} free", type,
+                           is_taken ? "none is" : fmt::format("{} {}", free, free == 1 ? "is" : "are"));
+    }
+
+    void judge_memory() {
+        const auto peak = m_all.values()[k_peak_memory];
+        const auto total = m_all.values()[k_total_memory];
+        const auto is_whole_and_known = [](const auto& device) {
+            return device.second.share == 1 && device.second.is_measured();
+        };
+        if (peak && total && *peak < *total / 2 && std::ranges::all_of(m_devices, is_whole_and_known) &&
+            std::ranges::any_of(m_devices, [](const auto& device) { return device.second.was_used; })) {
+            add("low_memory", fmt::format("peak memory {} of {} GB{}", std::ceil(*peak / 1024),
+                                          gibibytes(total), smaller_type(*peak, *total)));
+        }
+    }
+
+    void judge_time_limit() {
+        const Seconds limit = m_run.time_limit.value_or(k_no_real_limit);
+        const Seconds used = m_run.end - m_run.start.value_or(0);
+        if (m_run.ending == Ending::recorded && (m_run.state.empty() || m_run.state == "COMPLETED") &&
+            limit < k_no_real_limit && used < limit / 4) {
+            add("time_limit",
+                fmt::format("used {} of its time limit ({} of {}): a shorter limit often starts sooner",
+                            used * 100 < limit
+                                ? "under 1%"
+                                : percent_text(100 * static_cast<double>(used) / static_cast<double>(limit)),
+                            format_duration(used), format_duration(limit)));
+        }
+    }
+
+    const Run& m_run;
+    const VerdictContext& m_context;
+    std::map<std::pair<std::string, int>, DeviceUse> m_devices;
+    FigureSums m_all;
+    double m_held = 0;
+    JobVerdict m_verdict;
+};
+
+}  // namespace
+
+JobVerdict judge_run(const Run& run, const VerdictContext& context) {
+    return Judge(run, context).verdict();
+}
+
+UseOverTime use_over_time(const Run& run, Seconds most_steps) {
+    std::vector<UseStep> steps;
+    for (const Holding& holding : run.holdings) {
+        steps.insert(steps.end(), holding.use.begin(), holding.use.end());
+        // Records of the first release have only their means.
+        for (const Measure& measure : holding.measures) {
+            if (const auto utilisation = measure.figures[k_utilisation]; utilisation && holding.use.empty()) {
+                steps.push_back({measure.start, measure.end, measure.gpus, *utilisation});
+            }
+        }
+    }
+    if (steps.empty()) {
+        return {};
+    }
+    const Time start =
+        std::min(run.start.value_or(k_max_time), std::ranges::min(steps, {}, &UseStep::start).start);
+    const Time end =
+        std::max(is_open(run.ending) ? 0 : run.end, std::ranges::max(steps, {}, &UseStep::end).end);
+    UseOverTime use{start, std::max<Seconds>((end - start + most_steps - 1) / most_steps, 5), {}};
+    std::vector<FigureSums> sums(static_cast<size_t>((end - start + use.step - 1) / use.step));
+    for (const UseStep& step : steps) {
+        for (Time from = step.start, to = 0; from < step.end; from = to) {
+            const Seconds place = (from - start) / use.step;
+            to = std::min(step.end, start + (place + 1) * use.step);
+            sums.at(static_cast<size_t>(place))
+                .add(k_utilisation, step.utilisation, step.gpus * static_cast<double>(to - from));
+        }
+    }
+    std::ranges::transform(sums, std::back_inserter(use.utilisation),
+                           [](const FigureSums& sum) { return sum.values()[k_utilisation]; });
+    return use;
+}
+
+}  // namespace gpu_report

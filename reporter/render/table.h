@@ -1,0 +1,56 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "reporter/render/style.h"
+
+namespace gpu_report {
+
+// Aligned columns. Whatever a cell holds is shown as text.
+class Table {
+public:
+    struct Column {
+        enum Kind { left, right, shrinks };  // one that shrinks is left-aligned, and cut to fit a terminal
+
+        std::string title;
+        Kind kind = left;
+        // A terminal that is too narrow loses columns, those of the highest number first. It keeps those of
+        // 0.
+        int spare = 0;
+    };
+
+    struct Cell {
+        // NOLINTBEGIN(google-explicit-constructor): a row is written as a list of strings
+        Cell(std::string_view text, std::string_view ink = {});
+        Cell(const std::string& text) : Cell(std::string_view(text)) {}
+        Cell(const char* text) : Cell(std::string_view(text)) {}
+        // NOLINTEND(google-explicit-constructor)
+
+        std::string shown;
+        std::string_view colour;
+    };
+    using Row = std::vector<Cell>;
+
+    explicit Table(std::vector<Column> columns) : m_columns(std::move(columns)) {}
+
+    void add(Row row) { m_rows.push_back(std::move(row)); }
+    // A sentence that is shown, indented, under the last row.
+    void add_note(std::string_view text);
+    bool empty() const { return m_rows.empty(); }
+    std::string draw(const Style& style) const;
+
+private:
+    struct Layout;
+    Layout layout_for(size_t available) const;
+
+    std::vector<Column> m_columns;
+    std::vector<Row> m_rows;
+    std::multimap<size_t, std::string> m_notes;  // by the number of rows above them
+};
+
+// A line of a list of facts, indented. Nothing for an empty value.
+std::string labelled_line(std::string_view label, std::string_view value, const Style& style);
+
+}  // namespace gpu_report

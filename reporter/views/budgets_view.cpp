@@ -1,0 +1,81 @@
+#include "reporter/views/budgets_view.h"
+
+#include <algorithm>
+
+#include "reporter/model/coverage.h"
+#include "reporter/render/table.h"
+#include "reporter/util/number_text.h"
+
+namespace gpu_report {
+namespace {
+
+using Column = Table::Column;
+
+std::string outlook(const BudgetUse& budget) {
+    if (!budget.runs_out) {
+        return budget.is_complete() ? "lasts" : k_unknown;
+    }
+    return (budget.is_used_up ? "ran out " : "runs out ") + budget.last_day();
+}
+
+}  // namespace
+
+std::string budget_table(const std::vector<BudgetUse>& budgets, const Style& style) {
+    Table table({{"BUDGET"},
+                 {"PERIOD"},
+                 {"LIMIT", Column::right},
+                 {"USED", Column::right},
+                 {"SHARE", Column::right, 1},
+                 {"COMMITTED", Column::right, 2},
+                 {"LEFT", Column::right, 3},
+                 {"OUTLOOK"}});
+    for (const BudgetUse& budget : budgets) {
+        const auto amount = [&](double value) {
+            return budget.is_money() || value < 0 ? format_money(std::llround(value * 100))
+                                                  : format_amount(value);
+        };
+        table.add({budget.name,
+                   budget.period_name,
+                   format_count(budget.limit) + " " + budget.unit(),
+                   mark_for(budget.is_lower_bound, budget.is_estimate) + amount(budget.used),
+                   format_percent(budget.share()),
+                   amount(budget.committed),
+                   mark_for_rest(budget.is_lower_bound, budget.is_estimate) + amount(budget.left()),
+                   {outlook(budget), budget.is_used_up ? ink::k_red
+                                     : budget.runs_out ? ink::k_yellow
+                                                       : ""}});
+    }
+    return table.draw(style);
+}
+
+Fields budget_fields(const BudgetUse& budget) {
+    const auto in_hours = [&](double value) {
+        return budget.is_money() ? std::nullopt : std::optional(value);
+    };
+    return Fields()
+        .add("period", budget.period_name)
+        .add("from", format_iso(budget.period.from, budget.zone))
+        .add("to", format_iso(budget.period.to, budget.zone))
+        .add("gpu_hours", in_hours(budget.limit))
+        .add("used_gpu_hours", in_hours(budget.used))
+        .add("share", budget.share())
+        .add("used_up", budget.is_used_up)
+        .add_text("runs_out", budget.last_day())
+        .add("unit", budget.unit())
+        .add("limit", budget.limit)
+        .add("used", budget.used)
+        .add("committed", budget.committed)
+        .add("left", budget.left())
+        .add("complete", budget.is_complete())
+        .add("outlook", outlook(budget))
+        .add_last("estimate", Fields::Value(budget.is_estimate));
+}
+
+Json budget_json(const BudgetUse& budget) {
+    Json object = Json::object();
+    budget_fields(budget).add_to(
+        object.set(budget.holder == Budget::Holder::user ? "user" : "account", budget.name));
+    return std::move(object.set("problems", budget.problems));
+}
+
+}  // namespace gpu_report

@@ -1,0 +1,40 @@
+// The measured figures in JSON, CSV and tables.
+#pragma once
+
+#include "reporter/accounting/totals/usage_values.h"
+#include "reporter/render/fields.h"
+#include "reporter/render/table.h"
+
+namespace gpu_report {
+
+// Figures, by their places in k_figures.
+using FigureList = std::vector<size_t>;
+
+// A row of usage shows all but the peaks, and one GPU of a job all but the totals.
+FigureList figures_except(Figure::Kind kind);
+FigureList peak_figures();
+
+Fields& add_figures(Fields& fields, const FigureList& figures, const FigureValues& values);
+void add_figure_titles(std::vector<Table::Column>& columns, const FigureList& figures);
+void add_figure_cells(Table::Row& row, const FigureList& figures, const FigureValues& values);
+
+// The figures of a row of usage, with how much of its time was measured.
+Fields& add_measured(Fields& fields, const Usage& usage);
+
+// The same for a table, which leaves out what is known for none of its rows.
+class MeasuredColumns {
+public:
+    explicit MeasuredColumns(const Usage& total);
+    void include(const Usage& usage);
+    void add_titles(std::vector<Table::Column>& columns) const;
+    void add_cells(Table::Row& row, const Usage& usage) const;
+
+private:
+    FigureList m_figures;
+};
+
+// "12% mean utilisation and 3.00 idle GPU-hours, in the 80% of it that was measured"
+std::string utilisation_text(const Usage& usage);
+std::string energy_text(const Usage& usage);
+
+}  // namespace gpu_report

@@ -1,0 +1,87 @@
+#include "reporter/views/host_view.h"
+
+#include <fmt/format.h>
+
+#include <optional>
+#include <vector>
+
+#include "reporter/model/names.h"
+#include "reporter/render/table.h"
+#include "reporter/util/display_text.h"
+#include "reporter/util/number_text.h"
+#include "spank/base/text.h"
+
+namespace gpu_report {
+namespace {
+
+using Column = Table::Column;
+
+constexpr size_t k_bar_width = 6;
+
+std::string meter(std::optional<double> part, std::optional<double> whole, const Style& style) {
+    if (!part || !(whole > 0)) {
+        return std::string(k_bar_width + 2, ' ');
+    }
+    const std::string bar = style.bar(*part / whole.value(), k_bar_width);
+    return "[" + bar + std::string(k_bar_width - display_width(bar), ' ') + "]";
+}
+
+std::string state_of(const FreeGpu& entry, const FreeNode& node, const Cluster& host) {
+    std::vector<std::string> parts;
+    for (const Fault& fault : node.node->faults) {
+        if (entry.gpu->is_sick && fault.gpu.bus_id == entry.gpu->bus_id) {
+            parts.push_back("sick: " + fault.text);
+        }
+    }
+    for (const size_t holder : entry.gpu->holders) {
+        const Job& job = host.jobs[holder];
+        const std::string& name = job.info.name;
+        parts.push_back(fmt::format("{} ({}{}: {})", job.info.user, job.is_process ? "" : "job ", job.label(),
+                                    job.is_process ? name.substr(name.rfind('/') + 1) : name));
+    }
+    return !parts.empty()                    ? join(parts, ", ")
+           : entry.status == GpuStatus::free ? "free"
+           : entry.status == GpuStatus::used ? "busy"
+                                             : reason_on(node);
+}
+
+}  // namespace
+
+std::string hosts_text(const LiveReports& reports, const Style& style) {
+    Table table({{"SERVER", Column::shrinks},
+                 {"GPU", Column::right},
+                 {"TYPE"},
+                 {"USE"},
+                 {"MEMORY"},
+                 {"WHO", Column::shrinks}});
+    GpuCounts counts;
+    for (const FreeReport& report : reports.clusters) {
+        if (!report.cluster->is_host || report.nodes.empty()) {
+            continue;
+        }
+        for (const FreeGpu& entry : report.nodes.front().gpus) {
+            const Gpu& gpu = *entry.gpu;
+            const Reading& reading = gpu.reading;
+            const std::string use = percent_text(reading.utilisation);
+            counts.add(entry.status);
+            table.add(
+                {report.cluster->name,
+                 gpu.index ? std::to_string(*gpu.index) : k_unknown,
+                 gpu.type.empty() ? k_unknown : gpu.type,
+                 fmt::format("{} {:>4}", meter(reading.utilisation, 100, style), use),
+                 fmt::format("{} {:>2}/{}G", meter(reading.memory_used_mib, reading.memory_total_mib, style),
+                             gibibytes(reading.memory_used_mib), gibibytes(reading.memory_total_mib)),
+                 {state_of(entry, report.nodes.front(), *report.cluster), gpu.is_sick ? ink::k_red
+                                                                          : entry.status == GpuStatus::free
+                                                                              ? ink::k_green
+                                                                              : ""}});
+        }
+    }
+    return table.empty() ? ""
+                         : style.paint(fmt::format("Servers: {} of {} free", counts.free,
+                                                   counted(counts.total(), "GPU")),
+                                       ink::k_bold) +
+                               "\n\n" + table.draw(style);
+}
+
+}  // namespace gpu_report

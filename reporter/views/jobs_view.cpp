@@ -1,0 +1,379 @@
+#include "reporter/views/jobs_view.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <utility>
+
+#include "reporter/accounting/jobs/job_order.h"
+#include "reporter/model/figure_sums.h"
+#include "reporter/render/table.h"
+#include "reporter/util/display_text.h"
+#include "reporter/util/number_text.h"
+#include "reporter/views/coverage_view.h"
+#include "reporter/views/figures_view.h"
+#include "reporter/views/verdict_view.h"
+#include "spank/base/text.h"
+#include "spank/record/hostlist.h"
+
+namespace gpu_report {
+namespace {
+
+using Column = Table::Column;
+
+constexpr size_t k_most_runs_in_full = 4;
+
+double largest(const std::map<Time, double>& gpus_by_phase) {
+    double most = 0;
+    for (const auto& [start, gpus] : gpus_by_phase) {
+        most = std::max(most, gpus);
+    }
+    return most;
+}
+
+// What a run held on one node, at its largest.
+struct NodeShare {
+    std::string node;
+    std::map<int, HeldGpu> devices;
+    std::map<int, FigureSums> figures;  // of each device, over the whole run
+    std::map<Time, double> gpus_from;
+    std::vector<std::string> types;
+    bool exact = true;
+    bool amount_known = true;
+
+    double gpus() const { return largest(gpus_from); }
+
+    std::vector<int> indices() const {
+        std::vector<int> result;
+        for (const auto& [index, gpu] : devices) {
+            result.push_back(index);
+        }
+        return result;
+    }
+};
+
+std::vector<NodeShare> shares_of(const Run& run) {
+    std::map<std::string, NodeShare, decltype(&natural_less)> by_node(&natural_less);
+    for (const Holding& holding : run.holdings) {
+        NodeShare& share = by_node[holding.node];
+        share.node = holding.node;
+        share.gpus_from[holding.start] += holding.gpus;
+        share.exact = share.exact && (holding.exact || !run.used_gpus);
+        share.amount_known = share.amount_known && holding.amount_known;
+        for (const HeldGpu& gpu : holding.devices) {
+            share.devices[gpu.index] = gpu;
+            share.figures.try_emplace(gpu.index);
+        }
+        for (const Measure& measure : holding.measures) {
+            share.figures[measure.index].add(measure.figures, measure.gpu_seconds());
+        }
+        if (!holding.type.empty() && std::ranges::count(share.types, holding.type) == 0) {
+            share.types.push_back(holding.type);
+        }
+    }
+    std::vector<NodeShare> shares;
+    for (auto& [node, share] : by_node) {
+        shares.push_back(std::move(share));
+    }
+    return shares;
+}
+
+// "0-1", or "0,?" and "?" where indices are missing.
+std::string indices_text(const NodeShare& share) {
+    const std::string known = format_indices(share.indices());
+    return share.exact ? known : known.empty() ? k_unknown : known + ",?";
+}
+
+// "gpu[01-02]:0-1 gpu03:2"
+std::string places_text(const std::vector<NodeShare>& shares) {
+    std::vector<std::string> parts;
+    std::vector<std::string> nodes;
+    for (size_t i = 0; i < shares.size(); ++i) {
+        nodes.emplace_back(shares[i].node.empty() ? k_unknown : shares[i].node);
+        if (const std::string indices = indices_text(shares[i]);
+            i + 1 == shares.size() || indices != indices_text(shares[i + 1])) {
+            parts.push_back(compress_hostlist(std::exchange(nodes, {})) +
+                            (indices.empty() ? "" : ":" + indices));
+        }
+    }
+    return join(parts, " ");
+}
+
+std::string duration_text(const Run& run) {
+    if (is_open(run.ending)) {
+        return "running";
+    }
+    return !run.start ? k_unknown
+                      : (run.ending == Ending::estimated  ? "<="
+                         : run.ending == Ending::snapshot ? ">="
+                                                          : "") +
+                            format_duration(run.end - *run.start);
+}
+
+Fields run_fields(const RunUsage& entry, bool is_priced, const TimeZone& zone) {
+    const Run& run = entry.run;
+    const JobInfo& job = run.job;
+    Fields fields;
+    fields.add("cluster", job.cluster)
+        .add("id", int64_t{job.id})
+        .add("display_id", display_id(job))
+        .add_text("name", job.name)
+        .add("user", job.user);
+    fields.add_text("account", job.account)
+        .add_text("partition", job.partition)
+        .add_text("qos", job.qos)
+        .add_text("state", run.state);
+    fields.add("restart", std::optional<int64_t>(job.restart));
+    fields.add_text("start", run.start ? format_iso(*run.start, zone) : "")
+        .add_text("end", end_text(run.end, run.ending, format_iso, zone));
+    add_hours(fields, entry.usage);
+    if (is_priced) {
+        fields.add("cost", entry.usage.cost);
+    }
+    add_certainty(fields, entry.usage).add("end_estimated", run.ending == Ending::estimated);
+    FigureSums whole_run;
+    for (const Holding& holding : run.holdings) {
+        for (const Measure& measure : holding.measures) {
+            whole_run.add(measure.figures, measure.gpu_seconds());
+        }
+    }
+    const auto iso = [&](std::optional<Time> time) {
+        return time ? Fields::Value(format_iso(*time, zone)) : nullptr;
+    };
+    const auto wait = run.wait();
+    return add_figures(add_measured(fields, entry.usage), peak_figures(), whole_run.values())
+        .add_last("submit", iso(run.submit))
+        .add_last("eligible", iso(run.eligible))
+        .add_last("wait_seconds", wait ? Fields::Value(*wait) : nullptr)
+        .add_last("end_lost", Fields::Value(entry.has_lost_end));
+}
+
+Json node_json(const NodeShare& share) {
+    Json devices = Json::array();
+    for (const auto& [index, gpu] : share.devices) {
+        Fields fields;
+        fields.add("index", int64_t{index})
+            .add_text("type", gpu.type)
+            .add_text("uuid", gpu.uuid)
+            .add("share", gpu.share);
+        devices.add(add_figures(fields, figures_except(Figure::Kind::total), share.figures.at(index).values())
+                        .json());
+    }
+    Json node = Json::object();
+    node.set("name", Json::text_or_null(share.node))
+        .set("gpus", share.exact ? Json(share.indices()) : Json(nullptr));
+    node.set("gpu_count", share.amount_known ? Json(share.gpus()) : Json(nullptr))
+        .set("types", share.types)
+        .set("devices", std::move(devices));
+    return node;
+}
+
+std::string run_in_full(const RunUsage& entry, bool is_priced, const TimeZone& zone, const Style& style) {
+    const Run& run = entry.run;
+    std::string text =
+        style.line(printable(fmt::format("Job {} {}", display_id(run.job), run.job.name)), ink::k_bold);
+    const auto line = [&](const char* label, const std::string& value) {
+        text += labelled_line(label, value, style);
+    };
+    line("Cluster", run.job.cluster);
+    line("User", run.job.user);
+    line("Account", run.job.account);
+    line("Partition", run.job.partition);
+    line("QOS", run.job.qos);
+    line("State", run.state);
+    line("Submitted", run.submit ? format_local(*run.submit, zone) : "");
+    line("Waited", run.wait() ? format_duration(run.wait().value()) : "");
+    line("Start",
+         run.start ? fmt::format("{} ({})", format_local(*run.start, zone), zone.name()) : k_unknown);
+    const std::string end = end_text(run.end, run.ending, format_local, zone);
+    line("End", end.empty() ? "not recorded yet" : fmt::format("{} (after {})", end, duration_text(run)));
+    line("GPU-hours", gpu_hours_text(entry.usage));
+    const bool is_measured = entry.usage.is_measured();
+    line("GPU use", is_measured ? utilisation_text(entry.usage) : "");
+    text += entry.verdict ? verdict_text(run, *entry.verdict, style) : "";
+    line("Energy", entry.usage.figures[k_energy] ? energy_text(entry.usage) : "");
+    line("CPU-hours", cpu_hours_text(entry.usage));
+    line("Cost", is_priced ? format_amount(entry.usage.cost) : "");
+
+    std::vector<Column> columns{{"  NODE"}, {"INDEX"}, {"TYPE"}, {"GPUS", Column::right}};
+    const bool has_figures =
+        std::ranges::any_of(run.holdings, [](const Holding& holding) { return !holding.measures.empty(); });
+    const FigureList figures = has_figures ? figures_except(Figure::Kind::total) : FigureList{};
+    add_figure_titles(columns, figures);
+    columns.push_back({"UUID", Column::left, 6});
+    Table table(columns);
+    for (const NodeShare& share : shares_of(run)) {
+        const std::string node = "  " + (share.node.empty() ? k_unknown : share.node);
+        double rest = share.gpus();
+        for (const auto& [index, gpu] : share.devices) {
+            Table::Row row{node, std::to_string(index), gpu.type,
+                           gpu.share ? format_count(*gpu.share) : k_unknown};
+            add_figure_cells(row, figures, share.figures.at(index).values());
+            row.emplace_back(gpu.uuid);
+            table.add(std::move(row));
+            rest -= gpu.share.value_or(0);
+        }
+        if (!share.exact || share.devices.empty()) {
+            table.add({node, share.exact ? "" : k_unknown, join(share.types, ","),
+                       share.amount_known ? format_count(rest) : k_unknown});
+        }
+    }
+    return text + "\n" + table.draw(style);
+}
+
+std::string missing_indices_note(const std::vector<RunUsage>& runs, const Style& style) {
+    const bool is_needed = std::ranges::any_of(runs, [](const RunUsage& entry) {
+        return entry.run.used_gpus && !std::ranges::all_of(entry.run.holdings, &Holding::exact);
+    });
+    return is_needed
+               ? style.note(
+                     "?: no GPU indices. Imported jobs have none, nor has a job that was not fully recorded.")
+               : "";
+}
+
+}  // namespace
+
+std::string gpu_hours_text(const Usage& usage) {
+    const Certainty& certainty = usage.certainty;
+    if (!usage.knows_gpu_time()) {
+        return k_unknown;
+    }
+    return mark_for(certainty.is_lower_bound(), certainty.is_estimate()) + format_amount(usage.gpu_hours());
+}
+
+std::string cpu_hours_text(const Usage& usage) {
+    const bool is_lower_bound = usage.cpus_partly_unknown || usage.certainty.gaps != 0;
+    return (usage.cpu_seconds ? mark_for(is_lower_bound, usage.certainty.is_estimate()) : "") +
+           format_amount(usage.cpu_hours());
+}
+
+std::string cost_text(const Usage& usage) {
+    const Certainty& certainty = usage.certainty;
+    return usage.cost ? mark_for(certainty.is_lower_bound(), certainty.is_estimate_of_charge()) +
+                            format_money(std::llround(*usage.cost * 100))
+                      : k_unknown;
+}
+
+std::string summary_text(const Usage& usage) {
+    return fmt::format("{} GPU-hours and {} CPU-hours in {}", gpu_hours_text(usage), cpu_hours_text(usage),
+                       counted(usage.jobs, "job"));
+}
+
+Fields& add_hours(Fields& fields, const Usage& usage) {
+    const bool is_unknown = !usage.knows_gpu_time();
+    return fields.add("gpu_hours", is_unknown ? std::nullopt : std::optional(usage.gpu_hours()))
+        .add("cpu_hours", usage.cpu_hours());
+}
+
+Fields& add_certainty(Fields& fields, const Usage& usage) {
+    return fields.add("provisional", usage.provisional)
+        .add("lower_bound", usage.certainty.is_lower_bound() || usage.cpus_partly_unknown);
+}
+
+std::string end_text(Time end, Ending ending, std::string (*format)(Time, const TimeZone&),
+                     const TimeZone& zone) {
+    return is_open(ending) || ending == Ending::snapshot ? "" : format(end, zone);
+}
+
+std::string runs_table(const std::vector<RunUsage>& runs, bool is_priced, const TimeZone& zone,
+                       const Style& style) {
+    const bool is_of_one_user = std::ranges::all_of(
+        runs, [&](const RunUsage& entry) { return entry.run.job.user == runs.front().run.job.user; });
+    std::vector<Column> columns{{"JOB"},
+                                {"USER", Column::left, is_of_one_user ? 6 : 0},
+                                {"STATE"},
+                                {"START", Column::left, 1},
+                                {"TIME", Column::right},
+                                {"GPUS", Column::right},
+                                {"GPU-HOURS", Column::right}};
+    if (is_priced) {
+        columns.push_back({"COST", Column::right});
+    }
+    MeasuredColumns measured(Usage{});
+    for (const RunUsage& entry : runs) {
+        measured.include(entry.usage);
+    }
+    measured.add_titles(columns);
+    columns.insert(columns.end(), {{"WHERE", Column::shrinks, 2}, {"NAME", Column::shrinks}});
+    Table table(columns);
+    for (const auto& [run, usage, verdict, has_lost_end] : runs) {
+        Table::Row row{
+            display_id(run.job),
+            run.job.user,
+            run.state.empty() ? (is_open(run.ending) && !has_lost_end ? "RUNNING" : k_unknown) : run.state,
+            run.start ? format_local(*run.start, zone).substr(0, 16) : k_unknown,
+            has_lost_end ? k_unknown : duration_text(run),
+            usage.certainty.has(Doubt::unknown_gpus) ? k_unknown : format_count(most_gpus(run)),
+            gpu_hours_text(usage)};
+        if (is_priced) {
+            row.emplace_back(cost_text(usage));
+        }
+        measured.add_cells(row, usage);
+        row.insert(row.end(), {places_text(shares_of(run)), run.job.name});
+        table.add(std::move(row));
+    }
+    return table.draw(style) + missing_indices_note(runs, style);
+}
+
+Json runs_json(const std::vector<RunUsage>& runs, bool is_priced, const TimeZone& zone) {
+    Json list = Json::array();
+    for (const RunUsage& entry : runs) {
+        Json nodes = Json::array();
+        for (const NodeShare& share : shares_of(entry.run)) {
+            nodes.add(node_json(share));
+        }
+        Fields fields = run_fields(entry, is_priced, zone);
+        Json job = add_completeness(fields, entry.usage.certainty).json();
+        if (entry.verdict) {
+            add_verdict(job, entry.run, *entry.verdict, zone);
+        }
+        list.add(job.set("nodes", std::move(nodes)).packed());
+    }
+    return list;
+}
+
+std::string runs_csv(const std::vector<RunUsage>& runs, bool is_priced, const TimeZone& zone,
+                     const std::string& limited_to) {
+    const auto fields_of = [&](const RunUsage& entry) {
+        Fields fields = run_fields(entry, is_priced, zone);
+        add_completeness(fields.add("nodes", places_text(shares_of(entry.run))), entry.usage.certainty);
+        return limited_to.empty() ? fields : fields.add_last("limited_to", Fields::Value(limited_to));
+    };
+    std::string text = fields_of({}).csv_header();
+    for (const RunUsage& entry : runs) {
+        text += fields_of(entry).csv_row();
+    }
+    return text;
+}
+
+std::string jobs_text(const JobList& jobs, bool is_priced, const TimeZone& zone, const Style& style) {
+    const std::string total =
+        jobs.runs.size() > 1 ? style.line(summary_text(jobs.total), ink::k_bold) + "\n" : "";
+    if (jobs.runs.size() > k_most_runs_in_full) {
+        return total + runs_table(jobs.runs, is_priced, zone, style);
+    }
+    std::vector<std::string> parts;
+    for (const RunUsage& entry : jobs.runs) {
+        parts.push_back(run_in_full(entry, is_priced, zone, style));
+    }
+    return total + join(parts, "\n") + missing_indices_note(jobs.runs, style);
+}
+
+Json jobs_json(const JobList& jobs, bool is_priced, const TimeZone& zone) {
+    Fields total;
+    add_hours(total, jobs.total).add("jobs", jobs.total.jobs);
+    if (is_priced) {
+        total.add("cost", jobs.total.cost);
+    }
+    Json answer = Json::object();
+    answer.set("timezone", zone.name())
+        .set("total", add_completeness(add_measured(add_certainty(total, jobs.total), jobs.total),
+                                       jobs.total.certainty)
+                          .json())
+        .set("jobs", runs_json(jobs.runs, is_priced, zone));
+    return answer;
+}
+
+}  // namespace gpu_report

@@ -1,0 +1,50 @@
+#include "reporter/views/verdict_view.h"
+
+#include <fmt/core.h>
+#include <array>
+#include <cmath>
+
+#include "reporter/diagnosis/verdict.h"
+#include "reporter/render/table.h"
+
+namespace gpu_report {
+
+std::string verdict_text(const Run& run, const JobVerdict& verdict, const Style& style) {
+    constexpr std::array k_blocks{"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+    constexpr std::string_view k_plain = "_.:-=+*#";
+    const UseOverTime use = use_over_time(run, 40);
+    std::string line;
+    for (const std::optional<double>& percent : use.utilisation) {
+        const auto level = static_cast<size_t>(std::lround(std::min(percent.value_or(0), 100.0) * 7 / 100));
+        line += !percent ? "?" : style.unicode ? k_blocks.at(level) : k_plain.substr(level, 1);
+    }
+    if (line.empty()) {
+        return {};
+    }
+    std::string text =
+        labelled_line("Over time", fmt::format("{} ({} each)", line, format_duration(use.step)), style);
+    for (const JobVerdict::Remark& finding : verdict.findings) {
+        text += labelled_line("Finding", finding.text, style);
+    }
+    return text + labelled_line("Findings",
+                                !verdict.findings.empty() ? ""
+                                : verdict.has_enough_data ? "none"
+                                                          : "too little was measured to tell",
+                                style);
+}
+
+void add_verdict(Json& job, const Run& run, const JobVerdict& verdict, const TimeZone& zone) {
+    Json findings = Json::array();
+    for (const auto& [kind, text] : verdict.findings) {
+        findings.add(std::move(Json::object().set("kind", kind).set("text", text)));
+    }
+    const UseOverTime use = use_over_time(run, 96);
+    Json plot = Json::object();
+    plot.set("start", format_iso(use.start, zone))
+        .set("step_seconds", use.step)
+        .set("utilisation", use.utilisation);
+    job.set("findings", verdict.has_enough_data ? std::move(findings) : Json(nullptr))
+        .set("use_over_time", use.utilisation.empty() ? Json(nullptr) : std::move(plot));
+}
+
+}  // namespace gpu_report
