@@ -59,7 +59,15 @@ def test_80_columns_keep_what_answers_the_question(jobs):
             line for line in jobs.on_terminal("--jobs", *MARCH).splitlines() if line.startswith("JOB")
         ).split()
     )
-    assert "Left out to fit: UUID." in jobs.on_terminal("12345671")
+
+
+def test_a_job_gives_up_its_uuids_first(ledger):
+    gpus = [{"index": 0, "type": "a100", "uuid": "GPU-0c1d2e3f-0000-0000-0000-000000000007"}]
+    ledger.write("gpu01", kind="start", job=7, user="bob", node="gpu01", time=DAY, gpus=gpus)
+    ledger.write("gpu01", kind="end", job=7, user="bob", node="gpu01", time=DAY + 3600, gpus=gpus)
+    ledger.measure(7, DAY, 1, {0: (1, 1, 50)}, user="bob")
+    text = ledger.report.on_terminal("7")
+    assert "Left out to fit: UUID." in text, text
 
 
 def test_a_flag_without_its_dashes_is_shown_with_them(jobs):

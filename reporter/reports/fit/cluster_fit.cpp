@@ -61,7 +61,9 @@ public:
             !is_among(request.filter.partitions, sbatch.partition)) {
             request.filter.partitions = {sbatch.partition};
         }
-        if (sbatch.start && *sbatch.start <= m_cluster.time + k_moment) {
+        // sbatch knows nothing of --min-vram and --node, and may have found its room elsewhere.
+        if (sbatch.start && *sbatch.start <= m_cluster.time + k_moment && !request.min_vram_mib &&
+            request.filter.nodes.empty()) {
             request.tested = {sbatch.partition, sbatch.nodes};
         }
         ClusterFit fit{search(request, choice)};

@@ -25,7 +25,7 @@ constexpr auto k_round_times = std::to_array<Seconds>(
      4 * k_day,     5 * k_day,    7 * k_day,     10 * k_day,    14 * k_day,    21 * k_day,    28 * k_day});
 
 // Whether squeue tells enough of what it asks for.
-bool is_plain(const Job& job) {
+bool is_known_in_full(const Job& job) {
     const ResourceRequest& asked = job.request;
     return Constraint::of_job(asked.features) && !job.info.het && asked.gpus.size() == 1 &&
            asked.shards == 0 && asked.licenses.empty() && asked.required_nodes.empty() &&
@@ -173,7 +173,7 @@ void add_suggestions(std::vector<PendingJob>& rows, Scheduler& scheduler, const 
         if (!row.is_understood ||
             job.request.gpu_count() >
                 static_cast<double>(most_idle) * static_cast<double>(job.request.nodes) ||
-            !is_plain(job)) {
+            !is_known_in_full(job)) {
             continue;
         }
         const auto [finding, is_new] = findings.try_emplace(key_of(job));
