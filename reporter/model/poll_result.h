@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -65,9 +66,11 @@ struct PollResult {
 
 using PollResults = std::vector<PollResult>;
 
-// The accounts that Slurm's associations give the user, the default one first. Nothing unless each cluster
-// tells.
-std::optional<std::vector<std::string>> associated_accounts(const PollResults& results,
-                                                            const std::string& user);
+// By user, the accounts that Slurm's associations give them, the default one first. Where not each cluster
+// tells, a user is left out, so that their past jobs stand in. That gives a warning if a slurmdbd should have
+// told.
+std::map<std::string, std::vector<std::string>> associated_accounts(
+    const std::function<PollResults(Warnings&)>& poll, const std::vector<std::string>& users,
+    Warnings& warnings);
 
 }  // namespace gpu_report

@@ -135,7 +135,7 @@ def test_no_field_of_an_ordinary_site_gives_a_caveat(cluster):
     cluster.update("NodeName=gpu01", "Comment=rack=7 row=2")
     cluster.hold("-wgpu01", "--gres=gpu:1")
     for question in [], ["--free"], ["--free", "--gpus", "1"]:
-        assert not [text for text in cluster.report.json(*question)["warnings"] if "may be wrong" in text]
+        assert not [text for text in cluster.report.json(*question)["warnings"] if "may be free" in text]
 
 
 def test_a_partition_that_is_down(cluster):

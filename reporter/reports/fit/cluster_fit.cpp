@@ -132,8 +132,11 @@ private:
             !m_question.request.least_time &&
             (m_cluster.lacks_reservations ||
              (!m_cluster.lacks_jobs && std::ranges::none_of(m_cluster.jobs, &Job::is_waiting)));
-        const bool is_refused =
-            !sbatch.refusal.empty() && !(sbatch.lacks_nodes && may_take_untested_nodes(report));
+        // The test does not try the shorter limits that --time-min allows, as backfill does.
+        const bool may_shorten =
+            m_question.request.least_time && (!report.options.empty() || !report.doubts.empty());
+        const bool is_refused = !sbatch.refusal.empty() &&
+                                !(sbatch.lacks_nodes && (may_shorten || may_take_untested_nodes(report)));
         if (const std::string& held_by = m_question.request.held_by; !held_by.empty() && !is_refused) {
             const bool could_start =
                 report.could_ever_fit || !report.options.empty() || !report.doubts.empty();

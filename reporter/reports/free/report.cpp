@@ -18,18 +18,19 @@ Answer answer_free(const ReportContext& context) {
     LiveQuery live(context,
                    {.jobs = names_holders ? JobQuery::overview : JobQuery::queued,
                     .with_holders = names_holders,
-                    .limits = !request.account.empty() ? LimitQuery::of_everyone
-                              : user.empty()           ? LimitQuery::if_they_decide_access
-                                                       : LimitQuery::of_caller,
+                    .limits = limits_for_accounts(
+                        options, user.empty() ? LimitQuery::if_they_decide_access : LimitQuery::of_caller),
                     .user = user},
                    request, LiveQuery::Counts::free_gpus);
     live.warn_of_what_is_free();
     Answer result = live.answer({[&] { return free_text(live.reports, detail, context.style); },
                                  [&] { return clusters_json(live.reports, detail); },
                                  [&] { return free_csv(live.reports); }});
-    // An older snapshot may never have had them.
-    result.is_unknown = !options.has("test-from-log") &&
-                        std::ranges::all_of(live.reports.clusters, &FreeReport::lacks_limits);
+    result.is_unknown = std::ranges::all_of(live.reports.clusters, [&](const FreeReport& report) {
+        // An older snapshot may never have had the limits.
+        return (report.lacks_limits && !options.has("test-from-log")) ||
+               (report.counts.free == 0 && !report.caveats.empty());
+    });
     return result;
 }
 

@@ -61,7 +61,7 @@ struct FreeReport {
     std::vector<FreeNode> nodes;
     std::vector<std::pair<std::string, GpuCounts>> by_type;
     GpuCounts counts;
-    Caveats caveats;
+    Caveats caveats;             // why more GPUs may be free than are counted
     bool is_for_anyone = false;  // no user's rights and limits count
     bool lacks_limits = false;   // the caller's should have
     std::vector<FreeWay> ways;   // without those that add nothing to another

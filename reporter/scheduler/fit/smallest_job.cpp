@@ -128,7 +128,6 @@ private:
         std::string obstacle = "in no partition";
         std::optional<int64_t> cpus;
         bool is_reserved = false;
-        bool is_settled = false;  // some way gets it with no caveat
         std::vector<Caveat> caveats;
     };
 
@@ -228,8 +227,8 @@ private:
         for (const Offer& offer : offers) {
             Finding& found = finding_of(*offer.node);
             const bool is_usable = std::ranges::binary_search(placement.usable, &offer);
-            if (is_usable) {
-                const auto gpus = offer.available.gpus.find(shape.type.value());
+            if (const auto gpus = offer.available.sure_gpus.find(shape.type.value());
+                is_usable && gpus != offer.available.sure_gpus.end()) {
                 found.reaches.push_back({way, shape.partition, shape.reservation, gpus->first, gpus->second});
             }
             if (!is_wanted) {
@@ -245,10 +244,8 @@ private:
                 found.cpus = std::max(found.cpus.value_or(0), offer.available.cpus.at_least);
             }
             found.is_reserved = found.is_reserved || offer.available.closed_by != nullptr;
-            const size_t known = found.caveats.size();
             std::ranges::copy_if(offer.caveats, std::back_inserter(found.caveats),
                                  [](const Caveat& caveat) { return !caveat.only_for_fit; });
-            found.is_settled = found.is_settled || (is_usable && found.caveats.size() == known);
         }
     }
 
@@ -264,7 +261,11 @@ private:
     void try_preemption(const Shape& shape, Survey& survey) {
         for (const Offer* offer : place_smallest(shape, survey.now(shape)).usable) {
             const Node& node = *offer->node;
-            const auto [type, gpus] = *offer->available.gpus.find(shape.type.value());
+            const auto sure = offer->available.sure_gpus.find(shape.type.value());
+            if (sure == offer->available.sure_gpus.end()) {
+                continue;
+            }
+            const auto [type, gpus] = *sure;
             const int64_t taken = gpus - std::ranges::count_if(node.gpus, [&](const Gpu& gpu) {
                                       return gpu.type == shape.type && gpu.use == GpuUse::idle;
                                   });
@@ -341,11 +342,11 @@ private:
         const auto healthy = std::ranges::count_if(node.gpus, [&](const Gpu& gpu) {
             return gpu.use == GpuUse::idle && !gpu.is_sick && m_filter.wants_type(gpu.type);
         });
-        if (free < healthy || !found.is_settled) {
+        if (free < healthy && !found.caveats.empty()) {
             std::ranges::for_each(found.caveats,
                                   [&](const Caveat& caveat) { m_report.caveats.add(caveat, node); });
-        }
-        if (free == healthy && (free > 0 || found.stage != Stage::tried)) {
+            entry.obstacle = "cannot tell: " + found.caveats.front().text;
+        } else if (free == healthy && (free > 0 || found.stage != Stage::tried)) {
             entry.obstacle.clear();
         } else if (entry.obstacle.empty() && found.stage == Stage::reserved_way) {
             entry.obstacle = "outside your reservation";

@@ -101,9 +101,10 @@ Available Availability::on(const Load& load, const Submission& job, int64_t cpus
     Available available;
     available.closed_by = reserved.whole;
     available.cpus = cpus_left(load, partition, reserved, m_cluster.config);
-    available.gpus = load.idle_gpus;
+    available.gpus = available.sure_gpus = load.idle_gpus;
     std::vector<Caveat>& caveats = available.caveats;
     take_reserved_gpus(load, reserved, job, available);
+    const auto of_reserved_gpus = std::ssize(caveats);
 
     std::string& obstacle = available.obstacle = owner_obstacle(load, job, m_cluster);
     obstacle = obstacle.empty() ? exclusive_obstacle(load, job, m_cluster, caveats) : obstacle;
@@ -125,6 +126,10 @@ Available Availability::on(const Load& load, const Submission& job, int64_t cpus
             add_caveats(reservation.caveats, "reservation ", reservation.name, caveats);
         }
     }
+    if (std::ssize(caveats) > of_reserved_gpus &&
+        !std::ranges::all_of(caveats.begin() + of_reserved_gpus, caveats.end(), &Caveat::only_for_fit)) {
+        available.sure_gpus.clear();
+    }
     return available;
 }
 
@@ -143,11 +148,14 @@ void Availability::take_reserved_gpus(const Load& load, const Reserved& reserved
         }
         for (auto& [type, count] : available.gpus) {
             const int64_t kept = std::min(count, part.idle[type]);
-            if (!is_inside && kept > 0) {
+            int64_t& sure = available.sure_gpus[type];
+            if (!is_inside) {
                 count -= kept;
-                available.gpus_kept_by = reservation;
-            } else if (is_inside && !reservation->gpus.empty()) {
+                sure = std::max<int64_t>(sure - std::max(kept, part.could_have), 0);
+                available.gpus_kept_by = kept > 0 ? reservation : available.gpus_kept_by;
+            } else if (!reservation->gpus.empty()) {
                 count = kept;
+                sure = part.is_certain ? kept : 0;
             }
         }
     }

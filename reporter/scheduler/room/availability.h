@@ -11,7 +11,8 @@ struct Available {
     const Reservation* closed_by = nullptr;
     std::string obstacle;  // any other reason why the job cannot join those on the node
     GpusByType gpus;
-    const Reservation* gpus_kept_by = nullptr;  // has idle ones that are not among those
+    GpusByType sure_gpus;  // those of them that the smallest job gets whatever the caveats hide
+    const Reservation* gpus_kept_by = nullptr;  // has idle ones that are not in `gpus`
     CpusLeft cpus;
     std::vector<Caveat> caveats;
 
@@ -40,6 +41,7 @@ private:
 class Caveats {
 public:
     void add(const Caveat& caveat, const Node& node) { m_nodes[caveat.text].insert(&node); }
+    bool empty() const { return m_nodes.empty(); }
     // "gpu[01-02]: the node has GresDrain, which is not checked"
     std::vector<std::string> texts() const;
 

@@ -10,7 +10,7 @@ struct ReservedCores {
     std::set<int> known;
     int64_t cpus = 0;
     int64_t idle_cpus = 0;   // as far as we know the jobs' cores
-    bool is_certain = true;  // else we have only their number, as from an older sidecar
+    bool is_certain = true;  // else we have only their number
 };
 
 ReservedCores cores_of(const std::vector<const Reservation*>& reservations, const Load& load) {

@@ -79,6 +79,7 @@ void ReservedGpus::spread(const Reservation& reservation) {
     std::vector<GpuAmount> amounts = reservation.gpus;
     std::stable_partition(amounts.begin(), amounts.end(),
                           [](const GpuAmount& amount) { return !amount.type.empty(); });
+    int64_t in_all = 0;
     for (const GpuAmount& amount : amounts) {
         const auto is_meant = [&](const auto& type) {
             return type.second > 0 && (amount.type.empty() || type.first == amount.type);
@@ -101,6 +102,10 @@ void ReservedGpus::spread(const Reservation& reservation) {
             const bool has_choice = nodes.size() > 1 || (amount.type.empty() && left.size() > 1);
             part->is_certain = part->is_certain && (has_all || !has_choice);
         }
+        in_all += static_cast<int64_t>(amount.count);
+    }
+    for (auto& [part, left] : nodes) {
+        part->could_have = part->is_certain ? 0 : in_all;
     }
 }
 

@@ -23,6 +23,7 @@ public:
     struct Part {
         GpusByType idle;
         bool is_certain = true;
+        int64_t could_have = 0;  // of any type, if Slurm has spread them in another way
     };
     Part of(const Reservation& reservation, const Load& load) const;
 

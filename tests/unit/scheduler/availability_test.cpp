@@ -161,22 +161,14 @@ TEST_CASE("a job names no type for GPUs that were reserved without one") {
     CHECK((shape.reservation == cluster.reservations.data() && !shape.type));
 }
 
-TEST_CASE("an older sidecar's reservation of some cores counts, with a caveat") {
+TEST_CASE("of GPUs that are reserved on one of several nodes, none is free on any") {
+    const auto [reserved, free] =
+        GENERATE(table<std::string, std::string>({{"1", "3 3"}, {"3", "1 1"}, {"5", "0 0"}}));
     const Cluster cluster =
-        cluster_from_json(parse_json(R"({"time": 2000, "partitions": [{"name": "p", "state": "up"}],
-        "nodes": [{"name": "n1", "partitions": ["p"], "cpus": 8, "memory_mib": 9, "gpus": [{"index": 0}]}],
-        "reservations": [{"name": "r", "during": {"from": 1, "to": 9000}, "nodes": {"n1": 6}}]})")
-                              .get());
-    CHECK(says(fit_caveats(cluster, asking(1, 2)), "older sidecar"));
-    CHECK(fitting(cluster, asking(1, 3)).empty());
-    CHECK(says(free_caveats(cluster), "older sidecar"));
-}
-
-TEST_CASE("reserved GPUs on several nodes add up, with a caveat") {
-    const Cluster cluster =
-        SiteText{.reservation = "Nodes=n[1-2] NodeName=n1 CoreIDs=0 NodeName=n2 CoreIDs=0 TRES=gres/gpu=3"}
+        SiteText{.reservation =
+                     "Nodes=n[1-2] NodeName=n1 CoreIDs=0 NodeName=n2 CoreIDs=0 TRES=gres/gpu=" + reserved}
             .read();
-    CHECK(free_counts(cluster) == "2 3");
+    CHECK(free_counts(cluster) == free);
     CHECK(says(free_caveats(cluster), "n[1-2]: Slurm does not say which GPUs reservation r has"));
 }
 
@@ -316,6 +308,10 @@ TEST_CASE("a field that is set, and that we do not judge, gives a caveat") {
     CHECK(says(free_caveats(SiteText{.n1 = "NewRule=1"}.read()), "n1: the node has NewRule,"));
     CHECK(says(free_caveats(SiteText{.p = "NewRule=x"}.read()), "n[1-2]: partition p has NewRule,"));
     CHECK(says(free_caveats(SiteText{.p = "Exclusive=RACK"}.read()), "Exclusive=RACK"));
+    const Cluster drained = SiteText{.n1 = "GresDrain=gpu:1"}.read();
+    CHECK(free_counts(drained) == "0 4");
+    CHECK(find_free(drained).nodes[0].obstacle.starts_with("cannot tell: the node has GresDrain"));
+    CHECK(free_counts(SiteText{.p = "NewRule=x", .q = ""}.read()) == "4 4");
     JobRequest on_n1 = asking(1);
     on_n1.filter.nodes = {"n1"};
     CHECK(says(fit_caveats(SiteText{.reservation = "Flags=NEW_FLAG"}.read(), on_n1),
