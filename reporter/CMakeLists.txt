@@ -2,9 +2,10 @@ find_package(Threads REQUIRED)
 if(NOT GPU_REPORT_SINGLE_FILE)
     find_package(fmt REQUIRED)
     pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
+    pkg_check_modules(compression REQUIRED IMPORTED_TARGET zlib libzstd liblzma)
 
     # Of these only the headers are used now. The libraries have none, or are loaded when they are needed.
-    foreach(header CLI/CLI.hpp spdlog/logger.h xxhash.h curl/curl.h microhttpd.h zlib.h zstd.h lzma.h munge.h security/pam_appl.h)
+    foreach(header CLI/CLI.hpp spdlog/logger.h xxhash.h curl/curl.h microhttpd.h munge.h security/pam_appl.h)
         string(MAKE_C_IDENTIFIER INCLUDE_DIR_OF_${header} variable)
         find_path(${variable} ${header} REQUIRED)
         include_directories(SYSTEM ${${variable}})
@@ -58,8 +59,8 @@ namespace gpu_report {\nstd::vector<EmbeddedFile> ${function}() {\nreturn {\n${e
 endfunction()
 
 # fmt and spdlog are compiled in, because their libraries would have libstdc++ loaded too.
-reporter_folder(util util record fmt::fmt-header-only PkgConfig::utf8proc Threads::Threads
-                ${CMAKE_DL_LIBS})
+reporter_folder(util util record fmt::fmt-header-only PkgConfig::utf8proc PkgConfig::compression
+                Threads::Threads ${CMAKE_DL_LIBS})
 reporter_folder(model model util)
 reporter_folder(config config model)
 reporter_folder(http http util)

@@ -1,13 +1,13 @@
 gpu_report_library(base
     SOURCES base/atomic_file.cpp base/file.cpp base/json.cpp base/text.cpp base/posix/file.cpp base/posix/random_id.cpp
     USES PkgConfig::cjson)
+target_include_directories(base SYSTEM PUBLIC ${RAPIDJSON_INCLUDE_DIR})
 
 gpu_report_library(record
     SOURCES record/directory_privacy.cpp record/gres.cpp record/hostlist.cpp record/line.cpp record/mark.cpp
             record/private_data.cpp record/record.cpp record/slurm_conf.cpp record/state_directory.cpp
             record/posix/directory_modes.cpp record/posix/slurm_conf_path.cpp record/posix/state_directory.cpp
     USES base)
-target_include_directories(record SYSTEM PRIVATE ${RAPIDJSON_INCLUDE_DIR})
 
 if(WIN32)
     return()

@@ -11,7 +11,7 @@ target_link_libraries(bundled INTERFACE ${bundled})
 include_directories(SYSTEM ${GPU_REPORT_SINGLE_FILE}/include)
 add_compile_definitions(GPU_REPORT_SINGLE_FILE FMT_HEADER_ONLY CURL_STATICLIB LIBSSH_STATIC LZMA_API_STATIC UTF8PROC_STATIC
                         CJSON_HIDE_SYMBOLS)
-foreach(name PkgConfig::cjson PkgConfig::utf8proc fmt::fmt-header-only)
+foreach(name PkgConfig::cjson PkgConfig::utf8proc PkgConfig::compression fmt::fmt-header-only)
     add_library(${name} ALIAS bundled)
 endforeach()
 

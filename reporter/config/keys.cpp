@@ -82,10 +82,6 @@ constexpr auto k_general_keys = std::to_array<Key>({
      [](Entry entry, Settings& settings) {
          settings.sidecar_url = sidecar_named(entry.value, entry.place + ": sidecar");
      }},
-    {"general", "server",
-     [](Entry entry, Settings& settings) {
-         settings.sidecar_url = sidecar_named(entry.value, entry.place + ": server");
-     }},
     {"general", "munge_socket",
      [](Entry entry, Settings& settings) { settings.munge_socket = path_in(entry); }},
     {"user", "*", add_user_alias},

@@ -99,7 +99,7 @@ Settings load_settings(const SettingFlags& flags) {
         settings.hosts_file = default_path_of("servers.json");
     }
     if (flags.sidecar_url) {
-        settings.sidecar_url = sidecar_named(*flags.sidecar_url, "--sidecar (or --server)");
+        settings.sidecar_url = sidecar_named(*flags.sidecar_url, "--sidecar");
     }
 
     const std::string state_dir =

@@ -17,9 +17,12 @@ Time end_of(std::optional<Time> end, const FaultEpisode& episode, Time now) {
     return end.value_or(now - episode.last_checked < k_hour ? now : episode.last_checked);
 }
 
-std::vector<GpuHolder> jobs_hit(History& history, const FaultEpisode& episode, const UsageContext& context) {
+std::vector<GpuHolder> jobs_hit(History& history, const FaultEpisode& episode, const UsageFilter& filter,
+                                const UsageContext& context) {
     const Fault& fault = episode.fault;
     WhoRequest request;
+    request.filter = filter;
+    request.filter.types.clear();
     request.filter.clusters = {episode.cluster};
     request.filter.nodes = {episode.node};
     request.window = {fault.since - k_before_the_check,
@@ -34,6 +37,22 @@ std::vector<GpuHolder> jobs_hit(History& history, const FaultEpisode& episode, c
                               [](const GpuHolder& a, const GpuHolder& b) { return a.job.id == b.job.id; }),
                   holders.end());
     return holders;
+}
+
+// On a node of several types, only a job that held the card tells.
+bool may_be_of_type(const FaultEpisode& episode, const std::vector<GpuHolder>& jobs,
+                    const std::vector<std::string>& types, const Site& site) {
+    std::vector<std::string> known;
+    for (const GpuHolder& holder : episode.fault.slurm_index ? jobs : std::vector<GpuHolder>{}) {
+        known.insert(known.end(), holder.gpu ? 1 : 0, type_name(holder.type));
+    }
+    const bool is_told = !known.empty();
+    for (const Site::Installed& installed : site.installed()) {
+        if (!is_told && installed.cluster == episode.cluster && installed.node == episode.node) {
+            known.push_back(type_name(installed.gpus.type));
+        }
+    }
+    return known.empty() || any_among(known, types);
 }
 
 }  // namespace
@@ -75,6 +94,11 @@ std::vector<CardFaults> find_faults(History& history, const UsageFilter& filter,
             !is_selected(filter.clusters, episode.cluster) || !is_selected(filter.nodes, episode.node)) {
             continue;
         }
+        std::vector<GpuHolder> jobs = jobs_hit(history, episode, filter, context);
+        if ((filter.picks_jobs() && jobs.empty()) ||
+            (!filter.types.empty() && !may_be_of_type(episode, jobs, filter.types, context.site()))) {
+            continue;
+        }
         const GpuName& gpu = episode.fault.gpu;
         CardFaults& card = cards[gpu.uuid.empty() ? std::vector{episode.cluster, episode.node, gpu.bus_id}
                                                   : std::vector{gpu.uuid}];
@@ -82,7 +106,7 @@ std::vector<CardFaults> find_faults(History& history, const UsageFilter& filter,
         card.faults.push_back({episode,
                                {std::clamp(drained.from, window.from, window.to),
                                 std::clamp(drained.to, window.from, window.to)},
-                               jobs_hit(history, episode, context)});
+                               std::move(jobs)});
     }
     std::vector<CardFaults> sorted;
     std::ranges::transform(cards, std::back_inserter(sorted),

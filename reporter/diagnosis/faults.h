@@ -20,7 +20,7 @@ struct CardFaults {
     std::vector<std::string> job_ids() const;
 };
 
-// Those longest out of service first.
+// Those longest out of service first. A filter on jobs leaves the faults that hit one of them.
 std::vector<CardFaults> find_faults(History& history, const UsageFilter& filter, Window window,
                                     const UsageContext& context, Warnings& warnings);
 

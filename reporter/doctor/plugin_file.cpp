@@ -54,8 +54,4 @@ std::string release_of_plugin(std::string_view file) {
     return fmt::format("{}.{:02}", version >> 16U, (version >> 8U) & 0xFFU);
 }
 
-bool records_in_extern_step(std::string_view file) {
-    return find_symbol(file, "slurm_spank_exit").has_value();
-}
-
 }  // namespace gpu_report

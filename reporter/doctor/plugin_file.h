@@ -9,7 +9,4 @@ namespace gpu_report {
 // is no plugin.
 std::string release_of_plugin(std::string_view file);
 
-// Whether it has the hooks that work under PrologFlags=RunInJob, which the first release had not.
-bool records_in_extern_step(std::string_view file);
-
 }  // namespace gpu_report

@@ -138,10 +138,6 @@ Diagnostics check_plugin(const Installation& site) {
                          "Install the plugin on every host that reads plugstack.conf, submit hosts too."});
     } else {
         check_release(site, built_for, found);
-        if (has_prolog_flag(site, "runinjob") && !records_in_extern_step(file.value_or(""))) {
-            found.push_back(nothing_is_recorded("this older plugin",
-                                                "Install this release's plugin, and restart slurmd."));
-        }
     }
     return or_ok(std::move(found), path + " is in plugstack.conf, and built for Slurm " + built_for);
 }

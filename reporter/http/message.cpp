@@ -5,7 +5,6 @@
 
 #include <algorithm>
 
-#include "reporter/util/shared_library.h"
 #include "spank/base/text.h"
 
 namespace gpu_report {
@@ -13,31 +12,22 @@ namespace {
 
 constexpr size_t k_least_to_compress = 1024;
 
-struct Zlib {
-    BundledLibrary library{"libz.so.1", "the dashboard", "zlib1g or zlib"};
-    BUNDLED_FUNCTION(deflateInit2_);
-    BUNDLED_FUNCTION(deflateBound);
-    BUNDLED_FUNCTION(deflate);
-    BUNDLED_FUNCTION(deflateEnd);
-};
-
 std::string gzip(const std::string& text) {
     constexpr int k_level = 1;
     constexpr int k_window_with_gzip_header = 15 + 16;
     constexpr int k_memory_level = 8;
-    static const Zlib zlib;
     z_stream stream{};
-    if (zlib.deflateInit2_(&stream, k_level, Z_DEFLATED, k_window_with_gzip_header, k_memory_level,
-                           Z_DEFAULT_STRATEGY, ZLIB_VERSION, sizeof stream) != Z_OK) {
+    if (deflateInit2(&stream, k_level, Z_DEFLATED, k_window_with_gzip_header, k_memory_level,
+                     Z_DEFAULT_STRATEGY) != Z_OK) {
         throw std::bad_alloc();
     }
-    std::string packed(zlib.deflateBound(&stream, static_cast<uInt>(text.size())), '\0');
+    std::string packed(deflateBound(&stream, static_cast<uInt>(text.size())), '\0');
     stream.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(text.data()));
     stream.avail_in = static_cast<uInt>(text.size());
     stream.next_out = reinterpret_cast<Bytef*>(packed.data());
     stream.avail_out = static_cast<uInt>(packed.size());
-    zlib.deflate(&stream, Z_FINISH);
-    zlib.deflateEnd(&stream);
+    deflate(&stream, Z_FINISH);
+    deflateEnd(&stream);
     return packed.substr(0, stream.total_out);
 }
 

@@ -95,10 +95,6 @@ void decode(const cJSON* item, Value& value) {
         }
     } else {
         require(cJSON_IsObject(item) != 0);
-        // A sidecar of the first release marks so a reading that may be another card's.
-        if (std::same_as<Value, Reading> && flag_in(item, "by_position")) {
-            return;
-        }
         auto take = [&](const char* name, auto& field) {
             if (const cJSON* child = cJSON_GetObjectItemCaseSensitive(item, name)) {
                 decode(child, field);
@@ -135,20 +131,8 @@ Cluster cluster_from_json(const cJSON* object) {
             require(std::ranges::all_of(gpu.holders, [&](size_t job) { return job < cluster.jobs.size(); }));
         }
     }
-    for (Job& job : cluster.jobs) {
+    for (const Job& job : cluster.jobs) {
         require(job.request.nodes > 0 && job.request.tasks > 0 && job.gpus_wanted <= 1e15);
-        // The first release tells neither their types nor whose jobs it has left out.
-        if (job.request.gpus.empty() && job.gpus_wanted > 0) {
-            job.request.gpus = {{"", job.gpus_wanted}};
-        }
-    }
-    cluster.lacks_jobs = cluster.lacks_jobs || (cluster.config.jobs_are_private && cluster.resources.empty());
-    // The first release sends no totals, and tells of no reservation's GPUs.
-    for (Reservation& reservation : cluster.reservations) {
-        if (cluster.resources.empty() &&
-            std::ranges::any_of(reservation.nodes, [](const auto& node) { return node.second > 0; })) {
-            reservation.caveats = {{"some cores, and perhaps GPUs that this older sidecar does not tell of"}};
-        }
     }
     return cluster;
 }

@@ -7,6 +7,9 @@
 
 namespace gpu_report {
 
+// Raise it when a key changes its meaning, or when a reader would be wrong without a new one.
+constexpr int k_snapshot_protocol = 2;
+
 Json cluster_to_json(const Cluster& cluster);
 
 Json history_to_json(const QueueHistory& history);

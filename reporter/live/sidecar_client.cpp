@@ -16,8 +16,8 @@ namespace {
 
 constexpr size_t k_max_reply_bytes = 256 << 20;
 
-// Sends both kinds where both can be made: a host may run a munged whose key the sidecar's host lacks, and an
-// older sidecar knows only MUNGE. If neither can be made, returns what to add to a refusal.
+// Sends both kinds where both can be made: a host may run a munged whose key the sidecar's host lacks. If
+// neither can be made, returns what to add to a refusal.
 std::string add_credentials(const AuthSockets& sockets, const std::string& path,
                             std::vector<std::string>& headers) {
     const size_t before = headers.size();
@@ -108,6 +108,9 @@ JsonTree SidecarClient::get(const std::string& route, const Options& parameters)
 
 Cluster SidecarClient::read_cluster(Warnings& warnings, Warnings& telemetry_warnings) const {
     const JsonTree answer = get("snapshot", {});
+    if (cJSON_GetNumberValue(cJSON_GetObjectItem(answer.get(), "protocol")) != k_snapshot_protocol) {
+        throw SourceError("its sidecar is of another version of gpu-report; upgrade the older one");
+    }
     Cluster cluster = cluster_from_json(cJSON_GetObjectItem(answer.get(), "cluster"));
     warnings = texts_in(answer.get(), "warnings");
     telemetry_warnings = texts_in(answer.get(), "telemetry_warnings");

@@ -15,6 +15,19 @@ bool is_selected(const std::vector<std::string>& list, std::string_view name) {
            });
 }
 
+bool is_job_name_selected(const std::vector<std::string>& patterns, std::string_view name) {
+    return patterns.empty() || std::ranges::any_of(patterns, [&](std::string_view pattern) {
+               const auto parts = split(pattern, "*");
+               size_t at = name.starts_with(parts.front()) ? parts.front().size() : SIZE_MAX;
+               for (size_t i = 1; i + 1 < parts.size() && at != SIZE_MAX; ++i) {
+                   at = name.find(parts[i], at);
+                   at += at == std::string_view::npos ? 0 : parts[i].size();
+               }
+               return parts.size() == 1 ? name == pattern
+                                        : at != SIZE_MAX && name.substr(at).ends_with(parts.back());
+           });
+}
+
 NameSet::NameSet(const std::vector<std::string>& names) {
     for (const std::string& name : names) {
         m_names.insert(to_lower(name));

@@ -19,6 +19,9 @@ inline std::string type_name(const std::string& type) {
 
 bool is_selected(const std::vector<std::string>& list, std::string_view name);
 
+// Letter case matters in the name of a job, and * in a pattern stands for any text.
+bool is_job_name_selected(const std::vector<std::string>& patterns, std::string_view name);
+
 // For these two, an empty list has nothing.
 inline bool is_among(const std::vector<std::string>& list, std::string_view name) {
     return !list.empty() && is_selected(list, name);

@@ -66,7 +66,7 @@ const RemoteCluster* peer_for(const Options& options, const Settings& settings) 
     return nullptr;
 }
 
-// What is private here is private of a peer too. The first release refuses the parameter that says so.
+// What is private here is private of a peer too.
 template <typename Ask>
 auto ask_peer(const RemoteCluster& peer, Options options, const QueryContext& caller, const Ask& ask) {
     SidecarClient sidecar = SidecarClient::of_peer(peer, caller.settings.slurm_timeout);
@@ -76,16 +76,7 @@ auto ask_peer(const RemoteCluster& peer, Options options, const QueryContext& ca
     if (const auto user = caller.policy.required_history_scope().user) {
         options.add(k_only_user, *user);
     }
-    try {
-        return ask(sidecar, std::move(options));
-    } catch (const InputError& error) {
-        if (std::string_view(error.what()).find(k_only_user) != std::string_view::npos) {
-            throw AccessError(
-                "jobs are private here, and the sidecar of " + peer.name +
-                " is too old to leave out those of others; until it is upgraded, only admins see them");
-        }
-        throw;
-    }
+    return ask(sidecar, std::move(options));
 }
 
 }  // namespace

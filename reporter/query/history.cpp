@@ -95,25 +95,19 @@ void warn_of_damage(const Ledger& ledger, const AccessScope& scope, Warnings& wa
     std::ranges::move(damage, std::back_inserter(warnings));
 }
 
-std::optional<std::vector<std::string>> accounts_of_viewer(const std::vector<std::string>& clusters,
-                                                           const QueryContext& caller) {
-    PollRequest request;
-    request.clusters = clusters;
-    try {
-        Warnings of_the_live_view;
-        return associated_accounts(caller.poll(request, of_the_live_view), caller.policy.viewer().user);
-    } catch (const std::runtime_error&) {
-        return std::nullopt;
-    }
-}
-
 }  // namespace
 
 Json names_in_history(const std::vector<std::string>& clusters, const QueryContext& caller) {
     Json names = nullptr;
     const Time now = current_time();
-    const auto associated = accounts_of_viewer(clusters, caller);
-    const Answer found = read_history(
+    const std::string& viewer = caller.policy.viewer().user;
+    PollRequest request;
+    request.clusters = clusters;
+    Warnings of_members;
+    const auto associated =
+        associated_accounts([&](Warnings& warnings) { return caller.poll(request, warnings); },
+                            std::vector(viewer.empty() ? 0 : 1, viewer), of_members);
+    Answer found = read_history(
         caller, now, {.is_total = false}, [&](History& history, const UsageContext& context, Warnings&) {
             history.scan(RowSelection::nothing(), [](std::span<const UsageRow>) {});
             std::map<std::string, std::map<std::string, double>, decltype(&natural_less)> gpus_by_node(
@@ -133,12 +127,11 @@ Json names_in_history(const std::vector<std::string>& clusters, const QueryConte
             std::vector<std::string> accounts = history.dictionary().values_of(&Labels::account);
             std::vector<std::string> own;
             for (const Labels& labels : history.dictionary().labels()) {
-                if (labels.account != 0 &&
-                    history.dictionary().name(labels.user) == caller.policy.viewer().user) {
+                if (labels.account != 0 && history.dictionary().name(labels.user) == viewer) {
                     own.push_back(history.dictionary().name(labels.account));
                 }
             }
-            own = associated.value_or(distinct(std::move(own)));
+            own = associated.contains(viewer) ? associated.at(viewer) : distinct(std::move(own));
             std::ranges::copy(own, std::back_inserter(accounts));
             for (const std::string& account : std::vector(accounts)) {
                 std::ranges::copy(context.site().lineage("", account), std::back_inserter(accounts));
@@ -158,6 +151,7 @@ Json names_in_history(const std::vector<std::string>& clusters, const QueryConte
                 .set("groups", history.dictionary().values_of(&Labels::group))
                 .set("nodes", std::move(nodes));
         });
+    std::ranges::move(of_members, std::back_inserter(found.warnings));
     return std::move(names.set("warnings", found.warnings));
 }
 

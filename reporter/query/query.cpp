@@ -31,7 +31,9 @@ const Report& report_for(const Options& options, std::string_view route) {
     const bool is_named = std::ranges::any_of(all_reports(), is_asked_for);
     return *std::ranges::min_element(all_reports(), {}, [&](const Report& report) {
         const bool is_candidate = is_named ? is_asked_for(report) : report.chosen_by.empty();
-        return is_candidate ? foreign_flags(report, options).size() : SIZE_MAX;
+        // The map takes a user too, but by itself one asks for their usage.
+        return std::pair(is_candidate ? foreign_flags(report, options).size() : SIZE_MAX,
+                         !is_named && report.is_live && picks_jobs(options));
     });
 }
 

@@ -29,6 +29,8 @@ std::vector<Flag> flags_of(SharedFlags group) {
         return {{"-S,--since"}, {"-E,--until"}, {"--period"}};
     case SharedFlags::billing:
         return {{"-A,--account"}, {"-q,--qos"}};
+    case SharedFlags::job_name:
+        return {{"--name"}};
     }
     return {};
 }
@@ -43,12 +45,16 @@ std::vector<Flag> report_flags(std::initializer_list<SharedFlags> groups, std::v
                            local_flag("--strict", Flag::on_off),
                            local_flag("--config"),
                            local_flag("--state-dir"),
-                           local_flag("--sidecar,--server"),
+                           local_flag("--sidecar"),
                            local_flag("--servers")});
     for (const SharedFlags group : groups) {
         std::ranges::copy(flags_of(group), std::back_inserter(own));
     }
     return own;
+}
+
+bool picks_jobs(const Options& options) {
+    return std::ranges::any_of(k_job_filters, [&](std::string_view name) { return options.has(name); });
 }
 
 Format format_in(const Options& options) {

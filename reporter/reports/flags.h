@@ -1,6 +1,7 @@
 // The flags that several reports and commands share, and their readers, which throw InputError.
 #pragma once
 
+#include <array>
 #include <initializer_list>
 #include <optional>
 #include <string>
@@ -13,10 +14,14 @@
 
 namespace gpu_report {
 
-enum class SharedFlags { live, place, people, window, billing };
+enum class SharedFlags { live, place, people, window, billing, job_name };
 
 // Those that every report takes, those of the groups, and its own.
 std::vector<Flag> report_flags(std::initializer_list<SharedFlags> groups, std::vector<Flag> own);
+
+// The flags that pick jobs by something else than their place.
+constexpr auto k_job_filters = std::to_array<std::string_view>({"me", "user", "account", "qos", "name"});
+bool picks_jobs(const Options& options);
 
 Format format_in(const Options& options);
 

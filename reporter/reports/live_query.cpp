@@ -4,13 +4,29 @@
 #include <utility>
 
 #include "reporter/model/history.h"
+#include "reporter/model/names.h"
 #include "reporter/util/accounts.h"
 #include "reporter/util/display_text.h"
 
 namespace gpu_report {
+namespace {
+
+void keep_holders(Cluster& cluster, const std::function<bool(const JobInfo&)>& is_kept) {
+    for (Node& node : cluster.nodes) {
+        for (Gpu& gpu : node.gpus) {
+            std::erase_if(gpu.holders, [&](size_t job) { return !is_kept(cluster.jobs[job].info); });
+        }
+    }
+}
+
+}  // namespace
 
 NodeFilter node_filter(const Options& options) {
     return {options.list("type"), options.list("partition"), nodes_in(options)};
+}
+
+LimitQuery limits_for_accounts(const Options& options, LimitQuery otherwise) {
+    return options.has("account") ? LimitQuery::of_everyone : otherwise;
 }
 
 std::string other_user_in(const ReportContext& context) {
@@ -76,7 +92,8 @@ void LiveQuery::take(const PollResult& polled, bool is_one_of_several, const Liv
     }
     const bool lacks_user = needs.limits == LimitQuery::of_caller && cluster->limits &&
                             m_context.user.empty() && needs.user.empty();
-    if (m_context.shows_only_mine || lacks_user || !needs.user.empty()) {
+    if (m_context.shows_only_mine || lacks_user || !needs.user.empty() ||
+        (needs.with_holders && picks_jobs(m_context.options))) {
         const auto copy = std::make_shared<Cluster>(*cluster);
         if (!needs.user.empty()) {
             copy->caller = {needs.user, groups_of(needs.user)};
@@ -99,20 +116,27 @@ void LiveQuery::take(const PollResult& polled, bool is_one_of_several, const Liv
     m_clusters.push_back(std::move(cluster));
 }
 
-// The jobs stay, but no GPU names another user's.
 void LiveQuery::apply_only_mine() {
-    if (!m_context.shows_only_mine) {
-        return;
+    for (Cluster* cluster : m_context.shows_only_mine ? m_own_copies : std::vector<Cluster*>{}) {
+        keep_holders(*cluster, [&](const JobInfo& job) { return job.user == cluster->caller.user; });
     }
-    for (Cluster* cluster : std::exchange(m_own_copies, {})) {
-        for (Node& node : cluster->nodes) {
-            for (Gpu& gpu : node.gpus) {
-                std::erase_if(gpu.holders, [&](size_t job) {
-                    return cluster->jobs[job].info.user != cluster->caller.user;
-                });
-            }
-        }
+}
+
+void LiveQuery::keep_picked_holders() {
+    for (Cluster* cluster : m_own_copies) {
+        keep_holders(*cluster, job_filter(*cluster));
     }
+}
+
+std::function<bool(const JobInfo&)> LiveQuery::job_filter(const Cluster& cluster) const {
+    const Options& options = m_context.options;
+    return [&cluster, users = users_in(cluster), accounts = options.list("account"),
+            qos = options.list("qos"), names = options.list("name")](const JobInfo& job) {
+        return (users.empty() || std::ranges::count(users, job.user) > 0) && is_selected(qos, job.qos) &&
+               is_job_name_selected(names, job.name) &&
+               (is_selected(accounts, job.account) ||
+                (cluster.limits && any_among(cluster.limits->lineage(job.account), accounts)));
+    };
 }
 
 std::vector<std::string> LiveQuery::users_in(const Cluster& cluster) const {
@@ -148,7 +172,7 @@ void LiveQuery::warn(const std::string& text, const Cluster& cluster) {
 void LiveQuery::warn_of_what_is_free() {
     for (const FreeReport& report : reports.clusters) {
         for (const std::string& text : report.caveats.texts()) {
-            warn("the answer may be wrong for " + text, *report.cluster);
+            warn("more GPUs may be free on " + text, *report.cluster);
         }
     }
 }

@@ -10,6 +10,9 @@ namespace gpu_report {
 
 NodeFilter node_filter(const Options& options);
 
+// Only the associations tell an account's sub-accounts.
+LimitQuery limits_for_accounts(const Options& options, LimitQuery otherwise);
+
 // From --user, for a question that is answered as that user would find things. Empty if it names no other
 // than the viewer.
 std::string other_user_in(const ReportContext& context);
@@ -27,9 +30,13 @@ public:
 
     // Until this or answer() is called, the GPUs name all the holders that the viewer may see.
     void apply_only_mine();
+    // The jobs stay, but the GPUs name only those that job_filter() picks.
+    void keep_picked_holders();
 
     // From --me, --user and --only-mine; empty for everyone. Throws InputError for a user who is not known.
     std::vector<std::string> users_in(const Cluster& cluster) const;
+    // By those users, and by --account with its sub-accounts, --qos and --name.
+    std::function<bool(const JobInfo&)> job_filter(const Cluster& cluster) const;
     Scheduler& scheduler_of(const Cluster& cluster) { return m_schedulers.at(&cluster); }
     void warn(const std::string& text, const Cluster& cluster);
     void warn_of_what_is_free();
@@ -44,7 +51,7 @@ private:
 
     const ReportContext& m_context;
     std::vector<std::shared_ptr<const Cluster>> m_clusters;
-    std::vector<Cluster*> m_own_copies;
+    std::vector<Cluster*> m_own_copies;  // whose holders may be taken off
     std::map<const Cluster*, Scheduler> m_schedulers;
 };
 

@@ -18,7 +18,8 @@ UsageFilter usage_filter(const ReportContext& context) {
                        {},
                        options.list("type"),
                        nodes_in(options),
-                       options.has("all-jobs")};
+                       options.has("all-jobs"),
+                       options.list("name")};
     if (filter.clusters == std::vector<std::string>{"all"}) {
         filter.clusters.clear();
     }

@@ -123,7 +123,7 @@ SacctJob read_json_job(const cJSON* job, bool lacks_start) {
 }  // namespace
 
 bool begins_json(std::string_view text) {
-    text = trim(without_byte_order_mark(text));
+    text = trim(text);
     // A shell's prompt can begin with a bracket too.
     return text.starts_with('{') || (text.starts_with('[') && trim(text.substr(1)).find_first_of("{]") == 0);
 }

@@ -27,9 +27,10 @@ InputError no_header(const std::string& name) {
 SacctReader::SacctReader(Options options, Sink sink)
     : m_options(std::move(options)),
       m_sink(std::move(sink)),
+      m_decoder([this](std::string_view text) { take_text(text); }),
       m_scanner(k_max_row_bytes, 0, [this](std::string_view line, uint64_t) { take_line(line); }) {}
 
-void SacctReader::feed(std::string_view piece) {
+void SacctReader::take_text(std::string_view piece) {
     if (!m_has_begun && !trim(piece).empty()) {
         m_has_begun = true;
         if (begins_json(piece)) {
@@ -37,21 +38,7 @@ void SacctReader::feed(std::string_view piece) {
                            [this](SacctJob job, int64_t line) { take_job(std::move(job), line); });
         }
     }
-    if (m_json) {
-        m_json->feed(piece);
-        return;
-    }
-    // Spreadsheets on a Mac can end lines with CR alone.
-    if (m_line == 0 && piece.find('\n') == std::string_view::npos && piece.find('\r') < piece.size() - 1) {
-        m_lines_end_in_cr = true;
-    }
-    if (!m_lines_end_in_cr) {
-        m_scanner.feed(piece);
-        return;
-    }
-    std::string text(piece);
-    std::ranges::replace(text, '\r', '\n');
-    m_scanner.feed(text);
+    m_json ? m_json->feed(piece) : m_scanner.feed(piece);
 }
 
 std::string SacctReader::place(int64_t line) const {
@@ -65,6 +52,7 @@ void SacctReader::take_line(std::string_view line) {
         refuse(m_line, "the line is longer than the limit of 1 MiB");
         return;
     }
+    // Files that were joined have a mark each.
     line = without_byte_order_mark(line);
     line.remove_suffix(line.ends_with('\r') ? 1 : 0);
     if (trim(line).empty() || (!m_layout && !find_layout(line))) {
@@ -180,7 +168,8 @@ void SacctReader::refuse(int64_t line, const std::string& problem) {
 }
 
 SacctReader::Summary SacctReader::finish() {
-    feed("\n");
+    m_decoder.finish();
+    take_text("\n");
     flush();
     if (m_json) {
         m_json->finish();

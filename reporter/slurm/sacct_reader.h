@@ -7,6 +7,7 @@
 
 #include "reporter/slurm/sacct_json.h"
 #include "reporter/slurm/sacct_layout.h"
+#include "reporter/util/encoding.h"
 #include "reporter/util/line_scanner.h"
 
 namespace gpu_report {
@@ -40,10 +41,11 @@ public:
     SacctReader& operator=(const SacctReader&) = delete;
     ~SacctReader() = default;
 
-    void feed(std::string_view piece);
+    void feed(std::string_view piece) { m_decoder.feed(piece); }
     Summary finish();
 
 private:
+    void take_text(std::string_view piece);
     void take_line(std::string_view line);
     bool find_layout(std::string_view line);
     void take_row_line(std::string_view line);
@@ -56,12 +58,12 @@ private:
 
     Options m_options;
     Sink m_sink;
+    TextDecoder m_decoder;
     LineScanner m_scanner;
     std::optional<SacctLayout> m_layout;
     std::optional<SacctJsonReader> m_json;
     bool m_has_begun = false;
     std::string m_header;
-    bool m_lines_end_in_cr = false;
     int64_t m_line = 0;
     int m_lines_before_header = 0;
     // A row is held back until the next line shows that it does not go on.

@@ -1,5 +1,5 @@
-// Most runs last milliseconds, less than it takes to load libcurl or a web server. So such libraries are
-// loaded when first used, and a machine that never uses one need not have it.
+// For libraries that are loaded when first used. libcurl takes 4.7 ms and libmicrohttpd 1.6 ms, as long as
+// many whole answers. PAM and MUNGE are quick, but the program must start on machines that lack them.
 #pragma once
 
 #include <string_view>

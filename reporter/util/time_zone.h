@@ -1,5 +1,7 @@
 // A time zone as a value. The C library has one zone for a whole process, and the sidecar answers in many at
-// once. cctz and Abseil read no POSIX rule, and GLib misplaces the Julian days of one.
+// once. cctz and Abseil read no POSIX rule, and GLib misplaces the Julian days of one. Howard Hinnant's
+// date 3.0.1 ignores the rule that ends a zone's file, refuses Greenland's, and is wrong for 65% of a year of
+// EST5EDT.
 #pragma once
 
 #include <optional>

@@ -49,15 +49,10 @@ std::string budget_table(const std::vector<BudgetUse>& budgets, const Style& sty
 }
 
 Fields budget_fields(const BudgetUse& budget) {
-    const auto in_hours = [&](double value) {
-        return budget.is_money() ? std::nullopt : std::optional(value);
-    };
     return Fields()
         .add("period", budget.period_name)
         .add("from", format_iso(budget.period.from, budget.zone))
         .add("to", format_iso(budget.period.to, budget.zone))
-        .add("gpu_hours", in_hours(budget.limit))
-        .add("used_gpu_hours", in_hours(budget.used))
         .add("share", budget.share())
         .add("used_up", budget.is_used_up)
         .add_text("runs_out", budget.last_day())

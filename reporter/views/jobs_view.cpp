@@ -335,13 +335,13 @@ Json runs_json(const std::vector<RunUsage>& runs, bool is_priced, const TimeZone
 }
 
 std::string runs_csv(const std::vector<RunUsage>& runs, bool is_priced, const TimeZone& zone,
-                     const std::string& limited_to) {
+                     const std::string& limited_to, bool with_header) {
     const auto fields_of = [&](const RunUsage& entry) {
         Fields fields = run_fields(entry, is_priced, zone);
         add_completeness(fields.add("nodes", places_text(shares_of(entry.run))), entry.usage.certainty);
         return limited_to.empty() ? fields : fields.add_last("limited_to", Fields::Value(limited_to));
     };
-    std::string text = fields_of({}).csv_header();
+    std::string text = with_header ? fields_of({}).csv_header() : "";
     for (const RunUsage& entry : runs) {
         text += fields_of(entry).csv_row();
     }

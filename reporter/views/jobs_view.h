@@ -13,7 +13,7 @@ std::string runs_table(const std::vector<RunUsage>& runs, bool is_priced, const 
 Json runs_json(const std::vector<RunUsage>& runs, bool is_priced, const TimeZone& zone);
 // `limited_to`, unless empty, is a last column.
 std::string runs_csv(const std::vector<RunUsage>& runs, bool is_priced, const TimeZone& zone,
-                     const std::string& limited_to = {});
+                     const std::string& limited_to = {}, bool with_header = true);
 
 // All about each run if they are few, else the table.
 std::string jobs_text(const JobList& jobs, bool is_priced, const TimeZone& zone, const Style& style);

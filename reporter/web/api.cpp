@@ -193,7 +193,8 @@ HttpResponse Api::snapshot(const Viewer& viewer) {
         policy.check_export(*polled.cluster);
         const Cluster cluster = policy.exported_part(polled.cluster);
         Json reply = Json::object();
-        reply.set("cluster", cluster_to_json(cluster))
+        reply.set("protocol", k_snapshot_protocol)
+            .set("cluster", cluster_to_json(cluster))
             .set("warnings", polled.warnings)
             .set("telemetry_warnings", polled.telemetry_warnings);
         return {HttpResponse::json(reply), cluster.time};

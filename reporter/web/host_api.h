@@ -20,7 +20,7 @@ public:
     HostApi(const Settings& settings, std::function<void()> on_change)
         : m_settings(settings), m_on_change(std::move(on_change)) {}
 
-    // `route` is the path after /api/v1/desk/.
+    // `route` is the path after /api/v1/hosts/.
     Json get(std::string_view route, const HttpRequest& request);
     Json post(std::string_view route, const cJSON* form);
 

@@ -19,7 +19,7 @@ namespace gpu_report {
 namespace {
 
 constexpr std::string_view k_api = "/api/v1/";
-constexpr std::string_view k_host_api = "/api/v1/desk/";
+constexpr std::string_view k_host_api = "/api/v1/hosts/";
 
 PollRequest everything_in(const Settings& settings) {
     PollRequest request;

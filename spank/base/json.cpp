@@ -20,6 +20,14 @@ cJSON* number_node(Number value) {
     return cJSON_CreateRaw(digits.data());
 }
 
+std::string printed(const cJSON* node) {
+    const std::unique_ptr<char, void (*)(void*)> text(cJSON_PrintBuffered(node, 1024, 0), cJSON_free);
+    if (!text) {
+        throw std::bad_alloc();
+    }
+    return text.get();
+}
+
 }  // namespace
 
 void JsonDeleter::operator()(cJSON* node) const {
@@ -118,11 +126,13 @@ Json Json::packed() const {
 }
 
 std::string Json::print() const {
-    const std::unique_ptr<char, void (*)(void*)> text(cJSON_PrintBuffered(m_node.get(), 1024, 0), cJSON_free);
-    if (!text) {
-        throw std::bad_alloc();
+    return printed(m_node.get());
+}
+
+void Json::print_children(const std::function<void(const char* key, std::string_view value)>& use) const {
+    for (const cJSON* child = m_node->child; child != nullptr; child = child->next) {
+        use(child->string, printed(child));
     }
-    return text.get();
 }
 
 }  // namespace gpu_report

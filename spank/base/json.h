@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -69,6 +70,8 @@ public:
     Json& add(Json value);
 
     std::string print() const;
+    // Each member of an object, or with a null key each item of a list.
+    void print_children(const std::function<void(const char* key, std::string_view value)>& use) const;
     // The same value, already printed, in a tenth of the memory. For the items of a long list.
     Json packed() const;
 

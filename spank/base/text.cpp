@@ -1,5 +1,7 @@
 #include "spank/base/text.h"
 
+#include <rapidjson/memorystream.h>
+
 #include <algorithm>
 
 namespace gpu_report {
@@ -19,29 +21,12 @@ std::string_view take_number(std::string_view& text) {
     return digits;
 }
 
-// The length of the valid UTF-8 sequence that starts `text`, or 0.
+// The length of the valid UTF-8 sequence that starts `text`, or 0. RapidJSON is only headers, so unlike
+// utf8proc it adds no library to the plugin.
 size_t sequence_length(std::string_view text) {
-    const auto byte = [&](size_t i) { return static_cast<unsigned char>(text[i]); };
-    const unsigned char lead = byte(0);
-    if (lead < 0x80) {
-        return 1;
-    }
-    const size_t length = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
-    if (lead < 0xC2 || lead > 0xF4 || text.size() < length) {
-        return 0;
-    }
-    // These bounds exclude overlong forms, surrogates and code points past U+10FFFF.
-    const unsigned char low = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
-    const unsigned char high = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
-    if (byte(1) < low || byte(1) > high) {
-        return 0;
-    }
-    for (size_t i = 2; i < length; ++i) {
-        if ((byte(i) & 0xC0) != 0x80) {
-            return 0;
-        }
-    }
-    return length;
+    rapidjson::MemoryStream in(text.data(), text.size());
+    unsigned code = 0;
+    return rapidjson::UTF8<>::Decode(in, &code) ? in.Tell() : 0;
 }
 
 }  // namespace

@@ -20,21 +20,21 @@ def test_the_link_lets_in_one_browser_once(lab):
     with Sidecar(lab.report, verb=("ui",)) as ui:
         link = ui.printed_url.removeprefix(ui.url)
         assert "Set-Cookie" not in ui.request("GET", "/?token=wrong").headers
-        for route in "free", "desk/servers", "/metrics":
+        for route in "free", "hosts/servers", "/metrics":
             ui.get(route, status=401)
-        assert ui.post("desk/servers/add", {"alias": "a", "hostname": "h"}).status == 401
+        assert ui.post("hosts/servers/add", {"alias": "a", "hostname": "h"}).status == 401
         session = {"Cookie": ui.request("GET", link).headers["Set-Cookie"].split(";")[0]}
-        assert ui.get("desk/servers", session).json == {"servers": []}
+        assert ui.get("hosts/servers", session).json == {"servers": []}
         assert "Set-Cookie" not in ui.request("GET", link).headers
         assert (
             ui.post(
-                "desk/servers/add",
+                "hosts/servers/add",
                 {"alias": "a", "hostname": "h"},
                 {**session, "Origin": "http://127.0.0.1:1"},
             ).status
             == 403
         )
-        ui.get("desk/servers", {**session, "Host": "other.example.org"}, status=403)
+        ui.get("hosts/servers", {**session, "Host": "other.example.org"}, status=403)
     assert "loopback only" in lab.report.error("ui", "--listen", "0.0.0.0:0")
 
 
@@ -87,7 +87,7 @@ def test_a_server_is_added_trusted_used_and_removed_with_no_terminal(lab):
             "/data",
         )
         listing = browser.execute_async_script(
-            "fetch('api/v1/desk/servers').then(r => r.text()).then(arguments[0])"
+            "fetch('api/v1/hosts/servers').then(r => r.text()).then(arguments[0])"
         )
         assert "lab1" in listing and server.password[:16] not in listing + ui.log
         browser.press("Servers")

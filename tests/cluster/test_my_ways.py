@@ -198,3 +198,29 @@ def test_the_plugins_record_gives_the_indices_on_a_node_of_several_types(cluster
     cluster.wait_for_queue()
     rows = cluster.report.csv("--free", "--node=gpu02")
     assert [(row["type"], row["free_indices"]) for row in rows] == [("v100", "0-7"), ("t4", "8-11")]
+
+
+def test_filters_pick_the_same_jobs_on_the_map_and_in_the_queue(cluster):
+    first = hold(cluster, "-Jtrain-1", "-wgpu02", "--gres=gpu:1")
+    second = hold(cluster, "-Jeval", "-Achem", "-qowner", "-pcondo", "--gres=gpu:1", user=cluster.alice)
+    waiting = cluster.sbatch("-t5", "-Jtrain-2", "--hold", "--gres=gpu:1", script="true", user=cluster.bob)
+    for flag, running, queued in [
+        ("--name=train*", [first], [waiting]),
+        ("--account=chem", [second], []),
+        ("--account=root", [first, second], [waiting]),
+        ("--qos=owner", [second], []),
+        (f"--user={cluster.bob}", [first], [waiting]),
+    ]:
+        (shown,) = cluster.report.json("--map", flag)["clusters"]
+        assert (sorted(job["id"] for job in shown["jobs"]), shown["used"]) == (running, 2), flag
+        assert [job["id"] for job in cluster.report.json("--pending", flag)["pending"]] == queued, flag
+    assert "# other jobs" in cluster.report.text("-i", "-Achem")
+
+
+def test_an_allocation_of_one_partition_leaves_out_the_accounts_that_cannot_run_there(cluster):
+    def accounts(*flags):
+        rows = cluster.report.json("--allocation", *flags, user=cluster.alice)["allocations"]
+        return sorted(row["account"] for row in rows)
+
+    assert accounts() == accounts("--type=t4") == ["chem", "optics"]
+    assert accounts("-pcondo") == accounts("-qowner") == accounts("--node=gpu01") == ["chem"]

@@ -254,7 +254,7 @@ def test_allocation_counts_as_the_controller_does(cluster):
 
     (cluster.out / "budget.conf").write_text("[budget account vision]\nyear = 50\n")
     answer = cluster.report.json("--allocation", "-Avision", "--config", cluster.out / "budget.conf")
-    assert [(one["account"], one["gpu_hours"]) for one in answer["budgets"]] == [("vision", 50)]
+    assert [(one["account"], one["limit"]) for one in answer["budgets"]] == [("vision", 50)]
     assert "Did you mean 'vision'" in cluster.report.error("--allocation", "-Avison")
 
 

@@ -91,14 +91,16 @@ def test_the_command_line_proves_its_user_with_munge(site):
     def users_shown(user):
         return {
             row["user"]
-            for row in site.cluster.report.json("--since=1d", "--server", site.sidecar.url, user=user)["rows"]
+            for row in site.cluster.report.json("--since=1d", "--sidecar", site.sidecar.url, user=user)[
+                "rows"
+            ]
         }
 
     assert users_shown(site.alice) == users_shown(site.carol) == {site.alice}
     assert users_shown(site.bob) == {site.bob}
     assert users_shown(site.admin) == users_shown(None) == {site.alice, site.bob}
     assert "only your own" in site.cluster.report.error(
-        "-u", site.bob, "--server", site.sidecar.url, user=site.alice, code=3
+        "-u", site.bob, "--sidecar", site.sidecar.url, user=site.alice, code=3
     )
 
 

@@ -57,14 +57,3 @@ def test_with_lookup_off_sync_records_the_indices_and_doctor_says_what_is_lost()
         assert cluster.gpus_of(job) == {"gpu02": [8, 9]}
         check = finding(cluster, "slurm.conf")
         assert check["status"] == "problem" and "lookup=no" in check["text"] and "UUIDs" in check["text"]
-
-
-def test_doctor_knows_a_plugin_that_lacks_the_hooks_for_it():
-    with Cluster(conf="PrologFlags=RunInJob") as cluster:
-        assert finding(cluster, "plugin")["status"] == "ok"
-        plugin = cluster.dir / "spank_gpu_report.so"
-        older = plugin.read_bytes().replace(b"slurm_spank_exit", b"slurm_spank_none")
-        plugin.unlink()
-        plugin.write_bytes(older)
-        check = finding(cluster, "plugin")
-        assert check["status"] == "problem" and "older plugin records nothing" in check["text"]

@@ -50,7 +50,7 @@ def test_live_routes_give_what_the_command_line_gives(cluster):
 
         no_slurm = {"PATH": "/nonexistent"}
         for flags, code in (["--free"], 0), (["-i"], 0), (["--gpus=99"], 1):
-            asked = cluster.report.run(*flags, "--server", sidecar.url, env=no_slurm, code=code)
+            asked = cluster.report.run(*flags, "--sidecar", sidecar.url, env=no_slurm, code=code)
             assert asked.stdout == cluster.report.text(*flags, code=code)
             assert re.search(r"snapshot, \d+s old", asked.stderr)
     cluster.run("scontrol", "delete", "reservation=course")
@@ -161,7 +161,7 @@ def test_with_slurm_down_the_last_data_is_served_as_stale(cluster):
                 lambda: (free := sidecar.get("free").json)["clusters"][0]["stale"] and free, "it is stale"
             )
             assert stale["clusters"][0]["free"] == 19 and "stale data" in stale["warnings"][0]
-            assert "STALE" in cluster.report.text("--free", "--server", sidecar.url)
+            assert "STALE" in cluster.report.text("--free", "--sidecar", sidecar.url)
             metrics = sidecar.get("/metrics").text
             assert 'cluster_up{cluster="test"} 0' in metrics and "gpu_report_gpus{" not in metrics
             assert sidecar.get("/healthz").json["slurm"] is False

@@ -81,6 +81,8 @@ def test_idle(cluster, direct):
     assert (job["job"], job["gpus_held"], [gpu["index"] for gpu in job["idle_gpus"]]) == (cluster.job, 2, [0])
     assert [(gpu["node"], gpu["index"]) for gpu in answer["busy_without_job"]] == [("gpu01", 3)]
     assert answer["unmeasured_gpus"] == 12
+    for flag, count in ("--name=*", 1), ("--name=other", 0), ("--account=other", 0):
+        assert len(cluster.report.json("--idle", flag, *direct)["idle_jobs"]) == count
     assert "1/2     20G  gpu01:0" in cluster.report.text("--idle", "--node", "gpu01", *direct)
     assert "dcgm-exporter" in cluster.report.error(
         "--idle", *configured(cluster, f"[telemetry]\nport = {cluster.port + 9}\n"), code=3

@@ -11,13 +11,23 @@ RELEASE = Path(__file__).resolve().parents[1] / "release"
 IS_PINNING = os.environ.get("GPU_REPORT_PIN") == "1"
 
 
+def successor_of(path, key):
+    """The key that the changelog gives for one that has gone."""
+    if "budgets" in path:
+        return key.replace("used_gpu_hours", "used").replace("gpu_hours", "limit")
+    return None
+
+
 def differences(promised, given, path=""):
     """Later releases may add keys."""
     if isinstance(promised, dict) and isinstance(given, dict):
         for key, value in promised.items():
-            yield from differences(value, given[key], f"{path}.{key}") if key in given else [
-                f"{path}.{key} is gone"
-            ]
+            if key in given:
+                yield from differences(value, given[key], f"{path}.{key}")
+            elif (successor := successor_of(f"{path}.{key}", key)) in given:
+                yield from differences(value, given[successor], f"{path}.{key}") if value is not None else []
+            else:
+                yield f"{path}.{key} is gone"
     elif isinstance(promised, list) and isinstance(given, list) and len(promised) == len(given):
         for place, pair in enumerate(zip(promised, given)):
             yield from differences(*pair, f"{path}[{place}]")

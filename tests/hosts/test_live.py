@@ -132,7 +132,7 @@ def test_a_wrong_password_is_tried_once_until_it_is_changed(lab):
     assert "until you change" in lab.report.error("queue", "two", "status", code=3)
     with lab.ui() as (ui, session):
         for _ in range(3):
-            assert "refused the password" in ui.get("desk/queue", session, 503, server="two").text
+            assert "refused the password" in ui.get("hosts/queue", session, 503, server="two").text
     assert two.logins("Failed password") == 1
     lab.report.run("servers", "edit", "two", "--password", input=two.password)
     wait_until(lambda: lab.free()["two"]["free"], "it is back")
@@ -183,6 +183,6 @@ def test_servers_stand_beside_slurm_and_the_shared_sidecar_cannot_change_them(la
             "they show",
         )
         assert sidecar.get("/healthz").json["status"] == "ok"
-        for path in "/servers", "desk/servers":
+        for path in "/servers", "hosts/servers":
             sidecar.get(path, status=404)
-        assert sidecar.post("desk/servers/remove", {"server": "one"}).status == 405
+        assert sidecar.post("hosts/servers/remove", {"server": "one"}).status == 405

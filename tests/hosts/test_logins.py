@@ -51,8 +51,8 @@ def test_a_server_with_a_slow_greeting_is_trusted_and_used(lab):
         wait_until(lambda: "servers trust slow" in lab.free()["slow"]["error"], "the command says why")
         with lab.ui() as (ui, session):
             wait_until(lambda: "host key is not known" in state_in(ui, session, "slow"), "the page says why")
-            key = ui.post("desk/servers/key", {"server": "slow"}, session).json
-            assert ui.post("desk/servers/trust", {"server": "slow", **key}, session).status == 200
+            key = ui.post("hosts/servers/key", {"server": "slow"}, session).json
+            assert ui.post("hosts/servers/trust", {"server": "slow", **key}, session).status == 200
             wait_until(lambda: state_in(ui, session, "slow") == 4, "the page shows it")
         assert lab.free()["slow"]["free"] == 4
 
@@ -86,7 +86,7 @@ def test_a_key_with_a_passphrase_and_no_endless_tries_without_it(lab):
         wait_until(lambda: "refused the key" in state_in(ui, session, "one"), "it is refused")
         before = one.logins("authenticating user")
         for _ in range(5):
-            ui.get("desk/queue", session, 503, server="one")
+            ui.get("hosts/queue", session, 503, server="one")
         assert 0 < before and one.logins("authenticating user") <= before + 1
     lab.report.run("servers", "edit", "one", "--passphrase", input="wrong")
     assert "refused the key" in lab.report.error("-M", "one", code=3)

@@ -177,7 +177,7 @@ def test_cancel_leaves_the_users_other_job_alone_and_spares_one_that_has_just_st
     queue.wait_for("running", "running")
     queue("cancel", 1)
     with lab.ui() as (ui, session):
-        reply = ui.post("desk/queue/cancel", {"server": "two", "job": "2", "only_if_waiting": True}, session)
+        reply = ui.post("hosts/queue/cancel", {"server": "two", "job": "2", "only_if_waiting": True}, session)
     assert reply.status == 400 and "has started" in reply.text
     queue.wait_for("cancelled", "running")
 
@@ -234,10 +234,10 @@ time.sleep(100)
     with lab.ui() as (ui, session):
 
         def log():
-            return ui.get("desk/queue/log", session, server="two", job=1).json
+            return ui.get("hosts/queue/log", session, server="two", job=1).json
 
         whole = {"text": "started 训练\n30000 of 30000", "cut": False}
         wait_until(lambda: log() == whole, "the page has it")
         queue("cancel", 1)
         assert log()["text"].startswith(whole["text"])
-        assert "no job 9" in ui.get("desk/queue/log", session, 400, server="two", job=9).text
+        assert "no job 9" in ui.get("hosts/queue/log", session, 400, server="two", job=9).text

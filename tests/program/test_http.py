@@ -36,7 +36,7 @@ def test_the_api_and_the_command_line_agree(ledger, sidecar, route, parameters):
     assert sidecar.get(route, **parameters).json == ledger.report.json(*flags)
     assert sidecar.get(route, format="csv", **parameters).text == ledger.report.text(*flags, "--csv")
     assert ledger.report.text(
-        *flags, "--server", sidecar.url, env={"GPU_REPORT_STATE_DIR": "/nonexistent"}
+        *flags, "--sidecar", sidecar.url, env={"GPU_REPORT_STATE_DIR": "/nonexistent"}
     ) == ledger.report.text(*flags)
 
 
@@ -138,6 +138,6 @@ def test_a_proxys_header_counts_only_from_its_address(ledger):
 def test_the_command_line_does_without_a_sidecar_that_is_gone(ledger):
     ledger.job(1, "2026-03-02T23:00:00+00:00", 2)
     with Sidecar(ledger.report) as sidecar:
-        flags = "--period", "2026-03", "--server", sidecar.url
+        flags = "--period", "2026-03", "--sidecar", sidecar.url
     assert "answered without it" in ledger.report.run(*flags).stderr
     assert "must be running" in ledger.report.error(*flags, "--state-dir", "/nonexistent", code=3)

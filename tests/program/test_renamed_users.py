@@ -89,7 +89,7 @@ def test_aliases_join_histories(ledger, indexed):
     assert hours(ledger) == {"alice3": 10, "bob": 5}
     for name in "Alice", "alice3", "4242":
         assert hours(ledger, "--user", name) == {"alice3": 10}
-    assert ledger.report.json(*MARCH)["budgets"][0]["used_gpu_hours"] == 10
+    assert ledger.report.json(*MARCH)["budgets"][0]["used"] == 10
     assert ledger.report.json("--job", "1")["jobs"][0]["user"] == "alice3"
     assert ledger.report.json("--who", "gpu01:2", *MARCH)["holders"][0]["user"] == "alice3"
     ledger.configure("")

@@ -23,7 +23,7 @@ def test_the_callers_zone_changes_no_cost_and_no_budget(ledger, site_zone):
     assert [budget["period"] for budget in budgets[0]] == ["2026-Q1", "2026-03"]
     if site_zone:
         assert costs[0] == 9 + 27 * 2
-        assert (budgets[0][1]["used_gpu_hours"], budgets[0][1]["runs_out"]) == (27 + 9, "2026-03-01")
+        assert (budgets[0][1]["used"], budgets[0][1]["runs_out"]) == (27 + 9, "2026-03-01")
 
 
 @pytest.fixture(params=["indexed", "unindexed"])

@@ -40,7 +40,7 @@ def assert_same_answers(ledger, sidecar, env):
             ["/bin/date", "-Iseconds", "-d", start], env=env, capture_output=True, text=True
         )
         assert f'"{date.stdout.strip()}"' in local, env
-    remote = [*REPORT, "--server", sidecar.url]
+    remote = [*REPORT, "--sidecar", sidecar.url]
     env = {**env, "GPU_REPORT_STATE_DIR": "/nonexistent"}
     assert ledger.report.text(*remote, env=env) == local, env
     if env["TZ"]:

@@ -154,7 +154,7 @@ def test_budgets(march):
         "[budget account science]\nquarter = 1000\n[budget account vision]\nmonth = 999\n2026-03 = 20\n[budget user alice]\n2026-Q1 = 18\n"
     )
     answer = march.report.json("--by", "account", "--since", "2026-03-09", "--until", "2026-03-16")
-    assert [(b["account"], b["period"], b["used_gpu_hours"], b["runs_out"]) for b in answer["budgets"]] == [
+    assert [(b["account"], b["period"], b["used"], b["runs_out"]) for b in answer["budgets"]] == [
         ("vision", "2026-03", 15, "2026-03-19"),
         ("science", "2026-Q1", 19, None),
     ]

@@ -1,4 +1,4 @@
-"""A program written against fa8564d goes on working. interface.json is what that release offered."""
+"""A program written against fa8564d goes on working, but for the changelog's upgrade steps."""
 
 import re
 
@@ -10,7 +10,7 @@ from harness.sidecar import Sidecar
 
 # A flag that ends in = takes a value.
 FLAGS = {
-    "": "--json --csv -M= --cluster= --clusters= --timezone= --strict --state-dir= --server= --servers= --type= "
+    "": "--json --csv -M= --cluster= --clusters= --timezone= --strict --state-dir= --servers= --type= "
     "-p= --partition= -w= --node= -m --only-mine --snapshot= -t= --test-from-log= -i --index -gm --gpu-memory -gu "
     "--gpu-util -f --full -l= --loop= --free --summary --gpus= --cpus= --nodes= --mem= --time= -C= --constraint= "
     "--min-vram= --wait --idle --me -u= --user= -S= --since= -E= --until= --period= -A= --account= -q= --qos= "
@@ -143,6 +143,6 @@ def test_plain_servers():
             link = ui.request("GET", ui.printed_url.removeprefix(ui.url))
             session = {"Cookie": link.headers["Set-Cookie"].split(";")[0]}
             for route in "servers", "copies", "queue?server=one", "queue/log?server=one&job=1":
-                answers[f"ui {route}"] = ui.request("GET", f"/api/v1/desk/{route}", session).json
+                answers[f"ui {route}"] = ui.request("GET", f"/api/v1/hosts/{route}", session).json
         for name, answer in answers.items():
             check("interface", name, keys_of(answer))

@@ -16,7 +16,7 @@ def stale(site, guest):
 
 
 def append_unmarked(guest, job, nodes):
-    """As the first release's plugin does."""
+    """As a writer does that dies before it leaves its mark."""
     slurm = {"start": 1_780_000_000, "end": 1_780_003_600, "gpus": {"a100": 1}}
     for number, node in enumerate(nodes):
         record = {

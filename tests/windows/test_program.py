@@ -136,7 +136,7 @@ def test_a_double_click_opens_the_dashboard_in_the_browser(lab):
         urllib.request.HTTPCookieProcessor(), urllib.request.ProxyHandler({})
     )
     session.open(link)
-    assert "一号" in session.open(link.split("?")[0] + "api/v1/desk/servers").read().decode()
+    assert "一号" in session.open(link.split("?")[0] + "api/v1/hosts/servers").read().decode()
     wine(lab, "taskkill", "/f", "/im", "gpu-report.exe")
 
 

@@ -28,7 +28,7 @@ std::vector<GpuHolder> holders_in(const Run& run, const WhoRequest& request, con
                                   const OpenRunLimits& open_runs) {
     std::vector<GpuHolder> holders;
     for (const Holding& holding : run.holdings) {
-        if (!nodes.selects(holding.node)) {
+        if (!nodes.selects(holding.node) || !is_selected(request.filter.types, type_name(holding.type))) {
             continue;
         }
         GpuHolder holder{
@@ -72,6 +72,8 @@ std::vector<GpuHolder> holders_during(Window window, History& history, const Usa
     history.read_runs(ids, [&](const std::vector<Run>& runs) {
         for (const Run& run : runs) {
             if (is_selected(filter.clusters, run.job.cluster) &&
+                is_selected(filter.partitions, run.job.partition) && is_selected(filter.qos, run.job.qos) &&
+                is_job_name_selected(filter.job_names, run.job.name) &&
                 (filter.users.empty() || std::ranges::count(filter.users, run.job.user) > 0)) {
                 std::ranges::copy_if(
                     holders_in(run, request, nodes, context.open_runs), std::back_inserter(holders),

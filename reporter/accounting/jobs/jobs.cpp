@@ -16,7 +16,8 @@ public:
     using Sink = std::function<void(RunUsage entry, uint32_t place, std::span<const Slice> slices)>;
 
     RunReader(const UsageFilter& filter, Window window, const UsageContext& context)
-        : m_window(window),
+        : m_names(filter.job_names),
+          m_window(window),
           m_context(context),
           m_pricer(context, m_dictionary),
           m_slicer(filter, window, context, m_dictionary) {}
@@ -40,7 +41,7 @@ public:
         for (uint32_t place = 0; place < runs.size(); ++place) {
             Run& run = runs[place];
             job_is_counted = job_is_counted && run.continues_job;
-            if (wants && !wants(run.job)) {
+            if ((wants && !wants(run.job)) || !is_job_name_selected(m_names, run.job.name)) {
                 continue;
             }
             RowTable table;
@@ -63,6 +64,7 @@ public:
     const Slicer& slicer() const { return m_slicer; }
 
 private:
+    const std::vector<std::string>& m_names;
     Window m_window;
     const UsageContext& m_context;
     Dictionary m_dictionary;

@@ -183,7 +183,8 @@ void Slicer::add(const UsageRow& row) {
     if (verdict == Verdict::open) {
         verdict = verdict_on(row.labels);
     }
-    if (verdict == Verdict::no || (!m_filter.nodes.empty() && !node_passes(row.node))) {
+    if (verdict == Verdict::no || (!m_filter.nodes.empty() && !node_passes(row.node)) ||
+        (m_named_runs && !is_of_named_run(row))) {
         return;
     }
     if (verdict == Verdict::yes) {
@@ -195,6 +196,39 @@ void Slicer::add(const UsageRow& row) {
             add_part(row, end, part);
         }
     }
+}
+
+void Slicer::find_named_runs(History& history) {
+    if (m_filter.job_names.empty()) {
+        return;
+    }
+    std::vector<JobId> ids;
+    Slicer of_any_name(m_filter, m_window, m_context, m_dictionary);
+    history.scan(selection(), [&](const RowBatch& rows) {
+        std::ranges::transform(of_any_name.slice(rows), std::back_inserter(ids),
+                               [](const Slice& slice) { return slice.row->job; });
+    });
+    auto& named = m_named_runs.emplace();
+    history.read_runs(distinct(std::move(ids)), [&](const std::vector<Run>& runs) {
+        for (auto run = runs.begin(); run != runs.end(); ++run) {
+            const auto next = std::find_if(
+                run + 1, runs.end(), [&](const Run& other) { return other.job.cluster == run->job.cluster; });
+            if (is_job_name_selected(m_filter.job_names, run->job.name)) {
+                const Window time{run->start.value_or(0),
+                                  next == runs.end() ? k_max_time : next->start.value_or(next->end)};
+                named.emplace(run->job.id, std::pair(run->job.cluster, time));
+            }
+        }
+    });
+}
+
+bool Slicer::is_of_named_run(const UsageRow& row) const {
+    const auto [first, last] = m_named_runs.value().equal_range(row.job);
+    return std::any_of(first, last, [&](const auto& run) {
+        const auto& [cluster, time] = run.second;
+        return cluster == m_dictionary.name(m_dictionary.labels()[row.labels].cluster) &&
+               row.start >= time.from && (row.start < time.to || time.length() == 0);
+    });
 }
 
 std::span<const Slice> Slicer::slice(const RowBatch& rows) {

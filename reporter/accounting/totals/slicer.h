@@ -22,6 +22,9 @@ public:
     // have the same labels and lie in one bucket may then come as one slice, which is several times faster.
     void combine_within(std::vector<Time> cuts) { m_cuts = std::move(cuts); }
 
+    // A job's name is not in its rows. So a filter on names needs this first, and rows that are not summed.
+    void find_named_runs(History& history);
+
     // Valid until the next call.
     std::span<const Slice> slice(const RowBatch& rows);
 
@@ -49,6 +52,7 @@ private:
     std::vector<Window> times_in_accounts(const Labels& labels) const;
     Verdict verdict_on(uint32_t labels);
     bool node_passes(NameId node);
+    bool is_of_named_run(const UsageRow& row) const;
     void add(const UsageRow& row);
     void add_part(const UsageRow& row, Time end, Window window);
     void note(JobCount& count, uint32_t& last_serial, const UsageRow& row) const;
@@ -60,6 +64,8 @@ private:
     const Dictionary& m_dictionary;
     NameSet m_nodes;
     std::optional<Pricer> m_pricer;
+    // With the cluster and the time of each, since ids come round again.
+    std::optional<std::multimap<JobId, std::pair<std::string, Window>>> m_named_runs;
     std::map<uint32_t, std::vector<Window>> m_times_by_labels;
     std::vector<Verdict> m_label_verdicts;
     std::vector<Verdict> m_node_verdicts;

@@ -61,6 +61,13 @@ struct UsageFilter {
     std::vector<std::string> types;
     std::vector<std::string> nodes;
     bool cpu_jobs_too = false;
+    std::vector<std::string> job_names = {};
+
+    // By something else than the hardware that they ran on.
+    bool picks_jobs() const {
+        return !users.empty() || !groups.empty() || !accounts.empty() || !partitions.empty() ||
+               !qos.empty() || !states.empty() || !job_names.empty();
+    }
 };
 
 // Whether the groups need the cluster as a key too, because two clusters can each have a gpu01.

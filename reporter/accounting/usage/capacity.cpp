@@ -136,9 +136,7 @@ double Capacity::offered_to(const UsageGroup& group) {
 }
 
 void Capacity::add_unused(std::vector<UsageGroup>& groups) const {
-    const bool of_all_jobs = m_filter.users.empty() && m_filter.groups.empty() && m_filter.accounts.empty() &&
-                             m_filter.partitions.empty() && m_filter.qos.empty() && m_filter.states.empty();
-    if (m_by_gpu || !of_all_jobs || groups.empty() || !std::ranges::all_of(m_keys, [](UsageKey key) {
+    if (m_by_gpu || m_filter.picks_jobs() || groups.empty() || !std::ranges::all_of(m_keys, [](UsageKey key) {
             return is_hardware(key) || key == UsageKey::cluster;
         })) {
         return;

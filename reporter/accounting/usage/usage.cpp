@@ -95,8 +95,8 @@ public:
 
     void scan(History& history) {
         RowSelection selection = m_slicer.selection();
-        if (!m_request.with_jobs && m_request.filter.nodes.empty() && !m_capacity && !m_request.with_peaks &&
-            !by_place(m_request.keys)) {
+        if (!m_request.with_jobs && m_request.filter.nodes.empty() && m_request.filter.job_names.empty() &&
+            !m_capacity && !m_request.with_peaks && !by_place(m_request.keys)) {
             std::vector<Time> cuts = m_rows.cuts();
             std::ranges::copy(m_by_day ? m_by_day->cuts() : std::vector<Time>{}, std::back_inserter(cuts));
             std::ranges::copy(m_slicer.cuts(), std::back_inserter(cuts));
@@ -104,6 +104,7 @@ public:
             selection.sums_between = m_request.of_waste ? std::vector<Time>{} : cuts;
             m_slicer.combine_within(m_context.prices.prices.empty() ? cuts : std::vector<Time>{});
         }
+        m_slicer.find_named_runs(history);
         history.scan(selection, [&](const RowBatch& rows) {
             const auto slices = m_slicer.slice(rows);
             m_rows.add(slices);

@@ -263,9 +263,9 @@ await_processes() {
     done
 }
 
-# supervise JOB GPUS VARIABLE. Runs one job, and outlives the daemon. An earlier release's daemon gives no variable.
+# supervise JOB GPUS VARIABLE. Runs one job, and outlives the daemon.
 do_supervise() {
-    local job=$1 variable=${3:-${variables[0]}} gpu uuids='' indices='' problem code mark me
+    local job=$1 variable=${3:?} gpu uuids='' indices='' problem code mark me
     trap : TERM INT
     for gpu in ${2//,/ }; do
         indices+=,${gpu%%:*} gpu=${gpu#*:}

@@ -16,15 +16,12 @@
 #include "reporter/slurm/squeue.h"
 #include "reporter/util/compression.h"
 #include "reporter/util/display_text.h"
-#include "reporter/util/encoding.h"
 #include "reporter/util/file_system.h"
 #include "reporter/util/path.h"
 #include "spank/base/text.h"
 
 namespace gpu_report {
 namespace {
-
-constexpr size_t k_max_utf16_bytes = 100 << 20;
 
 // sacct lists the jobs that ran at any time in the window that it was given, so the first of them may have
 // begun long before that, and the last may have ended long after.
@@ -185,23 +182,15 @@ private:
 void read_text_file(int file, const std::string& name, SacctReader& reader, const ImportOptions& options) {
     const auto size = static_cast<double>(info_of(file).value_or(FileInfo{}).size);
     bool is_first = true;
-    std::string utf16;
     read_decompressed(file, name, [&](std::string_view piece, uint64_t position) {
-        if (is_first && (piece.starts_with("PK\x03\x04") || piece.starts_with("BZh"))) {
+        if (std::exchange(is_first, false) && (piece.starts_with("PK\x03\x04") || piece.starts_with("BZh"))) {
             throw InputError(name +
                              " is a spreadsheet, or compressed with zip or bzip2. Give sacct's text, either "
                              "plain or compressed with gzip, xz or zstd");
         }
-        if (utf16.empty() && (!std::exchange(is_first, false) || !is_utf16(piece))) {
-            reader.feed(piece);
-        } else if ((utf16 += piece).size() > k_max_utf16_bytes) {
-            throw InputError(name +
-                             " is UTF-16 and past the limit of 100 MB for that. Convert it with `iconv -f "
-                             "UTF-16 -t UTF-8`");
-        }
+        reader.feed(piece);
         options.on_progress(std::min(static_cast<double>(position) / size, 1.0));
     });
-    reader.feed(decode_text(utf16));
 }
 
 Fd copy_of_pipe(const Fd& pipe, const std::string& name) {

@@ -47,18 +47,25 @@ void take(const Limit& limit, GpuAllowance& row) {
 }
 
 // Each way in which the association can submit a GPU job.
-std::vector<JobOwner> owners_for(const Association& association, const Cluster& cluster) {
+std::vector<JobOwner> owners_for(const Association& association, const AllocationFilter& filter,
+                                 const Cluster& cluster) {
     const Caller caller{association.user, {}};
+    const NodeFilter& place = filter.place;
+    const NameSet nodes(place.nodes);
+    const auto is_wanted = [&](const Gpu& gpu) { return place.wants_type(gpu.type); };
     std::vector<JobOwner> owners;
     for (const Partition& partition : cluster.partitions) {
         if ((!association.partition.empty() && association.partition != partition.name) ||
-            std::ranges::none_of(cluster.nodes,
-                                 [&](const Node& node) { return node.is_in(partition.name); })) {
+            !place.wants_partition(partition.name) ||
+            std::ranges::none_of(cluster.nodes, [&](const Node& node) {
+                return node.is_in(partition.name) && nodes.selects(node.name) &&
+                       std::ranges::any_of(node.gpus, is_wanted);
+            })) {
             continue;
         }
         for (Submission& job : submissions_with(caller, partition, association.account, "", cluster)) {
             job.is_accepted = true;
-            if (partition_refusal(job, cluster).empty()) {
+            if (is_selected(filter.qos, job.qos) && partition_refusal(job, cluster).empty()) {
                 owners.push_back({association.user, association.account, job.qos, &partition});
             }
         }
@@ -147,22 +154,30 @@ std::optional<double> GpuAllowance::left_gpus() const {
     return most_gpus && held_gpus ? std::optional(std::max(*most_gpus - *held_gpus, 0.0)) : std::nullopt;
 }
 
-void find_allocations(const Cluster& cluster, const std::string& user,
-                      const std::vector<std::string>& accounts, AllocationReport& report) {
+void find_allocations(const Cluster& cluster, const std::string& user, const AllocationFilter& filter,
+                      AllocationReport& report) {
     const Limits& limits = cluster.limits.value();
     LimitIndex index(cluster);
     std::vector<GpuAllowance> rows;
     std::map<std::string, std::optional<double>> fair_shares;
     for (const Association& association : limits.associations) {
-        if (association.user != user || !is_selected(accounts, association.account)) {
+        if (association.user != user || !is_selected(filter.accounts, association.account)) {
+            continue;
+        }
+        const std::vector<JobOwner> owners = owners_for(association, filter, cluster);
+        // An account with which no such job can run must not look as if it had no limit.
+        if (owners.empty() && filter.is_of_some_jobs()) {
             continue;
         }
         fair_shares.try_emplace(association.account, association.fair_share);
         std::ranges::move(limits.lineage(association.account), std::back_inserter(report.accounts));
-        for (const JobOwner& owner : owners_for(association, cluster)) {
+        for (const JobOwner& owner : owners) {
             add_limits_of(owner, index, rows, report);
         }
     }
+    std::erase_if(rows, [&](const GpuAllowance& row) {
+        return !row.type.empty() && !filter.place.wants_type(row.type);
+    });
     for (const auto& [account, fair_share] : fair_shares) {
         const auto is_its = [&name = account](const GpuAllowance& row) {
             return row.account == name && row.qos.empty();

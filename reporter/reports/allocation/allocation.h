@@ -2,6 +2,7 @@
 #pragma once
 
 #include "reporter/model/cluster.h"
+#include "reporter/scheduler/request/job_request.h"
 
 namespace gpu_report {
 
@@ -52,9 +53,19 @@ struct AllocationReport {
     std::vector<std::string> notes;     // sentences
 };
 
-// Adds those of the user's associations, or with no user those of the accounts alone. `accounts` narrows
-// them.
-void find_allocations(const Cluster& cluster, const std::string& user,
-                      const std::vector<std::string>& accounts, AllocationReport& report);
+// Only the limits that bind such jobs count. Empty lists select everything.
+struct AllocationFilter {
+    std::vector<std::string> accounts = {};
+    std::vector<std::string> qos = {};
+    NodeFilter place = {};
+
+    bool is_of_some_jobs() const {
+        return !qos.empty() || !place.types.empty() || !place.partitions.empty() || !place.nodes.empty();
+    }
+};
+
+// Adds those of the user's associations, or with no user those of the accounts alone.
+void find_allocations(const Cluster& cluster, const std::string& user, const AllocationFilter& filter,
+                      AllocationReport& report);
 
 }  // namespace gpu_report

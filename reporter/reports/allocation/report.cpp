@@ -59,6 +59,7 @@ Answer answer_allocation(const ReportContext& context) {
          .only_slurm = true,
          .whole_users = options.list("user")},
         LiveQuery::Counts::nothing);
+    const AllocationFilter filter{accounts, options.list("qos"), node_filter(options)};
     AllocationReport report;
     UsageFilter holders;
     std::vector<std::string> known_accounts;
@@ -77,9 +78,10 @@ Answer answer_allocation(const ReportContext& context) {
         }
         for (const std::string& user : cluster.limits ? users : std::vector<std::string>{}) {
             const size_t before = report.rows.size();
-            find_allocations(cluster, user, accounts, report);
+            find_allocations(cluster, user, filter, report);
             if (report.rows.size() == before && !user.empty()) {
-                report.notes.push_back(user + " has no " + (accounts.empty() ? "" : "such ") +
+                report.notes.push_back(user + " has no " +
+                                       (accounts.empty() && !filter.is_of_some_jobs() ? "" : "such ") +
                                        "Slurm account on " + cluster.name + ".");
             }
             std::ranges::transform(cluster.limits.value().associations, std::back_inserter(known_accounts),
@@ -111,8 +113,9 @@ Report allocation_report() {
     return {.title = "--allocation",
             .is_live = true,
             .uses_both_sources = true,
-            .flags = report_flags({SharedFlags::live, SharedFlags::people},
-                                  {{"--allocation", Flag::on_off}, {"-A,--account"}}),
+            .flags = report_flags(
+                {SharedFlags::live, SharedFlags::place, SharedFlags::people, SharedFlags::billing},
+                {{"--allocation", Flag::on_off}}),
             .chosen_by = {"allocation"},
             .routes = {{"allocation", "allocation"}},
             .answer = answer_allocation};

@@ -12,27 +12,6 @@
 namespace gpu_report {
 namespace {
 
-// Slurm's associations of the users, as far as it tells them.
-std::map<std::string, std::vector<std::string>> memberships(const ReportContext& context,
-                                                            const UsageFilter& filter) {
-    std::map<std::string, std::vector<std::string>> accounts;
-    try {
-        Warnings of_the_live_view;
-        const PollResults clusters =
-            filter.users.empty()
-                ? PollResults{}
-                : context.poll({.with_holders = false, .limits = LimitQuery::of_everyone, .only_slurm = true},
-                               of_the_live_view);
-        for (const std::string& user : filter.users) {
-            if (auto own = associated_accounts(clusters, user)) {
-                accounts[user] = std::move(*own);
-            }
-        }
-    } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): their past jobs tell in its place
-    }
-    return accounts;
-}
-
 // A user is bound by the budgets of their accounts, and an account by those above it.
 std::set<std::string> binding_accounts(History& history, const UsageFilter& filter,
                                        const std::map<std::string, std::vector<std::string>>& members,
@@ -89,13 +68,20 @@ Answer answer_budgets(const ReportContext& context) {
     const UsageFilter filter = usage_filter(context);
     const Window window = window_in(context.options, context.now, context.zone);
     const bool is_of_all = filter.users.empty() && filter.accounts.empty();
-    const auto members = memberships(context, filter);
+    Warnings of_members;
+    const auto members = associated_accounts(
+        [&](Warnings& warnings) {
+            return context.poll(
+                {.with_holders = false, .limits = LimitQuery::of_everyone, .only_slurm = true}, warnings);
+        },
+        filter.users, of_members);
     std::vector<BudgetUse> budgets;
     Answer result = context.read_history(
         {.filter = filter, .with_tariff = true, .is_total = !is_of_all},
         [&](History& history, const UsageContext& usage, Warnings& warnings) {
             const std::set<std::string> accounts = binding_accounts(history, filter, members, usage);
             check_filter(filter, history, usage);
+            std::ranges::copy(of_members, std::back_inserter(warnings));
             const auto is_wanted = [&](const Budget& budget) {
                 return is_of_all || (budget.holder == Budget::Holder::user
                                          ? std::ranges::count(filter.users, budget.name) > 0

@@ -120,6 +120,7 @@ public:
     DemandFinder(const DemandRequest& request, const UsageContext& context)
         : m_request(request),
           m_context(context),
+          m_nodes(request.filter.nodes),
           m_window{request.window.from, std::min(request.window.to, context.open_runs.now)} {}
 
     // A job that started after the window may have waited within it.
@@ -133,21 +134,33 @@ public:
                 }
                 std::optional<Timeline*>& timeline = m_by_labels[row.labels];
                 if (const Labels& labels = dictionary.labels()[row.labels]; !timeline) {
-                    timeline = timeline_of(dictionary.name(labels.cluster), dictionary.name(labels.type));
+                    timeline =
+                        is_selected(m_request.filter.partitions, dictionary.name(labels.partition))
+                            ? timeline_of(dictionary.name(labels.cluster), dictionary.name(labels.type))
+                            : nullptr;
                 }
-                if (*timeline != nullptr) {
+                if (*timeline != nullptr && m_nodes.selects(dictionary.name(row.node))) {
                     add_row(row, rows.columns.value(k_wait_column, row), **timeline);
                 }
             }
         });
     }
 
+    // The ledger does not know which nodes a partition had, and samples are of a whole cluster.
     void add_site() {
+        if (!m_request.filter.partitions.empty()) {
+            return;
+        }
         for (const Site::Installed& installed : m_context.site().installed()) {
-            if (Timeline* timeline = timeline_of(installed.cluster, installed.gpus.type)) {
+            if (Timeline* timeline = m_nodes.selects(installed.node)
+                                         ? timeline_of(installed.cluster, installed.gpus.type)
+                                         : nullptr) {
                 timeline->add(Change::installed, installed.during, installed.gpus.count, m_window);
                 m_first = std::min(m_first, installed.during.from);
             }
+        }
+        if (m_request.is_of_a_part()) {
+            return;
         }
         std::vector<std::string> clusters;
         std::ranges::transform(m_timelines, std::back_inserter(clusters),
@@ -189,7 +202,8 @@ public:
                     step.certainty.doubts |=
                         clipped(time, step.shown().span).length() > 0 ? doubts : uint8_t{0};
                 }
-                step.lacks_waits = step.recorded.span.from < timeline.last_unknown_wait;
+                step.lacks_waits =
+                    m_request.is_of_a_part() || step.recorded.span.from < timeline.last_unknown_wait;
                 type.total.add(step);
             }
             type.total.certainty.gaps = coverage.gaps_in(m_window, key.first);
@@ -231,6 +245,7 @@ private:
 
     const DemandRequest& m_request;
     const UsageContext& m_context;
+    NameSet m_nodes;
     Window m_window;  // up to now
     Time m_first = k_max_time;
     std::map<std::pair<std::string, std::string>, Timeline> m_timelines;

@@ -55,6 +55,9 @@ struct DemandRequest {
     Window window;
     UsageFilter filter;            // of clusters and types
     std::optional<UsageKey> unit;  // of the calendar; absent for hours
+
+    // Then only the jobs that came to start there are known to have waited.
+    bool is_of_a_part() const { return !filter.partitions.empty() || !filter.nodes.empty(); }
 };
 
 struct DemandReport {

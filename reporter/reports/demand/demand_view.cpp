@@ -146,7 +146,9 @@ std::string demand_text(const std::vector<TypeDemand>& types, const DemandReques
            style.note(
                "FULL is the share of the time in which all GPUs in service were held. STOOD FREE is those "
                "that nobody held while jobs waited for their type.") +
-           (is_partial
+           (request.is_of_a_part() ? style.note("QUEUED counts the jobs that came to start there. What is "
+                                                "known only of a whole cluster is ?.")
+            : is_partial
                 ? style.note("`gpu-report sync` was not watching for all of this time. Where it was for at "
                              "least half of a "
                              "row's time, the row is of that part. Elsewhere, what only it can tell is ?.")

@@ -55,7 +55,8 @@ Answer answer_demand(const ReportContext& context) {
 
 Report demand_report() {
     return {.title = "--demand",
-            .flags = report_flags({SharedFlags::window}, {{"--demand", Flag::on_off}, {"--type"}, {"--by"}}),
+            .flags = report_flags({SharedFlags::place, SharedFlags::window},
+                                  {{"--demand", Flag::on_off}, {"--by"}}),
             .chosen_by = {"demand"},
             .routes = {{"demand", "demand"}},
             .answer = answer_demand};

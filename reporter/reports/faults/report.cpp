@@ -46,7 +46,9 @@ Answer answer_faults(const ReportContext& context) {
 
 Report faults_report() {
     return {.title = "--faults",
-            .flags = report_flags({SharedFlags::window}, {{"--faults", Flag::on_off}, {"-w,--node"}}),
+            .flags = report_flags({SharedFlags::place, SharedFlags::people, SharedFlags::window,
+                                   SharedFlags::billing, SharedFlags::job_name},
+                                  {{"--faults", Flag::on_off}}),
             .chosen_by = {"faults"},
             .routes = {{"faults", "faults"}},
             .answer = answer_faults};

@@ -8,10 +8,6 @@
 namespace gpu_report {
 namespace {
 
-bool names_people(const Options& options) {
-    return options.has("me") || options.has("user");
-}
-
 void read_open_runs(const ReportContext& context, LiveQuery& live, IdleRule& rule) {
     std::vector<JobId> ids;
     for (const FreeReport& one : live.reports.clusters) {
@@ -32,20 +28,24 @@ Answer answer_idle(const ReportContext& context) {
             throw InputError("cannot read --for " + quote(*text) + "; write a time such as 30min or 2h");
         }
     }
-    LiveQuery live(context, {.jobs = JobQuery::holders, .with_telemetry = !rule.least_time});
+    LiveQuery live(context,
+                   {.jobs = context.options.has("account") || context.options.has("qos") ? JobQuery::overview
+                                                                                         : JobQuery::holders,
+                    .limits = limits_for_accounts(context.options, LimitQuery::none),
+                    .with_telemetry = !rule.least_time});
     live.apply_only_mine();
     if (rule.least_time) {
         read_open_runs(context, live, rule);
     }
     rule.below_percent = context.settings.idle_below_percent;
     IdleReport report = find_idle(live.reports.clusters, rule);
-    if (names_people(context.options)) {
-        std::map<const Cluster*, std::vector<std::string>> users;
+    if (picks_jobs(context.options)) {
+        std::map<const Cluster*, std::function<bool(const JobInfo&)>> picks;
         for (const FreeReport& one : live.reports.clusters) {
-            users[one.cluster] = live.users_in(*one.cluster);
+            picks[one.cluster] = live.job_filter(*one.cluster);
         }
         std::erase_if(report.jobs, [&](const IdleJob& entry) {
-            return std::ranges::count(users.at(entry.idle.front().cluster), entry.job->info.user) == 0;
+            return !picks.at(entry.idle.front().cluster)(entry.job->info);
         });
         report.busy_without_job.clear();
         report.is_of_some_users = true;
@@ -63,17 +63,17 @@ Answer answer_idle(const ReportContext& context) {
 }  // namespace
 
 Report idle_report() {
-    return {.title = "--idle",
-            .is_live = true,
-            .uses_both_sources = true,
-            .flags = report_flags({SharedFlags::live, SharedFlags::place, SharedFlags::people},
-                                  {{"--idle", Flag::on_off}, {"--for"}}),
-            .chosen_by = {"idle"},
-            .routes = {{"idle"}},
-            .answer = answer_idle,
-            .is_impersonal = [](const Options& options) {
-                return !names_people(options) && !options.has("for");
-            }};
+    return {
+        .title = "--idle",
+        .is_live = true,
+        .uses_both_sources = true,
+        .flags = report_flags({SharedFlags::live, SharedFlags::place, SharedFlags::people,
+                               SharedFlags::billing, SharedFlags::job_name},
+                              {{"--idle", Flag::on_off}, {"--for"}}),
+        .chosen_by = {"idle"},
+        .routes = {{"idle"}},
+        .answer = answer_idle,
+        .is_impersonal = [](const Options& options) { return !picks_jobs(options) && !options.has("for"); }};
 }
 
 }  // namespace gpu_report

@@ -92,7 +92,9 @@ private:
     std::string key() const {
         const bool has_sick = std::ranges::any_of(
             m_report.nodes, [](const FreeNode& node) { return !node.node->faults.empty(); });
-        std::string text = m_options.only_mine ? "* yours  # others'  - free" : "* held  - free";
+        std::string text = m_options.only_picked ? "* picked  # other jobs  - free"
+                           : m_options.only_mine ? "* yours  # others'  - free"
+                                                 : "* held  - free";
         return text + (m_report.counts.unavailable > 0 ? "  x unavailable" : "") +
                (has_sick ? "  ! sick" : "") + (m_options.needs_telemetry() ? "  ? no reading" : "");
     }
@@ -103,11 +105,11 @@ private:
         const auto mine = std::ranges::find_if(gpu.holders, [&](size_t job) {
             return m_report.cluster->jobs[job].info.user == m_report.cluster->caller.user;
         });
-        std::string text = gpu.is_sick                                  ? "!"
-                           : entry.status == GpuStatus::free            ? "-"
-                           : entry.status == GpuStatus::unavailable     ? "x"
-                           : m_options.only_mine && gpu.holders.empty() ? "#"
-                                                                        : "*";
+        std::string text = gpu.is_sick                                                             ? "!"
+                           : entry.status == GpuStatus::free                                       ? "-"
+                           : entry.status == GpuStatus::unavailable                                ? "x"
+                           : (m_options.only_mine || m_options.only_picked) && gpu.holders.empty() ? "#"
+                                                                                                   : "*";
         const std::string_view colour =
             gpu.is_sick                              ? ink::k_red
             : entry.status == GpuStatus::free        ? ink::k_dim

@@ -9,7 +9,8 @@ struct MapOptions {
     bool index = false;
     bool memory = false;
     bool utilisation = false;
-    bool only_mine = false;  // other users' holders have already been taken off the GPUs
+    bool only_mine = false;    // other users' holders have already been taken off the GPUs
+    bool only_picked = false;  // and so have those that a filter leaves out
 
     bool needs_telemetry() const { return memory || utilisation; }
 };

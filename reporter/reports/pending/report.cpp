@@ -28,8 +28,6 @@ std::string pending_headline(const std::vector<PendingJob>& rows, bool is_all) {
 Answer answer_pending(const ReportContext& context) {
     const Options& options = context.options;
     const NodeFilter filter = node_filter(options);
-    const std::vector<std::string> accounts = options.list("account");
-    const std::vector<std::string> qos = options.list("qos");
     LiveQuery live(context,
                    {.jobs = JobQuery::planning,
                     .with_holders = false,
@@ -38,8 +36,8 @@ Answer answer_pending(const ReportContext& context) {
                     .only_slurm = true},
                    LiveQuery::Counts::nothing);
     std::vector<PendingJob> rows;
-    bool is_all = filter.types.empty() && filter.partitions.empty() && filter.nodes.empty() &&
-                  accounts.empty() && qos.empty();
+    bool is_all =
+        filter.types.empty() && filter.partitions.empty() && filter.nodes.empty() && !picks_jobs(options);
     for (const FreeReport& report : live.reports.clusters) {
         const Cluster& cluster = *report.cluster;
         if (cluster.is_host) {
@@ -47,13 +45,8 @@ Answer answer_pending(const ReportContext& context) {
         }
         const std::vector<std::string> users = live.users_in(cluster);
         const auto selects = job_selector(live.scheduler_of(cluster).queue(), filter);
-        const auto wants = [&](const QueuedJob& entry) {
-            const JobInfo& job = entry.job->info;
-            return (users.empty() || std::ranges::count(users, job.user) > 0) && selects(entry) &&
-                   is_selected(qos, job.qos) &&
-                   (accounts.empty() || is_among(accounts, job.account) ||
-                    (cluster.limits && any_among(cluster.limits->lineage(job.account), accounts)));
-        };
+        const auto picks = live.job_filter(cluster);
+        const auto wants = [&](const QueuedJob& entry) { return picks(entry.job->info) && selects(entry); };
         std::ranges::move(find_pending(live.scheduler_of(cluster),
                                        {wants, !context.shows_only_mine, context.settings.vram_mib_by_type}),
                           std::back_inserter(rows));
@@ -81,9 +74,9 @@ Answer answer_pending(const ReportContext& context) {
 Report pending_report() {
     return {.title = "--pending",
             .is_live = true,
-            .flags = report_flags(
-                {SharedFlags::live, SharedFlags::place, SharedFlags::people, SharedFlags::billing},
-                {{"--pending", Flag::on_off}, {"-l,--loop", Flag::value, true}}),
+            .flags = report_flags({SharedFlags::live, SharedFlags::place, SharedFlags::people,
+                                   SharedFlags::billing, SharedFlags::job_name},
+                                  {{"--pending", Flag::on_off}, {"-l,--loop", Flag::value, true}}),
             .chosen_by = {"pending"},
             .routes = {{"pending", "pending"}},
             .answer = answer_pending};

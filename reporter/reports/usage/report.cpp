@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "reporter/accounting/totals/check_filter.h"
+#include "reporter/render/json_stream.h"
 #include "reporter/reports/all_reports.h"
 #include "reporter/reports/usage/usage_view.h"
 #include "reporter/reports/usage_filter.h"
@@ -38,29 +39,20 @@ UsageRequest usage_request(const ReportContext& context) {
     return request;
 }
 
-// Writes the answer but for its last keys. Once a part has gone out, it cannot be begun again.
-void write_with_jobs(const UsageReport& report, History& history, const UsageContext& usage, Format format,
-                     const std::function<void(std::string_view)>& write) {
-    std::string head = format == Format::json ? usage_json(report).print() : usage_csv(report);
-    const size_t header_size = head.size();
-    if (format == Format::json) {
-        head.resize(head.size() - std::string_view("]}").size());
-    }
+// Writes the answer but for the end of its JSON. Once a part has gone out, it cannot be begun again.
+void write_with_jobs(const UsageReport& report, History& history, const UsageContext& usage,
+                     std::optional<JsonStream>& json, const std::function<void(std::string_view)>& write) {
     bool has_begun = false;
+    const auto write_part = [&](const std::vector<RunUsage>& runs) {
+        if (json) {
+            json->add_items(runs_json(runs, report.is_priced, report.zone));
+        }
+        write(json ? json->take_text()
+                   : runs_csv(runs, report.is_priced, report.zone, report.limited_to, !has_begun));
+        has_begun = true;
+    };
     try {
-        stream_runs(
-            history, report.job_ids, report.request.filter, report.request.window, usage,
-            [&](const std::vector<RunUsage>& runs) {
-                if (format == Format::csv) {
-                    write(std::string_view(runs_csv(runs, report.is_priced, report.zone, report.limited_to))
-                              .substr(has_begun ? header_size : 0));
-                } else {
-                    write(has_begun ? "," : head);
-                    const std::string list = runs_json(runs, report.is_priced, report.zone).print();
-                    write(std::string_view(list).substr(1, list.size() - 2));
-                }
-                has_begun = true;
-            });
+        stream_runs(history, report.job_ids, report.request.filter, report.request.window, usage, write_part);
     } catch (const std::runtime_error& error) {
         if (!has_begun) {
             throw;
@@ -68,7 +60,7 @@ void write_with_jobs(const UsageReport& report, History& history, const UsageCon
         throw SourceError(std::string("the list of jobs could not be finished, so none of it is given: ") +
                           error.what());
     }
-    write(has_begun ? "" : head);
+    write_part({});
 }
 
 Answer answer_usage(const ReportContext& context) {
@@ -76,6 +68,7 @@ Answer answer_usage(const ReportContext& context) {
     const Format format = format_in(context.options);
     UsageReport report;
     std::string text;
+    std::optional<JsonStream> json;
     const auto write = context.write ? context.write : [&](std::string_view part) { text += part; };
     Answer result = context.read_history(
         {.filter = request.filter,
@@ -88,12 +81,18 @@ Answer answer_usage(const ReportContext& context) {
             report = find_usage(history, request, usage, warnings);
             check_filter(request.filter, history, usage);
             if (request.streams_jobs) {
-                write_with_jobs(report, history, usage, format, write);
+                if (format == Format::json) {
+                    json.emplace(usage_json(report), "jobs");
+                }
+                write_with_jobs(report, history, usage, json, write);
             }
         });
     if (request.streams_jobs) {
-        result.text = std::move(
-            text += format == Format::json ? "],\"warnings\":" + Json(result.warnings).print() + "}\n" : "");
+        if (json) {
+            json->finish(Json::object().set("warnings", result.warnings));
+            text += json->take_text() + "\n";
+        }
+        result.text = std::move(text);
         return result;
     }
     result.draw(format, {[&] { return usage_text(report, context.style); },
@@ -105,17 +104,17 @@ Answer answer_usage(const ReportContext& context) {
 
 Report usage_report() {
     return {.title = "a usage report",
-            .flags = report_flags(
-                {SharedFlags::place, SharedFlags::people, SharedFlags::window, SharedFlags::billing},
-                {{"--all-jobs", Flag::on_off},
-                 {"--peak", Flag::on_off},
-                 {"--jobs", Flag::on_off},
-                 {"--waste", Flag::on_off},
-                 {"--group"},
-                 {"--state"},
-                 {"--by"},
-                 {"--sort"},
-                 {"--top"}}),
+            .flags = report_flags({SharedFlags::place, SharedFlags::people, SharedFlags::window,
+                                   SharedFlags::billing, SharedFlags::job_name},
+                                  {{"--all-jobs", Flag::on_off},
+                                   {"--peak", Flag::on_off},
+                                   {"--jobs", Flag::on_off},
+                                   {"--waste", Flag::on_off},
+                                   {"--group"},
+                                   {"--state"},
+                                   {"--by"},
+                                   {"--sort"},
+                                   {"--top"}}),
             .chosen_by = {},
             .default_option = {"since", "30d"},
             .routes = {{"usage"}, {"waste", "waste"}},

@@ -95,6 +95,8 @@ Json usage_json(const UsageReport& report) {
     }
     if (request.with_jobs || request.of_waste) {
         answer.set("jobs_left_out", report.runs_left_out + report.idle_jobs_left_out);
+    }
+    if ((request.with_jobs || request.of_waste) && !request.streams_jobs) {
         answer.set("jobs", runs_json(report.runs, report.is_priced, report.zone));
     }
     return answer;

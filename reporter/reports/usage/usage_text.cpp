@@ -141,7 +141,7 @@ std::string nothing_found(const UsageReport& report) {
     const UsageFilter& filter = request.filter;
     const bool is_narrowed = !filter.groups.empty() || !filter.accounts.empty() ||
                              !filter.partitions.empty() || !filter.qos.empty() || !filter.states.empty() ||
-                             !filter.types.empty() || !filter.nodes.empty();
+                             !filter.types.empty() || !filter.nodes.empty() || !filter.job_names.empty();
     const std::string jobs = std::string(is_narrowed ? "matching " : "") +
                              (filter.cpu_jobs_too ? "jobs" : "GPU jobs") +
                              (report.limited_to.empty() ? "" : " that you may see");

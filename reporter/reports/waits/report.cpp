@@ -44,23 +44,21 @@ Answer answer_waits(const ReportContext& context) {
         }
     }
     WaitsReport report;
-    Answer result = context.read_history(
-        {.filter = request.filter, .tells_nodes_apart = by_place(request.usage_keys())},
-        [&](History& history, const UsageContext& usage, Warnings& warnings) {
-            report = find_waits(history, request, usage);
-            check_filter(request.filter, history, usage);
-            if (std::ranges::none_of(
-                    std::array{"user", "me", "account", "group", "partition", "node", "qos", "state"},
-                    [&](const char* name) { return options.has(name); })) {
-                report.forecasts = score_in(request, history, usage);
-            }
-            add_warnings(report.coverage, context.zone, warnings);
-            if (report.total.unknown > 0) {
-                warnings.push_back(counted(report.total.unknown, "job") +
-                                   " with no submit time: the wait is unknown, and is "
-                                   "left out. `gpu-report import` fills it in");
-            }
-        });
+    Answer result =
+        context.read_history({.filter = request.filter, .tells_nodes_apart = by_place(request.usage_keys())},
+                             [&](History& history, const UsageContext& usage, Warnings& warnings) {
+                                 report = find_waits(history, request, usage);
+                                 check_filter(request.filter, history, usage);
+                                 if (!request.filter.picks_jobs() && request.filter.nodes.empty()) {
+                                     report.forecasts = score_in(request, history, usage);
+                                 }
+                                 add_warnings(report.coverage, context.zone, warnings);
+                                 if (report.total.unknown > 0) {
+                                     warnings.push_back(counted(report.total.unknown, "job") +
+                                                        " with no submit time: the wait is unknown, and is "
+                                                        "left out. `gpu-report import` fills it in");
+                                 }
+                             });
     return result.draw(format_in(options), {[&] { return waits_text(report, context.zone, context.style); },
                                             [&] { return waits_json(report, context.zone); },
                                             [&] { return waits_csv(report, context.zone); }});
@@ -70,14 +68,14 @@ Answer answer_waits(const ReportContext& context) {
 
 Report waits_report() {
     return {.title = "--waits",
-            .flags = report_flags(
-                {SharedFlags::place, SharedFlags::people, SharedFlags::window, SharedFlags::billing},
-                {{"--waits", Flag::on_off},
-                 {"--all-jobs", Flag::on_off},
-                 {"--group"},
-                 {"--state"},
-                 {"--by"},
-                 {"--top"}}),
+            .flags = report_flags({SharedFlags::place, SharedFlags::people, SharedFlags::window,
+                                   SharedFlags::billing, SharedFlags::job_name},
+                                  {{"--waits", Flag::on_off},
+                                   {"--all-jobs", Flag::on_off},
+                                   {"--group"},
+                                   {"--state"},
+                                   {"--by"},
+                                   {"--top"}}),
             .chosen_by = {"waits"},
             .routes = {{"waits", "waits"}},
             .answer = answer_waits};

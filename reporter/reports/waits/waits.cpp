@@ -26,6 +26,7 @@ public:
           m_by_gpu(std::ranges::count(request.keys, UsageKey::gpu) > 0) {}
 
     void scan(History& history) {
+        m_slicer.find_named_runs(history);
         history.scan(m_slicer.selection(), [&](const RowBatch& rows) {
             for_each_run(rows, [&](std::span<const UsageRow> run) {
                 if (run.front().start >= m_request.window.from && run.front().start < m_request.window.to) {

@@ -46,7 +46,9 @@ Answer answer_who(const ReportContext& context) {
 
 Report who_report() {
     return {.title = "--who",
-            .flags = report_flags({SharedFlags::people, SharedFlags::window}, {{"--who"}, {"--at"}}),
+            .flags = report_flags(
+                {SharedFlags::people, SharedFlags::window, SharedFlags::billing, SharedFlags::job_name},
+                {{"--who"}, {"--at"}, {"-p,--partition"}, {"--type"}}),
             .chosen_by = {"who"},
             .routes = {{"who", "who"}},
             .answer = answer_who};

@@ -7,11 +7,14 @@ import { fromServer, t } from "./language.js";
 import { bar, card, legend } from "./widgets.js";
 
 /** @param {Budget} budget */
-const unitOf = (budget) => (budget.gpu_hours === null ? budget.unit : t("GPU-hours"));
+const isMoney = (budget) => budget.unit !== "GPU-hours";
+
+/** @param {Budget} budget */
+const unitOf = (budget) => (isMoney(budget) ? budget.unit : t("GPU-hours"));
 
 /** @param {Budget} budget */
 function summaryOf(budget) {
-  const amount = (/** @type {number} */ value) => (budget.gpu_hours === null ? money(value) : hours(value));
+  const amount = (/** @type {number} */ value) => (isMoney(budget) ? money(value) : hours(value));
   const kind = budget.used_up ? "bad" : budget.runs_out ? "caution" : budget.complete ? "good" : "";
   const figures = [
     [t("Used"), markFor(!budget.complete, budget.estimate) + amount(budget.used)],

@@ -26,7 +26,7 @@ function progressOf({ step, done, path, error, warnings }) {
 /** @param {Page} page */
 export async function showEnvironments({ root, signal }) {
   /** @type {[string, string][]} */
-  const aliases = (await get("desk/servers", {}, signal)).servers.map((/** @type {Server} */ { alias }) => [alias, alias]);
+  const aliases = (await get("hosts/servers", {}, signal)).servers.map((/** @type {Server} */ { alias }) => [alias, alias]);
   const title = h("h1", {}, t("Environments"));
   if (aliases.length === 0) {
     fill(root, title, noServers());
@@ -34,12 +34,12 @@ export async function showEnvironments({ root, signal }) {
   }
   const [list, message] = [h("div", { id: "copies" }), h("div")];
   /** @type {() => Promise<Copy[]>} */
-  const load = async () => (await get("desk/copies", {}, signal)).copies.reverse();
+  const load = async () => (await get("hosts/copies", {}, signal)).copies.reverse();
   /** @param {Copy} copy */
   const cancel = ({ id, path, error }) =>
     error
-      ? says(error, "editable_packages") && actionButton(t("Go on without them"), `retry ${id}`, message, () => post("desk/copies/without-editable", { id: String(id) }).then(refresh))
-      : !path && actionButton(t("Cancel"), `cancel ${id}`, message, () => post("desk/copies/cancel", { id: String(id) }));
+      ? says(error, "editable_packages") && actionButton(t("Go on without them"), `retry ${id}`, message, () => post("hosts/copies/without-editable", { id: String(id) }).then(refresh))
+      : !path && actionButton(t("Cancel"), `cancel ${id}`, message, () => post("hosts/copies/cancel", { id: String(id) }));
   /** @type {() => Promise<void>} */
   const refresh = follower(list, load, (copies) => {
     const rows = table([[t("Environment"), (copy) => copy.title], [t("State"), progressOf, "text"], ["", cancel]], copies);
@@ -48,7 +48,7 @@ export async function showEnvironments({ root, signal }) {
   const request = form(
     "copy",
     t("Copy"),
-    (values) => post("desk/copies/start", values).then(refresh),
+    (values) => post("hosts/copies/start", values).then(refresh),
     field(t("From server"), select("source", aliases, aliases[0][0])),
     textField(t("Environment"), "env", { required: true, placeholder: t("name or path") }),
     field(t("To server"), select("target", aliases, (aliases[1] ?? aliases[0])[0])),

@@ -24,7 +24,7 @@ function showLog(server, job) {
   box.addEventListener("close", () => closing.abort());
   addEventListener("popstate", () => closing.abort(), { signal: closing.signal });
   /** @type {() => Promise<{text: string, cut: boolean}>} */
-  const load = () => get("desk/queue/log", { server, job }, closing.signal);
+  const load = () => get("hosts/queue/log", { server, job }, closing.signal);
   const refresh = follower(text, load, (log) => (log.cut ? "…\n" : "") + (log.text || t("No output yet.")));
   repeat(closing.signal, 1, async () => {
     const isAtEnd = text.scrollTop + text.clientHeight >= text.scrollHeight - 5;
@@ -40,7 +40,7 @@ function showLog(server, job) {
 function queueOf(server, signal) {
   const [status, message] = [h("div", { id: "queue" }), h("div")];
   /** @type {(action: string, values?: object) => Promise<void>} */
-  const change = (action, values = {}) => post(`desk/queue/${action}`, { ...values, server }).then(refresh);
+  const change = (action, values = {}) => post(`hosts/queue/${action}`, { ...values, server }).then(refresh);
   const adding = card(
     t("Add a job"),
     null,
@@ -94,7 +94,7 @@ function queueOf(server, signal) {
     return card(t("Jobs"), h("div", { class: "tools" }, controls), jobs.length ? rows : nothing(t("No jobs yet.")), cautions(warnings), message);
   }
   adding.hidden = true;
-  const refresh = follower(status, () => get("desk/queue", { server }, signal), draw);
+  const refresh = follower(status, () => get("hosts/queue", { server }, signal), draw);
   repeat(signal, 2, refresh).catch(reportError);
   return h("div", { class: "stack" }, status, adding);
 }
@@ -102,7 +102,7 @@ function queueOf(server, signal) {
 /** @param {Page} page */
 export async function showQueue({ root, signal }) {
   /** @type {[string, string][]} */
-  const aliases = (await get("desk/servers", {}, signal)).servers.map((/** @type {Server} */ { alias }) => [alias, alias]);
+  const aliases = (await get("hosts/servers", {}, signal)).servers.map((/** @type {Server} */ { alias }) => [alias, alias]);
   const server = chosen("server") || aliases[0]?.[0];
   const choice = field(t("Server"), select("server", aliases, server, (value) => go(link("queue", { server: value }))));
   fill(root, h("h1", {}, t("Queue")), server ? [h("div", { class: "filters" }, choice), queueOf(server, signal)] : noServers());

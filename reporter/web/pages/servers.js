@@ -19,7 +19,7 @@ function editor(server, onChange) {
   };
   showSecret(saved);
   const save = async (/** @type {Record<string, string>} */ values) => {
-    await post(server ? "desk/servers/edit" : "desk/servers/add", { ...values, server: server?.alias });
+    await post(server ? "hosts/servers/edit" : "hosts/servers/add", { ...values, server: server?.alias });
     box.close();
     onChange();
   };
@@ -46,7 +46,7 @@ function editor(server, onChange) {
 
 /** @param {string} server */
 async function checkHostKey(server) {
-  const { fingerprint, changed } = await post("desk/servers/key", { server });
+  const { fingerprint, changed } = await post("hosts/servers/key", { server });
   const question = [
     changed && h("p", { class: "notice bad" }, t("This is not the key that the server had before. A new installation does that, and so does someone who intercepts the connection.")),
     h("p", {}, h("code", {}, fingerprint)),
@@ -54,7 +54,7 @@ async function checkHostKey(server) {
     command("for key in /etc/ssh/ssh_host_*.pub; do ssh-keygen -l -f $key; done"),
   ];
   if (fingerprint) {
-    ask(server, question, changed ? t("Replace the key") : t("Trust"), () => post("desk/servers/trust", { server, fingerprint, replace: changed }));
+    ask(server, question, changed ? t("Replace the key") : t("Trust"), () => post("hosts/servers/trust", { server, fingerprint, replace: changed }));
   }
 }
 
@@ -63,7 +63,7 @@ export function showServers({ root, signal }) {
   const [list, message] = [h("div", { id: "servers" }), h("div")];
   const load = async () => {
     /** @type {Server[]} */
-    const servers = (await get("desk/servers", {}, signal)).servers;
+    const servers = (await get("hosts/servers", {}, signal)).servers;
     /** @type {(alias: string) => Promise<LiveCluster>} */
     const look = (alias) =>
       get("free", { cluster: alias.includes(",") ? "all" : alias, summary: true }, signal).then(
@@ -83,7 +83,7 @@ export function showServers({ root, signal }) {
       : [h("span", { class: "pill bad" }, t("unreachable")), " ", fromServer(live.error)];
   /** @param {Server} server */
   const tools = (server) => {
-    const remove = () => post("desk/servers/remove", { server: server.alias }).then(refresh);
+    const remove = () => post("hosts/servers/remove", { server: server.alias }).then(refresh);
     const question = h("p", {}, t("Remove it from the list? Nothing changes on the server."));
     return h(
       "div",

@@ -136,7 +136,7 @@ export async function showTimeline(page) {
   const { root, session } = page;
   const names = await loadNames(page);
   /** @type {Server[]} */
-  const servers = session.login === "link" ? (await get("desk/servers", {}, page.signal)).servers : [];
+  const servers = session.login === "link" ? (await get("hosts/servers", {}, page.signal)).servers : [];
   names.nodes.push(...servers.filter(({ alias }) => names.clusters.includes(alias)).map(({ alias }) => ({ cluster: alias, name: alias, gpus: 0 })));
   // Two clusters can each have a gpu01.
   const known = () => names.nodes.find(({ name, cluster }) => (!chosen("node") || name === chosen("node")) && (!chosen("of") || cluster === chosen("of")));

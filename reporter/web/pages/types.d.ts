@@ -149,7 +149,6 @@ interface Budget {
   period: string;
   from: string;
   to: string;
-  gpu_hours: number | null;
   unit: string;
   limit: number;
   used: number;

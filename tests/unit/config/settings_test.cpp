@@ -16,12 +16,10 @@ Settings read(std::string_view text) {
 
 }  // namespace
 
-TEST_CASE("sidecar and server name the same setting") {
-    for (const std::string key : {"sidecar", "server"}) {
-        Settings settings;
-        apply_config(parse_ini(key + " = login1:8080\n", "conf"), settings);
-        CHECK(settings.sidecar_url == "http://login1:8080");
-    }
+TEST_CASE("a sidecar's address needs no scheme") {
+    Settings settings;
+    apply_config(parse_ini("sidecar = login1:8080\n", "conf"), settings);
+    CHECK(settings.sidecar_url == "http://login1:8080");
 }
 
 TEST_CASE("a config reads the same however it was saved") {
