@@ -25,13 +25,18 @@ def main(script, cluster, work):
     program = shutil.copy(PROGRAM, work)
     million, imported = work / "1m", work / "imported"
     today = date.fromtimestamp(jobs_file.stat().st_mtime)
-    month, year = (str(today - timedelta(days)) for days in (30, 365))
+    month, year = (today - timedelta(days) for days in (30, 365))
+    # For whole months sreport reads its monthly sums, which is its best case.
+    this_month = today.replace(day=1)
+    last_month, first_month = (
+        (day.replace(day=1) + timedelta(days)).replace(day=1) for day, days in ((today, -1), (year, 31))
+    )
 
-    def ours(state, since, *question):
-        return [program, "--state-dir", state, "--since", since, "--until", today, *question]
+    def ours(state, since, until, *question):
+        return [program, "--state-dir", state, "--since", since, "--until", until, *question]
 
-    def peers(since, user=None):
-        sacct = ["sacct", "-X", "-n", "-P", "-S", since, "-E", today, "-o", "JobID,User,Start,End,AllocTRES"]
+    def peers(since, until, user=None):
+        sacct = ["sacct", "-X", "-n", "-P", "-S", since, "-E", until, "-o", "JobID,User,Start,End,AllocTRES"]
         sreport = [
             "sreport",
             "-T",
@@ -39,7 +44,7 @@ def main(script, cluster, work):
             "cluster",
             "UserUtilizationByAccount",
             f"start={since}",
-            f"end={today}",
+            f"end={until}",
         ]
         return {
             "sacct": sacct + ([f"-u{user}"] if user else ["-a"]),
@@ -50,15 +55,16 @@ def main(script, cluster, work):
         add_year(jobs_file, million)
     run_once([program, "sync", "--index-only", "--state-dir", million], env)
 
-    for title, since, user in (
-        ("heaviest user, 30 days", month, HEAVIEST),
-        ("median user, 30 days", month, MEDIAN),
-        ("all users, 12 months", year, None),
+    for title, since, until, user in (
+        ("heaviest user, last month", last_month, this_month, HEAVIEST),
+        ("heaviest user, 30 days", month, today, HEAVIEST),
+        ("median user, last month", last_month, this_month, MEDIAN),
+        ("all users, 11 whole months", first_month, this_month, None),
     ):
         print(title)
         question = ["--user", user] if user else ["--by", "user"]
-        sacct, sreport = compare(peers(since, user), env, 9 if user else 0).values()
-        command = ours(million, since, *question)
+        sacct, sreport = compare(peers(since, until, user), env, 9 if user else 0).values()
+        command = ours(million, since, until, *question)
         commands = {
             "gpu-report": command,
             "as a read-only user, with setpriv's start-up": AS_NOBODY + command,

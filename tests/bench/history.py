@@ -1,6 +1,6 @@
-"""The ledger at 1, 10 and 30 million jobs, beside the first release, with the calls to the state directory counted.
+"""The ledger at 1, 10 and 30 million jobs, with the calls to the state directory counted.
 
-Run from tests/:  python3 -m bench.history JOBS_TSV RELEASED_PROGRAM WORK [PART...]
+Run from tests/:  python3 -m bench.history JOBS_TSV WORK [PART...]
 JOBS_TSV is that of acct-cluster. The parts are 1m, 10m and 30m, and the last needs 60 GB in WORK.
 """
 
@@ -29,61 +29,41 @@ end
 
 
 class Bench:
-    def __init__(self, jobs_file, released, work):
-        self.jobs_file, self.released, self.work = Path(jobs_file), released, Path(work)
+    def __init__(self, jobs_file, work):
+        self.jobs_file, self.work = Path(jobs_file), Path(work)
         self.today = date.fromtimestamp(self.jobs_file.stat().st_mtime)
         self.million, self.large = self.work / "1m", self.work / "large"
 
     def since(self, days):
         return ["--since", self.today - timedelta(days), "--until", self.today]
 
-    def both(self, state, *words):
-        """The release has an index of its own, over the same ledger."""
-        beside = state.with_name(state.name + "-released")
-        if not beside.exists():
-            beside.mkdir()
-            (beside / "ledger").symlink_to(state / "ledger")
-        return {
-            "fa8564d": [self.released, *words, "--state-dir", beside],
-            "gpu-report": [PROGRAM, *words, "--state-dir", state],
-        }
+    def measure(self, title, state, *words, rounds=0):
+        compare({title: [PROGRAM, *words, "--state-dir", state]}, CLEAN_ENV, rounds)
 
-    def beside_release(self, title, commands, rounds):
-        print(title)
-        old, new = compare(commands, CLEAN_ENV, rounds).values()
-        print(f"  {old.ms / new.ms:.1f}x faster")
-
-    def build_indexes(self, state, title):
-        commands = self.both(state, "sync", "--index-only")
-        for command in commands.values():
-            shutil.rmtree(command[-1] / "index", ignore_errors=True)
-        self.beside_release(f"The index from nothing, {title}", commands, 0)
+    def build_index(self, state, size):
+        shutil.rmtree(state / "index", ignore_errors=True)
+        self.measure(f"The index from nothing, {size}", state, "sync", "--index-only")
 
     def at_1m(self):
         if not self.million.exists():
             add_year(self.jobs_file, self.million)
-        self.build_indexes(self.million, "1,000,000 jobs")
+        self.build_index(self.million, "1,000,000 jobs")
         check_totals(self.jobs_file, {self.million: 1})
         for form in "--json", "--csv":
-            self.beside_release(
-                f"--jobs {form} of 110 days", self.both(self.million, "--jobs", form, *self.since(110)), 0
-            )
+            self.measure(f"--jobs {form} of 110 days", self.million, "--jobs", form, *self.since(110))
 
         print("/api/v1/usage under 200 connections, with varied users and windows")
         (self.work / "varied.lua").write_text(VARIED_QUESTIONS)
-        p99 = []
-        for name, (program, _, state) in self.both(self.million).items():
-            with Sidecar(Reporter(Path(program), GPU_REPORT_STATE_DIR=state), poll="1h") as sidecar:
-                time.sleep(3)
-                p99.append(load(sidecar, name, "usage", 20, ["-s", self.work / "varied.lua"]))
-        print(f"  {p99[0] / p99[1]:.1f}x lower")
+        with Sidecar(Reporter(GPU_REPORT_STATE_DIR=self.million), poll="1h") as sidecar:
+            time.sleep(3)
+            load(sidecar, "gpu-report", "usage", 20, ["-s", self.work / "varied.lua"])
 
         print("Sealed")
         sealed = self.work / "sealed"
         shutil.rmtree(sealed, ignore_errors=True)
         subprocess.run(["cp", "-a", self.million, sealed], check=True)
-        compare({"ledger compact": [PROGRAM, "ledger", "compact", "--state-dir", sealed]}, CLEAN_ENV, 0)
-        compare({"ledger verify": [PROGRAM, "ledger", "verify", "--state-dir", sealed]}, CLEAN_ENV, 0)
+        self.measure("ledger compact", sealed, "ledger", "compact")
+        self.measure("ledger verify", sealed, "ledger", "verify")
         status = json.loads(
             subprocess.check_output([PROGRAM, "ledger", "status", "--json", "--state-dir", sealed])
         )
@@ -99,9 +79,9 @@ class Bench:
         if not self.large.exists():
             add_year(self.jobs_file, self.large, copies=10)
         if not (self.large / "index").exists():
-            self.build_indexes(self.large, "10,000,000 jobs")
+            self.build_index(self.large, "10,000,000 jobs")
         check_totals(self.jobs_file, {self.large: 10})
-        self.beside_release("All users' year", self.both(self.large, "--by", "user", *self.since(365)), 15)
+        self.measure("All users' year", self.large, "--by", "user", *self.since(365), rounds=15)
 
     def at_30m(self):
         if len(list((self.large / "ledger/hist").iterdir())) < 36:
@@ -161,7 +141,7 @@ class Bench:
 
 
 if __name__ == "__main__":
-    bench = Bench(*sys.argv[1:4])
+    bench = Bench(*sys.argv[1:3])
     bench.work.mkdir(exist_ok=True)
-    for part in sys.argv[4:] or ["1m", "10m", "30m"]:
+    for part in sys.argv[3:] or ["1m", "10m", "30m"]:
         getattr(bench, f"at_{part}")()

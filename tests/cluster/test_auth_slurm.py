@@ -34,7 +34,7 @@ def site(request):
         ledger.report.env.update(slurm)
         sidecar = stack.enter_context(Sidecar(ledger.report, "login = munge\n[general]\nprivate = yes\n"))
         (directory / "gpu-report").mkdir()
-        (directory / "gpu-report/gpu-report.conf").write_text(f"[general]\nserver = {sidecar.url}\n")
+        (directory / "gpu-report/gpu-report.conf").write_text(f"[general]\nsidecar = {sidecar.url}\n")
         client = Reporter(shutil.copy(PROGRAM, directory / "program"), XDG_CONFIG_HOME=directory, **slurm)
         yield SimpleNamespace(
             sack=sack, start_sackd=request.param, sidecar=sidecar, client=client, alice=alice, bob=bob

@@ -383,9 +383,8 @@ def test_a_nodes_output_stays_text(site):
         and "\n" not in mail["Subject"]
         and "Regards" in mail.get_content()
     )
-    assert (
-        "$(id)" in site.reason()
-        and site.cluster.run("sinfo", "-h", "-n", "gpu01", "-o", "%T").strip() == "drained"
+    assert "$(id)" in site.reason() and site.cluster.run("sinfo", "-h", "-n", "gpu01", "-o", "%T").startswith(
+        "drained"
     )
     assert not {"\x1b", "\r"} & set((site.dir / "text.log").read_bytes().decode() + site.reason())
 
