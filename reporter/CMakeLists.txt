@@ -52,14 +52,25 @@ function(embed_files library function)
         string(APPEND entries "{\"${name}\", {${symbol}, ${symbol}_end}},\n")
     endforeach()
     set(source ${CMAKE_CURRENT_BINARY_DIR}/${function}.cpp)
-    file(CONFIGURE OUTPUT ${source} CONTENT "#include <vector>\n#include \"reporter/util/embedded.h\"\n${data}
+    file(CONFIGURE OUTPUT ${source} CONTENT "#include <vector>\n#include \"spank/base/embedded.h\"\n${data}
 namespace gpu_report {\nstd::vector<EmbeddedFile> ${function}() {\nreturn {\n${entries}};\n}\n}\n" @ONLY)
     set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS "${ARGN}" COMPILE_OPTIONS -fno-lto)
     target_sources(${library} PRIVATE ${source})
 endfunction()
 
+reporter_folder(messages messages base)
+find_program(MSGFMT msgfmt REQUIRED NO_CMAKE_FIND_ROOT_PATH)
+file(GLOB catalogues CONFIGURE_DEPENDS messages/*.po)
+foreach(catalogue IN LISTS catalogues)
+    cmake_path(GET catalogue STEM language)
+    list(APPEND compiled_catalogues ${CMAKE_CURRENT_BINARY_DIR}/${language}.mo)
+    add_custom_command(OUTPUT ${language}.mo DEPENDS ${catalogue} COMMAND ${MSGFMT} --no-hash -o ${language}.mo ${catalogue})
+endforeach()
+target_sources(messages PRIVATE ${compiled_catalogues})
+embed_files(messages catalogue_files ${compiled_catalogues})
+
 # fmt and spdlog are compiled in, because their libraries would have libstdc++ loaded too.
-reporter_folder(util util record fmt::fmt-header-only PkgConfig::utf8proc PkgConfig::compression
+reporter_folder(util util messages record fmt::fmt-header-only PkgConfig::utf8proc PkgConfig::compression
                 Threads::Threads ${CMAKE_DL_LIBS})
 reporter_folder(model model util)
 reporter_folder(config config model)
@@ -118,7 +129,7 @@ file(GLOB host_scripts CONFIGURE_DEPENDS hosts/scripts/*.sh)
 embed_files(hosts host_scripts ${host_scripts})
 embed_files(hosts poll_scripts ${CMAKE_CURRENT_SOURCE_DIR}/hosts/poll.sh)
 
-file(GLOB pages CONFIGURE_DEPENDS web/pages/*.html web/pages/*.css web/pages/*.js web/pages/*.svg web/pages/*.tsv)
+file(GLOB pages CONFIGURE_DEPENDS web/pages/*.html web/pages/*.css web/pages/*.js web/pages/*.svg)
 embed_files(web page_files ${pages} ${CHART_JS})
 
 file(GLOB help CONFIGURE_DEPENDS cli/help/*.txt)

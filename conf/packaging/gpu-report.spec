@@ -19,7 +19,7 @@ Source1:        chart.js-3.9.1.tgz
 %endif
 
 BuildRequires:  gcc-c++ >= 11, libstdc++-static, cmake >= 3.20, make, pkgconf, systemd-rpm-macros
-BuildRequires:  cjson-devel, rapidjson-devel, spdlog-devel, fmt-devel, cli11-devel, utf8proc-devel, xxhash-devel
+BuildRequires:  gettext, cjson-devel, rapidjson-devel, spdlog-devel, fmt-devel, cli11-devel, utf8proc-devel, xxhash-devel
 BuildRequires:  libcurl-devel, libmicrohttpd-devel, zlib-devel, libzstd-devel, xz-devel, munge-devel, pam-devel
 # The site's own, and not EPEL's unless the cluster runs that.
 %{!?slurm_prefix:BuildRequires:  slurm-devel}

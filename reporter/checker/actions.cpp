@@ -18,8 +18,9 @@ using Action = NodeCheck::Action;
 constexpr std::string_view k_our_prefix = "gpu-report: ";
 constexpr size_t k_longest_reason = 200;
 
+// In English, because a later round knows its own drain by these words.
 std::string reason_for(const std::vector<Finding>& findings) {
-    std::string reason = shorten(printable(findings.front().fault.describe()), k_longest_reason);
+    std::string reason = shorten(printable(findings.front().fault.describe().english()), k_longest_reason);
     // scontrol takes quotes off a reason, and prints it among its own Key=Value words.
     std::ranges::replace(reason, '"', '\'');
     std::ranges::replace(reason, '=', ':');
@@ -31,11 +32,11 @@ void update(SlurmClient& slurm, const std::string& node, const std::vector<std::
     SlurmRequest request{"update", {"scontrol", "update", "NodeName=" + node}};
     request.arguments.insert(request.arguments.end(), changes.begin(), changes.end());
     if (const CommandResult result = slurm.run({request}).front(); !result.ok()) {
-        throw SourceError(result.failure() + ". That takes root, SlurmUser or a Slurm admin");
+        throw SourceError("node_update_refused"_msg(result.failure()));
     }
 }
 
-void set(NodeCheck& check, Action action, std::string text) {
+void set(NodeCheck& check, Action action, Message text) {
     check.action = action;
     check.action_text = std::move(text);
 }
@@ -55,7 +56,8 @@ void Actions::take(NodeCheck& check, NodeHealth& health) {
         }
     } catch (const SourceError& error) {
         set(check, Action::failed,
-            fmt::format("could not {} it: {}", check.is_sick() ? "drain" : "resume", error.what()));
+            check.is_sick() ? "could_not_drain"_msg(message_of(error))
+                            : "could_not_resume"_msg(message_of(error)));
     }
 }
 
@@ -66,15 +68,14 @@ Node Actions::read_node(const std::string& name) {
     Warnings ignored;
     std::vector<Node> nodes = parse_nodes(m_slurm.ask({request}).front(), ignored, NodeChoice::all);
     if (nodes.size() != 1) {
-        throw SourceError("Slurm no longer knows it");
+        throw SourceError("node_no_longer_known"_msg);
     }
     return std::move(nodes.front());
 }
 
-std::string Actions::refusal_by_cap() {
+Message Actions::refusal_by_cap() {
     if (m_drains >= m_settings.max_drains_a_round) {
-        return fmt::format("not drained: this round has reached max_drains_per_round ({})",
-                           m_settings.max_drains_a_round);
+        return "round_reached_max_drains"_msg(m_settings.max_drains_a_round);
     }
     if (!m_drained_before) {
         Warnings ignored;
@@ -85,9 +86,8 @@ std::string Actions::refusal_by_cap() {
             });
     }
     return m_drained_before.value() + m_drains < m_settings.max_drained
-               ? ""
-               : fmt::format("not drained: the checker has reached max_drained_nodes ({})",
-                             m_settings.max_drained);
+               ? Message()
+               : "reached_max_drained_nodes"_msg(m_settings.max_drained);
 }
 
 void Actions::drain(NodeCheck& check, NodeHealth& health) {
@@ -95,33 +95,32 @@ void Actions::drain(NodeCheck& check, NodeHealth& health) {
     health.was_drained = is_out_of_service(node);
     const std::string reason = reason_for(check.findings);
     if (health.was_drained && node.reason.starts_with(k_our_prefix)) {
-        set(check, Action::already_drained, "already drained");
+        set(check, Action::already_drained, "already_drained"_msg);
     } else if (health.was_drained || !node.reason.empty()) {
-        set(check, Action::left_alone,
-            "left alone, because it has a reason that is not the checker's: " + quote(node.reason));
-    } else if (std::string refusal = refusal_by_cap(); !refusal.empty()) {
+        set(check, Action::left_alone, "node_left_alone"_msg(quote(node.reason)));
+    } else if (Message refusal = refusal_by_cap(); !refusal.empty()) {
         set(check, Action::capped, std::move(refusal));
     } else if (!m_settings.drains) {
         ++m_drains;
-        set(check, Action::would_drain, "would be drained, but do_drain_nodes is off");
+        set(check, Action::would_drain, "would_be_drained"_msg);
     } else {
         update(m_slurm, check.name, {"State=DRAIN", "Reason=" + reason});
         ++m_drains;
         health.was_drained = true;
         health.drain_reason = reason;
-        set(check, Action::drained, "drained; its running jobs go on");
+        set(check, Action::drained, "drained_jobs_go_on"_msg);
     }
 }
 
 void Actions::resume(NodeCheck& check, NodeHealth& health) {
     if (!m_settings.resumes) {
-        set(check, Action::already_drained, "still drained; --resume would resume it");
+        set(check, Action::already_drained, "still_drained"_msg);
     } else if (read_node(check.name).reason == health.drain_reason) {
         // RESUME would also clear DOWN and a requested reboot.
         update(m_slurm, check.name, {"State=UNDRAIN"});
         health.was_drained = false;
         health.drain_reason.clear();
-        set(check, Action::resumed, "resumed");
+        set(check, Action::resumed, "node_resumed"_msg);
     }
 }
 

@@ -21,7 +21,7 @@ public:
 private:
     void drain(NodeCheck& check, NodeHealth& health);
     void resume(NodeCheck& check, NodeHealth& health);
-    std::string refusal_by_cap();
+    Message refusal_by_cap();
     Node read_node(const std::string& name);
 
     SlurmClient& m_slurm;

@@ -1,7 +1,5 @@
 #include "reporter/checker/check_history.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <chrono>
 #include <ctime>
@@ -58,17 +56,16 @@ CheckHistory::CheckHistory(const Settings& settings, std::string cluster, Warnin
     : m_settings(settings), m_cluster(std::move(cluster)), m_warnings(warnings) {}
 
 template <typename Result>
-std::optional<Result> CheckHistory::attempt(std::string_view action, std::function<Result()> work) {
+std::optional<Result> CheckHistory::attempt(const Message& failure, std::function<Result()> work) {
     try {
         if (m_settings.state_dir && !m_has_failed) {
             return TimedTask<Result>(std::move(work), k_patience,
-                                     m_settings.state_dir_breakers.of(std::string(action)))
+                                     m_settings.state_dir_breakers.of(std::string(failure.code())))
                 .get();
         }
     } catch (const std::runtime_error& error) {
         m_has_failed = dynamic_cast<const TaskTimeout*>(&error) != nullptr;
-        m_warnings.push_back(
-            fmt::format("cannot {} in {}: {}", action, m_settings.state_dir.value(), error.what()));
+        m_warnings.push_back(joined({failure, message_of(error)}, ": "));
     }
     return std::nullopt;
 }
@@ -78,7 +75,8 @@ HealthByNode CheckHistory::load() {
         Warnings replaced_soon;
         return read_health(directory.value(), cluster, replaced_soon);
     };
-    HealthByNode nodes = attempt<HealthByNode>("read the findings", read_shared).value_or(HealthByNode{});
+    HealthByNode nodes = attempt<HealthByNode>("cannot_read_findings"_msg(shared_directory()), read_shared)
+                             .value_or(HealthByNode{});
     for (auto& [node, own] : read_health(own_directory(), m_cluster, m_warnings)) {
         if (NodeHealth& known = nodes[node]; known.checked <= own.checked) {
             known = std::move(own);
@@ -91,13 +89,13 @@ void CheckHistory::save(const HealthByNode& nodes) {
     if (nodes.empty()) {
         return;
     }
-    const bool is_shared =
-        attempt<bool>("share the findings", [directory = m_settings.state_dir, cluster = m_cluster, nodes] {
-            write_health(directory.value(), cluster, nodes);
-            return true;
-        }).has_value();
+    const auto share = [directory = m_settings.state_dir, cluster = m_cluster, nodes] {
+        write_health(directory.value(), cluster, nodes);
+        return true;
+    };
+    const bool is_shared = attempt<bool>("cannot_share_findings"_msg(shared_directory()), share).has_value();
     if (is_shared) {
-        attempt<bool>("keep the history of faults",
+        attempt<bool>("cannot_keep_fault_history"_msg(shared_directory()),
                       [directory = m_settings.state_dir, cluster = m_cluster, nodes] {
                           record_faults(directory.value(), cluster, nodes, std::time(nullptr));
                           return true;
@@ -114,8 +112,7 @@ void CheckHistory::save(const HealthByNode& nodes) {
             write_health(own, m_cluster, forgotten);
         }
     } catch (const std::runtime_error& error) {
-        m_warnings.push_back(
-            std::string("a fault may be mailed again, because the findings cannot be kept: ") + error.what());
+        m_warnings.push_back("findings_cannot_be_kept"_msg(message_of(error)));
     }
 }
 
@@ -127,12 +124,14 @@ std::map<std::string, LiveReadings> CheckHistory::samplers_of(const std::vector<
         const AsOwner owner(directory.value());
         return read_live_readings(directory.value(), cluster, names);
     };
-    return names.empty() ? ByNode{} : attempt<ByNode>("read what the samplers say", read).value_or(ByNode{});
+    return names.empty()
+               ? ByNode{}
+               : attempt<ByNode>("cannot_read_samplers"_msg(shared_directory()), read).value_or(ByNode{});
 }
 
 const std::vector<HeldGpu>& CheckHistory::devices_of(const std::string& node) {
     if (!m_devices) {
-        m_devices = attempt<OpenRuns>("read the ledger",
+        m_devices = attempt<OpenRuns>("cannot_read_ledger_in"_msg(shared_directory()),
                                       [directory = m_settings.state_dir] {
                                           return read_open_runs(directory.value(), {}, true);
                                       })
@@ -150,11 +149,12 @@ void CheckHistory::add_jobs(std::vector<NodeCheck>& nodes) {
             filter.nodes.push_back(node.name);
         }
     }
-    const auto holders = filter.nodes.empty() ? std::nullopt
-                                              : attempt<std::vector<GpuHolder>>(
-                                                    "read the ledger", [settings = m_settings, filter] {
-                                                        return recent_holders(settings, filter);
-                                                    });
+    const auto holders =
+        filter.nodes.empty()
+            ? std::nullopt
+            : attempt<std::vector<GpuHolder>>(
+                  "cannot_read_ledger_in"_msg(shared_directory()),
+                  [settings = m_settings, filter] { return recent_holders(settings, filter); });
     if (!holders) {
         return;
     }

@@ -4,7 +4,6 @@
 #include <map>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -30,8 +29,11 @@ public:
     void add_jobs(std::vector<NodeCheck>& nodes);
 
 private:
+    // `failure` begins the warning if the work fails.
     template <typename Result>
-    std::optional<Result> attempt(std::string_view action, std::function<Result()> work);
+    std::optional<Result> attempt(const Message& failure, std::function<Result()> work);
+
+    std::string shared_directory() const { return m_settings.state_dir.value_or(""); }
 
     const Settings& m_settings;
     std::string m_cluster;

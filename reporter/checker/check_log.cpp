@@ -81,7 +81,7 @@ CheckLog::CheckLog(const CheckSettings::Logger& settings, TimeZone zone, bool al
                     ->set_level(level);
             }
         } catch (const spdlog::spdlog_ex& failure) {
-            throw InputError(std::string(failure.what()) + "; name another file in the config's [logger]");
+            throw InputError("name_another_log_file"_msg(message_of(failure)));
         }
     };
     add(settings.info_file, spdlog::level::info);
@@ -89,18 +89,19 @@ CheckLog::CheckLog(const CheckSettings::Logger& settings, TimeZone zone, bool al
     m_files->logger.set_pattern("%v");
 }
 
-std::string CheckLog::line_of(std::string_view level, std::string_view message) const {
-    return fmt::format("{} {}: {}", format_iso(std::time(nullptr), m_zone), level, printable(message));
+std::string CheckLog::line_of(std::string_view level, const Message& message) const {
+    return fmt::format("{} {}: {}", format_iso(std::time(nullptr), m_zone), level,
+                       printable(message.text(default_wording())));
 }
 
-void CheckLog::info(std::string_view message) const {
+void CheckLog::info(const Message& message) const {
     m_files->logger.log(spdlog::level::info, spdlog::string_view_t(line_of("info", message)));
     if (m_also_to_stderr) {
         log_note(message);
     }
 }
 
-void CheckLog::error(std::string_view message) const {
+void CheckLog::error(const Message& message) const {
     m_files->logger.log(spdlog::level::err, spdlog::string_view_t(line_of("error", message)));
     if (m_also_to_stderr) {
         log_error(message);

@@ -63,7 +63,7 @@ void sort_conditions(Inspection& found, const CheckSettings& settings) {
     for (const auto& [gpu, celsius] : found.temperatures) {
         if (celsius >= settings.max_temperature) {
             found.conditions.push_back(
-                {"overheating", fmt::format("it is overheating, at {:.0f} °C", celsius), gpu});
+                {"overheating", "overheating_at_c"_msg(fmt::format("{:.0f}", celsius)), gpu});
         }
     }
     for (const Symptom& condition : found.conditions) {
@@ -73,12 +73,12 @@ void sort_conditions(Inspection& found, const CheckSettings& settings) {
 }
 
 // "NVIDIA's or AMD's"
-std::string checkable_makes(const GpuVendors& vendors) {
-    std::vector<std::string> makes;
+Message checkable_makes(const GpuVendors& vendors) {
+    std::vector<Message> makes;
     for (const GpuVendor* vendor : vendors) {
-        makes.push_back(vendor->names().maker + "'s");
+        makes.push_back("of_maker"_msg(vendor->names().maker));
     }
-    return join(makes, " or ");
+    return either_of(makes);
 }
 
 class Examination {
@@ -121,10 +121,10 @@ private:
             return;
         }
         for (const GpuName& gpu : m_found.lost) {
-            add({"gpu_lost", "it is lost", gpu});
+            add({"gpu_lost", "lost"_msg, gpu});
         }
         if (m_evidence.has_hung) {
-            add({"smi_hung", m_tool + " hangs"});
+            add({"smi_hung", "hangs"_msg(m_tool)});
         } else if (m_found.lost.empty() && !has_answered) {
             check_failure();
         } else if (m_found.lost.empty()) {
@@ -135,28 +135,22 @@ private:
 
     // A reason why the tool would fail, or find too few, on a healthy node. Empty if there is none to be
     // seen.
-    std::string why_unseen() const {
+    Message why_unseen() const {
         if (m_configured == 0) {
-            return "Slurm has no GPUs there; take it out of include_nodes";
+            return "node_has_no_gpus_to_check"_msg;
         }
         if (m_evidence.cards.others > 0 && m_evidence.cards.own == 0 && m_found.listed.empty() &&
             m_found.lost.empty()) {
-            return fmt::format("its GPUs are not {}, and only those can be checked; put it in exclude_nodes",
-                               checkable_makes(m_vendors));
+            return "make_cannot_be_checked"_msg(checkable_makes(m_vendors));
         }
         if (m_found.outcome == Outcome::not_installed) {
-            return fmt::format(
-                "{} is not on the PATH of a shell without a login; link it into /usr/local/bin, or put the "
-                "node "
-                "in exclude_nodes if its GPUs are not {}",
-                m_tool, checkable_makes(m_vendors));
+            return "tool_not_on_plain_path"_msg(m_tool, checkable_makes(m_vendors));
         }
         if (!m_found.hidden_device.empty()) {
-            return "a cgroup, a container or a file's mode hides GPUs from this login (" +
-                   shorten(printable(m_found.hidden_device), 60) + "); check it as root, from the host";
+            return "gpus_hidden_from_login"_msg(m_found.hidden_device);
         }
         if (m_found.lacks_permission && m_found.lost.empty()) {
-            return m_tool + " lacks a permission; check it as root";
+            return "tool_lacks_permission"_msg(m_tool);
         }
         return {};
     }
@@ -171,21 +165,20 @@ private:
     }
 
     void check_failure() {
-        const std::string complaint = m_tool + " fails: " + m_found.complaint;
+        const Message complaint = joined({"fails"_msg(m_tool), m_found.complaint}, ": ");
         if (m_found.outcome == Outcome::tool_failed) {
-            m_result.problem = complaint + "; that says nothing of the GPUs, so try it there by hand";
+            m_result.problem = joined({complaint, "says_nothing_of_gpus"_msg}, "; ");
         } else if (!is_make_proven() &&
                    (m_evidence.cards.others > 0 || m_found.outcome == Outcome::no_driver)) {
-            m_result.problem = fmt::format("{}; nothing shows that Slurm's GPUs there are {}'s", complaint,
-                                           m_evidence.vendor->names().maker);
+            m_result.problem =
+                joined({complaint, "make_not_proven"_msg(m_evidence.vendor->names().maker)}, "; ");
         } else {
             add({"smi_failed", complaint});
         }
     }
 
     void check_count() {
-        const std::string text = fmt::format("{} finds {} of the {} that Slurm has", m_tool,
-                                             m_found.device_count, counted(m_configured, "GPU"));
+        const Message text = "finds_slurm"_msg(m_tool, m_found.device_count, "n_gpu"_msg(m_configured));
         std::vector<GpuName> absent;
         for (const HeldGpu& device : m_devices) {
             const GpuName gpu = name_of(device);
@@ -195,13 +188,13 @@ private:
             }
         }
         if (m_found.listed.empty() || !m_found.is_count_certain) {
-            m_result.problem = m_tool + "'s list of GPUs cannot be read; try it there by hand";
+            m_result.problem = "gpu_list_unreadable"_msg(m_tool);
         } else if (std::ssize(absent) == m_configured - m_found.device_count) {
             for (const GpuName& gpu : absent) {
-                add({"gpu_missing", "it is missing; " + text, gpu});
+                add({"gpu_missing", joined({"missing"_msg, text}, "; "), gpu});
             }
         } else if (m_evidence.cards.others > 0) {
-            m_result.problem = text + "; the rest may be its cards of another make, which cannot be checked";
+            m_result.problem = joined({text, "rest_may_be_other_make"_msg}, "; ");
         } else {
             // The ledger's list is out of date, or there is none.
             add({"gpu_missing", text});
@@ -265,7 +258,7 @@ Diagnosis diagnose(const Probe& probe, const Node& node, const std::vector<HeldG
     sort_conditions(evidence.inspection, settings);
     if (probe.sampler_hangs_on) {
         evidence.inspection.faults.push_back(
-            {"driver_hung", "the sampler's call to the driver hangs", *probe.sampler_hangs_on});
+            {"driver_hung", "samplers_driver_call_hangs"_msg, *probe.sampler_hangs_on});
     }
     Diagnosis found = Examination(evidence, node, devices, vendors).run();
     found.boot_id = boot.empty() ? "" : boot[0];

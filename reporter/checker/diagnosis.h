@@ -10,8 +10,8 @@ namespace gpu_report {
 
 struct Diagnosis {
     std::vector<Fault> faults;
-    std::vector<std::string> notes;  // worth an admin's eye, and no reason to drain
-    std::string problem;  // why some GPUs could not be checked, though nothing shows that they are sick
+    std::vector<Message> notes;  // worth an admin's eye, and no reason to drain
+    Message problem;  // why some GPUs could not be checked, though nothing shows that they are sick
     std::string boot_id;
     std::vector<std::string> events;  // all that could be a Fault::event
     bool saw_gpus = false;            // the vendor's tool listed them, so a fault that is not found is gone

@@ -7,9 +7,9 @@
 #include <thread>
 #include <utility>
 
-#include "reporter/util/embedded.h"
 #include "reporter/util/ssh.h"
 #include "reporter/util/subprocess.h"
+#include "spank/base/embedded.h"
 #include "spank/base/text.h"
 
 namespace gpu_report {
@@ -71,18 +71,14 @@ private:
                     result.errors.find(m_framing.marked("hung")) != std::string::npos};
         if (!probe.sections.has("cgroup") && over_ssh) {
             const SshFailure failure = ssh_failure(result);
-            probe.problem = "could not log in: " + failure.text;
+            probe.problem = "checker_could_not_log_in"_msg(failure.text);
             probe.login_was_refused = failure.kind != SshFailure::unreachable;
         } else if (is_cgroup_of_job(probe.sections["cgroup"].text())) {
-            probe.problem =
-                over_ssh
-                    ? "the login landed in a job, which hides the other GPUs; log in as root, or use --local"
-                    : "this runs inside a job, which hides the other GPUs; run it as Slurm's "
-                      "HealthCheckProgram";
+            probe.problem = over_ssh ? "login_landed_in_job"_msg : "check_runs_inside_job"_msg;
         } else if (!probe.has_hung && !probe.sections.has("end")) {
-            probe.problem = "the check was cut off: " + (result.outcome == CommandResult::Outcome::exited
-                                                             ? fmt::format("exit status {}", result.status)
-                                                             : result.failure());
+            probe.problem = "check_cut_off"_msg(result.outcome == CommandResult::Outcome::exited
+                                                    ? "exit_status"_msg(result.status)
+                                                    : result.failure());
         }
         return probe;
     }

@@ -13,8 +13,8 @@ namespace gpu_report {
 // What one probe of a node gave.
 struct Probe {
     Sections sections;
-    bool has_hung = false;     // a vendor's tool has
-    std::string problem = {};  // why it says nothing of the GPUs
+    bool has_hung = false;  // a vendor's tool has
+    Message problem = {};   // why it says nothing of the GPUs
     bool login_was_refused = false;
     std::optional<GpuName> sampler_hangs_on = {};  // which may be an unknown one
 };

@@ -1,7 +1,5 @@
 #include "reporter/checker/report.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <array>
 #include <iterator>
@@ -10,19 +8,25 @@
 #include "reporter/util/calendar.h"
 #include "reporter/util/display_text.h"
 #include "reporter/views/cluster_view.h"
-#include "spank/base/text.h"
 
 namespace gpu_report {
 namespace {
 
-std::string jobs_text(const std::vector<GpuHolder>& holders, const TimeZone& zone) {
-    std::vector<std::string> jobs;
+Message jobs_text(const std::vector<GpuHolder>& holders, const TimeZone& zone) {
+    std::vector<Message> jobs;
     for (const GpuHolder& holder : holders) {
-        jobs.push_back(fmt::format("job {} of {} ({} {})", display_id(holder.job), holder.job.user,
-                                   is_open(holder.ending) ? "since" : "until",
-                                   format_local(is_open(holder.ending) ? holder.start : holder.end, zone)));
+        const std::string id = display_id(holder.job);
+        jobs.push_back(is_open(holder.ending)
+                           ? "holder_since"_msg(id, holder.job.user, format_local(holder.start, zone))
+                           : "holder_until"_msg(id, holder.job.user, format_local(holder.end, zone)));
     }
-    return jobs.empty() ? "no job" : join(jobs, ", ");
+    return jobs.empty() ? "no_holder"_msg : joined(std::move(jobs), ", ");
+}
+
+Table::Cell health_cell(const NodeCheck& node) {
+    return node.is_sick()         ? Table::Cell("health_sick"_msg, ink::k_red)
+           : node.problem.empty() ? Table::Cell("health_healthy"_msg, ink::k_green)
+                                  : Table::Cell("health_unchecked"_msg, ink::k_yellow);
 }
 
 Json holders_json(const Finding& finding, const std::vector<GpuHolder>& holders, const TimeZone& zone) {
@@ -46,49 +50,46 @@ int64_t CheckReport::count(std::string_view status) const {
     return std::ranges::count(nodes, status, &NodeCheck::status);
 }
 
-std::vector<std::string> describe(const Finding& finding, const TimeZone& zone) {
+std::vector<Message> describe(const Finding& finding, const TimeZone& zone) {
     if (!finding.jobs_are_known) {
-        return {finding.fault.describe(), "  its jobs are unknown: the ledger cannot be read"};
+        return {finding.fault.describe(), "indented"_msg("fault_jobs_unknown"_msg)};
     }
-    const std::string place = finding.fault.slurm_index ? "  on it" : "  on the node's GPUs";
-    return {finding.fault.describe(), place + " now: " + jobs_text(finding.jobs_now, zone),
-            place + " before: " + jobs_text(finding.jobs_before, zone)};
+    const bool is_one_gpu = finding.fault.slurm_index.has_value();
+    const Message now = jobs_text(finding.jobs_now, zone);
+    const Message before = jobs_text(finding.jobs_before, zone);
+    return {finding.fault.describe(),
+            "indented"_msg(is_one_gpu ? "on_gpu_now"_msg(now) : "on_node_now"_msg(now)),
+            "indented"_msg(is_one_gpu ? "on_gpu_before"_msg(before) : "on_node_before"_msg(before))};
 }
 
-std::string summary_of(const CheckReport& report) {
-    return fmt::format("{}: {} healthy, {} sick, {} unchecked", counted(std::ssize(report.nodes), "node"),
-                       report.count("healthy"), report.count("sick"), report.count("unchecked"));
+Message summary_of(const CheckReport& report) {
+    return "check_summary"_msg(report.nodes.size(), report.count("healthy"), report.count("sick"),
+                               report.count("unchecked"));
 }
 
 std::string check_text(const CheckReport& report, const Style& style) {
-    Table table({{"NODE"}, {"STATE"}, {"HEALTH"}, {"FINDING"}});
+    Table table({{"title_node"_msg}, {"title_state"_msg}, {"title_health"_msg}, {"title_finding"_msg}});
     for (const NodeCheck& node : report.nodes) {
-        std::vector<std::string> lines{node.problem};
+        std::vector<Message> lines{node.problem};
         for (const Finding& finding : node.is_sick() ? node.findings : std::vector<Finding>{}) {
             std::ranges::move(describe(finding, report.zone), std::back_inserter(lines));
         }
         lines.push_back(node.action_text);
         lines.insert(lines.end(), node.notes.begin(), node.notes.end());
-        std::erase(lines, "");
-        table.add({node.name,
-                   node.state,
-                   {node.status(), node.is_sick()         ? ink::k_red
-                                   : node.problem.empty() ? ink::k_green
-                                                          : ink::k_yellow},
-                   lines.empty() ? "" : lines.front()});
+        std::erase(lines, Message());
+        table.add({node.name, node.state, health_cell(node), lines.empty() ? Message() : lines.front()});
         for (size_t i = 1; i < lines.size(); ++i) {
             table.add({"", "", "", lines[i]});
         }
     }
-    return (table.empty() ? "" : table.draw(style) + "\n") + summary_of(report) + "\n";
+    return (table.empty() ? "" : table.draw(style) + "\n") + summary_of(report).text() + "\n";
 }
 
 std::string check_line(const CheckReport& report) {
     for (const NodeCheck& node : report.nodes) {
         if (node.is_sick() || !node.problem.empty()) {
-            return shorten(printable(node.is_sick() ? node.findings.front().fault.describe() : node.problem),
-                           200) +
-                   "\n";
+            const Message first = node.is_sick() ? node.findings.front().fault.describe() : node.problem;
+            return shorten(printable(first.english()), 200) + "\n";
         }
     }
     return "healthy\n";

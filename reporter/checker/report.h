@@ -27,10 +27,10 @@ struct NodeCheck {
     std::string name;
     std::string state;
     std::vector<Finding> findings = {};
-    std::string problem = {};  // why it could not be checked
-    std::vector<std::string> notes = {};
+    Message problem = {};  // why it could not be checked
+    std::vector<Message> notes = {};
     Action action = Action::none;
-    std::string action_text = {};
+    Message action_text = {};
 
     bool is_sick() const { return problem.empty() && !findings.empty(); }
     const char* status() const { return !problem.empty() ? "unchecked" : is_sick() ? "sick" : "healthy"; }
@@ -46,11 +46,11 @@ struct CheckReport {
 };
 
 // The fault, and on indented lines the jobs that it hit.
-std::vector<std::string> describe(const Finding& finding, const TimeZone& zone);
+std::vector<Message> describe(const Finding& finding, const TimeZone& zone);
 // "3 nodes: 2 healthy, 1 sick, 0 unchecked"
-std::string summary_of(const CheckReport& report);
+Message summary_of(const CheckReport& report);
 std::string check_text(const CheckReport& report, const Style& style);
-// The first fault or problem, or "healthy".
+// The first fault or problem, or "healthy". It is in English, because nhc drains the node with it.
 std::string check_line(const CheckReport& report);
 Json check_json(const CheckReport& report);
 

@@ -1,7 +1,5 @@
 #include "reporter/checker/round.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <chrono>
 #include <ctime>
@@ -104,8 +102,8 @@ public:
             }
         }
         m_history.save(touched);
-        std::ranges::for_each(m_report.warnings, [&](const std::string& warning) { m_log.error(warning); });
-        m_log.info("checked " + summary_of(m_report));
+        std::ranges::for_each(m_report.warnings, [&](const Message& warning) { m_log.error(warning); });
+        m_log.info("round_checked"_msg(summary_of(m_report)));
         return std::move(m_report);
     }
 
@@ -118,8 +116,7 @@ private:
         }
         std::vector<CommandResult> answers = m_slurm.run({nodes, config_request()});
         if (m_this_node && answers[0].output.find(" not found") != std::string::npos && !answers[0].ok()) {
-            throw InputError("Slurm has no node " + quote(*m_this_node) +
-                             "; give this node's name in SLURMD_NODENAME");
+            throw InputError("this_node_unknown"_msg(quote(*m_this_node)));
         }
         m_nodes = parse_nodes(output_of(nodes, std::move(answers[0])), m_report.warnings, NodeChoice::all);
         return m_report.cluster = parse_config(output_of(config_request(), std::move(answers[1]))).cluster;
@@ -209,7 +206,7 @@ private:
                 first.problem.empty() ? diagnosis_of(first, node).faults : health.faults;
             check.notes = found.notes;
             if (found.faults.empty() && first.problem.empty() && !before.empty()) {
-                check.notes.push_back("a second look did not confirm this: " + before.front().describe());
+                check.notes.push_back("second_look_did_not_confirm"_msg(before.front().describe()));
             }
             if (!found.faults.empty() && !found.problem.empty()) {
                 check.notes.push_back(found.problem);
@@ -219,8 +216,7 @@ private:
                 // Earlier releases took this for a fault.
                 std::erase_if(health.faults, [](const Fault& fault) { return fault.kind == "smi_missing"; });
             } else if (!found.faults.empty() && before.empty()) {
-                check.problem = "only one of two looks worked, so this is not confirmed: " +
-                                found.faults.front().describe();
+                check.problem = "only_one_look_worked"_msg(found.faults.front().describe());
             } else {
                 remember(std::move(found), health);
             }
@@ -232,62 +228,60 @@ private:
 
     void write_log(const NodeCheck& check) const {
         if (!check.problem.empty()) {
-            m_log.error(check.name + ": " + check.problem);
+            m_log.error(about(check.name, check.problem));
         } else if (check.is_sick()) {
             for (const Finding& finding : check.findings) {
-                m_log.error(check.name + ": " + join(describe(finding, m_report.zone), ";"));
+                m_log.error(about(check.name, joined(describe(finding, m_report.zone), ";")));
             }
-            m_log.error(check.name + ": " + check.action_text);
+            m_log.error(about(check.name, check.action_text));
         } else {
-            m_log.info(check.name + ": healthy" +
-                       (check.action_text.empty() ? "" : "; " + check.action_text));
+            m_log.info(about(check.name, joined({"health_healthy"_msg, check.action_text}, "; ")));
         }
-        for (const std::string& note : check.notes) {
-            m_log.info(check.name + ": " + note);
+        for (const Message& note : check.notes) {
+            m_log.info(about(check.name, note));
         }
     }
 
     void mail_faults(const NodeCheck& check) {
-        std::vector<std::string> lines{
-            fmt::format("The node {} of the cluster {} is sick.", check.name, m_report.cluster)};
-        std::string subject;
+        std::vector<Message> lines{"mail_node_is_sick"_msg(check.name, m_report.cluster)};
+        Message subject;
         for (const Finding& finding : check.findings) {
             if (!finding.fault.is_mailed) {
-                subject = subject.empty() ? check.name + ": " + finding.fault.describe() : subject;
+                subject = subject.empty() ? "mail_fault_subject"_msg(check.name, finding.fault.describe())
+                                          : subject;
                 lines.emplace_back();
                 std::ranges::move(describe(finding, m_report.zone), std::back_inserter(lines));
             }
         }
         if (!subject.empty()) {
-            lines.insert(lines.end(), {"", "Action: " + check.action_text + "."});
-            send_mail(m_rules.email, "[gpu-report] " + subject, lines);
+            lines.insert(lines.end(), {Message(), "mail_action"_msg(check.action_text)});
+            send_mail(m_rules.email, subject, lines);
             std::ranges::for_each(m_known[check.name].faults, [](Fault& fault) { fault.is_mailed = true; });
-            m_log.info(check.name + ": mailed to " + join(m_rules.email.to, ", "));
+            m_log.info(about(check.name, "mailed_to"_msg(join(m_rules.email.to, ", "))));
         }
     }
 
     // A mail that fails is tried again in the next round.
     void mail_changes() {
         std::vector<std::string> unchecked;
-        std::vector<std::string> lines{
-            "These nodes could not be checked. That is not a GPU fault, and they were not drained.", ""};
+        std::vector<Message> lines{"mail_nodes_unchecked"_msg, {}};
         try {
             for (const NodeCheck& check : m_report.nodes) {
                 if (check.is_sick()) {
                     mail_faults(check);
                 } else if (!check.problem.empty() && !m_known[check.name].login_failure_is_mailed) {
                     unchecked.push_back(check.name);
-                    lines.push_back(check.name + ": " + check.problem);
+                    lines.push_back(about(check.name, check.problem));
                 }
             }
             if (!unchecked.empty()) {
-                send_mail(m_rules.email, "[gpu-report] could not check " + listed(unchecked), lines);
+                send_mail(m_rules.email, "mail_unchecked_subject"_msg(listed(unchecked)), lines);
                 std::ranges::for_each(unchecked, [&](const std::string& name) {
                     m_known[name].login_failure_is_mailed = true;
                 });
             }
         } catch (const SourceError& error) {
-            m_report.warnings.emplace_back(error.what());
+            m_report.warnings.push_back(message_of(error));
         }
     }
 

@@ -1,7 +1,5 @@
 #include "reporter/checker/selection.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <iterator>
 #include <map>
@@ -42,8 +40,8 @@ void warn_of_unknown(std::string_view key, const std::vector<std::string>& names
     std::ranges::copy_if(names, std::back_inserter(unknown),
                          [&](const std::string& name) { return !known.contains(name); });
     if (!unknown.empty()) {
-        warnings.push_back(fmt::format("{} names {}, which Slurm does not know.{}", key, listed(unknown),
-                                       suggestion(unknown.front(), {known.begin(), known.end()})));
+        warnings.push_back(with_suggestion("config_names_unknown_to_slurm"_msg(key, listed(unknown)),
+                                           unknown.front(), {known.begin(), known.end()}));
     }
 }
 
@@ -59,10 +57,8 @@ void warn_of_unknown_names(const std::vector<Node>& nodes, const CheckSettings::
     warn_of_unknown("include_nodes", rules.included, names, warnings);
     for (const std::vector<std::string>* states : {&rules.states, &rules.states_not}) {
         for (const std::string& state : *states) {
-            if (parse_node_state(state).obstacle.starts_with("in state ")) {
-                warnings.push_back(
-                    quote(state) +
-                    " is not a node state; write ones such as idle, mixed, allocated, drain or down");
+            if (parse_node_state(state).obstacle.has("in_state"_msg)) {
+                warnings.push_back("not_a_node_state"_msg(quote(state)));
             }
         }
     }
@@ -87,12 +83,10 @@ void require_selectable(const CheckSettings::Nodes& rules) {
         return;
     }
     if (rules.partitions.empty()) {
-        throw InputError(
-            "the config selects no node: in [nodes], set partitions_to_check, or include_nodes that are not "
-            "excluded. `gpu-report check --init` writes an example");
+        throw InputError("selects_no_node"_msg("set_nodes_to_check"_msg));
     }
     if (!rules.states.empty() && std::ranges::all_of(rules.states, is_in(rules.states_not))) {
-        throw InputError("the config selects no node: each of states_to_check is in states_not_to_check too");
+        throw InputError("selects_no_node"_msg("all_states_excluded"_msg));
     }
 }
 
@@ -121,9 +115,8 @@ std::vector<const Node*> select_nodes(const std::vector<Node>& nodes, const Chec
         }
     }
     if (!has_candidate) {
-        throw InputError("the config selects no node: " +
-                         (warnings.empty() ? "partitions_to_check has no node with GPUs that is not excluded"
-                                           : join(warnings, " ")));
+        throw InputError("selects_no_node"_msg(warnings.empty() ? "partitions_have_no_gpu_node"_msg
+                                                                : joined(warnings, " ")));
     }
     return chosen;
 }

@@ -1,6 +1,5 @@
 #include "reporter/cli/arguments.h"
 
-#include <fmt/core.h>
 #include <CLI/CLI.hpp>
 
 #include <algorithm>
@@ -29,8 +28,9 @@ public:
             declare(entry.flag, entry.first_use);
         }
         for (const Verb& verb : verbs) {
+            const Message name = verbatim(verb.name);
             for (const Flag& flag : verb.flags) {
-                declare(flag, verb.name);
+                declare(flag, name);
             }
         }
     }
@@ -38,11 +38,11 @@ public:
     Arguments parse() {
         std::vector<std::string> words = m_words;
         const auto dashes = std::ranges::find(words, "--");
-        const std::vector<std::string> verbatim(dashes == words.end() ? dashes : dashes + 1, words.end());
+        const std::vector<std::string> command(dashes == words.end() ? dashes : dashes + 1, words.end());
         words.erase(dashes, words.end());
         Arguments arguments = read(std::move(words));
         if (arguments.text_to_show.empty()) {
-            check(arguments, verbatim);
+            check(arguments, command);
         }
         return arguments;
     }
@@ -51,7 +51,7 @@ private:
     struct Declared {
         Flag flag;
         CLI::Option* option = nullptr;
-        std::string_view first_use;
+        Message first_use;
     };
 
     bool may_be_given(const Flag& flag) const {
@@ -65,7 +65,7 @@ private:
     }
 
     // Telling CLI11 of every flag would take a tenth of a query's time.
-    void declare(const Flag& flag, std::string_view use) {
+    void declare(const Flag& flag, const Message& use) {
         if (const auto [entry, is_new] = m_flags.try_emplace(flag.name()); is_new) {
             const std::string names(flag.names);
             entry->second = {flag,
@@ -82,7 +82,7 @@ private:
         try {
             m_app.parse(words);
         } catch (const CLI::ParseError& error) {
-            throw InputError(std::string(error.what()) + "; see gpu-report --help");
+            throw InputError("cannot_read_arguments"_msg(message_of(error)));
         }
         Arguments arguments;
         for (const auto& [name, declared] : m_flags) {
@@ -101,10 +101,7 @@ private:
         if (const auto verb = std::ranges::find(m_verbs, rest.empty() ? "" : rest.front(), &Verb::name);
             verb != m_verbs.end()) {
             if (verb->run == nullptr) {
-                throw InputError(
-                    fmt::format("{} belongs on a cluster's own hosts, so the Windows program leaves it out. "
-                                "Run it there, with the program for Linux",
-                                verb->name));
+                throw InputError("not_in_windows_program"_msg(verb->name));
             }
             arguments.verb = &*verb;
             topic = verb->name;
@@ -118,7 +115,7 @@ private:
         return arguments;
     }
 
-    void check(Arguments& arguments, const std::vector<std::string>& verbatim) const {
+    void check(Arguments& arguments, const std::vector<std::string>& command) const {
         const Verb* verb = arguments.verb;
         std::vector<std::string>& operands = arguments.operands;
         std::erase_if(operands, [&](const std::string& word) {
@@ -133,11 +130,10 @@ private:
                 throw unknown(word);
             }
         }
-        operands.insert(operands.end(), verbatim.begin(), verbatim.end());
+        operands.insert(operands.end(), command.begin(), command.end());
         if (const size_t most = verb != nullptr ? verb->max_operands : 0; operands.size() > most) {
-            throw InputError(fmt::format("{} is one word too many; see gpu-report {}--help",
-                                         quote(operands[most]),
-                                         verb != nullptr ? std::string(verb->name) + " " : ""));
+            throw InputError(verb != nullptr ? "word_too_many_for_verb"_msg(quote(operands[most]), verb->name)
+                                             : "word_too_many"_msg(quote(operands[most])));
         }
         for (const auto& [name, value] : arguments.options.entries()) {
             const bool is_taken = verb != nullptr
@@ -146,16 +142,16 @@ private:
                                             return entry.flag.name();
                                         }) > 0;
             if (!is_taken) {
-                throw InputError(fmt::format("--{} is for {}, and does not go with {}", name,
-                                             m_flags.at(name).first_use,
-                                             verb != nullptr ? verb->name : "a question"));
+                throw InputError(
+                    "flag_is_for_another"_msg(name, m_flags.at(name).first_use,
+                                              verb != nullptr ? verbatim(verb->name) : "a_question"_msg));
             }
         }
     }
 
     InputError unknown(const std::string& word) const {
         if (m_flags.contains(word)) {
-            return InputError{fmt::format("{0} is a flag and no command, so write gpu-report --{0}", word)};
+            return InputError{"flag_and_no_command"_msg(word)};
         }
         std::vector<std::string> choices;
         for (const Verb& verb : m_verbs) {
@@ -164,9 +160,10 @@ private:
         for (const auto& [name, declared] : m_flags) {
             choices.push_back("--" + std::string(name));
         }
-        const std::string hint = suggestion(word.substr(0, word.find('=')), choices);
-        return InputError{fmt::format("there is no {} {}.{} See gpu-report --help",
-                                      word.starts_with('-') ? "flag" : "command", quote(word), hint)};
+        const Message problem =
+            word.starts_with('-') ? "no_such_flag"_msg(quote(word)) : "no_such_command"_msg(quote(word));
+        return InputError{
+            joined({with_suggestion(problem, word.substr(0, word.find('=')), choices), "see_help"_msg}, " ")};
     }
 
     const std::vector<Verb>& m_verbs;
@@ -181,6 +178,12 @@ private:
 
 Arguments parse_arguments(std::vector<std::string> words, const std::vector<Verb>& verbs) {
     return Parser(verbs, std::move(words)).parse();
+}
+
+bool asks_for_json(const std::vector<std::string>& words) {
+    return std::any_of(words.begin(), std::ranges::find(words, "--"), [](const std::string& word) {
+        return word == "--json" || word.starts_with("--json=");
+    });
 }
 
 }  // namespace gpu_report

@@ -17,4 +17,7 @@ struct Arguments {
 // Throws InputError for a word that is unknown, or is not for that verb.
 Arguments parse_arguments(std::vector<std::string> words, const std::vector<Verb>& verbs);
 
+// Even if the words cannot be parsed.
+bool asks_for_json(const std::vector<std::string>& words);
+
 }  // namespace gpu_report

@@ -10,14 +10,13 @@
 #include "reporter/query/history.h"
 #include "reporter/reports/bill/bill_view.h"
 #include "reporter/reports/flags.h"
-#include "reporter/util/display_text.h"
 #include "reporter/util/file_system.h"
 #include "reporter/util/files.h"
 
 namespace gpu_report {
 namespace {
 
-// Through its JSON, which a sidecar can give too.
+// As a question, which a sidecar can answer too.
 Bill ask_for_bill(Invocation& call) {
     Options options;
     for (const auto& [name, value] : call.options.entries()) {
@@ -29,24 +28,21 @@ Bill ask_for_bill(Invocation& call) {
     options.add("json");
     const Answer answer = ask_question(options, call);
     call.warnings = answer.warnings;
-    auto bill = parse_bill(answer.text);
-    return bill ? std::move(*bill)
-                : throw SourceError("cannot read the sidecar's bill; run the same release here and there");
+    return answer.bill ? *answer.bill : throw SourceError("cannot_read_sidecars_bill"_msg);
 }
 
 std::string closing_text(const Bill& bill, bool is_dry_run) {
     const auto money = [&](std::optional<Cents> amount) {
         return std::string(trim(format_money(amount) + " " + bill.currency));
     };
+    const size_t count = bill.statements.size();
     std::string text =
-        printable(fmt::format("{} {}: {}, for {}.", is_dry_run ? "Would close" : "Closed", bill.period,
-                              counted(std::ssize(bill.statements), "statement"), money(bill.total()))) +
-        "\n";
+        whole_line(is_dry_run ? "would_close_period"_msg(bill.period, count, money(bill.total()))
+                              : "closed_period"_msg(bill.period, count, money(bill.total())));
     for (const BillLine* line : bill.distinct_lines()) {
         if (!line->adjusts.empty()) {
-            text += printable(fmt::format("  {}: {}, {} ({})", line->account, line->item, money(line->amount),
-                                          line->note)) +
-                    "\n";
+            text += "  " + whole_line("closing_adjustment"_msg(line->account, line->item, money(line->amount),
+                                                               line->note));
         }
     }
     return text;
@@ -54,27 +50,22 @@ std::string closing_text(const Bill& bill, bool is_dry_run) {
 
 void require_closable(const Bill& bill, const Options& options, const Warnings& warnings) {
     if (!bill.is_over) {
-        throw InputError(
-            fmt::format("{} is not over, so it cannot be closed before {}", bill.period, bill.to));
+        throw InputError("period_not_over"_msg(bill.period, bill.to));
     }
     if (!bill.problems.empty() && !options.has("force")) {
-        throw InputError(fmt::format(
-            "{} is not closed: {}. With --force it is closed as it is, and its statements say so. "
-            "Jobs that are recorded later are then adjusted, but time with no price is never charged",
-            bill.period, join(bill.problems, ". Also, ")));
+        throw InputError("period_not_closed"_msg(bill.period, joined(bill.problems, ". Also, ")));
     }
     if (options.has("strict") && !warnings.empty()) {
-        throw SourceError(
-            fmt::format("{} is not closed, because of --strict: {}", bill.period, join(warnings, "; ")));
+        throw SourceError("period_not_closed_strict"_msg(bill.period, joined(warnings, "; ")));
     }
 }
 
 ExitCode close_period(Invocation& call) {
     call.allow_only(
         {"close", "period", "force", "dry-run", "json", "strict", "config", "state-dir", "timezone"},
-        "--close, which fixes the statements of all accounts");
+        "close_fixes_all_accounts"_msg);
     if (!call.options.has("period")) {
-        throw InputError("--close cannot be undone, so name the period, as in --period 2026-11");
+        throw InputError("close_needs_period"_msg);
     }
     const Settings& settings = call.settings;
     const AsOwner owner(required_state_dir(settings));
@@ -98,9 +89,8 @@ ExitCode close_period(Invocation& call) {
     call.warnings =
         read_history(QueryContext::unrestricted(settings), now, {.with_tariff = true}, read).warnings;
     if (!bill.closed.empty()) {
-        return call.confirm(
-            fmt::format("{} was closed on {}. Nothing has changed.", bill.period, bill.closed.substr(0, 10)),
-            bill_json(bill));
+        return call.confirm("period_closed_already"_msg(bill.period, bill.closed.substr(0, 10)),
+                            bill_json(bill));
     }
     require_closable(bill, call.options, call.warnings);
     bill.closed = format_iso(std::time(nullptr), zone);
@@ -133,7 +123,7 @@ std::string write_statement(const Bill& one, const Invocation& call) {
 void mail_statement(const Bill& one, const std::vector<std::string>& addresses, const Invocation& call) {
     const Statement& statement = one.statements.front();
     if (!statement.is_complete() && one.closed.empty() && !call.options.has("force")) {
-        throw SourceError("it is incomplete; mend what the warnings name, or give --force");
+        throw SourceError("statement_incomplete_for_mail"_msg);
     }
     if (call.options.has("dry-run")) {
         return;
@@ -141,17 +131,20 @@ void mail_statement(const Bill& one, const std::vector<std::string>& addresses, 
     CheckSettings::Email email = call.settings.check.email;
     email.to = addresses;
     const std::string text = bill_text(one, {});
-    const auto lines = split(text, "\n");
+    std::vector<Message> lines;
+    for (const std::string_view line : split(text, "\n")) {
+        lines.push_back(verbatim(line));
+    }
     send_mail(email,
-              fmt::format("{} for {}, {}", one.closed.empty() ? "Draft statement" : "Statement",
-                          statement.account, one.period),
-              {lines.begin(), lines.end()}, HtmlAttachment{statement_file_name(one, "html"), bill_html(one)});
+              one.closed.empty() ? "subject_draft_statement"_msg(statement.account, one.period)
+                                 : "statement_title"_msg(statement.account, one.period),
+              lines, HtmlAttachment{statement_file_name(one, "html"), bill_html(one)});
 }
 
 ExitCode deliver_statements(Invocation& call) {
     Bill one = ask_for_bill(call);
     const bool is_dry_run = call.options.has("dry-run");
-    std::string text = one.statements.empty() ? "There is no statement for " + one.period + ".\n" : "";
+    std::string text = one.statements.empty() ? whole_line("no_statement_for"_msg(one.period)) : "";
     Json list = Json::array();
     bool has_failed = false;
     for (Statement& statement : std::exchange(one.statements, {})) {
@@ -161,24 +154,21 @@ ExitCode deliver_statements(Invocation& call) {
         item.set("account", account);
         if (call.options.has("out")) {
             const std::string path = write_statement(one, call);
-            text += fmt::format("{} {}\n", is_dry_run ? "Would write" : "Wrote", printable(path));
+            text += whole_line(is_dry_run ? "would_write_file"_msg(path) : "wrote_file"_msg(path));
             item.set("file", path);
         }
         const auto& addresses = call.settings.account_addresses[account];
         if (call.options.has("mail") && addresses.empty()) {
-            call.warnings.push_back(
-                fmt::format("{0} has no address, so it gets no mail; set mail in [account {0}]", account));
+            call.warnings.push_back("statement_has_no_address"_msg(account));
         } else if (call.options.has("mail")) {
             try {
                 mail_statement(one, addresses, call);
-                text += printable(fmt::format("{} the statement for {} to {}",
-                                              is_dry_run ? "Would mail" : "Mailed", account,
-                                              join(addresses, ", "))) +
-                        "\n";
+                const std::string to = join(addresses, ", ");
+                text += whole_line(is_dry_run ? "would_mail_statement"_msg(account, to)
+                                              : "mailed_statement"_msg(account, to));
                 item.set("mailed_to", addresses);
             } catch (const SourceError& error) {
-                call.warnings.push_back(
-                    fmt::format("the statement for {} was not mailed: {}", account, error.what()));
+                call.warnings.push_back("statement_not_mailed"_msg(account, error.message()));
                 has_failed = true;
             }
         }
@@ -202,13 +192,13 @@ ExitCode run_bill(Invocation& call) {
         return close_period(call);
     }
     if (options.text("out") == "") {
-        throw InputError("--out needs a directory, such as --out statements");
+        throw InputError("out_needs_directory"_msg);
     }
     if (options.has("out") || options.has("mail")) {
         return deliver_statements(call);
     }
     if (options.has("dry-run") || options.has("force")) {
-        throw InputError("--dry-run and --force need --close, --mail or --out");
+        throw InputError("dry_run_needs_bill_action"_msg);
     }
     options.add("bill");
     return call.print(ask_question(options, call));

@@ -20,16 +20,23 @@ struct Invocation {
     ExitCode print(const Answer& answer) const;
     ExitCode print(const Answer::Forms& forms) const;
     // For a command that changes something. `json` has what a program needs to know of it.
-    ExitCode confirm(const std::string& text, Json json = Json::object()) const;
+    ExitCode confirm(const Message& message, Json json = Json::object()) const;
 
     // For verbs with several actions. Both throw InputError.
     std::string action_in(size_t operand, const std::vector<std::string>& actions,
                           std::string_view verb) const;
-    void allow_only(const std::vector<std::string_view>& flags, const std::string& action) const;
+    void allow_only(const std::vector<std::string_view>& flags, const Message& action) const;
 };
 
 // To standard output. Throws std::system_error.
 void write_answer(std::string_view text);
+// Logs it. With `as_json` it also stands on standard output in place of the answer, unless that has begun.
+void write_error(const Message& error, bool as_json);
+// For a run that gives one answer after another.
+void begin_next_answer();
+
+// Printable, and not broken however narrow the terminal is.
+std::string whole_line(const Message& message);
 
 struct Verb {
     std::string_view name;    // its help is help/NAME.txt

@@ -14,13 +14,13 @@
 namespace gpu_report {
 namespace {
 
-std::string describe(const std::string& step, const CopyRequest& request) {
-    return step == "check"     ? "checking both servers"
-           : step == "install" ? "installing conda-pack on " + request.source.alias
-           : step == "pack"    ? "packing " + request.env
-           : step == "send"    ? "sending it to " + request.target.alias
-           : step == "unpack"  ? "unpacking"
-                               : "running conda-unpack";
+Message describe(const std::string& step, const CopyRequest& request) {
+    return step == "check"     ? "copy_step_check"_msg
+           : step == "install" ? "copy_step_install"_msg(request.source.alias)
+           : step == "pack"    ? "copy_step_pack"_msg(request.env)
+           : step == "send"    ? "copy_step_send"_msg(request.target.alias)
+           : step == "unpack"  ? "copy_step_unpack"_msg
+                               : "copy_step_relocate"_msg;
 }
 
 ExitCode run_env(Invocation& call) {
@@ -29,7 +29,7 @@ ExitCode run_env(Invocation& call) {
     call.action_in(0, {"copy"}, "env");
     const size_t colon = words.size() == 3 ? words[1].rfind(':') : std::string::npos;
     if (colon == std::string::npos) {
-        throw InputError("write gpu-report env copy SOURCE:ENV TARGET, as in lab1:torch lab2");
+        throw InputError("env_copy_usage"_msg);
     }
     const std::vector<SshHost> hosts = load_hosts(call.settings);
     CopyRequest request{find_host(hosts, words[1].substr(0, colon)),
@@ -49,16 +49,16 @@ ExitCode run_env(Invocation& call) {
     std::string step;
     const auto show = [&](const CopyProgress& progress) {
         if (std::exchange(step, progress.step) != progress.step) {
-            bar.draw("");
+            bar.wipe();
             log_note(describe(step, request));
         }
         if (progress.done) {
-            bar.show("", *progress.done);
+            bar.show({}, *progress.done);
         }
     };
     const auto [path, warnings] = copy_env(request, call.settings.host_rules, show, is_interrupted);
     call.warnings = warnings;
-    return call.confirm("Copied to " + request.target.alias + ":" + path,
+    return call.confirm("copied_to"_msg(request.target.alias, path),
                         std::move(Json::object().set("server", request.target.alias).set("path", path)));
 }
 

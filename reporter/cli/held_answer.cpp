@@ -25,8 +25,7 @@ void HeldAnswer::add(std::string_view text) {
             throw_errno("write", k_held_file);
         }
     } catch (const std::system_error& error) {
-        throw SourceError("a long answer is made in a temporary file, and that failed: " +
-                          error.code().message() + "; set TMPDIR to a directory with room");
+        throw SourceError("temporary_answer_file_failed"_msg(error.code().message()));
     }
     m_file_size += m_text.size();
     m_text.clear();

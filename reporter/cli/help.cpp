@@ -1,11 +1,9 @@
 #include "reporter/cli/help.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "reporter/util/display_text.h"
-#include "reporter/util/embedded.h"
+#include "spank/base/embedded.h"
 #include "spank/base/text.h"
 
 namespace gpu_report {
@@ -30,8 +28,9 @@ std::string help_on(const std::string& topic, const std::vector<Verb>& verbs) {
         return text;
     }
     if (std::ranges::count(names, topic) == 0) {
-        throw InputError(fmt::format("there is no help on {}.{} The topics are {} and all", quote(topic),
-                                     suggestion(topic, names), join(names, ", ")));
+        throw InputError(joined({with_suggestion("no_such_help"_msg(quote(topic)), topic, names),
+                                 "help_topics_are"_msg(join(names, ", "))},
+                                " "));
     }
     return page(topic);
 }

@@ -1,5 +1,3 @@
-#include <fmt/core.h>
-
 #include <cmath>
 #include <filesystem>
 
@@ -8,7 +6,6 @@
 #include "reporter/config/slurm_files.h"
 #include "reporter/ledger/writers/import.h"
 #include "reporter/ledger/writers/retention.h"
-#include "reporter/util/display_text.h"
 #include "reporter/util/log.h"
 #include "reporter/util/path.h"
 #include "reporter/views/coverage_view.h"
@@ -21,13 +18,13 @@ void check_arguments(const Invocation& call) {
     const bool has_file = !call.operands.empty();
     const bool has_window = flags.has("since") || flags.has("period");
     if (!has_file && !has_window) {
-        throw InputError("say what to import: a FILE of sacct's output, or --since TIME to ask sacct");
+        throw InputError("say_what_to_import"_msg);
     }
     if (!has_file && (flags.has("columns") || flags.has("delimiter"))) {
-        throw InputError("--columns and --delimiter describe a file; name one, or - for standard input");
+        throw InputError("columns_need_file"_msg);
     }
     if (flags.list("cluster").size() > 1) {
-        throw InputError("import takes one cluster at a time");
+        throw InputError("takes_one_cluster"_msg("import"));
     }
 }
 
@@ -37,7 +34,7 @@ std::string prepare_state_dir(const Settings& settings) {
     // The writer reports a directory that could not be made.
     std::error_code error;
     if (!settings.state_dir_is_sites && std::filesystem::create_directories(as_path(path), error)) {
-        log_note("keeping the ledger in " + path);
+        log_note("keeping_ledger_in"_msg(path));
     }
     return path;
 }
@@ -58,18 +55,20 @@ ImportResult import_jobs(Invocation& call) {
     const ImportOptions options{join(flags.list("cluster"), ""),
                                 local_cluster_name(),
                                 flags.positive<double>("shards-per-gpu"),
-                                [&](double done) { progress.show("Importing", done); },
+                                [&](double done) { progress.show("progress_importing"_msg, done); },
                                 call.settings.zone,
                                 told("since", window.from),
                                 told("until", window.to)};
-    progress.show("Importing", 0);
+    progress.show("progress_importing"_msg, 0);
     ImportResult result;
     if (!call.operands.empty()) {
         const std::string& file = call.operands.front();
         const std::string given = flags.text("delimiter").value_or("");
         const std::string delimiter = given == "\\t" ? "\t" : given;
-        const SacctReader::Options format{file == "-" ? "standard input" : file, flags.list("columns"),
-                                          delimiter, call.settings.zone};
+        // The ledger keeps this name.
+        const Message name = file == "-" ? "standard_input"_msg : verbatim(file);
+        const SacctReader::Options format{name.english(), flags.list("columns"), delimiter,
+                                          call.settings.zone};
         result = import_file(writer, input.get(), format, options, call.warnings);
     } else {
         LocalSlurm controller(call.settings.slurm_timeout);
@@ -77,7 +76,7 @@ ImportResult import_jobs(Invocation& call) {
         result = import_from_sacct(writer, controller, database, {window.from, std::min(window.to, now)},
                                    options, call.warnings);
     }
-    progress.draw("Indexing");
+    progress.show("progress_indexing"_msg);
     writer.update_index(&call.warnings);
     return result;
 }
@@ -85,15 +84,13 @@ ImportResult import_jobs(Invocation& call) {
 ExitCode run_import(Invocation& call) {
     check_arguments(call);
     const ImportResult result = import_jobs(call);
-    const auto text = [&]() -> std::string {
+    const auto text = [&] {
         if (!result.span) {
-            return "Found no jobs to import.\n";
+            return whole_line("found_no_jobs_to_import"_msg);
         }
-        return fmt::format(
-            "Read {}, {} with GPUs, from {}.\nAdded {}; {} already known. Imported jobs have no GPU "
-            "indices.\n",
-            counted(result.runs, "run"), with_commas(result.runs_with_gpus),
-            describe(*result.span, call.settings.zone), with_commas(result.added), with_commas(result.known));
+        return whole_line("import_read_runs"_msg(result.runs, result.runs_with_gpus,
+                                                 describe(*result.span, call.settings.zone))) +
+               whole_line("import_added_runs"_msg(result.added, result.known));
     };
     const auto json = [&] {
         Json answer = Json::object();
@@ -102,18 +99,16 @@ ExitCode run_import(Invocation& call) {
             .set("added", result.added)
             .set("known", result.known);
         return std::move(
-            answer.set("unreadable_rows", result.unreadable_rows).set("problems", result.problems));
+            answer.set("unreadable_rows", result.unreadable_rows).set("problems", texts_of(result.problems)));
     };
     const ExitCode code = call.print({text, json, nullptr});
     if (result.unreadable_rows == 0) {
         return code;
     }
-    for (const std::string& problem : result.problems) {
+    for (const Message& problem : result.problems) {
         log_error(problem);
     }
-    throw InputError(counted(result.unreadable_rows, "row") +
-                     " could not be read; all others were imported. Mend the file and "
-                     "import it again: nothing is counted twice");
+    throw InputError("import_rows_unreadable"_msg(result.unreadable_rows));
 }
 
 }  // namespace

@@ -26,62 +26,58 @@ std::string quiet_nodes_text(const std::vector<QuietNode>& nodes, const TimeZone
         return {};
     }
     std::vector<std::string> names;
-    Table table({{"  NODE"},
-                 {"JOBS MISSED", Table::Column::right},
-                 {"LATEST JOB", Table::Column::right},
-                 {"LAST RECORD"}});
+    Table table({{"indented"_msg("title_node"_msg)},
+                 {"title_jobs_missed"_msg, Table::Column::right},
+                 {"title_latest_job"_msg, Table::Column::right},
+                 {"title_last_record"_msg}});
     for (const QuietNode& node : nodes) {
         if (names.emplace_back(node.name); names.size() <= k_quiet_nodes_shown) {
-            table.add({"  " + node.name,
-                       (node.may_have_missed_more ? ">=" : "") + with_commas(node.missed_jobs),
-                       std::to_string(node.latest_job),
-                       node.last_record ? format_local(*node.last_record, zone) : "none lately"});
+            table.add(
+                {"  " + node.name, (node.may_have_missed_more ? ">=" : "") + with_commas(node.missed_jobs),
+                 std::to_string(node.latest_job),
+                 node.last_record ? verbatim(format_local(*node.last_record, zone)) : "none_lately"_msg});
         }
     }
-    return fmt::format(
-        "\nSlurm ran GPU jobs on {} whose plugin has gone quiet: {}\nRun `gpu-report doctor` there.\n{}",
-        counted(std::ssize(nodes), "node"), printable(compress_hostlist(names)), table.draw(style));
+    return "\n" + whole_line("plugin_gone_quiet_on"_msg(nodes.size(), compress_hostlist(names))) +
+           whole_line("run_doctor_there"_msg) + table.draw(style);
 }
 
 std::string cluster_text(const std::string& name, const ClusterStatus& cluster, const TimeZone& zone,
                          const Style& style) {
     const MonthStatus total = cluster.total();
-    std::string text = style.paint(fmt::format("{}: {} in {}", printable(name), counted(total.jobs, "job"),
-                                               format_bytes(total.bytes)),
-                                   ink::k_bold) +
-                       (total.jobs > 0 ? ", from " + describe(cluster.span, zone) : "") + "\n";
+    const Message size = "ledger_cluster_size"_msg(name, total.jobs, format_bytes(total.bytes));
+    const Message span = total.jobs > 0 ? "ledger_cluster_span"_msg(describe(cluster.span, zone)) : Message();
+    std::string text = style.paint(printable(size.text()), ink::k_bold) + whole_line(span);
     constexpr auto k_right = Table::Column::right;
-    Table table({{"  MONTH"},
-                 {"JOBS", k_right},
-                 {"RECORDS", k_right},
-                 {"FILES", k_right},
-                 {"SIZE", k_right},
-                 {"SEALED"}});
+    Table table({{"indented"_msg("title_month"_msg)},
+                 {"title_jobs"_msg, k_right},
+                 {"title_records"_msg, k_right},
+                 {"title_files"_msg, k_right},
+                 {"title_size"_msg, k_right},
+                 {"title_sealed"_msg}});
     for (const auto& [month, held] : cluster.months) {
         table.add({"  " + month, with_commas(held.jobs), with_commas(held.records), with_commas(held.files),
-                   format_bytes(held.bytes), held.is_sealed ? "yes" : ""});
+                   format_bytes(held.bytes), held.is_sealed ? "yes"_msg : Message()});
     }
     text += table.draw(style);
     for (const Gap& gap : cluster.gaps) {
-        text += fmt::format("\nJobs from {} are missing: {}\n", describe(gap.during, zone),
-                            printable(gap.cause_with_writers()));
+        text += "\n" + whole_line("ledger_gap"_msg(describe(gap.during, zone), gap.cause_with_writers()));
     }
     return text + quiet_nodes_text(cluster.quiet_nodes, zone, style) + "\n";
 }
 
 std::string status_text(const LedgerStatus& status, const TimeZone& zone, const Style& style) {
-    std::string text = status.clusters.empty() ? "The ledger is empty.\n" : "";
+    std::string text = status.clusters.empty() ? whole_line("ledger_is_empty"_msg) : "";
     for (const auto& [name, cluster] : status.clusters) {
         text += cluster_text(name, cluster, zone, style);
     }
     if (status.pruned_before) {
-        text += fmt::format("History begins at {}, because older jobs were pruned.\n",
-                            format_local(*status.pruned_before, zone));
+        text += whole_line("ledger_pruned_before"_msg(format_local(*status.pruned_before, zone)));
     }
-    return text + (status.indexed_at
-                       ? fmt::format("The index takes {}, and sync last ran at {}.\n",
-                                     format_bytes(status.index_bytes), format_local(*status.indexed_at, zone))
-                       : "There is no usable index; `gpu-report sync` makes one.\n");
+    return text + whole_line(status.indexed_at
+                                 ? "index_size_and_last_sync"_msg(format_bytes(status.index_bytes),
+                                                                  format_local(*status.indexed_at, zone))
+                                 : "no_usable_index"_msg);
 }
 
 Json& add_sizes(Json& object, const MonthStatus& held) {
@@ -127,25 +123,21 @@ Json cluster_json(const std::string& name, const ClusterStatus& cluster, const T
 }
 
 std::string comparison_text(const SacctComparison& comparison, const TimeZone& zone, const Style& style) {
-    const std::string text = fmt::format(
-        "Compared {} of {} with sacct, from {}: {}.\n", counted(comparison.jobs, "GPU job"),
-        printable(comparison.cluster), describe(comparison.window, zone),
-        comparison.differences.empty() ? "all agree"
-                                       : counted(std::ssize(comparison.differences), "difference"));
-    Table table({{"JOB"},
-                 {"USER"},
-                 {"LEDGER", Table::Column::right},
-                 {"SACCT", Table::Column::right},
-                 {"DIFFERENCE"}});
+    const Message outcome =
+        comparison.differences.empty() ? "all_agree"_msg : "n_difference"_msg(comparison.differences.size());
+    const std::string text = whole_line("compared_with_sacct"_msg(
+        comparison.jobs, comparison.cluster, describe(comparison.window, zone), outcome));
+    Table table({{"title_job"_msg},
+                 {"title_user"_msg},
+                 {"title_ledger"_msg, Table::Column::right},
+                 {"title_sacct"_msg, Table::Column::right},
+                 {"title_difference"_msg}});
     const auto hours = [](std::optional<double> value) { return value ? format_amount(value) : "-"; };
     for (const JobDifference& job : comparison.differences) {
         table.add({display_id(job.job), job.job.user, hours(job.ledger_gpu_hours), hours(job.sacct_gpu_hours),
                    job.what});
     }
-    return table.empty()
-               ? text
-               : text + table.draw(style) +
-                     "The figures are GPU-hours. `gpu-report sync --since TIME` takes over what sacct has.\n";
+    return table.empty() ? text : text + table.draw(style) + whole_line("sync_takes_over_sacct"_msg);
 }
 
 Json comparison_json(const SacctComparison& comparison, const TimeZone& zone) {
@@ -172,14 +164,13 @@ std::optional<SacctComparison> compare_if_asked(Invocation& call) {
     if (!flags.has("against-sacct")) {
         for (const char* flag : {"since", "until", "period", "cluster"}) {
             if (flags.has(flag)) {
-                throw InputError(fmt::format(
-                    "--{} is for --against-sacct; without that, verify reads the whole ledger", flag));
+                throw InputError("flag_needs_against_sacct"_msg(flag));
             }
         }
         return std::nullopt;
     }
     if (flags.list("cluster").size() > 1) {
-        throw InputError("--against-sacct takes one cluster at a time");
+        throw InputError("takes_one_cluster"_msg("--against-sacct"));
     }
     const Time now = current_time();
     Window window = window_in(flags, now, call.settings.zone);
@@ -206,19 +197,18 @@ ExitCode show_ledger_status(Invocation& call) {
     const std::string state_dir = required_state_dir(call.settings);
     const TimeZone& zone = call.settings.zone;
     LedgerStatus status;
-    const std::string problem = with_ledger(state_dir, {.depth = ScanDepth::all_files}, [&](Ledger& ledger) {
+    const Message problem = with_ledger(state_dir, {.depth = ScanDepth::all_files}, [&](Ledger& ledger) {
         status = read_status(ledger, state_dir);
         ledger.add_warnings(call.warnings);
     });
     if (!problem.empty()) {
-        call.warnings.push_back("the index was not used, because " + problem);
+        call.warnings.push_back("index_not_used"_msg(problem));
     }
     const auto clusters = call.options.list("cluster");
     std::erase_if(status.clusters,
                   [&](const auto& cluster) { return !is_selected(clusters, cluster.first); });
     if (status.clusters.empty() && !clusters.empty()) {
-        throw InputError("the ledger has no cluster " + quote(clusters.front()) +
-                         "; leave out --cluster to see those that it has");
+        throw InputError("ledger_has_no_cluster"_msg(quote(clusters.front())));
     }
     const auto json = [&] {
         Json list = Json::array();
@@ -240,13 +230,13 @@ ExitCode run_ledger_verify(Invocation& call) {
     const Verification found = verify_ledger(required_state_dir(call.settings));
     const bool is_sound = found.problems.empty() && (!comparison || comparison->differences.empty());
     const auto text = [&] {
-        std::string all = fmt::format(
-            "Read {} of {}. {}\n", counted(found.records, "record"), counted(found.jobs, "job"),
-            !found.problems.empty() ? "Found " + counted(std::ssize(found.problems), "problem") + ":"
-            : found.has_index       ? "The index agrees with them."
-                                    : "There is no index of this release to compare them with.");
-        for (const std::string& problem : found.problems) {
-            all += "  " + printable(problem) + "\n";
+        const Message verdict = !found.problems.empty() ? "verify_found_problems"_msg(found.problems.size())
+                                : found.has_index       ? "verify_index_agrees"_msg
+                                : found.has_index_of_another_release ? "verify_index_of_another_release"_msg
+                                                                     : "verify_no_index"_msg;
+        std::string all = whole_line("verify_read_records"_msg(found.records, found.jobs, verdict));
+        for (const Message& problem : found.problems) {
+            all += "  " + whole_line(problem);
         }
         return comparison ? all + comparison_text(*comparison, zone, call.style) : all;
     };
@@ -256,7 +246,7 @@ ExitCode run_ledger_verify(Invocation& call) {
             .set("records", found.records)
             .set("jobs", found.jobs)
             .set("has_index", found.has_index)
-            .set("problems", found.problems);
+            .set("problems", texts_of(found.problems));
         return std::move(
             answer.set("sacct", comparison ? comparison_json(*comparison, zone) : Json(nullptr)));
     };

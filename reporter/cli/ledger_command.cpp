@@ -1,5 +1,3 @@
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "reporter/cli/ledger_commands.h"
@@ -19,7 +17,7 @@ namespace {
 
 // What a change would do, or has done.
 struct LedgerChange {
-    std::string text;
+    Message text;
     Json json = Json::object();
     bool is_empty = false;
 };
@@ -41,14 +39,12 @@ ExitCode change_ledger(Invocation& call, bool destroys, const ChangeMaker& make)
     if (!is_dry_run && !change.is_empty) {
         if (destroys && !call.options.has("yes")) {
             if (!input_is_terminal()) {
-                throw InputError(
-                    change.text +
-                    " That cannot be undone, and there is no terminal to ask at; give --yes to go on");
+                throw InputError("no_terminal_to_ask_at"_msg(change.text));
             }
-            const std::string reply = to_lower(
-                trim(read_line(printable(change.text) + "\nThat cannot be undone. Go on? [y/N] ", false)));
+            write_to(Stream::errors, whole_line(change.text));
+            const std::string reply = to_lower(trim(read_line("ask_go_on"_msg, false)));
             if (reply != "y" && reply != "yes") {
-                call.confirm("Nothing was changed.", std::move(change.json.set("dry_run", true)));
+                call.confirm("nothing_was_changed"_msg, std::move(change.json.set("dry_run", true)));
                 return ExitCode::no;
             }
         }
@@ -87,13 +83,12 @@ ExitCode run_compact(Invocation& call) {
             list.add(std::move(
                 item.set("bytes_before", month.bytes_before).set("bytes_after", month.bytes_after)));
         }
-        const std::string what =
-            fmt::format("{} ({}), with {} of {}", counted(std::ssize(months), "month"), listed(paths, 3),
-                        counted(total.files, "file"), format_bytes(total.bytes_before));
-        return LedgerChange{months.empty()      ? "No finished month is left to seal."
-                            : writer == nullptr ? "This would seal " + what + "."
-                                                : fmt::format("Sealed {}. They now take {}.", what,
-                                                              format_bytes(total.bytes_after.value_or(0))),
+        const Message what = "months_with_files"_msg(months.size(), listed(paths, 3), total.files,
+                                                     format_bytes(total.bytes_before));
+        return LedgerChange{months.empty() ? "no_month_to_seal"_msg
+                            : writer == nullptr
+                                ? "would_seal"_msg(what)
+                                : "sealed_months"_msg(what, format_bytes(total.bytes_after.value_or(0))),
                             std::move(Json::object().set("months", std::move(list)))};
     });
 }
@@ -103,8 +98,7 @@ ExitCode run_prune(Invocation& call) {
     const Time now = current_time();
     const auto given = time_in(call.options, "before", now, zone);
     if (!given || *given > now) {
-        throw InputError(given ? "--before is in the future; give a time that has passed"
-                               : "say what to remove, as in `gpu-report ledger prune --before 2020-01-01`");
+        throw InputError(given ? "before_is_in_future"_msg : "say_what_to_prune"_msg);
     }
     const Time before = *given;
     return change_ledger(call, true, [&](LedgerWriter* writer, Warnings& warnings) {
@@ -116,27 +110,25 @@ ExitCode run_prune(Invocation& call) {
                 plan = plan_prune(ledger, required_state_dir(call.settings), before);
             });
         }
-        const std::string time = fmt::format("{} ({})", format_local(plan.pruning.before, zone), zone.name());
-        const bool is_empty = plan.edits.records == 0;
+        const Message time = "with_particulars"_msg(format_local(plan.pruning.before, zone), zone.name());
+        const auto records = plan.edits.records;
+        const auto files = plan.edits.file_count();
         Json json = Json::object();
         json.set("before", format_iso(plan.pruning.before, zone))
             .set("jobs", plan.jobs)
-            .set("records", plan.edits.records)
-            .set("files", plan.edits.file_count());
-        return LedgerChange{
-            is_empty ? "No job ended before " + time + ", so there is nothing to remove."
-                     : fmt::format("{} {} that ended before {}, with {} in {}.",
-                                   writer != nullptr ? "Removed" : "This would remove",
-                                   counted(plan.jobs, "job"), time, counted(plan.edits.records, "record"),
-                                   counted(plan.edits.file_count(), "file")),
-            std::move(json), is_empty};
+            .set("records", records)
+            .set("files", files);
+        return LedgerChange{records == 0        ? "nothing_to_prune"_msg(time)
+                            : writer == nullptr ? "would_prune"_msg(plan.jobs, time, records, files)
+                                                : "pruned_jobs"_msg(plan.jobs, time, records, files),
+                            std::move(json), records == 0};
     });
 }
 
 ExitCode run_forget(Invocation& call) {
     const std::vector<std::string> users = call.options.list("user");
     if (users.size() != 1 || users[0].starts_with(k_pseudonym_prefix) || users[0] == k_unknown_user) {
-        throw InputError("name one person to forget, as in `gpu-report ledger forget --user alice`");
+        throw InputError("say_whom_to_forget"_msg);
     }
     const std::string& user = users.front();
     const Settings& settings = call.settings;
@@ -151,19 +143,14 @@ ExitCode run_forget(Invocation& call) {
                 plan = plan_forget(ledger, state_dir, user, settings.user_aliases, forgotten, warnings);
             });
         }
-        const std::string what =
-            fmt::format("the name, uid and job names of {} from {} of {}", user,
-                        counted(plan.edits.records, "record"), counted(plan.jobs, "job"));
         Json json = Json::object();
         json.set("pseudonym", writer != nullptr ? Json(plan.pseudonym) : Json(nullptr))
             .set("jobs", plan.jobs)
             .set("records", plan.edits.records)
             .set("files", plan.edits.file_count());
         return LedgerChange{writer == nullptr
-                                ? "This would remove " + what + ", and keep the hours under a pseudonym."
-                                : fmt::format("Removed {}. The hours are now those of {}. Backups, the "
-                                              "config and Slurm still have the name.",
-                                              what, plan.pseudonym),
+                                ? "would_forget"_msg(user, plan.edits.records, plan.jobs)
+                                : "forgot_user"_msg(user, plan.edits.records, plan.jobs, plan.pseudonym),
                             std::move(json)};
     });
 }
@@ -172,13 +159,13 @@ ExitCode show_imports(Invocation& call) {
     const TimeZone& zone = call.settings.zone;
     const std::string state_dir = required_state_dir(call.settings);
     require_state_directory(state_dir);
-    Table table({{"ID"},
-                 {"IMPORTED"},
-                 {"CLUSTER"},
-                 {"RUNS", Table::Column::right},
-                 {"FROM"},
-                 {"TO"},
-                 {"SOURCE", Table::Column::shrinks}});
+    Table table({{"title_id"_msg},
+                 {"title_imported"_msg},
+                 {"title_cluster"_msg},
+                 {"title_runs"_msg, Table::Column::right},
+                 {"title_from"_msg},
+                 {"title_to"_msg},
+                 {"title_source"_msg, Table::Column::shrinks}});
     Json list = Json::array();
     for (const PastImport& import : list_imports(state_dir)) {
         const std::vector<std::string> clusters(import.clusters.begin(), import.clusters.end());
@@ -199,7 +186,7 @@ ExitCode show_imports(Invocation& call) {
                                .set("to", Json::text_or_null(time(&Window::to, format_iso)))));
     }
     return call.print(
-        {[&] { return table.empty() ? "Nothing has been imported.\n" : table.draw(call.style); },
+        {[&] { return table.empty() ? whole_line("nothing_imported"_msg) : table.draw(call.style); },
          [&] { return std::move(Json::object().set("imports", std::move(list))); }, nullptr});
 }
 
@@ -210,20 +197,17 @@ ExitCode run_undo_import(Invocation& call) {
     const std::vector<PastImport> imports = id.empty() ? std::vector<PastImport>{} : list_imports(state_dir);
     const auto import = std::ranges::find(imports, id, &PastImport::id);
     if (import == imports.end()) {
-        throw InputError(
-            (id.empty() ? "name the import to undo by its ID" : "there is no import " + quote(id)) +
-            "; `gpu-report ledger imports` lists them");
+        throw InputError(id.empty() ? "say_which_import"_msg : "no_such_import"_msg(quote(id)));
     }
     return change_ledger(call, true, [&](LedgerWriter* writer, Warnings& warnings) {
         const UndoPlan plan = writer != nullptr ? undo_import(*writer, import->time, warnings)
                                                 : plan_undo(state_dir, import->time, warnings);
-        const std::string stay = plan.handed_over == 0
-                                     ? ""
-                                     : fmt::format(" A later import had {} too, and keeps them.",
-                                                   counted(plan.handed_over, "other run"));
+        const Message removed = writer != nullptr ? "undid_import"_msg(plan.removed, id)
+                                                  : "would_undo_import"_msg(plan.removed, id);
+        const Message stay =
+            plan.handed_over == 0 ? Message() : "later_import_keeps_runs"_msg(plan.handed_over);
         return LedgerChange{
-            fmt::format("{} the {} of import {}.{}", writer != nullptr ? "Removed" : "This would remove",
-                        counted(plan.removed, "run"), id, stay),
+            joined({removed, stay}, " "),
             std::move(
                 Json::object().set("id", id).set("runs", plan.removed).set("kept_runs", plan.handed_over))};
     });
@@ -251,9 +235,9 @@ ExitCode run_ledger(Invocation& call) {
         *std::ranges::find(actions, call.action_in(0, names, "ledger"), &LedgerAction::name);
     action.flags.insert(action.flags.end(),
                         {"dry-run", "yes", "json", "strict", "state-dir", "config", "timezone"});
-    call.allow_only(action.flags, "ledger " + action.name);
+    call.allow_only(action.flags, verbatim("ledger " + action.name));
     if (call.operands.size() > 1 && action.run != run_undo_import) {
-        throw InputError(quote(call.operands[1]) + " is one word too many; see gpu-report ledger --help");
+        throw InputError("word_too_many_for_verb"_msg(quote(call.operands[1]), "ledger"));
     }
     return action.run(call);
 }

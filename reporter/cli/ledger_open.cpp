@@ -15,8 +15,7 @@ SlurmPrivacy ask_slurm_for_privacy(const Settings& settings) {
         return {static_cast<const PrivateData&>(config),
                 config.has_database ? read_database_privacy(slurm) : PrivateData{}};
     } catch (const SourceError& error) {
-        throw SourceError(std::string("it is not known what Slurm keeps private: ") + error.what() +
-                          ". To open the directory all the same, set private = no in the config");
+        throw SourceError("slurm_privacy_not_known"_msg(error.message()));
     }
 }
 
@@ -29,17 +28,16 @@ ExitCode run_ledger_open(Invocation& call) {
     const SlurmPrivacy slurm = settings.keep_private ? SlurmPrivacy{} : ask_slurm_for_privacy(settings);
     if (secrecy_of(slurm, {}) != Secrecy::open) {
         throw InputError(settings.keep_private
-                             ? "the config says private = yes, so " + state_dir + " stays closed"
-                             : "PrivateData is " + slurm.controller.text() + " in slurm.conf and " +
-                                   slurm.database.value_or(PrivateData{}).text() + " in slurmdbd.conf, so " +
-                                   state_dir +
-                                   " stays closed. To open it all the same, set private = no in the config");
+                             ? "stays_closed_by_config"_msg(state_dir)
+                             : "stays_closed_by_slurm"_msg(slurm.controller.text(),
+                                                           slurm.database.value_or(PrivateData{}).text(),
+                                                           state_dir));
     }
     const bool is_dry_run = call.options.has("dry-run");
     if (!is_dry_run) {
         LedgerWriter(state_dir, "ledger").open_to_users();
     }
-    return call.confirm((is_dry_run ? "This would open " : "Opened ") + state_dir + " to users.",
+    return call.confirm(is_dry_run ? "would_open_to_users"_msg(state_dir) : "opened_to_users"_msg(state_dir),
                         std::move(Json::object().set("dry_run", is_dry_run)));
 }
 

@@ -48,29 +48,31 @@ private:
         m_due = std::max(m_due, Clock::now() + m_interval / 2);
         try {
             m_last = m_next.get();
-            m_problem.clear();
+            m_problem = {};
         } catch (const SourceError& error) {
-            m_problem = error.what();
+            m_problem = error.message();
         } catch (const InputError& error) {
             if (!m_last.as_of) {
                 throw;
             }
-            m_problem = error.what();
+            m_problem = error.message();
         }
         return true;
     }
 
-    std::string status() const {
-        return m_last.as_of ? (m_problem.empty() ? "" : "STALE, from ") +
-                                  format_local(*m_last.as_of, m_zone).substr(11)
-                            : "asking";
+    Message status() const {
+        if (!m_last.as_of) {
+            return "loop_asking"_msg;
+        }
+        const std::string time = format_local(*m_last.as_of, m_zone).substr(11);
+        return m_problem.empty() ? verbatim(time) : "loop_stale"_msg(time);
     }
 
     std::string page() const {
         const Style style = Style::of_standard_output();
         std::string text;
-        for (const std::string& warning : m_problem.empty() ? m_last.warnings : Warnings{m_problem}) {
-            const std::string lines = wrap(printable(warning), style.page_width(), "  ");
+        for (const Message& warning : m_problem.empty() ? m_last.warnings : Warnings{m_problem}) {
+            const std::string lines = wrap(printable(warning.text()), style.page_width(), "  ");
             for (const auto line : split(trim(lines), "\n")) {
                 text += style.paint(line, m_problem.empty() ? ink::k_yellow : ink::k_red) + "\n";
             }
@@ -85,7 +87,7 @@ private:
     size_t m_width = 0;
     std::future<Answer> m_next;
     Answer m_last;
-    std::string m_problem;
+    Message m_problem;
 };
 
 }  // namespace

@@ -1,5 +1,4 @@
 #include "reporter/cli/arguments.h"
-#include "reporter/util/log.h"
 #include "reporter/util/process.h"
 #include "reporter/util/ssh.h"
 #include "reporter/util/terminal.h"
@@ -24,24 +23,25 @@ ExitCode run(std::vector<std::string> words) {
     // `check --init` writes the config.
     call.settings = load_settings({call.options.has("init") ? "" : text("config"), text("state-dir"),
                                    text("timezone"), call.options.text("sidecar"), text("servers")});
+    use_languages(call.settings);
     private_setting() = call.settings.keep_private;
     return arguments.verb != nullptr ? arguments.verb->run(call) : run_query(call);
 }
 
-int exit_code_of_run(std::vector<std::string> words) {
+int exit_code_of_run(const std::vector<std::string>& words) {
+    const auto fail = [&](const Message& error, ExitCode code) {
+        write_error(error, asks_for_json(words));
+        return static_cast<int>(code);
+    };
     try {
         return is_run_as_askpass() ? answer_askpass(words.empty() ? "" : words[0])
-                                   : static_cast<int>(run(std::move(words)));
+                                   : static_cast<int>(run(words));
     } catch (const InputError& error) {
-        log_error(error.what());
-        return static_cast<int>(ExitCode::bad_input);
+        return fail(error.message(), ExitCode::bad_input);
     } catch (const std::bad_alloc&) {
-        log_error(
-            "out of memory. Raise the limit (ulimit -v, or the job's --mem), or ask for less at a time");
-        return static_cast<int>(ExitCode::source_failed);
+        return fail("program_out_of_memory"_msg, ExitCode::source_failed);
     } catch (const std::exception& error) {
-        log_error(error.what());
-        return static_cast<int>(ExitCode::source_failed);
+        return fail(message_of(error), ExitCode::source_failed);
     }
 }
 
@@ -52,7 +52,7 @@ int main(int argc, char** argv) {
     const bool is_double_click = words.empty() && was_started_from_desktop();
     const int code = exit_code_of_run(is_double_click ? std::vector<std::string>{"ui"} : words);
     if (is_double_click) {
-        read_line("Press Enter to close this window.", false);
+        read_line("press_enter_to_close"_msg, false);
     }
     // A thread left behind on a hung mount or name server may wake, so no exit handler may free what it uses.
     // All output is unbuffered.

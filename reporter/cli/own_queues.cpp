@@ -26,7 +26,7 @@ CollectedQueues collect_queue_jobs(const std::vector<std::string>& clusters, Set
                                             reported_on_use);
         settings.sidecar_url.clear();
     } else if (!hosts.empty() && !settings.sidecar_url.empty()) {
-        log_note("the sidecar does not know your own queues; name their servers with -M to count their jobs");
+        log_note("sidecar_lacks_own_queues"_msg);
         warnings.clear();
     }
     return {std::move(settings), std::move(warnings)};

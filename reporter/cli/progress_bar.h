@@ -4,7 +4,6 @@
 
 #include <cmath>
 #include <string>
-#include <string_view>
 
 #include "reporter/render/style.h"
 #include "reporter/util/display_text.h"
@@ -19,21 +18,23 @@ public:
     explicit ProgressBar(const Style& style) : m_style(style) {}
     ProgressBar(const ProgressBar&) = delete;
     ProgressBar& operator=(const ProgressBar&) = delete;
-    ~ProgressBar() { draw(""); }
+    ~ProgressBar() { wipe(); }
 
-    void show(std::string_view label, double done) const {
+    void wipe() const { draw(""); }
+    void show(const Message& label) const { draw(label.text()); }
+    void show(const Message& label, double done) const {
         const std::string bar = m_style.bar(done, k_width);
-        draw(fmt::format("{} [{}{}] {:3}%", label, bar, std::string(k_width - display_width(bar), ' '),
+        draw(fmt::format("{} [{}{}] {:3}%", label.text(), bar, std::string(k_width - display_width(bar), ' '),
                          std::lround(done * 100)));
     }
 
+private:
     void draw(const std::string& line) const {
         if (m_is_shown && line != m_line) {
             write_to(Stream::errors, "\r" + (m_line = line) + "\x1b[K");
         }
     }
 
-private:
     static constexpr size_t k_width = 40;
 
     const Style& m_style;

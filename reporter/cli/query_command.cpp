@@ -3,7 +3,6 @@
 #include <random>
 #include <thread>
 
-#include <fmt/core.h>
 #include <cerrno>
 
 #include "reporter/cli/commands.h"
@@ -43,9 +42,8 @@ Answer ask_sites_sidecar(const Query& query, const QueryContext& caller) {
         SidecarClient::of_this_site(settings.sidecar_url, auth_sockets_of(settings), settings.slurm_timeout),
         query.portable_options(caller.policy.viewer().user), caller);
     if (result.as_of) {
-        result.notes.push_back("from the sidecar's snapshot, " +
-                               format_duration(std::max<Seconds>(std::time(nullptr) - *result.as_of, 0)) +
-                               " old");
+        result.notes.push_back("from_sidecars_snapshot"_msg(
+            format_duration(std::max<Seconds>(std::time(nullptr) - *result.as_of, 0))));
     }
     return result;
 }
@@ -72,7 +70,7 @@ Answer ask(const Query& query, const Settings& settings, const Style& style, con
     if (!is_for_sidecar(query, settings)) {
         return answer_here(query, caller);
     }
-    std::string problem;
+    Message problem;
     try {
         return ask_sites_sidecar(query, caller);
     } catch (const InputError&) {
@@ -86,19 +84,18 @@ Answer ask(const Query& query, const Settings& settings, const Style& style, con
     } catch (const AccessError&) {
         throw;
     } catch (const SourceError& error) {
-        problem = error.what();
+        problem = error.message();
     }
     if (!query.is_live() &&
         !(settings.state_dir && can_read_directory(*settings.state_dir, settings.state_dir_breakers))) {
-        throw SourceError(problem +
-                          ". The ledger cannot be read from here, so `gpu-report serve` must be running");
+        throw SourceError(joined({problem, "ledger_needs_sidecar"_msg}, ". "));
     }
     try {
         Answer result = answer_here(query, caller);
-        result.notes.push_back(problem + "; answered without it");
+        result.notes.push_back(joined({problem, "answered_without_sidecar"_msg}, "; "));
         return result;
     } catch (const SourceError& error) {
-        throw SourceError(problem + "; and without it, " + error.what());
+        throw SourceError(joined({problem, "and_without_sidecar"_msg(error.message())}, "; "));
     }
 }
 
@@ -120,8 +117,7 @@ std::string take_script(Options& options) {
     const auto text = path ? read_file(*path, k_largest_script) : "";
     if (!text) {
         throw InputError(
-            fmt::format("cannot read the script {}: {}. --fit takes a job script of at most 4 MiB",
-                        quote(path.value()), std::generic_category().message(errno)));
+            "cannot_read_job_script"_msg(quote(path.value()), std::generic_category().message(errno)));
     }
     if (path) {
         Warnings warnings;
@@ -134,7 +130,7 @@ std::string take_script(Options& options) {
             options.add(k_script_option, option.first + "=" + option.second);
         });
         std::ranges::for_each(warnings,
-                              [&](const std::string& warning) { options.add(k_script_warning, warning); });
+                              [&](const Message& warning) { options.add(k_script_warning, warning.text()); });
     }
     return *text;
 }
@@ -159,7 +155,7 @@ Answer ask_live(const Query& query, const Invocation& call) {
 ExitCode wait_for_room(Query query, const std::string& script, const Invocation& call) {
     Answer result = ask_live(query, call);
     if (result.is_worth_waiting) {
-        log_note("no room yet; waiting, and asking Slurm ever less often, down to once a minute");
+        log_note("no_room_yet_waiting"_msg);
     }
     // The pauses vary, so that many waiting users do not all ask at once.
     std::minstd_rand chance(std::random_device{}());
@@ -176,7 +172,7 @@ ExitCode wait_for_room(Query query, const std::string& script, const Invocation&
                 result = ask_live(query, call);
             }
         } catch (const SourceError& error) {
-            log_warning(std::string(error.what()) + ". Still waiting");
+            log_warning(joined({error.message(), "still_waiting"_msg}, ". "));
         }
     }
     return call.print(result);
@@ -184,7 +180,7 @@ ExitCode wait_for_room(Query query, const std::string& script, const Invocation&
 
 [[noreturn]] void keep_asking(const Query& query, const Invocation& call, double seconds) {
     if (seconds < 1) {
-        throw InputError("--loop needs 1 second or more, to spare the controller");
+        throw InputError("loop_too_fast"_msg);
     }
     const std::chrono::duration<double> interval(seconds);
     if (call.style.width > 0 && format_in(query.options) == Format::text) {
@@ -193,10 +189,11 @@ ExitCode wait_for_room(Query query, const std::string& script, const Invocation&
     }
     // In a pipe, one answer follows another.
     for (;; std::this_thread::sleep_for(interval)) {
+        begin_next_answer();
         try {
             call.print(ask(query, call.settings, call.style));
         } catch (const SourceError& error) {
-            log_error(error.what());
+            write_error(error.message(), query.options.has("json"));
         }
     }
 }

@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <chrono>
 #include <iterator>
@@ -24,7 +22,7 @@ constexpr size_t k_finished_jobs_shown = 20;
 JobId job_in(const std::string& word) {
     const auto id = parse_number<JobId>(word);
     if (!id) {
-        throw InputError(quote(word) + " is not a job's number; `status` lists them");
+        throw InputError("not_a_queue_job_number"_msg(quote(word)));
     }
     return *id;
 }
@@ -33,13 +31,13 @@ std::string status_text(const QueueStatus& status, const std::string& alias, con
                         const Style& style) {
     using Column = Table::Column;
     using State = QueueJob::State;
-    Table table({{"JOB", Column::right},
-                 {"STATE"},
-                 {"GPUS"},
-                 {"START"},
-                 {"TIME", Column::right},
-                 {"EXIT", Column::right},
-                 {"NAME", Column::shrinks}});
+    Table table({{"title_job"_msg, Column::right},
+                 {"title_state"_msg},
+                 {"title_gpus"_msg},
+                 {"title_start"_msg},
+                 {"title_time"_msg, Column::right},
+                 {"title_exit"_msg, Column::right},
+                 {"title_name"_msg, Column::shrinks}});
     const auto is_over = [](const QueueJob& job) { return job.state > State::running; };
     const auto left_out =
         std::max<int64_t>(std::ranges::count_if(status.jobs, is_over) - int64_t{k_finished_jobs_shown}, 0);
@@ -49,22 +47,22 @@ std::string status_text(const QueueStatus& status, const std::string& alias, con
             continue;
         }
         const bool is_bad = job.state == State::failed || job.state == State::lost;
-        table.add({std::to_string(job.id),
-                   {job.state_name(), is_bad                        ? ink::k_red
-                                      : job.state == State::running ? ink::k_green
-                                                                    : ""},
-                   job.start ? format_indices(job.gpu_indices()) : fmt::format("wants {}", job.gpu_count),
-                   job.start ? format_local(*job.start, zone) : "",
-                   job.start
-                       ? format_duration(std::max<Seconds>(job.end.value_or(status.now) - *job.start, 0))
+        table.add(
+            {std::to_string(job.id),
+             {job.state_name(), is_bad                        ? ink::k_red
+                                : job.state == State::running ? ink::k_green
+                                                              : ""},
+             job.start ? verbatim(format_indices(job.gpu_indices())) : "queue_job_wants"_msg(job.gpu_count),
+             job.start ? format_local(*job.start, zone) : "",
+             job.start ? format_duration(std::max<Seconds>(job.end.value_or(status.now) - *job.start, 0))
                        : "",
-                   job.exit_code ? std::to_string(*job.exit_code) : "",
-                   job.title()});
+             job.exit_code ? std::to_string(*job.exit_code) : "",
+             job.title()});
     }
-    return fmt::format("{}: the queue is {}.\n", printable(alias),
-                       status.is_running ? "running" : "stopped") +
+    return whole_line(status.is_running ? "queue_of_host_running"_msg(alias)
+                                        : "queue_of_host_stopped"_msg(alias)) +
            (table.empty() ? "" : "\n" + table.draw(style)) +
-           (left_out > 0 ? fmt::format("--json has {} more.\n", counted(left_out, "earlier job")) : "");
+           (left_out > 0 ? whole_line("json_has_earlier_jobs"_msg(left_out)) : "");
 }
 
 // On a terminal, only line breaks, returns and tabs keep their meaning.
@@ -107,18 +105,17 @@ void check_words(const Invocation& call, const std::string& action) {
     if (action == "add" || action == "install") {
         flags.emplace_back("dir");
     }
-    call.allow_only(flags, "queue " + action);
+    call.allow_only(flags, verbatim("queue " + action));
     const size_t given = call.operands.size() - 2;
     const bool needs_one = action == "add" || action == "logs" || action == "cancel";
     const size_t most = action == "add" || action == "cancel" ? SIZE_MAX
                         : needs_one || action == "install"    ? 1
                                                               : 0;
     if (given > most || (needs_one && given == 0)) {
-        throw InputError(fmt::format("{} takes {}; see gpu-report queue --help", action,
-                                     action == "add" ? "a command, after --"
-                                     : needs_one     ? "a job's number"
-                                     : most == 1     ? "one directory"
-                                                     : "no more words"));
+        throw InputError(action == "add" ? "action_takes_command"_msg(action)
+                         : needs_one     ? "action_takes_job_number"_msg(action)
+                         : most == 1     ? "action_takes_directory"_msg(action)
+                                         : "action_takes_no_words"_msg(action));
     }
 }
 
@@ -132,7 +129,7 @@ ExitCode run_queue(Invocation& call) {
     if (action == "install") {
         const std::string directory =
             install_queue(settings, host, rest.empty() ? call.options.text("dir").value_or("") : rest[0]);
-        return call.confirm("The runner is in " + host.alias + ":" + directory,
+        return call.confirm("runner_is_in"_msg(host.alias, directory),
                             std::move(Json::object().set("directory", directory)));
     }
     HostQueue queue(host, settings.host_rules);
@@ -152,13 +149,12 @@ ExitCode run_queue(Invocation& call) {
     }
     const QueueStatus status = queue.status();
     if (!status.is_installed) {
-        throw InputError(
-            fmt::format("{}: no queue is installed in {}; install it first", host.alias, queue.directory()));
+        throw InputError(about(host.alias, "no_queue_installed_in_install"_msg(queue.directory())));
     }
     call.warnings = warnings_of(status);
     record_queue(settings, host, status, call.warnings);
     if (action == "add") {
-        return call.confirm(fmt::format("Added job {}.", added), std::move(Json::object().set("job", added)));
+        return call.confirm("added_queue_job"_msg(added), std::move(Json::object().set("job", added)));
     }
     return call.print({[&] { return status_text(status, host.alias, call.settings.zone, call.style); },
                        [&] { return queue_json(status, call.settings.zone); }, nullptr});

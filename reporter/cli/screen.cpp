@@ -36,7 +36,7 @@ Screen::~Screen() {
     write_to(Stream::output, k_leave);
 }
 
-void Screen::show(const std::string& page, const std::string& status) {
+void Screen::show(const std::string& page, const Message& status) {
     const TerminalSize size = terminal_size(Stream::output).value_or(TerminalSize{});
     m_rows = size.rows > 1 ? static_cast<ptrdiff_t>(size.rows) - 1 : 23;
     auto lines = split(page, "\n");
@@ -51,11 +51,11 @@ void Screen::show(const std::string& page, const std::string& status) {
         // On a full line, the cursor stands on the last character, which erasing would take.
         frame += visible_width(line) < size.columns ? "\x1b[K" : "";
     }
-    const std::string place = std::ssize(lines) <= m_rows ? ""
-                                                          : fmt::format("{}-{} of {} (arrows)  ", m_top + 1,
-                                                                        m_top + m_rows, lines.size());
+    const Message place =
+        std::ssize(lines) <= m_rows ? Message() : "screen_place"_msg(m_top + 1, m_top + m_rows, lines.size());
+    const Message bar = joined({"screen_q_quits"_msg, place, status}, "  ");
     write_to(Stream::output,
-             frame + fmt::format("\x1b[{};1H\x1b[7m q quits  {}{} \x1b[0m\x1b[K", m_rows + 1, place, status));
+             frame + fmt::format("\x1b[{};1H\x1b[7m {} \x1b[0m\x1b[K", m_rows + 1, bar.text()));
 }
 
 Screen::Event Screen::take_keys(std::string_view keys) {

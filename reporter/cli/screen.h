@@ -17,7 +17,7 @@ public:
     ~Screen();
 
     // Overwrites the screen in place, which does not flicker. `status` goes on the last line.
-    void show(const std::string& page, const std::string& status);
+    void show(const std::string& page, const Message& status);
 
     enum class Event { none, redraw, quit };
     Event wait(std::chrono::milliseconds limit);

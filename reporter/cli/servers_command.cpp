@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <functional>
 #include <string>
@@ -23,15 +21,16 @@ namespace {
 std::function<void(SshHost&)> changes_in(const Options& flags) {
     flags.refuse_both("password", "key");
     flags.refuse_both("password", "passphrase");
-    const auto secret = [&](const std::string& flag, const char* prompt) {
+    const auto secret = [&](const std::string& flag, MessageId prompt, MessageId if_empty) {
         const std::string text = flags.has(flag) ? read_line(prompt, true) : "";
         if (flags.has(flag) && text.empty()) {
-            throw InputError("the " + flag + " is empty; type it, or give it on standard input");
+            throw InputError(if_empty);
         }
         return HostSecret::typed(text);
     };
-    return [&flags, password = secret("password", "Password: "),
-            passphrase = secret("passphrase", "The key's passphrase: ")](SshHost& host) {
+    return [&flags, password = secret("password", "ask_password"_msg, "typed_password_empty"_msg),
+            passphrase =
+                secret("passphrase", "ask_key_passphrase"_msg, "typed_passphrase_empty"_msg)](SshHost& host) {
         for (const auto& [key, member] : k_host_fields) {
             std::string flag = key;
             std::ranges::replace(flag, '_', '-');
@@ -51,32 +50,27 @@ ExitCode list(Invocation& call) {
     const std::vector<SshHost> hosts = load_hosts(call.settings);
     const std::string& path = call.settings.hosts_file;
     if (others_can_read_secrets(hosts, path)) {
-        call.warnings.push_back(
-            fmt::format("others can read the passwords in {0}; run `chmod 600 {0}`", path));
+        call.warnings.push_back("others_can_read_passwords"_msg(path));
     }
     for (const SshHost& host : hosts) {
         if (is_reserved_alias(host.alias)) {
-            call.warnings.push_back(
-                fmt::format("-M cannot choose a server called {}; rename it with `gpu-report servers edit {} "
-                            "--alias NEW`",
-                            quote(host.alias), shell_word(host.alias)));
+            call.warnings.push_back("alias_cannot_be_chosen"_msg(quote(host.alias), shell_word(host.alias)));
         }
     }
-    const auto text = [&]() -> std::string {
-        Table table({{"ALIAS"},
-                     {"HOSTNAME"},
-                     {"PORT", Table::Column::right},
-                     {"USER"},
-                     {"LOGIN"},
-                     {"CONDA ROOT"},
-                     {"SHARED DIR"},
-                     {"QUEUE DIR"}});
+    const auto text = [&] {
+        Table table({{"title_alias"_msg},
+                     {"title_hostname"_msg},
+                     {"title_port"_msg, Table::Column::right},
+                     {"title_user"_msg},
+                     {"title_login"_msg},
+                     {"title_conda_root"_msg},
+                     {"title_shared_dir"_msg},
+                     {"title_queue_dir"_msg}});
         for (const SshHost& host : hosts) {
             table.add({host.alias, host.hostname, std::to_string(host.port.value_or(22)), host.user,
                        host.login_name(), host.conda_root, host.shared_dir, host.queue_dir});
         }
-        return table.empty() ? "No servers. Add one with `gpu-report servers add ALIAS USER@HOST`.\n"
-                             : table.draw(call.style);
+        return table.empty() ? whole_line("no_servers_add_one"_msg) : table.draw(call.style);
     };
     return call.print({text, [&] { return hosts_json(hosts); }, nullptr});
 }
@@ -87,11 +81,9 @@ void trust(const Connection& connection, std::string fingerprint, bool replace) 
         if (fingerprint.empty()) {
             return;
         }
-        log_note("its host key is " + fingerprint +
-                 ". Compare that with what `ssh-keygen -l -f /etc/ssh/ssh_host_ed25519_key.pub` prints on "
-                 "the server");
-        if (!to_lower(read_line("Trust it? [y/N] ", false)).starts_with('y')) {
-            throw InputError("not trusted; answer y, or give the fingerprint after the alias");
+        log_note("compare_host_key"_msg(fingerprint));
+        if (!to_lower(read_line("ask_trust_key"_msg, false)).starts_with('y')) {
+            throw InputError("key_not_trusted"_msg);
         }
     }
     trust_host_key(connection, fingerprint, replace);
@@ -104,14 +96,13 @@ ExitCode run_servers(Invocation& call) {
     // The words are not repeated, because one may be a password.
     if (words.size() > most || (action != "list" && words.size() < 2) ||
         (words.size() == 3 && call.options.has("hostname"))) {
-        throw InputError("wrong number of words for servers " + action +
-                         ". --password takes no value: it asks. See gpu-report servers --help");
+        throw InputError("wrong_words_for_servers"_msg(action));
     }
     if (action != "add" && action != "edit") {
         call.allow_only({"json", "servers", "config", action == "trust" ? "replace" : "json"},
-                        "servers " + action);
+                        verbatim("servers " + action));
     } else if (call.options.has("replace")) {
-        throw InputError("--replace is for servers trust");
+        throw InputError("replace_is_for_trust"_msg);
     }
     if (action == "list") {
         return list(call);
@@ -126,12 +117,12 @@ ExitCode run_servers(Invocation& call) {
         host.user = extra.substr(0, extra.size() - std::min(extra.size(), host.hostname.size() + 1));
         changes_in(call.options)(host);
         add_host(settings.hosts_file, host);
-        return call.confirm("Added " + alias + ".");
+        return call.confirm("added_server"_msg(alias));
     }
     const Connection connection(find_host(load_hosts(settings), alias), settings.host_rules);
     if (action == "trust") {
         trust(connection, extra, call.options.has("replace"));
-        return call.confirm("The host key of " + alias + " is known.");
+        return call.confirm("host_key_is_known"_msg(alias));
     }
     if (action == "edit") {
         change_host(settings, alias, changes_in(call.options));
@@ -140,7 +131,7 @@ ExitCode run_servers(Invocation& call) {
         connection.close();
         connection.forget_refusal();
     }
-    return call.confirm((action == "edit" ? "Changed " : "Removed ") + alias + ".");
+    return call.confirm(action == "edit" ? "changed_server"_msg(alias) : "removed_server"_msg(alias));
 }
 
 }  // namespace

@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <array>
 #include <string>
@@ -47,9 +45,7 @@ std::vector<std::string> lower_words_in(Entry entry) {
 std::vector<std::string> nodes_in(Entry entry) {
     auto names = expand_hostlist(join(lower_words_in(entry), ","));
     if (!names) {
-        throw entry.error(fmt::format(
-            "cannot read {} = {}; write a list such as gpu[01-16], gpu20, of at most 200,000 names",
-            entry.key, quote(entry.value)));
+        throw entry.error("setting_not_node_list"_msg(entry.key, quote(entry.value)));
     }
     return std::move(*names);
 }
@@ -65,8 +61,7 @@ std::vector<int> codes_in(Entry entry) {
     const std::string text = join(lower_words_in(entry), ",");
     auto codes = text.empty() || text == "none" ? std::vector<int>{} : parse_indices(text);
     if (!codes) {
-        throw entry.error(fmt::format("cannot read {} = {}; write numbers such as 48, 79, 144-150, or none",
-                                      entry.key, quote(entry.value)));
+        throw entry.error("setting_not_codes"_msg(entry.key, quote(entry.value)));
     }
     return std::move(*codes);
 }
@@ -77,8 +72,8 @@ std::vector<std::string> conditions_in(Entry entry) {
     std::erase(kinds, "none");
     for (const std::string& kind : kinds) {
         if (std::ranges::count(known, kind) == 0) {
-            throw entry.error("there is no condition " + quote(kind) + "; choose from " + join(known, ", ") +
-                              "." + suggestion(kind, known));
+            throw entry.error(
+                with_suggestion("no_such_condition"_msg(quote(kind), join(known, ", ")), kind, known));
         }
     }
     return kinds;

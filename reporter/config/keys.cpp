@@ -1,7 +1,5 @@
 #include "reporter/config/keys.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <array>
 #include <chrono>
@@ -17,8 +15,7 @@ namespace {
 RemoteCluster& remote_of(const IniEntry& entry, Settings& settings) {
     const auto words = split_words(entry.section);
     if (words.size() != 2 || words[1] == "all" || words[1] == "local") {
-        throw entry.error(fmt::format(
-            "cannot read [{}]; write [cluster NAME], with a name other than all and local", entry.section));
+        throw entry.error("bad_cluster_section"_msg(entry.section));
     }
     const auto known = std::ranges::find(settings.remotes, words[1], &RemoteCluster::name);
     // ssh's own config may well know the name.
@@ -30,23 +27,19 @@ RemoteCluster& remote_of(const IniEntry& entry, Settings& settings) {
 void add_user_alias(const IniEntry& entry, Settings& settings) {
     const auto words = split_words(entry.section);
     if (words.size() != 2 || !equals_ignoring_case(words[1], "aliases")) {
-        throw entry.error(
-            fmt::format("there is no section [{}]. Did you mean [user aliases]?", entry.section));
+        throw entry.error("bad_aliases_section"_msg(entry.section));
     }
     const std::string& old_name = entry.written_key;
     if (old_name.empty() || entry.value.empty() ||
         (old_name + entry.value).find_first_of(",\n") != std::string::npos) {
-        throw entry.error("an alias has one name on each side; write old = new, on a line for each old name");
+        throw entry.error("alias_has_one_name_a_side"_msg);
     }
     if (const std::string* known = settings.user_aliases.next_after(old_name);
         known != nullptr && *known != entry.value) {
-        throw entry.error(
-            fmt::format("{} is already an old name of {}; keep one", quote(old_name), quote(*known)));
+        throw entry.error("already_old_name"_msg(quote(old_name), quote(*known)));
     }
     if (!settings.user_aliases.add(old_name, entry.value)) {
-        throw entry.error(
-            fmt::format("{} = {} leads back to {}; keep only the aliases that lead to the present name",
-                        old_name, entry.value, quote(old_name)));
+        throw entry.error("alias_leads_back"_msg(old_name, entry.value, quote(old_name)));
     }
 }
 
@@ -60,6 +53,11 @@ constexpr auto k_general_keys = std::to_array<Key>({
          if (!settings.site_zone) {
              throw entry.error(no_such_zone(entry.value));
          }
+     }},
+    {"general", "language",
+     [](Entry entry, Settings& settings) {
+         settings.language = to_lower(entry.value);
+         settings.language_place = entry.place;
      }},
     {"general", "max_open_run",
      [](Entry entry, Settings& settings) { settings.max_open_run = duration_in(entry); }},
@@ -147,7 +145,7 @@ constexpr auto k_telemetry_keys = std::to_array<Key>({
      [](Entry entry, Settings& settings) {
          settings.sample_every = duration_in(entry);
          if (settings.sample_every > 20) {
-             throw entry.error("every must be at most 20s, or short jobs would get no figures");
+             throw entry.error("sample_every_too_long"_msg);
          }
      }},
     {"sample", "listen",
@@ -167,8 +165,7 @@ void take_exemptions(Entry entry, Settings& settings) {
 // A bare number would be seconds, and a site that meant hours would cancel every job.
 Seconds idle_time_in(Entry entry) {
     if (!entry.value.empty() && is_digit(entry.value.back())) {
-        throw entry.error(fmt::format("{} = {} needs a unit; write one such as 90min or 2h", entry.key,
-                                      quote(entry.value)));
+        throw entry.error("setting_needs_unit"_msg(entry.key, quote(entry.value)));
     }
     return duration_in(entry);
 }
@@ -211,7 +208,7 @@ constexpr auto k_waste_keys = std::to_array<Key>({
 void take_account_addresses(Entry entry, Settings& settings) {
     const auto words = split_words(entry.section);
     if (words.size() != 2) {
-        throw entry.error(fmt::format("cannot read [{}]; write [account NAME]", entry.section));
+        throw entry.error("bad_account_section"_msg(entry.section));
     }
     settings.account_addresses[to_lower(words[1])] = words_in(entry.value, true);
 }
@@ -257,8 +254,7 @@ constexpr auto k_host_keys = std::to_array<Key>({
      [](Entry entry, Settings& settings) {
          const auto mib = parse_size_mib(entry.value);
          if (!mib || *mib < 1024) {
-             throw entry.error(fmt::format("{} = {} is not a GPU's memory; write one such as 80G", entry.key,
-                                           quote(entry.value)));
+             throw entry.error("setting_not_gpu_memory"_msg(entry.key, quote(entry.value)));
          }
          settings.vram_mib_by_type[entry.key] = *mib;
      }},
@@ -310,11 +306,11 @@ void apply_key(const IniEntry& entry, Settings& settings) {
         }
     }
     if (keys.empty()) {
-        throw entry.error(fmt::format("there is no section [{}]; the sections are {}.{}", entry.section,
-                                      join(sections, ", "), suggestion(section, sections)));
+        throw entry.error(
+            with_suggestion("no_such_section"_msg(entry.section, join(sections, ", ")), section, sections));
     }
-    throw entry.error(fmt::format("[{}] has no setting {}; it has {}.{}", section, quote(entry.key),
-                                  join(keys, ", "), suggestion(entry.key, keys)));
+    throw entry.error(
+        with_suggestion("no_such_setting"_msg(section, quote(entry.key), join(keys, ", ")), entry.key, keys));
 }
 
 }  // namespace gpu_report

@@ -1,7 +1,5 @@
 #include "reporter/config/settings.h"
 
-#include <fmt/core.h>
-
 #include <cstdlib>
 #include <cstring>
 
@@ -22,16 +20,17 @@ namespace {
 
 constexpr const char* k_site_config = "/etc/gpu-report/gpu-report.conf";
 
-void apply_file(const std::string& path, bool required, Settings& settings) {
+// Returns whether there is one.
+bool apply_file(const std::string& path, bool required, Settings& settings) {
     const auto text = read_file(path, k_max_ini_bytes);
     if (text) {
         apply_config(parse_ini(*text, path), settings);
     } else if (required ||
                (errno != ENOENT && errno != ENOTDIR && (errno != EACCES || path == k_site_config))) {
-        throw InputError(
-            fmt::format("cannot read the config {}: {}", path,
-                        errno == EFBIG ? "it is larger than the limit of 1 MiB" : std::strerror(errno)));
+        throw InputError("cannot_read_config"_msg(
+            path, errno == EFBIG ? "config_too_large"_msg : verbatim(std::strerror(errno))));
     }
+    return text.has_value();
 }
 
 std::optional<TimeZone> zone_of_caller(const SettingFlags& flags) {
@@ -41,7 +40,7 @@ std::optional<TimeZone> zone_of_caller(const SettingFlags& flags) {
     }
     auto zone = find_time_zone(name);
     if (!zone) {
-        throw InputError((flags.timezone.empty() ? "TZ: " : "--timezone: ") + no_such_zone(name));
+        throw InputError(about(flags.timezone.empty() ? "TZ" : "--timezone", no_such_zone(name)));
     }
     return zone;
 }
@@ -67,12 +66,15 @@ Settings load_settings(const SettingFlags& flags) {
     const std::optional<TimeZone> callers_zone = zone_of_caller(flags);
     Settings settings;
     settings.config_flag = flags.config;
-    if (has_site_files()) {
-        apply_file(k_site_config, false, settings);
-    }
+    const bool has_site_config = has_site_files() && apply_file(k_site_config, false, settings);
     const Settings site = settings;
-    apply_file(flags.config.empty() ? default_path_of("gpu-report.conf") : flags.config,
-               !flags.config.empty(), settings);
+    const std::string own_config = flags.config.empty() ? default_path_of("gpu-report.conf") : flags.config;
+    const bool has_own_config = apply_file(own_config, !flags.config.empty(), settings);
+    settings.config_files = {own_config};
+    if (has_site_files()) {
+        const bool is_second = !flags.config.empty() || (has_own_config && !has_site_config);
+        settings.config_files.emplace(settings.config_files.begin() + (is_second ? 1 : 0), k_site_config);
+    }
     const bool has_tz = std::getenv("TZ") != nullptr;  // an empty one means UTC
     settings.zone_is_named = callers_zone || settings.site_zone || has_tz;
     settings.zone = callers_zone         ? *callers_zone
@@ -139,7 +141,7 @@ std::string sidecar_named(const std::string& text, const std::string& place) {
     const bool has_scheme = lower.find("://") != std::string::npos;
     if (split_words(text).size() != 1 ||
         (has_scheme && !lower.starts_with("http://") && !lower.starts_with("https://"))) {
-        throw InputError(place + " must be a URL such as http://login1:8080, or none");
+        throw InputError("sidecar_must_be_url"_msg(place));
     }
     return has_scheme ? text : "http://" + text;
 }
@@ -150,10 +152,7 @@ std::string munge_socket_of(const Settings& settings) {
 
 const std::string& required_state_dir(const Settings& settings) {
     if (!settings.state_dir) {
-        throw InputError(
-            "the ledger's place is not known, because plugstack.conf does not load the plugin here. Name its "
-            "directory with --state-dir, GPU_REPORT_STATE_DIR or state_dir in " +
-            std::string(k_site_config));
+        throw InputError("ledger_place_not_known_because"_msg(k_site_config));
     }
     return *settings.state_dir;
 }

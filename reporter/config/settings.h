@@ -23,6 +23,10 @@ namespace gpu_report {
 // conf/gpu-report.conf describes each setting.
 struct Settings {
     std::string config_flag;  // with which they can be loaded again
+    // The two that may exist. A site's own languages are beside the first.
+    std::vector<std::string> config_files;
+    std::string language = "en";  // in lower case
+    std::string language_place;   // where it is set
     std::optional<std::string> state_dir;
     bool state_dir_is_sites = false;     // from a config or plugstack.conf, and so perhaps a mount
     CircuitBreakers state_dir_breakers;  // for the work on it, should it hang
@@ -77,6 +81,10 @@ Settings load_settings(const SettingFlags& flags);
 
 // Applies one file's entries, over those of earlier files.
 void apply_config(const std::vector<IniEntry>& entries, Settings& settings);
+
+// Adds each languages/NAME.mo beside the first config file, and beside the other only if `language` is still
+// unknown. Then it makes `language` the default. Call it before any thread starts. Throws InputError.
+void use_languages(const Settings& settings);
 
 // Where `import` keeps a ledger on a machine that has none.
 std::string personal_state_dir();

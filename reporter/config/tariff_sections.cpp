@@ -1,7 +1,5 @@
 #include "reporter/config/tariff_sections.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <set>
 #include <tuple>
@@ -18,11 +16,10 @@ std::string first_word(std::string_view section) {
     return to_lower(section.substr(0, section.find_first_of(" \t")));
 }
 
-double amount_in(const IniEntry& entry, std::string_view number, const char* example) {
+double amount_in(const IniEntry& entry, std::string_view number, MessageId example) {
     const auto amount = parse_number<double>(number);
     if (!amount || !(*amount >= 0 && *amount < 1e15)) {
-        throw entry.error(fmt::format("{} = {} is not a plain number; write one such as {}", entry.key,
-                                      quote(entry.value), example));
+        throw entry.error("setting_not_plain_number"_msg(entry.key, quote(entry.value), example));
     }
     return *amount;
 }
@@ -41,10 +38,7 @@ Price price_in(const IniEntry& entry, const TimeZone& zone) {
         } else if (word == "qos" && !value.empty()) {
             price.qos = to_lower(value);
         } else {
-            throw entry.error(fmt::format(
-                "cannot read [{}]; write it like [prices partition short qos low from 2026-07-01], "
-                "with any of the three parts",
-                entry.section));
+            throw entry.error("bad_prices_section"_msg(entry.section));
         }
     }
     price.resource = entry.key == "cpu"          ? Resource::cpu
@@ -52,13 +46,13 @@ Price price_in(const IniEntry& entry, const TimeZone& zone) {
                                                  : Resource::gpu;
     price.type = price.resource == Resource::gpu ? entry.key : "*";
     price.place = entry.place;
-    price.per_hour = amount_in(entry, entry.value, "2.50, with no commas or units");
+    price.per_hour = amount_in(entry, entry.value, "example_price"_msg);
     return price;
 }
 
 std::vector<std::string> states_in(const IniEntry& entry) {
     if (split_words(entry.section).size() > 1) {
-        throw entry.error("not_charged holds for all jobs, so it belongs in the plain [prices]");
+        throw entry.error("not_charged_in_plain_prices"_msg);
     }
     std::vector<std::string> choices;
     for (const JobState& state : k_job_states) {
@@ -69,8 +63,8 @@ std::vector<std::string> states_in(const IniEntry& entry) {
     std::vector<std::string> states;
     for (const std::string& word : words_in(entry.value, true)) {
         if (std::ranges::count(choices, states.emplace_back(state_for_code(to_upper(word)))) == 0) {
-            throw entry.error(fmt::format("a job cannot end in the state {}; choose from {}.{}", quote(word),
-                                          join(choices, ", "), suggestion(states.back(), choices)));
+            throw entry.error(with_suggestion("no_such_end_state"_msg(quote(word), join(choices, ", ")),
+                                              states.back(), choices));
         }
     }
     return states;
@@ -80,7 +74,7 @@ Credit credit_in(const IniEntry& entry, const TimeZone& zone) {
     constexpr size_t k_longest_reason = 150;
     const auto words = split_words(entry.section);
     if (words.size() != 3 || !equals_ignoring_case(words[1], "account")) {
-        throw entry.error(fmt::format("cannot read [{}]; write [credit account NAME]", entry.section));
+        throw entry.error("bad_credit_section"_msg(entry.section));
     }
     const auto day = parse_timestamp(entry.key, zone);
     std::vector<std::string> parts = words_in(entry.written_value, false);
@@ -91,13 +85,11 @@ Credit credit_in(const IniEntry& entry, const TimeZone& zone) {
     // In "1 200 for the outage", the amount is not 1.
     if (!day || !amount ||
         std::ranges::all_of(parts[1], [](char c) { return is_digit(c) || c == '.' || c == ','; })) {
-        throw entry.error(
-            "a credit has a date, an amount and a reason; write one such as 2026-11-15 = 120.50, Outage of "
-            "the storage");
+        throw entry.error("credit_needs_three_parts"_msg);
     }
     std::string reason = join({parts.begin() + 1, parts.end()}, " ");
     if (reason.size() > k_longest_reason) {
-        throw entry.error(fmt::format("a credit's reason may have {} bytes; shorten it", k_longest_reason));
+        throw entry.error("credit_reason_too_long"_msg(k_longest_reason));
     }
     return {to_lower(words[2]), day->earlier, *amount, std::move(reason), entry.place};
 }
@@ -106,8 +98,7 @@ Budget budget_in(const IniEntry& entry, const TimeZone& zone, const PriceList& p
     const auto words = split_words(entry.section);
     const std::string holder = words.size() == 3 ? to_lower(words[1]) : "";
     if (holder != "account" && holder != "user") {
-        throw entry.error(fmt::format("cannot read [{}]; write [budget account NAME] or [budget user NAME]",
-                                      entry.section));
+        throw entry.error("bad_budget_section"_msg(entry.section));
     }
     Budget budget;
     budget.holder = holder == "user" ? Budget::Holder::user : Budget::Holder::account;
@@ -123,16 +114,13 @@ Budget budget_in(const IniEntry& entry, const TimeZone& zone, const PriceList& p
     if (budget.is_money) {
         number.erase(number.find(currency), currency.size());
     }
-    budget.limit = amount_in(entry, trim(number),
-                             "5000 for GPU-hours, or 5000 EUR with the currency of [prices], and no commas");
+    budget.limit = amount_in(entry, trim(number), "example_budget"_msg);
     if (budget.every) {
         return budget;
     }
     const auto period = parse_period(entry.key, 0, zone);
     if (!period || !is_digit(entry.key[0])) {
-        throw entry.error(
-            quote(entry.key) +
-            " is not a period; write month, quarter, year, or one such as 2026-Q1 or 2026-03..2027-02");
+        throw entry.error("budget_not_period"_msg(quote(entry.key)));
     }
     budget.period = *period;
     return budget;
@@ -142,8 +130,7 @@ Budget budget_in(const IniEntry& entry, const TimeZone& zone, const PriceList& p
 template <typename Key>
 void require_new(std::set<Key>& keys, Key key, const IniEntry& entry) {
     if (!keys.insert(std::move(key)).second) {
-        throw entry.error(
-            fmt::format("[{}] gives {} a second time; keep one", entry.section, quote(entry.key)));
+        throw entry.error("setting_given_twice"_msg(entry.section, quote(entry.key)));
     }
 }
 
@@ -165,10 +152,7 @@ void apply_tariff_sections(const std::vector<IniEntry>& entries, const TimeZone&
         } else if (first_word(entry.section) == "budget") {
             continue;
         } else if (entry.key == "not_charged") {
-            not_charged =
-                not_charged
-                    ? throw entry.error("not_charged is given a second time; list all states on one line")
-                    : states_in(entry);
+            not_charged = not_charged ? throw entry.error("not_charged_given_twice"_msg) : states_in(entry);
         } else if (entry.key != "currency") {
             const Price& price = new_prices.prices.emplace_back(price_in(entry, zone));
             require_new(price_keys, {price.resource, price.type, price.partition, price.qos, price.from},
@@ -176,8 +160,7 @@ void apply_tariff_sections(const std::vector<IniEntry>& entries, const TimeZone&
         } else if (new_prices.currency.empty() || new_prices.currency == entry.value) {
             new_prices.currency = entry.value;
         } else {
-            throw entry.error("all prices must be in one currency, and an earlier line says " +
-                              quote(new_prices.currency));
+            throw entry.error("prices_in_one_currency"_msg(quote(new_prices.currency)));
         }
     }
     if (!new_prices.prices.empty()) {

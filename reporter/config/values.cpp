@@ -19,9 +19,7 @@ std::string age_in(const IniEntry& entry) {
     const Time now = current_time();
     if (!is_digit(entry.value[0]) || age_at(now) < k_day ||
         std::abs(age_at(now + 400 * k_day) - age_at(now)) > 5 * k_day) {
-        throw entry.error(
-            fmt::format("{} = {} is not an age of a day or more; write one such as 90d, 6mo or 10y",
-                        entry.key, quote(entry.value)));
+        throw entry.error("setting_not_age"_msg(entry.key, quote(entry.value)));
     }
     return entry.value;
 }
@@ -31,15 +29,14 @@ Seconds duration_in(const IniEntry& entry) {
         entry.key.ends_with("timeout") ? parse_number<Seconds>(entry.value) : std::nullopt;
     const auto duration = bare_seconds ? bare_seconds : parse_duration(entry.value);
     if (!duration || *duration <= 0 || *duration > k_max_time) {
-        throw entry.error(fmt::format("{} = {} is not a length of time; write one such as 30s, 12h or 14d",
-                                      entry.key, quote(entry.value)));
+        throw entry.error("setting_not_duration"_msg(entry.key, quote(entry.value)));
     }
     return *duration;
 }
 
 std::string path_in(const IniEntry& entry) {
     if (entry.value.empty() || entry.value.find('\n') != std::string::npos) {
-        throw entry.error(entry.key + " needs one path");
+        throw entry.error("setting_needs_path"_msg(entry.key));
     }
     return entry.value.starts_with("~/")
                ? expand_home(entry.value)
@@ -52,7 +49,7 @@ bool boolean_in(const IniEntry& entry) {
         word == "yes" || word == "true" || word == "on" || word == "1" || word == "y" || word == "t";
     if (!is_yes && word != "no" && word != "false" && word != "off" && word != "0" && word != "n" &&
         word != "f") {
-        throw entry.error(fmt::format("{} must be yes or no, not {}", entry.key, quote(entry.value)));
+        throw entry.error("setting_not_yes_or_no"_msg(entry.key, quote(entry.value)));
     }
     return is_yes;
 }
@@ -60,7 +57,7 @@ bool boolean_in(const IniEntry& entry) {
 std::string url_in(const IniEntry& entry) {
     if (const std::string url = to_lower(entry.value);
         !url.starts_with("http://") && !url.starts_with("https://")) {
-        throw entry.error(entry.key + " must be a URL that begins with http:// or https://");
+        throw entry.error("setting_not_url"_msg(entry.key));
     }
     return entry.value;
 }
@@ -68,8 +65,7 @@ std::string url_in(const IniEntry& entry) {
 int64_t size_in(const IniEntry& entry) {
     const auto mib = parse_size_mib(entry.value);
     if (!mib) {
-        throw entry.error(fmt::format("{} = {} is not a size; write one such as 500M or 2G", entry.key,
-                                      quote(entry.value)));
+        throw entry.error("setting_not_size"_msg(entry.key, quote(entry.value)));
     }
     return *mib;
 }
@@ -81,15 +77,16 @@ std::vector<std::string> words_in(std::string text, bool at_commas_too) {
 }
 
 InputError not_in_range(const IniEntry& entry, double least, double most) {
-    return entry.error(
-        fmt::format("{} must be a number from {} to {}, not {}", entry.key, least, most, quote(entry.value)));
+    return entry.error("setting_not_in_range"_msg(entry.key, fmt::format("{}", least),
+                                                  fmt::format("{}", most), quote(entry.value)));
 }
 
 size_t choice_in(const IniEntry& entry, const std::vector<std::string>& choices) {
     const auto found = std::ranges::find(choices, to_lower(entry.value));
     if (found == choices.end()) {
-        throw entry.error(fmt::format("{} must be one of {}, not {}.{}", entry.key, join(choices, ", "),
-                                      quote(entry.value), suggestion(entry.value, choices)));
+        throw entry.error(
+            with_suggestion("setting_not_a_choice"_msg(entry.key, join(choices, ", "), quote(entry.value)),
+                            entry.value, choices));
     }
     return static_cast<size_t>(found - choices.begin());
 }

@@ -73,7 +73,8 @@ private:
     Time end_of(const Holding& holding) const {
         return OpenRunLimits{m_context.now}.end_of(holding.ending, holding.start, holding.end);
     }
-    void add(const char* kind, std::string text) { m_verdict.findings.push_back({kind, std::move(text)}); }
+    void add(const char* kind, Message text) { m_verdict.findings.push_back({kind, std::move(text)}); }
+    std::string idle_percent() const { return fmt::format("{}", m_context.idle_below_percent); }
 
     void judge_use() {
         std::vector<std::string> unused;
@@ -83,24 +84,21 @@ private:
             }
         }
         if (!unused.empty()) {
-            const std::string which = m_devices.size() == 1
-                                          ? "its GPU"
-                                          : fmt::format("{} of its {} GPUs", unused.size(), m_devices.size());
-            add("unused_gpus",
-                fmt::format(
-                    "{} {} never used: {} stayed under {}% in every reading, and {} of the time was measured",
-                    which, unused.size() == 1 ? "was" : "were", listed(unused, 8),
-                    m_context.idle_below_percent,
-                    format_percent(std::min(m_all.measured_seconds() / m_held, 1.0))));
+            const Message which = m_devices.size() == 1 ? "gpu_never_used"_msg
+                                  : unused.size() == 1
+                                      ? "n_gpus_never_used"_msg(unused.size(), m_devices.size())
+                                      : "n_gpus_were_never_used"_msg(unused.size(), m_devices.size());
+            const Message evidence = "stayed_under_in_every_reading"_msg(
+                listed(unused, 8), idle_percent(),
+                format_percent(std::min(m_all.measured_seconds() / m_held, 1.0)));
+            add("unused_gpus", joined({which, evidence}, ": "));
         }
         if (unused.size() < m_devices.size()) {
             judge_last_hours();
         }
         if (const auto mean = m_all.values()[k_utilisation];
             m_verdict.findings.empty() && mean < k_low_utilisation) {
-            add("low_utilisation",
-                fmt::format("its mean utilisation was {}: it may be waiting for data or for its CPUs",
-                            percent_text(mean)));
+            add("low_utilisation", "mean_utilisation"_msg(percent_text(mean)));
         }
     }
 
@@ -110,15 +108,17 @@ private:
         const Time end = OpenRunLimits{m_context.now}.end_of(m_run.ending, start, m_run.end);
         if (idle && idle->to > end - 5 * k_minute &&
             idle->length() >= std::clamp((end - start) / 5, k_least_measured / 2, 30 * k_minute)) {
-            add("idle", fmt::format("idle since {}: under {}% in every reading for {}{}",
-                                    format_moment(idle->from, m_context.now, m_context.zone),
-                                    m_context.idle_below_percent, format_duration(idle->length()),
-                                    is_open(m_run.ending) ? "" : ", until its end"));
+            const std::string length = format_duration(idle->length());
+            add("idle", joined({"idle_since"_msg(format_moment(idle->from, m_context.now, m_context.zone)),
+                                is_open(m_run.ending)
+                                    ? "under_in_every_reading_for"_msg(idle_percent(), length)
+                                    : "under_in_every_reading_until_end"_msg(idle_percent(), length)},
+                               ": "));
         }
     }
 
     // The smallest one that is free, or else the smallest.
-    std::string smaller_type(double peak, double total) const {
+    Message smaller_type(double peak, double total) const {
         const auto is_nvidias = [](const Holding& holding) {
             return least_memory_mib(holding.type) ||
                    (!holding.devices.empty() && holding.devices.front().uuid.size() >= 40);
@@ -141,8 +141,7 @@ private:
             return {};
         }
         const auto& [is_taken, memory, type, free] = *best;
-        return fmt::format(": it would fit a {}, of which {} free", type,
-                           is_taken ? "none is" : fmt::format("{} {}", free, free == 1 ? "is" : "are"));
+        return is_taken ? "would_fit_none_free"_msg(type) : "would_fit"_msg(type, free);
     }
 
     void judge_memory() {
@@ -153,8 +152,9 @@ private:
         };
         if (peak && total && *peak < *total / 2 && std::ranges::all_of(m_devices, is_whole_and_known) &&
             std::ranges::any_of(m_devices, [](const auto& device) { return device.second.was_used; })) {
-            add("low_memory", fmt::format("peak memory {} of {} GB{}", std::ceil(*peak / 1024),
-                                          gibibytes(total), smaller_type(*peak, *total)));
+            const Message use =
+                "peak_memory_gb"_msg(fmt::format("{}", std::ceil(*peak / 1024)), gibibytes(total));
+            add("low_memory", joined({use, smaller_type(*peak, *total)}, ": "));
         }
     }
 
@@ -163,12 +163,11 @@ private:
         const Seconds used = m_run.end - m_run.start.value_or(0);
         if (m_run.ending == Ending::recorded && (m_run.state.empty() || m_run.state == "COMPLETED") &&
             limit < k_no_real_limit && used < limit / 4) {
-            add("time_limit",
-                fmt::format("used {} of its time limit ({} of {}): a shorter limit often starts sooner",
-                            used * 100 < limit
-                                ? "under 1%"
-                                : percent_text(100 * static_cast<double>(used) / static_cast<double>(limit)),
-                            format_duration(used), format_duration(limit)));
+            const Message share =
+                used * 100 < limit
+                    ? "under_1"_msg
+                    : verbatim(percent_text(100 * static_cast<double>(used) / static_cast<double>(limit)));
+            add("time_limit", "used_time_limit"_msg(share, format_duration(used), format_duration(limit)));
         }
     }
 

@@ -19,8 +19,8 @@ struct Diagnostic {
     enum class Level { ok, skipped, warning, problem };
 
     Level level = Level::ok;
-    std::string text;
-    std::string fix = {};
+    Message text;
+    Message fix = {};
 };
 using Diagnostics = std::vector<Diagnostic>;
 
@@ -37,7 +37,7 @@ struct Installation {
     std::vector<std::string> option_problems;
 
     // From the controller. If it did not answer, only `slurm_problem` is set.
-    std::string slurm_problem;
+    Message slurm_problem;
     std::string config;  // as Key=Value words
     Cluster cluster;
     std::map<std::string, Daemon> daemons;  // by node
@@ -65,7 +65,7 @@ Diagnostics check_clocks(const Installation& site);
 std::string release_in(std::string_view text);
 
 // `found`, or else one that says that all is well.
-inline Diagnostics or_ok(Diagnostics found, std::string text) {
+inline Diagnostics or_ok(Diagnostics found, Message text) {
     return found.empty() ? Diagnostics{{Diagnostic::Level::ok, std::move(text)}} : std::move(found);
 }
 

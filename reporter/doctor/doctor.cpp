@@ -84,7 +84,7 @@ Installation prepare(const Settings& settings) {
     try {
         ask_controller(site);
     } catch (const SourceError& error) {
-        site.slurm_problem = error.what();
+        site.slurm_problem = message_of(error);
     }
     site.recent_jobs = std::async(std::launch::deferred, read_recent_jobs, site);
     return site;
@@ -101,22 +101,21 @@ std::optional<bool> is_readable(const Settings& settings) {
 
 Diagnostics outcome_of(const Check& check, const Installation& site, std::optional<bool> ledger_is_readable) {
     if (check.run == check_state_directory && !ledger_is_readable) {
-        return {{Level::problem, site.settings.state_dir.value_or("") + " does not answer",
-                 "Mend its mount. Until then, records wait on the nodes."}};
+        return {{Level::problem, "doctor_directory_silent"_msg(site.settings.state_dir.value_or("")),
+                 "fix_mount"_msg}};
     }
     if (check.needs_slurm && !site.slurm_problem.empty()) {
-        return {{Level::skipped, "Slurm does not answer"}};
+        return {{Level::skipped, "doctor_slurm_silent"_msg}};
     }
     if (check.needs_ledger && !ledger_is_readable.value_or(false)) {
-        return {{Level::skipped, "you cannot read the state directory"}};
+        return {{Level::skipped, "doctor_state_unreadable"_msg}};
     }
     try {
         return TimedTask<Diagnostics>([run = check.run, site] { return run(site); }, k_check_wait,
                                       site.settings.state_dir_breakers.of("run a check"))
             .get();
     } catch (const std::runtime_error& error) {
-        return {{Level::problem, std::string("it could not be checked: ") + error.what(),
-                 "Mend that, and run doctor again."}};
+        return {{Level::problem, "doctor_check_failed"_msg(message_of(error)), "fix_and_run_again"_msg}};
     }
 }
 
@@ -140,22 +139,25 @@ int64_t count_of(const std::vector<CheckResult>& results, Level level) {
 
 std::string doctor_text(const std::vector<CheckResult>& results, const Style& style) {
     constexpr std::array k_inks = {ink::k_green, ink::k_dim, ink::k_yellow, ink::k_red};
+    constexpr std::array k_level_words = {"level_ok"_msg, "level_skipped"_msg, "level_warning"_msg,
+                                          "level_problem"_msg};
     const std::string margin(21, ' ');
-    const auto indented = [&](const std::string& text) {
+    const auto indented = [&](const Message& message) {
         const std::string lines =
-            wrap(printable(text), std::max<size_t>(style.page_width(), 60) - margin.size(), "");
+            wrap(printable(message.text()), std::max<size_t>(style.page_width(), 60) - margin.size(), "");
         const auto parts = split(trim(lines), "\n");
         return join({parts.begin(), parts.end()}, "\n" + margin) + "\n";
     };
     std::string text;
     for (const auto& [name, advice] : results) {
         const auto level = static_cast<size_t>(advice.level);
-        text += style.paint(fmt::format("{:9}", k_level_names.at(level)), k_inks.at(level)) +
+        text += style.paint(fmt::format("{:9}", Message(k_level_words.at(level)).text()), k_inks.at(level)) +
                 fmt::format("{:12}", name) + indented(advice.text);
-        text += advice.fix.empty() ? "" : margin + indented("Fix: " + advice.fix);
+        text += advice.fix.empty() ? "" : margin + indented("doctor_fix"_msg(advice.fix));
     }
-    return text + fmt::format("\n{} and {}.\n", counted(count_of(results, Level::problem), "problem"),
-                              counted(count_of(results, Level::warning), "warning"));
+    const Message summary =
+        "doctor_summary"_msg(count_of(results, Level::problem), count_of(results, Level::warning));
+    return text + "\n" + summary.text() + "\n";
 }
 
 Json doctor_json(const std::vector<CheckResult>& results) {
@@ -165,7 +167,7 @@ Json doctor_json(const std::vector<CheckResult>& results) {
         item.set("name", name)
             .set("status", k_level_names.at(static_cast<size_t>(advice.level)))
             .set("text", advice.text);
-        checks.add(std::move(item.set("fix", Json::text_or_null(advice.fix))));
+        checks.add(std::move(item.set("fix", Json::text_or_null(advice.fix.text()))));
     }
     return std::move(
         Json::object().set("problems", count_of(results, Level::problem)).set("checks", std::move(checks)));

@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <map>
 #include <optional>
@@ -51,26 +49,19 @@ Diagnostics check_recording(const Installation& site) {
             (latest == recents.end() ? doubtful : silent).push_back(node);
         }
     }
-    constexpr const char* k_fix =
-        "Restart slurmd there, and run doctor there as root. slurmd's log has lines that begin "
-        "`gpu-report:`.";
+    constexpr MessageId k_fix = "fix_restart_slurmd"_msg;
     Diagnostics found;
     if (!silent.empty()) {
-        found.push_back({Level::problem,
-                         compress_hostlist(silent) + " ran GPU jobs, and did not record the latest", k_fix});
+        found.push_back({Level::problem, "nodes_did_not_record"_msg(compress_hostlist(silent)), k_fix});
     }
     if (!doubtful.empty()) {
-        found.push_back({Level::warning,
-                         compress_hostlist(doubtful) +
-                             " recorded none of their running GPU jobs, which may have run no step there yet",
-                         k_fix});
+        found.push_back(
+            {Level::warning, "nodes_recorded_no_running_job"_msg(compress_hostlist(doubtful)), k_fix});
     }
     if (recent_jobs.empty()) {
-        return {{Level::skipped,
-                 "no GPU job has run lately; try `srun --gres=gpu:1 true`, and look again in a few seconds"}};
+        return {{Level::skipped, "no_gpu_job_lately"_msg}};
     }
-    return or_ok(std::move(found),
-                 counted(std::ssize(recent_jobs), "node") + " ran GPU jobs lately, and recorded them");
+    return or_ok(std::move(found), "nodes_recorded_jobs"_msg(recent_jobs.size()));
 }
 
 Diagnostics check_indices(const Installation& site) {
@@ -80,7 +71,7 @@ Diagnostics check_indices(const Installation& site) {
             recorded[{place.job, place.node}].insert(place.indices.begin(), place.indices.end());
         }
     }
-    std::vector<std::string> differences;
+    std::vector<Message> differences;
     int64_t compared = 0;
     for (const auto& [id, detail] : site.details) {
         for (const auto& [node, gres] : detail.gres_by_node) {
@@ -93,40 +84,35 @@ Diagnostics check_indices(const Installation& site) {
             std::set<int> slurms;
             std::ranges::transform(*gpus, std::inserter(slurms, slurms.end()), &HeldGpu::index);
             if (slurms != ours->second) {
-                differences.push_back(fmt::format("job {} on {} has {} in the ledger and {} in Slurm", id,
-                                                  node,
-                                                  format_indices({ours->second.begin(), ours->second.end()}),
-                                                  format_indices({slurms.begin(), slurms.end()})));
+                differences.push_back(
+                    "indices_differ"_msg(id, node, format_indices({ours->second.begin(), ours->second.end()}),
+                                         format_indices({slurms.begin(), slurms.end()})));
             }
         }
     }
     if (!differences.empty()) {
-        return {{Level::problem, listed(differences, 3),
-                 "See that the node has the controller's slurm.conf and gres.conf, and restart its slurmd."}};
+        return {{Level::problem, listed(differences, 3), "fix_node_configuration"_msg}};
     }
-    return compared == 0
-               ? Diagnostics{{Level::skipped, "no recorded GPU job is running"}}
-               : or_ok({}, "the ledger agrees with Slurm on " + counted(compared, "running allocation"));
+    return compared == 0 ? Diagnostics{{Level::skipped, "no_recorded_job_running"_msg}}
+                         : or_ok({}, "ledger_agrees_on_allocations"_msg(compared));
 }
 
 Diagnostics check_clocks(const Installation& site) {
-    std::vector<std::string> skewed;
+    std::vector<Message> skewed;
     int64_t compared = 0;
     for (const auto& [node, recents] : site.recent_jobs.get()) {
         const auto skew = skew_in(recents);
         compared += skew ? 1 : 0;
         if (skew && std::abs(*skew) > k_greatest_skew) {
-            skewed.push_back(fmt::format("{} is {} {}", node, format_duration(std::abs(*skew)),
-                                         *skew > 0 ? "ahead" : "behind"));
+            const std::string amount = format_duration(std::abs(*skew));
+            skewed.push_back(*skew > 0 ? "clock_ahead"_msg(node, amount) : "clock_behind"_msg(node, amount));
         }
     }
     if (!skewed.empty()) {
-        return {{Level::problem, "by the controller's clock, " + listed(skewed),
-                 "Run chrony or another NTP client there. Reports use Slurm's times while the skew is under "
-                 "5 minutes."}};
+        return {{Level::problem, "by_controllers_clock"_msg(listed(skewed)), "fix_clocks"_msg}};
     }
-    return compared == 0 ? Diagnostics{{Level::skipped, "no recorded GPU job has ended lately"}}
-                         : or_ok({}, counted(compared, "node") + " kept within 30 s of the controller");
+    return compared == 0 ? Diagnostics{{Level::skipped, "no_recorded_job_ended"_msg}}
+                         : or_ok({}, "clocks_agree"_msg(compared));
 }
 
 }  // namespace gpu_report

@@ -45,15 +45,6 @@ bool has_prolog_flag(const Installation& site, std::string_view flag) {
     return to_lower(KeyValues(site.config).text("PrologFlags")).find(flag) != std::string::npos;
 }
 
-Diagnostic nothing_is_recorded(std::string_view cause, std::string fix) {
-    return {Level::problem,
-            fmt::format(
-                "under PrologFlags=RunInJob, {} records nothing. Only sync then records jobs: without UUIDs, "
-                "and without indices for a job that it did not see running",
-                cause),
-            std::move(fix)};
-}
-
 // A bare name is looked for in PluginDir.
 std::string plugin_path(const Installation& site) {
     std::string name(split_words(site.plugin_line).at(1));
@@ -70,11 +61,8 @@ void check_release(const Installation& site, const std::string& built_for, Diagn
     const std::string here =
         release_in(run_command({{"scontrol", "--version"}, {}, {}, {}}, site.settings.slurm_timeout).output);
     if (!here.empty() && here != built_for) {
-        found.push_back(
-            {Level::problem,
-             fmt::format("it was built for Slurm {}, and this host has {}, which will not load it", built_for,
-                         here),
-             "Build it against this release's headers, install it on every host, and restart slurmd."});
+        found.push_back({Level::problem, "plugin_built_for_other_release"_msg(built_for, here),
+                         "fix_rebuild_plugin"_msg});
         return;
     }
     const std::string others = nodes_where(site, [&](const Node& node) {
@@ -83,9 +71,7 @@ void check_release(const Installation& site, const std::string& built_for, Diagn
     });
     if (!others.empty()) {
         found.push_back(
-            {Level::warning,
-             fmt::format("this host's is for Slurm {}, and {} run another release", built_for, others),
-             "They need a build of their own; run doctor on one of them."});
+            {Level::warning, "nodes_run_other_release"_msg(built_for, others), "fix_own_build"_msg});
     }
 }
 
@@ -102,44 +88,41 @@ std::string release_in(std::string_view text) {
 
 Diagnostics check_controller(const Installation& site) {
     if (!site.slurm_problem.empty()) {
-        return {
-            {Level::problem, site.slurm_problem, "The checks that need Slurm are skipped until it answers."}};
+        return {{Level::problem, site.slurm_problem, "checks_skipped_until_slurm_answers"_msg}};
     }
     if (site.cluster.nodes.empty()) {
-        return {{Level::problem, "no node has GPUs",
-                 "Give the nodes Gres=gpu:N in slurm.conf, and their devices in gres.conf."}};
+        return {{Level::problem, "doctor_no_gpu_nodes"_msg, "fix_give_nodes_gres"_msg}};
     }
-    return or_ok({}, fmt::format("{} runs Slurm {}, with {}", site.cluster.name,
-                                 KeyValues(site.config).text("SLURM_VERSION"),
-                                 counted(std::ssize(site.cluster.nodes), "GPU node")));
+    return or_ok({}, "cluster_runs_slurm"_msg(site.cluster.name, KeyValues(site.config).text("SLURM_VERSION"),
+                                              site.cluster.nodes.size()));
 }
 
 Diagnostics check_plugin(const Installation& site) {
     if (site.plugin_line.empty()) {
         return {{Level::problem,
-                 plugstack_path().empty() ? "there is no slurm.conf here"
-                                          : plugstack_path() + " does not load it",
-                 "Add `optional /usr/lib/gpu-report/spank_gpu_report.so state_dir=DIR user=gpu-report` to "
-                 "plugstack.conf, and restart slurmd."}};
+                 plugstack_path().empty() ? "doctor_no_slurm_conf"_msg
+                                          : "plugstack_does_not_load_plugin"_msg(plugstack_path()),
+                 "fix_add_plugin_line"_msg}};
     }
     Diagnostics found;
     if (!equals_ignoring_case(split_words(site.plugin_line).front(), "optional")) {
-        found.push_back({Level::problem, "it is not optional, so after a Slurm upgrade no job could start",
-                         "Begin its line in " + plugstack_path() + " with `optional`."});
+        found.push_back(
+            {Level::problem, "plugin_not_optional"_msg, "fix_make_optional"_msg(plugstack_path())});
     }
     for (const std::string& problem : site.option_problems) {
-        found.push_back({Level::problem, problem, "Mend its line in " + plugstack_path() + "."});
+        found.push_back({Level::problem, verbatim(problem), "fix_plugin_line"_msg(plugstack_path())});
     }
     const std::string path = plugin_path(site);
     const auto file = read_file(path);
     const std::string built_for = release_of_plugin(file.value_or(""));
     if (built_for.empty()) {
-        found.push_back({Level::problem, path + (file ? " is not a Slurm plugin" : " cannot be read here"),
-                         "Install the plugin on every host that reads plugstack.conf, submit hosts too."});
+        found.push_back({Level::problem,
+                         file ? "not_a_slurm_plugin"_msg(path) : "plugin_unreadable"_msg(path),
+                         "fix_install_plugin"_msg});
     } else {
         check_release(site, built_for, found);
     }
-    return or_ok(std::move(found), path + " is in plugstack.conf, and built for Slurm " + built_for);
+    return or_ok(std::move(found), "plugin_in_order"_msg(path, built_for));
 }
 
 Diagnostics check_slurm_conf(const Installation& site) {
@@ -150,40 +133,29 @@ Diagnostics check_slurm_conf(const Installation& site) {
                std::ranges::count(node.gpus, node.gpus.front().type, &Gpu::type) < std::ssize(node.gpus);
     });
     if (!mixed.empty() && !has_prolog_flag(site, "alloc")) {
-        found.push_back({Level::problem,
-                         "on " + mixed +
-                             ", with several GPU types or shards, a job that runs no step there is recorded "
-                             "without its indices",
-                         "Set PrologFlags=Alloc in slurm.conf."});
+        found.push_back({Level::problem, "mixed_nodes_lose_indices"_msg(mixed), "fix_prolog_flags"_msg});
     }
     if (!site.plugin.lookup && has_prolog_flag(site, "runinjob")) {
-        found.push_back(
-            nothing_is_recorded("a plugin with lookup=no", "Take lookup=no off the plugin's line."));
+        found.push_back({Level::problem, "run_in_job_records_nothing"_msg, "fix_lookup"_msg});
     } else if (!mixed.empty() && !site.plugin.lookup) {
-        found.push_back({Level::warning, "with lookup=no, only sync can find the indices on " + mixed,
-                         "Take lookup=no off the plugin's line."});
+        found.push_back({Level::warning, "only_sync_finds_indices"_msg(mixed), "fix_lookup"_msg});
     }
     if (site.cluster.config.has_database &&
         config.text("AccountingStorageTRES").find("gres/gpu") == std::string_view::npos) {
-        found.push_back({Level::warning,
-                         "slurmdbd does not count GPUs, so it cannot stand in for a lost record",
-                         "Add gres/gpu to AccountingStorageTRES in slurm.conf."});
+        found.push_back({Level::warning, "slurmdbd_counts_no_gpus"_msg, "fix_accounting_tres"_msg});
     }
     if (const auto age = config.number("MinJobAge");
         !site.cluster.config.has_database && age > 0 && age < k_least_job_age) {
-        found.push_back({Level::warning, "with no slurmdbd, Slurm may forget a job before sync sees it",
-                         "Set MinJobAge=300 in slurm.conf."});
+        found.push_back({Level::warning, "slurm_may_forget_jobs"_msg, "fix_min_job_age"_msg});
     }
-    return or_ok(std::move(found), has_prolog_flag(site, "runinjob")
-                                       ? "under PrologFlags=RunInJob, the plugin asks the controller for "
-                                         "each job's GPUs as its extern step begins"
-                                       : "it has what exact records need");
+    return or_ok(std::move(found), has_prolog_flag(site, "runinjob") ? "run_in_job_asks_controller"_msg
+                                                                     : "slurm_conf_in_order"_msg);
 }
 
 Diagnostics check_gres_conf(const Installation& site) {
     const std::string path = path_beside(slurm_conf_path(), "gres.conf");
     if (!can_read(path)) {
-        return {{Level::skipped, path + " cannot be read here; run doctor on a GPU node"}};
+        return {{Level::skipped, "gres_conf_unreadable"_msg(path)}};
     }
     const std::vector<std::string> lines = read_conf_lines(path);
     const auto autodetect = [&](const Node& node) {
@@ -193,30 +165,24 @@ Diagnostics check_gres_conf(const Installation& site) {
     const VendorNames& vendor =
         vendor_of_model(typed == site.cluster.nodes.end() ? "" : typed->gpus.front().type, gpu_vendors())
             .names();
-    const std::string advice = "Set AutoDetect=" + vendor.autodetect + " in " + path;
     const std::string undetected =
         nodes_where(site, [&](const Node& node) { return autodetect(node).empty(); });
     if (undetected.empty()) {
         const std::string by_file = nodes_where(site, [&](const Node& node) {
             return std::ranges::count(vendor.other_autodetects, autodetect(node)) > 0;
         });
-        return or_ok({}, by_file.empty()
-                             ? "AutoDetect numbers the GPUs as their driver does"
-                             : "AutoDetect finds the GPUs; on " + by_file + " its indices can differ from " +
-                                   vendor.tool + "'s, so compare by UUID");
+        return or_ok({}, by_file.empty() ? "autodetect_numbers_as_driver"_msg
+                                         : "autodetect_indices_can_differ"_msg(by_file, vendor.tool));
     }
     if (std::ranges::none_of(lines, [](const std::string& line) {
             return conf_value(line, "File") || conf_value(line, "MultipleFiles") ||
                    conf_value(line, "AutoDetect");
         })) {
-        return {{Level::problem,
-                 "it names no device files, so Slurm has no indices and tells the plugin nothing",
-                 advice + ", or give each GPU its File=."}};
+        return {{Level::problem, "gres_conf_names_no_files"_msg,
+                 "fix_autodetect_or_files"_msg(vendor.autodetect, path)}};
     }
-    return {
-        {Level::warning,
-         "without AutoDetect, Slurm's indices on " + undetected + " can differ from " + vendor.tool + "'s",
-         advice + ", or name GPUs by UUID when you compare."}};
+    return {{Level::warning, "indices_can_differ_without_autodetect"_msg(undetected, vendor.tool),
+             "fix_autodetect_or_uuids"_msg(vendor.autodetect, path)}};
 }
 
 Diagnostics check_exporters(const Installation& site) {
@@ -238,11 +204,9 @@ Diagnostics check_exporters(const Installation& site) {
                        {{}, false, site.settings.state_dir, site.settings.state_dir_breakers}, warnings);
 
     if (warnings.empty()) {
-        return or_ok({}, "there are readings for " + counted(std::ssize(nodes), "node"));
+        return or_ok({}, "readings_for_nodes"_msg(nodes.size()));
     }
-    return {{Level::warning, join(warnings, "; "),
-             "Utilisation, --idle and --waste need the service gpu-report-sample on the nodes, or " +
-                 exporter_names() + ", whose place is the config's [telemetry]."}};
+    return {{Level::warning, joined(warnings, "; "), "fix_telemetry"_msg(exporter_names())}};
 }
 
 }  // namespace gpu_report

@@ -37,18 +37,14 @@ void check_owner(const Installation& site, const std::string& path, const FileIn
                  Diagnostics& found) {
     const std::string& user = site.plugin.user;
     if (!user.empty() && !find_user(user)) {
-        found.push_back({Level::problem, "the plugin writes as " + user + ", which is no account here",
-                         "Create it on every host, with one uid."});
+        found.push_back({Level::problem, "plugin_user_unknown"_msg(user), "fix_create_user"_msg});
     } else if (!user.empty() && user_named(root.owner) != user) {
-        found.push_back(
-            {Level::problem,
-             fmt::format("{} belongs to {}, and the plugin writes as {}", path, user_named(root.owner), user),
-             fmt::format("Run `chown -R {0} {1}`, and see that {0} has one uid on every host.", user, path)});
+        found.push_back({Level::problem, "owner_is_not_plugin_user"_msg(path, user_named(root.owner), user),
+                         "fix_owner_and_uid"_msg(user, path)});
     }
     if (root.others_can_write()) {
-        found.push_back({Level::problem,
-                         "others than its owner can write " + path + ", and so replace the ledger",
-                         "Run `chmod go-w " + path + "`."});
+        found.push_back({Level::problem, "others_can_replace_ledger"_msg(path),
+                         "fix_run_command"_msg("chmod go-w " + path)});
     }
 }
 
@@ -62,18 +58,15 @@ void check_privacy(const Installation& site, const std::string& path, const File
         site.cluster.config.has_database ? remembered_database_privacy(path) : PrivateData{}};
     const Secrecy secrecy = secrecy_of(slurm, marks);
     if (secrecy == Secrecy::closed && !root.is_closed_to_others()) {
-        found.push_back({Level::problem, "this site keeps data private, but others can read " + path,
-                         "Run `gpu-report sync` as its owner, which closes it."});
+        found.push_back({Level::problem, "private_data_readable"_msg(path), "fix_sync_closes"_msg});
     }
     if (root.others_can_enter() || has_sidecar || secrecy_of(slurm, {}) == Secrecy::closed) {
         return;
     }
     if (secrecy != Secrecy::closed && marks.former_mode) {
-        found.push_back({Level::warning, path + " is closed until Slurm has told that nothing is private",
-                         "Run `gpu-report sync` as its owner, which asks and then opens it."});
+        found.push_back({Level::warning, "closed_until_slurm_tells"_msg(path), "fix_sync_opens"_msg});
     } else {
-        found.push_back({Level::warning, "users cannot read " + path,
-                         "Run `gpu-report ledger open` as its owner, or name a sidecar in the config."});
+        found.push_back({Level::warning, "users_cannot_read"_msg(path), "fix_open_ledger"_msg});
     }
 }
 
@@ -89,14 +82,14 @@ void check_contents(const std::string& path, const FileInfo& root, Diagnostics& 
         }
         const std::string name = entry->path();
         if (info->is_link) {
-            found.push_back({Level::problem, name + " is a symbolic link, which the plugin does not follow",
-                             "Put the real thing in its place."});
+            found.push_back({Level::problem, "link_not_followed"_msg(name), "fix_replace_link"_msg});
         } else if (info->owner != root.owner) {
-            found.push_back({Level::problem, name + " belongs to " + user_named(info->owner),
-                             fmt::format("Run `chown -R {} {}`.", user_named(root.owner), path)});
+            found.push_back(
+                {Level::problem, "file_belongs_to"_msg(name, user_named(info->owner)),
+                 "fix_run_command"_msg(fmt::format("chown -R {} {}", user_named(root.owner), path))});
         } else if (info->others_can_write()) {
-            found.push_back({Level::problem, "others than its owner can write " + name,
-                             "Run `chmod -R go-w " + path + "`."});
+            found.push_back({Level::problem, "others_can_write"_msg(name),
+                             "fix_run_command"_msg("chmod -R go-w " + path)});
         } else {
             continue;
         }
@@ -123,15 +116,13 @@ void check_spool_dirs(const std::string& path, Diagnostics& found) {
         }
     }
     if (stuck > 0) {
-        const std::string cause(trim(read_file(path + "/problem").value_or("no worker is delivering them")));
-        found.push_back({Level::problem,
-                         fmt::format("{} stuck in {}: {}", counted(stuck, "record"), path, cause),
-                         "Mend the cause. They are then delivered, at the latest with the next job or "
-                         "restart of slurmd."});
+        const auto noted = read_file(path + "/problem");
+        const Message cause = noted ? verbatim(trim(*noted)) : "no_worker_delivers"_msg;
+        found.push_back({Level::problem, "records_stuck"_msg(stuck, path, cause), "fix_stuck_records"_msg});
     }
     if (!damaged.empty()) {
-        found.push_back({Level::warning, "damaged records were set aside: " + listed(damaged, 3),
-                         "sync takes those jobs from Slurm. Delete the files."});
+        found.push_back(
+            {Level::warning, "damaged_records_set_aside"_msg(listed(damaged, 3)), "fix_damaged_records"_msg});
     }
 }
 
@@ -139,62 +130,54 @@ void check_spool_dirs(const std::string& path, Diagnostics& found) {
 
 Diagnostics check_state_directory(const Installation& site) {
     if (!site.settings.state_dir) {
-        return {{Level::problem, "none is named",
-                 "Give the plugin's line a state_dir=DIR, on a file system that all hosts share."}};
+        return {{Level::problem, "doctor_no_state_directory"_msg, "fix_name_state_directory"_msg}};
     }
     const std::string& path = *site.settings.state_dir;
     const auto info = info_of(path + "/");
     if (!info) {
-        return {{Level::problem, fmt::format("{}: {}", path, std::strerror(errno)),
-                 fmt::format("Mount it, or run `install -d -o {} -m 755 {}`.",
-                             site.plugin.user.empty() ? "root" : site.plugin.user, path)}};
+        return {{Level::problem, about(path, verbatim(std::strerror(errno))),
+                 "fix_mount_or_create"_msg(site.plugin.user.empty() ? "root" : site.plugin.user, path)}};
     }
     const FileInfo& root = *info;
     Diagnostics found;
     if (std::error_code error;
         !site.plugin.state_dir.empty() && !fs::equivalent(path, site.plugin.state_dir, error)) {
-        found.push_back({Level::warning,
-                         "reports read " + path + ", and the plugin writes " + site.plugin.state_dir,
-                         "Unless those are one directory under two names, make them the same."});
+        found.push_back({Level::warning, "state_directories_differ"_msg(path, site.plugin.state_dir),
+                         "fix_same_directory"_msg});
     }
     check_owner(site, path, root, found);
     check_privacy(site, path, root, found);
     check_contents(path, root, found);
     if (std::error_code error; fs::space(path, error).available < k_least_room) {
-        found.push_back({Level::problem, path + " has less than 100 MB left",
-                         "Make room. Until then, records wait on the nodes."});
+        found.push_back({Level::problem, "little_room_left"_msg(path), "fix_make_room"_msg});
     } else if (is_in_memory(path)) {
-        found.push_back({Level::warning, path + " is on tmpfs, so a reboot would lose the ledger",
-                         "Move it to a shared disk."});
+        found.push_back({Level::warning, "ledger_on_tmpfs"_msg(path), "fix_move_to_shared_disk"_msg});
     }
     return or_ok(std::move(found),
-                 fmt::format("{} belongs to {}, with mode {:o}", path, user_named(root.owner), root.mode));
+                 "owner_and_mode"_msg(path, user_named(root.owner), fmt::format("{:o}", root.mode)));
 }
 
 Diagnostics check_spool(const Installation& site) {
     const std::string& path = site.plugin.spool_dir;
     const auto info = info_of_link(path);
     if (!info || !can_read(path)) {
-        return {
-            {Level::skipped, path + " is not here, or is closed to you; run doctor as root on a GPU node"}};
+        return {{Level::skipped, "spool_unreadable"_msg(path)}};
     }
     Diagnostics found;
     if (!info->is_directory || info->others_can_write() || (is_root() && info->owner != 0)) {
-        found.push_back({Level::problem, "the plugin refuses " + path + ", and records nothing",
-                         "Make it a real directory of root's, with mode 700."});
+        found.push_back({Level::problem, "plugin_refuses_spool"_msg(path), "fix_spool_owner"_msg});
     }
     if (is_in_memory(path)) {
-        found.push_back({Level::problem, path + " is on tmpfs, so a reboot loses the records that wait there",
-                         "Give the plugin a spool_dir on the node's disk."});
+        found.push_back({Level::problem, "spool_on_tmpfs"_msg(path), "fix_spool_on_disk"_msg});
     }
     check_spool_dirs(path, found);
-    return or_ok(std::move(found), "no record is stuck in " + path + " on this host");
+    return or_ok(std::move(found), "no_record_stuck"_msg(path));
 }
 
 Diagnostics check_index(const Installation& site) {
     Time indexed_at = 0;
     Warnings damage;
-    const std::string problem = with_ledger(required_state_dir(site.settings), {}, [&](Ledger& ledger) {
+    const Message problem = with_ledger(required_state_dir(site.settings), {}, [&](Ledger& ledger) {
         indexed_at = ledger.indexed_at();
         damage.clear();
         ledger.add_warnings(damage);
@@ -204,15 +187,14 @@ Diagnostics check_index(const Installation& site) {
     if (age > k_oldest_index) {
         found.push_back({Level::problem,
                          !problem.empty()  ? problem
-                         : indexed_at == 0 ? "there is none, so sync has never run"
-                                           : "sync last ran " + format_duration(age) + " ago",
-                         "On one host, run `systemctl enable --now gpu-report-sync.timer`, or the sidecar."});
+                         : indexed_at == 0 ? "sync_has_never_run"_msg
+                                           : "sync_last_ran"_msg(format_duration(age)),
+                         "fix_enable_sync"_msg});
     }
-    for (const std::string& warning : damage) {
-        found.push_back(
-            {Level::warning, warning, "Delete such a line while its writer is idle, and run sync."});
+    for (const Message& warning : damage) {
+        found.push_back({Level::warning, warning, "fix_damaged_line"_msg});
     }
-    return or_ok(std::move(found), "it is " + format_duration(age) + " old");
+    return or_ok(std::move(found), "index_age"_msg(format_duration(age)));
 }
 
 }  // namespace gpu_report

@@ -11,7 +11,7 @@ namespace gpu_report {
 Diagnostics check_tariff(const Installation& site) {
     const Settings& settings = site.settings;
     if (settings.prices.prices.empty() && settings.budgets.empty()) {
-        return {{Diagnostic::Level::ok, "the config has no prices or budgets"}};
+        return {{Diagnostic::Level::ok, "config_has_no_tariff"_msg}};
     }
     const std::string& state_dir = required_state_dir(settings);
     const auto ask_slurm = [&](KnownNames& names) {
@@ -34,12 +34,11 @@ Diagnostics check_tariff(const Installation& site) {
     });
     Diagnostics found;
     for (const Warnings* texts : {&unknown.of_prices, &unknown.of_budgets}) {
-        for (const std::string& text : *texts) {
-            found.push_back(
-                {Diagnostic::Level::problem, text, "Spell it as Slurm does, or take it out of the config."});
+        for (const Message& text : *texts) {
+            found.push_back({Diagnostic::Level::problem, text, "fix_spelling"_msg});
         }
     }
-    return or_ok(std::move(found), "all that prices and budgets name exists");
+    return or_ok(std::move(found), "tariff_names_exist"_msg);
 }
 
 }  // namespace gpu_report

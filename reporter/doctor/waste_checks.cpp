@@ -6,16 +6,15 @@ namespace gpu_report {
 
 Diagnostics check_exemptions(const Installation& site) {
     if (!site.settings.waste.is_on()) {
-        return {{Diagnostic::Level::ok, "the config sets no waste policy"}};
+        return {{Diagnostic::Level::ok, "config_has_no_waste_policy"_msg}};
     }
     LocalSlurm slurm(site.settings.slurm_timeout);
     const Exemptions exemptions(site.settings.waste, slurm, site.cluster.config, site.cluster.jobs);
     Diagnostics found;
-    for (const std::string& problem : exemptions.problems()) {
-        found.push_back({Diagnostic::Level::problem, problem,
-                         "Correct it under [waste], or take it out. Until then, no job is cancelled."});
+    for (const Message& problem : exemptions.problems()) {
+        found.push_back({Diagnostic::Level::problem, problem, "fix_exemption"_msg});
     }
-    return or_ok(std::move(found), "all that the waste policy exempts exists");
+    return or_ok(std::move(found), "exempt_names_exist"_msg);
 }
 
 }  // namespace gpu_report

@@ -17,14 +17,15 @@ namespace gpu_report {
 namespace {
 
 void tell_holder(const BudgetUse& budget, int threshold, const Settings& settings) {
-    const std::string subject =
-        fmt::format("{} has used {}% of its budget for {}", budget.name, threshold, budget.period_name);
+    const Message subject = "mail_budget_used"_msg(budget.name, threshold, budget.period_name);
+    const WordingScope for_the_table(default_wording());
     const std::string table = budget_table({budget}, {});
-    std::vector<std::string> lines{subject + ".", ""};
-    std::ranges::for_each(split(table, "\n"), [&](std::string_view line) { lines.emplace_back(line); });
-    lines.emplace_back("COMMITTED is what the running jobs will add if they run to their time limits.");
-    for (const std::string& problem : budget.problems) {
-        lines.push_back("Incomplete: " + problem + ".");
+    std::vector<Message> lines{sentence(subject), {}};
+    std::ranges::for_each(split(table, "\n"),
+                          [&](std::string_view line) { lines.push_back(verbatim(line)); });
+    lines.push_back("mail_committed_explained"_msg("title_committed"_msg));
+    for (const Message& problem : budget.problems) {
+        lines.push_back("mail_incomplete"_msg(problem));
     }
     if (budget.holder == Budget::Holder::user) {
         send_to_user({budget.name, subject, lines}, settings);
@@ -32,7 +33,7 @@ void tell_holder(const BudgetUse& budget, int threshold, const Settings& setting
     }
     const auto addresses = settings.account_addresses.find(budget.name);
     if (addresses == settings.account_addresses.end() || addresses->second.empty()) {
-        throw SourceError(fmt::format("it has no address; set mail in [account {}]", budget.name));
+        throw SourceError("account_has_no_address"_msg(budget.name));
     }
     CheckSettings::Email email = settings.check.email;
     email.to = addresses->second;
@@ -78,7 +79,7 @@ void mail_due_budgets(const Settings& settings, Warnings& warnings) {
         } catch (const SourceError& error) {
             sent.resize(sent.size() - passed.size());
             save();
-            warnings.push_back(fmt::format("{} was not told of its budget: {}", budget.name, error.what()));
+            warnings.push_back("not_told_of_budget"_msg(budget.name, message_of(error)));
         }
     }
 }
@@ -91,7 +92,7 @@ void mail_about_budgets(const Settings& settings, Warnings& warnings) {
             mail_due_budgets(settings, warnings);
         }
     } catch (const std::runtime_error& error) {
-        warnings.push_back(std::string("the mail about budgets: ") + error.what());
+        warnings.push_back("budget_mail_failed"_msg(message_of(error)));
     }
 }
 

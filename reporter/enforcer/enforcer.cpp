@@ -1,6 +1,5 @@
 #include "reporter/enforcer/enforcer.h"
 
-#include <fmt/core.h>
 #include <algorithm>
 #include <chrono>
 #include <ctime>
@@ -19,6 +18,22 @@ namespace gpu_report {
 
 namespace {
 
+Json action_json(const WasteAction& action, const std::string& error, const TimeZone& zone) {
+    Json line = Json::object();
+    line.set("action", action.action)
+        .set("outcome", action.outcome)
+        .set("user", action.user)
+        .set("job", Json::text_or_null(action.job))
+        .set("error", Json::text_or_null(error));
+    if (const auto& evidence = action.evidence) {
+        line.set("gpus", evidence->gpus)
+            .set("idle_from", format_iso(evidence->idle.from, zone))
+            .set("idle_to", format_iso(evidence->idle.to, zone))
+            .set("counted_seconds", evidence->counted);
+    }
+    return line;
+}
+
 class EnforcerRound {
 public:
     EnforcerRound(const Settings& settings, Warnings& warnings)
@@ -36,8 +51,8 @@ public:
                        JobQuery::accounting, m_slurm.token(), m_cluster);
         const Time now = std::time(nullptr);
         const Exemptions exemptions(m_rules, m_slurm, m_config, jobs);
-        for (const std::string& problem : exemptions.problems()) {
-            m_warnings.push_back("no job is cancelled while an exemption is not understood: " + problem);
+        for (const Message& problem : exemptions.problems()) {
+            m_warnings.push_back("exemption_not_understood"_msg(problem));
             m_rules.cancel_after.reset();
         }
         if (m_rules.warn_after) {
@@ -81,13 +96,14 @@ private:
             --places;
         } catch (const SourceError& error) {
             action.outcome = "failed";
-            action.error = error.what();
+            action.error = message_of(error);
             m_warnings.push_back(action.describe(m_settings));
         }
         if (action.outcome != "capped") {
             const AsOwner owner(required_state_dir(m_settings));
-            m_journal.log(
-                action.json(m_settings.zone).set("time", format_iso(std::time(nullptr), m_settings.zone)));
+            // The error has no ids beside it, because `ledger forget` would not take a name out of those.
+            m_journal.log(action_json(action, action.error.english(), m_settings.zone)
+                              .set("time", format_iso(std::time(nullptr), m_settings.zone)));
         }
         return m_actions.emplace_back(std::move(action)).outcome == "done";
     }
@@ -124,8 +140,7 @@ private:
         return act({"cancel", "", job.info.user, display_id(job.info), judged.evidence}, m_cancels_left, [&] {
             const CommandResult result = m_slurm.run({{"cancel", {"scancel", display_id(job.info)}}}).front();
             if (!result.ok() || result.errors.find("Kill job error") != std::string::npos) {
-                throw SourceError("scancel: " + result.failure() +
-                                  ". That takes root, SlurmUser or a Slurm operator");
+                throw SourceError("scancel_failed"_msg(result.failure()));
             }
         });
     }
@@ -177,7 +192,7 @@ private:
             try {
                 send_to_user(notice, m_settings);
             } catch (const SourceError& error) {
-                m_warnings.push_back(notice.user + " was not told of the cancellation: " + error.what());
+                m_warnings.push_back("not_told_of_cancellation"_msg(notice.user, message_of(error)));
             }
         }
     }
@@ -191,7 +206,7 @@ private:
             m_journal.mailed_about_week.clear();
         }
         std::vector<UsageGroup> rows;
-        std::vector<std::string> gaps;
+        std::vector<Message> gaps;
         read_ledger({}, [&](History& history, const UsageContext& context, Warnings&) {
             Warnings marked_in_the_figures;
             UsageReport report = find_usage(history, request, context, marked_in_the_figures);
@@ -226,46 +241,37 @@ private:
 
 }  // namespace
 
-std::string WasteAction::describe(const Settings& settings) const {
-    const bool is_done = outcome == "done";
-    const std::string what =
-        action == "cancel" ? fmt::format("{} job {} of {}", is_done ? "cancelled" : "cancel", job, user)
-        : action == "warn" ? fmt::format("{} {} of job {}", is_done ? "warned" : "warn", user, job)
-                           : fmt::format("{} {} the weekly mail", is_done ? "sent" : "send", user);
-    if (outcome == "failed") {
-        return "could not " + what + ": " + error;
+Message WasteAction::describe(const Settings& settings) const {
+    const auto by_outcome = [&](const Message& done, const Message& dry_run, const Message& capped,
+                                const Message& failed) {
+        if (outcome == "failed") {
+            return joined({failed, error}, ": ");
+        }
+        const Message& what = outcome == "done" ? done : outcome == "capped" ? capped : dry_run;
+        return joined({what, evidence ? evidence_text(*evidence, settings) : Message()}, ": ");
+    };
+    if (action == "cancel") {
+        return by_outcome("cancelled_idle_job"_msg(job, user), "would_cancel_idle_job"_msg(job, user),
+                          "may_cancel_later"_msg(job, user), "could_not_cancel_idle_job"_msg(job, user));
     }
-    return (is_done               ? ""
-            : outcome == "capped" ? "past this round's cap, so a later one may "
-                                  : "would ") +
-           what + (evidence ? ": " + evidence_text(*evidence, settings) : "");
+    if (action == "warn") {
+        return by_outcome("warned_of_job"_msg(user, job), "would_warn_of_job"_msg(user, job),
+                          "may_warn_later"_msg(user, job), "could_not_warn_of_job"_msg(user, job));
+    }
+    return by_outcome("sent_weekly_mail"_msg(user), "would_send_weekly_mail"_msg(user),
+                      "may_send_weekly_mail_later"_msg(user), "could_not_send_weekly_mail"_msg(user));
 }
 
 Json WasteAction::json(const TimeZone& zone) const {
-    Json line = Json::object();
-    line.set("action", action)
-        .set("outcome", outcome)
-        .set("user", user)
-        .set("job", Json::text_or_null(job))
-        .set("error", Json::text_or_null(error));
-    if (evidence) {
-        line.set("gpus", evidence->gpus)
-            .set("idle_from", format_iso(evidence->idle.from, zone))
-            .set("idle_to", format_iso(evidence->idle.to, zone))
-            .set("counted_seconds", evidence->counted);
-    }
-    return line;
+    return action_json(*this, error.text(), zone);
 }
 
 std::vector<WasteAction> enforce_round(const Settings& settings, Warnings& warnings) {
     if (settings.waste.cancel_after && !settings.waste.warn_after) {
-        throw InputError(
-            "[waste] has cancel_after and no warn_after, but no job is cancelled without a warning; set "
-            "warn_after too");
+        throw InputError("cancel_after_needs_warn_after"_msg);
     }
     if (!settings.waste.is_on()) {
-        throw InputError(
-            "the config sets no waste policy; under [waste], write for instance warn_after = 2h");
+        throw InputError("set_a_waste_policy"_msg);
     }
     return EnforcerRound(settings, warnings).run();
 }

@@ -13,9 +13,9 @@ struct WasteAction {
     std::string user;
     std::string job = {};
     std::optional<IdleEvidence> evidence = {};
-    std::string error = {};
+    Message error = {};
 
-    std::string describe(const Settings& settings) const;
+    Message describe(const Settings& settings) const;
     Json json(const TimeZone& zone) const;
 };
 

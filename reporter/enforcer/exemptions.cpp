@@ -1,6 +1,5 @@
 #include "reporter/enforcer/exemptions.h"
 
-#include <fmt/core.h>
 #include <algorithm>
 
 #include "reporter/model/names.h"
@@ -31,7 +30,7 @@ std::vector<std::string> names_of(const Items& items, Name name) {
 Exemptions::Exemptions(const WasteSettings& rules, SlurmClient& slurm, const SlurmConfig& config,
                        const std::vector<Job>& jobs)
     : m_rules(rules) {
-    const char* account = config.has_database ? "account" : "job with the account";
+    const MessageId account = config.has_database ? "account_3"_msg : "job_with_the_account"_msg;
     check_users();
     check("exempt_accounts", account, rules.exempt_accounts, [&] {
         if (!config.has_database) {
@@ -40,7 +39,7 @@ Exemptions::Exemptions(const WasteSettings& rules, SlurmClient& slurm, const Slu
         m_parents.reset();
         const auto tree = read_account_tree(slurm, config.cluster);
         if (tree.empty()) {
-            throw SourceError("slurmdbd shows no accounts");
+            throw SourceError("slurmdbd_shows_no_accounts"_msg);
         }
         auto& parents = m_parents.emplace();
         for (const auto& [name, parent] : tree) {
@@ -48,10 +47,10 @@ Exemptions::Exemptions(const WasteSettings& rules, SlurmClient& slurm, const Slu
         }
         return names_of(tree, [](const auto& entry) { return entry.first; });
     });
-    check("exempt_partitions", "partition", rules.exempt_partitions, [&] {
+    check("exempt_partitions", "partition_4"_msg, rules.exempt_partitions, [&] {
         return names_of(parse_partitions(slurm.ask({partitions_request()}).front()), &Partition::name);
     });
-    check("exempt_qos", "QOS", rules.exempt_qos, [&] {
+    check("exempt_qos", "qos_noun"_msg, rules.exempt_qos, [&] {
         if (!config.has_database) {
             return names_of(jobs, [](const Job& job) { return job.info.qos; });
         }
@@ -59,7 +58,7 @@ Exemptions::Exemptions(const WasteSettings& rules, SlurmClient& slurm, const Slu
         add_database_names(slurm, known);
         return names_of(known.qos, std::identity{});
     });
-    check("exempt_reservations", "reservation", rules.exempt_reservations, [&] {
+    check("exempt_reservations", "reservation_noun"_msg, rules.exempt_reservations, [&] {
         return names_of(parse_reservations(slurm.ask({reservations_request()}).front()), &Reservation::name);
     });
 }
@@ -69,18 +68,18 @@ void Exemptions::check_users() {
         if (name.starts_with('@')) {
             m_groups.push_back(name.substr(1));
             if (!is_group(m_groups.back())) {
-                m_problems.push_back("exempt_users: this machine knows no group " + quote(m_groups.back()));
+                m_problems.push_back("exempt_group_unknown"_msg(quote(m_groups.back())));
             }
         } else if (const auto user = name == k_every_name ? name : find_user(name)) {
             m_users.push_back(*user);
         } else {
             m_users.push_back(name);
-            m_problems.push_back("exempt_users: this machine knows no user " + quote(name));
+            m_problems.push_back("exempt_user_unknown"_msg(quote(name)));
         }
     }
 }
 
-void Exemptions::check(const char* key, const char* noun, const std::vector<std::string>& names,
+void Exemptions::check(const char* key, MessageId noun, const std::vector<std::string>& names,
                        const std::function<std::vector<std::string>()>& existing) {
     if (std::ranges::count(names, k_every_name) == std::ssize(names)) {
         return;
@@ -89,13 +88,13 @@ void Exemptions::check(const char* key, const char* noun, const std::vector<std:
         const std::vector<std::string> known = existing();
         for (const std::string& name : names) {
             if (name != k_every_name && !is_among(known, name)) {
-                const std::string hint = suggestion(name, known);
-                m_problems.push_back(fmt::format("{}: Slurm has no {} {}{}", key, noun, quote(name),
-                                                 hint.empty() ? "" : "." + hint));
+                m_problems.push_back(joined(
+                    {"exempt_name_unknown"_msg(key, noun, quote(name)), with_suggestion({}, name, known)},
+                    ". "));
             }
         }
     } catch (const SourceError& error) {
-        m_problems.push_back(fmt::format("{} cannot be checked: {}", key, error.what()));
+        m_problems.push_back("exemption_cannot_be_checked"_msg(key, message_of(error)));
     }
 }
 

@@ -21,11 +21,11 @@ public:
     bool cover_user(const std::string& user) const;
 
     // A sentence for each name that is not understood. While there is one, no job may be cancelled.
-    const std::vector<std::string>& problems() const { return m_problems; }
+    const std::vector<Message>& problems() const { return m_problems; }
 
 private:
     void check_users();
-    void check(const char* key, const char* noun, const std::vector<std::string>& names,
+    void check(const char* key, MessageId noun, const std::vector<std::string>& names,
                const std::function<std::vector<std::string>()>& existing);
     bool cover_account(std::string account) const;
 
@@ -34,7 +34,7 @@ private:
     std::vector<std::string> m_groups;
     // Of each account, in lower case. Absent if slurmdbd did not tell.
     std::optional<std::map<std::string, std::string>> m_parents{std::in_place};
-    std::vector<std::string> m_problems;
+    std::vector<Message> m_problems;
 };
 
 }  // namespace gpu_report

@@ -18,7 +18,7 @@ WasteJournal::WasteJournal(const std::string& state_dir, const std::string& clus
     : m_directory(StateDirectory(state_dir).enter("waste").enter(file_name_for(cluster))),
       m_lock(m_directory.open_lock("lock")) {
     if (!lock_file(m_lock.get(), false)) {
-        throw SourceError("another round of the waste policy is under way; try again when it has ended");
+        throw SourceError("waste_round_under_way"_msg);
     }
     const auto text = read_file(m_directory.fd(), k_mailed_file, 64 << 20);
     if (!text && errno == ENOENT) {
@@ -26,8 +26,7 @@ WasteJournal::WasteJournal(const std::string& state_dir, const std::string& clus
     }
     const JsonTree file = parse_json(text.value_or(""));
     if (number_in(file.get(), "v") != 1) {
-        throw SourceError("cannot read " + m_directory.path() + "/" + k_mailed_file +
-                          "; delete it, and the owners of idle jobs are warned again");
+        throw SourceError("cannot_read_waste_journal"_msg(m_directory.path() + "/" + k_mailed_file));
     }
     const auto time_in = [](const cJSON* object, const char* key) {
         return number_in(object, key, k_max_time);

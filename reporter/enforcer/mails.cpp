@@ -14,61 +14,63 @@ namespace gpu_report {
 
 namespace {
 
-std::string job_text(const Job& job) {
-    return fmt::format("Your job {} ({}) on {}", display_id(job.info), shorten(printable(job.info.name), 80),
-                       job.info.cluster);
+std::string name_in_mail(const Job& job) {
+    return shorten(printable(job.info.name), 80);
 }
 
 }  // namespace
 
-std::string evidence_text(const IdleEvidence& evidence, const Settings& settings) {
-    return fmt::format("all of its GPUs ({}) stayed under {}% use from {} to {}", listed(evidence.gpus, 16),
-                       settings.idle_below_percent, format_local(evidence.idle.from, settings.zone),
-                       format_local(evidence.idle.to, settings.zone));
+Message evidence_text(const IdleEvidence& evidence, const Settings& settings) {
+    return "gpus_stayed_idle"_msg(listed(evidence.gpus, 16), fmt::format("{}", settings.idle_below_percent),
+                                  format_local(evidence.idle.from, settings.zone),
+                                  format_local(evidence.idle.to, settings.zone));
 }
 
 UserMail warning_mail(const Job& job, const IdleEvidence& evidence, std::optional<Time> cancel_at,
                       const Settings& settings) {
     const std::string id = display_id(job.info);
     return {job.info.user,
-            fmt::format("[gpu-report] Job {} is not using its GPUs", id),
-            {job_text(job) + " is idle:", evidence_text(evidence, settings) + ".", "",
-             cancel_at ? fmt::format("It will be cancelled after {} ({}), unless it uses a GPU before then.",
-                                     format_local(*cancel_at, settings.zone), settings.zone.name())
-                       : "Others could use those GPUs.",
-             "", "To see its use over time:  gpu-report --job " + id,
-             "To end it:                 scancel " + id}};
+            "mail_idle_subject"_msg(id),
+            {"mail_job_is_idle"_msg(id, name_in_mail(job), job.info.cluster),
+             sentence(evidence_text(evidence, settings)),
+             {},
+             cancel_at
+                 ? "mail_will_be_cancelled"_msg(format_local(*cancel_at, settings.zone), settings.zone.name())
+                 : "mail_others_could_use"_msg,
+             {},
+             "mail_to_see_use"_msg(id),
+             "mail_to_end_job"_msg(id)}};
 }
 
 UserMail cancellation_mail(const Job& job, const IdleEvidence& evidence, const Settings& settings) {
+    const std::string id = display_id(job.info);
     return {job.info.user,
-            fmt::format("[gpu-report] Job {} was cancelled", display_id(job.info)),
-            {job_text(job) + " was cancelled, because it stayed idle after the warning:",
-             evidence_text(evidence, settings) + "."}};
+            "mail_cancelled_subject"_msg(id),
+            {"mail_job_was_cancelled"_msg(id, name_in_mail(job), job.info.cluster),
+             sentence(evidence_text(evidence, settings))}};
 }
 
 UserMail weekly_mail(const std::string& cluster, const std::string& user, const Usage& usage,
-                     const std::vector<std::string>& gaps, Window week, const TimeZone& zone) {
-    UserMail mail{user,
-                  "[gpu-report] Your GPU use on " + cluster + " last week",
-                  {"From " + describe(week, zone) + " you had:", "", "  " + summary_text(usage),
-                   "  " + (usage.is_measured() ? utilisation_text(usage)
-                                               : "none of it was measured, so its waste is unknown")}};
+                     const std::vector<Message>& gaps, Window week, const TimeZone& zone) {
+    UserMail mail{
+        user,
+        "mail_weekly_subject"_msg(cluster),
+        {"mail_in_week_you_had"_msg(describe(week, zone)),
+         {},
+         "indented"_msg(summary_text(usage)),
+         "indented"_msg(usage.is_measured() ? utilisation_text(usage) : "mail_nothing_measured"_msg)}};
     if (usage.figures[k_energy]) {
-        mail.lines.push_back("  " + energy_text(usage));
+        mail.lines.push_back("indented"_msg(energy_text(usage)));
     }
-    for (const std::string& gap : gaps) {
-        mail.lines.push_back("  Incomplete: " + gap + ".");
+    for (const Message& gap : gaps) {
+        mail.lines.push_back("indented"_msg("mail_incomplete"_msg(gap)));
     }
     if (usage.certainty.is_estimate()) {
-        mail.lines.emplace_back(
-            "  Incomplete: the end of a job was not recorded, so its hours may be too high.");
+        mail.lines.push_back("indented"_msg("mail_incomplete"_msg("mail_end_not_recorded"_msg)));
     }
-    mail.lines.insert(
-        mail.lines.end(),
-        {"", fmt::format(
-                 "To see the jobs with the most idle time:  gpu-report --me --waste --since {} --until {}",
-                 name_of(CalendarUnit::day, week.from, zone), name_of(CalendarUnit::day, week.to, zone))});
+    mail.lines.insert(mail.lines.end(),
+                      {Message(), "mail_to_see_idle_jobs"_msg(name_of(CalendarUnit::day, week.from, zone),
+                                                              name_of(CalendarUnit::day, week.to, zone))});
     return mail;
 }
 
@@ -78,8 +80,7 @@ void send_to_user(const UserMail& mail, const Settings& settings) {
                std::string_view("._-@+").find(c) != std::string_view::npos;
     };
     if (mail.user.empty() || !std::ranges::all_of(mail.user, is_plain)) {
-        throw SourceError("cannot make an address of the user name " + quote(mail.user) +
-                          "; put it in exempt_users");
+        throw SourceError("user_name_makes_no_address"_msg(quote(mail.user)));
     }
     const std::string& domain = settings.waste.mail_domain;
     CheckSettings::Email email = settings.check.email;

@@ -9,18 +9,18 @@ namespace gpu_report {
 
 struct UserMail {
     std::string user;
-    std::string subject;
-    std::vector<std::string> lines;
+    Message subject;
+    std::vector<Message> lines;
 };
 
 // "all of its GPUs (gpu01:0) stayed under 5% use from ... to ..."
-std::string evidence_text(const IdleEvidence& evidence, const Settings& settings);
+Message evidence_text(const IdleEvidence& evidence, const Settings& settings);
 
 UserMail warning_mail(const Job& job, const IdleEvidence& evidence, std::optional<Time> cancel_at,
                       const Settings& settings);
 UserMail cancellation_mail(const Job& job, const IdleEvidence& evidence, const Settings& settings);
 UserMail weekly_mail(const std::string& cluster, const std::string& user, const Usage& usage,
-                     const std::vector<std::string>& gaps, Window week, const TimeZone& zone);
+                     const std::vector<Message>& gaps, Window week, const TimeZone& zone);
 
 // Returns once the mailer has taken it. Throws SourceError.
 void send_to_user(const UserMail& mail, const Settings& settings);

@@ -85,8 +85,7 @@ void record_faults(const std::string& state_dir, const std::string& cluster, con
         auto episodes =
             !text && errno == ENOENT ? std::vector<FaultEpisode>{} : episodes_in(text.value_or(""));
         if (!episodes) {
-            throw SourceError(
-                fmt::format("{}/{} is damaged; restore it, or move it away", directory.path(), name));
+            throw SourceError("fault_history_damaged"_msg(fmt::format("{}/{}", directory.path(), name)));
         }
         std::vector<Fault> new_faults = health.faults;
         const bool has_open = std::ranges::count_if(*episodes, [&, &known = health](FaultEpisode& episode) {
@@ -111,8 +110,7 @@ std::vector<FaultEpisode> read_fault_history(const std::string& state_dir, Warni
                     episodes_in(read_file(directory + name, k_largest_history).value_or(""))) {
                 all.insert(all.end(), episodes->begin(), episodes->end());
             } else if (name.ends_with(".json")) {
-                warnings.push_back(fmt::format("the faults in {}{} are left out, because it cannot be read",
-                                               directory, name));
+                warnings.push_back("faults_in_left_out_because"_msg(directory + name));
             }
         }
     }

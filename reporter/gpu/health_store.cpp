@@ -54,10 +54,9 @@ NodeHealth from_json(const cJSON* file) {
 
 Json fault_to_json(const Fault& fault) {
     Json item = Json::object();
-    item.set("kind", fault.kind)
-        .set("text", fault.text)
-        .set("index", fault.gpu.index)
-        .set("uuid", fault.gpu.uuid);
+    item.set("kind", fault.kind);
+    store_message(item, "text", fault.text);
+    item.set("index", fault.gpu.index).set("uuid", fault.gpu.uuid);
     item.set("bus_id", fault.gpu.bus_id)
         .set("slurm_index", fault.slurm_index)
         .set("xid", fault.xid)
@@ -69,7 +68,7 @@ Fault fault_from_json(const cJSON* item) {
     const auto text = [&](const char* key) { return std::string(text_in(item, key)); };
     const auto number = [&](const char* key) { return number_in(item, key, k_max_gpu_index); };
     return {text("kind"),
-            text("text"),
+            stored_message(item, "text"),
             {number("index"), text("uuid"), text("bus_id")},
             number("slurm_index"),
             number("xid"),
@@ -92,7 +91,7 @@ HealthByNode read_health(const std::string& state_dir, const std::string& cluste
         if (const JsonTree file = parse_json(text.value_or("")); number_in(file.get(), "v") == k_version) {
             nodes.emplace(text_in(file.get(), "node"), from_json(file.get()));
         } else {
-            warnings.push_back(fmt::format("cannot read the health finding {}/{}; delete it", path, name));
+            warnings.push_back("cannot_read_health_finding_delete"_msg(fmt::format("{}/{}", path, name)));
         }
     }
     return nodes;

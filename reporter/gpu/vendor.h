@@ -31,7 +31,7 @@ struct VendorNames {
 // Something wrong with one GPU.
 struct Symptom {
     std::string kind;  // as in Fault
-    std::string text;
+    Message text;
     GpuName gpu = {};
     std::optional<int> xid = {};
     std::string log_line = {};  // the kernel's last about it, if that is how it is known
@@ -54,10 +54,10 @@ struct HostReadings {
     bool is_installed = true;
     bool has_hung = false;
     std::vector<Card> cards;
-    std::string complaint;  // the tool's, if there are no cards
+    Message complaint;  // the tool's, if there are no cards
     std::vector<Process> processes;
     bool lists_processes = false;
-    std::string why_no_utilisation;  // shown if a healthy card has none
+    Message why_no_utilisation;  // shown if a healthy card has none
 };
 
 // What the checker's probe found on a node.
@@ -71,10 +71,10 @@ struct Inspection {
     };
 
     Outcome outcome = Outcome::tool_failed;
-    std::string complaint;  // the tool's, if it failed
+    Message complaint;  // the tool's, if it failed
     bool lacks_permission = false;
-    std::string hidden_device;  // one that the driver has, and this login cannot open
-    std::string blind_spot;     // why a kind of fault could not be looked for
+    Message hidden_device;  // one that the driver has, and this login cannot open
+    Message blind_spot;     // why a kind of fault could not be looked for
     std::vector<GpuName> listed;
     std::vector<GpuName> lost;
     int64_t device_count = 0;  // as Slurm counts, for which a split card is several
@@ -88,9 +88,8 @@ struct Inspection {
         // Its speed says nothing, because an idle card lowers that.
         if (lanes > 0 && lanes < most_lanes) {
             conditions.push_back({"pcie_degraded",
-                                  "its PCIe link has " + std::to_string(static_cast<int>(lanes.value())) +
-                                      " of its " + std::to_string(static_cast<int>(most_lanes.value())) +
-                                      " lanes",
+                                  "pcie_link_lacks_lanes"_msg(static_cast<int>(lanes.value()),
+                                                              static_cast<int>(most_lanes.value())),
                                   gpu});
         }
     }

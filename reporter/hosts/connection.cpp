@@ -75,7 +75,7 @@ std::string as_one_command(const std::string& script) {
 // Null if the failure was not that of a tool that hung.
 const GpuVendor* hung_vendor(std::string_view trouble) {
     const auto found = std::ranges::find_if(host_vendors(), [&](const GpuVendor* vendor) {
-        return trouble.find(hang_text(*vendor)) != std::string_view::npos;
+        return trouble.find(hang_text(*vendor).english()) != std::string_view::npos;
     });
     return found == host_vendors().end() ? nullptr : *found;
 }
@@ -96,17 +96,16 @@ Connection::Connection(SshHost host, HostRules rules, SharedDeadline* shared_dea
       m_path(m_ssh.path()),
       m_trouble_file(m_path + ".trouble") {}
 
-std::string Connection::cause_in(const std::string& trouble) const {
+Message Connection::cause_in(const std::string& trouble) const {
     if (const GpuVendor* hung = hung_vendor(trouble)) {
         return hang_text(*hung);
     }
     if (trim(trouble).empty()) {
-        return "no answer in time";
+        return "no_answer_in_time"_msg;
     }
     const SshFailure failure = failure_in(trouble);
     if (failure.kind == SshFailure::unknown_host_key) {
-        return "its host key is not known; check and accept it with `gpu-report servers trust " +
-               shell_word(m_host.alias) + "`";
+        return "host_key_unknown"_msg(shell_word(m_host.alias));
     }
     if (failure.kind == SshFailure::changed_host_key) {
         return changed_key_text(m_host);
@@ -114,19 +113,13 @@ std::string Connection::cause_in(const std::string& trouble) const {
     if (failure.kind != SshFailure::refused_login) {
         return failure.text;
     }
-    return m_ssh.password.empty() ? fmt::format(
-                                        "it refused the key: {}; if the key has a passphrase, give it with "
-                                        "`gpu-report servers edit {} --passphrase`",
-                                        failure.text, shell_word(m_host.alias))
-                                  : "it refused the password: " + failure.text +
-                                        "; it is not tried again until you change the password";
+    return m_ssh.password.empty() ? "refused_key"_msg(failure.text, shell_word(m_host.alias))
+                                  : "refused_password"_msg(failure.text);
 }
 
 void Connection::start_attempt(Fd lock, const std::optional<std::string>& trouble) const {
     if (m_host.password.is_lost() || m_host.passphrase.is_lost()) {
-        throw SourceError(
-            "its password or passphrase is in the store of another Windows account or computer; type it "
-            "again");
+        throw SourceError("secret_stored_elsewhere"_msg);
     }
     const bool was_refused = trouble && failure_in(*trouble).kind == SshFailure::refused_login;
     const std::string tried_file = m_path + ".tried";
@@ -144,9 +137,10 @@ void Connection::start_attempt(Fd lock, const std::optional<std::string>& troubl
     const GpuVendor* hung = m_shared_deadline != nullptr && trouble ? hung_vendor(*trouble) : nullptr;
     touch_file(lock.get());
     m_ssh.start_login(std::move(lock),
-                      hung != nullptr ? fmt::format("echo {} >&2; {}; exit 0", shell_word(hang_text(*hung)),
-                                                    hung->names().ping)
-                                      : "exit 0",
+                      hung != nullptr
+                          ? fmt::format("echo {} >&2; {}; exit 0", shell_word(hang_text(*hung).english()),
+                                        hung->names().ping)
+                          : "exit 0",
                       m_trouble_file);
 }
 
@@ -173,7 +167,7 @@ void Connection::open() {
     for (const auto began = Clock::now();; has_waited = true) {
         Fd lock = open_lock_file(lock_path);
         if (!lock) {
-            throw SourceError(fmt::format("cannot write {}: {}", lock_path, std::strerror(errno)));
+            throw SourceError("cannot_write"_msg(lock_path, std::strerror(errno)));
         }
         if (lock_file(lock.get(), false)) {
             const auto trouble = read_file(m_trouble_file);
@@ -194,7 +188,8 @@ void Connection::open() {
             if (!before && !ssh_connections_outlive_process()) {
                 create_private_file(m_trouble_file, "");
             }
-            throw SourceError(before ? cause_in(*before) : "no answer yet; still trying to connect");
+            throw SourceError(before ? cause_in(*before)
+                                     : joined({"no_answer_yet"_msg, "still_trying_connect"_msg}, "; "));
         }
         std::this_thread::sleep_for(5ms);
     }
@@ -223,10 +218,10 @@ std::optional<std::string> Connection::try_run(const std::string& script, std::c
                 throw Unfinished(std::move(channel.output));
             }
             replace_private_file(m_trouble_file, "");
-            throw SourceError("no answer in time");
+            throw SourceError("no_answer_in_time"_msg);
         }
         if (channel.output.size() > k_max_output) {
-            throw SourceError("its answer is past the limit of 64 MiB");
+            throw SourceError("answer_past_limit"_msg);
         }
     }
     const CommandResult result = channel.finish(1s);
@@ -234,7 +229,7 @@ std::optional<std::string> Connection::try_run(const std::string& script, std::c
         return channel.output.substr(start + greeting.size());
     }
     if (result.status != k_ssh_failed) {
-        throw SourceError("bash did not run there: " + result.failure());
+        throw SourceError("bash_did_not_run_there"_msg(result.failure()));
     }
     return std::nullopt;
 }
@@ -247,8 +242,7 @@ std::string Connection::run(const std::string& script, std::chrono::seconds limi
         output = try_run(script, limit);
     }
     if (!output) {
-        throw SourceError(
-            "it takes a login, but no session on the kept connection; check MaxSessions in its sshd_config");
+        throw SourceError("takes_login_but_no_session"_msg);
     }
     return std::move(*output);
 }
@@ -270,18 +264,16 @@ void Connection::forget_refusal() const {
     remove_file(m_trouble_file);
 }
 
-void Connection::mark_hung(const std::string& hang) const {
-    replace_private_file(m_trouble_file, hang);
+void Connection::mark_hung(const Message& hang) const {
+    replace_private_file(m_trouble_file, hang.english());
 }
 
-std::string changed_key_text(const SshHost& host) {
-    return "its host key has changed; find out why, and then accept the new one with `gpu-report servers "
-           "trust " +
-           shell_word(host.alias) + " --replace`";
+Message changed_key_text(const SshHost& host) {
+    return "host_key_changed"_msg(shell_word(host.alias));
 }
 
-std::string hang_text(const GpuVendor& vendor) {
-    return vendor.names().tool + " hangs";
+Message hang_text(const GpuVendor& vendor) {
+    return "hangs"_msg(vendor.names().tool);
 }
 
 }  // namespace gpu_report

@@ -37,7 +37,7 @@ public:
     class Unfinished : public SourceError {
     public:
         explicit Unfinished(std::string so_far)
-            : SourceError("no answer in time"), output(std::move(so_far)) {}
+            : SourceError("no_answer_in_time"_msg), output(std::move(so_far)) {}
 
         std::string output;
     };
@@ -53,7 +53,7 @@ public:
     void close() const;
     // Takes a hang_text(). The next attempt begins with that vendor's tool, so the host counts as down while
     // it hangs.
-    void mark_hung(const std::string& hang) const;
+    void mark_hung(const Message& hang) const;
 
     // A refused password is otherwise not tried again until it is another.
     void forget_refusal() const;
@@ -67,7 +67,7 @@ private:
     void open();
     void start_attempt(Fd lock, const std::optional<std::string>& trouble) const;
     bool must_give_up(SharedDeadline::Clock::duration waited, bool is_slow) const;
-    std::string cause_in(const std::string& trouble) const;
+    Message cause_in(const std::string& trouble) const;
 
     SshHost m_host;
     HostRules m_rules;
@@ -77,9 +77,9 @@ private:
     std::string m_trouble_file;  // what ssh said, if the last attempt failed
 };
 
-std::string changed_key_text(const SshHost& host);
+Message changed_key_text(const SshHost& host);
 
 // "TOOL hangs"
-std::string hang_text(const GpuVendor& vendor);
+Message hang_text(const GpuVendor& vendor);
 
 }  // namespace gpu_report

@@ -1,13 +1,12 @@
 #include "reporter/hosts/env_copy.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <chrono>
 #include <memory>
 #include <string_view>
 #include <utility>
 
+#include "reporter/hosts/script_messages.h"
 #include "reporter/hosts/scripts.h"
 #include "reporter/util/channel.h"
 #include "reporter/util/display_text.h"
@@ -71,19 +70,19 @@ private:
                 .attended(variables + m_framing.prelude() + common_script(m_host) +
                           script_text("attended.sh") + script_text(script));
         } catch (const SourceError& error) {
-            throw_failure(m_host, {}, error.what());
+            throw_failure(m_host, {}, message_of(error));
         }
     }
 
     void pump(std::chrono::milliseconds wait, bool can_cancel = true) {
         if (can_cancel && m_watch.is_cancelled) {
-            throw SourceError("the copy was cancelled, and nothing was changed");
+            throw SourceError("copy_cancelled_and_nothing_changed"_msg);
         }
         if (!m_channel->pump(wait)) {
             // Its last words may say why.
             while (next_said()) {
             }
-            fail("");
+            fail({});
         }
     }
 
@@ -94,7 +93,7 @@ private:
             output.erase(0, end + 1);
             const std::string said = m_framing.words_in(line).value_or("");
             if (said.starts_with("error ")) {
-                fail(said.substr(6));
+                fail(message_of_ids(said.substr(6)));
             } else if (said.starts_with("step ")) {
                 m_lines.clear();
                 m_watch.on_progress({said.substr(5)});
@@ -129,7 +128,7 @@ private:
         }
     }
 
-    [[noreturn]] void fail(std::string text) {
+    [[noreturn]] void fail(Message text) {
         const auto opening = std::ranges::find_if(m_lines, [](const std::string& line) {
             return line.starts_with("Conda") && line.find("Error") != std::string::npos;
         });
@@ -138,15 +137,12 @@ private:
                                                             : m_lines.back();
         const int status = m_channel->finish(120s).status;
         if (!m_editable.empty()) {
-            throw InputError(
-                fmt::format("{}: the environment has editable packages, which cannot be copied: {}. To go on "
-                            "without them, give --ignore-editable-packages",
-                            m_host.alias, join(m_editable, ", ")));
+            throw InputError(about(m_host.alias, "editable_packages"_msg(join(m_editable, ", "))));
         }
         if (m_is_full) {
-            text += ": the disk is full, or your quota is used up; make room there";
-        } else if (!text.empty() && !detail.empty() && status != static_cast<int>(ExitCode::bad_input)) {
-            text += ": " + detail;
+            text = joined({text, "disk_full_or_your_quota"_msg}, ": ");
+        } else if (!text.empty() && status != static_cast<int>(ExitCode::bad_input)) {
+            text = joined({text, verbatim(detail)}, ": ");
         }
         throw_failure(m_host, status, text);
     }
@@ -173,10 +169,10 @@ void check_copy(const CopyRequest& request) {
     const std::string name = name_of_copy(request);
     if (request.env.empty() || name.empty() || name.starts_with('.') ||
         name.find_first_of("/ :#") != std::string::npos || printable(name) != name || name == "base") {
-        throw InputError(quote(name) + " cannot be the name of a new environment; give one with --name");
+        throw InputError("cannot_be_name_new_environment"_msg(quote(name)));
     }
     if (request.source.alias == request.target.alias && request.name.empty()) {
-        throw InputError("the source and the target are one server; give the copy another --name");
+        throw InputError("source_and_target_one_server"_msg);
     }
 }
 
@@ -204,8 +200,7 @@ CopyResult copy_env(const CopyRequest& request, const HostRules& rules,
                 "unpack.sh", watch);
     if (const std::string other = target.await("found"); other != platform) {
         throw InputError(
-            fmt::format("{} is {} and {} is {}, so the copy would not run; make the environment there anew",
-                        request.source.alias, platform, request.target.alias, other));
+            "and_so_copy_would_not"_msg(request.source.alias, platform, request.target.alias, other));
     }
     source.tell("prepare");
     target.tell(source.await("folder"));
@@ -224,9 +219,7 @@ CopyResult copy_env(const CopyRequest& request, const HostRules& rules,
     target.tell("keep");
     CopyResult result{target.await("done"), {}};
     if (source.lacks_package_cache()) {
-        result.warnings.emplace_back(
-            "some packages are no longer in the source's package cache, so their binaries may keep paths of "
-            "the source. If the copy misbehaves, run `conda install --force-reinstall` for them in it");
+        result.warnings.emplace_back("some_packages_no_longer_in"_msg);
     }
     return result;
 }

@@ -1,6 +1,5 @@
 #include "reporter/hosts/host_key.h"
 
-#include <fmt/core.h>
 #include "reporter/util/display_text.h"
 #include "reporter/util/file_system.h"
 
@@ -14,7 +13,7 @@ HostKey fetch_host_key(const Connection& connection, bool may_have_changed) {
         }
         return key;
     } catch (const SourceError& error) {
-        throw SourceError(connection.host().alias + ": " + error.what());
+        throw SourceError(about(connection.host().alias, message_of(error)));
     }
 }
 
@@ -24,8 +23,8 @@ void trust_host_key(const Connection& connection, const std::string& fingerprint
         return;
     }
     if (key.fingerprint != fingerprint) {
-        throw InputError(fmt::format("{} shows the key {}, not {}; find out why before you trust it",
-                                     connection.host().alias, key.fingerprint, quote(fingerprint)));
+        throw InputError(
+            "shows_key_not_find_out"_msg(connection.host().alias, key.fingerprint, quote(fingerprint)));
     }
     if (key.is_changed) {
         forget_host_keys(connection.login());

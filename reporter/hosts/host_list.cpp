@@ -59,22 +59,17 @@ void blank_trailing_commas(std::string& text) {
 JsonTree parse_list(std::string_view bytes, const std::string& path) {
     std::string text = decode_text(bytes);
     if (text.find('\0') != std::string::npos || to_valid_utf8(text) != text) {
-        throw InputError(path + " is not in UTF-8 or UTF-16; save it as UTF-8");
+        throw InputError("not_utf8_or_utf16"_msg(path));
     }
     blank_trailing_commas(text);
     text = trim(text).empty() ? "[]" : text;
     const char* stop = text.c_str();
     JsonTree list(cJSON_ParseWithOpts(text.c_str(), &stop, 1));
     if (!list) {
-        throw InputError(
-            fmt::format("{}:{}: this is not JSON. Look for a missing comma or bracket, curly quotes, or a \\ "
-                        "that is not doubled",
-                        path, 1 + std::count(text.c_str(), stop, '\n')));
+        throw InputError("server_list_not_json"_msg(path, 1 + std::count(text.c_str(), stop, '\n')));
     }
     if (cJSON_IsArray(list.get()) == 0 || static_cast<size_t>(cJSON_GetArraySize(list.get())) > k_max_hosts) {
-        throw InputError(fmt::format(
-            R"({} must be a list of at most {} servers, such as [{{"alias": "a", "hostname": "10.0.0.5", "user": "alice"}}])",
-            path, k_max_hosts));
+        throw InputError("must_be_list_of_servers"_msg(path, k_max_hosts));
     }
     return list;
 }
@@ -86,7 +81,7 @@ std::string text_of(const cJSON* entry, const char* key) {
         return {};
     }
     if (cJSON_IsString(value) == 0 && cJSON_IsNumber(value) == 0) {
-        throw InputError(fmt::format("its {} must be text in quotes", key));
+        throw InputError("key_must_be_text"_msg(key));
     }
     return cJSON_IsString(value) != 0 ? value->valuestring : fmt::format("{}", value->valuedouble);
 }
@@ -94,21 +89,19 @@ std::string text_of(const cJSON* entry, const char* key) {
 void check(const SshHost& host) {
     for (const auto& [key, member] : k_host_fields) {
         if (printable(host.*member) != host.*member) {
-            throw InputError(
-                fmt::format("its {} holds a control character; in a path, write / or \\\\", key));
+            throw InputError("key_holds_control_character"_msg(key));
         }
     }
     if (host.alias.empty() || host.hostname.empty()) {
-        throw InputError(fmt::format("it needs {}", host.alias.empty() ? "an alias" : "a hostname"));
+        throw InputError(host.alias.empty() ? "needs_alias"_msg : "needs_hostname"_msg);
     }
     if (host.hostname.starts_with('-') ||
         host.hostname.find_first_of(" /'\"`$;&|<>()") != std::string::npos ||
         std::ranges::count(host.hostname, ':') == 1) {
-        throw InputError(quote(host.hostname) +
-                         " is no hostname; give a name or an address, with any port as port");
+        throw InputError("no_hostname_give_name_or"_msg(quote(host.hostname)));
     }
     if ((host.password.text + host.passphrase.text).find_first_of("\r\n") != std::string::npos) {
-        throw InputError("its password holds a line break");
+        throw InputError("password_holds_line_break"_msg);
     }
 }
 
@@ -133,12 +126,12 @@ std::vector<SshHost> hosts_in(const cJSON* list, const std::string& path) {
             if (std::ranges::any_of(hosts, [&](const SshHost& other) {
                     return equals_ignoring_case(other.alias, host.alias);
                 })) {
-                throw InputError("another server has that alias; each needs its own");
+                throw InputError("another_server_alias_each_needs"_msg);
             }
         } catch (const InputError& error) {
-            throw InputError(fmt::format(
-                "{}: server {}: {}", path,
-                host.alias.empty() ? std::to_string(hosts.size() + 1) : quote(host.alias), error.what()));
+            const std::string name =
+                host.alias.empty() ? std::to_string(hosts.size() + 1) : quote(host.alias);
+            throw InputError(joined({verbatim(path), "server"_msg(name), message_of(error)}, ": "));
         }
         hosts.push_back(std::move(host));
     }
@@ -149,16 +142,15 @@ std::string read_list(const std::string& path, bool is_required) {
     auto text = read_file(path, k_max_bytes);
     if (!text &&
         (is_required || (errno != ENOENT && errno != ENOTDIR && (errno != EACCES || path_exists(path))))) {
-        throw InputError(
-            fmt::format("cannot read {}: {}", path,
-                        errno == EFBIG ? "it is larger than the limit of 1 MiB" : std::strerror(errno)));
+        throw InputError("cannot_read"_msg(
+            path, errno == EFBIG ? "config_too_large"_msg() : verbatim(std::strerror(errno))));
     }
     return std::move(text).value_or("");
 }
 
 void store(SshHost host, const std::string& former_alias, cJSON* entry) {
     if (host.alias != former_alias && is_reserved_alias(trim(host.alias))) {
-        throw InputError("an alias cannot be all or local, or hold a comma; choose another");
+        throw InputError("alias_cannot_be_all_or"_msg);
     }
     const auto put = [&](const char* key, cJSON* value) {
         if (value == nullptr) {
@@ -241,7 +233,7 @@ bool is_reserved_alias(std::string_view alias) {
 std::optional<int> port_in(std::string_view text) {
     const auto port = parse_number<int>(text);
     if (!text.empty() && !(port > 0 && port <= UINT16_MAX)) {
-        throw InputError("the port must be a number from 1 to 65535, not " + quote(text));
+        throw InputError("port_must_be_number_from"_msg(quote(text)));
     }
     return port;
 }
@@ -278,10 +270,9 @@ const SshHost& find_host(const std::vector<SshHost>& hosts, const std::string& a
         }
         aliases.push_back(host.alias);
     }
-    throw InputError("there is no server " + quote(alias) +
-                     (aliases.empty()
-                          ? "; add one with `gpu-report servers add`"
-                          : "; the list has " + listed(aliases) + "." + suggestion(alias, aliases)));
+    throw InputError(aliases.empty() ? "there_no_server_yet"_msg(quote(alias))
+                                     : with_suggestion("there_no_server"_msg(quote(alias), listed(aliases)),
+                                                       alias, aliases));
 }
 
 void add_host(const std::string& path, const SshHost& host) {

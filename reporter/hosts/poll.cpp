@@ -13,7 +13,7 @@
 #include "reporter/hosts/scripts.h"
 #include "reporter/slurm/fields.h"
 #include "reporter/util/display_text.h"
-#include "reporter/util/embedded.h"
+#include "spank/base/embedded.h"
 #include "spank/base/text.h"
 
 namespace gpu_report {
@@ -34,8 +34,8 @@ struct VendorReadings {
 
 // Those of the first vendor that finds GPUs.
 VendorReadings find_gpus(const Sections& sections, const GpuVendors& vendors) {
-    std::vector<std::string> failures;
-    std::vector<std::string> absent;
+    std::vector<Message> failures;
+    std::vector<Message> absent;
     for (const GpuVendor* vendor : vendors) {
         HostReadings readings = vendor->read_poll(sections.scope(vendor->names().key));
         if (readings.has_hung) {
@@ -45,12 +45,12 @@ VendorReadings find_gpus(const Sections& sections, const GpuVendors& vendors) {
             return {*vendor, std::move(readings)};
         }
         if (const std::string& tool = vendor->names().tool; readings.is_installed) {
-            failures.push_back(tool + " fails: " + readings.complaint);
+            failures.push_back(joined({"fails"_msg(tool), readings.complaint}, ": "));
         } else {
-            absent.push_back(tool + " is not installed there, or not on PATH");
+            absent.push_back("not_installed_there_or_not"_msg(tool));
         }
     }
-    throw SourceError(join(failures.empty() ? absent : failures, "; "));
+    throw SourceError(joined(failures.empty() ? absent : failures, "; "));
 }
 
 void read_machine(std::string_view text, Cluster& cluster, Node& node) {
@@ -79,7 +79,7 @@ void read_gpus(const HostReadings& readings, const HostRules& rules, Node& node)
         } else if (gpu.reading.utilisation) {
             gpu.use = readings.lists_processes ? GpuUse::idle : GpuUse::unknown;
         } else if (!gpu.is_sick) {
-            node.reason = readings.why_no_utilisation;
+            node.why_use_unknown = readings.why_no_utilisation;
         }
     }
     std::ranges::stable_sort(node.gpus, {}, &Gpu::index);
@@ -164,7 +164,7 @@ std::string poll_script(const SshHost& host, const HostRules& rules, const GpuVe
 Cluster read_host(const std::string& alias, const Sections& sections, const HostRules& rules,
                   const GpuVendors& vendors, Warnings& warnings) {
     if (!sections.has("end")) {
-        throw SourceError("the connection was cut");
+        throw SourceError("connection_cut"_msg);
     }
     const auto [vendor, readings] = find_gpus(sections, vendors);
     Cluster cluster;
@@ -180,8 +180,7 @@ Cluster read_host(const std::string& alias, const Sections& sections, const Host
     read_taken(sections["taken"].text(), node);
     read_processes(readings, sections["owners"].text(), cluster, node);
     if (!readings.lists_processes) {
-        warnings.push_back(vendor.names().tool +
-                           " did not list the processes, so none of its GPUs is known to be free");
+        warnings.push_back("did_not_list_processes_so"_msg(vendor.names().tool));
     }
     const auto busy = std::ranges::count_if(node.gpus, &Gpu::is_allocated);
     node.state_text = busy == 0 ? "idle" : busy < std::ssize(node.gpus) ? "mixed" : "allocated";
@@ -192,14 +191,14 @@ Cluster poll_host(Connection& connection, Warnings& warnings) {
     const GpuVendors& vendors = host_vendors();
     const HostRules& rules = connection.rules();
     const Framing framing;
-    std::string hang;
+    Message hang;
     try {
         const std::string output =
             connection.run(framing.prelude() + poll_script(connection.host(), rules, vendors),
                            2 * rules.timeout + std::chrono::seconds(1));
         return read_host(connection.host().alias, framing.sections_in(output), rules, vendors, warnings);
     } catch (const ToolHung& error) {
-        hang = error.what();
+        hang = error.message();
     } catch (const Connection::Unfinished& error) {
         // A process that is stuck in the driver outlasts its time-out.
         const Sections sections = framing.sections_in(error.output);

@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "reporter/hosts/host_list.h"
+#include "reporter/hosts/script_messages.h"
 #include "reporter/hosts/scripts.h"
 #include "reporter/ledger/index/checksum.h"
 #include "reporter/util/calendar.h"
@@ -50,10 +51,10 @@ std::string HostQueue::call(const std::vector<std::string>& words, const std::st
     try {
         reply = framing.sections_in(m_connection.run(script, k_limit))["reply"];
     } catch (const SourceError& error) {
-        reply.output = error.what();
+        throw_failure(m_connection.host(), {}, message_of(error));
     }
     if (reply.status != 0) {
-        throw_failure(m_connection.host(), reply.status, std::string(reply.text().substr(0, 1000)));
+        throw_failure(m_connection.host(), reply.status, message_in_output(reply.text()));
     }
     return std::string(reply.text());
 }
@@ -84,17 +85,17 @@ void HostQueue::stop() {
 
 JobId HostQueue::add(const HostJob& request) {
     if (trim(request.command).empty() || request.gpus < 1) {
-        throw InputError("a job needs a command, and one GPU or more");
+        throw InputError("job_needs_command_and_one"_msg);
     }
     if (request.command.size() + request.directory.size() + request.name.size() > k_max_job_bytes) {
-        throw InputError("the command is past the limit of 64 KiB; put it in a script on the server");
+        throw InputError("command_past_limit_64_kib"_msg);
     }
     const std::string reply =
         call_updated({"add_job", std::to_string(request.gpus), request.command,
                       request.directory.empty() ? "~" : request.directory, request.conda_env, request.name});
     const auto id = parse_number<JobId>(reply);
     if (!id) {
-        throw_failure(m_connection.host(), {}, "the runner answered " + quote(reply));
+        throw_failure(m_connection.host(), {}, "runner_answered"_msg(quote(reply)));
     }
     return *id;
 }
@@ -129,7 +130,7 @@ LogPiece HostQueue::log_piece(const std::vector<std::string>& request) {
     const size_t head = reply.find('\n');
     const auto words = split_words(std::string_view(reply).substr(0, head));
     if (head == std::string::npos || words.size() != 2) {
-        throw_failure(m_connection.host(), {}, "the runner answered " + quote(reply));
+        throw_failure(m_connection.host(), {}, "runner_answered"_msg(quote(reply)));
     }
     std::string bytes = reply.substr(head + 1, reply.size() - head - 2);
     const int64_t next = parse_number<int64_t>(words[1]).value_or(0) + std::ssize(bytes);
@@ -142,8 +143,7 @@ void refuse_to_leave_queue_in_use(const SshHost& host, const HostRules& rules) {
         status.is_running || std::ranges::any_of(status.jobs, [](const QueueJob& job) {
             return job.state <= QueueJob::State::running;
         })) {
-        throw InputError(fmt::format("{}: the queue in {} is in use; let its jobs end and stop it first",
-                                     host.alias, queue.directory()));
+        throw InputError(about(host.alias, "queue_in_in_use_let"_msg(queue.directory())));
     }
 }
 
@@ -166,12 +166,12 @@ Warnings warnings_of(const QueueStatus& status) {
     Warnings warnings;
     const bool has_waiting = std::ranges::count(status.jobs, QueueJob::State::waiting, &QueueJob::state) > 0;
     if (has_waiting && !status.is_running) {
-        warnings.emplace_back("jobs are waiting, but the queue is stopped; start it");
+        warnings.emplace_back("jobs_waiting_but_queue_stopped"_msg);
     } else if (has_waiting && !status.problem.empty()) {
-        warnings.push_back("jobs cannot start: " + status.problem);
+        warnings.push_back("jobs_cannot_start"_msg(status.problem));
     }
     if (status.is_installed && status.version != runner_version()) {
-        warnings.emplace_back("the runner is from another release; install it again to update it");
+        warnings.emplace_back("runner_from_another_release_install"_msg);
     }
     return warnings;
 }

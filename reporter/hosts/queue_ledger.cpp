@@ -139,7 +139,7 @@ void write(const Settings& settings, std::vector<Record> records, Warnings& warn
             }
         });
     } catch (const std::runtime_error& error) {
-        warnings.push_back(std::string("the queue's latest jobs are not counted: ") + error.what());
+        warnings.push_back("queue_latest_jobs_not_counted"_msg(message_of(error)));
     }
 }
 
@@ -176,7 +176,7 @@ void record_queues(const Settings& settings, const std::vector<SshHost>& hosts, 
         try {
             write(settings, answer.get(), warnings);
         } catch (const std::runtime_error& error) {
-            warnings.push_back(std::string("a queue's latest jobs are not counted: ") + error.what());
+            warnings.push_back("queue_latest_jobs_not_counted_2"_msg(message_of(error)));
         }
     }
 }

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "reporter/gpu/makes.h"
+#include "reporter/hosts/script_messages.h"
 #include "reporter/util/display_text.h"
 #include "reporter/util/http_client.h"
 #include "spank/base/text.h"
@@ -96,8 +97,15 @@ QueueStatus parse_queue_status(std::string_view text, const GpuVendors& vendors)
             status.is_running = value == "running";
         } else if (key == "now") {
             status.now = time_in(value).value_or(0);
-        } else if (key == "version" || key == "user" || key == "problem") {
-            (key == "user" ? status.user : key == "problem" ? status.problem : status.version) = value;
+        } else if (key == "version" || key == "user") {
+            (key == "user" ? status.user : status.version) = value;
+        } else if (key == "problem") {
+            status.problem = verbatim(value);
+        } else if (key == "problem_ids") {
+            // A daemon of another release may have written the problem since.
+            if (const Message problem = message_of_ids(value); problem == status.problem) {
+                status.problem = problem;
+            }
         }
     }
     return status;

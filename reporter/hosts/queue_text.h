@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "reporter/gpu/vendor.h"
+#include "reporter/messages/message.h"
 #include "spank/record/record.h"
 
 namespace gpu_report {
@@ -39,7 +40,7 @@ struct QueueStatus {
     bool is_running = false;
     std::string version;
     std::string user;
-    std::string problem;  // why the daemon cannot start jobs
+    Message problem;  // why the daemon cannot start jobs
     Time now = 0;
     std::vector<QueueJob> jobs;
 };

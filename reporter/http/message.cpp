@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "reporter/messages/catalogue.h"
+#include "reporter/util/display_text.h"
 #include "spank/base/text.h"
 
 namespace gpu_report {
@@ -31,12 +33,33 @@ std::string gzip(const std::string& text) {
     return packed.substr(0, stream.total_out);
 }
 
+std::string as_tag(std::string_view language) {
+    std::string tag = to_lower(language);
+    std::ranges::replace(tag, '_', '-');
+    return tag;
+}
+
+// The first of a list that is known. One with a region stands for the plain language, unless the site has a
+// catalogue for that region.
+std::string language_named(const std::string& name) {
+    const std::vector<std::string> known = languages();
+    for (const std::string_view choice : split(name, ",")) {
+        for (std::string tag = as_tag(std::string(choice)); !tag.empty();
+             tag.erase(tag.rfind('-') == std::string::npos ? 0 : tag.rfind('-'))) {
+            if (const auto found = std::ranges::find(known, tag, as_tag); found != known.end()) {
+                return *found;
+            }
+        }
+    }
+    throw HttpError(400, "no_such_language"_msg(quote(name), join(known, ", ")));
+}
+
 }  // namespace
 
 std::string HttpRequest::header(std::string_view name) const {
     const auto has_name = [&](const auto& entry) { return entry.first == name; };
     if (std::ranges::count_if(headers, has_name) > 1) {
-        throw HttpError(400, "the header " + std::string(name) + " is given twice");
+        throw HttpError(400, "header_given_twice"_msg(name));
     }
     const auto found = std::ranges::find_if(headers, has_name);
     return found == headers.end() ? "" : found->second;
@@ -53,13 +76,28 @@ std::string HttpRequest::cookie(std::string_view name) const {
     return {};
 }
 
+std::string HttpRequest::parameter(std::string_view name) const {
+    const auto found = std::ranges::find(query, name, &Pairs::value_type::first);
+    return found == query.end() ? "" : found->second;
+}
+
+Wording HttpRequest::take_wording() {
+    const std::string language = parameter("lang");
+    const std::string reader = parameter("reader");
+    std::erase_if(query, [](const auto& entry) { return entry.first == "lang" || entry.first == "reader"; });
+    if (!reader.empty() && reader != "page") {
+        throw HttpError(400, "reader_must_be_page"_msg(quote(reader)));
+    }
+    return {language.empty() ? default_wording().language : language_named(language), !reader.empty()};
+}
+
 JsonTree HttpRequest::json() const {
     if (!to_lower(header("content-type")).starts_with("application/json")) {
-        throw HttpError(415, "send the body as Content-Type: application/json");
+        throw HttpError(415, "send_body_as_json"_msg);
     }
     JsonTree tree = parse_json(body);
     if (cJSON_IsObject(tree.get()) == 0) {
-        throw HttpError(400, "the body must be one JSON object");
+        throw HttpError(400, "body_must_be_object"_msg);
     }
     return tree;
 }
@@ -74,8 +112,8 @@ HttpResponse HttpResponse::json(const Json& value, int status) {
     return response;
 }
 
-HttpResponse HttpResponse::error(int status, const std::string& message) {
-    return json(Json::object().set("error", message), status);
+HttpResponse HttpResponse::error(int status, const Message& message) {
+    return json(error_json(message), status);
 }
 
 void HttpResponse::compress() {

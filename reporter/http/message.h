@@ -1,13 +1,12 @@
 #pragma once
 
-#include <algorithm>
 #include <memory>
-#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "reporter/util/error.h"
 #include "spank/base/json.h"
 
 namespace gpu_report {
@@ -26,9 +25,11 @@ struct HttpRequest {
     // them.
     std::string header(std::string_view name) const;
     std::string cookie(std::string_view name) const;
-    bool has_parameter(std::string_view name) const {
-        return std::ranges::count(query, name, &Pairs::value_type::first) > 0;
-    }
+    // Empty if it is absent.
+    std::string parameter(std::string_view name) const;
+
+    // Takes `lang` and `reader` off the query. Throws HttpError for a value that is not known.
+    Wording take_wording();
 
     // The body, which must be a JSON object and say so: a form on another site cannot send that.
     JsonTree json() const;
@@ -44,7 +45,7 @@ struct HttpResponse {
 
     static HttpResponse of(std::string content_type, std::string body);
     static HttpResponse json(const Json& value, int status = 200);
-    static HttpResponse error(int status, const std::string& message);
+    static HttpResponse error(int status, const Message& message);
 
     // Adds gzipped_body, if that is worth it.
     void compress();
@@ -52,9 +53,9 @@ struct HttpResponse {
 
 constexpr const char* k_json_type = "application/json; charset=utf-8";
 
-class HttpError : public std::runtime_error {
+class HttpError : public Error {
 public:
-    HttpError(int code, const std::string& message) : std::runtime_error(message), status(code) {}
+    HttpError(int code, const Message& message) : Error(message), status(code) {}
 
     int status;
 };

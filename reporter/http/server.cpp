@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 #include <mutex>
+#include <optional>
 #include <unordered_map>
 #include <utility>
 
@@ -51,7 +52,7 @@ bool accepts_gzip(const HttpRequest& request) {
 }  // namespace
 
 struct Microhttpd {
-    BundledLibrary library{"libmicrohttpd.so.12", "the dashboard", "libmicrohttpd12 or libmicrohttpd"};
+    BundledLibrary library{"libmicrohttpd.so.12", "microhttpd_missing"_msg};
     BUNDLED_FUNCTION(MHD_start_daemon);
     BUNDLED_FUNCTION(MHD_stop_daemon);
     BUNDLED_FUNCTION(MHD_get_connection_info);
@@ -77,7 +78,7 @@ public:
             MHD_OPTION_THREAD_STACK_SIZE, k_stack_bytes, MHD_OPTION_NOTIFY_CONNECTION, &on_connection, this,
             MHD_OPTION_NOTIFY_COMPLETED, &on_completed, this, MHD_OPTION_END);
         if (m_daemon == nullptr) {
-            throw SourceError("libmicrohttpd did not start");
+            throw SourceError("microhttpd_did_not_start"_msg);
         }
     }
     Engine(const Engine&) = delete;
@@ -142,7 +143,7 @@ private:
             return exchange.request.body.size() > k_max_body_bytes ? MHD_NO : MHD_YES;
         }
         engine.allow(connection, k_time_to_reply);
-        return engine.send(connection, exchange, engine.respond(exchange.request));
+        return engine.send(connection, exchange, respond(exchange.request, engine.m_handler));
     } catch (const std::exception&) {
         return MHD_NO;
     }
@@ -154,20 +155,24 @@ private:
         request.peer = address_text(
             m_library.MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr);
         if (parse_number<uint64_t>(request.header("content-length")) > k_max_body_bytes) {
-            return send(connection, exchange,
-                        HttpResponse::error(413, "the body is past the limit of 64 KiB"));
+            const auto refuse = [](const HttpRequest&) {
+                return HttpResponse::error(413, "body_past_limit"_msg);
+            };
+            return send(connection, exchange, respond(request, refuse));
         }
         return MHD_YES;
     }
 
-    HttpResponse respond(const HttpRequest& request) const {
+    static HttpResponse respond(HttpRequest& request, const Handler& handler) {
+        std::optional<WordingScope> wording;
         try {
-            return m_handler(request);
+            wording.emplace(request.take_wording());
+            return handler(request);
         } catch (const HttpError& error) {
-            return HttpResponse::error(error.status, error.what());
+            return HttpResponse::error(error.status, error.message());
         } catch (const std::exception& error) {
-            log_error(request.path + ": " + error.what());
-            return HttpResponse::error(500, "the sidecar failed; its log says why");
+            log_error(about(request.path, message_of(error)));
+            return HttpResponse::error(500, "sidecar_failed_log_says_why"_msg);
         }
     }
 

@@ -12,7 +12,7 @@ namespace gpu_report {
 // limits.
 class HttpServer {
 public:
-    // May throw HttpError. Any other exception is a 500.
+    // Runs in the wording that the request asks for. May throw HttpError. Any other exception is a 500.
     using Handler = std::function<HttpResponse(const HttpRequest&)>;
 
     // Throws SourceError.

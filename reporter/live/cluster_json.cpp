@@ -48,8 +48,13 @@ Json encode(const Value& value) {
         return list.packed();
     } else {
         Json object = Json::object();
-        auto put = [&](const char* name, const auto& field) {
-            if (!is_blank(field)) {
+        auto put = [&]<typename Field>(const char* name, const Field& field) {
+            if (is_blank(field)) {
+                return;
+            }
+            if constexpr (std::same_as<Field, Message>) {
+                store_message(object, name, field);
+            } else {
                 object.set(name, encode(field));
             }
         };
@@ -60,7 +65,7 @@ Json encode(const Value& value) {
 
 void require(bool holds) {
     if (!holds) {
-        throw SourceError("its snapshot cannot be read; check that the URL is that of a gpu-report sidecar");
+        throw SourceError("peer_snapshot_unreadable"_msg);
     }
 }
 
@@ -95,9 +100,14 @@ void decode(const cJSON* item, Value& value) {
         }
     } else {
         require(cJSON_IsObject(item) != 0);
-        auto take = [&](const char* name, auto& field) {
+        auto take = [&]<typename Field>(const char* name, Field& field) {
             if (const cJSON* child = cJSON_GetObjectItemCaseSensitive(item, name)) {
-                decode(child, field);
+                if constexpr (std::same_as<Field, Message>) {
+                    require(cJSON_IsString(child) != 0);
+                    field = stored_message(item, name);
+                } else {
+                    decode(child, field);
+                }
             }
         };
         each_field(take, value);

@@ -76,6 +76,7 @@ void each_field(auto& visit, Like<Node> auto& value) {
     visit("state_text", value.state_text);
     visit("state", value.state);
     visit("reason", value.reason);
+    visit("why_use_unknown", value.why_use_unknown);
     visit("owner", value.owner);
     visit("partitions", value.partitions);
     visit("cpus", value.cpus);

@@ -17,19 +17,18 @@ void add_limits(SlurmClient& client, const LiveNeeds& needs, Cluster& cluster, W
     try {
         Limits limits = read_limits(client, cluster.config, needs.user_on(cluster));
         if (limits.associations.empty()) {
-            throw SourceError("slurmdbd shows you no associations");
+            throw SourceError("slurmdbd_shows_you_no_associations"_msg);
         }
         // Newer releases of Slurm hide even the accounts above the caller.
         if (limits.is_partial && limits.find("root", "", "") == nullptr && has_limits) {
-            warnings.emplace_back(
-                "the limits of your accounts were not checked, because slurmdbd hides them "
-                "(PrivateData=users)");
+            warnings.emplace_back("limits_of_your_accounts_hidden"_msg);
         }
         cluster.limits = std::move(limits);
     } catch (const SourceError& error) {
-        warnings.push_back((has_limits ? "QOS and association limits"
-                                       : "your accounts and QOS, which may give you reserved GPUs,") +
-                           std::string(" were not checked: ") + error.what());
+        warnings.push_back(
+            joined({has_limits ? "qos_and_association_limits_were"_msg : "your_accounts_and_qos_which"_msg,
+                    message_of(error)},
+                   ": "));
     }
     if (cluster.limits && has_limits) {
         add_limit_use(client, cluster, needs, *cluster.limits, warnings);
@@ -52,15 +51,14 @@ void add_limit_use(SlurmClient& client, const Cluster& cluster, const LiveNeeds&
             read_limit_use(client, distinct(limits.accounts_of(user)), limits);
         }
     } catch (const SourceError& error) {
-        warnings.push_back(std::string("it is not known how much of the limits has been used: ") +
-                           error.what());
+        warnings.push_back("not_known_how_much_limits"_msg(message_of(error)));
     }
     try {
         if (needs.with_fair_share && cluster.config.has_fair_share) {
             read_fair_shares(client, user, limits);
         }
     } catch (const SourceError& error) {
-        warnings.push_back(std::string("the fair-share is not known: ") + error.what());
+        warnings.push_back("fair_share_not_known"_msg(message_of(error)));
     }
 }
 

@@ -39,9 +39,7 @@ void add_health(TimedTask<std::pair<HealthByNode, Warnings>>& health, Cluster& c
         apply_health(nodes, cluster);
         std::ranges::copy(damage, std::back_inserter(warnings));
     } catch (const std::runtime_error& error) {
-        warnings.push_back(
-            std::string("a sick GPU may be shown as free, because the state directory failed: ") +
-            error.what());
+        warnings.push_back("sick_gpu_may_be_shown"_msg(message_of(error)));
     }
 }
 
@@ -226,7 +224,7 @@ private:
         try {
             runs = recorded.get();
         } catch (const SourceError& error) {
-            runs.warnings.push_back(k_without_ledger + std::string(error.what()));
+            runs.warnings.push_back("answering_without_ledger"_msg(message_of(error)));
             m_is_ledger_silent = true;
         }
         if (tells_of_failure) {
@@ -267,7 +265,7 @@ private:
                 add_array_throttles(m_client, m_cluster.jobs);
             }
         } catch (const SourceError& error) {
-            m_warnings.push_back(std::string("the starts of pending jobs may be too early: ") + error.what());
+            m_warnings.push_back("starts_may_be_too_early"_msg(message_of(error)));
         }
     }
 

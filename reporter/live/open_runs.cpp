@@ -103,7 +103,7 @@ OpenRuns read_open_runs(const std::string& state_dir, const LiveNeeds& needs, bo
         runs = {};
     } catch (const std::runtime_error& error) {
         runs = {};
-        runs.warnings = {k_without_ledger + std::string(error.what())};
+        runs.warnings = {"answering_without_ledger"_msg(message_of(error))};
     }
     return runs;
 }

@@ -36,8 +36,6 @@ struct OpenRuns {
     Warnings warnings;
 };
 
-constexpr const char* k_without_ledger = "answering without the ledger: ";
-
 // A ledger that cannot be read is only a warning: no answer depends on it.
 OpenRuns read_open_runs(const std::string& state_dir, const LiveNeeds& needs, bool with_devices);
 

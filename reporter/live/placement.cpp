@@ -123,7 +123,7 @@ void add_unlisted_cores(Cluster& cluster) {
                 cores = (reservation.core_count + count - 1) / count;
             }
             if (count > 1) {
-                reservation.caveats.push_back({"cores that Slurm does not list yet"});
+                reservation.caveats.push_back({"cores_slurm_does_not_list"_msg});
             }
         }
     }

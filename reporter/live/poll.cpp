@@ -47,9 +47,9 @@ std::vector<PollTarget> slurms_own_clusters(const PollRequest& request, Warnings
         }
     } catch (const SourceError& error) {
         if (targets.empty()) {
-            targets.push_back({"local", true, {}, error.what()});
+            targets.push_back({"local", true, {}, message_of(error)});
         } else {
-            warnings.push_back(std::string("Slurm's other clusters are unknown: ") + error.what());
+            warnings.push_back("slurm_other_clusters_unknown"_msg(message_of(error)));
         }
     }
     return targets;
@@ -122,9 +122,8 @@ void add_telemetry(Cluster& cluster, const PollTarget& target, const PollRequest
     }
     // A remote cluster's node addresses mean other machines, or none, on this network.
     if (!request.replay_from.empty() || (target.remote && place.prometheus.empty())) {
-        warnings.push_back(target.remote ? "no telemetry: [cluster " + target.name +
-                                               "] in the config names no prometheus"
-                                         : "a snapshot holds no telemetry");
+        warnings.push_back(target.remote ? "no_telemetry"_msg(target.name)
+                                         : "snapshot_holds_no_telemetry"_msg());
         return;
     }
     request.cards->complete(cluster);
@@ -195,7 +194,7 @@ std::vector<PollTarget> chosen_targets(const PollRequest& request, Warnings& war
         return known;
     }
     const bool list_is_whole =
-        warnings.empty() && std::ranges::all_of(known, &std::string::empty, &PollTarget::problem);
+        warnings.empty() && std::ranges::all_of(known, &Message::empty, &PollTarget::problem);
     std::vector<PollTarget> chosen;
     for (const std::string& name : request.clusters) {
         const auto has_name = [&](const PollTarget& target) {
@@ -215,8 +214,8 @@ std::vector<PollTarget> chosen_targets(const PollRequest& request, Warnings& war
 }
 
 InputError unknown_cluster(const std::string& name, const std::vector<std::string>& known) {
-    return InputError{"there is no cluster " + quote(name) + " in Slurm or in the config, which know " +
-                      listed(known) + "." + suggestion(name, known)};
+    return InputError{
+        with_suggestion("there_no_cluster_in_slurm"_msg(quote(name), listed(known)), name, known)};
 }
 
 PollResult poll_cluster(const PollTarget& target, const PollRequest& request,
@@ -233,7 +232,7 @@ PollResult poll_cluster(const PollTarget& target, const PollRequest& request,
     } catch (const InputError&) {
         throw;
     } catch (const std::runtime_error& error) {
-        polled = {target.name, nullptr, error.what()};
+        polled = {target.name, nullptr, message_of(error)};
     }
     return polled;
 }

@@ -32,7 +32,7 @@ struct PollTarget {
     std::string name;
     bool is_local = false;
     std::optional<RemoteCluster> remote = {};
-    std::string problem = {};  // known before asking
+    Message problem = {};  // known before asking
     std::optional<SshHost> host = {};
 };
 

@@ -21,9 +21,7 @@ ReadingsByNode ask_samplers(const std::string& cluster, const std::vector<Node*>
                                          limit, options.state_dir_breakers.of("read the samplers' readings"))
             .get();
     } catch (const std::runtime_error& error) {
-        warnings.push_back(
-            std::string("no readings from the nodes' samplers, because the state directory failed: ") +
-            error.what());
+        warnings.push_back("no_readings_from_nodes_samplers"_msg(message_of(error)));
         return {};
     }
 }
@@ -55,13 +53,13 @@ void read_all_telemetry(const Cluster& cluster, const std::vector<Node*>& nodes,
                           : ReadingsByNode{};
     // An exporter also sees the GPUs that no job holds, which a sampler leaves alone.
     NodeProblems problems = place.asks_exporters ? read_telemetry(nodes, place)
-                                                 : NodeProblems(nodes.size(), "no sampler runs there");
+                                                 : NodeProblems(nodes.size(), "no_sampler_runs_there"_msg);
     for (size_t i = 0; i < nodes.size(); ++i) {
         if (const auto own = sampled.find(nodes[i]->name); own != sampled.end()) {
             take_readings(own->second, cluster, *nodes[i]);
             problems[i] = problems[i].empty() || own->second.problem.empty()
-                              ? ""
-                              : "the sampler: " + own->second.problem;
+                              ? Message()
+                              : "sampler"_msg(own->second.problem);
         }
     }
     warn_of_missing_telemetry(nodes, problems, warnings);

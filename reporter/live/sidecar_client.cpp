@@ -18,25 +18,34 @@ constexpr size_t k_max_reply_bytes = 256 << 20;
 
 // Sends both kinds where both can be made: a host may run a munged whose key the sidecar's host lacks. If
 // neither can be made, returns what to add to a refusal.
-std::string add_credentials(const AuthSockets& sockets, const std::string& path,
-                            std::vector<std::string>& headers) {
+Message add_credentials(const AuthSockets& sockets, const std::string& path,
+                        std::vector<std::string>& headers) {
     const size_t before = headers.size();
-    std::vector<std::string> problems;
+    std::vector<Message> problems;
     const auto add = [&](const std::string& start, const auto& make, const auto& socket) {
         try {
             headers.push_back(start + make(socket, credential_purpose(path)));
         } catch (const SourceError& error) {
-            problems.emplace_back(error.what());
+            problems.push_back(message_of(error));
         }
     };
     if (!sockets.sack.empty()) {
         add(std::string(k_slurm_credential_header) + ": ", make_slurm_credential, sockets.sack);
     }
     add("Authorization: MUNGE ", make_credential, sockets.munge);
-    return headers.size() > before
-               ? ""
-               : " (this host cannot prove who you are, which takes munged or, under auth/slurm, sackd: " +
-                     join(problems, "; ") + ")";
+    return headers.size() > before ? Message() : "cannot_prove_who_you_are"_msg(joined(problems, "; "));
+}
+
+// So that the sidecar words its answer for our reader.
+Options with_wording(Options parameters) {
+    const Wording& wording = current_wording();
+    parameters.remove("lang");
+    parameters.remove("reader");
+    parameters.add("lang", wording.language + ",en");
+    if (wording.is_for_page) {
+        parameters.add("reader", "page");
+    }
+    return parameters;
 }
 
 }  // namespace
@@ -66,7 +75,7 @@ SidecarClient SidecarClient::of_peer(const RemoteCluster& peer, std::chrono::sec
         }
     } catch (const InputError& error) {
         // It makes one cluster unreachable, and not the whole question wrong.
-        throw SourceError(error.what());
+        throw SourceError(message_of(error));
     }
     return client;
 }
@@ -76,11 +85,15 @@ void SidecarClient::act_for(const std::string& user) {
 }
 
 JsonTree SidecarClient::get(const std::string& route, const Options& parameters) const {
+    return request(route, with_wording(parameters));
+}
+
+JsonTree SidecarClient::request(const std::string& route, const Options& parameters) const {
     // A sidecar that shares our credentials is near, so it needs neither a proxy nor compression.
     const bool is_far = !m_auth_sockets;
     HttpOptions options{m_limit, k_max_reply_bytes, is_far, is_far, m_headers};
-    const std::string no_credential =
-        m_auth_sockets ? add_credentials(*m_auth_sockets, "/api/v1/" + route, options.headers) : "";
+    const Message no_credential =
+        m_auth_sockets ? add_credentials(*m_auth_sockets, "/api/v1/" + route, options.headers) : Message();
     std::vector<std::string> pairs;
     for (const auto& [name, value] : parameters.entries()) {
         pairs.push_back(name + "=" + url_encode(value));
@@ -92,28 +105,28 @@ JsonTree SidecarClient::get(const std::string& route, const Options& parameters)
     if (reply.status == 200 && answer) {
         return answer;
     }
-    const std::string error(text_in(answer.get(), "error"));
+    const Message error = coded_message(answer.get(), "error");
     if (reply.status == 400 && !error.empty()) {
         throw InputError(error);
     }
+    const Message refusal = joined({error, no_credential}, " ");
     if (reply.status == 403 && !error.empty()) {
-        throw AccessError(error + no_credential);
+        throw AccessError(refusal);
     }
-    throw SourceError(fmt::format("the sidecar at {}: {}", m_url,
-                                  !reply.problem.empty() ? reply.problem
-                                  : !error.empty()
-                                      ? error + no_credential
-                                      : fmt::format("HTTP status {}, and not its reply", reply.status)));
+    throw SourceError("sidecar_at"_msg(m_url, !reply.problem.empty() ? reply.problem
+                                              : !error.empty()
+                                                  ? refusal
+                                                  : "http_status_and_not_its_reply"_msg(reply.status)));
 }
 
 Cluster SidecarClient::read_cluster(Warnings& warnings, Warnings& telemetry_warnings) const {
-    const JsonTree answer = get("snapshot", {});
+    const JsonTree answer = request("snapshot", {});
     if (cJSON_GetNumberValue(cJSON_GetObjectItem(answer.get(), "protocol")) != k_snapshot_protocol) {
-        throw SourceError("its sidecar is of another version of gpu-report; upgrade the older one");
+        throw SourceError("sidecar_of_another_version"_msg);
     }
     Cluster cluster = cluster_from_json(cJSON_GetObjectItem(answer.get(), "cluster"));
-    warnings = texts_in(answer.get(), "warnings");
-    telemetry_warnings = texts_in(answer.get(), "telemetry_warnings");
+    warnings = stored_messages(answer.get(), "warnings");
+    telemetry_warnings = stored_messages(answer.get(), "telemetry_warnings");
     if (cluster.caller.user.empty()) {
         cluster.caller = {current_user(), groups_of(current_user())};
     }

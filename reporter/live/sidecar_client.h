@@ -32,7 +32,8 @@ public:
     // Empty for someone who has not logged in.
     void act_for(const std::string& user);
 
-    // A route below /api/v1/. Throws what the sidecar threw, or SourceError if it cannot be reached.
+    // A route below /api/v1/, in the current wording. Throws what the sidecar threw, or SourceError if it
+    // cannot be reached.
     JsonTree get(const std::string& route, const Options& parameters) const;
 
     // The peer's own cluster.
@@ -40,6 +41,7 @@ public:
 
 private:
     SidecarClient(std::string url, std::chrono::seconds limit);
+    JsonTree request(const std::string& route, const Options& parameters) const;
 
     std::string m_url;
     std::chrono::seconds m_limit;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "reporter/config/check_settings.h"
+#include "reporter/messages/message.h"
 
 namespace gpu_report {
 
@@ -16,8 +17,8 @@ struct HtmlAttachment {
     std::string html;       // in short lines
 };
 
-// Any text is safe in the subject and the lines. Throws SourceError.
-void send_mail(const CheckSettings::Email& settings, const std::string& subject,
-               const std::vector<std::string>& lines, const std::optional<HtmlAttachment>& attachment = {});
+// It is in the default wording. Any text is safe in the subject and the lines. Throws SourceError.
+void send_mail(const CheckSettings::Email& settings, const Message& subject,
+               const std::vector<Message>& lines, const std::optional<HtmlAttachment>& attachment = {});
 
 }  // namespace gpu_report

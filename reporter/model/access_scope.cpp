@@ -19,11 +19,11 @@ bool AccessScope::has_job(const Site& site, const std::string& cluster, const st
            });
 }
 
-std::string AccessScope::describe() const {
+Message AccessScope::describe() const {
     if (!user || accounts.empty()) {
-        return user.value_or("");
+        return verbatim(user.value_or(""));
     }
-    return *user + (accounts.size() == 1 ? " and the account " : " and the accounts ") + listed(accounts);
+    return "user_and_accounts"_msg(*user, accounts.size(), listed(accounts));
 }
 
 }  // namespace gpu_report

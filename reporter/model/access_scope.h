@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "reporter/messages/message.h"
 #include "reporter/model/site.h"
 
 namespace gpu_report {
@@ -24,7 +25,7 @@ struct AccessScope {
     }
 
     // "alice", or "alice and the account optics". Empty if all jobs are in it.
-    std::string describe() const;
+    Message describe() const;
 };
 
 }  // namespace gpu_report

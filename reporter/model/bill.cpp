@@ -19,13 +19,39 @@ constexpr auto k_bill_texts =
                                                                 {"issuer", &Bill::issuer},
                                                                 {"closed", &Bill::closed}});
 
-constexpr auto k_line_texts =
-    std::to_array<std::pair<const char*, std::string BillLine::*>>({{"item", &BillLine::item},
-                                                                    {"kind", &BillLine::kind},
-                                                                    {"note", &BillLine::note},
-                                                                    {"account", &BillLine::account},
-                                                                    {"cluster", &BillLine::cluster},
-                                                                    {"adjusts", &BillLine::adjusts}});
+enum class BillForm { worded, stored };
+
+void set_message(Json& object, const char* key, const Message& message, BillForm form) {
+    if (form == BillForm::stored && !message.empty()) {
+        store_message(object, key, message);
+    } else {
+        object.set(key, Json::text_or_null(message.text()));
+    }
+}
+
+void set_problems(Json& object, const std::vector<Message>& problems, BillForm form) {
+    if (form == BillForm::stored) {
+        store_messages(object, "problems", problems);
+    } else {
+        object.set("problems", texts_of(problems));
+    }
+}
+
+Json line_json(const BillLine& line, BillForm form) {
+    Json object = Json::object();
+    set_message(object, "item", line.item, form);
+    object.set("kind", Json::text_or_null(line.kind));
+    set_message(object, "note", line.note, form);
+    object.set("account", Json::text_or_null(line.account))
+        .set("cluster", Json::text_or_null(line.cluster))
+        .set("adjusts", Json::text_or_null(line.adjusts))
+        .set("quantity", line.quantity)
+        .set("rate", line.rate)
+        .set("amount", money_number(line.amount))
+        .set("complete", line.is_complete)
+        .set("parents", line.parents);
+    return object;
+}
 
 Json shares_json(const std::vector<BillShare>& shares, const char* name) {
     Json list = Json::array();
@@ -39,18 +65,10 @@ Json shares_json(const std::vector<BillShare>& shares, const char* name) {
     return list;
 }
 
-Json statement_json(const Statement& statement, const Bill& bill) {
+Json statement_json(const Statement& statement, const Bill& bill, BillForm form) {
     Json lines = Json::array();
     for (const BillLine& line : statement.lines) {
-        Json item = Json::object();
-        for (const auto& [key, member] : k_line_texts) {
-            item.set(key, Json::text_or_null(line.*member));
-        }
-        lines.add(std::move(item.set("quantity", line.quantity)
-                                .set("rate", line.rate)
-                                .set("amount", money_number(line.amount))
-                                .set("complete", line.is_complete)
-                                .set("parents", line.parents)));
+        lines.add(line_json(line, form));
     }
     Json budgets = Json::array();
     for (const BudgetLeft& budget : statement.budgets) {
@@ -69,9 +87,9 @@ Json statement_json(const Statement& statement, const Bill& bill) {
         .set("total", money_number(bill.total_of(statement)))
         .set("complete", statement.is_complete())
         .set("has_gap", statement.has_gap)
-        .set("estimate", statement.is_estimate)
-        .set("problems", statement.problems)
-        .set("lines", std::move(lines))
+        .set("estimate", statement.is_estimate);
+    set_problems(object, statement.problems, form);
+    object.set("lines", std::move(lines))
         .set("users", shares_json(statement.users, "user"))
         .set("not_charged", shares_json(statement.not_charged, "reason"))
         .set("budgets", std::move(budgets))
@@ -79,6 +97,22 @@ Json statement_json(const Statement& statement, const Bill& bill) {
         .set("measured_gpu_hours", statement.measured_gpu_hours)
         .set("idle_gpu_hours",
              statement.measured_gpu_hours > 0 ? std::optional(statement.idle_gpu_hours) : std::nullopt);
+    return object;
+}
+
+Json bill_json_as(const Bill& bill, BillForm form) {
+    Json object = Json::object();
+    object.set("v", 1);
+    for (const auto& [key, member] : k_bill_texts) {
+        object.set(key, Json::text_or_null(bill.*member));
+    }
+    Json statements = Json::array();
+    for (const Statement& statement : bill.statements) {
+        statements.add(statement_json(statement, bill, form));
+    }
+    object.set("over", bill.is_over);
+    set_problems(object, bill.problems, form);
+    object.set("total", money_number(bill.total())).set("statements", std::move(statements));
     return object;
 }
 
@@ -109,12 +143,15 @@ Statement statement_in(const cJSON* object) {
                         figure(object, "idle_gpu_hours"),
                         flag_in(object, "has_gap"),
                         flag_in(object, "estimate"),
-                        texts_in(object, "problems")};
+                        stored_messages(object, "problems")};
     for (const cJSON* item : items_in(object, "lines")) {
         BillLine& line = statement.lines.emplace_back();
-        for (const auto& [key, member] : k_line_texts) {
-            line.*member = text_in(item, key);
-        }
+        line.item = stored_message(item, "item");
+        line.kind = text_in(item, "kind");
+        line.note = stored_message(item, "note");
+        line.account = text_in(item, "account");
+        line.cluster = text_in(item, "cluster");
+        line.adjusts = text_in(item, "adjusts");
         line.quantity = figure(item, "quantity");
         line.rate = number_in(item, "rate");
         line.amount = cents_in(item, "amount");
@@ -130,6 +167,12 @@ Statement statement_in(const cJSON* object) {
 }
 
 }  // namespace
+
+Message describe_not_charged(std::string_view reason) {
+    return reason == k_failed_launch     ? "failed_launch"_msg()
+           : reason == k_unknown_requeue ? "requeued_for_unknown_cause"_msg()
+                                         : verbatim(reason);
+}
 
 Cents Statement::sum() const {
     Cents cents = 0;
@@ -177,20 +220,11 @@ std::optional<Cents> Bill::total() const {
 }
 
 Json bill_json(const Bill& bill) {
-    Json object = Json::object();
-    object.set("v", 1);
-    for (const auto& [key, member] : k_bill_texts) {
-        object.set(key, Json::text_or_null(bill.*member));
-    }
-    Json statements = Json::array();
-    for (const Statement& statement : bill.statements) {
-        statements.add(statement_json(statement, bill));
-    }
-    object.set("over", bill.is_over)
-        .set("problems", bill.problems)
-        .set("total", money_number(bill.total()))
-        .set("statements", std::move(statements));
-    return object;
+    return bill_json_as(bill, BillForm::worded);
+}
+
+Json stored_bill_json(const Bill& bill) {
+    return bill_json_as(bill, BillForm::stored);
 }
 
 std::optional<Bill> parse_bill(std::string_view json) {
@@ -206,7 +240,7 @@ std::optional<Bill> parse_bill(std::string_view json) {
     }
     bill.window = {from->earlier, to->earlier};
     bill.is_over = flag_in(tree.get(), "over");
-    bill.problems = texts_in(tree.get(), "problems");
+    bill.problems = stored_messages(tree.get(), "problems");
     for (const cJSON* item : items_in(tree.get(), "statements")) {
         if (bill.total_of(bill.statements.emplace_back(statement_in(item))) != cents_in(item, "total")) {
             return std::nullopt;

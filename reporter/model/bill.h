@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "reporter/messages/message.h"
 #include "reporter/model/money.h"
 #include "reporter/util/time_text.h"
 #include "spank/base/json.h"
@@ -16,8 +17,8 @@ constexpr std::string_view k_no_account = "(none)";
 
 struct BillLine {
     std::string kind;  // gpu, cpu, memory, credit or adjustment
-    std::string item;
-    std::string note;
+    Message item;
+    Message note;
     std::string account;  // the statement's own, or one below it
     std::string cluster;  // empty for a credit
     double quantity = 0;
@@ -36,9 +37,14 @@ struct BillShare {
     std::optional<Cents> amount = 0;
 };
 
+// Why time was not charged: one of these, or a state of Slurm's. Closed bills and programs compare them.
+constexpr std::string_view k_failed_launch = "failed launch";
+constexpr std::string_view k_unknown_requeue = "requeued for an unknown cause";
+Message describe_not_charged(std::string_view reason);
+
 struct BudgetLeft {
     std::string period;
-    std::string unit;
+    std::string unit;  // as BudgetUse::unit()
     double limit = 0;
     double used = 0;
     double left = 0;
@@ -58,7 +64,7 @@ struct Statement {
     double idle_gpu_hours = 0;
     bool has_gap = false;
     bool is_estimate = false;
-    std::vector<std::string> problems = {};  // those of the bill that concern it
+    std::vector<Message> problems = {};  // those of the bill that concern it
 
     // Of the lines that have an amount.
     Cents sum() const;
@@ -79,7 +85,7 @@ struct Bill {
     std::string issuer;
     std::string closed;  // the time, or empty for a draft
     bool is_over = false;
-    std::vector<std::string> problems;  // why it is not closed without --force
+    std::vector<Message> problems;  // why it is not closed without --force
     std::vector<Statement> statements;
 
     // Unknown while some time has no price. Closing fixes it at what has one.
@@ -89,7 +95,10 @@ struct Bill {
     std::optional<Cents> total() const;
 };
 
+// Worded for the reader.
 Json bill_json(const Bill& bill);
+// For a file, or for another gpu-report: in English, with the ids beside it.
+Json stored_bill_json(const Bill& bill);
 // Nothing unless it is a whole bill, whose lines add up to its totals.
 std::optional<Bill> parse_bill(std::string_view json);
 

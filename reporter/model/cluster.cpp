@@ -41,10 +41,8 @@ bool Cluster::goes_by_associations() const {
             config.preempts_by_qos || std::ranges::any_of(partitions, has_lists));
 }
 
-std::string hidden_nodes_text(const Cluster& cluster) {
-    return "any GPUs on " + cluster.hidden_nodes +
-           " are left out, because Slurm hides cloud nodes that are powered down. An admin can show them by "
-           "adding cloud to PrivateData in slurm.conf";
+Message hidden_nodes_text(const Cluster& cluster) {
+    return "any_gpus_on_left_out"_msg(cluster.hidden_nodes);
 }
 
 double ResourceRequest::gpu_count() const {

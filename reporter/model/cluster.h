@@ -56,7 +56,7 @@ struct Gpu {
 
 // Something that can keep a job off a GPU, and that we do not judge. Of Slurm's records, the setting itself.
 struct Caveat {
-    std::string text;
+    Message text;
     bool only_for_fit = false;  // it depends on the job's size, or on where the job is submitted
 };
 
@@ -77,7 +77,8 @@ struct Node {
     std::string state_text;
     NodeState state;
     std::string reason;
-    std::string owner;  // of a node given to one user at a time
+    Message why_use_unknown;  // of a host's GPUs
+    std::string owner;        // of a node given to one user at a time
     std::string mcs_label;
     std::vector<std::string> partitions;
     // What jobs can have, so without what is set aside for the system.
@@ -347,6 +348,6 @@ struct Cluster {
     bool goes_by_associations() const;
 };
 
-std::string hidden_nodes_text(const Cluster& cluster);
+Message hidden_nodes_text(const Cluster& cluster);
 
 }  // namespace gpu_report

@@ -54,51 +54,30 @@ void drop_absent_clusters(std::vector<Gap>& gaps, Window window) {
     }
 }
 
-std::string describe_gap(const Gap& gap, Window part, const TimeZone& zone) {
+Message describe_gap(const Gap& gap, Window part, const TimeZone& zone) {
     const std::string from = format_local(part.from, zone);
     const std::string to = format_local(part.to, zone);
     switch (gap.kind) {
     case Gap::Kind::pruned:
-        return fmt::format(
-            "history begins at {}, because older jobs were pruned; figures of the time before are a lower "
-            "bound",
-            format_local(gap.during.to, zone));
+        return "history_begins_at_because_older"_msg(format_local(gap.during.to, zone));
     case Gap::Kind::lost:
-        return fmt::format("jobs from {} to {} are missing, so the figures are a lower bound: {}", from, to,
-                           gap.cause);
+        return "jobs_from_missing_so_figures"_msg(from, to, gap.cause);
     case Gap::Kind::hidden:
-        return fmt::format(
-            "you may not see the jobs from {} to {} of an account that has moved since, so the figures are a "
-            "lower bound",
-            from, to);
+        return "may_not_see_moved_account"_msg(from, to);
     case Gap::Kind::silent:
-        return "the jobs of a queue may be missing, so the figures are a lower bound";
+        return "queue_may_be_missing"_msg;
     case Gap::Kind::unread:
         return gap.during.to == k_max_time
-                   ? fmt::format(
-                         "`gpu-report sync` has not read {} since {}, so the figures are a lower bound; run "
-                         "it to catch up",
-                         gap.cluster, format_local(gap.during.from, zone))
-                   : fmt::format(
-                         "`gpu-report sync` did not read {} from {} to {}, so the figures are a lower bound; "
-                         "with slurmdbd `gpu-report import` can add it",
-                         gap.cluster, from, to);
+                   ? "sync_not_read_since"_msg(gap.cluster, format_local(gap.during.from, zone))
+                   : "sync_did_not_read_from"_msg(gap.cluster, from, to);
     case Gap::Kind::unrecorded:
         break;
     }
     if (gap.during == Window{0, k_max_time}) {
-        return "the ledger holds no jobs yet; the plugin records them from its installation on, and "
-               "`gpu-report import` adds older ones";
+        return "ledger_holds_no_jobs_yet"_msg;
     }
-    return is_before_recording(gap)
-               ? fmt::format(
-                     "recording began at {}, so nothing is known of the time before; `gpu-report import` can "
-                     "add it",
-                     format_local(gap.during.to, zone))
-               : fmt::format(
-                     "nothing is recorded of {} from {} to {}, so the figures are a lower bound; `gpu-report "
-                     "import` can add it",
-                     gap.cluster, from, to);
+    return is_before_recording(gap) ? "recording_began_at_so_nothing"_msg(format_local(gap.during.to, zone))
+                                    : "nothing_recorded_of_from"_msg(gap.cluster, from, to);
 }
 
 }  // namespace
@@ -111,13 +90,15 @@ std::string_view Gap::kind_name() const {
     return k_gap_names.at(static_cast<size_t>(kind));
 }
 
-std::string Gap::cause_with_writers() const {
-    return writers.empty() ? cause : cause + ". It lacks records of " + listed(writers);
+Message Gap::cause_with_writers() const {
+    return writers.empty() ? cause : joined({cause, "lacks_records_of"_msg(listed(writers))}, ". ");
 }
 
-std::string JobCount::describe(std::string_view text) const {
-    return fmt::format("{} ({}{}): {}", counted(std::max<int64_t>(jobs, 1), "job"), first,
-                       jobs > 1 ? ", ..." : "", text);
+Message JobCount::describe(const Message& text) const {
+    return joined(
+        {"n_job_2"_msg(std::max<int64_t>(jobs, 1), fmt::format("{}{}", first, jobs > 1 ? ", ..." : "")),
+         text},
+        ": ");
 }
 
 void JobDoubts::add(const JobDoubts& more) {
@@ -126,23 +107,18 @@ void JobDoubts::add(const JobDoubts& more) {
     }
 }
 
-std::vector<std::string> JobDoubts::describe(Seconds max_open_run) const {
-    std::vector<std::string> causes;
-    const auto tell = [&](Doubt doubt, std::string_view text) {
+std::vector<Message> JobDoubts::describe(Seconds max_open_run) const {
+    std::vector<Message> causes;
+    const auto tell = [&](Doubt doubt, const Message& text) {
         if (of(doubt).any()) {
             causes.push_back(of(doubt).describe(text));
         }
     };
-    tell(Doubt::lost_end, fmt::format("no end was recorded, so counting stops at the time limit or after {}; "
-                                      "`gpu-report sync` finds the true end",
-                                      format_duration(max_open_run)));
-    tell(Doubt::estimated_end,
-         "the true end was missed, so counting stops at the latest time that it can have been");
-    tell(Doubt::unknown_gpus, "the GPU time is not fully known, so GPU-hours are a lower bound");
-    tell(Doubt::unknown_state, "nothing tells how a run ended, so it is not certain whether it is charged");
-    tell(Doubt::unknown_type,
-         "the type of GPU is unknown, so its price is not certain; import the jobs again, or set a price for "
-         "untyped");
+    tell(Doubt::lost_end, "no_end_recorded_so_counting"_msg(format_duration(max_open_run)));
+    tell(Doubt::estimated_end, "true_end_missed_so_counting"_msg);
+    tell(Doubt::unknown_gpus, "gpu_time_not_fully_known"_msg);
+    tell(Doubt::unknown_state, "nothing_tells_how_run_ended"_msg);
+    tell(Doubt::unknown_type, "type_gpu_unknown_so_price"_msg);
     return causes;
 }
 
@@ -217,8 +193,8 @@ uint8_t Coverage::gaps_in(Window part, std::string_view cluster) const {
     return kinds;
 }
 
-std::vector<std::string> Coverage::describe_gaps(const TimeZone& zone) const {
-    std::vector<std::string> causes;
+std::vector<Message> Coverage::describe_gaps(const TimeZone& zone) const {
+    std::vector<Message> causes;
     for (auto gap = gaps.begin(); gap != gaps.end();) {
         // Lost months in a row are told as one.
         Window part = gap->during;
@@ -229,15 +205,16 @@ std::vector<std::string> Coverage::describe_gaps(const TimeZone& zone) const {
             part.to = std::max(part.to, next->during.to);
         }
         causes.push_back(
-            describe_gap(*gap, clipped(part, window), zone) +
-            (next - gap > 1 ? ". The same holds for " + counted(next - gap - 1, "other month") : ""));
+            joined({describe_gap(*gap, clipped(part, window), zone),
+                    next - gap > 1 ? "same_holds_for"_msg("n_other_month"_msg(next - gap - 1)) : Message()},
+                   ". "));
         gap = next;
     }
     return causes;
 }
 
-std::vector<std::string> Coverage::describe(const TimeZone& zone) const {
-    std::vector<std::string> causes = describe_gaps(zone);
+std::vector<Message> Coverage::describe(const TimeZone& zone) const {
+    std::vector<Message> causes = describe_gaps(zone);
     std::ranges::move(jobs.describe(open_runs.max_open_run), std::back_inserter(causes));
     return causes;
 }

@@ -25,13 +25,13 @@ struct Gap {
     Kind kind = Kind::lost;
     std::string cluster;  // empty if it is of all
     Window during;
-    std::string cause = {};  // of a lost one, with the fix
+    Message cause = {};  // of a lost one, with the fix
     std::vector<std::string> writers =
         {};  // whose files it lacks. These name nodes, so only admins are told.
 
     bool concerns(std::string_view name) const;
     std::string_view kind_name() const;
-    std::string cause_with_writers() const;
+    Message cause_with_writers() const;
     // Where sync alone was missing, the plugin has recorded nearly all GPU jobs.
     bool is_blank() const { return kind != Kind::unread && kind != Kind::silent; }
 };
@@ -55,14 +55,14 @@ struct JobCount {
     bool any() const { return first != UINT32_MAX; }
     void add(const JobCount& more) { *this = {jobs + more.jobs, std::min(first, more.first)}; }
     // "2 jobs (17, ...): " and the text.
-    std::string describe(std::string_view text) const;
+    Message describe(const Message& text) const;
 };
 
 struct JobDoubts : std::array<JobCount, k_doubt_names.size()> {
     JobCount& of(Doubt doubt) { return at(static_cast<size_t>(doubt)); }
     const JobCount& of(Doubt doubt) const { return at(static_cast<size_t>(doubt)); }
     void add(const JobDoubts& more);
-    std::vector<std::string> describe(Seconds max_open_run) const;
+    std::vector<Message> describe(Seconds max_open_run) const;
 };
 
 // What is uncertain about one figure.
@@ -111,8 +111,8 @@ struct Coverage {
     Seconds recorded_since(Time from) const;
 
     // A sentence for each cause, with its fix.
-    std::vector<std::string> describe_gaps(const TimeZone& zone) const;
-    std::vector<std::string> describe(const TimeZone& zone) const;
+    std::vector<Message> describe_gaps(const TimeZone& zone) const;
+    std::vector<Message> describe(const TimeZone& zone) const;
 
     Window window;
     OpenRunLimits open_runs;

@@ -17,17 +17,17 @@ bool Fault::is_same_as(const Fault& other) const {
     return kind == other.kind && xid == other.xid && is_same_gpu && !is_other_card;
 }
 
-std::string Fault::describe() const {
+Message Fault::describe() const {
     if (!gpu.is_known()) {
         return text;
     }
     const auto index = gpu.index ? gpu.index : slurm_index;
-    const std::string id = !gpu.uuid.empty()     ? gpu.uuid
-                           : !gpu.bus_id.empty() ? "PCI " + gpu.bus_id
-                                                 : "UUID unknown";
-    return fmt::format("GPU {} ({}{}): {}", index ? std::to_string(*index) : "?", id,
-                       slurm_index && slurm_index != index ? fmt::format(", Slurm's {}", *slurm_index) : "",
-                       text);
+    const Message id = !gpu.uuid.empty()     ? verbatim(gpu.uuid)
+                       : !gpu.bus_id.empty() ? verbatim("PCI " + gpu.bus_id)
+                                             : "uuid_unknown"_msg;
+    const Message names =
+        joined({id, slurm_index && slurm_index != index ? "slurm"_msg(*slurm_index) : Message()}, ", ");
+    return joined({"gpu_2"_msg(index ? std::to_string(*index) : "?", names), text}, ": ");
 }
 
 std::string plain_bus_id(std::string_view text) {

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "reporter/messages/message.h"
 #include "spank/record/record.h"
 
 namespace gpu_report {
@@ -22,7 +23,7 @@ struct GpuName {
 
 struct Fault {
     std::string kind;  // docs/check.md lists them
-    std::string text;
+    Message text;
     GpuName gpu = {};  // unknown for a fault of the whole node
     std::optional<int> slurm_index = {};
     std::optional<int> xid = {};
@@ -32,7 +33,7 @@ struct Fault {
 
     bool is_same_as(const Fault& other) const;
     // "GPU 2 (GPU-5096...): 3 uncorrectable ECC errors"
-    std::string describe() const;
+    Message describe() const;
     bool operator==(const Fault&) const = default;
 };
 

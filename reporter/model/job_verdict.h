@@ -4,12 +4,14 @@
 #include <string>
 #include <vector>
 
+#include "reporter/messages/message.h"
+
 namespace gpu_report {
 
 struct JobVerdict {
     struct Remark {
         std::string kind;  // docs/waste.md lists them
-        std::string text;
+        Message text;
     };
 
     bool has_enough_data = false;

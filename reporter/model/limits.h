@@ -16,6 +16,11 @@ using Resources = std::map<std::string, double, std::less<>>;
 // Reads "cpu=4,mem=8G,gres/gpu=2", leaving out what it cannot.
 Resources parse_resources(std::string_view text);
 
+// Of any type or of one, and not gres/gpumem or gres/gpuutil.
+inline bool is_gpu_resource(std::string_view name) {
+    return name == "gres/gpu" || name.starts_with("gres/gpu:");
+}
+
 // These stand among Slurm's resources in limits. Each job has one of each.
 constexpr const char* k_running_jobs = "jobs";
 constexpr const char* k_submitted_jobs = "submitted";

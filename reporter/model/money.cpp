@@ -53,8 +53,7 @@ std::string format_money(std::optional<Cents> amount) {
 Cents amount_for(double quantity, int64_t unit, double rate) {
     const double roughly = quantity / static_cast<double>(unit) * rate * 100;
     if (!(roughly < static_cast<double>(k_most_cents) && quantity < 1e18)) {
-        throw InputError(
-            fmt::format("the price {} makes an amount too large to bill; correct it in the config", rate));
+        throw InputError("price_too_large"_msg(fmt::format("{}", rate)));
     }
     if (roughly < 0.25) {
         return 0;

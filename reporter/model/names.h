@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "reporter/messages/message.h"
 #include "spank/base/text.h"
 
 namespace gpu_report {
@@ -41,12 +42,15 @@ private:
     std::set<std::string> m_names;
 };
 
+// Where a name was looked for.
+enum class NameScope { here, ledger, visible_jobs, visible_names };
+
 // Throws InputError, with the choices, for a name that is not among them.
-void require_known(std::string_view noun, const std::vector<std::string>& names,
-                   const std::vector<std::string>& choices, std::string_view where);
+void require_known(MessageId noun, const std::vector<std::string>& names,
+                   const std::vector<std::string>& choices, NameScope where);
 
 // The same, but only if none is. A hostlist may well span gaps.
-void require_any_known(std::string_view noun, const std::vector<std::string>& names,
-                       const std::vector<std::string>& choices, std::string_view where);
+void require_any_known(MessageId noun, const std::vector<std::string>& names,
+                       const std::vector<std::string>& choices, NameScope where);
 
 }  // namespace gpu_report

@@ -13,7 +13,7 @@ using Condition = NodeState::Condition;
 struct Meaning {
     std::string_view words;
     Condition condition;
-    std::string_view obstacle;
+    MessageId obstacle;
 };
 
 constexpr std::string_view k_powered_down = "powered_down powering_up power_up power ~ #";
@@ -22,22 +22,23 @@ constexpr std::string_view k_silent = "not_responding no_respond *";
 // Of two with one condition, the later wins.
 constexpr std::array<Meaning, 16> k_meanings = {{
     {"idle mixed mix allocated alloc cloud dynamic dynamic_norm dynamic_future power_down ! resume",
-     Condition::ready, ""},
-    {k_powered_down, Condition::ready, ""},
-    {"completing comp", Condition::completing, "finishing a job"},
-    {"planned plnd -", Condition::planned, "held for a pending job"},
-    {"reserved resv", Condition::reserved, "reserved"},
-    {"maintenance maint $", Condition::maintenance, "in maintenance"},
-    {"blocked perfctrs external", Condition::rebooting, "blocked"},
-    {"powering_down %", Condition::rebooting, "powering down"},
-    {"reboot reboot_requested reboot_issued @ ^", Condition::rebooting, "rebooting"},
-    {"drain drained draining drng", Condition::drained, "drained"},
-    {"fail failing", Condition::drained, "failing"},
-    {"future", Condition::down, "not yet in service"},
-    {"unknown unk error", Condition::down, "in an unknown state"},
-    {k_silent, Condition::down, "not responding"},
-    {"invalid_reg inval", Condition::down, "misconfigured"},
-    {"down", Condition::down, "down"},
+     Condition::ready,
+     {}},
+    {k_powered_down, Condition::ready, {}},
+    {"completing comp", Condition::completing, "finishing_job"_msg},
+    {"planned plnd -", Condition::planned, "held_for_pending_job"_msg},
+    {"reserved resv", Condition::reserved, "reserved"_msg},
+    {"maintenance maint $", Condition::maintenance, "in_maintenance"_msg},
+    {"blocked perfctrs external", Condition::rebooting, "blocked"_msg},
+    {"powering_down %", Condition::rebooting, "powering_down"_msg},
+    {"reboot reboot_requested reboot_issued @ ^", Condition::rebooting, "rebooting"_msg},
+    {"drain drained draining drng", Condition::drained, "drained"_msg},
+    {"fail failing", Condition::drained, "failing"_msg},
+    {"future", Condition::down, "not_yet_in_service"_msg},
+    {"unknown unk error", Condition::down, "in_unknown_state"_msg},
+    {k_silent, Condition::down, "not_responding"_msg},
+    {"invalid_reg inval", Condition::down, "misconfigured"_msg},
+    {"down", Condition::down, "down_2"_msg},
 }};
 
 bool has_word(std::string_view words, std::string_view word) {
@@ -86,7 +87,7 @@ NodeState parse_node_state(std::string_view text) {
         const auto* const meaning =
             std::ranges::find_if(k_meanings, [&](const Meaning& m) { return has_word(m.words, word); });
         if (meaning == k_meanings.end()) {
-            return {Condition::down, "in state " + lower};
+            return {Condition::down, "in_state"_msg(lower)};
         }
         worst = std::max(worst, meaning);
         state.powered_down = state.powered_down || meaning->words == k_powered_down;

@@ -3,6 +3,8 @@
 #include <string>
 #include <string_view>
 
+#include "reporter/messages/message.h"
+
 namespace gpu_report {
 
 // What a node's state means for a job that wants to start there.
@@ -11,7 +13,7 @@ struct NodeState {
     enum class Condition { ready, completing, planned, reserved, maintenance, rebooting, drained, down };
 
     Condition condition = Condition::ready;
-    std::string obstacle;       // the condition in words; empty if ready
+    Message obstacle;           // the condition in words; empty if ready
     bool powered_down = false;  // Slurm will boot it for a job
     bool booting = false;       // and has begun to
     bool planned = false;       // also when something worse applies

@@ -45,8 +45,7 @@ std::map<std::string, std::vector<std::string>> associated_accounts(
         } else if (std::ranges::any_of(results, [](const PollResult& result) {
                        return result.cluster && result.cluster->config.has_database;
                    })) {
-            warnings.push_back("Slurm does not tell the accounts of " + user +
-                               ", so those of past jobs are taken");
+            warnings.push_back("accounts_from_past_jobs"_msg(user));
         }
     }
     return accounts;

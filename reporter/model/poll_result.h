@@ -48,6 +48,7 @@ struct LiveNeeds {
     // Tells from the nodes, the limits and the pending jobs that the answer needs no more. If it is set, the
     // other jobs and the history are read only where it does not.
     std::function<bool(const Cluster&)> suffices = {};
+    bool needs_login = false;  // the question is about the viewer, and is refused if they have not logged in
 
     const std::string& user_on(const Cluster& cluster) const {
         return user.empty() ? cluster.caller.user : user;
@@ -59,7 +60,7 @@ struct LiveNeeds {
 struct PollResult {
     std::string name;
     std::shared_ptr<const Cluster> cluster;  // null if it has never answered
-    std::string problem = {};
+    Message problem = {};
     Warnings warnings = {};
     Warnings telemetry_warnings = {};
 };

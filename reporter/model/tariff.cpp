@@ -64,4 +64,8 @@ std::vector<Time> PriceList::changes() const {
     return times;
 }
 
+Message describe_budget_unit(std::string_view unit) {
+    return unit == k_gpu_hours_unit ? "unit_gpu_hours"_msg() : verbatim(unit);
+}
+
 }  // namespace gpu_report

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "reporter/messages/message.h"
 #include "reporter/model/money.h"
 #include "reporter/util/time_text.h"
 
@@ -77,6 +78,10 @@ inline double left_of(double limit, double used, double committed) {
     return std::max(limit - used - committed, 0.0);
 }
 
+// A budget's unit is this or a currency. Closed bills and programs compare it.
+constexpr std::string_view k_gpu_hours_unit = "GPU-hours";
+Message describe_budget_unit(std::string_view unit);
+
 // How much of a budget has been used at some time.
 struct BudgetUse {
     Budget::Holder holder = Budget::Holder::account;
@@ -89,15 +94,15 @@ struct BudgetUse {
     double used = 0;
     bool is_lower_bound = false;
     bool is_estimate = false;
-    std::vector<std::string> problems = {};  // why it is one of those
-    double committed = 0;                    // what running jobs will add, if they run to their time limits
+    std::vector<Message> problems = {};  // why it is one of those
+    double committed = 0;                // what running jobs will add, if they run to their time limits
     bool is_used_up = false;
     // The day on which it ran out, or will. Absent if it lasts the period.
     std::optional<Time> runs_out = {};
     std::vector<std::pair<Time, double>> by_day = {};  // what had been used at the end of each
 
     bool is_money() const { return !currency.empty(); }
-    std::string unit() const { return is_money() ? currency : "GPU-hours"; }
+    std::string unit() const { return is_money() ? currency : std::string(k_gpu_hours_unit); }
     bool is_complete() const { return !is_lower_bound && !is_estimate; }
     double left() const {
         const double rest = left_of(limit, used, committed);

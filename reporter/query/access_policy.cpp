@@ -1,7 +1,5 @@
 #include "reporter/query/access_policy.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <utility>
 
@@ -57,7 +55,7 @@ std::shared_ptr<const Cluster> AccessPolicy::visible_part(std::shared_ptr<const 
         return cluster;
     }
     if (!sees_everything() && cluster->config.nodes_are_private) {
-        throw AccessError("only admins may see the nodes of " + cluster->name + " (PrivateData=nodes)");
+        throw AccessError("only_admins_may_see_nodes"_msg(cluster->name));
     }
     const auto part = std::make_shared<Cluster>(*cluster);
     part->caller = {m_viewer.user, groups_of(m_viewer.user)};
@@ -94,8 +92,7 @@ Cluster AccessPolicy::exported_part(const std::shared_ptr<const Cluster>& cluste
 
 void AccessPolicy::check_export(const Cluster& cluster) const {
     if (!sees_everything() && cluster.config.partitions_are_private) {
-        throw AccessError("only admins may see the partitions of " + cluster.name +
-                          " (PrivateData=partitions)");
+        throw AccessError("only_admins_may_see_partitions"_msg(cluster.name));
     }
 }
 
@@ -104,15 +101,15 @@ bool AccessPolicy::history_is_private() const {
            (m_site.is_known_to_hide_history() || (!m_site.keep_private && !m_site.slurm.database));
 }
 
-std::string AccessPolicy::why_history_is_private() const {
-    return m_only_user || m_site.is_known_to_hide_history()
-               ? "jobs are private here"
-               : "jobs count as private until slurmdbd answers and tells its PrivateData";
+Message AccessPolicy::since_history_is_private(const Message& consequence) const {
+    const bool is_known = m_only_user || m_site.is_known_to_hide_history();
+    return joined({is_known ? "jobs_private_here"_msg : "jobs_count_as_private_until"_msg, consequence},
+                  ", ");
 }
 
 void AccessPolicy::narrow_to(const std::string& user) {
     if (const auto scope = history_scope(); !scope || !scope->has_all_of_user(user)) {
-        throw AccessError(why_history_is_private() + ", so you may see only your own");
+        throw AccessError(since_history_is_private("so_you_may_see_only"_msg));
     }
     m_only_user = user;
 }
@@ -138,29 +135,32 @@ AccessScope AccessPolicy::required_history_scope() const {
     if (auto scope = history_scope()) {
         return std::move(*scope);
     }
-    throw AccessError(why_history_is_private() + ", so you must be logged in to see any");
+    throw AccessError(since_history_is_private("so_you_must_be_logged"_msg));
 }
 
 void AccessPolicy::check_people(const Report& report, const Options& options, bool only_mine) const {
     if (options.has("me") && m_viewer.user.empty()) {
-        throw AccessError("--me needs you to be logged in");
+        throw AccessError("me_needs_you_be_logged"_msg);
     }
     if (!report.is_live || are_all(options.list("user"), m_viewer.user)) {
         return;
     }
     if (report.answers_as_user && !m_viewer.is_admin) {
-        throw AccessError("only admins may ask what is free for another user");
+        throw AccessError("only_admins_may_ask_for_another"_msg);
     }
     if (!report.answers_as_user && only_mine) {
-        throw AccessError("only your own jobs are shown here (--only-mine, or only_mine in the config)");
+        throw AccessError("only_your_own_jobs_shown"_msg);
     }
 }
 
-void AccessPolicy::check(const LiveNeeds& needs, const Cluster& cluster) {
+void AccessPolicy::check(const LiveNeeds& needs, const Cluster& cluster) const {
+    if (needs.needs_login && m_viewer.user.empty()) {
+        throw AccessError("log_in_see_your_allocation"_msg);
+    }
     const bool lacks_associations = cluster.limits && cluster.limits->is_partial;
     if ((cluster.lacks_jobs || lacks_associations) && !are_all(needs.whole_users, cluster.caller.user)) {
-        throw AccessError(fmt::format("{} are private on {}, so you may see only your own allocation",
-                                      cluster.lacks_jobs ? "jobs" : "associations", cluster.name));
+        throw AccessError(cluster.lacks_jobs ? "jobs_private_on_so_you"_msg(cluster.name)
+                                             : "associations_private_on_so_you"_msg(cluster.name));
     }
 }
 
@@ -168,32 +168,29 @@ void AccessPolicy::check(const HistoryNeeds& needs, const UsageContext& context,
     const AccessScope& scope = context.scope;
     const UsageFilter& filter = needs.filter;
     if (needs.is_of_whole_cluster && !scope.is_everything()) {
-        throw AccessError((scope.user ? why_history_is_private() : "nodes are private here") +
-                          ", so only admins may see figures of the whole cluster");
+        const Message consequence = "so_only_admins_may_see"_msg;
+        throw AccessError(scope.user ? since_history_is_private(consequence)
+                                     : joined({"nodes_private_here"_msg, consequence}, ", "));
     }
     const auto names_nodes = [&](const std::string& user) { return scope.has_nodes_of(user); };
     if (scope.nodes_of && (needs.tells_nodes_apart || !filter.nodes.empty()) &&
         (filter.users.empty() || !std::ranges::all_of(filter.users, names_nodes))) {
-        throw AccessError(
-            "only admins may see which nodes the jobs of others had (PrivateData=nodes); add --me for your "
-            "own");
+        throw AccessError("only_admins_may_see_which"_msg);
     }
     if (context.has_all_of(filter.users, filter.accounts) || !needs.is_total) {
         return;
     }
     if (!filter.users.empty() && scope.accounts.empty()) {
-        throw AccessError(why_history_is_private() + ", so you may see only your own");
+        throw AccessError(since_history_is_private("so_you_may_see_only"_msg));
     }
     for (const std::string& account : filter.accounts) {
         if (!context.has_all_of({}, {account})) {
-            throw AccessError(
-                fmt::format("{}, so only its coordinators may see the total of the account {}; add --me for "
-                            "your own share",
-                            why_history_is_private(), quote(account)));
+            throw AccessError(since_history_is_private("so_only_coordinators_may_see"_msg(quote(account))));
         }
     }
-    warnings.push_back(why_history_is_private() + ", so this shows only your own" +
-                       (scope.accounts.empty() ? "" : " and those of " + listed(scope.accounts)));
+    warnings.push_back(since_history_is_private(
+        scope.accounts.empty() ? "so_this_shows_only_your"_msg
+                               : "so_this_shows_only_your_own"_msg(listed(scope.accounts))));
 }
 
 }  // namespace gpu_report

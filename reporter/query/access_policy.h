@@ -52,7 +52,7 @@ public:
     // Refuses a --me or --user that the viewer may not give.
     void check_people(const Report& report, const Options& options, bool only_mine) const;
     // Of a cluster as visible_part() gives it.
-    static void check(const LiveNeeds& needs, const Cluster& cluster);
+    void check(const LiveNeeds& needs, const Cluster& cluster) const;
     // Refuses a report that would pass off a part as the whole. Else it warns of what is left out.
     void check(const HistoryNeeds& needs, const UsageContext& context, Warnings& warnings) const;
 
@@ -61,7 +61,8 @@ private:
     bool hides_live_jobs(const Cluster& cluster) const;
     bool hides_live_usage(const Cluster& cluster) const;
     bool hides_associations(const Cluster& cluster) const;
-    std::string why_history_is_private() const;
+    // The consequence, after why the history is private.
+    Message since_history_is_private(const Message& consequence) const;
 
     const Settings& m_settings;
     Viewer m_viewer;

@@ -46,10 +46,10 @@ PollResults visible_parts(PollResults poll, const LiveNeeds& needs, const Access
             if (poll.size() == 1) {
                 throw;
             }
-            polled = {polled.name, nullptr, error.what()};
+            polled = {polled.name, nullptr, message_of(error)};
         }
         if (polled.cluster) {
-            AccessPolicy::check(needs, *polled.cluster);
+            policy.check(needs, *polled.cluster);
         }
     }
     return poll;
@@ -102,7 +102,7 @@ Answer answer(const Query& query, const QueryContext& caller) {
     };
     Answer result = query.report->answer({query.options, caller.settings, user, only_mine, now, caller.zone,
                                           caller.style, poll, history, caller.write});
-    if (std::string note = until_note(query.options, now, caller.zone); !note.empty()) {
+    if (Message note = until_note(query.options, now, caller.zone); !note.empty()) {
         if (format_in(query.options) == Format::text) {
             result.text += caller.style.note(note);
         } else {
@@ -130,13 +130,15 @@ Answer ask_sidecar(const SidecarClient& sidecar, Options options, const QueryCon
     options.add("style", fmt::format("{},{:d},{:d}", style.width, style.colour, style.unicode));
     const JsonTree reply = sidecar.get("answer", options);
     const auto as_of = number_in(reply.get(), "as_of");
+    auto bill = parse_bill(text_in(reply.get(), "bill"));
     return {std::string(text_in(reply.get(), "text")),
-            texts_in(reply.get(), "warnings"),
-            texts_in(reply.get(), "notes"),
+            stored_messages(reply.get(), "warnings"),
+            stored_messages(reply.get(), "notes"),
             flag_in(reply.get(), "no"),
             flag_in(reply.get(), "worth_waiting"),
             as_of > 0 && as_of < k_max_time ? std::optional(static_cast<Time>(as_of.value())) : std::nullopt,
-            flag_in(reply.get(), "unknown")};
+            flag_in(reply.get(), "unknown"),
+            bill ? std::make_shared<const Bill>(std::move(*bill)) : nullptr};
 }
 
 Style take_style(Options& options) {
@@ -146,18 +148,24 @@ Style take_style(Options& options) {
     const auto parts = split(text, ",");
     const auto width = parse_number<size_t>(parts.front());
     if (parts.size() < 3 || !width) {
-        throw InputError("style must be WIDTH,COLOUR,UNICODE, such as 80,0,1");
+        throw InputError("cannot_read_style"_msg);
     }
     return {parts[1] == "1", parts[2] == "1", std::min(*width, k_widest)};
 }
 
 Json envelope_of(const Answer& answer) {
     Json envelope = Json::object();
-    envelope.set("text", answer.text).set("warnings", answer.warnings).set("notes", answer.notes);
-    envelope.set("no", answer.is_no)
+    envelope.set("text", answer.text);
+    store_messages(envelope, "warnings", answer.warnings);
+    store_messages(envelope, "notes", answer.notes);
+    envelope.set("warning_codes", codes_of(answer.warnings))
+        .set("no", answer.is_no)
         .set("worth_waiting", answer.is_worth_waiting)
         .set("as_of", answer.as_of)
         .set("unknown", answer.is_unknown);
+    if (answer.bill) {
+        envelope.set("bill", stored_bill_json(*answer.bill).print());
+    }
     return envelope;
 }
 

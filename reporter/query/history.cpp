@@ -90,7 +90,7 @@ void warn_of_damage(const Ledger& ledger, const AccessScope& scope, Warnings& wa
     Warnings damage;
     ledger.add_warnings(damage);
     if (scope.nodes_of && !damage.empty()) {
-        damage = {"a part of the ledger could not be read; an admin who asks is told which"};
+        damage = {"part_ledger_could_not_be"_msg};
     }
     std::ranges::move(damage, std::back_inserter(warnings));
 }
@@ -152,7 +152,7 @@ Json names_in_history(const std::vector<std::string>& clusters, const QueryConte
                 .set("nodes", std::move(nodes));
         });
     std::ranges::move(of_members, std::back_inserter(found.warnings));
-    return std::move(names.set("warnings", found.warnings));
+    return with_warnings(std::move(names), found.warnings);
 }
 
 Answer read_history(const QueryContext& caller, Time now, const HistoryNeeds& needs,
@@ -163,7 +163,7 @@ Answer read_history(const QueryContext& caller, Time now, const HistoryNeeds& ne
     can_read_directory(required_state_dir(settings), settings.state_dir_breakers);
     Answer found;
     bool is_slow = false;
-    const std::string index_problem =
+    const Message index_problem =
         with_ledger(required_state_dir(settings), {.aliases = settings.user_aliases}, [&](Ledger& ledger) {
             found.warnings = caller.history_warnings;
             if (caller.policy.viewer().is_self && (!settings.hosts.empty() || settings.serve.is_personal())) {
@@ -213,12 +213,9 @@ Answer read_history(const QueryContext& caller, Time now, const HistoryNeeds& ne
             is_slow = ledger.is_slow();
         });
     if (!index_problem.empty()) {
-        found.notes.push_back("answering from the ledger alone, because " + index_problem +
-                              "; `gpu-report sync` rebuilds the index");
+        found.notes.push_back("answering_from_ledger_alone"_msg(index_problem));
     } else if (is_slow) {
-        found.notes.emplace_back(
-            "much of the ledger is not in the index; `gpu-report sync`, run by the state directory's owner, "
-            "makes this instant");
+        found.notes.emplace_back("much_of_ledger_not_in_index"_msg);
     }
     return found;
 }

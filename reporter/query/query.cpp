@@ -1,7 +1,5 @@
 #include "reporter/query/query.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <utility>
 
@@ -10,12 +8,16 @@
 namespace gpu_report {
 namespace {
 
+bool takes(const Report& report, std::string_view flag) {
+    return std::ranges::count(report.flags, flag, &Flag::name) > 0;
+}
+
 // Those that were given, and that the report does not take.
 std::vector<const QueryFlag*> foreign_flags(const Report& report, const Options& options) {
     std::vector<const QueryFlag*> foreign;
     for (const QueryFlag& entry : query_flags()) {
         const std::string_view name = entry.flag.name();
-        if (options.has(name) && std::ranges::count(report.flags, name, &Flag::name) == 0) {
+        if (options.has(name) && !takes(report, name)) {
             foreign.push_back(&entry);
         }
     }
@@ -44,9 +46,10 @@ const std::vector<QueryFlag>& query_flags() {
         std::vector<QueryFlag> all;
         for (const Report& report : all_reports()) {
             for (const Flag& flag : report.flags) {
+                const auto takes_it = [&](const Report& other) { return takes(other, flag.name()); };
                 if (std::ranges::none_of(
                         all, [&](const QueryFlag& known) { return known.flag.names == flag.names; })) {
-                    all.push_back({flag, report.title});
+                    all.push_back({flag, report.title, std::ranges::count_if(all_reports(), takes_it) > 1});
                 }
             }
         }
@@ -58,8 +61,9 @@ const std::vector<QueryFlag>& query_flags() {
 Query Query::read(Options options, std::string_view route) {
     const Report& report = report_for(options, route);
     if (const auto foreign = foreign_flags(report, options); !foreign.empty()) {
-        throw InputError(fmt::format("--{} is for {}, and does not go with {}", foreign.front()->flag.name(),
-                                     foreign.front()->first_use, report.title));
+        const auto& [flag, first_use, has_other_uses] = *foreign.front();
+        throw InputError(has_other_uses ? "flag_does_not_go_with"_msg(flag.name(), report.title)
+                                        : "flag_is_for_another"_msg(flag.name(), first_use, report.title));
     }
     for (const auto& [one, other] : {std::pair("json", "csv"),
                                      {"json", "html"},
@@ -73,7 +77,7 @@ Query Query::read(Options options, std::string_view route) {
         options.refuse_both(one, other);
     }
     if (options.has("keep-job-names") && !options.has("snapshot")) {
-        throw InputError("--keep-job-names goes only with --snapshot");
+        throw InputError("keep_job_names_needs_snapshot"_msg);
     }
     return {&report, std::move(options)};
 }

@@ -11,7 +11,8 @@ namespace gpu_report {
 
 struct QueryFlag {
     Flag flag;
-    std::string_view first_use;  // the title of a report that takes it
+    Message first_use;  // the title of a report that takes it
+    bool has_other_uses = false;
 };
 
 // The flags of all reports, each once.

@@ -80,7 +80,7 @@ void record_queue(const Settings& settings, Warnings& warnings) {
         save_demand_samples(state_dir, cluster.name, sample_demand(scheduler));
         record_forecasts(state_dir, scheduler);
     } catch (const std::runtime_error& error) {
-        warnings.push_back(std::string("the queue was not noted for --demand and --waits: ") + error.what());
+        warnings.push_back("queue_not_noted"_msg(message_of(error)));
     }
 }
 

@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "reporter/messages/message.h"
 #include "reporter/util/time_text.h"
 #include "spank/base/json.h"
 
@@ -19,12 +20,14 @@ public:
     // The name is not copied, so it must be a constant.
     Fields& add(const char* name, Value value);
     Fields& add(const char* name, const char* text) { return add(name, Value(std::string(text))); }
+    Fields& add(const char* name, const Message& message) { return add(name, Value(message.text())); }
     template <typename Number>
     Fields& add(const char* name, const std::optional<Number>& number) {
         return add(name, number ? Value(*number) : Value(nullptr));
     }
     // Empty text is unknown.
     Fields& add_text(const char* name, std::string_view text);
+    Fields& add_text(const char* name, const Message& message) { return add_text(name, message.text()); }
     // It stays behind all that add() adds later.
     Fields& add_last(const char* name, Value value);
     Fields& add_last(const char* name, std::optional<double> number) {

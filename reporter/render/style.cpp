@@ -40,6 +40,10 @@ std::string Style::line(std::string_view text, std::string_view ink) const {
     return painted;
 }
 
+std::string Style::line(const Message& message, std::string_view ink) const {
+    return line(printable(message.text()), ink);
+}
+
 std::string Style::bar(double fraction, size_t columns) const {
     constexpr std::array<std::string_view, 8> k_eighths = {"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"};
     const size_t steps_a_column = unicode ? 8 : 1;

@@ -3,6 +3,8 @@
 #include <string>
 #include <string_view>
 
+#include "reporter/messages/message.h"
+
 namespace gpu_report {
 
 // The parameters of a terminal's colour sequence.
@@ -31,7 +33,8 @@ struct Style {
 
     // Printable text as whole lines, broken only on a terminal.
     std::string line(std::string_view text, std::string_view ink = {}) const;
-    std::string note(std::string_view text) const { return line(text, ink::k_dim); }
+    std::string line(const Message& message, std::string_view ink = {}) const;
+    std::string note(const Message& message) const { return line(message, ink::k_dim); }
     // A bar of `width` columns at `fraction` 1. Anything above 0 shows.
     std::string bar(double fraction, size_t width) const;
 };

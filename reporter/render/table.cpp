@@ -1,10 +1,8 @@
 #include "reporter/render/table.h"
 
 #include <algorithm>
-#include <numeric>
-
-#include <fmt/core.h>
 #include <functional>
+#include <numeric>
 
 #include "reporter/util/display_text.h"
 #include "spank/base/text.h"
@@ -19,9 +17,9 @@ constexpr size_t k_narrowest = 8;
 
 Table::Cell::Cell(std::string_view text, std::string_view ink) : shown(printable(text)), colour(ink) {}
 
-void Table::add_note(std::string_view text) {
-    if (!text.empty()) {
-        m_notes.emplace(m_rows.size(), printable(text));
+void Table::add_note(const Message& message) {
+    if (!message.empty()) {
+        m_notes.emplace(m_rows.size(), printable(message.text()));
     }
 }
 
@@ -29,7 +27,7 @@ struct Table::Layout {
     std::vector<size_t> shown;  // places among the columns
     std::vector<size_t> widths;
     size_t gap = k_gap;
-    std::vector<std::string> left_out = {};
+    std::vector<Message> left_out = {};
 
     size_t total() const {
         return std::accumulate(shown.begin(), shown.end(), gap * (shown.size() - 1),
@@ -57,7 +55,7 @@ Table::Layout Table::layout_for(size_t available) const {
     Layout whole;
     for (const Column& column : m_columns) {
         whole.shown.push_back(whole.shown.size());
-        whole.widths.push_back(display_width(column.title));
+        whole.widths.push_back(display_width(column.title.text()));
     }
     for (const Row& row : m_rows) {
         for (size_t i = 0; i < row.size(); ++i) {
@@ -66,7 +64,8 @@ Table::Layout Table::layout_for(size_t available) const {
     }
     const auto least_of = [&](Column::Kind kind) {
         return [this, kind](size_t i) {
-            return m_columns[i].kind == kind ? std::max(k_narrowest, m_columns[i].title.size()) : SIZE_MAX;
+            return m_columns[i].kind == kind ? std::max(k_narrowest, display_width(m_columns[i].title.text()))
+                                             : SIZE_MAX;
         };
     };
     for (;;) {
@@ -119,19 +118,20 @@ std::string Table::draw(const Style& style) const {
             text += wrap("    " + note->second, style.page_width(), "    ");
         }
     }
-    return text + (layout.left_out.empty() ? ""
-                                           : style.note("Left out to fit: " + join(layout.left_out, ", ") +
-                                                        ". Add --csv or `| less -S` for all."));
+    return text +
+           (layout.left_out.empty() ? "" : style.note("left_out_to_fit"_msg(joined(layout.left_out, ", "))));
 }
 
-std::string labelled_line(std::string_view label, std::string_view value, const Style& style) {
+std::string labelled_line(const Message& label, const Message& value, const Style& style) {
     constexpr size_t k_margin = 13;
-    const std::string text = printable(value);
+    const std::string text = printable(value.text());
     const std::string lines = style.width > k_margin ? wrap(std::string(k_margin, ' ') + text, style.width,
                                                             std::string(k_margin, ' '))
                                                            .substr(k_margin)
                                                      : text + "\n";
-    return value.empty() ? "" : fmt::format("  {:<10} {}", label, lines);
+    const std::string name = label.text();
+    const size_t padding = k_margin - 2 - std::min(display_width(name), k_margin - 3);
+    return value.empty() ? "" : "  " + name + std::string(padding, ' ') + lines;
 }
 
 }  // namespace gpu_report

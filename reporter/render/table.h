@@ -14,7 +14,7 @@ public:
     struct Column {
         enum Kind { left, right, shrinks };  // one that shrinks is left-aligned, and cut to fit a terminal
 
-        std::string title;
+        Message title;
         Kind kind = left;
         // A terminal that is too narrow loses columns, those of the highest number first. It keeps those of
         // 0.
@@ -26,6 +26,8 @@ public:
         Cell(std::string_view text, std::string_view ink = {});
         Cell(const std::string& text) : Cell(std::string_view(text)) {}
         Cell(const char* text) : Cell(std::string_view(text)) {}
+        Cell(const Message& message, std::string_view ink = {}) : Cell(message.text(), ink) {}
+        Cell(MessageId id, std::string_view ink = {}) : Cell(Message(id), ink) {}
         // NOLINTEND(google-explicit-constructor)
 
         std::string shown;
@@ -37,7 +39,7 @@ public:
 
     void add(Row row) { m_rows.push_back(std::move(row)); }
     // A sentence that is shown, indented, under the last row.
-    void add_note(std::string_view text);
+    void add_note(const Message& message);
     bool empty() const { return m_rows.empty(); }
     std::string draw(const Style& style) const;
 
@@ -51,6 +53,6 @@ private:
 };
 
 // A line of a list of facts, indented. Nothing for an empty value.
-std::string labelled_line(std::string_view label, std::string_view value, const Style& style);
+std::string labelled_line(const Message& label, const Message& value, const Style& style);
 
 }  // namespace gpu_report

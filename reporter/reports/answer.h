@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,16 +12,25 @@
 
 namespace gpu_report {
 
+struct Bill;
+
 enum class Format { text, json, csv, html };
+
+// Adds `warnings` and `warning_codes`, with which a JSON answer ends.
+inline Json with_warnings(Json object, const Warnings& warnings) {
+    return std::move(object.set("warnings", warnings).set("warning_codes", codes_of(warnings)));
+}
 
 struct Answer {
     std::string text;
     Warnings warnings;
-    std::vector<std::string> notes = {};  // about speed or age, which do not put the answer in doubt
+    std::vector<Message> notes = {};  // about speed or age, which do not put the answer in doubt
     bool is_no = false;
     bool is_worth_waiting = false;   // for a yes that can be trusted
     std::optional<Time> as_of = {};  // of the oldest live data in it
     bool is_unknown = false;
+    // What a bill in JSON was made from, for a caller that delivers it: the text is in one language only.
+    std::shared_ptr<const Bill> bill = {};
 
     // Only the form that was asked for is made.
     struct Forms {
@@ -31,7 +41,7 @@ struct Answer {
     };
 
     Answer& draw(Format format, const Forms& forms) {
-        text = format == Format::json   ? forms.json().set("warnings", warnings).print() + "\n"
+        text = format == Format::json   ? with_warnings(forms.json(), warnings).print() + "\n"
                : format == Format::csv  ? forms.csv()
                : format == Format::html ? forms.html()
                                         : forms.text();

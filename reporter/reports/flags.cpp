@@ -1,7 +1,5 @@
 #include "reporter/reports/flags.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "reporter/util/display_text.h"
@@ -57,6 +55,14 @@ bool picks_jobs(const Options& options) {
     return std::ranges::any_of(k_job_filters, [&](std::string_view name) { return options.has(name); });
 }
 
+std::string name_for_job_in(const Options& options, std::string_view flag) {
+    const std::vector<std::string> names = options.list(flag);
+    if (names.size() > 1) {
+        throw InputError("job_one_so_give_only"_msg(flag));
+    }
+    return names.empty() ? "" : names.front();
+}
+
 Format format_in(const Options& options) {
     return options.has("json")   ? Format::json
            : options.has("csv")  ? Format::csv
@@ -71,12 +77,8 @@ std::optional<Time> time_in(const Options& options, std::string_view flag, Time 
     }
     const std::string& text = *given;
     const bool is_ambiguous = text.ends_with('m') && parse_number<unsigned>(text.substr(0, text.size() - 1));
-    throw InputError(
-        is_ambiguous
-            ? fmt::format("--{0} {1} could mean minutes or months; write {1}in or {1}o", flag, text)
-            : fmt::format("cannot read --{} {}; write an age such as 30d, 12h, 2w, 3mo or 1y, a date such as "
-                          "2026-03-01 or \"2026-03-01 14:00\", or now-30days",
-                          flag, quote(text)));
+    throw InputError(is_ambiguous ? "minutes_or_months"_msg(flag, text)
+                                  : "cannot_read_write_age_such"_msg(flag, quote(text)));
 }
 
 Window window_in(const Options& options, Time now, const TimeZone& zone) {
@@ -86,23 +88,19 @@ Window window_in(const Options& options, Time now, const TimeZone& zone) {
         if (const auto period = parse_period(*name, now, zone)) {
             return {std::max<Time>(period->from, 0), period->to};
         }
-        throw InputError(
-            "cannot read --period " + quote(*name) +
-            "; write one such as 2026, 2026-Q1, 2026-03, "
-            "2026-W10, this-month or last-quarter, or two with the earlier first, as in 2026-01..2026-03");
+        throw InputError("cannot_read_period_write_one"_msg(quote(*name)));
     }
     const Time to = time_in(options, "until", now, zone).value_or(now);
     const Time from = time_in(options, "since", now, zone).value_or(std::max<Time>(to - 30 * k_day, 0));
     if (from >= to) {
-        throw InputError(fmt::format(
-            "the window is empty: --since ({}) must be before {} ({}). A bare date is that day's midnight, "
-            "and --period takes a whole day",
-            format_local(from, zone), options.has("until") ? "--until" : "now", format_local(to, zone)));
+        throw InputError("window_empty_since_must_be"_msg(
+            format_local(from, zone), options.has("until") ? verbatim("--until") : "present_time"_msg,
+            format_local(to, zone)));
     }
     return {from, to};
 }
 
-std::string until_note(const Options& options, Time now, const TimeZone& zone) {
+Message until_note(const Options& options, Time now, const TimeZone& zone) {
     const std::string text(trim(options.text("until").value_or("")));
     const auto until = text.find(':') == std::string::npos && !parse_duration(text)
                            ? parse_period(text, now, zone)
@@ -110,17 +108,14 @@ std::string until_note(const Options& options, Time now, const TimeZone& zone) {
     if (!until || time_in(options, "until", now, zone) != until->from) {
         return {};
     }
-    return fmt::format(
-        "{} itself is left out, because --until stops where it begins. To count it, give --until {}.",
-        printable(text), name_of(CalendarUnit::day, until->to, zone));
+    return "until_is_left_out"_msg(printable(text), name_of(CalendarUnit::day, until->to, zone));
 }
 
 std::vector<std::string> nodes_in(const Options& options, const std::string& flag) {
     const std::string hostlist = join(options.list(flag), ",");
     auto names = expand_hostlist(hostlist);
     if (!names) {
-        throw InputError("cannot read --" + flag + " " + quote(hostlist) +
-                         "; write a list such as gpu[01-04],gpu09, of at most 200,000 names");
+        throw InputError("cannot_read_write_list_such"_msg(flag, quote(hostlist)));
     }
     return std::move(*names);
 }

@@ -23,13 +23,16 @@ std::vector<Flag> report_flags(std::initializer_list<SharedFlags> groups, std::v
 constexpr auto k_job_filters = std::to_array<std::string_view>({"me", "user", "account", "qos", "name"});
 bool picks_jobs(const Options& options);
 
+// From --account or --qos, where they describe one job. Empty if the flag is not given.
+std::string name_for_job_in(const Options& options, std::string_view flag);
+
 Format format_in(const Options& options);
 
 // From --since, --until and --period.
 Window window_in(const Options& options, Time now, const TimeZone& zone);
 
 // A sentence, if --until is a day or a month, of which people expect that it counts.
-std::string until_note(const Options& options, Time now, const TimeZone& zone);
+Message until_note(const Options& options, Time now, const TimeZone& zone);
 std::optional<Time> time_in(const Options& options, std::string_view flag, Time now, const TimeZone& zone);
 
 // The names in the flag's hostlists.

@@ -32,15 +32,13 @@ LimitQuery limits_for_accounts(const Options& options, LimitQuery otherwise) {
 std::string other_user_in(const ReportContext& context) {
     const auto users = context.options.list("user");
     if (users.size() + (context.options.has("me") ? 1 : 0) > 1) {
-        throw InputError("what is free differs from one user to the next, so name only one");
+        throw InputError("name_only_one_user"_msg);
     }
     if (users.empty() || users.front() == context.user) {
         return {};
     }
     const auto name = find_user(users.front());
-    return name ? *name
-                : throw InputError("there is no user " + quote(users.front()) +
-                                   " on this machine; check the name");
+    return name ? *name : throw InputError("no_user_on_this_machine"_msg(quote(users.front())));
 }
 
 LiveQuery::LiveQuery(const ReportContext& context, const LiveNeeds& needs, const JobRequest& request,
@@ -56,7 +54,7 @@ LiveQuery::LiveQuery(const ReportContext& context, const LiveNeeds& needs, const
              needs);
     }
     if (m_clusters.empty()) {
-        throw SourceError(join(warnings, "; "));
+        throw SourceError(joined(warnings, "; "));
     }
 
     std::vector<const Cluster*> clusters;
@@ -81,8 +79,8 @@ LiveQuery::LiveQuery(const ReportContext& context, const LiveNeeds& needs, const
 }
 
 void LiveQuery::take(const PollResult& polled, bool is_one_of_several, const LiveNeeds& needs) {
-    const auto warn = [&](const std::string& text) {
-        warnings.push_back(is_one_of_several ? polled.name + ": " + text : text);
+    const auto warn = [&](const Message& text) {
+        warnings.push_back(is_one_of_several ? about(polled.name, text) : text);
     };
     std::shared_ptr<const Cluster> cluster = polled.cluster;
     if (!cluster) {
@@ -100,14 +98,14 @@ void LiveQuery::take(const PollResult& polled, bool is_one_of_several, const Liv
         }
         if (lacks_user) {
             copy->limits.reset();
-            warn("log in to have your own accounts and limits checked");
+            warn("log_in_have_your_own"_msg);
         }
         m_own_copies.push_back(copy.get());
         cluster = copy;
     }
     if (cluster->is_stale) {
-        warn("this is stale data, from " + format_local(cluster->time, m_context.zone) +
-             (polled.problem.empty() ? "" : ": " + polled.problem));
+        warn(joined({"this_stale_data_from"_msg(format_local(cluster->time, m_context.zone)), polled.problem},
+                    ": "));
     }
     std::ranges::for_each(polled.warnings, warn);
     if (needs.with_telemetry) {
@@ -150,9 +148,7 @@ std::vector<std::string> LiveQuery::users_in(const Cluster& cluster) const {
         };
         if (std::ranges::none_of(m_clusters, knows)) {
             const auto name = find_user(user);
-            user = name ? *name
-                        : throw InputError("there is no user " + quote(user) +
-                                           " on this machine or in Slurm; check the name");
+            user = name ? *name : throw InputError("there_no_user_on_this"_msg(quote(user)));
         }
     }
     const std::string& me = cluster.caller.user;
@@ -165,14 +161,14 @@ std::vector<std::string> LiveQuery::users_in(const Cluster& cluster) const {
     return distinct(std::move(users));
 }
 
-void LiveQuery::warn(const std::string& text, const Cluster& cluster) {
-    warnings.push_back(reports.is_of_several() ? cluster.name + ": " + text : text);
+void LiveQuery::warn(const Message& text, const Cluster& cluster) {
+    warnings.push_back(reports.is_of_several() ? about(cluster.name, text) : text);
 }
 
 void LiveQuery::warn_of_what_is_free() {
     for (const FreeReport& report : reports.clusters) {
-        for (const std::string& text : report.caveats.texts()) {
-            warn("more GPUs may be free on " + text, *report.cluster);
+        for (const Message& text : report.caveats.texts()) {
+            warn("answer_may_be_wrong_for"_msg(text), *report.cluster);
         }
     }
 }

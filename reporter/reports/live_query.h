@@ -38,7 +38,7 @@ public:
     // By those users, and by --account with its sub-accounts, --qos and --name.
     std::function<bool(const JobInfo&)> job_filter(const Cluster& cluster) const;
     Scheduler& scheduler_of(const Cluster& cluster) { return m_schedulers.at(&cluster); }
-    void warn(const std::string& text, const Cluster& cluster);
+    void warn(const Message& text, const Cluster& cluster);
     void warn_of_what_is_free();
 
     Answer answer(const Answer::Forms& forms);

@@ -55,7 +55,7 @@ struct Report {
         std::string_view flag = {};
     };
 
-    std::string_view title;          // as messages call it: "the map", "--free"
+    Message title;                   // as messages call it: "the map", "--free"
     bool is_live = false;            // else it is of the history
     bool uses_both_sources = false;  // it adds to the one from the other
     bool answers_as_user = false;    // --user does not pick jobs, but names whose rights and limits count
@@ -68,5 +68,10 @@ struct Report {
     // Whether viewers who may see the same get the same answer, which the sidecar then makes once.
     bool (*is_impersonal)(const Options&) = [](const Options&) { return false; };
 };
+
+// That of a report which is known by its flag.
+inline Message title_for_flag(std::string_view name) {
+    return "report_of_flag"_msg(name);
+}
 
 }  // namespace gpu_report

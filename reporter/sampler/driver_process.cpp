@@ -44,9 +44,7 @@ std::string line_about(const WantedGpu& wanted, const std::vector<std::unique_pt
             sample = *reader ? (*reader)->read(wanted) : std::nullopt;
         }
         if (!sample) {
-            throw SourceError(fmt::format(
-                "nothing tells which card GPU {} is; name its File in gres.conf, with AutoDetect off",
-                wanted.gpu.index));
+            throw SourceError("card_of_gpu_unknown"_msg(wanted.gpu.index));
         }
         const Reading& reading = sample->reading;
         line.set("use", reading.utilisation)
@@ -62,7 +60,7 @@ std::string line_about(const WantedGpu& wanted, const std::vector<std::unique_pt
                 .set("jobs", jobs_json(*processes));
         }
     } catch (const std::runtime_error& error) {
-        line.set("problem", error.what());
+        store_message(line, "problem", message_of(error));
     }
     return line.set(
                    "clock",
@@ -80,7 +78,7 @@ std::string line_about(const WantedGpu& wanted, const std::vector<std::unique_pt
         for (const WantedGpu& gpu : gpus) {
             if (const std::string line = line_about(gpu, readers);
                 write_all(answer.get(), line) < line.size()) {
-                throw SourceError("the sampler is gone");
+                throw std::runtime_error("the sampler is gone");
             }
         }
         due = std::max(due + pause, std::chrono::steady_clock::now() + pause / 2);
@@ -97,7 +95,7 @@ DriverReading reading_in(const cJSON* line, int index) {
         number_in(line, "joules"),
         {},
         flag_in(line, "all_work"),
-        std::string(text_in(line, "problem"))};
+        stored_message(line, "problem")};
     if (flag_in(line, "has_jobs")) {
         std::map<JobId, Reading>& by_job = found.by_job.emplace();
         for (const cJSON* process : items_in(line, "jobs")) {

@@ -17,7 +17,7 @@ struct DriverReading {
     // Of a shared GPU, if the driver tells who used it. Job 0 stands for processes of no known job.
     std::optional<std::map<JobId, Reading>> by_job = {};
     bool shows_all_work = false;  // as in GpuSample
-    std::string problem = {};
+    Message problem = {};
 };
 
 class DriverProcess {

@@ -26,7 +26,7 @@ MetricsServer::MetricsServer(const std::string& address) {
             prepare_to_serve();
             HttpServer server(std::move(listener), [page](const HttpRequest& request) {
                 return request.path == "/metrics" ? HttpResponse::of(k_metrics_type, read_shared_text(page))
-                                                  : HttpResponse::error(404, "there is only /metrics");
+                                                  : HttpResponse::error(404, "only_metrics_served"_msg);
             });
             for (;; std::this_thread::sleep_for(std::chrono::seconds(5))) {
                 server.cut_off_slow_connections();
@@ -50,10 +50,10 @@ void MetricsServer::show(const std::string& node, const LiveReadings& readings,
     write_shared_text(m_page.get(), page.text());
 }
 
-std::string MetricsServer::failure() {
-    return !m_child->wait(std::chrono::milliseconds(0)) ? ""
-           : m_child->answer().empty()                  ? "it has ended"
-                                                        : m_child->answer();
+Message MetricsServer::failure() {
+    return !m_child->wait(std::chrono::milliseconds(0)) ? Message()
+           : m_child->answer().empty()                  ? "metrics_server_ended"_msg
+                                                        : verbatim(m_child->answer());
 }
 
 }  // namespace gpu_report

@@ -14,7 +14,7 @@ public:
 
     void show(const std::string& node, const LiveReadings& readings, const std::vector<HeldGpu>& gpus);
     // Empty while it runs.
-    std::string failure();
+    Message failure();
 
 private:
     Fd m_page;

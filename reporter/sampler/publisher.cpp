@@ -27,7 +27,7 @@ bool Publisher::publish(const std::string& text) {
 void Publisher::carry_on(std::chrono::milliseconds limit) {
     constexpr std::chrono::seconds k_patience{30};
     if (m_writer && m_writer->wait(limit)) {
-        m_problem = m_writer->answer();
+        m_problem = verbatim(m_writer->answer());
         m_writer.reset();
         // The plugin's worker exists only after a hook. Delivering only while the directory answers leaves it
         // its slots in an outage.
@@ -37,11 +37,11 @@ void Publisher::carry_on(std::chrono::milliseconds limit) {
             m_delivery.emplace(m_spool, m_options);
         }
     } else if (m_writer && Clock::now() > m_began + k_patience) {
-        m_problem = "the state directory " + m_options.state_dir + " does not answer";
+        m_problem = "state_directory_is_silent"_msg(m_options.state_dir);
         m_writer.reset();
     }
     if (m_delivery && m_delivery->wait(limit)) {
-        m_problem = m_delivery->problem();
+        m_problem = verbatim(m_delivery->problem());
         m_delivery.reset();
     }
 }

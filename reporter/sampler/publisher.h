@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "reporter/messages/message.h"
 #include "spank/spool/delivery.h"
 #include "spank/spool/spool.h"
 
@@ -21,7 +22,7 @@ public:
     // Looks after what is under way, for at most that long.
     void carry_on(std::chrono::milliseconds limit = {});
 
-    const std::string& problem() const { return m_problem; }
+    const Message& problem() const { return m_problem; }
 
 private:
     using Clock = std::chrono::steady_clock;
@@ -34,7 +35,7 @@ private:
     Clock::time_point m_began;
     std::vector<std::string> m_waiting;  // in the spool when the writer began
     std::optional<spank::Delivery> m_delivery;
-    std::string m_problem;
+    Message m_problem;
 };
 
 }  // namespace gpu_report

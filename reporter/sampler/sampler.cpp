@@ -1,6 +1,5 @@
 #include "reporter/sampler/sampler.h"
 
-#include <fmt/core.h>
 #include <algorithm>
 #include <ctime>
 
@@ -35,12 +34,8 @@ spank::Options plugin_options() {
                                  ? spank::parse_options({words.begin() + 2, words.end()}, told_by_the_plugin)
                                  : spank::Options{};
     if (options.state_dir.empty()) {
-        throw InputError(
-            "the sampler learns a node's jobs from the plugin, and finds no line for it with a state_dir "
-            "in " +
-            (slurm_conf_path().empty()
-                 ? "plugstack.conf. If slurm.conf is in an unusual place, set SLURM_CONF"
-                 : plugstack_path()));
+        throw InputError(slurm_conf_path().empty() ? "sampler_finds_no_plugstack"_msg
+                                                   : "sampler_finds_no_plugin_line"_msg(plugstack_path()));
     }
     return options;
 }
@@ -56,14 +51,14 @@ public:
           m_meter({settings.idle_below_percent, 3 * m_every + 5, zone_of_site(settings)}),
           m_publisher(m_spool, options, local_cluster_name(), m_node) {
         if (!m_lock) {
-            throw InputError("a sampler for " + m_node + " is already running");
+            throw InputError("sampler_already_running"_msg(m_node));
         }
         try {
             if (!settings.sample_listen.empty()) {
                 m_metrics.emplace(settings.sample_listen);
             }
         } catch (const SourceError& error) {
-            log_warning(std::string("Prometheus gets no readings from this node: ") + error.what());
+            log_warning("prometheus_gets_no_readings"_msg(message_of(error)));
         }
         for (const std::string& name : own_names(m_checkpoints)) {
             if (const auto record = m_checkpoints.get(name)) {
@@ -74,13 +69,13 @@ public:
 
     void tick() {
         // A full disk must not stop the readings, nor a failed reading the deliveries.
-        std::string problem;
+        Message problem;
         for (const auto step : {&Sampler::take_readings, &Sampler::follow_jobs, &Sampler::look_after_driver,
                                 &Sampler::save, &Sampler::publish}) {
             try {
                 (this->*step)();
             } catch (const std::runtime_error& error) {
-                problem = error.what();
+                problem = message_of(error);
             }
         }
         m_problems.note(!problem.empty()                 ? problem
@@ -96,7 +91,7 @@ public:
         save();
         m_state = {};
         m_publisher.carry_on(1s);
-        m_publisher.publish(live_file_text({std::time(nullptr), {}, "it is stopped"}, {}));
+        m_publisher.publish(live_file_text({std::time(nullptr), {}, "sampler_stopped"_msg}, {}));
         m_publisher.carry_on(2s);
     }
 
@@ -141,10 +136,10 @@ private:
             keep(m_meter.add(round, std::chrono::system_clock::to_time_t(
                                         std::chrono::system_clock::now() -
                                         std::chrono::ceil<std::chrono::milliseconds>(age))));
-            const auto failed = std::ranges::find_if_not(round, &std::string::empty, &DriverReading::problem);
+            const auto failed = std::ranges::find_if_not(round, &Message::empty, &DriverReading::problem);
             if (!m_resting_gpu) {
                 m_state.hung_since.reset();
-                m_state.problem = failed == round.end() ? "" : failed->problem;
+                m_state.problem = failed == round.end() ? Message() : failed->problem;
             }
             m_has_news = m_has_news || m_rounds < 2;
             ++m_rounds;
@@ -198,7 +193,7 @@ private:
         m_state.hung_since = m_state.hung_since.value_or(now - driver.silence().count());
         m_state.hung_gpu =
             culprit != nullptr ? GpuName{{}, culprit->gpu.uuid, culprit->gpu.bus_id} : GpuName{};
-        m_state.problem = "a call to the GPUs' driver hangs";
+        m_state.problem = "driver_call_hangs"_msg;
         m_resting_gpu = culprit != nullptr ? std::optional(culprit->gpu.index) : std::nullopt;
         m_rest_until = now + k_rest_after_hang;
         m_has_news = true;
@@ -213,7 +208,7 @@ private:
             m_driver.reset();
             show_metrics();
         } else if (m_driver && m_driver->has_ended()) {
-            m_state.problem = "the process that reads the GPUs has crashed";
+            m_state.problem = "driver_process_crashed"_msg;
             m_driver.reset();
             m_next_start = now + 2 * m_every;
         } else if (m_resting_gpu && now >= m_rest_until) {
@@ -263,8 +258,8 @@ private:
     }
 
     void show_metrics() {
-        if (const std::string failure = m_metrics ? m_metrics->failure() : ""; !failure.empty()) {
-            log_warning("Prometheus gets no readings from this node: " + failure);
+        if (const Message failure = m_metrics ? m_metrics->failure() : Message(); !failure.empty()) {
+            log_warning("prometheus_gets_no_readings"_msg(failure));
             m_metrics.reset();
         }
         std::vector<HeldGpu> gpus;
@@ -296,7 +291,7 @@ private:
     JobMeter m_meter;
     Publisher m_publisher;
     std::optional<MetricsServer> m_metrics;
-    ProblemLog m_problems{"sampling"};
+    ProblemLog m_problems{"sampling"_msg};
 
     std::vector<std::string> m_job_names;
     std::vector<Record> m_starts;
@@ -320,16 +315,14 @@ void run_sampler(const Settings& settings, const std::string& node) {
     const spank::Options options = plugin_options();
     const spank::Layout layout = spank::Layout::read(slurm_conf_path(), node);
     if (!layout.may_have_gpus()) {
-        throw InputError("slurm.conf gives " + quote(node) +
-                         " no GPUs; run the sampler on GPU nodes, and name one with --node");
+        throw InputError("sampler_node_has_no_gpus"_msg(quote(node)));
     }
     if (layout.is_dynamic()) {
-        log_note("slurm.conf does not name " + node +
-                 ". If Slurm calls this node something else, give --node");
+        log_note("sampler_node_not_named"_msg(node));
     }
     const StopSignals stop;
     Sampler sampler(settings, node, options);
-    log_note("sampling the GPUs that jobs hold on " + node);
+    log_note("sampling_gpus_on"_msg(node));
     for (bool stops = false; !stops; stops = stop.come_within(k_tick)) {
         sampler.tick();
     }

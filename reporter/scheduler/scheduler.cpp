@@ -3,7 +3,7 @@
 namespace gpu_report {
 
 const NodeRoom& Scheduler::room() {
-    return m_room ? *m_room : m_room.emplace(m_cluster, m_zone);
+    return m_room ? *m_room : m_room.emplace(m_cluster);
 }
 
 Queue& Scheduler::queue() {

@@ -1,8 +1,7 @@
 #include "reporter/slurm/client.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
+#include <map>
 
 #include "reporter/util/error.h"
 #include "spank/base/text.h"
@@ -44,6 +43,31 @@ std::vector<CommandResult> split_session(CommandResult session, std::string_view
     return results;
 }
 
+Message subject_of(const SlurmRequest& request) {
+    static const std::map<std::string_view, MessageId> subjects{
+        {"accounts", "asked_accounts"_msg},
+        {"associations", "asked_associations"_msg},
+        {"caller", "asked_caller"_msg},
+        {"clusters", "asked_clusters"_msg},
+        {"configuration", "asked_configuration"_msg},
+        {"coordinators", "asked_coordinators"_msg},
+        {"database settings", "asked_database_settings"_msg},
+        {"default accounts", "asked_default_accounts"_msg},
+        {"excluded nodes", "asked_excluded_nodes"_msg},
+        {"fair shares", "asked_fair_shares"_msg},
+        {"job details", "asked_job_details"_msg},
+        {"job history", "asked_job_history"_msg},
+        {"jobs", "asked_jobs"_msg},
+        {"nodes", "nodes"_msg},
+        {"partitions", "asked_partitions"_msg},
+        {"reservations", "asked_reservations"_msg},
+        {"topology", "asked_topology"_msg},
+        {"use of limits", "asked_use_of_limits"_msg},
+        {"users", "asked_users"_msg}};
+    const auto known = subjects.find(request.name);
+    return known == subjects.end() ? verbatim(request.name) : known->second;
+}
+
 }  // namespace
 
 bool tells_of_failure(std::string_view errors) {
@@ -64,20 +88,17 @@ std::string output_of(const SlurmRequest& request, CommandResult result) {
         return std::move(result.output);
     }
     const std::string& program = request.arguments.front();
-    const char* advice = "Check the controller with `scontrol ping`";
+    Message advice = "check_controller_with_scontrol_ping"_msg;
     if (result.outcome == CommandResult::Outcome::not_started) {
-        advice =
-            "Run gpu-report where Slurm's commands work, such as on a login node. From elsewhere, name the "
-            "cluster in the config, or add a plain server with `gpu-report servers add`";
+        advice = "run_gpu_report_where_slurm"_msg;
     } else if (program.starts_with("sacct")) {
-        advice = "Check that slurmdbd runs and that you may read its jobs";
+        advice = "check_slurmdbd_runs_and_you"_msg;
     } else if (result.outcome == CommandResult::Outcome::timed_out) {
-        advice =
-            "Check the controller with `scontrol ping`; if it is only slow, raise slurm_timeout in the "
-            "config";
+        advice = joined({advice, "if_only_slow_raise_slurm"_msg}, "; ");
     }
-    throw SourceError(fmt::format("cannot ask Slurm for its {}: {}: {}. {}", request.name, program,
-                                  result.failure(), advice));
+    const Message failure =
+        joined({"cannot_ask_slurm_for"_msg(subject_of(request)), about(program, result.failure())}, ": ");
+    throw SourceError(joined({failure, advice}, ". "));
 }
 
 std::vector<std::string> SlurmClient::ask(const std::vector<SlurmRequest>& requests) {

@@ -14,7 +14,7 @@
 namespace gpu_report {
 
 struct SlurmRequest {
-    std::string name;  // a word for what is asked, such as "nodes"
+    std::string name;  // what is asked, such as "nodes"; it names a snapshot's file
     std::vector<std::string> arguments;
     std::string time_format = "%s";
     std::function<void(std::string_view)> on_output = nullptr;

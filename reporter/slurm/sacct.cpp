@@ -53,8 +53,8 @@ void Sacct::read(const std::vector<std::string>& selection, const SacctReader::S
     if (!has_rows) {
         doubt_empty_answer(errors);
     }
-    for (const std::string& problem : reader.finish().problems) {
-        m_warnings.push_back("skipped a row of " + problem);
+    for (const Message& problem : reader.finish().problems) {
+        m_warnings.push_back("skipped_row_of"_msg(problem));
     }
 }
 
@@ -70,9 +70,7 @@ void Sacct::doubt_empty_answer(std::string_view errors) {
         }
         if (m_usual_errors->find(line.substr(at)) == std::string::npos) {
             m_is_complete = false;
-            m_warnings.push_back(
-                "sacct listed no jobs for some of the time, and some may be missing, because it said: " +
-                std::string(line));
+            m_warnings.push_back("sacct_listed_no_jobs"_msg(line));
         }
     }
 }

@@ -58,7 +58,7 @@ std::string allocation_in(const cJSON* job) {
     return join(parts, ",");
 }
 
-SacctJob unreadable_job(std::string problem) {
+SacctJob unreadable_job(Message problem) {
     SacctJob job;
     job.kind = SacctJob::Kind::unreadable;
     job.problem = std::move(problem);
@@ -68,7 +68,7 @@ SacctJob unreadable_job(std::string problem) {
 SacctJob read_json_job(const cJSON* job, bool lacks_start) {
     const cJSON* times = member(job, "time");
     if (times == nullptr || member(job, "tres") == nullptr) {
-        return unreadable_job("a job has no \"time\" or \"tres\"; save the jobs with `sacct --json`");
+        return unreadable_job("json_job_lacks_time"_msg);
     }
     const auto time_at = [&](const char* key) {
         const auto time = slurm_number(times, key);
@@ -79,7 +79,7 @@ SacctJob read_json_job(const cJSON* job, bool lacks_start) {
     const auto elapsed = slurm_number(times, "elapsed");
     const auto suspended = slurm_number(times, "suspended");
     if (lacks_start && !end && elapsed > 0) {
-        return unreadable_job("Slurm 21.08's JSON has no start for a running job; save it with `sacct -P`");
+        return unreadable_job("json_lacks_start"_msg);
     }
     if (lacks_start) {
         start = end && elapsed ? std::optional(*end - *elapsed - suspended.value_or(0)) : std::nullopt;
@@ -112,7 +112,7 @@ SacctJob read_json_job(const cJSON* job, bool lacks_start) {
     SacctRow row;
     for (const auto& [column, key, value] : values) {
         if (!fits_column(column, value)) {
-            return unreadable_job(fmt::format("cannot read {} as {}", quote(value), key));
+            return unreadable_job("cannot_read_value_as"_msg(quote(value), key));
         }
         row.set(column, value);
     }
@@ -172,11 +172,11 @@ void SacctJsonReader::take_job(const cJSON* job) {
 
 void SacctJsonReader::end_job() {
     if (m_job.size() > k_max_json_bytes) {
-        refuse(m_job_line, "the job is larger than the limit of 64 MiB; leave out its steps with `sacct -X`");
+        refuse(m_job_line, "json_job_too_large"_msg);
     } else if (const JsonTree job = parse_json(m_job)) {
         take_job(job.get());
     } else if (!m_job.empty()) {
-        refuse(m_job_line, "the job is not valid JSON");
+        refuse(m_job_line, "json_job_not_valid"_msg);
     }
     m_job.clear();
 }
@@ -187,24 +187,24 @@ void SacctJsonReader::end_document() {
         take_job(document.get());
     } else if (m_document != "[]" && member(document.get(), "jobs") == nullptr &&
                items_in(document.get(), "errors").empty()) {
-        throw InputError(fmt::format("{}:{}: this is {}. Save the jobs with `sacct --json`", m_name, m_line,
-                                     document ? "JSON with no list of \"jobs\"" : "not valid JSON"));
+        throw InputError(about(fmt::format("{}:{}", m_name, m_line),
+                               document ? "json_has_no_jobs"_msg : "json_not_valid"_msg));
     }
     for (const cJSON* error : items_in(document.get(), "errors")) {
         const std::string_view description = text_in(error, "description");
-        refuse(m_line, "sacct reported an error, so jobs may be missing: " +
-                           quote(description.empty() ? text_in(error, "error") : description));
+        refuse(m_line, "sacct_reported_error"_msg(
+                           quote(description.empty() ? text_in(error, "error") : description)));
     }
     m_document.clear();
 }
 
-void SacctJsonReader::refuse(int64_t line, std::string problem) {
+void SacctJsonReader::refuse(int64_t line, Message problem) {
     m_sink(unreadable_job(std::move(problem)), line);
 }
 
 void SacctJsonReader::finish() {
     if (m_depth > 0) {
-        refuse(m_job_line, "the JSON is cut off, so jobs may be missing; save it again");
+        refuse(m_job_line, "json_cut_off"_msg);
     }
 }
 

@@ -30,7 +30,7 @@ private:
     void take_job(const cJSON* job);
     void end_job();
     void end_document();
-    void refuse(int64_t line, std::string problem);
+    void refuse(int64_t line, Message problem);
 
     std::string m_name;
     Sink m_sink;

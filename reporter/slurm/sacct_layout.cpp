@@ -1,7 +1,5 @@
 #include "reporter/slurm/sacct_layout.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <set>
 
@@ -69,10 +67,10 @@ struct SacctLayout::Search {
 SacctLayout::SacctLayout(std::vector<std::string> names, std::string delimiter, const std::string& place)
     : m_names(std::move(names)), m_delimiter(std::move(delimiter)) {
     std::ranges::transform(m_names, std::back_inserter(m_columns), sacct_column_named);
-    std::vector<std::string> missing;
+    std::vector<Message> missing;
     const auto need = [&](bool present, const char* name) {
         if (!present) {
-            missing.emplace_back(name);
+            missing.push_back("no_column"_msg(name));
         }
     };
     need(has(Column::job_id) || has(Column::job_id_raw), "JobID");
@@ -81,11 +79,7 @@ SacctLayout::SacctLayout(std::vector<std::string> names, std::string delimiter, 
     need(has(Column::end), "End");
     need(has(Column::tres) || has(Column::gres), "AllocTRES");
     if (!missing.empty()) {
-        throw InputError(
-            fmt::format("{}: there is no column {}. Save the jobs with `sacct -a -X -D -P -S DATE -o "
-                        "JobID,JobIDRaw,User,Account,Partition,QOS,State,Start,End,ElapsedRaw,Suspended,"
-                        "NodeList,AllocTRES`",
-                        place, join(missing, " and no column ")));
+        throw InputError(about(place, "sacct_columns_missing"_msg(joined(missing, " and "))));
     }
 }
 
@@ -101,9 +95,7 @@ std::optional<SacctLayout> SacctLayout::from_header(std::string_view line, std::
         return std::nullopt;
     }
     if (delimiter.empty()) {
-        throw InputError(
-            place +
-            ": this is sacct's table for people, which cuts long values. Save it again with `sacct -P`");
+        throw InputError(about(place, "sacct_table_for_people"_msg));
     }
     while (trim(names.back()).empty()) {
         names.pop_back();
@@ -186,7 +178,7 @@ std::optional<SacctRow> SacctLayout::line_up(std::string_view text, std::vector<
     return attempt(split(text, m_delimiter), k_max_surplus);
 }
 
-std::string SacctLayout::misfit(std::string_view text) const {
+Message SacctLayout::misfit(std::string_view text) const {
     const std::string_view line = text.substr(0, text.find('\n'));
     const auto plain = split(line, m_delimiter);
     const auto parts =
@@ -195,16 +187,13 @@ std::string SacctLayout::misfit(std::string_view text) const {
         for (size_t i = 0; i < m_columns.size(); ++i) {
             if (!fits_column(m_columns[i], trim(parts[i]))) {
                 const bool is_time = m_columns[i] == Column::start || m_columns[i] == Column::end;
-                return fmt::format(
-                    "cannot read {} as {}{}", quote(parts[i]), trim(m_names[i]),
-                    is_time
-                        ? "; times must begin with the year, like 2026-03-01T14:00:00, or be epoch seconds"
-                        : "");
+                return joined({"cannot_read_value_as"_msg(quote(parts[i]), trim(m_names[i])),
+                               is_time ? "times_begin_with_year"_msg : Message()},
+                              "; ");
             }
         }
     }
-    return fmt::format("it has {} where there should be {}", counted(std::ssize(parts), "field"),
-                       m_columns.size());
+    return "wrong_number_of_fields"_msg(parts.size(), m_columns.size());
 }
 
 bool SacctLayout::could_begin_row(std::string_view line) const {

@@ -27,7 +27,7 @@ public:
     std::optional<SacctRow> line_up(std::string_view text, std::vector<std::string>& storage) const;
 
     // Why line_up() fails.
-    std::string misfit(std::string_view text) const;
+    Message misfit(std::string_view text) const;
 
     // Whether a line that is no row could be the first part of one.
     bool could_begin_row(std::string_view line) const;

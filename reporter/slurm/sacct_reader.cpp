@@ -16,10 +16,7 @@ constexpr int k_max_title_lines = 20;
 constexpr size_t k_max_examples = 10;
 
 InputError no_header(const std::string& name) {
-    return InputError{
-        name +
-        " has no header line of sacct's. Name its columns with --columns, such as "
-        "--columns JobID,User,Start,End,AllocTRES, or save it again with `sacct -P` and without -n"};
+    return InputError{"sacct_file_has_no_header"_msg(name)};
 }
 
 }  // namespace
@@ -49,7 +46,7 @@ void SacctReader::take_line(std::string_view line) {
     ++m_line;
     if (line.size() > k_max_row_bytes) {
         flush();
-        refuse(m_line, "the line is longer than the limit of 1 MiB");
+        refuse(m_line, "sacct_line_too_long"_msg);
         return;
     }
     // Files that were joined have a mark each.
@@ -161,9 +158,9 @@ void SacctReader::take_job(SacctJob job, int64_t line) {
     }
 }
 
-void SacctReader::refuse(int64_t line, const std::string& problem) {
+void SacctReader::refuse(int64_t line, const Message& problem) {
     if (++m_summary.unreadable_rows <= static_cast<int64_t>(k_max_examples)) {
-        m_summary.problems.push_back(place(line) + ": " + problem);
+        m_summary.problems.push_back(about(place(line), problem));
     }
 }
 

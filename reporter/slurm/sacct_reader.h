@@ -25,7 +25,7 @@ public:
 
     struct Summary {
         int64_t unreadable_rows = 0;
-        std::vector<std::string> problems;  // the first few, each with its line
+        std::vector<Message> problems;  // the first few, each with its line
         int64_t suspect_zone_rows = 0;
         std::vector<std::string> continued_lines;  // taken as the rest of a job's name
         // Steps without their job's row, in a file in which they may be jobs.
@@ -52,7 +52,7 @@ private:
     bool completes_a_name(std::string_view line);
     void flush();
     void take_job(SacctJob job, int64_t line);
-    void refuse(int64_t line, const std::string& problem);
+    void refuse(int64_t line, const Message& problem);
     std::optional<SacctJob> read(std::string_view text);
     std::string place(int64_t line) const;
 

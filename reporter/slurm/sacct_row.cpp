@@ -148,12 +148,10 @@ void read_times(const SacctRow& row, const Instants& start, const TimeZone& zone
     if (*view.end < view.start) {
         // With --truncate, this is a job that was still waiting at the end of the window.
         job.kind = elapsed == 0 ? SacctJob::Kind::never_started : SacctJob::Kind::unreadable;
-        job.problem = elapsed ? "End is before Start"
-                              : "End is before Start. If the file is from `sacct --truncate`, the job began "
-                                "after its window; save it with the column Elapsed";
+        job.problem = elapsed ? "end_before_start"_msg : "end_before_start_if_truncated"_msg;
     } else if (length && surplus > 366 * k_day) {
         job.kind = SacctJob::Kind::unreadable;
-        job.problem = "Start and End are over a year further apart than Elapsed says";
+        job.problem = "times_disagree_with_elapsed"_msg;
     }
     view.suspended = std::clamp<Seconds>(view.suspended, 0, std::max<Seconds>(*view.end - view.start, 0));
     // With --truncate, a job that still runs is given the end of the window.
@@ -167,12 +165,11 @@ void refuse_impossible_times(const SacctRow& row, SacctJob& job) {
     const Time now = current_time();
     if (view.start < k_before_slurm) {
         job.kind = SacctJob::Kind::unreadable;
-        job.problem =
-            "Start is " + quote(row.text(Column::start)) + ", before Slurm existed; give the true start";
+        job.problem = "start_before_slurm"_msg(quote(row.text(Column::start)));
     } else if (view.end.value_or(view.start) > now + k_widest_zone_gap) {
         job.kind = SacctJob::Kind::unreadable;
-        job.problem = (view.end ? "End is " : "Start is ") +
-                      quote(row.text(view.end ? Column::end : Column::start)) + ", which is in the future";
+        job.problem = "time_in_future"_msg(view.end ? "End" : "Start",
+                                           quote(row.text(view.end ? Column::end : Column::start)));
     } else if (view.seen > now) {
         view.seen = std::max(now, view.start);
     }
@@ -285,9 +282,10 @@ SacctJob read_sacct_row(const SacctRow& row, const TimeZone& zone) {
         job.id_has_point =
             id.size() > job.written_id.size() && id.find_first_of("eE") == std::string_view::npos;
         job.kind = kind_by_id(row, text);
+        if (job.kind == SacctJob::Kind::unreadable) {
+            job.problem = "spreadsheet_changed_id"_msg(quote(text));
+        }
         if (job.kind != SacctJob::Kind::job) {
-            job.problem = "cannot read " + quote(text) +
-                          " as a job's id; have the spreadsheet keep that column as text";
             return job;
         }
     }

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "reporter/messages/message.h"
 #include "reporter/util/time_zone.h"
 #include "spank/record/record.h"
 
@@ -68,7 +69,7 @@ struct SacctJob {
     Kind kind = Kind::job;
     // A run record without id, time and source. If it has no end, `seen` is set where Elapsed tells it.
     Record record;
-    std::string problem;
+    Message problem;
     // The times and Elapsed differ by the hour of a clock change, so the file is from another zone.
     bool zone_is_suspect = false;
     // The id up to any point, as in 1234 or 1234_7.

@@ -25,9 +25,7 @@ bool lacks_associations(SlurmClient& client, bool has_one_of_root) {
 }
 
 SourceError hidden_associations() {
-    return SourceError(
-        "slurmdbd shows this account only its own associations (PrivateData=users). Make it an operator, "
-        "with `sacctmgr modify user NAME set AdminLevel=Operator`");
+    return SourceError("only_own_associations_shown"_msg);
 }
 
 SlurmRequest show(std::string name, const std::vector<std::string>& what) {
@@ -197,7 +195,7 @@ PrivateData read_database_privacy(SlurmClient& client) {
             return PrivateData::read(line.substr(line.find('=') + 1));
         }
     }
-    throw SourceError("`sacctmgr show config` did not give slurmdbd's PrivateData; check that slurmdbd runs");
+    throw SourceError("sacctmgr_gave_no_private_data"_msg);
 }
 
 bool is_operator(SlurmClient& client, const std::string& user) {

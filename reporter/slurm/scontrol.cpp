@@ -102,11 +102,11 @@ void read_sharing(const KeyValues& fields, Partition& partition) {
     if (partition.forces_sharing || sharing.starts_with("YES:")) {
         partition.jobs_per_core = parse_number<uint16_t>(sharing.substr(sharing.find(':') + 1)).value_or(1);
     } else if (!sharing.empty() && sharing != "NO" && sharing != "EXCLUSIVE") {
-        partition.caveats.push_back({"OverSubscribe=" + std::string(sharing)});
+        partition.caveats.push_back({verbatim("OverSubscribe=" + std::string(sharing))});
     }
     if (!exclusive.empty() && exclusive != "NO" && exclusive != "NODE" && exclusive != "USER" &&
         exclusive != "TOPO") {
-        partition.caveats.push_back({"Exclusive=" + std::string(exclusive)});
+        partition.caveats.push_back({verbatim("Exclusive=" + std::string(exclusive))});
     }
 }
 
@@ -166,8 +166,7 @@ std::vector<Node> parse_nodes(std::string_view text, Warnings& warnings, NodeCho
         const KeyValues fields(record);
         node.name = fields.text("NodeName");
         if (!read_node_gpus(fields.text("Gres"), gres_in_use(fields), node)) {
-            warnings.push_back(
-                fmt::format("left out {}: cannot read its Gres {}", node.name, quote(fields.text("Gres"))));
+            warnings.push_back("left_out_unreadable_gres"_msg(node.name, quote(fields.text("Gres"))));
         }
         if (node.gpus.empty() && choice == NodeChoice::with_gpus) {
             continue;
@@ -345,7 +344,7 @@ SlurmConfig parse_config(std::string_view text) {
     SlurmConfig config;
     config.cluster = fields.text("ClusterName");
     if (config.cluster.empty()) {
-        throw SourceError("`scontrol show config` did not name the cluster; check that it runs for you");
+        throw SourceError("scontrol_named_no_cluster"_msg);
     }
     config.version = fields.text("SLURM_VERSION");
     config.slurm_user = before(fields.text("SlurmUser"), '(');

@@ -98,13 +98,13 @@ std::vector<Caveat> caveats_in(const KeyValues& record, ScontrolWord kind) {
             continue;
         }
         // The value of an unknown field could be private.
-        caveats.push_back({std::string(name) + (treatment ? "=" + std::string(value) : ""),
+        caveats.push_back({verbatim(std::string(name) + (treatment ? "=" + std::string(value) : "")),
                            treatment == Treatment::fit_caveat});
     }
     for (const std::string& flag :
          kind == ScontrolWord::reservation_field ? record.list("Flags") : std::vector<std::string>{}) {
         if (!treatment_of(std::string_view(flag).substr(0, flag.find('=')), ScontrolWord::reservation_flag)) {
-            caveats.push_back({"Flags=" + flag});
+            caveats.push_back({verbatim("Flags=" + flag)});
         }
     }
     return caveats;

@@ -53,8 +53,8 @@ void begin_snapshot(const std::string& directory) {
     }
     const auto saved = saved_clusters(directory);
     if (error || std::distance(fs::directory_iterator(as_path(directory)), {}) != std::ssize(saved)) {
-        throw InputError(fmt::format("cannot save a snapshot in {}: {}. Name a new directory", directory,
-                                     error ? error.message() : "it holds other files"));
+        throw InputError("cannot_save_snapshot"_msg(
+            directory, error ? verbatim(error.message()) : "holds_other_files"_msg));
     }
     for (const std::string& name : saved) {
         fs::remove_all(as_path(directory) / name);
@@ -64,7 +64,7 @@ void begin_snapshot(const std::string& directory) {
 std::vector<std::string> snapshot_clusters(const std::string& directory) {
     auto names = saved_clusters(directory);
     if (names.empty()) {
-        throw InputError(directory + " holds no snapshot. Make one with `gpu-report --snapshot DIR`");
+        throw InputError("holds_no_snapshot"_msg(directory));
     }
     return names;
 }
@@ -106,11 +106,11 @@ ReplayedSlurm::ReplayedSlurm(const std::string& directory, const std::string& na
     const std::string about = read_file(path_for(m_directory, "about")).value_or("");
     const auto words = split_words(about);
     if (words.size() != 3 || !words[0].starts_with(k_heading)) {
-        throw InputError(path_for(m_directory, "about") + " is damaged; make the snapshot again");
+        throw InputError("snapshot_damaged"_msg(path_for(m_directory, "about")));
     }
     m_format = parse_number<int>(words[0].substr(k_heading.size())).value_or(0);
     if (m_format < 1 || m_format > k_newest_format) {
-        throw InputError(m_directory + " is from a later release of gpu-report; read it with that");
+        throw InputError("snapshot_from_later_release"_msg(m_directory));
     }
     m_token = words[1];
     m_time = parse_number<Time>(words[2]).value_or(0);
@@ -122,7 +122,7 @@ std::vector<CommandResult> ReplayedSlurm::run(const std::vector<SlurmRequest>& r
         const std::string path = path_for(m_directory, request.name);
         auto text = read_file(path, k_max_command_output);
         if (!text) {
-            throw SourceError("the snapshot has no " + path);
+            throw SourceError("snapshot_lacks_file"_msg(path));
         }
         // A snapshot that was mailed may come back with CRLF.
         std::erase(*text, '\r');

@@ -222,8 +222,7 @@ std::vector<Job> parse_jobs(std::string_view text, JobQuery query, const std::st
     const std::vector<Field> fields = fields_for(query);
     const std::vector<std::string_view> values = split(text, token);
     if (values.size() % fields.size() != 1 || !trim(values.back()).empty()) {
-        throw SourceError("squeue printed something unexpected, beginning " + quote(text) +
-                          "; check that the squeue on PATH is Slurm's own and not a wrapper");
+        throw SourceError("squeue_printed_unexpected"_msg(quote(text)));
     }
     std::vector<Job> jobs(values.size() / fields.size());
     auto value = values.begin();

@@ -48,8 +48,8 @@ std::vector<CommandResult> SshSlurm::run(const std::vector<SlurmRequest>& reques
                                              script_for(requests, m_place.setup, framing), m_limit);
     const Sections sections = framing.sections_in(login.output);
     if (!sections.has("end")) {
-        throw SourceError(fmt::format("ssh to {0}: {1}. Check that `ssh {0} sinfo` works without a prompt",
-                                      m_place.destination, login.failure()));
+        const Message failure = joined({"ssh"_msg(m_place.destination), login.failure()}, ": ");
+        throw SourceError(joined({failure, "check_ssh_sinfo_works_without"_msg(m_place.destination)}, ". "));
     }
     std::vector<CommandResult> results(requests.size());
     for (size_t i = 0; i < results.size(); ++i) {
@@ -59,8 +59,7 @@ std::vector<CommandResult> SshSlurm::run(const std::vector<SlurmRequest>& reques
         results[i].errors = sections[fmt::format("{}.err", i)].output;
         if (results[i].status == 127) {
             throw SourceError(
-                fmt::format("{} is not on the PATH at {}. Say how to get it with setup = ... in [cluster {}]",
-                            requests[i].arguments[0], m_place.destination, m_place.name));
+                "not_on_path_at_say"_msg(requests[i].arguments[0], m_place.destination, m_place.name));
         }
     }
     return results;

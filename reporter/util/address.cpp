@@ -27,14 +27,14 @@ Listener bind_to(const std::string& address) {
     std::erase_if(host, [](char c) { return c == '[' || c == ']'; });
     const std::string port = address.substr(colon + 1);
     if (host.empty() || !parse_number<uint16_t>(port)) {
-        throw InputError("cannot read the address " + quote(address) + "; write one such as 127.0.0.1:8080");
+        throw InputError("cannot_read_address"_msg(quote(address)));
     }
     addrinfo hints{};
     hints.ai_socktype = SOCK_STREAM;
     addrinfo* found = nullptr;
     if (const int error =
             getaddrinfo(host == "localhost" ? "127.0.0.1" : host.c_str(), port.c_str(), &hints, &found)) {
-        throw InputError(fmt::format("cannot listen on {}: {}", quote(host), gai_strerror(error)));
+        throw InputError("cannot_listen"_msg(quote(host), gai_strerror(error)));
     }
     const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
     Socket fd = new_listening_socket(found->ai_family);
@@ -42,8 +42,7 @@ Listener bind_to(const std::string& address) {
     socklen_t size = sizeof bound;
     if (bind(fd.get(), found->ai_addr, static_cast<socklen_t>(found->ai_addrlen)) != 0 ||
         getsockname(fd.get(), reinterpret_cast<sockaddr*>(&bound), &size) != 0) {
-        throw SourceError(fmt::format("cannot listen on {}: {}. Choose another address with --listen",
-                                      address, socket_error()));
+        throw SourceError("cannot_listen_choose_another"_msg(address, socket_error()));
     }
     const std::string text = address_text(found->ai_addr);
     const bool is_v6 = text.find(':') != std::string::npos;

@@ -24,7 +24,7 @@ size_t checked_zstd(size_t result) {
     if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation) {
         throw std::bad_alloc();
     }
-    return ZSTD_isError(result) != 0 ? throw DecompressionError(ZSTD_getErrorName(result)) : result;
+    return ZSTD_isError(result) != 0 ? throw DecompressionError(verbatim(ZSTD_getErrorName(result))) : result;
 }
 
 template <typename Context, typename Free>
@@ -100,7 +100,7 @@ private:
             throw std::bad_alloc();
         }
         if (!is_good) {
-            throw DecompressionError("its data is damaged");
+            throw DecompressionError("data_damaged"_msg);
         }
     }
 
@@ -171,7 +171,7 @@ void read_decompressed(int fd, std::string_view path, const ContentSink& sink) {
                           : magic == "\xFD\x37zXZ"        ? file.read_xz()
                                                           : file.read_plain();
     if (!is_whole) {
-        throw DecompressionError("it is cut short");
+        throw DecompressionError("cut_short"_msg);
     }
 }
 

@@ -2,16 +2,17 @@
 
 #include <cstdint>
 #include <functional>
-#include <stdexcept>
 #include <string>
 #include <string_view>
+
+#include "reporter/util/error.h"
 
 namespace gpu_report {
 
 // Compressed data is damaged or cut short.
-class DecompressionError : public std::runtime_error {
+class DecompressionError : public Error {
 public:
-    using std::runtime_error::runtime_error;
+    using Error::Error;
 };
 
 // One zstd frame, with a checksum. Frames can be joined into one file.

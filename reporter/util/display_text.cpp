@@ -33,6 +33,23 @@ size_t width_of(int32_t code) {
     return code < 0x80 ? 1 : static_cast<size_t>(utf8proc_charwidth(code));
 }
 
+// Chinese has no spaces. It may be broken after a wide character, but punctuation stays with its words.
+std::string_view take_unbroken(std::string_view& word) {
+    const std::string_view whole = word;
+    for (bool may_break = false; !word.empty();) {
+        std::string_view rest = word;
+        const int32_t code = take_character(rest).code;
+        const std::string_view category = utf8proc_category_string(code);
+        const bool opens = category == "Ps" || category == "Pi";
+        if (may_break && (opens || category[0] != 'P')) {
+            break;
+        }
+        may_break = width_of(code) == 2 && !opens;
+        word = rest;
+    }
+    return whole.substr(0, whole.size() - word.size());
+}
+
 bool moves_the_cursor(int32_t code) {
     return code < 0x20 || (code >= 0x7F && code <= 0x9F) || code == 0x61C || code == 0x200E ||
            code == 0x200F || (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
@@ -101,16 +118,19 @@ std::string wrap(std::string_view text, size_t width, std::string_view indent) {
     std::string result(text.substr(0, text.find_first_not_of(' ')));
     size_t column = result.size();
     bool is_first = true;
-    for (const auto word : split_words(text)) {
-        if (!is_first && column + 1 + display_width(word) > width) {
-            result.append("\n").append(indent);
-            column = indent.size();
-        } else if (!std::exchange(is_first, false)) {
-            result += ' ';
-            ++column;
+    for (std::string_view word : split_words(text)) {
+        for (size_t gap = is_first ? 0 : 1; !word.empty(); gap = 0) {
+            const std::string_view piece = take_unbroken(word);
+            if (!std::exchange(is_first, false) && column + gap + display_width(piece) > width) {
+                result.append("\n").append(indent);
+                column = indent.size();
+            } else {
+                result.append(gap, ' ');
+                column += gap;
+            }
+            result += piece;
+            column += display_width(piece);
         }
-        result += word;
-        column += display_width(word);
     }
     return result + "\n";
 }
@@ -134,38 +154,32 @@ std::string shell_word(std::string_view text) {
     return word + "'";
 }
 
-std::string with_commas(int64_t number) {
-    std::string digits = std::to_string(number);
-    for (auto at = std::ssize(digits) - 3; at > (number < 0 ? 1 : 0); at -= 3) {
-        digits.insert(static_cast<size_t>(at), ",");
-    }
-    return digits;
+Message listed(const std::vector<Message>& items, size_t most) {
+    const Message shown =
+        joined({items.begin(), items.begin() + static_cast<ptrdiff_t>(std::min(most, items.size()))}, ", ");
+    return items.size() <= most ? shown : "and_more"_msg(shown, items.size() - most);
 }
 
-std::string counted(int64_t count, std::string_view noun) {
-    return fmt::format("{} {}{}", with_commas(count), noun, count == 1 ? "" : "s");
+Message listed(const std::vector<std::string>& items, size_t most) {
+    return listed(verbatim(items), most);
 }
 
-std::string listed(const std::vector<std::string>& items, size_t most) {
-    if (items.size() <= most) {
-        return join(items, ", ");
-    }
-    return fmt::format("{} and {} more",
-                       join({items.begin(), items.begin() + static_cast<ptrdiff_t>(most)}, ", "),
-                       items.size() - most);
+Message either_of(const std::vector<Message>& choices) {
+    return joined(choices, " or ");
 }
 
-std::string suggestion(std::string_view word, const std::vector<std::string>& choices) {
+Message with_suggestion(const Message& message, std::string_view word,
+                        const std::vector<std::string>& choices) {
     const std::string wanted = to_lower(word.substr(0, 100));
     size_t best = wanted.size() < 4 ? 2 : 3;
-    std::string text;
+    Message suggestion;
     for (const std::string& choice : choices) {
         if (const size_t distance = edit_distance(wanted, to_lower(choice)); distance < best) {
             best = distance;
-            text = " Did you mean " + quote(choice) + "?";
+            suggestion = "did_you_mean"_msg(quote(choice));
         }
     }
-    return text;
+    return joined({message, suggestion}, " ");
 }
 
 }  // namespace gpu_report

@@ -2,9 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "reporter/messages/message.h"
+#include "spank/base/text.h"
 
 namespace gpu_report {
 
@@ -15,7 +19,8 @@ std::string printable(std::string_view text);
 size_t display_width(std::string_view text);
 std::string shorten(std::string_view text, size_t width);
 
-// Breaks at spaces. Each line ends in a line break, and those after the first begin with `indent`.
+// Breaks at spaces, and between wide characters. Each line ends in a line break, and those after the first
+// begin with `indent`.
 std::string wrap(std::string_view text, size_t width, std::string_view indent);
 
 // In single quotes, and cut if it is long.
@@ -24,16 +29,19 @@ std::string quote(std::string_view text);
 // As one word for a POSIX shell.
 std::string shell_word(std::string_view text);
 
-// "1,234,567"
-std::string with_commas(int64_t number);
-
-// "1 job", "2 jobs"
-std::string counted(int64_t count, std::string_view noun);
-
 // "a, b, c and 4 more"
-std::string listed(const std::vector<std::string>& items, size_t most = 8);
+Message listed(const std::vector<Message>& items, size_t most = 8);
+Message listed(const std::vector<std::string>& items, size_t most = 8);
+template <typename Item>
+Message listed(const std::set<Item>& items, size_t most = 8) {
+    return listed(std::vector(items.begin(), items.end()), most);
+}
 
-// " Did you mean 'x'?" if one of the choices is close to the word; else empty.
-std::string suggestion(std::string_view word, const std::vector<std::string>& choices);
+// "a or b or c"
+Message either_of(const std::vector<Message>& choices);
+
+// Adds "Did you mean 'x'?" if one of the choices is close to the word.
+Message with_suggestion(const Message& message, std::string_view word,
+                        const std::vector<std::string>& choices);
 
 }  // namespace gpu_report

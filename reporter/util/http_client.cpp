@@ -24,7 +24,7 @@ struct Curl {
         return curl;
     }
 
-    BundledLibrary library{"libcurl.so.4", "HTTP", "libcurl4 or libcurl"};
+    BundledLibrary library{"libcurl.so.4", "curl_missing"_msg};
     BUNDLED_FUNCTION(curl_global_init);
     BUNDLED_FUNCTION(curl_easy_init);
     BUNDLED_FUNCTION(curl_easy_setopt);
@@ -105,9 +105,8 @@ public:
     const HttpReply& finish(CURLcode code) {
         m_curl.curl_easy_getinfo(m_handle, CURLINFO_RESPONSE_CODE, &m_reply.status);
         if (code != CURLE_OK) {
-            m_reply.problem = code == CURLE_WRITE_ERROR
-                                  ? fmt::format("the reply is past the limit of {} MiB", m_max_bytes >> 20U)
-                                  : m_curl.curl_easy_strerror(code);
+            m_reply.problem = code == CURLE_WRITE_ERROR ? "reply_past_limit"_msg(m_max_bytes >> 20U)
+                                                        : verbatim(m_curl.curl_easy_strerror(code));
         }
         return m_reply;
     }
@@ -164,7 +163,7 @@ void fetch_all(const std::vector<std::string>& urls, const HttpOptions& options,
     }
     for (const auto& transfer : transfers) {
         if (transfer) {
-            receiver.on_done(transfer->number(), {0, "no answer in time"});
+            receiver.on_done(transfer->number(), {0, "no_answer_in_time"_msg});
         }
     }
 }

@@ -6,11 +6,13 @@
 #include <string_view>
 #include <vector>
 
+#include "reporter/messages/message.h"
+
 namespace gpu_report {
 
 struct HttpReply {
     long status = 0;
-    std::string problem;  // why there is no reply
+    Message problem;  // why there is no reply
 };
 
 struct HttpOptions {

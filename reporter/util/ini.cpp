@@ -60,8 +60,7 @@ std::vector<IniEntry> read_ini_lines(std::string_view text, const std::string& p
                                fmt::format("{}:{}", path, number), std::string(trim(line.substr(0, sign))),
                                without_comment(trim(line.substr(sign + 1)), true)});
         } else {
-            throw InputError(fmt::format("{}:{}: cannot read {}; write [section] or key = value", path,
-                                         number, quote(line)));
+            throw InputError("cannot_read_ini_line"_msg(path, number, quote(line)));
         }
     }
     return entries;
@@ -69,14 +68,14 @@ std::vector<IniEntry> read_ini_lines(std::string_view text, const std::string& p
 
 }  // namespace
 
-InputError IniEntry::error(std::string_view complaint) const {
-    return InputError{fmt::format("{}: {}", place, complaint)};
+InputError IniEntry::error(const Message& complaint) const {
+    return InputError{about(place, complaint)};
 }
 
 std::vector<IniEntry> parse_ini(std::string_view bytes, const std::string& path) {
     const std::string text = decode_text(bytes);
     if (text.find('\0') != std::string::npos) {
-        throw InputError(path + " is not a text file; save it as UTF-8");
+        throw InputError("not_a_text_file"_msg(path));
     }
     // Text copied from a web page brings no-break spaces.
     const auto parts = split(text, "\u00A0");

@@ -17,7 +17,7 @@ struct IniEntry {
     std::string written_value = {};  // for free text, in which # and ; begin no comment
 
     // An error that says where the entry is.
-    InputError error(std::string_view complaint) const;
+    InputError error(const Message& complaint) const;
 };
 
 constexpr size_t k_max_ini_bytes = 1 << 20;

@@ -7,22 +7,22 @@ namespace gpu_report {
 namespace {
 
 // With one call, so that the lines of two threads do not mix.
-void log_line(const std::string& label, std::string_view message) {
-    write_to(Stream::errors, "gpu-report: " + label + printable(message) + "\n");
+void log_line(const Message& message) {
+    write_to(Stream::errors, "gpu-report: " + printable(message.text(default_wording())) + "\n");
 }
 
 }  // namespace
 
-void log_note(std::string_view message) {
-    log_line("", message);
+void log_note(const Message& message) {
+    log_line(message);
 }
 
-void log_warning(std::string_view message) {
-    log_line("warning: ", message);
+void log_warning(const Message& message) {
+    log_line("log_warning"_msg(message));
 }
 
-void log_error(std::string_view message) {
-    log_line("error: ", message);
+void log_error(const Message& message) {
+    log_line("log_error"_msg(message));
 }
 
 }  // namespace gpu_report

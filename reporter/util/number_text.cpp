@@ -40,15 +40,17 @@ std::string gibibytes(std::optional<double> mib) {
     return mib ? std::to_string(std::lround(*mib / 1024)) : k_unknown;
 }
 
-std::string format_moment(Time time, Time now, const TimeZone& zone) {
-    constexpr auto k_days =
-        std::to_array<const char*>({"Sun ", "Mon ", "Tue ", "Wed ", "Thu ", "Fri ", "Sat "});
+Message format_moment(Time time, Time now, const TimeZone& zone) {
     const std::chrono::sys_days day = date_of(time, zone);
     const auto days = (day - std::chrono::sys_days(date_of(now, zone))).count();
     const std::string whole = format_local(time, zone).substr(0, 16);
-    return days < 0 || days > 6
-               ? whole
-               : (days == 0 ? "" : k_days.at(std::chrono::weekday(day).c_encoding())) + whole.substr(11);
+    const std::string clock = whole.substr(11);
+    if (days <= 0 || days > 6) {
+        return verbatim(days == 0 ? clock : whole);
+    }
+    const std::array on_each_day{"sun"_msg(clock), "mon"_msg(clock), "tue"_msg(clock), "wed"_msg(clock),
+                                 "thu"_msg(clock), "fri"_msg(clock), "sat"_msg(clock)};
+    return on_each_day.at(std::chrono::weekday(day).c_encoding());
 }
 
 std::string format_memory(int64_t mib) {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "reporter/messages/message.h"
 #include "reporter/util/calendar.h"
 
 namespace gpu_report {
@@ -25,7 +26,7 @@ std::string percent_text(std::optional<double> percent);
 // "62", rounded.
 std::string gibibytes(std::optional<double> mib);
 // "14:10" on the day of `now`, "Tue 14:10" within six days after it, and else "2026-03-01 14:10".
-std::string format_moment(Time time, Time now, const TimeZone& zone);
+Message format_moment(Time time, Time now, const TimeZone& zone);
 
 // "62G" or "512M", rounded down.
 std::string format_memory(int64_t mib);

@@ -1,7 +1,5 @@
 #include "reporter/util/options.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "reporter/util/display_text.h"
@@ -25,7 +23,7 @@ std::optional<std::string> Options::text(std::string_view name) const {
     std::optional<std::string> found;
     for (const auto& [key, value] : m_entries) {
         if (key == name && std::exchange(found, value).value_or(value) != value) {
-            throw InputError(fmt::format("--{} takes one value; give it only once", name));
+            throw InputError("takes_one_value"_msg(name));
         }
     }
     return found;
@@ -37,7 +35,7 @@ std::vector<std::string> Options::list(std::string_view name) const {
         if (key == name) {
             const auto items = split_list(value);
             if (items.empty()) {
-                throw InputError(fmt::format("--{} needs a value, and got an empty one", name));
+                throw InputError("needs_value_and_got_empty"_msg(name));
             }
             all.insert(all.end(), items.begin(), items.end());
         }
@@ -47,12 +45,12 @@ std::vector<std::string> Options::list(std::string_view name) const {
 
 void Options::refuse_both(std::string_view one, std::string_view other) const {
     if (has(one) && has(other)) {
-        throw InputError(fmt::format("give --{} or --{}, not both", one, other));
+        throw InputError("give_one_not_both"_msg(one, other));
     }
 }
 
 InputError Options::not_positive(std::string_view name, const std::string& value) {
-    return InputError{fmt::format("--{} needs a number above 0, not {}", name, quote(value))};
+    return InputError{"needs_number_above_0_not"_msg(name, quote(value))};
 }
 
 }  // namespace gpu_report

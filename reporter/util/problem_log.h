@@ -1,6 +1,6 @@
 #pragma once
 
-#include <string>
+#include <utility>
 
 #include "reporter/util/log.h"
 
@@ -10,21 +10,21 @@ namespace gpu_report {
 // time.
 class ProblemLog {
 public:
-    explicit ProblemLog(std::string subject) : m_subject(std::move(subject)) {}
+    explicit ProblemLog(Message subject) : m_subject(std::move(subject)) {}
 
     // Empty for none.
-    void note(const std::string& problem) {
+    void note(const Message& problem) {
         if (problem != m_last && problem.empty()) {
-            log_note(m_subject + ": in order again");
+            log_note("in_order_again"_msg(m_subject));
         } else if (problem != m_last) {
-            log_warning(m_subject + ": " + problem);
+            log_warning(joined({m_subject, problem}, ": "));
         }
         m_last = problem;
     }
 
 private:
-    std::string m_subject;
-    std::string m_last;
+    Message m_subject;
+    Message m_last;
 };
 
 }  // namespace gpu_report

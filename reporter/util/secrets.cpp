@@ -1,7 +1,5 @@
 #include "reporter/util/secrets.h"
 
-#include <fmt/core.h>
-
 #include <cstring>
 
 #include "reporter/util/display_text.h"
@@ -23,10 +21,10 @@ std::string read_secret_file(const std::string& path) {
     const auto text = read_file(path, 1 << 20);
     const auto info = text ? info_of(path) : std::nullopt;
     if (!text || !info) {
-        throw InputError(fmt::format("cannot read {}: {}", path, std::strerror(errno)));
+        throw InputError("cannot_read"_msg(path, std::strerror(errno)));
     }
     if ((info->mode & 07U) != 0) {
-        throw InputError(fmt::format("{0} holds secrets, but is open to everyone; run `chmod o= {0}`", path));
+        throw InputError("secrets_open_to_everyone"_msg(path));
     }
     return decode_text(*text);
 }

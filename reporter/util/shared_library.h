@@ -2,14 +2,14 @@
 // many whole answers. PAM and MUNGE are quick, but the program must start on machines that lack them.
 #pragma once
 
-#include <string_view>
+#include "reporter/messages/message.h"
 
 namespace gpu_report {
 
 class SharedLibrary {
 public:
-    // Throws SourceError, naming what the library is needed for and its package.
-    SharedLibrary(const char* file, std::string_view purpose, std::string_view package);
+    // Throws SourceError, with a message that names what the library is needed for and its package.
+    SharedLibrary(const char* file, MessageId if_missing);
 
     template <typename Function>
     Function* find(const char* name) const {
@@ -33,7 +33,7 @@ private:
 // A library that a single-file build has compiled in. The system's own, such as PAM, are never among these.
 #ifdef GPU_REPORT_SINGLE_FILE
 struct BundledLibrary {
-    BundledLibrary(const char* /*file*/, std::string_view /*purpose*/, std::string_view /*package*/) {}
+    BundledLibrary(const char* /*file*/, MessageId /*if_missing*/) {}
 };
 // NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define BUNDLED_FUNCTION(name) decltype(&::name) name = &::name

@@ -100,20 +100,17 @@ SshFailure ssh_failure(const CommandResult& result) {
         return result.errors.find(text) != std::string::npos;
     };
     if (mentions("IDENTIFICATION HAS CHANGED")) {
-        return {SshFailure::changed_host_key,
-                "its host key has changed; find out why, and then mend known_hosts"};
+        return {SshFailure::changed_host_key, "ssh_host_key_changed"_msg};
     }
     if (mentions("Host key verification failed")) {
-        return {SshFailure::unknown_host_key,
-                "its host key is not known; log in once with ssh to check and accept it"};
+        return {SshFailure::unknown_host_key, "ssh_host_key_unknown"_msg};
     }
     if (mentions("UNPROTECTED PRIVATE KEY")) {
-        return {SshFailure::refused_login,
-                "others may read the private key, so ssh ignores it; chmod it to 600"};
+        return {SshFailure::refused_login, "others_may_read_private_key"_msg};
     }
     const bool is_refused = mentions("Permission denied (") || mentions("authentication failures");
     return {is_refused ? SshFailure::refused_login : SshFailure::unreachable,
-            (result.outcome == CommandResult::Outcome::not_started ? "ssh: " : "") + result.failure()};
+            about(result.outcome == CommandResult::Outcome::not_started ? "ssh" : "", result.failure())};
 }
 
 }  // namespace gpu_report

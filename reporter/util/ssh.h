@@ -34,7 +34,7 @@ struct SshFailure {
     enum Kind { refused_login, unknown_host_key, changed_host_key, unreachable };
 
     Kind kind = unreachable;
-    std::string text;
+    Message text;
 };
 
 // Why a login failed, from what ssh printed.

@@ -4,19 +4,22 @@
 
 namespace gpu_report {
 
-std::string CommandResult::failure() const {
+Message CommandResult::failure() const {
+    if (!why_not_started.empty()) {
+        return why_not_started;
+    }
     if (outcome == Outcome::timed_out) {
-        return "no answer in time";
+        return "no_answer_in_time"_msg;
     }
     if (outcome == Outcome::too_much_output) {
-        return "its output is past the limit";
+        return "output_past_limit"_msg;
     }
     if (outcome == Outcome::exited && status == k_no_status) {
-        return "its exit status was lost";
+        return "exit_status_lost"_msg;
     }
     const std::string_view text = trim(trim(errors).empty() ? output : errors);
     const std::string_view last_line = text.substr(text.rfind('\n') + 1).substr(0, 300);
-    return last_line.empty() ? "exit status " + std::to_string(status) : std::string(last_line);
+    return last_line.empty() ? "exit_status"_msg(status) : verbatim(last_line);
 }
 
 CommandResult run_command(const Command& command, std::chrono::milliseconds limit) {

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "reporter/messages/message.h"
 #include "spank/base/file.h"
 
 namespace gpu_report {
@@ -37,10 +38,11 @@ struct CommandResult {
     int status = 0;  // 128 plus the number of a fatal signal
     std::string output;
     std::string errors;
+    Message why_not_started = {};
 
     bool ok() const { return outcome == Outcome::exited && status == 0; }
     // Why it is not ok, in one line.
-    std::string failure() const;
+    Message failure() const;
 };
 
 // A parent can leave SIGCHLD ignored, and then the kernel discards every exit status.

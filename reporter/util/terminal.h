@@ -8,6 +8,8 @@
 #include <string>
 #include <string_view>
 
+#include "reporter/messages/message.h"
+
 namespace gpu_report {
 
 enum class Stream { output, errors };
@@ -31,7 +33,7 @@ bool output_takes_utf8();
 bool terminal_takes_escapes();
 
 // From standard input. The prompt is shown only on a terminal.
-std::string read_line(std::string_view prompt, bool is_secret);
+std::string read_line(const Message& prompt, bool is_secret);
 
 // While this lives, keys come one by one and are not echoed. Make it before any thread, because it blocks the
 // signals that it reports.

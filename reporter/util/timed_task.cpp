@@ -9,7 +9,7 @@ bool can_read_directory(const std::string& path, const CircuitBreakers& breakers
     try {
         return TimedTask<bool>(opens, std::chrono::seconds(5), breakers.of("open the directory")).get();
     } catch (const SourceError&) {
-        throw SourceError(path + " does not answer; check its mount, and try again");
+        throw SourceError("does_not_answer"_msg(path));
     }
 }
 

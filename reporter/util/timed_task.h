@@ -14,7 +14,7 @@ namespace gpu_report {
 
 class TaskTimeout : public SourceError {
 public:
-    TaskTimeout() : SourceError("no answer in time") {}
+    TaskTimeout() : SourceError("no_answer_in_time"_msg) {}
 };
 
 // The work runs on a thread that is left behind if it is late, so it must own all that it uses.
@@ -46,7 +46,7 @@ public:
     // Throws what the work threw. After TaskTimeout it may be called again.
     Result get() {
         if (!m_result.valid()) {
-            throw SourceError("too many tries have had no answer");
+            throw SourceError("too_many_tries_unanswered"_msg);
         }
         if (m_result.wait_until(m_deadline) != std::future_status::ready) {
             m_breaker.note_miss();

@@ -94,8 +94,8 @@ TimeZone read_portable_zone(const std::string& text) {
     return std::move(*zone);
 }
 
-std::string no_such_zone(const std::string& name) {
-    return quote(name) + " is not a time zone; give one such as Europe/Oslo or UTC";
+Message no_such_zone(const std::string& name) {
+    return "not_a_time_zone"_msg(quote(name));
 }
 
 }  // namespace gpu_report

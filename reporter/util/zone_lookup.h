@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "reporter/messages/message.h"
 #include "reporter/util/time_zone.h"
 
 namespace gpu_report {
@@ -21,6 +22,6 @@ std::string to_portable_text(const TimeZone& zone);
 // leads to no other file than the machine's zone. Throws InputError.
 TimeZone read_portable_zone(const std::string& text);
 
-std::string no_such_zone(const std::string& name);
+Message no_such_zone(const std::string& name);
 
 }  // namespace gpu_report

@@ -11,24 +11,24 @@ namespace {
 
 using Column = Table::Column;
 
-std::string outlook(const BudgetUse& budget) {
+Message outlook(const BudgetUse& budget) {
     if (!budget.runs_out) {
-        return budget.is_complete() ? "lasts" : k_unknown;
+        return budget.is_complete() ? "lasts"_msg : verbatim(k_unknown);
     }
-    return (budget.is_used_up ? "ran out " : "runs out ") + budget.last_day();
+    return budget.is_used_up ? "ran_out"_msg(budget.last_day()) : "runs_out"_msg(budget.last_day());
 }
 
 }  // namespace
 
 std::string budget_table(const std::vector<BudgetUse>& budgets, const Style& style) {
-    Table table({{"BUDGET"},
-                 {"PERIOD"},
-                 {"LIMIT", Column::right},
-                 {"USED", Column::right},
-                 {"SHARE", Column::right, 1},
-                 {"COMMITTED", Column::right, 2},
-                 {"LEFT", Column::right, 3},
-                 {"OUTLOOK"}});
+    Table table({{"title_budget"_msg},
+                 {"title_period"_msg},
+                 {"title_limit"_msg, Column::right},
+                 {"title_used"_msg, Column::right},
+                 {"title_share"_msg, Column::right, 1},
+                 {"title_committed"_msg, Column::right, 2},
+                 {"title_left"_msg, Column::right, 3},
+                 {"title_outlook"_msg}});
     for (const BudgetUse& budget : budgets) {
         const auto amount = [&](double value) {
             return budget.is_money() || value < 0 ? format_money(std::llround(value * 100))
@@ -36,7 +36,7 @@ std::string budget_table(const std::vector<BudgetUse>& budgets, const Style& sty
         };
         table.add({budget.name,
                    budget.period_name,
-                   format_count(budget.limit) + " " + budget.unit(),
+                   format_count(budget.limit) + " " + describe_budget_unit(budget.unit()).text(),
                    mark_for(budget.is_lower_bound, budget.is_estimate) + amount(budget.used),
                    format_percent(budget.share()),
                    amount(budget.committed),

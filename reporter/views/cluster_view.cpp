@@ -1,7 +1,5 @@
 #include "reporter/views/cluster_view.h"
 
-#include <fmt/core.h>
-
 #include <cmath>
 
 #include "reporter/model/idle_rule.h"
@@ -126,7 +124,7 @@ Json nodes_json(const FreeReport& report, bool with_readings, const LiveReports&
             .set("reservation",
                  Json::text_or_null(entry.reservation != nullptr ? entry.reservation->name : ""))
             .set("sbatch", sbatch_words(entry.options))
-            .set("restricted", Json::text_or_null(entry.restriction))
+            .set("restricted", Json::text_or_null(entry.restriction.text()))
             .set("preemptible", entry.preemptible);
         nodes.add(node.set("partitions", entry.node->partitions).set("gpus", std::move(gpus)).packed());
     }
@@ -139,6 +137,7 @@ Json cluster_json(const FreeReport& report, LiveDetail detail, const LiveReports
     Json object = add_counts(Fields().add("name", cluster.name), report.counts).json();
     object.set("kind", cluster.is_host ? "server" : "slurm")
         .set("error", nullptr)
+        .set("error_code", nullptr)
         .set("stale", cluster.is_stale)
         .set("stale_since", Json::text_or_null(cluster.is_stale ? format_iso(cluster.time, zone) : ""))
         .set("types", types_json(report.by_type, report))
@@ -157,25 +156,28 @@ Json cluster_json(const FreeReport& report, LiveDetail detail, const LiveReports
 
 }  // namespace
 
-std::string reason_on(const FreeNode& node) {
+Message reason_on(const FreeNode& node) {
     const std::vector<Fault>& faults = node.node->faults;
-    if (!faults.empty() && node.obstacle.find(faults.front().text) == std::string::npos) {
-        return (node.obstacle.empty() ? "" : node.obstacle + "; ") + "sick: " + faults.front().describe();
+    // A node that was drained for the fault has its English in Slurm's reason.
+    if (!faults.empty() && node.obstacle.english().find(faults.front().text.english()) == std::string::npos) {
+        return joined({node.obstacle, "sick"_msg(faults.front().describe())}, "; ");
     }
     if (!node.obstacle.empty() || node.counts.unavailable == 0) {
         return node.obstacle;
     }
-    return node.node->reason.empty() ? "Slurm does not say which GPUs are in use" : node.node->reason;
+    if (!node.node->why_use_unknown.empty()) {
+        return node.node->why_use_unknown;
+    }
+    return node.node->reason.empty() ? "slurm_does_not_say_which_gpus"_msg : verbatim(node.node->reason);
 }
 
-std::string condition_of_free(const FreeNode& node) {
-    const NodeState& state = node.node->state;
-    std::vector<std::string> parts{state.booting        ? "booting"
-                                   : state.powered_down ? "powered down"
-                                                        : "",
-                                   join(options_beside_partition(node), " "), node.restriction};
-    std::erase(parts, "");
-    return join(parts, ", ");
+MessageId power_of(const Node& node) {
+    return node.state.booting ? "booting"_msg : node.state.powered_down ? "powered_down"_msg : MessageId();
+}
+
+Message condition_of_free(const FreeNode& node) {
+    return joined(
+        {power_of(*node.node), verbatim(join(options_beside_partition(node), " ")), node.restriction}, ", ");
 }
 
 Fields fault_fields(const Fault& fault, const TimeZone& zone) {
@@ -189,48 +191,46 @@ Fields fault_fields(const Fault& fault, const TimeZone& zone) {
         .add_text("since", fault.since > 0 ? format_iso(fault.since, zone) : "");
 }
 
-std::string headline_of(const FreeReport& report, const TimeZone& zone) {
-    const std::string name = printable(report.cluster->name);
+Message headline_of(const FreeReport& report, const TimeZone& zone) {
+    const Cluster& cluster = *report.cluster;
+    const std::string name = printable(cluster.name);
     if (report.nodes.empty()) {
-        return name + (report.cluster->nodes.empty() ? " has no GPUs." : " has no GPUs that match.");
+        return cluster.nodes.empty() ? "has_no_gpus"_msg(name) : "has_no_matching_gpus"_msg(name);
     }
-    return fmt::format("{}: {} of {} {}", name, with_commas(report.counts.free),
-                       counted(report.counts.total(), "GPU"),
-                       report.lacks_limits ? "idle; cannot tell which of them you may use" : "free") +
-           (report.cluster->is_stale ? " (STALE: as of " + format_local(report.cluster->time, zone) + ")"
-                                     : "");
+    const GpuCounts& counts = report.counts;
+    const Message headline = report.lacks_limits
+                                 ? "gpus_idle_of_total"_msg(name, counts.free, counts.total())
+                                 : "gpus_free_of_total"_msg(name, counts.free, counts.total());
+    return cluster.is_stale ? "stale_as_of"_msg(headline, format_local(cluster.time, zone)) : headline;
 }
 
-std::string queue_line(const FreeReport& report, bool by_type) {
+Message queue_line(const FreeReport& report, bool by_type) {
     if (!report.queued) {
-        return report.cluster->lacks_jobs
-                   ? "The queue is private, so it is not known how many GPUs are queued for."
-                   : "";
+        return report.cluster->lacks_jobs ? "queue_is_private"_msg : Message();
     }
     const QueuedGpus& queued = *report.queued;
-    std::vector<std::string> parts;
+    if (queued.jobs == 0) {
+        return {};
+    }
+    std::vector<Message> parts;
     for (const auto& [type, gpus] : by_type ? queued.by_type : std::map<std::string, double>{}) {
+        const std::string amount = format_count(gpus) + " " + printable(type_name(type));
         const auto wait = report.cluster->history.typical_wait(type);
-        parts.push_back(format_count(gpus) + " " + printable(type_name(type)) +
-                        (wait ? " (typical wait " + format_duration(*wait) + ")" : ""));
+        parts.push_back(wait ? "with_typical_wait"_msg(amount, format_duration(*wait)) : verbatim(amount));
     }
     if (queued.of_several_types > 0) {
-        parts.push_back(format_count(queued.of_several_types) + " of any type");
+        parts.push_back("n_of_any_type"_msg(format_count(queued.of_several_types)));
     }
-    return queued.jobs == 0
-               ? ""
-               : fmt::format("Queued: {} for {}{}{}. See --pending.", counted(queued.jobs, "job"),
-                             counted(std::llround(queued.gpus), "GPU"),
-                             parts.empty() ? ""
-                             : by_type     ? ": "
-                                           : ", with ",
-                             join(parts, ", "));
+    const Message total = "queued_jobs_for_gpus"_msg(queued.jobs, std::llround(queued.gpus));
+    const Message types = joined(parts, ", ");
+    return "see_pending"_msg(by_type || parts.empty() ? joined({total, types}, ": ")
+                                                      : "queued_with"_msg(total, types));
 }
 
 std::string unreachable_lines(const LiveReports& reports, const Style& style) {
     std::string text;
     for (const auto& [name, problem] : reports.unreachable) {
-        text += style.paint(printable(name) + ": unreachable", ink::k_red) + "\n";
+        text += style.paint(about(printable(name), "unreachable"_msg).text(), ink::k_red) + "\n";
     }
     return text;
 }
@@ -305,7 +305,10 @@ Json clusters_json(const LiveReports& reports, LiveDetail detail,
             .set("used", nullptr)
             .set("unavailable", nullptr)
             .set("total", nullptr);
-        cluster.set("kind", nullptr).set("error", problem).set("stale", false).set("stale_since", nullptr);
+        cluster.set("kind", nullptr)
+            .set("error", problem)
+            .set("error_code", Json::text_or_null(problem.code()));
+        cluster.set("stale", false).set("stale_since", nullptr);
         queue_fields({}).add_to(cluster);
         for (const char* list : {"types", "partitions", "reservations", "ways", "nodes"}) {
             cluster.set(list, Json::array());

@@ -11,25 +11,28 @@
 namespace gpu_report {
 
 struct LiveReports {
-    std::vector<FreeReport> clusters;                              // the best first
-    std::vector<std::pair<std::string, std::string>> unreachable;  // name and problem
-    TimeZone zone = {};                                            // in which their times are shown
+    std::vector<FreeReport> clusters;                          // the best first
+    std::vector<std::pair<std::string, Message>> unreachable;  // name and problem
+    TimeZone zone = {};                                        // in which their times are shown
     double idle_below_percent = 0;
 
     bool is_of_several() const { return clusters.size() + unreachable.size() > 1; }
 };
 
 // Why the node's idle GPUs are not free; empty if they are.
-std::string reason_on(const FreeNode& node);
+Message reason_on(const FreeNode& node);
+
+// "booting" or "powered down"; empty for a node that is on.
+MessageId power_of(const Node& node);
 
 // What a job must wait for, ask for or have to get the free ones, such as "booting"; empty if nothing.
-std::string condition_of_free(const FreeNode& node);
+Message condition_of_free(const FreeNode& node);
 
 // "demo: 10 of 19 GPUs free"
-std::string headline_of(const FreeReport& report, const TimeZone& zone);
+Message headline_of(const FreeReport& report, const TimeZone& zone);
 
 // "Queued: 3 jobs for 5 GPUs". Empty if there is nothing to tell.
-std::string queue_line(const FreeReport& report, bool by_type);
+Message queue_line(const FreeReport& report, bool by_type);
 // A line for each.
 std::string unreachable_lines(const LiveReports& reports, const Style& style);
 

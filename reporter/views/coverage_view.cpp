@@ -1,12 +1,9 @@
 #include "reporter/views/coverage_view.h"
 
-#include <fmt/core.h>
-
 namespace gpu_report {
 
-std::string describe(Window window, const TimeZone& zone) {
-    return fmt::format("{} to {} ({})", format_local(window.from, zone), format_local(window.to, zone),
-                       zone.name());
+Message describe(Window window, const TimeZone& zone) {
+    return "window_in_zone"_msg(format_local(window.from, zone), format_local(window.to, zone), zone.name());
 }
 
 Json coverage_json(const Coverage& coverage, const TimeZone& zone) {

@@ -8,7 +8,7 @@
 namespace gpu_report {
 
 // "2026-11-01 00:00:00 to 2026-12-01 00:00:00 (Europe/Oslo)"
-std::string describe(Window window, const TimeZone& zone);
+Message describe(Window window, const TimeZone& zone);
 
 Json coverage_json(const Coverage& coverage, const TimeZone& zone);
 

@@ -1,8 +1,7 @@
 #include "reporter/views/figures_view.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "reporter/util/number_text.h"
@@ -33,11 +32,30 @@ std::string figure_text(const Figure& figure, std::optional<double> value) {
                                                      : format_amount(value);
 }
 
+// One that has no message keeps the title that k_figures gives it.
+Message figure_title(size_t figure) {
+    return figure == k_utilisation    ? "title_util"_msg
+           : figure == k_idle_time    ? "title_idle_hours"_msg
+           : figure == k_peak_memory  ? "title_peak_memory"_msg
+           : figure == k_energy       ? "title_kwh"_msg
+           : figure == k_total_memory ? "title_of_memory"_msg
+                                      : verbatim(k_figures.at(figure).title);
+}
+
 const char* mark_of(const Usage& usage) {
     return mark_for(false, usage.figures_are_estimates);
 }
 
 }  // namespace
+
+MessageId title_of(UsageKey key) {
+    constexpr std::array k_titles{
+        "title_cluster"_msg, "title_user"_msg,  "title_account"_msg, "title_partition"_msg, "title_qos"_msg,
+        "title_state"_msg,   "title_type"_msg,  "title_node"_msg,    "title_gpu"_msg,       "title_day"_msg,
+        "title_week"_msg,    "title_month"_msg, "title_quarter"_msg, "title_year"_msg};
+    static_assert(k_titles.size() == static_cast<size_t>(UsageKey::year) + 1);
+    return k_titles.at(static_cast<size_t>(key));
+}
 
 FigureList figures_except(Figure::Kind kind) {
     return figures_by_kind(kind, false);
@@ -60,7 +78,7 @@ Fields& add_figures(Fields& fields, const FigureList& figures, const FigureValue
 
 void add_figure_titles(std::vector<Table::Column>& columns, const FigureList& figures) {
     for (const size_t figure : figures) {
-        columns.push_back({k_figures[figure].title, Table::Column::right,
+        columns.push_back({figure_title(figure), Table::Column::right,
                            figure == k_utilisation || figure == k_idle_time ? 1 : 5});
     }
 }
@@ -95,7 +113,7 @@ void MeasuredColumns::include(const Usage& usage) {
 void MeasuredColumns::add_titles(std::vector<Table::Column>& columns) const {
     add_figure_titles(columns, m_figures);
     if (!m_figures.empty()) {
-        columns.push_back({"MEASURED", Table::Column::right, 2});
+        columns.push_back({"title_measured"_msg, Table::Column::right, 2});
     }
 }
 
@@ -109,18 +127,17 @@ void MeasuredColumns::add_cells(Table::Row& row, const Usage& usage) const {
     }
 }
 
-std::string energy_text(const Usage& usage) {
-    return fmt::format("{}{} kWh{}, in the {} of it that was measured", mark_of(usage),
-                       format_amount(usage.figures[k_energy]),
-                       usage.co2_kg ? fmt::format(" and {} kg of CO2", format_amount(usage.co2_kg)) : "",
-                       format_percent(usage.share_of_time(usage.energy_seconds)));
+Message energy_text(const Usage& usage) {
+    const std::string kwh = mark_of(usage) + format_amount(usage.figures[k_energy]);
+    const std::string share = format_percent(usage.share_of_time(usage.energy_seconds));
+    return usage.co2_kg ? "energy_and_co2_measured"_msg(kwh, format_amount(usage.co2_kg), share)
+                        : "energy_measured"_msg(kwh, share);
 }
 
-std::string utilisation_text(const Usage& usage) {
-    return fmt::format(
-        "{0}{1} mean utilisation and {0}{2} idle GPU-hours, in the {3} of it that was measured",
-        mark_of(usage), percent_text(usage.figures[k_utilisation]), format_amount(usage.idle_hours()),
-        format_percent(usage.measured_share()));
+Message utilisation_text(const Usage& usage) {
+    return "utilisation_measured"_msg(mark_of(usage) + percent_text(usage.figures[k_utilisation]),
+                                      mark_of(usage) + format_amount(usage.idle_hours()),
+                                      format_percent(usage.measured_share()));
 }
 
 }  // namespace gpu_report

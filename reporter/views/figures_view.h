@@ -7,6 +7,9 @@
 
 namespace gpu_report {
 
+// That of the column by which usage is grouped.
+MessageId title_of(UsageKey key);
+
 // Figures, by their places in k_figures.
 using FigureList = std::vector<size_t>;
 
@@ -34,7 +37,7 @@ private:
 };
 
 // "12% mean utilisation and 3.00 idle GPU-hours, in the 80% of it that was measured"
-std::string utilisation_text(const Usage& usage);
-std::string energy_text(const Usage& usage);
+Message utilisation_text(const Usage& usage);
+Message energy_text(const Usage& usage);
 
 }  // namespace gpu_report

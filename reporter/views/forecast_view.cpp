@@ -1,7 +1,5 @@
 #include "reporter/views/forecast_view.h"
 
-#include <fmt/core.h>
-
 #include "reporter/util/number_text.h"
 
 namespace gpu_report {
@@ -20,22 +18,26 @@ Fields& add_forecast(Fields& fields, const Forecast& forecast, const TimeZone& z
         .add_text("last_task_start", iso(forecast.last_task));
 }
 
-std::string forecast_text(const Forecast& forecast, Time now, const TimeZone& zone) {
+Message forecast_text(const Forecast& forecast, Time now, const TimeZone& zone) {
     const auto when = [&](Time time) { return format_moment(time, now, zone); };
-    const std::string plan =
-        forecast.slurms_plan ? "Slurm plans it for " + when(*forecast.slurms_plan) + "." : "";
-    const std::string subject = forecast.last_task ? "its next task" : "it";
-    const std::string last =
-        forecast.last_task ? " Its last task starts at about " + when(*forecast.last_task) + "." : "";
+    std::vector<Message> parts;
     if (const auto& likely = forecast.likely) {
-        return fmt::format("Going by past jobs, {} starts at about {}, likely between {} and {}.{}{}{}",
-                           subject, when(likely->middle), when(likely->from), when(likely->to),
-                           plan.empty() ? "" : " ", plan, last);
+        const Message middle = when(likely->middle);
+        parts.push_back(forecast.last_task
+                            ? "next_task_by_past_jobs"_msg(middle, when(likely->from), when(likely->to))
+                            : "going_by_past_jobs_starts"_msg(middle, when(likely->from), when(likely->to)));
     }
-    return !plan.empty()        ? plan + last
-           : forecast.by_limits ? fmt::format("If every job runs to its time limit, {} starts at {}.{}",
-                                              subject, when(*forecast.by_limits), last)
-                                : "";
+    if (forecast.slurms_plan) {
+        parts.push_back("slurm_plans_for"_msg(when(*forecast.slurms_plan)));
+    }
+    if (parts.empty() && forecast.by_limits) {
+        parts.push_back(forecast.last_task ? "next_task_by_limits"_msg(when(*forecast.by_limits))
+                                           : "if_every_job_runs_time"_msg(when(*forecast.by_limits)));
+    }
+    if (!parts.empty() && forecast.last_task) {
+        parts.push_back("last_task_starts"_msg(when(*forecast.last_task)));
+    }
+    return sentence(joined(std::move(parts), ". "));
 }
 
 }  // namespace gpu_report

@@ -8,6 +8,6 @@ namespace gpu_report {
 Fields& add_forecast(Fields& fields, const Forecast& forecast, const TimeZone& zone);
 
 // Sentences that say which figure is whose.
-std::string forecast_text(const Forecast& forecast, Time now, const TimeZone& zone);
+Message forecast_text(const Forecast& forecast, Time now, const TimeZone& zone);
 
 }  // namespace gpu_report

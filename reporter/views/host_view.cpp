@@ -26,34 +26,35 @@ std::string meter(std::optional<double> part, std::optional<double> whole, const
     return "[" + bar + std::string(k_bar_width - display_width(bar), ' ') + "]";
 }
 
-std::string state_of(const FreeGpu& entry, const FreeNode& node, const Cluster& host) {
-    std::vector<std::string> parts;
+Message state_of(const FreeGpu& entry, const FreeNode& node, const Cluster& host) {
+    std::vector<Message> parts;
     for (const Fault& fault : node.node->faults) {
         if (entry.gpu->is_sick && fault.gpu.bus_id == entry.gpu->bus_id) {
-            parts.push_back("sick: " + fault.text);
+            parts.push_back("sick"_msg(fault.text));
         }
     }
     for (const size_t holder : entry.gpu->holders) {
         const Job& job = host.jobs[holder];
         const std::string& name = job.info.name;
-        parts.push_back(fmt::format("{} ({}{}: {})", job.info.user, job.is_process ? "" : "job ", job.label(),
-                                    job.is_process ? name.substr(name.rfind('/') + 1) : name));
+        parts.push_back(job.is_process ? "held_by_process"_msg(job.info.user, job.label(),
+                                                               name.substr(name.rfind('/') + 1))
+                                       : "held_by_job"_msg(job.info.user, job.label(), name));
     }
-    return !parts.empty()                    ? join(parts, ", ")
-           : entry.status == GpuStatus::free ? "free"
-           : entry.status == GpuStatus::used ? "busy"
+    return !parts.empty()                    ? joined(parts, ", ")
+           : entry.status == GpuStatus::free ? "gpu_is_free"_msg
+           : entry.status == GpuStatus::used ? "gpu_is_busy"_msg
                                              : reason_on(node);
 }
 
 }  // namespace
 
 std::string hosts_text(const LiveReports& reports, const Style& style) {
-    Table table({{"SERVER", Column::shrinks},
-                 {"GPU", Column::right},
-                 {"TYPE"},
-                 {"USE"},
-                 {"MEMORY"},
-                 {"WHO", Column::shrinks}});
+    Table table({{"title_server"_msg, Column::shrinks},
+                 {"title_gpu"_msg, Column::right},
+                 {"title_type"_msg},
+                 {"title_use"_msg},
+                 {"title_gpu_memory"_msg},
+                 {"title_who"_msg, Column::shrinks}});
     GpuCounts counts;
     for (const FreeReport& report : reports.clusters) {
         if (!report.cluster->is_host || report.nodes.empty()) {
@@ -77,11 +78,10 @@ std::string hosts_text(const LiveReports& reports, const Style& style) {
                                                                               : ""}});
         }
     }
-    return table.empty() ? ""
-                         : style.paint(fmt::format("Servers: {} of {} free", counts.free,
-                                                   counted(counts.total(), "GPU")),
-                                       ink::k_bold) +
-                               "\n\n" + table.draw(style);
+    return table.empty()
+               ? ""
+               : style.paint("servers_gpus_free"_msg(counts.free, counts.total()).text(), ink::k_bold) +
+                     "\n\n" + table.draw(style);
 }
 
 }  // namespace gpu_report

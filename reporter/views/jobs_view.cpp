@@ -1,7 +1,5 @@
 #include "reporter/views/jobs_view.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -10,7 +8,6 @@
 #include "reporter/accounting/jobs/job_order.h"
 #include "reporter/model/figure_sums.h"
 #include "reporter/render/table.h"
-#include "reporter/util/display_text.h"
 #include "reporter/util/number_text.h"
 #include "reporter/views/coverage_view.h"
 #include "reporter/views/figures_view.h"
@@ -101,10 +98,8 @@ std::string places_text(const std::vector<NodeShare>& shares) {
     return join(parts, " ");
 }
 
+// Of a run that is not open.
 std::string duration_text(const Run& run) {
-    if (is_open(run.ending)) {
-        return "running";
-    }
     return !run.start ? k_unknown
                       : (run.ending == Ending::estimated  ? "<="
                          : run.ending == Ending::snapshot ? ">="
@@ -172,37 +167,38 @@ Json node_json(const NodeShare& share) {
 
 std::string run_in_full(const RunUsage& entry, bool is_priced, const TimeZone& zone, const Style& style) {
     const Run& run = entry.run;
-    std::string text =
-        style.line(printable(fmt::format("Job {} {}", display_id(run.job), run.job.name)), ink::k_bold);
-    const auto line = [&](const char* label, const std::string& value) {
+    std::string text = style.line("job_heading"_msg(display_id(run.job), run.job.name), ink::k_bold);
+    const auto line = [&](MessageId label, const Message& value) {
         text += labelled_line(label, value, style);
     };
-    line("Cluster", run.job.cluster);
-    line("User", run.job.user);
-    line("Account", run.job.account);
-    line("Partition", run.job.partition);
-    line("QOS", run.job.qos);
-    line("State", run.state);
-    line("Submitted", run.submit ? format_local(*run.submit, zone) : "");
-    line("Waited", run.wait() ? format_duration(run.wait().value()) : "");
-    line("Start",
-         run.start ? fmt::format("{} ({})", format_local(*run.start, zone), zone.name()) : k_unknown);
+    line("label_cluster"_msg, verbatim(run.job.cluster));
+    line("label_user"_msg, verbatim(run.job.user));
+    line("label_account"_msg, verbatim(run.job.account));
+    line("label_partition"_msg, verbatim(run.job.partition));
+    line("label_qos"_msg, verbatim(run.job.qos));
+    line("label_state"_msg, verbatim(run.state));
+    line("label_submitted"_msg, verbatim(run.submit ? format_local(*run.submit, zone) : ""));
+    line("label_waited"_msg, verbatim(run.wait() ? format_duration(run.wait().value()) : ""));
+    line("label_start"_msg, run.start ? "with_particulars"_msg(format_local(*run.start, zone), zone.name())
+                                      : verbatim(k_unknown));
     const std::string end = end_text(run.end, run.ending, format_local, zone);
-    line("End", end.empty() ? "not recorded yet" : fmt::format("{} (after {})", end, duration_text(run)));
-    line("GPU-hours", gpu_hours_text(entry.usage));
-    const bool is_measured = entry.usage.is_measured();
-    line("GPU use", is_measured ? utilisation_text(entry.usage) : "");
+    line("label_end"_msg, end.empty() ? "not_recorded_yet"_msg : "ended_after"_msg(end, duration_text(run)));
+    line("label_gpu_hours"_msg, verbatim(gpu_hours_text(entry.usage)));
+    line("label_gpu_use"_msg, entry.usage.is_measured() ? utilisation_text(entry.usage) : Message());
     text += entry.verdict ? verdict_text(run, *entry.verdict, style) : "";
-    line("Energy", entry.usage.figures[k_energy] ? energy_text(entry.usage) : "");
-    line("CPU-hours", cpu_hours_text(entry.usage));
-    line("Cost", is_priced ? format_amount(entry.usage.cost) : "");
+    line("label_energy"_msg, entry.usage.figures[k_energy] ? energy_text(entry.usage) : Message());
+    line("label_cpu_hours"_msg, verbatim(cpu_hours_text(entry.usage)));
+    line("label_cost"_msg, verbatim(is_priced ? format_amount(entry.usage.cost) : ""));
 
-    std::vector<Column> columns{{"  NODE"}, {"INDEX"}, {"TYPE"}, {"GPUS", Column::right}};
+    std::vector<Column> columns{{"indented"_msg("title_node"_msg)},
+                                {"title_index"_msg},
+                                {"title_type"_msg},
+                                {"title_gpus"_msg, Column::right}};
     const bool has_figures =
         std::ranges::any_of(run.holdings, [](const Holding& holding) { return !holding.measures.empty(); });
     const FigureList figures = has_figures ? figures_except(Figure::Kind::total) : FigureList{};
     add_figure_titles(columns, figures);
-    columns.push_back({"UUID", Column::left, 6});
+    columns.push_back({"title_uuid"_msg, Column::left, 6});
     Table table(columns);
     for (const NodeShare& share : shares_of(run)) {
         const std::string node = "  " + (share.node.empty() ? k_unknown : share.node);
@@ -227,10 +223,7 @@ std::string missing_indices_note(const std::vector<RunUsage>& runs, const Style&
     const bool is_needed = std::ranges::any_of(runs, [](const RunUsage& entry) {
         return entry.run.used_gpus && !std::ranges::all_of(entry.run.holdings, &Holding::exact);
     });
-    return is_needed
-               ? style.note(
-                     "?: no GPU indices. Imported jobs have none, nor has a job that was not fully recorded.")
-               : "";
+    return is_needed ? style.note("no_gpu_indices_note"_msg) : "";
 }
 
 }  // namespace
@@ -256,9 +249,8 @@ std::string cost_text(const Usage& usage) {
                       : k_unknown;
 }
 
-std::string summary_text(const Usage& usage) {
-    return fmt::format("{} GPU-hours and {} CPU-hours in {}", gpu_hours_text(usage), cpu_hours_text(usage),
-                       counted(usage.jobs, "job"));
+Message summary_text(const Usage& usage) {
+    return "hours_in_jobs"_msg(gpu_hours_text(usage), cpu_hours_text(usage), usage.jobs);
 }
 
 Fields& add_hours(Fields& fields, const Usage& usage) {
@@ -281,30 +273,34 @@ std::string runs_table(const std::vector<RunUsage>& runs, bool is_priced, const 
                        const Style& style) {
     const bool is_of_one_user = std::ranges::all_of(
         runs, [&](const RunUsage& entry) { return entry.run.job.user == runs.front().run.job.user; });
-    std::vector<Column> columns{{"JOB"},
-                                {"USER", Column::left, is_of_one_user ? 6 : 0},
-                                {"STATE"},
-                                {"START", Column::left, 1},
-                                {"TIME", Column::right},
-                                {"GPUS", Column::right},
-                                {"GPU-HOURS", Column::right}};
+    std::vector<Column> columns{{"title_job"_msg},
+                                {"title_user"_msg, Column::left, is_of_one_user ? 6 : 0},
+                                {"title_state"_msg},
+                                {"title_start"_msg, Column::left, 1},
+                                {"title_time"_msg, Column::right},
+                                {"title_gpus"_msg, Column::right},
+                                {"title_gpu_hours"_msg, Column::right}};
     if (is_priced) {
-        columns.push_back({"COST", Column::right});
+        columns.push_back({"title_cost"_msg, Column::right});
     }
     MeasuredColumns measured(Usage{});
     for (const RunUsage& entry : runs) {
         measured.include(entry.usage);
     }
     measured.add_titles(columns);
-    columns.insert(columns.end(), {{"WHERE", Column::shrinks, 2}, {"NAME", Column::shrinks}});
+    columns.insert(columns.end(),
+                   {{"title_where"_msg, Column::shrinks, 2}, {"title_name"_msg, Column::shrinks}});
     Table table(columns);
+    const std::string running = Message("still_running"_msg).text();
     for (const auto& [run, usage, verdict, has_lost_end] : runs) {
         Table::Row row{
             display_id(run.job),
             run.job.user,
             run.state.empty() ? (is_open(run.ending) && !has_lost_end ? "RUNNING" : k_unknown) : run.state,
             run.start ? format_local(*run.start, zone).substr(0, 16) : k_unknown,
-            has_lost_end ? k_unknown : duration_text(run),
+            has_lost_end          ? k_unknown
+            : is_open(run.ending) ? running
+                                  : duration_text(run),
             usage.certainty.has(Doubt::unknown_gpus) ? k_unknown : format_count(most_gpus(run)),
             gpu_hours_text(usage)};
         if (is_priced) {
@@ -335,11 +331,12 @@ Json runs_json(const std::vector<RunUsage>& runs, bool is_priced, const TimeZone
 }
 
 std::string runs_csv(const std::vector<RunUsage>& runs, bool is_priced, const TimeZone& zone,
-                     const std::string& limited_to, bool with_header) {
+                     const Message& limited_to, bool with_header) {
+    const std::string whose = limited_to.text();
     const auto fields_of = [&](const RunUsage& entry) {
         Fields fields = run_fields(entry, is_priced, zone);
         add_completeness(fields.add("nodes", places_text(shares_of(entry.run))), entry.usage.certainty);
-        return limited_to.empty() ? fields : fields.add_last("limited_to", Fields::Value(limited_to));
+        return limited_to.empty() ? fields : fields.add_last("limited_to", Fields::Value(whose));
     };
     std::string text = with_header ? fields_of({}).csv_header() : "";
     for (const RunUsage& entry : runs) {

@@ -13,7 +13,7 @@ std::string runs_table(const std::vector<RunUsage>& runs, bool is_priced, const 
 Json runs_json(const std::vector<RunUsage>& runs, bool is_priced, const TimeZone& zone);
 // `limited_to`, unless empty, is a last column.
 std::string runs_csv(const std::vector<RunUsage>& runs, bool is_priced, const TimeZone& zone,
-                     const std::string& limited_to = {}, bool with_header = true);
+                     const Message& limited_to = {}, bool with_header = true);
 
 // All about each run if they are few, else the table.
 std::string jobs_text(const JobList& jobs, bool is_priced, const TimeZone& zone, const Style& style);
@@ -22,9 +22,9 @@ Json jobs_json(const JobList& jobs, bool is_priced, const TimeZone& zone);
 // A lower bound is marked with ">=".
 std::string gpu_hours_text(const Usage& usage);
 std::string cpu_hours_text(const Usage& usage);
-// "12.50 GPU-hours and 100.00 CPU-hours in 3 jobs"
 std::string cost_text(const Usage& usage);
-std::string summary_text(const Usage& usage);
+// "12.50 GPU-hours and 100.00 CPU-hours in 3 jobs"
+Message summary_text(const Usage& usage);
 
 Fields& add_hours(Fields& fields, const Usage& usage);
 Fields& add_certainty(Fields& fields, const Usage& usage);

@@ -1,7 +1,5 @@
 #include "reporter/views/pending_view.h"
 
-#include <fmt/core.h>
-
 #include <cmath>
 
 #include "reporter/render/table.h"
@@ -16,54 +14,64 @@ namespace {
 using Column = Table::Column;
 
 // "2 a100", or "2" for any type.
-std::string gpus_text(const PendingJob& row) {
+Message gpus_text(const PendingJob& row) {
     const ResourceRequest& request = row.job().request;
     std::vector<std::string> parts;
     for (const GpuAmount& amount : request.gpus) {
         parts.emplace_back(trim(format_count(amount.count) + " " + amount.type));
     }
-    return (row.tasks > 1 ? with_commas(row.tasks) + " x " : "") +
-           (parts.empty() ? counted(request.shards, "shard") : join(parts, ", "));
+    const Message gpus = parts.empty() ? "n_shard"_msg(request.shards) : verbatim(join(parts, ", "));
+    return row.tasks > 1 ? "n_times"_msg(row.tasks, gpus) : gpus;
 }
 
-std::string explanation_of(const PendingJob& row) {
-    return (row.can_start ? "" : "it can never start as it is: ") + row.explanation +
-           (!row.fix.empty()                           ? "; " + row.fix
-            : row.can_start || row.suggestions.empty() ? ""
-                                                       : "; it would start " + row.suggestions.back().change +
-                                                             ": " + row.suggestions.back().command);
+Message cause_of(const PendingJob& row) {
+    return row.can_start ? row.explanation : "can_never_start_as_2"_msg(row.explanation);
 }
 
-// The commands stand on lines of their own, so that they can be copied.
-std::vector<std::string> sentences_on(const PendingJob& row, const TimeZone& zone) {
-    const auto capitalised = [&](const std::string& text) {
-        return text.starts_with(row.job().info.user) ? text : to_upper(text.substr(0, 1)) + text.substr(1);
-    };
-    std::vector<std::string> lines{
-        capitalised((row.can_start ? "" : "it can never start as it is: ") + row.explanation) + "."};
-    if (const size_t command = row.fix.find(": scontrol"); command != std::string::npos) {
-        lines.insert(lines.end(),
-                     {capitalised(row.fix.substr(0, command + 1)), "  " + row.fix.substr(command + 2)});
-    } else if (!row.fix.empty()) {
-        lines.push_back(capitalised(row.fix) + ".");
+Message explanation_of(const PendingJob& row) {
+    if (!row.fix.empty()) {
+        return joined({cause_of(row), joined({row.fix, verbatim(row.fix_command)}, ": ")}, "; ");
     }
-    if (std::string start = forecast_text(row.forecast, row.cluster->time, zone); !start.empty()) {
+    if (row.can_start || row.suggestions.empty()) {
+        return cause_of(row);
+    }
+    const auto& [change, command] = row.suggestions.back();
+    return joined({cause_of(row), joined({"would_start"_msg(change), verbatim(command)}, ": ")}, "; ");
+}
+
+std::vector<Message> sentences_on(const PendingJob& row, const TimeZone& zone) {
+    std::vector<Message> lines;
+    // The commands stand on lines of their own, so that they can be copied.
+    const auto add = [&](const Message& text, const std::string& command) {
+        lines.push_back(command.empty() ? sentence(text) : "with_colon"_msg(text));
+        if (!command.empty()) {
+            lines.push_back(verbatim("  " + command));
+        }
+    };
+    // A user's name keeps its case.
+    const auto with_capital = [&](const Message& text) {
+        return text.text().starts_with(row.job().info.user) ? text : capitalised(text);
+    };
+    add(with_capital(cause_of(row)), "");
+    if (!row.fix.empty()) {
+        add(with_capital(row.fix), row.fix_command);
+    }
+    if (Message start = forecast_text(row.forecast, row.cluster->time, zone); !start.empty()) {
         lines.push_back(std::move(start));
     }
     for (const auto& [change, command] : row.suggestions) {
-        lines.push_back("It would start now " + change + (command.empty() ? "." : ":"));
-        if (!command.empty()) {
-            lines.push_back("  " + command);
-        }
+        add("would_start_now"_msg(change), command);
     }
     return lines;
 }
 
-std::string start_text(const PendingJob& row, const TimeZone& zone) {
+Message start_text(const PendingJob& row, const TimeZone& zone) {
     const auto start = row.forecast.expected();
-    return !row.can_start ? "never"
-           : !start       ? k_unknown
-                          : (row.forecast.likely ? "~" : "") + format_moment(*start, row.cluster->time, zone);
+    if (!row.can_start || !start) {
+        return row.can_start ? verbatim(k_unknown) : "never_starts"_msg;
+    }
+    const Message moment = format_moment(*start, row.cluster->time, zone);
+    return row.forecast.likely ? "roughly_at"_msg(moment) : moment;
 }
 
 std::string waited_text(const PendingJob& row) {
@@ -106,15 +114,15 @@ Fields fields_of(const PendingJob& row, const TimeZone& zone) {
 
 std::string pending_table(const std::vector<PendingJob>& rows, bool with_cluster, const TimeZone& zone,
                           const Style& style) {
-    std::vector<Column> columns{{"CLUSTER"},
-                                {"JOB"},
-                                {"USER"},
-                                {"PARTITION", Column::shrinks, 2},
-                                {"GPUS"},
-                                {"TIME", Column::right, 1},
-                                {"WAITED", Column::right},
-                                {"AHEAD", Column::right},
-                                {"START"}};
+    std::vector<Column> columns{{"title_cluster"_msg},
+                                {"title_job"_msg},
+                                {"title_user"_msg},
+                                {"title_partition"_msg, Column::shrinks, 2},
+                                {"title_gpus"_msg},
+                                {"title_time_limit"_msg, Column::right, 1},
+                                {"title_waited"_msg, Column::right},
+                                {"title_ahead"_msg, Column::right},
+                                {"title_start"_msg}};
     Table table({columns.begin() + (with_cluster ? 0 : 1), columns.end()});
     for (const PendingJob& row : rows) {
         const Job& job = row.job();
@@ -128,8 +136,8 @@ std::string pending_table(const std::vector<PendingJob>& rows, bool with_cluster
                                row.ahead ? with_commas(row.ahead->jobs) : k_unknown,
                                {start_text(row, zone), row.can_start ? "" : ink::k_red}};
         table.add({cells.begin() + (with_cluster ? 0 : 1), cells.end()});
-        for (const std::string& sentence : sentences_on(row, zone)) {
-            table.add_note(sentence);
+        for (const Message& note : sentences_on(row, zone)) {
+            table.add_note(note);
         }
     }
     return table.draw(style);
@@ -137,29 +145,29 @@ std::string pending_table(const std::vector<PendingJob>& rows, bool with_cluster
 
 std::string pending_in_full(const PendingJob& row, const TimeZone& zone, const Style& style) {
     const Job& job = row.job();
-    std::string text =
-        style.line(printable(fmt::format("Job {} {}", row.display_id, job.info.name)), ink::k_bold);
-    const auto line = [&](const char* label, const std::string& value) {
+    std::string text = style.line("job_heading"_msg(row.display_id, job.info.name), ink::k_bold);
+    const auto line = [&](MessageId label, const Message& value) {
         text += labelled_line(label, value, style);
     };
-    line("Cluster", row.cluster->name);
-    line("User", job.info.user);
-    line("Account", job.info.account);
-    line("Partition", job.info.partition);
-    line("QOS", job.info.qos);
-    line("State", job.state + " (" + row.entry.reason->code + ")");
-    line("GPUs", wants_gpus(job) ? gpus_text(row) : "none");
-    line("Time limit", job.time_limit ? format_duration(*job.time_limit) : "");
-    line("Submitted", job.submit ? fmt::format("{} ({})", format_local(*job.submit, zone), zone.name()) : "");
-    line("Waited", time_waited(job, row.cluster->time) ? waited_text(row) : "");
-    line("Ahead", !wants_gpus(job) ? ""
-                  : row.ahead      ? counted(row.ahead->jobs, "job") + ", for " +
-                                    counted(std::llround(row.ahead->gpus), "GPU")
-                              : "unknown, because the queue is private");
-    line("Start", row.can_start && !row.forecast.expected() ? "unknown" : start_text(row, zone));
+    line("label_cluster"_msg, verbatim(row.cluster->name));
+    line("label_user"_msg, verbatim(job.info.user));
+    line("label_account"_msg, verbatim(job.info.account));
+    line("label_partition"_msg, verbatim(job.info.partition));
+    line("label_qos"_msg, verbatim(job.info.qos));
+    line("label_state"_msg, "with_particulars"_msg(job.state, row.entry.reason->code));
+    line("label_gpus"_msg, wants_gpus(job) ? gpus_text(row) : "wants_no_gpus"_msg);
+    line("label_time_limit"_msg, verbatim(job.time_limit ? format_duration(*job.time_limit) : ""));
+    line("label_submitted"_msg,
+         job.submit ? "with_particulars"_msg(format_local(*job.submit, zone), zone.name()) : Message());
+    line("label_waited"_msg, verbatim(time_waited(job, row.cluster->time) ? waited_text(row) : ""));
+    line("label_ahead"_msg, !wants_gpus(job) ? Message()
+                            : row.ahead ? "jobs_for_gpus"_msg(row.ahead->jobs, std::llround(row.ahead->gpus))
+                                        : "unknown_as_queue_private"_msg);
+    line("label_start"_msg,
+         row.can_start && !row.forecast.expected() ? "start_unknown"_msg : start_text(row, zone));
     text += "\n";
-    for (const std::string& sentence : sentences_on(row, zone)) {
-        text += wrap("  " + printable(sentence), style.page_width(), "  ");
+    for (const Message& note : sentences_on(row, zone)) {
+        text += wrap("  " + printable(note.text()), style.page_width(), "  ");
     }
     return text;
 }

@@ -1,6 +1,5 @@
 #include "reporter/views/verdict_view.h"
 
-#include <fmt/core.h>
 #include <array>
 #include <cmath>
 
@@ -22,14 +21,14 @@ std::string verdict_text(const Run& run, const JobVerdict& verdict, const Style&
         return {};
     }
     std::string text =
-        labelled_line("Over time", fmt::format("{} ({} each)", line, format_duration(use.step)), style);
+        labelled_line("label_over_time"_msg, "plot_with_step"_msg(line, format_duration(use.step)), style);
     for (const JobVerdict::Remark& finding : verdict.findings) {
-        text += labelled_line("Finding", finding.text, style);
+        text += labelled_line("label_finding"_msg, finding.text, style);
     }
-    return text + labelled_line("Findings",
-                                !verdict.findings.empty() ? ""
-                                : verdict.has_enough_data ? "none"
-                                                          : "too little was measured to tell",
+    return text + labelled_line("label_findings"_msg,
+                                !verdict.findings.empty() ? MessageId()
+                                : verdict.has_enough_data ? "no_findings"_msg
+                                                          : "too_little_measured"_msg,
                                 style);
 }
 

@@ -13,7 +13,6 @@
 #include "reporter/scheduler/access/access.h"
 #include "reporter/util/display_text.h"
 #include "reporter/util/zone_lookup.h"
-#include "reporter/web/messages.h"
 
 namespace gpu_report {
 namespace {
@@ -21,11 +20,10 @@ namespace {
 constexpr size_t k_max_items = 50'000;
 
 const Flag& flag_named(const std::string& name) {
-    // Those with which the command line, other sidecars and the pages ask.
+    // Those with which the command line and other sidecars ask.
     static constexpr Flag k_style{"--style"};
     static constexpr Flag k_narrowing{"--only-user"};
-    static constexpr Flag k_messages{"--messages", Flag::on_off};
-    for (const Flag* own : {&k_style, &k_narrowing, &k_messages}) {
+    for (const Flag* own : {&k_style, &k_narrowing}) {
         if (name == own->name()) {
             return *own;
         }
@@ -39,7 +37,11 @@ const Flag& flag_named(const std::string& name) {
             names.emplace_back(entry.flag.name());
         }
     }
-    throw InputError("there is no parameter " + quote(name) + "." + suggestion(name, names));
+    if (std::ranges::any_of(query_flags(),
+                            [&](const QueryFlag& entry) { return entry.flag.name() == name; })) {
+        throw InputError("parameter_only_for_command_line"_msg(quote(name)));
+    }
+    throw InputError(with_suggestion("there_no_parameter"_msg(quote(name)), name, names));
 }
 
 // A parameter is a long flag without its dashes.
@@ -48,7 +50,7 @@ Options options_of(const HttpRequest& request) {
     for (auto [name, value] : request.query) {
         std::ranges::replace(name, '_', '-');
         if (name == "format" && value != "json" && value != "csv" && value != "html") {
-            throw InputError("format must be json or csv, or html for a bill, not " + quote(value));
+            throw InputError("format_must_be"_msg(quote(value)));
         }
         if (name == "format") {
             options.add(value);
@@ -57,11 +59,11 @@ Options options_of(const HttpRequest& request) {
         } else if (flag_named(name).kind == Flag::value) {
             options.add(name, value.find('\0') == std::string::npos
                                   ? value
-                                  : throw InputError(name + " holds a NUL character"));
+                                  : throw InputError("parameter_holds_nul"_msg(name)));
         } else if (value.empty() || value == "1" || value == "true" || value == "yes") {
             options.add(name);
         } else if (value != "0" && value != "false" && value != "no") {
-            throw InputError(name + " must be true or false, not " + quote(value));
+            throw InputError("must_be_true_or_false"_msg(name, quote(value)));
         }
     }
     return options;
@@ -71,7 +73,7 @@ Query query_for(const Report::Route& route, Options options) {
     if (!route.flag.empty() && flag_named(std::string(route.flag)).kind == Flag::on_off) {
         options.add(route.flag);
     } else if (!route.flag.empty() && !options.has(route.flag)) {
-        throw InputError(fmt::format("this route needs the parameter {}", route.flag));
+        throw InputError("this_route_needs_parameter"_msg(route.flag));
     }
     if (!options.has("csv") && !options.has("html")) {
         options.add("json");
@@ -136,7 +138,8 @@ std::string Api::cache_key(const Query& query, const AccessPolicy& policy) const
                            !policy.shows_only_mine() &&
                            std::ranges::none_of(m_poller.poll(query.options.list("cluster")), is_personal);
     std::string key = is_shared ? "" : fmt::format("{} {}", policy.viewer().is_admin, policy.viewer().user);
-    key += fmt::format("\n{}", query.report->title);
+    const Wording& wording = current_wording();
+    key += fmt::format("\n{} {}\n{}", wording.language, wording.is_for_page, query.report->title.english());
     for (const auto& [name, value] : query.options.entries()) {
         key += fmt::format("\n{} {} {}", name, value.size(), value);
     }
@@ -144,9 +147,6 @@ std::string Api::cache_key(const Query& query, const AccessPolicy& policy) const
 }
 
 HttpResponse Api::ask(Query query, const Viewer& viewer, const std::optional<Style>& terminal) {
-    const bool wants_messages =
-        query.options.has(k_messages_parameter) && format_in(query.options) == Format::json;
-    query.options.remove(k_messages_parameter);
     // Once, so that a reply is filed under the privacy with which it was made.
     const SitePrivacy privacy = m_privacy.latest();
     const auto make = [&]() -> Reply {
@@ -163,9 +163,7 @@ HttpResponse Api::ask(Query query, const Viewer& viewer, const std::optional<Sty
         if (terminal) {
             return {HttpResponse::json(envelope_of(result)), result.as_of};
         }
-        return {response_in(format_in(query.options),
-                            wants_messages ? with_messages(std::move(result.text)) : std::move(result.text)),
-                result.as_of};
+        return {response_in(format_in(query.options), std::move(result.text)), result.as_of};
     };
     if (!query.is_live()) {
         return make().response;
@@ -173,30 +171,30 @@ HttpResponse Api::ask(Query query, const Viewer& viewer, const std::optional<Sty
     // Read before the poll, so that no reply is filed under a newer generation than its own.
     const uint64_t generation = m_poller.generation();
     const std::string style =
-        terminal         ? fmt::format("{} {} {}\n", terminal->width, terminal->colour, terminal->unicode)
-        : wants_messages ? "messages\n"
-                         : "\n";
+        terminal ? fmt::format("{} {} {}\n", terminal->width, terminal->colour, terminal->unicode) : "\n";
     return with_age(m_cache.get(generation, style + cache_key(query, {m_settings, viewer, privacy}), make));
 }
 
 HttpResponse Api::snapshot(const Viewer& viewer) {
     const auto make = [&]() -> Reply {
         const RequestLimiter::Slot slot(m_live_limiter);
+        // Every asker shares this reply, and words it anew.
+        const WordingScope plain_english({});
         const PollResults poll = m_poller.poll({});
         const auto own = std::ranges::find_if(
             poll, [](const PollResult& seen) { return seen.cluster && !seen.cluster->is_host; });
         if (own == poll.end()) {
-            throw SourceError("it has no answer from Slurm: " + poll.front().problem);
+            throw SourceError("has_no_answer_from_slurm"_msg(poll.front().problem));
         }
         const PollResult& polled = *own;
         const AccessPolicy policy(m_settings, viewer, m_privacy.latest());
         policy.check_export(*polled.cluster);
         const Cluster cluster = policy.exported_part(polled.cluster);
         Json reply = Json::object();
-        reply.set("protocol", k_snapshot_protocol)
-            .set("cluster", cluster_to_json(cluster))
-            .set("warnings", polled.warnings)
-            .set("telemetry_warnings", polled.telemetry_warnings);
+        reply.set("protocol", k_snapshot_protocol).set("cluster", cluster_to_json(cluster));
+        store_messages(reply, "warnings", polled.warnings);
+        store_messages(reply, "telemetry_warnings", polled.telemetry_warnings);
+        reply.set("warning_codes", codes_of(polled.warnings));
         return {HttpResponse::json(reply), cluster.time};
     };
     return with_age(m_cache.get(m_poller.generation(),

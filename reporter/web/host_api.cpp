@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <thread>
 
 #include <cjson/cJSON.h>
@@ -11,6 +10,7 @@
 #include "reporter/hosts/host_list.h"
 #include "reporter/hosts/queue.h"
 #include "reporter/hosts/queue_ledger.h"
+#include "reporter/reports/answer.h"
 #include "reporter/util/display_text.h"
 #include "spank/base/text.h"
 
@@ -21,16 +21,11 @@ std::string text_of(const cJSON* form, const char* key) {
     return std::string(trim(text_in(form, key)));
 }
 
-std::string parameter_of(const HttpRequest& request, std::string_view name) {
-    const auto found = std::ranges::find(request.query, name, &HttpRequest::Pairs::value_type::first);
-    return found == request.query.end() ? "" : found->second;
-}
-
 template <typename Number>
 Number number_of(std::string_view text, const char* name) {
     const auto number = parse_number<Number>(text);
     if (!number) {
-        throw InputError(fmt::format("{} must be a whole number, not {}", name, quote(text)));
+        throw InputError("must_be_whole_number_not"_msg(name, quote(text)));
     }
     return *number;
 }
@@ -47,8 +42,7 @@ void fill_in(const cJSON* form, SshHost& host) {
         if (const std::string_view typed = text_in(form, name); login != name || !typed.empty()) {
             *secret = HostSecret::typed(login == name ? typed : "");
         } else if (!secret->is_set()) {
-            throw InputError(login == "password" ? "type the password, or log in with a key"
-                                                 : "type the passphrase, or log in with a key alone");
+            throw InputError(login == "password" ? "type_password_or_log_in"_msg : "type_passphrase"_msg);
         }
     }
 }
@@ -58,7 +52,7 @@ bool is_true_in(const cJSON* form, const char* key) {
 }
 
 HttpError no_such_route() {
-    return {404, "there is no such route"};
+    return {404, "no_such_route"_msg};
 }
 
 }  // namespace
@@ -77,17 +71,17 @@ Json HostApi::get(std::string_view route, const HttpRequest& request) {
     if (route != "queue" && route != "queue/log") {
         throw no_such_route();
     }
-    const SshHost host = host_named(parameter_of(request, "server"));
+    const SshHost host = host_named(request.parameter("server"));
     HostQueue queue(host, m_settings.host_rules);
     if (route == "queue/log") {
-        const LogEnd log = queue.end_of_log(number_of<JobId>(parameter_of(request, "job"), "job"));
+        const LogEnd log = queue.end_of_log(number_of<JobId>(request.parameter("job"), "job"));
         return std::move(Json::object().set("text", log.text).set("cut", log.is_cut));
     }
     const QueueStatus status = queue.status();
     Warnings warnings = warnings_of(status);
     record_queue(m_settings, host, status, warnings);
-    return std::move(
-        queue_json(status, m_settings.zone).set("directory", queue.directory()).set("warnings", warnings));
+    return with_warnings(std::move(queue_json(status, m_settings.zone).set("directory", queue.directory())),
+                         warnings);
 }
 
 Json HostApi::post(std::string_view route, const cJSON* form) {
@@ -172,7 +166,7 @@ Json HostApi::change_queue(std::string_view action, const cJSON* form) {
 HostApi::Copy& HostApi::copy_in(const cJSON* form) {
     const auto number = number_of<size_t>(text_in(form, "id"), "id");
     const std::lock_guard lock(m_mutex);
-    return number < m_copies.size() ? m_copies[number] : throw InputError("there is no such copy");
+    return number < m_copies.size() ? m_copies[number] : throw InputError("no_such_copy"_msg);
 }
 
 void HostApi::start_copy(const CopyRequest& request) {
@@ -191,7 +185,7 @@ void HostApi::start_copy(const CopyRequest& request) {
                                     [&](const CopyProgress& progress) { keep(&Copy::progress, progress); },
                                     copy->is_cancelled));
         } catch (const std::exception& error) {
-            keep(&Copy::error, error.what());
+            keep(&Copy::error, message_of(error));
         }
     }).detach();
 }
@@ -205,10 +199,11 @@ Json HostApi::copies_json() {
             .set("title", fmt::format("{}:{} → {}", copy.request.source.alias, copy.request.env,
                                       copy.request.target.alias))
             .set("step", copy.progress.step)
-            .set("done", copy.progress.done);
-        copies.add(std::move(item.set("path", Json::text_or_null(copy.result.path))
-                                 .set("warnings", copy.result.warnings)
-                                 .set("error", Json::text_or_null(copy.error))));
+            .set("done", copy.progress.done)
+            .set("path", Json::text_or_null(copy.result.path))
+            .set("error", Json::text_or_null(copy.error.text()))
+            .set("error_code", Json::text_or_null(copy.error.empty() ? "" : copy.error.code()));
+        copies.add(with_warnings(std::move(item), copy.result.warnings));
     }
     return std::move(Json::object().set("copies", std::move(copies)));
 }

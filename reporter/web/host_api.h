@@ -29,7 +29,7 @@ private:
         CopyRequest request;
         CopyProgress progress{"check"};
         CopyResult result;
-        std::string error;
+        Message error;
         std::atomic<bool> is_cancelled = false;
     };
 

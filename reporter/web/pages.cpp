@@ -6,7 +6,8 @@
 #include <array>
 
 #include "reporter/ledger/index/checksum.h"
-#include "reporter/util/embedded.h"
+#include "reporter/messages/catalogue.h"
+#include "spank/base/embedded.h"
 
 namespace gpu_report {
 
@@ -28,15 +29,26 @@ const char* type_of(std::string_view name) {
     return name.ends_with(".html")  ? "text/html; charset=utf-8"
            : name.ends_with(".css") ? "text/css; charset=utf-8"
            : name.ends_with(".svg") ? "image/svg+xml"
-           : name.ends_with(".tsv") ? "text/plain; charset=utf-8"
                                     : "text/javascript; charset=utf-8";
 }
 
 }  // namespace
 
-std::string_view page_file(std::string_view name) {
-    const std::vector<EmbeddedFile> files = page_files();
-    return std::ranges::find(files, name, &EmbeddedFile::name)->bytes;
+Json labels_json() {
+    const std::string& language = current_wording().language;
+    Json labels = Json::object();
+    for (const auto& [english, words] : catalogue_of(language)->entries("label")) {
+        labels.set_copied(english, words);
+    }
+    Json choices = Json::array();
+    for (const std::string& code : languages()) {
+        // Not as a message, whose English would stand in for a name that the catalogue lacks.
+        const std::string_view name = catalogue_of(code)->find("language_name"_msg.name).value_or(code);
+        choices.add(std::move(Json::object().set("code", code).set("name", name)));
+    }
+    Json reply = Json::object();
+    reply.set("language", language).set("labels", std::move(labels)).set("languages", std::move(choices));
+    return reply;
 }
 
 Pages::Pages(bool is_personal) : m_is_personal(is_personal) {

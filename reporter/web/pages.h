@@ -27,7 +27,7 @@ private:
     bool m_is_personal;
 };
 
-// The bytes of one of the files in pages/.
-std::string_view page_file(std::string_view name);
+// The pages' own texts in the current language, and the languages to choose from.
+Json labels_json();
 
 }  // namespace gpu_report

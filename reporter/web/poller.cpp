@@ -87,7 +87,7 @@ void Poller::set_hosts(const std::vector<SshHost>& hosts) {
 
 // What a server showed before it went down says nothing of now, so that is not kept.
 void Poller::keep_polling_host(const std::shared_ptr<Watch>& watch) {
-    ProblemLog problems("the server " + watch->target.name);
+    ProblemLog problems("the_server"_msg(watch->target.name));
     for (; !watch->is_retired;
          std::this_thread::sleep_for(std::min<std::chrono::seconds>(m_interval, k_longest_host_pause))) {
         // Nobody waits for this thread, so a slow server has all of its time.
@@ -100,8 +100,8 @@ void Poller::keep_polling_host(const std::shared_ptr<Watch>& watch) {
 
 void Poller::keep_watching(const std::shared_ptr<Watch>& watch) {
     const PollTarget& target = watch->target;
-    ProblemLog problems("the cluster " + target.name);
-    ProblemLog limit_problems("the limits of " + target.name);
+    ProblemLog problems("the_cluster"_msg(target.name));
+    ProblemLog limit_problems("the_limits_of"_msg(target.name));
     std::optional<Limits> limits;
     PollResult last;
     for (int poll = 0;; ++poll) {
@@ -115,11 +115,11 @@ void Poller::keep_watching(const std::shared_ptr<Watch>& watch) {
                 if (poll % k_polls_a_limits == 0 || !last.cluster) {
                     Warnings warnings;
                     limits = poll_limits(target, m_request, *polled.cluster, warnings);
-                    limit_problems.note(join(warnings, "; "));
+                    limit_problems.note(joined(warnings, "; "));
                 }
             } catch (const SourceError& error) {
                 limits.reset();
-                limit_problems.note(error.what());
+                limit_problems.note(message_of(error));
             }
             last = limits ? changed(std::move(polled), [&](Cluster& cluster) { cluster.limits = limits; })
                           : std::move(polled);
@@ -167,8 +167,8 @@ bool Poller::has_slurm() const {
 PollResults Poller::poll(const std::vector<std::string>& names) const {
     const auto lock = lock_once_answered();
     if (m_watches.empty()) {
-        throw SourceError(m_knows_targets ? "there is no Slurm here, and no server is listed yet"
-                                          : "the sidecar is still waiting for Slurm's first answer");
+        throw SourceError(m_knows_targets ? "there_no_slurm_here_and"_msg
+                                          : "sidecar_still_waiting_for_slurm"_msg);
     }
     const bool has_local =
         std::ranges::any_of(m_watches, [](const auto& watch) { return watch->target.is_local; });
@@ -177,7 +177,7 @@ PollResults Poller::poll(const std::vector<std::string>& names) const {
     std::vector<std::string> known;
     for (const auto& watch : m_watches) {
         const PollResult polled =
-            watch->polled.value_or(PollResult{watch->target.name, nullptr, "no answer yet"});
+            watch->polled.value_or(PollResult{watch->target.name, nullptr, "no_answer_yet"_msg});
         const auto is_its_name = [&](const std::string& name) {
             return equals_ignoring_case(name, polled.name);
         };

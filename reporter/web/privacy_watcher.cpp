@@ -30,7 +30,7 @@ PrivacyWatcher::PrivacyWatcher(const Settings& settings)
 }
 
 void PrivacyWatcher::keep_asking_database() {
-    ProblemLog problems("slurmdbd's PrivateData");
+    ProblemLog problems("slurmdbd_private_data"_msg);
     for (;; std::this_thread::sleep_for(std::chrono::seconds(m_settings.serve.sync_every))) {
         std::unique_lock lock(m_mutex);
         m_changed.wait(lock, [&] { return m_has_database; });
@@ -39,9 +39,9 @@ void PrivacyWatcher::keep_asking_database() {
         try {
             LocalSlurm slurm(m_settings.slurm_timeout);
             answer = read_database_privacy(slurm);
-            problems.note("");
+            problems.note({});
         } catch (const std::runtime_error& error) {
-            problems.note(error.what());
+            problems.note(message_of(error));
         }
         lock.lock();
         m_privacy.slurm.database = answer ? answer : m_privacy.slurm.database;

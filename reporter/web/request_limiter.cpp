@@ -18,7 +18,7 @@ RequestLimiter::Slot::Slot(RequestLimiter& limiter) : m_limiter(limiter) {
     const auto place = limiter.m_waiting.insert(limiter.m_waiting.end(), this);
     if (!m_turn.wait_for(lock, std::chrono::seconds(20), [&] { return m_has_turn; })) {
         limiter.m_waiting.erase(place);
-        throw HttpError(503, "the sidecar is busy with other questions; try again");
+        throw HttpError(503, "sidecar_busy_with_other_questions"_msg);
     }
 }
 

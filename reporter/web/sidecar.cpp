@@ -12,7 +12,6 @@
 #include "reporter/web/api.h"
 #include "reporter/web/host_api.h"
 #include "reporter/web/login/authenticator.h"
-#include "reporter/web/messages.h"
 #include "reporter/web/pages.h"
 
 namespace gpu_report {
@@ -69,9 +68,9 @@ public:
             if (std::vector<SshHost> hosts = load_hosts(m_settings); hosts != m_hosts) {
                 m_poller.set_hosts(m_hosts = std::move(hosts));
             }
-            m_list_problems.note("");
+            m_list_problems.note({});
         } catch (const InputError& error) {
-            m_list_problems.note(error.what());
+            m_list_problems.note(message_of(error));
         }
     }
 
@@ -87,20 +86,20 @@ private:
             m_authenticator.check_origin(request);
             return route(request);
         } catch (const HttpError& error) {
-            return error_reply(error.status, error.what());
+            return HttpResponse::error(error.status, error.message());
         } catch (const InputError& error) {
-            return error_reply(400, error.what());
+            return HttpResponse::error(400, error.message());
         } catch (const AccessError& error) {
-            return error_reply(403, error.what());
+            return HttpResponse::error(403, error.message());
         } catch (const std::runtime_error& error) {
-            return error_reply(503, error.what());
+            return HttpResponse::error(503, message_of(error));
         }
     }
 
     Viewer admitted(const HttpRequest& request) const {
         Viewer viewer = m_authenticator.identify(request);
         if (!m_authenticator.admits(viewer)) {
-            throw HttpError(401, "log in first, or send a token as Authorization: Bearer");
+            throw HttpError(401, "log_in_first_or_send"_msg);
         }
         return viewer;
     }
@@ -117,6 +116,8 @@ private:
         };
         add("GET", "/api/v1/session", Route::open,
             [this](const HttpRequest& request) { return HttpResponse::json(session_of(request)); });
+        add("GET", "/api/v1/labels", Route::open,
+            [](const HttpRequest&) { return HttpResponse::json(labels_json()); });
         add("GET", "/api/v1/routes", Route::needs_admission,
             [this](const HttpRequest&) { return HttpResponse::json(routes_json()); });
         add("GET", "/healthz", Route::open,
@@ -127,10 +128,7 @@ private:
             [this](const HttpRequest& request) { return m_authenticator.log_out(request); });
         if (m_settings.serve.is_personal()) {
             add("GET", k_host_api, Route::needs_admission, [this](const HttpRequest& request) {
-                const std::string route = request.path.substr(k_host_api.size());
-                const std::string json = m_host_api.get(route, request).print();
-                return HttpResponse::of(
-                    k_json_type, request.has_parameter(k_messages_parameter) ? with_messages(json) : json);
+                return HttpResponse::json(m_host_api.get(request.path.substr(k_host_api.size()), request));
             });
             add("POST", k_host_api, Route::needs_admission, [this](const HttpRequest& request) {
                 return HttpResponse::json(
@@ -150,11 +148,11 @@ private:
             return found->respond(request, found->entry == Route::open ? Viewer{} : admitted(request));
         }
         if (method != "GET") {
-            throw HttpError(405, "only login and logout take POST; all else takes GET");
+            throw HttpError(405, "only_login_takes_post"_msg);
         }
         if (request.path.starts_with(k_api)) {
             admitted(request);
-            throw HttpError(404, "there is no such route; /api/v1/routes lists them");
+            throw HttpError(404, "no_such_route_see_list"_msg);
         }
         if (m_settings.serve.is_personal() && request.path == "/" && !request.query.empty() &&
             request.query.front().first == "token") {
@@ -163,7 +161,7 @@ private:
         if (auto page = m_pages.find(request)) {
             return std::move(*page);
         }
-        throw HttpError(404, "there is no such page; the dashboard is at /, and the API below /api/v1/");
+        throw HttpError(404, "no_such_page"_msg);
     }
 
     Json routes_json() const {
@@ -231,7 +229,7 @@ private:
     HostApi m_host_api;
     std::mutex m_hosts_mutex;
     std::vector<SshHost> m_hosts;
-    ProblemLog m_list_problems{"the list of servers"};
+    ProblemLog m_list_problems{"list_of_servers"_msg};
     const std::vector<Route> m_routes;
 };
 
@@ -252,7 +250,7 @@ void run_sidecar(Settings settings) {
         sidecar.sync_service().start_syncing();
         const std::string link =
             settings.serve.is_personal() ? url + "?token=" + sidecar.authenticator().link_token() : url;
-        log_note("serving at " + link);
+        log_note("serving_at"_msg(link));
         if (settings.serve.opens_browser) {
             open_in_browser(link);
         }
@@ -263,7 +261,7 @@ void run_sidecar(Settings settings) {
         sidecar.recorder().finish();
         exit_now(0);
     } catch (const std::exception& error) {
-        log_error(error.what());
+        log_error(message_of(error));
         exit_now(static_cast<int>(ExitCode::source_failed));
     }
 }

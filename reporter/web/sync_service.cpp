@@ -50,7 +50,7 @@ void enforce_waste_policy(Settings settings, Warnings& warnings) {
             }
         }
     } catch (const std::runtime_error& error) {
-        warnings.push_back(std::string("the waste policy: ") + error.what());
+        warnings.push_back("waste_policy_failed"_msg(message_of(error)));
     }
 }
 
@@ -58,11 +58,11 @@ void enforce_waste_policy(Settings settings, Warnings& warnings) {
 
 void SyncService::start_syncing() {
     if (!m_settings.state_dir) {
-        log_warning("no state directory is known, so there is no history. Name one with --state-dir");
+        log_warning("no_state_directory_so_no_history"_msg);
         return;
     }
     std::thread([this] {
-        ProblemLog problems("sync");
+        ProblemLog problems(verbatim("sync"));
         for (;; std::this_thread::sleep_for(std::chrono::seconds(m_settings.serve.sync_every))) {
             sync_once(problems);
         }
@@ -76,13 +76,13 @@ void SyncService::sync_once(ProblemLog& problems) {
     const bool has_slurm =
         !m_settings.serve.is_personal() && (m_settings.hosts.empty() || is_on_path("scontrol"));
     Status next = *status();
-    std::string failure;
+    Message failure;
     const auto succeeds = [&](const auto& work) {
         try {
             work();
             return true;
         } catch (const std::exception& error) {
-            failure = failure.empty() ? error.what() : failure;
+            failure = failure.empty() ? message_of(error) : failure;
             return false;
         }
     };
@@ -106,7 +106,7 @@ void SyncService::sync_once(ProblemLog& problems) {
             next = std::move(with_totals);
         });
     }
-    problems.note(failure.empty() ? join(warnings, "; ") : failure);
+    problems.note(failure.empty() ? joined(warnings, "; ") : failure);
     next.sync_is_failing = !failure.empty();
     next.failed_syncs += failure.empty() ? 0 : 1;
     next.last_sync = failure.empty() ? std::time(nullptr) : next.last_sync;

@@ -44,7 +44,7 @@ void UtilisationRecorder::publish_unwritten() {
             std::chrono::seconds(2), m_settings.state_dir_breakers.of("publish utilisation"))
             .get();
     } catch (const std::runtime_error& error) {
-        m_problems.note(error.what());
+        m_problems.note(message_of(error));
     }
 }
 
@@ -64,7 +64,7 @@ void UtilisationRecorder::record(const std::vector<Record>& records, std::chrono
     for (const Record& measure : records) {
         m_unwritten += m_unwritten.size() < k_max_unwritten_bytes ? to_line(measure) + "\n" : "";
     }
-    std::string problem;
+    Message problem;
     try {
         await_write();
         if (!m_unwritten.empty()) {
@@ -79,9 +79,9 @@ void UtilisationRecorder::record(const std::vector<Record>& records, std::chrono
         }
     } catch (const TaskTimeout& error) {
         // It may yet finish, and a file has one writer at a time.
-        problem = error.what();
+        problem = message_of(error);
     } catch (const std::runtime_error& error) {
-        problem = error.what();
+        problem = message_of(error);
         m_write.reset();
     }
     m_problems.note(problem);

@@ -41,7 +41,7 @@ private:
     std::string m_unwritten;
     bool m_has_published = false;
     std::optional<TimedTask<size_t>> m_write;  // of so many bytes at the start of m_unwritten
-    ProblemLog m_problems{"recording utilisation"};
+    ProblemLog m_problems{"recording_utilisation"_msg};
 };
 
 }  // namespace gpu_report

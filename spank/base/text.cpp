@@ -105,6 +105,14 @@ bool equals_ignoring_case(std::string_view a, std::string_view b) {
     return std::ranges::equal(a, b, {}, lower, lower);
 }
 
+std::string with_commas(int64_t number) {
+    std::string digits = std::to_string(number);
+    for (auto at = std::ssize(digits) - 3; at > (number < 0 ? 1 : 0); at -= 3) {
+        digits.insert(static_cast<size_t>(at), ",");
+    }
+    return digits;
+}
+
 bool natural_less(std::string_view a, std::string_view b) {
     std::string_view left = a;
     std::string_view right = b;

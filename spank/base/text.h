@@ -1,6 +1,7 @@
 #pragma once
 
 #include <charconv>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -23,6 +24,9 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
 std::string to_lower(std::string_view text);
 std::string to_upper(std::string_view text);
 bool equals_ignoring_case(std::string_view a, std::string_view b);
+
+// "1,234,567"
+std::string with_commas(int64_t number);
 
 // Orders runs of digits by value, so that gpu2 comes before gpu10.
 bool natural_less(std::string_view a, std::string_view b);

@@ -9,7 +9,7 @@ import pytest
 from harness.accounts import set_password
 from harness.browser import chromium
 from harness.ledger import Ledger
-from harness.program import ROOT, Reporter, wait_until
+from harness.program import Reporter, wait_until
 from harness.sidecar import Sidecar
 from harness.slurm import Cluster
 from selenium.webdriver import Keys
@@ -251,6 +251,22 @@ def test_chinese_pages_have_no_english_sentence_and_no_error_names_a_flag(cluste
     assert (reply["code"], reply["arguments"][1]) == ("cannot_read_write_size_above", "'x'")
 
 
+def test_the_servers_warnings_errors_and_statements_follow_the_stored_language(sidecar):
+    with chromium() as browser:
+        browser.get(sidecar.url)
+        browser.execute_script("localStorage.setItem('language', 'zh-CN')")
+        browser.get(f"{sidecar.url}/usage?period=2001-01")
+        browser.wait_for("记录始于", ".notice")
+        assert browser.one("html").get_attribute("lang") == "zh-CN"
+        browser.get(f"{sidecar.url}/group?account=science&period={DAY[:7]}")
+        assert "lang=zh&reader=page" in browser.one("a[target]").get_attribute("href")
+        browser.get(f"{sidecar.url}/free?gpus=1&mem=x")
+        browser.wait_for("无法识别", "#fit .notice")
+        browser.press("English")
+        browser.wait_for("cannot read Memory 'x'", "#fit .notice")
+        assert browser.one("html").get_attribute("lang") == "en"
+
+
 def test_an_outage_of_the_login_host_locks_no_one_out(cluster, browser):
     config = f"login = ssh\nlogin_host = 127.0.0.1\nssh_options = -F /dev/null -p {cluster.port + 9}\n"
     with Sidecar(Reporter(), config) as sidecar:
@@ -270,24 +286,3 @@ def test_nothing_stays_green_when_slurm_or_the_sidecar_stops_answering(running_c
         sidecar.process.send_signal(signal.SIGCONT)
     running_cluster.kill("slurmctld", signal.SIGTERM)
     browser.wait_for("has stopped answering", ".verdict:not(.yes)")
-
-
-def source_text():
-    files = [path for path in (ROOT / "reporter").rglob("*") if path.suffix in (".cpp", ".h", ".sh")]
-    return re.sub(r'"\s+"', "", "".join(path.read_text() for path in files))
-
-
-def test_the_list_of_messages_is_in_step_with_the_source():
-    lines = (ROOT / "reporter/web/pages/messages.tsv").read_text().splitlines()
-    messages, source = [line.split("\t") for line in lines if line[0] != "#"], source_text()
-    assert len({code for code, *_ in messages}) == len(messages)
-    for code, pattern, *wordings in messages:
-        places = {int(place) for text in wordings for place in re.findall(r"{f?(\d)}", text)}
-        assert all(place < pattern.count("{") for place in places), code
-        # A sentence can be put together from parts, but one that has been reworded loses most of them.
-        words = [part.split() for part in re.split(r"{.?}|\(s\)|[;:,.]", pattern)]
-        triples = [" ".join(part[i : i + 3]) for part in words for i in range(len(part) - 2)]
-        assert 2 * sum(triple in source for triple in triples) >= len(triples) - 3, pattern
-    reasons = re.sub(r'"\s+"', "", (ROOT / "reporter/scheduler/queue/wait_reason.cpp").read_text())
-    explained = re.findall(r'(?:resources|not_yet|blocked|never),\s+"([^"]+)"[,}]', reasons)
-    assert len(explained) > 50 and set(explained) <= {pattern for _, pattern, *_ in messages}

@@ -1,10 +1,9 @@
 import json
-import re
 
 import pytest
 from selenium.webdriver import ActionChains
 from harness.browser import chromium
-from harness.program import ROOT, wait_until
+from harness.program import wait_until
 from harness.hosts import new_lab
 from harness.sidecar import Sidecar
 from harness.wine import ON_WINDOWS
@@ -165,13 +164,3 @@ def test_typed_text_outlasts_the_language_and_a_click_outside_and_gpus_have_indi
         assert browser.one("[name=command]").get_property("value") == "python train.py"
         browser.get(f"{ui.url}/free")
         browser.one(".gpu-rows [title*=编号]")
-
-
-def test_every_text_has_its_chinese_with_the_same_values():
-    pages = ROOT / "reporter/web/pages"
-    used = {
-        text for page in pages.glob("*.js") for text in re.findall(r'\bt\(\s*"([^"]+)"', page.read_text())
-    }
-    chinese = dict(re.findall(r'^  "(.+)": "(.+)",$', (pages / "chinese.js").read_text(), re.M))
-    assert used == set(chinese)
-    assert all(set(re.findall(r"{\d}", text)) == set(re.findall(r"{\d}", chinese[text])) for text in used)

@@ -112,6 +112,7 @@ def questions_for(jobs):
         "/api/v1/names": [Question("history", {})],
         "/metrics": [Question("both", {})],
         "/api/v1/session": [Question("none", {}, (), shows="user")],
+        "/api/v1/labels": [Question("none", {}, (), shows="languages")],
         "/api/v1/routes": [Question("none", {}, (), shows="/metrics")],
         "/healthz": [Question("none", {}, (), shows="status")],
         "/api/v1/login": [Question("none", {}, (), shows="error")],

@@ -114,5 +114,8 @@ class Reporter:
 
     def error(self, *arguments, code=2, **options):
         result = self.run(*arguments, code=code, **options)
-        assert result.stdout == ""
+        if "--json" in arguments:
+            assert json.loads(result.stdout)["error"]
+        else:
+            assert result.stdout == ""
         return result.stderr

@@ -53,6 +53,10 @@ std::optional<std::string> public_data(const std::string& name) {
     return text;
 }
 
+std::string english_of(const std::vector<Message>& messages) {
+    return joined(messages, "\n").english();
+}
+
 Record start_record(JobId job, const std::string& node, Time time, const std::vector<int>& indices,
                     const std::string& job_nodes) {
     Record record;

@@ -55,6 +55,9 @@ private:
 // A file of ../shared/public-data. If that is absent, says so and gives nothing.
 std::optional<std::string> public_data(const std::string& name);
 
+// One to a line.
+std::string english_of(const std::vector<Message>& messages);
+
 // A moment in March 2026, from which tests count.
 constexpr Time k_t0 = 1'773'000'000;
 

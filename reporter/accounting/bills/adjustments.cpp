@@ -1,6 +1,5 @@
 #include "reporter/accounting/bills/adjustments.h"
 
-#include <fmt/format.h>
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -68,8 +67,7 @@ std::map<uint32_t, std::set<JobId>> take_new_evidence(PeriodJobs& present, BillB
         billed = std::move(job);
     }
     if (without_end.any()) {
-        warnings.push_back(without_end.describe(fmt::format(
-            "it ran in the closed period {}, and is adjusted once its end is known", bill.period)));
+        warnings.push_back(without_end.describe("ran_in_closed_period"_msg(bill.period)));
     }
     return changed;
 }
@@ -102,25 +100,22 @@ void adjust(History& history, const Bill& bill, BillBasis& basis, const UsageCon
             std::vector<std::string> ids;
             std::ranges::transform(balance.jobs, std::back_inserter(ids),
                                    [](JobId id) { return std::to_string(id); });
-            lines.push_back(adjustment_line(
-                bill.period, of, balance.billed, balance.due,
-                fmt::format(", by new records of job{} {}", ids.size() > 1 ? "s" : "", listed(ids, 3))));
+            lines.push_back(adjustment_line(bill.period, of, balance.billed, balance.due,
+                                            "by_new_records_of_job"_msg(listed(ids, 3), ids.size())));
         }
     }
     if (!unpriced.empty()) {
-        warnings.push_back(
-            fmt::format("{} was closed with no price for {}, so late jobs pay nothing for those GPUs",
-                        bill.period, listed({unpriced.begin(), unpriced.end()})));
+        warnings.push_back("closed_with_no_price_for"_msg(bill.period, listed(unpriced)));
     }
 }
 
 }  // namespace
 
 BillLine adjustment_line(const std::string& period, const BillBasis::Line& of, Cents billed, Cents due,
-                         const std::string& detail) {
+                         const Message& detail) {
     return {"adjustment",
-            "adjustment of " + period,
-            fmt::format("was {}, is now {}{}", format_money(billed), format_money(due), detail),
+            "adjustment"_msg(period),
+            joined({"now"_msg(format_money(billed), format_money(due)), detail}, ", "),
             of.account,
             of.cluster,
             1,
@@ -152,8 +147,7 @@ Adjustments find_adjustments(History& history, const std::vector<ClosedPeriod>& 
             basis = find_first_basis(history, period.bill, closed, zone, context, lines, warnings);
         }
         if (!lines.empty() && !context.prices.has_currency(period.bill.currency)) {
-            warnings.push_back(
-                fmt::format("{} was billed in another currency, so it is not adjusted", period.bill.period));
+            warnings.push_back("billed_in_another_currency_so"_msg(period.bill.period));
             continue;
         }
         std::ranges::move(lines, std::back_inserter(found.lines));

@@ -15,6 +15,6 @@ Adjustments find_adjustments(History& history, const std::vector<ClosedPeriod>& 
 
 // `detail` follows the two amounts.
 BillLine adjustment_line(const std::string& period, const BillBasis::Line& of, Cents billed, Cents due,
-                         const std::string& detail);
+                         const Message& detail);
 
 }  // namespace gpu_report

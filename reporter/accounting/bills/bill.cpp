@@ -1,6 +1,5 @@
 #include "reporter/accounting/bills/bill.h"
 
-#include <fmt/format.h>
 #include <algorithm>
 #include <map>
 #include <set>
@@ -9,7 +8,6 @@
 #include "reporter/accounting/bills/budgets.h"
 #include "reporter/accounting/bills/statements.h"
 #include "reporter/model/names.h"
-#include "reporter/util/display_text.h"
 
 namespace gpu_report {
 namespace {
@@ -38,9 +36,7 @@ void fit_between(const std::vector<Bill>& closed, const TimeZone& zone, Bill& bi
     const std::string day_after = name_of(CalendarUnit::day, bill.window.to, zone);
     for (const Bill& other : closed) {
         if (other.first_day <= bill.last_day && bill.first_day <= other.last_day) {
-            throw InputError(fmt::format(
-                "{0} overlaps the closed period {1}; ask for {1} by itself, or for a period beside it",
-                bill.period, other.period));
+            throw InputError("overlaps_closed_period_ask_for"_msg(bill.period, other.period));
         }
         bill.window.from = other.last_day == day_before ? other.window.to : bill.window.from;
         bill.window.to = other.first_day == day_after ? other.window.from : bill.window.to;
@@ -81,52 +77,48 @@ void add_budgets(Bill& bill, History& history, const UsageContext& context, Warn
     }
 }
 
-std::vector<std::string> problems_of_lines(const std::vector<const BillLine*>& lines) {
-    std::set<std::string> unpriced;
-    std::set<std::string> unknown;
+// As listed() does names.
+std::vector<Message> problems_of_lines(const std::vector<const BillLine*>& lines) {
+    std::set<Message> unpriced;
+    std::set<Message> unknown;
     for (const BillLine* line : lines) {
         if (!line->is_complete) {
             (line->rate ? unknown : unpriced).insert(line->item);
         }
     }
-    std::vector<std::string> problems;
+    std::vector<Message> problems;
     if (!unpriced.empty()) {
-        problems.push_back(fmt::format("the config has no price for some {}; add one to [prices]",
-                                       listed({unpriced.begin(), unpriced.end()})));
+        problems.push_back("config_no_price_for_some"_msg(listed(unpriced)));
     }
     if (!unknown.empty()) {
-        problems.push_back(fmt::format("the ledger does not know all {}; `gpu-report import` can add them",
-                                       listed({unknown.begin(), unknown.end()})));
+        problems.push_back("ledger_does_not_know_all"_msg(listed(unknown)));
     }
     return problems;
 }
 
 // The first period that a site closes may have any history before it.
-std::vector<std::string> problems_of_closing(const Bill& bill, const std::vector<Bill>& closed,
-                                             const BillRequest& request, const History& history,
-                                             const UsageContext& context) {
-    std::vector<std::string> problems;
+std::vector<Message> problems_of_closing(const Bill& bill, const std::vector<Bill>& closed,
+                                         const BillRequest& request, const History& history,
+                                         const UsageContext& context) {
+    std::vector<Message> problems;
     const auto before = std::find_if(closed.rbegin(), closed.rend(),
                                      [&](const Bill& other) { return other.window.to <= bill.window.from; });
     if (before != closed.rend() && before->window.to < bill.window.from) {
-        problems.push_back(fmt::format(
-            "{} has not been billed; close that first",
+        problems.push_back("has_not_been_billed"_msg(
             blank_bill({{before->window.to, bill.window.from}, request.zone, {}, {}}, context).period));
     }
     if (const std::string cluster = request.closing_on.value_or("");
         is_among(history.dictionary().values_of(&Labels::cluster), cluster) &&
         !history.coverage(bill.window, {cluster}, context.open_runs).slurm_read_until) {
-        problems.push_back(fmt::format(
-            "`gpu-report sync` has never read {}, so jobs that no plugin saw are missing; run it first",
-            cluster));
+        problems.push_back("sync_never_read"_msg(cluster));
     }
     return problems;
 }
 
 // `shared` are the problems of all statements.
-void note_problems(Bill& bill, const std::vector<std::string>& shared, const std::vector<Charge>& charges,
+void note_problems(Bill& bill, const std::vector<Message>& shared, const std::vector<Charge>& charges,
                    const UsageContext& context) {
-    const auto append = [](std::vector<std::string>& list, const std::vector<std::string>& more) {
+    const auto append = [](std::vector<Message>& list, const std::vector<Message>& more) {
         list.insert(list.end(), more.begin(), more.end());
     };
     std::set<std::string> accounts;
@@ -171,9 +163,9 @@ void warn_of_late_credits(const std::vector<Bill>& closed, const TimeZone& zone,
             closed, [&](const Bill& one) { return one.window.overlaps(credit.day, credit.day); });
         if (bill != closed.end() && !given.extract({bill->period, credit.amount}) &&
             !adjusted.contains({bill->period, credit.account})) {
-            warnings.push_back(
-                fmt::format("{}: {} was closed without the credit of {}; give it a date in an open period",
-                            credit.place, bill->period, name_of(CalendarUnit::day, credit.day, zone)));
+            warnings.push_back(about(
+                credit.place,
+                "closed_without_credit"_msg(bill->period, name_of(CalendarUnit::day, credit.day, zone))));
         }
     }
 }
@@ -189,13 +181,11 @@ Bill find_bill(History& history, const BillRequest& request, const UsageContext&
         return std::move(*same);
     }
     if (context.prices.prices.empty()) {
-        throw InputError(
-            "the config has no prices, so there is nothing to bill; add a section such as [prices] with a100 "
-            "= 2.50");
+        throw InputError("config_no_prices_so_there"_msg);
     }
     fit_between(closed, request.zone, bill);
     if (bill.window.from >= context.open_runs.now) {
-        throw InputError(bill.period + " has not begun yet; choose an earlier period");
+        throw InputError("not_begun_yet_choose_earlier"_msg(bill.period));
     }
     bill.is_over = bill.window.to < context.open_runs.now;
 
@@ -215,7 +205,7 @@ Bill find_bill(History& history, const BillRequest& request, const UsageContext&
     const Coverage coverage = history.coverage(bill.window, {}, context.open_runs);
     std::ranges::for_each(bill.statements,
                           [&](Statement& statement) { statement.has_gap = !coverage.gaps.empty(); });
-    std::vector<std::string> shared = coverage.describe_gaps(request.zone);
+    std::vector<Message> shared = coverage.describe_gaps(request.zone);
     if (request.closing_on) {
         std::ranges::move(problems_of_closing(bill, closed, request, history, context),
                           std::back_inserter(shared));

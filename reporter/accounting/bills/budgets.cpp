@@ -147,7 +147,7 @@ void add_up(BudgetUse& use, const Charges& charges, const std::vector<Credit>& c
 
 void judge(BudgetUse& use, Coverage coverage, const Charges& charges) {
     if (use.is_lower_bound) {
-        use.problems.emplace_back("some time has no price or no known amount");
+        use.problems.push_back("some_time_no_price_or"_msg);
     }
     coverage.jobs = doubts_of(charges);
     if (!use.is_money()) {
@@ -277,10 +277,9 @@ std::vector<BudgetUse> find_budget_use(History& history, const std::function<boo
         in_doubt = in_doubt == nullptr && !use.is_complete() ? &use : in_doubt;
     }
     if (in_doubt != nullptr) {
-        warnings.push_back((in_doubt->is_estimate
-                                ? "what budgets have used is not certain, because "
-                                : "budgets may have been used more than is shown, because ") +
-                           in_doubt->problems.at(0));
+        const Message& cause = in_doubt->problems.at(0);
+        warnings.push_back(in_doubt->is_estimate ? "what_budgets_used_not_certain"_msg(cause)
+                                                 : "budgets_may_have_been_used"_msg(cause));
     }
     return uses;
 }

@@ -1,6 +1,5 @@
 #include "reporter/accounting/bills/first_basis.h"
 
-#include <fmt/format.h>
 #include <algorithm>
 #include <map>
 #include <tuple>
@@ -21,8 +20,10 @@ bool is_of_use(const BillLine& line) {
     return line.kind != "credit" && line.kind != "adjustment";
 }
 
+// Stored bills fix the English of items and notes, so it can be read back and compared.
 Price price_on(const BillLine& line, double rate, const TimeZone& zone) {
-    Price price{line.kind == "gpu" ? line.item.substr(0, line.item.rfind(' ')) : "*",
+    const std::string& item = line.item.english();
+    Price price{line.kind == "gpu" ? item.substr(0, item.rfind(' ')) : "*",
                 "",
                 "",
                 0,
@@ -31,7 +32,7 @@ Price price_on(const BillLine& line, double rate, const TimeZone& zone) {
                 line.kind == "gpu"   ? Resource::gpu
                 : line.kind == "cpu" ? Resource::cpu
                                      : Resource::memory};
-    for (const std::string_view term : split(line.note, ", ")) {
+    for (const std::string_view term : split(line.note.english(), ", ")) {
         const std::string_view value = term.substr(term.find(' ') + 1);
         if (term.starts_with("partition ")) {
             price.partition = value;
@@ -46,7 +47,7 @@ Price price_on(const BillLine& line, double rate, const TimeZone& zone) {
 
 BillBasis terms_on(const Bill& bill, const TimeZone& zone, const UsageContext& context) {
     BillBasis basis{{bill.currency, {}, {}, {}, {}, bill.window}, context.open_runs.max_open_run, {}};
-    std::set<std::tuple<std::string, std::string, double>> priced;
+    std::set<std::tuple<Message, Message, double>> priced;
     std::set<std::string> clusters;
     for (const BillLine* line : bill.distinct_lines()) {
         if (is_of_use(*line) && line->rate && priced.emplace(line->item, line->note, *line->rate).second) {
@@ -71,7 +72,7 @@ BillBasis terms_on(const Bill& bill, const TimeZone& zone, const UsageContext& c
 
 // Of one account on one cluster.
 struct Comparison {
-    std::map<std::pair<std::string, std::optional<double>>, double> more_hours;  // by item and rate
+    std::map<std::pair<Message, std::optional<double>>, double> more_hours;  // by item and rate
     Cents billed = 0;
     Cents adjusted = 0;  // by later bills
     Cents due = 0;
@@ -153,15 +154,11 @@ std::optional<BillBasis> find_first_basis(History& history, const Bill& bill,
             }
         } else if (one.has_more() && one.due > billed) {
             adjustments.push_back(adjustment_line(bill.period, {key.first, key.second, one.parents, {}, {}},
-                                                  billed, one.due, ""));
+                                                  billed, one.due, {}));
         }
     }
     if (!in_doubt.empty()) {
-        warnings.push_back(
-            fmt::format("the ledger differs from the closed period {} for {}, whose bill has no list of jobs "
-                        "to tell why, so "
-                        "nothing is adjusted",
-                        bill.period, listed(in_doubt)));
+        warnings.push_back("ledger_differs_from_closed_period"_msg(bill.period, listed(in_doubt)));
     }
     if (!is_settled) {
         return std::nullopt;

@@ -1,6 +1,5 @@
 #include "reporter/accounting/bills/statements.h"
 
-#include <fmt/format.h>
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -15,32 +14,30 @@ double tidy_hours(double hours) {
     return std::round(hours * 1e9) / 1e9;
 }
 
-std::string terms_of(const Price& price, Window window, const TimeZone& zone) {
-    std::vector<std::string> terms;
+// Closed bills hold the English of terms and items, and first_basis.cpp reads it back.
+Message terms_of(const Price& price, Window window, const TimeZone& zone) {
+    std::vector<Message> terms;
     if (!price.partition.empty()) {
-        terms.push_back("partition " + price.partition);
+        terms.push_back("partition_2"_msg(price.partition));
     }
     if (!price.qos.empty()) {
-        terms.push_back("QOS " + price.qos);
+        terms.push_back("price_for_qos"_msg(price.qos));
     }
     if (price.from > window.from) {
-        terms.push_back("from " + name_of(CalendarUnit::day, price.from, zone));
+        terms.push_back("from"_msg(name_of(CalendarUnit::day, price.from, zone)));
     }
-    return join(terms, ", ");
+    return joined(std::move(terms), ", ");
 }
 
 BillLine bill_line(const ChargeLine& line, Window window, const TimeZone& zone) {
     const auto [kind, item] =
-        line.resource == Resource::gpu   ? std::pair("gpu", type_name(std::string(line.type)) + " GPU-hours")
-        : line.resource == Resource::cpu ? std::pair("cpu", std::string("CPU-hours"))
-                                         : std::pair("memory", std::string("memory GiB-hours"));
-    std::string note = line.price == nullptr ? "no price" : terms_of(*line.price, window, zone);
-    if (line.has_unknown_part) {
-        note += std::string(note.empty() ? "" : ", ") + "partly unknown";
-    }
+        line.resource == Resource::gpu ? std::pair("gpu", "gpu_hours"_msg(type_name(std::string(line.type))))
+        : line.resource == Resource::cpu ? std::pair("cpu", "cpu_hours"_msg())
+                                         : std::pair("memory", "memory_gib_hours"_msg());
+    const Message terms = line.price == nullptr ? "no_price"_msg : terms_of(*line.price, window, zone);
     return {kind,
             item,
-            note,
+            joined({terms, line.has_unknown_part ? "partly_unknown"_msg : Message()}, ", "),
             account_on_bill(line.account),
             std::string(line.cluster),
             tidy_hours(line.hours()),
@@ -147,8 +144,8 @@ std::vector<BillLine> credit_lines_in(Window window, const TimeZone& zone, const
     for (const Credit& credit : context.prices.credits_in(window)) {
         const std::vector<std::string> lineage = context.site().lineage("", credit.account, credit.day);
         lines.push_back({"credit",
-                         "credit: " + credit.reason,
-                         name_of(CalendarUnit::day, credit.day, zone),
+                         "credit_for"_msg(credit.reason),
+                         verbatim(name_of(CalendarUnit::day, credit.day, zone)),
                          credit.account,
                          "",
                          1,

@@ -66,7 +66,7 @@ std::vector<GpuHolder> holders_during(Window window, History& history, const Usa
                                [](const Slice& slice) { return slice.row->job; });
     });
     ids = distinct(std::move(ids));
-    context.check_size(ids.size(), "job");
+    context.check_size(ids.size(), ItemKind::job);
     const NameSet nodes(filter.nodes);
     std::vector<GpuHolder> holders;
     history.read_runs(ids, [&](const std::vector<Run>& runs) {
@@ -98,8 +98,7 @@ WhoRequest parse_who(std::string_view text) {
     auto indices =
         colon == std::string_view::npos ? std::vector<int>{} : parse_indices(text.substr(colon + 1));
     if (!nodes || nodes->empty() || !indices) {
-        throw InputError("cannot read " + quote(text) +
-                         " as a GPU; write one like gpu07:3, a node like gpu07, or a whole UUID");
+        throw InputError("cannot_read_as_gpu_write"_msg(quote(text)));
     }
     request.filter.nodes = std::move(*nodes);
     request.indices = std::move(*indices);
@@ -120,9 +119,8 @@ std::vector<GpuHolder> find_holders(History& history, const WhoRequest& request,
     // That others have held the GPU is not for everyone to know.
     if (!is_known ||
         (!request.uuid.empty() && holders.empty() && context.scope.user && search({0, k_max_time}).empty())) {
-        throw InputError((context.scope.user ? "no job that you may see" : "no job") +
-                         (" is recorded on the GPU " + quote(request.uuid)) +
-                         ". Check the UUID, or ask by node and index, as in --who gpu07:3");
+        throw InputError(context.scope.user ? "no_visible_job_on_gpu"_msg(quote(request.uuid))
+                                            : "no_job_on_gpu"_msg(quote(request.uuid)));
     }
     add_warnings(history.coverage(request.window, request.filter.clusters, context.open_runs), context.zone,
                  warnings);
@@ -133,9 +131,7 @@ std::vector<GpuHolder> find_holders(History& history, const WhoRequest& request,
         return a.node != b.node ? natural_less(a.node, b.node) : order(a) < order(b);
     });
     if (std::ranges::any_of(holders, [](const GpuHolder& holder) { return !holder.gpu; })) {
-        warnings.emplace_back(
-            "jobs with no index were imported or not fully recorded: they held GPUs on the node, but which "
-            "is unknown");
+        warnings.push_back("jobs_with_no_index_were"_msg);
     }
     return holders;
 }

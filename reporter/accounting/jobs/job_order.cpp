@@ -58,8 +58,8 @@ JobOrder JobOrder::parse(std::string_view text) {
         std::vector<std::string> choices;
         std::ranges::transform(k_sort_keys, std::back_inserter(choices),
                                [](const SortKey& one) { return std::string(one.name); });
-        throw InputError("cannot sort by " + quote(text) + "; choose one of " + join(choices, ", ") + "." +
-                         suggestion(name, choices));
+        throw InputError(with_suggestion(
+            sentence("cannot_sort_by"_msg(quote(text), listed(choices, choices.size()))), name, choices));
     }
     return {static_cast<size_t>(key - k_sort_keys.begin()),
             has_sign && text.starts_with('-') != key->largest_first};

@@ -99,7 +99,7 @@ JobList collect_runs(const UsageFilter& filter, Window window, const UsageContex
 
 JobList list_runs(History& history, const std::vector<JobId>& ids, const UsageFilter& filter, Window window,
                   const UsageContext& context, Warnings& warnings) {
-    context.check_size(ids.size(), "job");
+    context.check_size(ids.size(), ItemKind::job);
     return collect_runs(
         filter, window, context, warnings,
         [&](RunReader& reader, const RunReader::Sink& sink) { reader.read(history, ids, sink); });
@@ -110,7 +110,7 @@ void stream_runs(History& history, const std::vector<JobId>& ids, const UsageFil
                  const UsageContext& context, const std::function<void(const std::vector<RunUsage>&)>& sink) {
     constexpr size_t k_runs_a_part = 4096;
     using Key = std::tuple<Time, JobId, uint32_t>;
-    context.check_size(ids.size(), "job");
+    context.check_size(ids.size(), ItemKind::job);
     RunReader reader(filter, window, context);
     std::vector<Key> order;
     order.reserve(ids.size());
@@ -155,7 +155,7 @@ JobList find_jobs(History* history, const std::vector<JobInfo>& jobs, std::vecto
             std::ranges::copy(history->members_of(asked.het ? asked.het->parent : asked.id),
                               std::back_inserter(ids));
         }
-        context.check_size(ids.size(), "job");
+        context.check_size(ids.size(), ItemKind::job);
         history->read_runs(distinct(std::move(ids)), [&](std::vector<Run>& runs) {
             if (!runs.empty()) {
                 const JobId id = runs.front().job.id;

@@ -85,9 +85,9 @@ private:
             const auto name = [&](NameId id) { return std::string_view(m_dictionary.name(id)); };
             const Rates& rates = m_pricer.rates_at(row.labels, from);
             const std::string_view why_not = !rates.spares(row)                 ? ""
-                                             : row.has(UsageRow::launch_failed) ? "failed launch"
+                                             : row.has(UsageRow::launch_failed) ? k_failed_launch
                                              : rates.state_is_not_charged       ? name(ids.state)
-                                                                          : "requeued for an unknown cause";
+                                                                                : k_unknown_requeue;
             m_charges.push_back({name(ids.cluster), name(ids.account), name(ids.user), name(ids.type),
                                  why_not, parents_of(ids, from), from, job, rates});
         }

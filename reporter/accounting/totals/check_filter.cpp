@@ -1,7 +1,5 @@
 #include "reporter/accounting/totals/check_filter.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <set>
 
@@ -20,9 +18,9 @@ void check_people(const UsageFilter& filter, const Dictionary& dictionary) {
             const auto has_it = [&](const Labels& labels) { return dictionary.name(labels.*label) == name; };
             if (std::ranges::none_of(dictionary.labels(), has_it) &&
                 !(of_groups ? is_group(name) : find_user(name).has_value())) {
-                throw InputError(fmt::format("there is no {} {} on this machine or in the ledger.{}",
-                                             of_groups ? "group" : "user", quote(name),
-                                             suggestion(name, dictionary.values_of(label))));
+                const MessageId noun = of_groups ? "group"_msg : "user"_msg;
+                throw InputError(with_suggestion(sentence("there_no_on_this_machine"_msg(noun, quote(name))),
+                                                 name, dictionary.values_of(label)));
             }
         }
     }
@@ -32,10 +30,10 @@ void check_people(const UsageFilter& filter, const Dictionary& dictionary) {
 
 void check_filter(const UsageFilter& filter, const History& history, const UsageContext& context) {
     const Dictionary& dictionary = history.dictionary();
-    const std::string where = context.scope.user ? "among the jobs that you may see" : "in the ledger";
+    const NameScope where = context.scope.user ? NameScope::visible_jobs : NameScope::ledger;
     check_people(filter, dictionary);
-    const auto check = [&](std::string_view noun, const std::vector<std::string>& names,
-                           NameId Labels::*label, std::vector<std::string> more) {
+    const auto check = [&](MessageId noun, const std::vector<std::string>& names, NameId Labels::*label,
+                           std::vector<std::string> more) {
         if (!names.empty()) {
             std::ranges::move(dictionary.values_of(label), std::back_inserter(more));
             const std::set<std::string> choices(more.begin(), more.end());
@@ -52,25 +50,28 @@ void check_filter(const UsageFilter& filter, const History& history, const Usage
             nodes.push_back(installed.node);
         }
     }
-    check("cluster", filter.clusters, &Labels::cluster, {});
-    check("account", filter.accounts, &Labels::account,
+    check("cluster"_msg, filter.clusters, &Labels::cluster, {});
+    check("account_3"_msg, filter.accounts, &Labels::account,
           filter.accounts.empty() ? std::vector<std::string>{} : context.site().accounts());
-    check("partition", filter.partitions, &Labels::partition, {});
-    check("QOS", filter.qos, &Labels::qos, {});
-    check("GPU type", filter.types, &Labels::type, types);
+    check("partition_4"_msg, filter.partitions, &Labels::partition, {});
+    check("qos_noun"_msg, filter.qos, &Labels::qos, {});
+    check("gpu_type"_msg, filter.types, &Labels::type, types);
     std::vector<std::string> states;
     for (const JobState& state : k_job_states) {
         if (!state.code.empty()) {
             states.emplace_back(state.name);
         }
     }
-    check("state", filter.states, &Labels::state, states);
+    check("state"_msg, filter.states, &Labels::state, states);
     const NameSet wanted(filter.nodes);
     if (!filter.nodes.empty() &&
         std::ranges::none_of(nodes, [&](const std::string& node) { return wanted.selects(node); })) {
-        throw InputError(fmt::format("there is no node {} {}.{}", quote(filter.nodes.front()),
-                                     context.scope.is_everything() ? where : "among those that you may see",
-                                     suggestion(filter.nodes.front(), nodes)));
+        const std::string quoted = quote(filter.nodes.front());
+        const std::string bare = quoted.substr(1, quoted.size() - 2);
+        const Message missing = context.scope.is_everything()
+                                    ? "there_no_in_ledger"_msg("node_3"_msg, bare)
+                                    : "there_no_among_those_you"_msg("node_3"_msg, bare);
+        throw InputError(with_suggestion(sentence(missing), filter.nodes.front(), nodes));
     }
 }
 

@@ -1,6 +1,5 @@
 #include "reporter/accounting/totals/pricer.h"
 
-#include <fmt/format.h>
 #include <algorithm>
 
 #include "reporter/model/names.h"
@@ -106,13 +105,10 @@ bool Pricer::can_price(const Quantities& used, const Rates& rates, uint32_t labe
 
 void Pricer::add_warnings(Warnings& warnings) const {
     if (!m_unpriced.empty()) {
-        warnings.push_back(fmt::format("the cost is unknown where the config has no price for {} at the time",
-                                       listed({m_unpriced.begin(), m_unpriced.end()})));
+        warnings.push_back("cost_unknown_where_config_no"_msg(listed(m_unpriced)));
     }
     if (m_lacks_amounts) {
-        warnings.emplace_back(
-            "the cost is unknown where the ledger lacks a job's CPUs or memory; `gpu-report import` can add "
-            "them");
+        warnings.push_back("cost_unknown_where_ledger_lacks"_msg);
     }
 }
 

@@ -1,7 +1,5 @@
 #include "reporter/accounting/totals/slicer.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <utility>
 
@@ -274,11 +272,10 @@ std::span<const Slice> Slicer::slice(const RowBatch& rows) {
 
 void Slicer::add_warnings(bool by_place, Warnings& warnings) const {
     if (m_cpus_unknown.any()) {
-        warnings.push_back(m_cpus_unknown.describe("the CPUs are unknown, and are left out of CPU-hours"));
+        warnings.push_back(m_cpus_unknown.describe("cpus_unknown_and_left_out"_msg));
     }
     if (m_evenly_split.any() && (by_place || !m_filter.nodes.empty())) {
-        warnings.push_back(
-            m_evenly_split.describe("only the total of GPUs is known, and is split evenly among the nodes"));
+        warnings.push_back(m_evenly_split.describe("only_total_gpus_known_and"_msg));
     }
 }
 

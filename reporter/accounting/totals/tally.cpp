@@ -45,8 +45,7 @@ uint32_t Tally::add_series(const Series& series) {
     m_series.push_back(series);
     const size_t cells = m_series.size() * (m_cuts.size() - 1);
     if (cells > k_max_cells) {
-        throw InputError(
-            "that report would pass the limit of 5,000,000 rows; group by less, or choose a shorter time");
+        throw InputError("report_would_pass_limit_5"_msg);
     }
     m_cells.resize(cells);
     m_changes.resize(m_with_peaks ? cells : 0);

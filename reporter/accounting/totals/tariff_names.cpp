@@ -1,7 +1,5 @@
 #include "reporter/accounting/totals/tariff_names.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "reporter/model/names.h"
@@ -17,9 +15,9 @@ using NameList = std::set<std::string> KnownNames::*;
 struct Mention {
     std::string* name;
     NameList list;
-    std::string_view noun;
+    MessageId noun;
     const std::string* place;
-    std::string_view subject = "price";
+    MessageId subject = "price"_msg;
 
     bool is_of_budget() const { return list == &KnownNames::users || list == &KnownNames::accounts; }
     bool has_case() const { return list == &KnownNames::users || list == &KnownNames::partitions; }
@@ -40,18 +38,19 @@ std::vector<Mention> mentions_in(PriceList& prices, std::vector<Budget>& budgets
     std::vector<Mention> mentions;
     for (Price& price : prices.prices) {
         if (price.type != "*" && price.type != k_untyped) {
-            mentions.push_back({&price.type, &KnownNames::types, "GPU type", &price.place});
+            mentions.push_back({&price.type, &KnownNames::types, "gpu_type"_msg, &price.place});
         }
-        mentions.push_back({&price.partition, &KnownNames::partitions, "partition", &price.place});
-        mentions.push_back({&price.qos, &KnownNames::qos, "QOS", &price.place});
+        mentions.push_back({&price.partition, &KnownNames::partitions, "partition_4"_msg, &price.place});
+        mentions.push_back({&price.qos, &KnownNames::qos, "qos_noun"_msg, &price.place});
     }
     for (Budget& budget : budgets) {
         const bool of_user = budget.holder == Budget::Holder::user;
         mentions.push_back({&budget.name, of_user ? &KnownNames::users : &KnownNames::accounts,
-                            of_user ? "user" : "account", &budget.place, "budget"});
+                            of_user ? "user"_msg : "account_3"_msg, &budget.place, "budget"_msg});
     }
     for (Credit& credit : prices.credits) {
-        mentions.push_back({&credit.account, &KnownNames::accounts, "account", &credit.place, "credit"});
+        mentions.push_back(
+            {&credit.account, &KnownNames::accounts, "account_3"_msg, &credit.place, "credit"_msg});
     }
     std::erase_if(mentions, [](const Mention& mention) { return mention.name->empty(); });
     return mentions;
@@ -106,16 +105,16 @@ UnknownNames match_names(PriceList& prices, std::vector<Budget>& budgets,
     for (const Mention& mention : open) {
         if (const auto spellings = mention.spellings_in(known); spellings.size() == 1) {
             *mention.name = spellings.front();
-        } else if (told.emplace(mention.noun, *mention.name).second) {
+        } else if (told.emplace(mention.noun.name, *mention.name).second) {
             (known.*mention.list).erase("");
             const std::vector<std::string> choices((known.*mention.list).begin(),
                                                    (known.*mention.list).end());
-            const std::string hint = suggestion(*mention.name, choices);
+            const Message problem = sentence(
+                "for_applies_nothing_because_none"_msg(mention.subject, mention.noun, quote(*mention.name)));
+            const Message hint = with_suggestion({}, *mention.name, choices);
+            const Message fix = hint.empty() ? sentence("correct_name_or_remove"_msg) : hint;
             (mention.is_of_budget() ? unknown.of_budgets : unknown.of_prices)
-                .push_back(fmt::format(
-                    "{}: the {} for the {} {} applies to nothing, because none of that name is known.{}",
-                    *mention.place, mention.subject, mention.noun, quote(*mention.name),
-                    hint.empty() ? " Correct the name, or remove it." : hint));
+                .push_back(about(*mention.place, joined({problem, fix}, " ")));
         }
     }
     return unknown;

@@ -1,7 +1,5 @@
 #include "reporter/accounting/totals/usage_values.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <array>
 
@@ -49,11 +47,11 @@ bool UsageContext::has_all_of(const std::vector<std::string>& users,
            (!accounts.empty() && std::ranges::all_of(accounts, of_account));
 }
 
-void UsageContext::check_size(size_t items, std::string_view noun) const {
+void UsageContext::check_size(size_t items, ItemKind kind) const {
     if (items > max_items) {
-        throw InputError(fmt::format(
-            "that is {}, past the sidecar's limit of {}; choose a shorter time, or filter",
-            counted(static_cast<int64_t>(items), noun), with_commas(static_cast<int64_t>(max_items))));
+        throw InputError("past_sidecar_limit_choose_shorter"_msg(
+            kind == ItemKind::job ? "n_job"_msg(items) : "n_row"_msg(items),
+            with_commas(static_cast<int64_t>(max_items))));
     }
 }
 
@@ -65,8 +63,9 @@ UsageKey parse_usage_key(std::string_view name) {
     const auto* const found = std::ranges::find(k_key_names, to_lower(name));
     if (found == k_key_names.end()) {
         const std::vector<std::string> choices(k_key_names.begin(), k_key_names.end());
-        throw InputError("cannot group by " + quote(name) + "; choose from " + join(choices, ", ") + "." +
-                         suggestion(name, choices));
+        throw InputError(with_suggestion(
+            sentence("cannot_group_by_choose_from"_msg(quote(name), listed(choices, choices.size()))), name,
+            choices));
     }
     return static_cast<UsageKey>(found - k_key_names.begin());
 }

@@ -74,6 +74,9 @@ struct UsageFilter {
 bool mixes_clusters(const std::vector<UsageKey>& keys, const UsageFilter& filter,
                     const Dictionary& dictionary);
 
+// What an answer lists.
+enum class ItemKind { job, row };
+
 // What a report needs besides the history.
 struct UsageContext {
     OpenRunLimits open_runs;
@@ -99,7 +102,7 @@ struct UsageContext {
     // Whether the viewer has every job of these users, or of these accounts. An empty list is of all.
     bool has_all_of(const std::vector<std::string>& users, const std::vector<std::string>& accounts) const;
     // Throws InputError.
-    void check_size(size_t items, std::string_view noun) const;
+    void check_size(size_t items, ItemKind kind) const;
 };
 
 struct Usage {

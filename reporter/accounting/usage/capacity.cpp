@@ -24,6 +24,15 @@ double seconds_in(const std::vector<Window>& times, Window window) {
     return static_cast<double>(sum);
 }
 
+Message describe_left_out(const std::vector<Window>& times, double gpu_seconds, const TimeZone& zone) {
+    if (times.empty()) {
+        return "leaves_out_gpu_hours_on"_msg(fmt::format("{:.1f}", gpu_seconds / k_hour));
+    }
+    const std::string from = format_local(times.front().from, zone);
+    const std::string to = format_local(times.front().to, zone);
+    return times.size() > 1 ? "leaves_out_and_more"_msg(from, to) : "leaves_out"_msg(from, to);
+}
+
 }  // namespace
 
 bool has_capacity(const std::vector<UsageKey>& keys) {
@@ -177,9 +186,7 @@ void Capacity::fill(std::vector<UsageGroup>& groups, Warnings& warnings) {
         std::ranges::any_of(groups, [](const UsageGroup& group) { return group.capacity_share.has_value(); });
     add_unused(groups);
     if (!all_known) {
-        warnings.emplace_back(
-            "the share of capacity is unknown where `gpu-report sync` had not seen the nodes or "
-            "their type of GPU at the time");
+        warnings.push_back("share_capacity_unknown_where_gpu"_msg);
     }
     Times known;
     for (const auto& [node, cluster] : m_cluster_of_node) {
@@ -193,14 +200,8 @@ void Capacity::fill(std::vector<UsageGroup>& groups, Warnings& warnings) {
     }
     const Times unknown = uncovered(m_window, known);
     if (has_shares && (!unknown.empty() || left_out > counted * k_negligible_share)) {
-        warnings.push_back(fmt::format(
-            "the share of capacity covers only the time for which both the nodes and their jobs are known; "
-            "it leaves out {}",
-            unknown.empty() ? fmt::format("{:.1f} GPU-hours on nodes that `gpu-report sync` had not seen",
-                                          left_out / k_hour)
-                            : fmt::format("{} to {}{}", format_local(unknown.front().from, m_zone),
-                                          format_local(unknown.front().to, m_zone),
-                                          unknown.size() > 1 ? " and more" : "")));
+        warnings.push_back(joined(
+            {"share_capacity_covers_only_time"_msg, describe_left_out(unknown, left_out, m_zone)}, "; "));
     }
 }
 

@@ -1,7 +1,5 @@
 #include "reporter/accounting/usage/usage.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <utility>
 
@@ -51,9 +49,7 @@ void arrange_rows(UsageReport& report, Warnings& warnings) {
     const UsageRequest& request = report.request;
     if (std::ranges::count(request.keys, UsageKey::gpu) > 0 &&
         std::ranges::any_of(report.rows, [](const UsageGroup& row) { return !row.index; })) {
-        warnings.emplace_back(
-            "some jobs have no GPU indices, because they were imported or not fully recorded; they are "
-            "listed under their node");
+        warnings.push_back("some_jobs_have_no_gpu"_msg);
     }
     if (request.top || request.of_waste) {
         std::ranges::sort(report.rows, uses_more);
@@ -126,7 +122,7 @@ public:
 
     void fill(UsageReport& report, Warnings& warnings) {
         add_warnings(report.coverage = m_coverage, m_context.zone, warnings);
-        m_context.check_size(m_rows.groups_in_use(), "row");
+        m_context.check_size(m_rows.groups_in_use(), ItemKind::row);
         report.rows = known_groups(m_rows);
         report.total = m_total               ? m_total->groups(0).front().usage
                        : report.rows.empty() ? Usage{}
@@ -235,7 +231,8 @@ void mark_partial_rows(UsageReport& report, const UsageContext& context) {
         row.is_partial =
             !context.has_all_of({users.begin(), users.end()}, {accounts.begin(), accounts.end()});
         if (row.is_partial && !accounts.empty() && !accounts.front().empty()) {
-            accounts.front() += " (only " + context.scope.user.value_or("") + ")";
+            accounts.front() =
+                "account_only_of_user"_msg(accounts.front(), context.scope.user.value_or("")).text();
         }
     }
 }

@@ -24,7 +24,7 @@ struct UsageReport {
     TimeZone zone;
     bool is_priced = false;
     std::string currency;
-    std::string limited_to;  // whose jobs it counts, if others that were asked for are private
+    Message limited_to;  // whose jobs it counts, if others that were asked for are private
     Coverage coverage;
     Usage total;
     std::vector<UsageGroup> rows;

@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cerrno>
 #include <cmath>
@@ -15,11 +13,11 @@
 #include "reporter/config/slurm_files.h"
 #include "reporter/mail/mail.h"
 #include "reporter/util/accounts.h"
-#include "reporter/util/embedded.h"
 #include "reporter/util/file_system.h"
 #include "reporter/util/log.h"
 #include "reporter/util/stop_signals.h"
 #include "reporter/util/subprocess.h"
+#include "spank/base/embedded.h"
 #include "spank/base/file.h"
 
 namespace gpu_report {
@@ -33,10 +31,9 @@ constexpr const char* k_config_name = "gpu_checker_config.ini";
 ExitCode write_example(const std::string& path) {
     const std::string text = embedded_text(health_files(), k_config_name);
     if (!create_private_file(path, text)) {
-        throw InputError(
-            fmt::format("cannot write {}: {}. Name another file with --config", path, std::strerror(errno)));
+        throw InputError("cannot_write_example_config"_msg(path, std::strerror(errno)));
     }
-    log_note("wrote " + path + ". Name your partitions in it, and try `gpu-report check --once`");
+    log_note("wrote_example_config"_msg(path));
     return ExitCode::answered;
 }
 
@@ -47,13 +44,10 @@ void apply_local_config(Settings& settings) {
     }
     const auto text = read_own_file(k_config_name, k_max_ini_bytes);
     if (!text && errno == EPERM) {
-        throw InputError(
-            fmt::format("refusing {0} in this directory: it must be yours, and no one else may write it. Run "
-                        "`chmod go-w {0}`, or name it with --config",
-                        k_config_name));
+        throw InputError("refusing_local_config"_msg(k_config_name));
     }
     if (!text) {
-        throw InputError(fmt::format("cannot read {}: {}", k_config_name, std::strerror(errno)));
+        throw InputError("cannot_read"_msg(k_config_name, std::strerror(errno)));
     }
     apply_config(parse_ini(*text, k_config_name), settings);
 }
@@ -67,7 +61,7 @@ ExitCode keep_checking(const Settings& settings, const CheckLog& log) {
         try {
             check_round(settings, std::nullopt, log);
         } catch (const SourceError& error) {
-            log.error(error.what());
+            log.error(message_of(error));
         }
     } while (!stop.come_within(pause));
     return ExitCode::answered;
@@ -76,15 +70,14 @@ ExitCode keep_checking(const Settings& settings, const CheckLog& log) {
 void check_settings(const CheckSettings& rules, bool is_local) {
     require_mailable(rules.email);
     if (rules.email.is_enabled && rules.email.names_smtp) {
-        log_note("the smtp_ settings are not used: mail goes through sendmail");
+        log_note("smtp_settings_not_used"_msg);
     }
     if (is_local) {
         return;
     }
     require_selectable(rules.nodes);
     if (!rules.ssh.keyfile.empty() && !can_read(rules.ssh.keyfile)) {
-        throw InputError(fmt::format("cannot read the keyfile {}: {}. Mend it in the config's [ssh]",
-                                     rules.ssh.keyfile, std::strerror(errno)));
+        throw InputError("cannot_read_keyfile"_msg(rules.ssh.keyfile, std::strerror(errno)));
     }
 }
 
@@ -118,7 +111,7 @@ ExitCode run_check(Invocation& call) {
         report =
             check_round(call.settings, is_local ? std::optional(name_of_this_node()) : std::nullopt, log);
     } catch (const std::runtime_error& error) {
-        log.error(error.what());
+        log.error(message_of(error));
         throw;
     }
     call.warnings = report.warnings;

@@ -2,7 +2,6 @@
 
 #include "reporter/cli/commands.h"
 #include "reporter/enforcer/enforcer.h"
-#include "reporter/util/display_text.h"
 
 namespace gpu_report {
 
@@ -13,10 +12,9 @@ ExitCode run_enforce(Invocation& call) {
     settings.waste.is_dry_run = settings.waste.is_dry_run || call.options.has("dry-run");
     const std::vector<WasteAction> actions = enforce_round(settings, call.warnings);
     const auto text = [&] {
-        std::string lines = actions.empty() ? "There is nothing to do.\n" : "";
-        std::ranges::for_each(actions, [&](const WasteAction& action) {
-            lines += call.style.line(printable(action.describe(settings)));
-        });
+        std::string lines = actions.empty() ? whole_line("nothing_to_do"_msg) : "";
+        std::ranges::for_each(
+            actions, [&](const WasteAction& action) { lines += call.style.line(action.describe(settings)); });
         return lines;
     };
     const auto json = [&] {

@@ -1,10 +1,7 @@
-#include <fmt/core.h>
-
 #include "reporter/cli/commands.h"
 #include "reporter/enforcer/budget_mail.h"
 #include "reporter/ledger/writers/sync.h"
 #include "reporter/query/queue_recorder.h"
-#include "reporter/util/display_text.h"
 
 namespace gpu_report {
 namespace {
@@ -21,20 +18,16 @@ ExitCode run_sync(Invocation& call) {
         mail_about_budgets(settings, call.warnings);
     }
     if (!result.database_problem.empty()) {
-        throw SourceError(result.database_problem +
-                          ". What the controller knows has been taken, and the next sync catches up");
+        throw SourceError(joined({result.database_problem, "next_sync_catches_up"_msg}, ". "));
     }
 
-    const auto text = [&]() -> std::string {
-        if (options.index_only) {
-            return "The index is up to date.\n";
-        }
-        const std::string estimates =
-            result.closed_by_estimate == 0
-                ? ""
-                : fmt::format(", {} of them an estimated end", with_commas(result.closed_by_estimate));
-        return fmt::format("{}: added {}{}. The index is up to date.\n", printable(result.cluster),
-                           counted(result.added, "record"), estimates);
+    const auto text = [&] {
+        const int64_t estimates = result.closed_by_estimate;
+        const Message added = options.index_only ? Message()
+                              : estimates == 0
+                                  ? "sync_added"_msg(result.cluster, result.added)
+                                  : "sync_added_with_estimates"_msg(result.cluster, result.added, estimates);
+        return whole_line(joined({added, "sync_index_up_to_date"_msg}, " "));
     };
     const auto json = [&] {
         return std::move(Json::object()

@@ -6,9 +6,8 @@
 #include "reporter/gpu/makes.h"
 #include "reporter/gpu/mentions.h"
 #include "reporter/gpu/sysfs.h"
-#include "reporter/util/display_text.h"
-#include "reporter/util/embedded.h"
 #include "reporter/util/error.h"
+#include "spank/base/embedded.h"
 #include "spank/base/text.h"
 
 namespace gpu_report {
@@ -52,7 +51,7 @@ public:
             return std::nullopt;
         }
         if (is_partitioned(card->text("current_compute_partition"))) {
-            throw SourceError("amdgpu tells only of the whole card, and not of its partitions");
+            throw SourceError("amdgpu_tells_of_whole_card"_msg);
         }
         const auto percent = [&](const char* file) {
             const auto number = card->number(file);
@@ -91,13 +90,13 @@ void inspect_amd_card(AmdFiles& files, Inspection& found) {
                       : 0;
     }
     if (errors > 0) {
-        found.faults.push_back({"ecc", counted(errors, "uncorrectable ECC error"), gpu});
+        found.faults.push_back({"ecc", "n_uncorrectable_ecc_error"_msg(errors), gpu});
     }
     if (const auto millidegrees = parse_number<double>(word("temp1_input"))) {
         found.temperatures.emplace_back(gpu, *millidegrees / 1000);
     }
     if (parse_number<int>(word("xgmi_error")) > 0) {
-        found.conditions.push_back({"nvlink_degraded", "its XGMI links have had errors", gpu});
+        found.conditions.push_back({"nvlink_degraded", "xgmi_links_have_had_errors"_msg, gpu});
     }
     found.check_pcie_link(gpu, parse_number<double>(word("current_link_width")),
                           parse_number<double>(word("max_link_width")));
@@ -138,7 +137,7 @@ public:
         found.device_count = std::ssize(found.listed);
         // A container can hide the directory, so its lack proves nothing.
         found.outcome = cards.empty() ? Inspection::Outcome::tool_failed : Inspection::Outcome::answered;
-        found.complaint = "it lists no card of AMD's in /sys/class/drm";
+        found.complaint = "lists_no_amd_card"_msg;
         return found;
     }
 

@@ -1,7 +1,6 @@
 #include "reporter/gpu/exporters/telemetry.h"
 
 #include <cjson/cJSON.h>
-#include <fmt/core.h>
 
 #include <algorithm>
 #include <map>
@@ -34,12 +33,12 @@ Exporters exporters_of(const GpuVendors& vendors) {
     return exporters;
 }
 
-std::string any_name_of(const Exporters& exporters, std::string Exporter::*name) {
+Message any_name_of(const Exporters& exporters, std::string Exporter::*name) {
     std::vector<std::string> names;
     for (const Exporter* exporter : exporters) {
         names.push_back(exporter->*name);
     }
-    return join(names, " or ");
+    return either_of(verbatim(names));
 }
 
 // One node's series, whichever exporter they are from.
@@ -58,17 +57,17 @@ public:
     }
 
     // Returns why some GPUs have none, or nothing.
-    std::string set_readings(Node& node) const {
+    Message set_readings(Node& node) const {
         bool has_series = false;
         for (const auto& reader : m_readers) {
             has_series = reader->set_readings(node) || has_series;
         }
         if (!has_series) {
-            return "there are no " + any_name_of(m_exporters, &Exporter::family) + " metrics";
+            return "there_no_metrics"_msg(any_name_of(m_exporters, &Exporter::family));
         }
         const bool all_matched = std::ranges::all_of(
             node.gpus, [](const Gpu& gpu) { return gpu.reading.utilisation || gpu.reading.memory_used_mib; });
-        return all_matched ? "" : "the exporter's GPUs cannot all be matched with Slurm's";
+        return all_matched ? Message() : "exporter_gpus_cannot_all_be"_msg;
     }
 
 private:
@@ -114,11 +113,11 @@ NodeProblems ask_exporters(const std::vector<Node*>& nodes, const TelemetryPlace
             });
         });
     }
-    const std::string program = any_name_of(exporters, &Exporter::program);
+    const Message program = any_name_of(exporters, &Exporter::program);
     const auto on_done = [&](size_t i, const HttpReply& reply) {
         scanners[i].feed("\n");
-        problems[i] = !reply.problem.empty() ? program + ": " + reply.problem
-                      : reply.status != 200  ? fmt::format("{}: HTTP status {}", program, reply.status)
+        problems[i] = !reply.problem.empty() ? joined({program, reply.problem}, ": ")
+                      : reply.status != 200  ? joined({program, "http_status"_msg(reply.status)}, ": ")
                                              : found[i].set_readings(*nodes[i]);
     };
     fetch_all(urls, {place.timeout, k_max_exporter_bytes, false},
@@ -196,11 +195,10 @@ NodeProblems ask_prometheus(const std::vector<Node*>& nodes, const TelemetryPlac
     const cJSON* result = cJSON_GetObjectItem(cJSON_GetObjectItem(answer.get(), "data"), "result");
     if (!reply.problem.empty() || cJSON_IsArray(result) == 0) {
         const std::string_view error = text_in(answer.get(), "error");
-        const std::string problem = !reply.problem.empty() ? reply.problem
-                                    : !error.empty()
-                                        ? std::string(error)
-                                        : fmt::format("HTTP status {}, and no result", reply.status);
-        NodeProblems problems(nodes.size(), "Prometheus: " + problem);
+        const Message problem = !reply.problem.empty() ? reply.problem
+                                : !error.empty()       ? verbatim(error)
+                                                       : "http_status_and_no_result"_msg(reply.status);
+        NodeProblems problems(nodes.size(), about("Prometheus", problem));
         return problems;
     }
     const NodeFinder finder(nodes, exporters);
@@ -220,15 +218,15 @@ NodeProblems ask_prometheus(const std::vector<Node*>& nodes, const TelemetryPlac
     return problems;
 }
 
-std::string some_nodes(const std::vector<std::string>& names) {
+Message some_nodes(const std::vector<std::string>& names) {
     const std::string hostlist = compress_hostlist(names);
-    return hostlist.size() <= 60 ? hostlist
-                                 : counted(std::ssize(names), "node") + " (" + listed(names, 3) + ")";
+    return hostlist.size() <= 60 ? verbatim(hostlist)
+                                 : "n_node_with_examples"_msg(names.size(), listed(names, 3));
 }
 
 }  // namespace
 
-std::string exporter_names(const GpuVendors& vendors) {
+Message exporter_names(const GpuVendors& vendors) {
     return any_name_of(exporters_of(vendors), &Exporter::program);
 }
 
@@ -241,14 +239,14 @@ NodeProblems read_telemetry(const std::vector<Node*>& nodes, const TelemetryPlac
 
 void warn_of_missing_telemetry(const std::vector<Node*>& nodes, const NodeProblems& problems,
                                Warnings& warnings) {
-    std::map<std::string, std::vector<std::string>> nodes_by_problem;
+    std::map<Message, std::vector<std::string>> nodes_by_problem;
     for (size_t i = 0; i < nodes.size(); ++i) {
         if (!problems[i].empty()) {
             nodes_by_problem[problems[i]].push_back(nodes[i]->name);
         }
     }
     for (const auto& [problem, names] : nodes_by_problem) {
-        warnings.push_back(fmt::format("no telemetry for {}: {}", some_nodes(names), problem));
+        warnings.push_back(joined({"no_telemetry_for"_msg(some_nodes(names)), problem}, ": "));
     }
 }
 

@@ -8,7 +8,7 @@
 namespace gpu_report {
 
 // Why each node has no readings; empty if it has.
-using NodeProblems = std::vector<std::string>;
+using NodeProblems = std::vector<Message>;
 
 // Sets the readings of the nodes' GPUs, within the place's time-out. What cannot be read stays unknown.
 NodeProblems read_telemetry(const std::vector<Node*>& nodes, const TelemetryPlace& place,
@@ -16,7 +16,7 @@ NodeProblems read_telemetry(const std::vector<Node*>& nodes, const TelemetryPlac
 void warn_of_missing_telemetry(const std::vector<Node*>& nodes, const NodeProblems& problems,
                                Warnings& warnings);
 
-// The programs that give readings, for a message.
-std::string exporter_names(const GpuVendors& vendors = gpu_vendors());
+// The programs that give readings.
+Message exporter_names(const GpuVendors& vendors = gpu_vendors());
 
 }  // namespace gpu_report

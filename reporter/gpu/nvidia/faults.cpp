@@ -1,7 +1,5 @@
 #include "reporter/gpu/nvidia/faults.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <map>
 #include <string_view>
@@ -50,25 +48,25 @@ void inspect_cards(const Sections& sections, Inspection& found) {
         }
         if (const std::string error = row.error(); !error.empty()) {
             found.faults.push_back({error == "GPU is lost" ? "gpu_lost" : "gpu_error",
-                                    "nvidia-smi says " + quote(error), row.gpu()});
+                                    "nvidia_smi_says"_msg(quote(error)), row.gpu()});
         }
         if (const auto count =
                 static_cast<int64_t>(row.number("ecc.errors.uncorrected.volatile.total").value_or(0));
             count > 0) {
-            found.faults.push_back({"ecc", counted(count, "uncorrectable ECC error"), row.gpu()});
+            found.faults.push_back({"ecc", "n_uncorrectable_ecc_error"_msg(count), row.gpu()});
         }
     }
     for (const SmiRow& row : parse_smi_rows(sections["remapping"].text(), k_remapping_fields)) {
         if (row.says_yes("remapped_rows.failure")) {
-            found.faults.push_back({"row_remapping", "row remapping failed", row.gpu()});
+            found.faults.push_back({"row_remapping", "row_remapping_failed"_msg, row.gpu()});
         } else if (row.says_yes("remapped_rows.pending")) {
-            found.notes.push_back({"", "a row will be remapped at its next reset", row.gpu()});
+            found.notes.push_back({"", "row_remapped_at_next_reset"_msg, row.gpu()});
         }
     }
     for (const SmiRow& row : parse_smi_rows(sections["recovery"].text(), k_recovery_fields)) {
         if (const std::string action = row.text("gpu_recovery_action");
             mentions_any(to_lower(action), {"reset", "reboot", "drain"})) {
-            found.faults.push_back({"gpu_error", "the driver asks for " + quote(action), row.gpu()});
+            found.faults.push_back({"gpu_error", "driver_asks_for"_msg(quote(action)), row.gpu()});
         }
     }
 }
@@ -92,9 +90,7 @@ void inspect_nvlinks(std::string_view status, Inspection& found) {
     for (const auto& [uuid, links] : active) {
         if (links < most && (links > 0 || all_others_have_links)) {
             found.conditions.push_back(
-                {"nvlink_degraded",
-                 fmt::format("{} of its NVLinks are up, and {} of another card's", links, most),
-                 {{}, uuid}});
+                {"nvlink_degraded", "n_nvlinks_up_and_another_card"_msg(links, most), {{}, uuid}});
         }
     }
 }
@@ -106,12 +102,11 @@ void inspect_conditions(const Sections& sections, Inspection& found) {
         };
         if (is_active("hw_slowdown") || is_active("hw_thermal_slowdown") ||
             is_active("hw_power_brake_slowdown")) {
-            found.conditions.push_back({"hw_slowdown",
-                                        std::string("its hardware has slowed it down") +
-                                            (is_active("hw_thermal_slowdown")       ? ", for heat"
-                                             : is_active("hw_power_brake_slowdown") ? ", for want of power"
-                                                                                    : ""),
-                                        row.gpu()});
+            const MessageId cause = is_active("hw_thermal_slowdown")       ? "for_heat"_msg
+                                    : is_active("hw_power_brake_slowdown") ? "for_want_power"_msg
+                                                                           : MessageId();
+            found.conditions.push_back(
+                {"hw_slowdown", joined({"hardware_slowed_down"_msg, cause}, ", "), row.gpu()});
         }
     }
     for (const SmiRow& row : parse_smi_rows(sections["pcie"].text(), k_pcie_fields)) {
@@ -123,9 +118,7 @@ void inspect_conditions(const Sections& sections, Inspection& found) {
 
 void inspect_log(const Section& log, const LogRules& rules, Inspection& found) {
     if (log.status != 0 && !(rules.drain_xids && rules.drain_xids->empty())) {
-        found.blind_spot =
-            "Xid errors were not checked: this user can read the kernel's log neither with dmesg nor with "
-            "journalctl; check it as root, or set drain_xids = none";
+        found.blind_spot = "xids_not_checked"_msg;
     }
     std::map<std::tuple<std::string, int>, XidEvent> latest;
     for (const XidEvent& event : parse_xids(log.text())) {
@@ -134,8 +127,8 @@ void inspect_log(const Section& log, const LogRules& rules, Inspection& found) {
         }
     }
     for (const auto& [key, event] : latest) {
-        const std::string_view meaning = meaning_of_xid(event.code);
-        const std::string text = fmt::format("Xid {}{}{}", event.code, meaning.empty() ? "" : ", ", meaning);
+        const Message meaning = meaning_of_xid(event.code);
+        const Message text = joined({verbatim("Xid " + std::to_string(event.code)), meaning}, ", ");
         if (rules.drain_xids ? std::ranges::count(*rules.drain_xids, event.code) > 0
                              : xid_drains_by_default(event.code)) {
             found.faults.push_back({"xid", text, event.gpu, event.code, event.line});
@@ -155,12 +148,13 @@ std::string smi_probe_fields() {
 
 Inspection read_smi_probe(const Sections& sections, const LogRules& rules) {
     const Section& answer = sections["gpus"];
-    const std::string_view hidden = sections["hidden"].text();
+    const std::string_view hidden = split(sections["hidden"].text(), "\n").front();
     Inspection found;
     found.outcome = outcome_of(answer);
     found.complaint = smi_complaint(answer.text(), answer.status.value_or(0));
     found.lacks_permission = smi_lacks_permission(answer.text());
-    found.hidden_device = hidden.substr(0, hidden.find('\n'));
+    found.hidden_device =
+        hidden == "container" ? "all_but_container_mounts"_msg : verbatim(shorten(printable(hidden), 60));
     found.lost = parse_lost_gpus(answer.text());
     inspect_cards(sections, found);
     inspect_conditions(sections, found);

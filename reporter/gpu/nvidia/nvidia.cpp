@@ -10,7 +10,7 @@
 #include "reporter/gpu/nvidia/nvml_reader.h"
 #include "reporter/gpu/nvidia/readings.h"
 #include "reporter/gpu/nvidia/smi.h"
-#include "reporter/util/embedded.h"
+#include "spank/base/embedded.h"
 
 namespace gpu_report {
 

@@ -98,15 +98,13 @@ private:
 
     void open() {
         if (!m_library) {
-            m_library.emplace("libnvidia-ml.so.1", "reading NVIDIA's GPUs",
-                              "of your NVIDIA driver that has it");
+            m_library.emplace("libnvidia-ml.so.1", "nvml_missing"_msg);
         }
         // A GPU that this process has attached cannot be reset, so it attaches only those that it reads.
         nvmlReturn_t result = NVML_CALL(nvmlInitWithFlags, k_init_without_attaching);
         result = result == NVML_SUCCESS ? result : NVML_CALL(nvmlInit_v2);
         if (result != NVML_SUCCESS) {
-            throw SourceError(fmt::format("NVML cannot start (error {}); try nvidia-smi there",
-                                          static_cast<unsigned>(result)));
+            throw SourceError("nvml_cannot_start"_msg(static_cast<unsigned>(result)));
         }
         m_is_open = true;
     }
@@ -120,9 +118,8 @@ private:
             gpu.uuid.empty() ? NVML_CALL(nvmlDeviceGetHandleByPciBusId_v2, gpu.bus_id.c_str(), &device)
                              : NVML_CALL(nvmlDeviceGetHandleByUUID, gpu.uuid.c_str(), &device);
         if (result != NVML_SUCCESS) {
-            throw SourceError(fmt::format("NVML does not find {} (error {})",
-                                          gpu.uuid.empty() ? gpu.bus_id : gpu.uuid,
-                                          static_cast<unsigned>(result)));
+            throw SourceError("nvml_does_not_find"_msg(gpu.uuid.empty() ? gpu.bus_id : gpu.uuid,
+                                                       static_cast<unsigned>(result)));
         }
         return device;
     }

@@ -10,7 +10,7 @@ nvidia_remapping() { nvidia_query gpu "$remapping_fields" || nvidia_query remapp
 # The driver's devices that this login cannot open, be it for a cgroup, a container or a file's mode.
 # A container's runtime mounts those that it lets in, and may trim the driver's list to them.
 nvidia_hidden_devices() {
-    awk '$2 ~ "^/(dev|proc/driver)/nvidia" { print "all but what a container mounts"; exit }' /proc/self/mounts
+    awk '$2 ~ "^/(dev|proc/driver)/nvidia" { print "container"; exit }' /proc/self/mounts
     driver=/proc/driver/nvidia
     cat $driver/gpus/*/information $driver/capabilities/gpu*/mig/gi*/ci*/access 2>/dev/null | awk '
         /^Device Minor:/ { print "/dev/nvidia" $3; if (!cards++) print "/dev/nvidiactl" }

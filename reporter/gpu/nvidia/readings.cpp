@@ -26,14 +26,14 @@ HostReadings read_smi_poll(const Sections& sections) {
     HostReadings found;
     found.is_installed = answer.status != k_command_not_found;
     found.has_hung = answer.status == k_command_timed_out;
-    found.why_no_utilisation = "nvidia-smi gives no utilisation, as under MIG";
+    found.why_no_utilisation = "nvidia_smi_gives_no_utilisation"_msg;
     for (const SmiRow& row : parse_smi_rows(answer.text(), k_gpu_fields)) {
         found.cards.push_back(
             {row.gpu(),
              type_of_model(row.text("name")),
              {row.number("utilization.gpu"), row.number("memory.used"), row.number("memory.total")}});
         if (const std::string error = row.error(); !error.empty()) {
-            found.cards.back().fault = {"gpu_error", "nvidia-smi says " + quote(error)};
+            found.cards.back().fault = {"gpu_error", "nvidia_smi_says"_msg(quote(error))};
         }
     }
     if (found.cards.empty()) {
@@ -49,7 +49,7 @@ HostReadings read_smi_poll(const Sections& sections) {
         }
     }
     for (const GpuName& lost : parse_lost_gpus(answer.text())) {
-        found.cards.push_back({lost, {}, {}, Symptom{"gpu_lost", "it is lost"}});
+        found.cards.push_back({lost, {}, {}, Symptom{"gpu_lost", "lost"_msg}});
     }
     for (const SmiRow& row : parse_smi_rows(sections["processes"].text(), k_process_fields)) {
         found.processes.push_back({row.gpu().uuid, row.text("pid"), row.text("process_name")});

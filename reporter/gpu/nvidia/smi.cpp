@@ -1,7 +1,5 @@
 #include "reporter/gpu/nvidia/smi.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <array>
 
@@ -134,13 +132,14 @@ bool smi_lacks_permission(std::string_view text) {
                                          "blocked by the operating system"});
 }
 
-std::string smi_complaint(std::string_view text, int status) {
+Message smi_complaint(std::string_view text, int status) {
     for (const auto line : split(text, "\n")) {
         if (!trim(line).empty() && !is_digit(line[0])) {
-            return shorten(printable(trim(line.substr(0, 4 * k_longest_complaint))), k_longest_complaint);
+            return verbatim(
+                shorten(printable(trim(line.substr(0, 4 * k_longest_complaint))), k_longest_complaint));
         }
     }
-    return fmt::format("exit status {}", status);
+    return "exit_status"_msg(status);
 }
 
 }  // namespace gpu_report

@@ -53,6 +53,6 @@ bool smi_blames_driver(std::string_view text, int status);
 bool smi_lacks_permission(std::string_view text);
 
 // The first line of what a failed nvidia-smi said.
-std::string smi_complaint(std::string_view text, int status);
+Message smi_complaint(std::string_view text, int status);
 
 }  // namespace gpu_report

@@ -137,27 +137,27 @@ bool xid_drains_by_default(int code) {
     return std::ranges::count(k_codes, code) > 0 || (code >= k_first_link_code && code <= k_last_link_code);
 }
 
-std::string_view meaning_of_xid(int code) {
-    static const std::map<int, std::string_view> meanings{
-        {46, "it stopped processing"},
-        {48, "a double-bit ECC error"},
-        {62, "its micro-controller halted"},
-        {63, "a memory row was remapped"},
-        {64, "a memory row could not be remapped"},
-        {74, "an NVLink error"},
-        {k_off_the_bus, "it fell off the bus"},
-        {92, "many single-bit ECC errors"},
-        {94, "a contained memory error"},
-        {95, "an uncontained memory error"},
-        {109, "a context switch timed out"},
-        {110, "a security fault"},
-        {119, "its GSP timed out"},
-        {120, "a GSP error"},
-        {140, "an unrecovered ECC error"},
-        {143, "it failed to initialise"},
-        {k_recovery_action, "the driver asks for a reset or reboot"}};
+Message meaning_of_xid(int code) {
+    static const std::map<int, Message> meanings{
+        {46, "stopped_processing"_msg},
+        {48, "double_bit_ecc_error"_msg},
+        {62, "micro_controller_halted"_msg},
+        {63, "memory_row_remapped"_msg},
+        {64, "memory_row_could_not_be"_msg},
+        {74, "nvlink_error"_msg},
+        {k_off_the_bus, "fell_off_bus"_msg},
+        {92, "many_single_bit_ecc_errors"_msg},
+        {94, "contained_memory_error"_msg},
+        {95, "uncontained_memory_error"_msg},
+        {109, "context_switch_timed_out"_msg},
+        {110, "security_fault"_msg},
+        {119, "gsp_timed_out"_msg},
+        {120, "gsp_error"_msg},
+        {140, "unrecovered_ecc_error"_msg},
+        {143, "failed_initialise"_msg},
+        {k_recovery_action, "driver_asks_for"_msg("reset_or_reboot"_msg)}};
     const auto known = meanings.find(code >= k_first_link_code && code <= k_last_link_code ? 74 : code);
-    return known == meanings.end() ? "" : known->second;
+    return known == meanings.end() ? Message() : known->second;
 }
 
 }  // namespace gpu_report

@@ -24,6 +24,6 @@ std::vector<XidEvent> parse_xids(std::string_view log);
 bool xid_drains_by_default(int code);
 
 // Empty for a code that usually comes from a user's program, or is unknown to us.
-std::string_view meaning_of_xid(int code);
+Message meaning_of_xid(int code);
 
 }  // namespace gpu_report

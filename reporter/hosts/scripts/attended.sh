@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154
 # For a script that gpu-report talks to. However it ends, also when gpu-report goes away, `undo` runs.
 export LC_MESSAGES=C
-tell() { say "error $*"; }
+tell_problem() { say "error $problem"; }
 
 worker=
 finish() {
@@ -35,5 +35,5 @@ make_work_dir() {
         [[ ! -O $work || -e /proc/${work##*-} || -e $work/old ]] || rm -rf "$work"
     done
     work=$1/.gpu-report-$HOSTNAME-$$
-    mkdir -m 711 "$work" 2>&1 || { work= && fail "cannot write in $1"; }
+    mkdir -m 711 "$work" 2>&1 || { work= && fail_with cannot_write_in "$1"; }
 }

@@ -1,11 +1,6 @@
 # shellcheck shell=bash disable=SC2154,SC2034
 # What the scripts that run on a server share. The variables are put in front.
 
-# These two become gpu-report's exit codes.
-refuse() { tell "$*" && exit 2; }
-fail() { tell "$*" && exit 3; }
-tell() { echo "$*"; }
-
 absolute() {
     local path=${1/#\~/$HOME}
     [[ $path == /* ]] || path=$HOME/$path
@@ -19,17 +14,17 @@ find_conda() {
         root=$(absolute "${conda_root%/}")
         [[ ! -x $root/bin/conda ]] || return 0
         if [[ ${root##*/} =~ ^(conda)?bin$ && -x ${root%/*}/bin/conda ]]; then
-            refuse "conda_root is $root, which is conda's bin directory; set it to ${root%/*}"
+            refuse_with conda_root_which_conda_bin "$root" "${root%/*}"
         elif [[ ${root##*/} == conda && -f $root ]]; then
-            refuse "conda_root is $root, which is the program in conda's bin directory; set it to ${root%/*/*}"
+            refuse_with conda_root_which_program_in "$root" "${root%/*/*}"
         fi
-        refuse "conda_root is $root, but there is no $root/bin/conda; set it to what 'conda info --base' prints"
+        refuse_with conda_root_but_there_no "$root" "$root/bin/conda"
     fi
     program=${CONDA_EXE:-$(type -P conda)}
     for root in "${program%/*/*}" {"$HOME",/opt}/{miniforge3,miniconda3,anaconda3,mambaforge,miniconda,conda}; do
         [[ ! -x $root/bin/conda || ! -d $root/conda-meta ]] || return 0
     done
-    refuse "conda was not found; set conda_root to what 'conda info --base' prints"
+    refuse_with conda_not_found_set_conda
 }
 
 # Sets prefix, from a name or a path.
@@ -44,5 +39,6 @@ find_env() {
         prefix=${prefix%/*}
         [[ ! -d $prefix ]] || names+=("${prefix##*/}")
     done
-    refuse "there is no conda environment '$1'; there are: ${names[*]:-none}"
+    ((${#names[@]} > 0)) || refuse_with there_no_conda_environment_at_all "$1"
+    refuse_with there_no_conda_environment_there "$1" "${names[*]}"
 }

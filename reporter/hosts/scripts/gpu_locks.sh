@@ -22,10 +22,10 @@ list_taken_gpus() {
 # make_locks UUID. Sets problem if it fails.
 make_locks() {
     local lock
-    hash flock 2>/dev/null || { problem="flock is not installed there; it comes with util-linux" && return 1; }
+    hash flock 2>/dev/null || { warn_with flock_not_installed && return 1; }
     for lock in "$lock_prefix-$1"{,.job}; do
         [[ -d $lock ]] || mkdir -m 1777 "$lock" 2>/dev/null
-        [[ -d $lock && -r $lock && -x $lock ]] || { problem="cannot make or open the lock $lock" && return 1; }
+        [[ -d $lock && -r $lock && -x $lock ]] || { warn_with cannot_make_or_open_lock "$lock" && return 1; }
     done
 }
 

@@ -7,6 +7,7 @@
 #   jobs/ID/exit     CODE TIME, where the code may be "lost"
 #   jobs/ID/log      its output
 #   jobs/ID/seen     changed when it was last seen to run
+#   problem          why no job can start, in English; problem_ids has the same as messages.sh encodes it
 #   daemons/N        PID BORN BOOT; the highest N is the daemon
 # A claim, an exit and a daemon's file can each be made only once. That is why no job runs twice.
 shopt -s nullglob extglob
@@ -14,13 +15,34 @@ self=$0
 state=${self%/*}/$HOSTNAME
 read -r boot </proc/sys/kernel/random/boot_id
 
-refuse() { echo "$*" && exit 2; }
-fail() { echo "$*" && exit 3; }
 read_clock() { printf -v now '%(%s)T' -1; }
 
-# gpu-report puts gpu_locks.sh and logout.sh in place of the line in capitals.
+# gpu-report puts messages.sh, gpu_locks.sh and logout.sh in place of the line in capitals.
 launcher=() lock_fds=() job_locks=()
 # LIBRARIES
+
+# And here the words of each id, whose places must be in order.
+declare -A english=()
+# ENGLISH
+
+in_english() (
+    local IFS=' ' word argument text='' rest=''
+    set -f
+    for word in $1; do
+        if [[ $word == =* ]]; then
+            decode argument "$word"
+            text+=${rest%%\{*}$argument rest=${rest#*\}}
+        else
+            text+=$rest
+            text+=${text:+; } rest=${english[$word]}
+        fi
+    done
+    echo "$text$rest"
+)
+
+# Someone who runs this by hand gets words, as does a gpu-report that does not ask for ids.
+export -n GPUQ_TELLS_IDS
+[[ -n $GPUQ_TELLS_IDS ]] || tell_problem() { in_english "$problem"; }
 
 # publish FILE TEXT. Fails if the file exists.
 publish() {
@@ -102,15 +124,6 @@ in_own_group() {
     set +m
 }
 
-encode() {
-    local LC_ALL=C text=${1//%/%25} code character
-    for code in 09 0A 0B 0C 0D 20 3B; do
-        printf -v character %b "\\x$code"
-        text=${text//"$character"/%$code}
-    done
-    spec+=" =$text"
-}
-
 decode() {
     local text=${2#=} backslash=\\
     text=${text//"$backslash"/%5C}
@@ -140,7 +153,7 @@ examine() {
 
 find_job() {
     printf -v job '%s/jobs/%08d' "$state" "$1"
-    [[ -d $job ]] || refuse "the queue has no job $1"
+    [[ -d $job ]] || refuse_with queue_no_job "$1"
 }
 
 # Sets daemon and generation.
@@ -168,12 +181,14 @@ vendors=() tools=() variables=()
 
 # Sets rows and variable from the first vendor that answers. If none does, sets problem.
 ask_vendors() {
-    local i
+    local i earlier
     problem=
     for i in "${!vendors[@]}"; do
         variable=${variables[i]}
         ! rows=$("${vendors[i]}_$1") || { problem= && return 0; }
-        problem+="${problem:+; }${tools[i]} fails: ${rows%%$'\n'*}"
+        earlier=$problem
+        warn_with tool_fails "${tools[i]}" "${rows%%$'\n'*}"
+        problem=${earlier:+$earlier }$problem
     done
     return 1
 }
@@ -192,9 +207,11 @@ find_free() {
         is_gpu_taken "$uuid" || free+=("$index:$uuid:${model//[^A-Za-z0-9-]/_}")
     done <<<"$rows"
     if [[ -n $problem ]]; then
+        echo "$problem" >"$state/problem_ids"
+        problem=$(in_english "$problem")
         echo "$problem" >"$state/problem"
     elif [[ -e $state/problem ]]; then
-        rm -f "$state/problem"
+        rm -f "$state"/problem{,_ids}
     fi
 }
 
@@ -292,18 +309,18 @@ start_daemon() {
         ! is_daemon_alive || return 0
         sleep 0.05
     done
-    fail "the daemon did not start; see $state/daemon.log, and whether that disk is full"
+    fail_with daemon_did_not_start "$state/daemon.log"
 }
 
 # start BUSY_PERCENT BUSY_MIB
 do_start() {
-    find_launcher || exit 2
+    find_launcher
     start_daemon "$@"
 }
 
 do_stop() {
     while is_daemon_alive; do
-        kill "${daemon[0]}" || fail "cannot stop the daemon"
+        kill "${daemon[0]}" || fail_with cannot_stop_daemon
         sleep 0.05
     done
 }
@@ -313,7 +330,7 @@ do_installed() {
     local rule=("${@:2}")
     (umask 077 && mkdir -p "$state"/{jobs,daemons}) || exit 3
     if is_daemon_alive; then
-        find_launcher || exit 2
+        find_launcher
         ((${#rule[@]} > 0)) || read -ra rule <"$state/rule"
         do_stop && start_daemon "${rule[@]}"
     fi
@@ -323,13 +340,13 @@ do_installed() {
 # add GPUS COMMAND DIRECTORY CONDA_ENV NAME CONDA_ROOT
 do_add() {
     local rows problem variable gpus=0 text spec new=$state/.new.$$ jobs id job
-    ask_vendors list_gpus || fail "$problem"
+    ask_vendors list_gpus || { tell_problem && exit 3; }
     for text in $rows; do gpus=$((gpus + 1)); done
-    (($1 <= gpus)) || refuse "the job would never start: it asks for $1 GPUs, and the server has $gpus"
+    (($1 <= gpus)) || refuse_with job_would_never_start_asks "$1" "$gpus"
     read_clock
     spec="$now $1"
-    for text in "${@:2}"; do encode "$text"; done
-    { mkdir -p "$new" && echo "$spec" >"$new/spec"; } || { rm -rf "$new" && fail "cannot write in $state"; }
+    encode spec "${@:2}"
+    { mkdir -p "$new" && echo "$spec" >"$new/spec"; } || { rm -rf "$new" && fail_with cannot_write_in "$state"; }
     sync "$new/spec" 2>/dev/null
     for _ in {1..100}; do
         jobs=(0 "$state"/jobs/*)
@@ -338,7 +355,7 @@ do_add() {
         printf -v job '%s/jobs/%08d' "$state" "$id"
         ! mv -T "$new" "$job" 2>/dev/null || { echo "$id" && return; }
     done
-    fail "cannot write in $state/jobs"
+    fail_with cannot_write_in "$state/jobs"
 }
 
 # cancel ID [only-if-waiting]
@@ -346,13 +363,13 @@ do_cancel() {
     find_job "$1"
     ! publish "$job/claim" cancelled || return 0
     examine "$job"
-    [[ $phase != waiting ]] || fail "cannot write in $job"
-    [[ $phase == running ]] || refuse "job $1 is over already"
-    [[ -z $2 ]] || refuse "job $1 has started, so it was not cancelled"
+    [[ $phase != waiting ]] || fail_with cannot_write_in "$job"
+    [[ $phase == running ]] || refuse_with job_over_already "$1"
+    [[ -z $2 ]] || refuse_with job_has_started "$1"
     : >"$job/cancel"
     ! find_processes "${claim[@]}" || kill -TERM "${!processes[@]}" 2>/dev/null
     kill_processes "${claim[@]}"
-    ((${#processes[@]} == 0)) || fail "job $1 is cancelled, but these of its processes do not end: ${!processes[*]}"
+    ((${#processes[@]} == 0)) || fail_with processes_do_not_end "$1" "${!processes[*]}"
     for _ in {1..40}; do
         ! is_alive "${claim[@]}" || sleep 0.05
     done
@@ -372,6 +389,7 @@ do_status() {
     local job
     is_daemon_alive && echo "daemon running" || echo "daemon stopped"
     [[ ! -e $state/problem ]] || echo "problem $(<"$state/problem")"
+    [[ ! -e $state/problem_ids ]] || echo "problem_ids $(<"$state/problem_ids")"
     for job in "$state"/jobs/*; do
         examine "$job"
         print_job "$job"

@@ -29,14 +29,13 @@ logout_may_kill() {
 
 lingers() { [[ $(loginctl show-user --property=Linger "$1" 2>/dev/null) == Linger=yes ]]; }
 
-# Sets launcher to the words that run a command where no logout ends it. Prints the remedy if there are none.
+# Sets launcher to the words that run a command where no logout ends it. Refuses, with the remedy, if there are none.
 find_launcher() {
     local user
     user=$(id -un) launcher=()
     logout_may_kill "$user" || return 0
     if ! lingers "$user" && ! loginctl --no-ask-password enable-linger "$user" 2>/dev/null; then
-        echo "logging out would kill the queue's jobs; ask an admin to run 'loginctl enable-linger $user' there"
-        return 1
+        refuse_with logout_kills_enable_linger "$user"
     fi
     export XDG_RUNTIME_DIR=${XDG_RUNTIME_DIR:-/run/user/$UID}
     # The user's systemd may still be starting.
@@ -47,6 +46,5 @@ find_launcher() {
         ! "${launcher[@]}" --property=OOMPolicy=continue true 2>/dev/null || launcher+=(--property=OOMPolicy=continue)
         return 0
     done
-    echo "logging out would kill the queue's jobs, and 'systemd-run --user' fails there; ask an admin to add $user to KillExcludeUsers in logind.conf"
-    return 1
+    refuse_with logout_kills_exclude_user "$user"
 }

@@ -11,7 +11,7 @@ read -r _ || exit
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/gpu-report
 if [[ -n $shared_dir ]]; then
     shared_dir=$(absolute "$shared_dir")
-    [[ -d $shared_dir ]] || refuse "its shared_dir $shared_dir does not exist; mend it, or use --stream"
+    [[ -d $shared_dir ]] || refuse_with shared_dir_does_not_exist "$shared_dir"
     make_work_dir "$shared_dir"
 else
     mkdir -p "$cache" 2>&1
@@ -29,17 +29,17 @@ if [[ -z $packer ]]; then
     packer=$cache/conda-pack/bin/conda-pack
     rm -rf "$cache/conda-pack"
     attend "$root/bin/conda" create -q -y -p "$cache/conda-pack" --override-channels -c conda-forge conda-pack ||
-        { rm -rf "$cache/conda-pack" && fail "conda-pack is missing, and could not be installed from conda-forge"; }
+        { rm -rf "$cache/conda-pack" && fail_with conda_pack_missing_and_could; }
 fi
 
 say "step pack"
-mkdir -m 700 "$work/private" 2>&1 || fail "cannot write in $work"
+mkdir -m 700 "$work/private" 2>&1 || fail_with cannot_write_in "$work"
 # shellcheck disable=SC2086
-TMPDIR=$work/private attend "$packer" -p "$prefix" -o "$work/private/env.tar.gz" --compress-level 1 $pack_options || fail "conda-pack failed"
+TMPDIR=$work/private attend "$packer" -p "$prefix" -o "$work/private/env.tar.gz" --compress-level 1 $pack_options || fail_with conda_pack_failed
 # The target may be another user. Only it is told the file's name, which must be in no command line, where ps shows it.
 chmod 644 "$work/private/env.tar.gz"
 ARCHIVE=$work/$archive "$root/bin/python" -I -c 'import os, sys; os.rename(sys.argv[1], os.environ["ARCHIVE"])' \
-    "$work/private/env.tar.gz" 2>&1 </dev/null || fail "cannot write in $work"
+    "$work/private/env.tar.gz" 2>&1 </dev/null || fail_with cannot_write_in "$work"
 say "packed $(wc -c <"$work/$archive")"
 while read -r _; do
     say data

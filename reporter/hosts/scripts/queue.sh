@@ -1,12 +1,13 @@
 # shellcheck shell=bash disable=SC2154,SC2317
 # Installs and calls the queue's runner. queue.cpp adds the line that says what to do.
 queue_dir=$(absolute "$queue_dir")
+export GPUQ_TELLS_IDS=yes
 
 install_runner() {
-    local new=$queue_dir/.gpuq.$$ advice="choose a directory of your own, such as ~/.gpuq-runner"
+    local new=$queue_dir/.gpuq.$$
     { (umask 077 && mkdir -p "$queue_dir") && printf %s "$runner" >"$new" && ln "$new" "$new.link"; } 2>/dev/null || {
         rm -f "$new" 2>/dev/null
-        refuse "cannot write in $queue_dir, or it takes no hard links; $advice"
+        refuse_with or_takes_no_hard_links "$queue_dir"
     }
     rm "$new.link"
     # A running daemon or job goes on reading the old file.
@@ -14,7 +15,7 @@ install_runner() {
 }
 
 gpuq() {
-    [[ -e $queue_dir/gpuq ]] || refuse "no queue is installed in $queue_dir; install it first"
+    [[ -e $queue_dir/gpuq ]] || refuse_with no_queue_installed_in_install "$queue_dir"
     "$BASH" "$queue_dir/gpuq" "$@"
 }
 
@@ -35,7 +36,7 @@ cancel_job() {
 # end_of_log ID BYTES_READ BYTES_SHOWN. As the runner's log, with only the last state of a line that was drawn over.
 end_of_log() {
     local head
-    head=$(gpuq log "$1" "-$2" 0) || { tell "$head" && exit 2; }
+    head=$(gpuq log "$1" "-$2" 0) || { echo "$head" && exit 2; }
     echo "${head%$'\n'*}"
     gpuq log "$1" "-$2" "$2" | tail -n +2 | head -c -2 | LC_ALL=C sed -E 's/(\r|\x1b\[[0-9;]*[A-Za-z])*$//; s/^.*\r//' | tail -c "$3"
     echo .
@@ -45,7 +46,7 @@ end_of_log() {
 add_job() {
     local directory root='' prefix=''
     directory=$(absolute "$3")
-    [[ -d $directory ]] || refuse "there is no directory $directory on the server"
+    [[ -d $directory ]] || refuse_with there_no_directory_on_server "$directory"
     [[ -z $4 ]] || { find_conda && find_env "$4"; }
     gpuq add "$1" "$2" "$directory" "$prefix" "$5" "$root"
 }

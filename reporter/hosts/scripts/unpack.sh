@@ -11,7 +11,7 @@ undo() {
 
 refuse_to_overwrite() {
     [[ -e $prefix || -L $prefix ]] || return 0
-    [[ -n $force ]] || refuse "$prefix exists; give --force to replace it, or --name for another name"
+    [[ -n $force ]] || refuse_with exists_give_force "$prefix"
 }
 
 # A network file system may take a moment to show a new file.
@@ -21,7 +21,7 @@ await() {
         [[ ! -e $1 ]] || return 0
         sleep 0.25
     done
-    fail "the archive is not visible at $1; both servers' shared_dir must be one directory. Mend that, or use --stream"
+    fail_with archive_not_visible "$1"
 }
 
 # The archive's name is its only guard, so ps must not show it.
@@ -34,13 +34,13 @@ mkdir -p "$envs" 2>/dev/null
 prefix=$envs/$name
 refuse_to_overwrite
 make_work_dir "$envs"
-mkdir "$work/new" 2>&1 || fail "cannot write in $envs"
+mkdir "$work/new" 2>&1 || fail_with cannot_write_in "$envs"
 say "found $(uname -sm)"
 
 read -r folder || exit
 if [[ -n $shared_dir ]]; then
     folder=$(absolute "$shared_dir")/$folder
-    [[ ! -e ${folder%/*} || -x ${folder%/*} ]] || fail "the archive is not readable: $USER may not enter ${folder%/*}. Mend that, or use --stream"
+    [[ ! -e ${folder%/*} || -x ${folder%/*} ]] || fail_with archive_folder_closed "$USER" "${folder%/*}"
     await "$folder"
 fi
 say ready
@@ -48,21 +48,21 @@ say ready
 read -r size || exit
 if [[ -n $shared_dir ]]; then
     [[ ! -x $folder ]] || await "$folder/$archive"
-    head -c 1 >/dev/null 2>&1 <"$folder/$archive" || fail "the archive in $folder is not readable by $USER. Mend the directory's rights, or use --stream"
-    attend unpack_shared || fail "unpacking into $envs failed"
+    head -c 1 >/dev/null 2>&1 <"$folder/$archive" || fail_with archive_not_readable "$folder" "$USER"
+    attend unpack_shared || fail_with unpacking_into_failed "$envs"
 else
-    head -c "$size" | tar -xzo -C "$work/new" 2>&1 || fail "unpacking into $envs failed"
+    head -c "$size" | tar -xzo -C "$work/new" 2>&1 || fail_with unpacking_into_failed "$envs"
 fi
 
 say "step relocate"
 refuse_to_overwrite
-[[ ! -e $prefix && ! -L $prefix ]] || mv -T "$prefix" "$work/old" 2>&1 || fail "cannot move the old $prefix aside"
-mv -T "$work/new" "$prefix" 2>&1 || fail "cannot make $prefix"
+[[ ! -e $prefix && ! -L $prefix ]] || mv -T "$prefix" "$work/old" 2>&1 || fail_with cannot_move_old_aside "$prefix"
+mv -T "$work/new" "$prefix" 2>&1 || fail_with cannot_make_environment "$prefix"
 is_in_place=yes
 # An environment need not have a Python of its own.
 python=$prefix/bin/python
 [[ -x $python ]] || python=$root/bin/python
-PATH=$prefix/bin:$PATH attend "$python" "$prefix/bin/conda-unpack" || fail "conda-unpack failed"
+PATH=$prefix/bin:$PATH attend "$python" "$prefix/bin/conda-unpack" || fail_with conda_unpack_failed
 say relocated
 
 read -r _ || exit

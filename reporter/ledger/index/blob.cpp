@@ -96,7 +96,7 @@ std::string index_file_name(uint64_t id) {
 BlobReader::BlobReader(int directory, const std::string& name, std::string path)
     : m_path(std::move(path)), m_file(open_regular_file(directory, name)) {
     if (!m_file) {
-        throw IndexUnusable(m_path + ": " + std::strerror(errno));
+        throw IndexUnusable(about(m_path, verbatim(std::strerror(errno))));
     }
 }
 
@@ -138,7 +138,7 @@ void BlobReader::read_exactly(uint64_t offset, std::span<char> into) const {
             fail();
         }
     } catch (const std::system_error& error) {
-        throw IndexUnusable(error.what());
+        throw IndexUnusable(message_of(error));
     }
 }
 
@@ -150,7 +150,7 @@ std::string_view BlobReader::checked(const Blob& blob, const char* data) const {
 }
 
 void BlobReader::fail() const {
-    throw IndexUnusable(m_path + " is damaged");
+    throw IndexUnusable("file_damaged"_msg(m_path));
 }
 
 RootedFile::RootedFile(int directory, const std::string& name, const std::string& path, uint64_t format)
@@ -167,7 +167,7 @@ RootedFile::RootedFile(int directory, const std::string& name, const std::string
         fail();
     }
     if (trailer.format != format) {
-        throw IndexOfAnotherRelease(path + " is from another release");
+        throw IndexOfAnotherRelease("file_from_another_release"_msg(path));
     }
     m_root = trailer.root;
     m_modified = info.modified();

@@ -4,20 +4,20 @@
 #include <cstdint>
 #include <functional>
 #include <span>
-#include <stdexcept>
 #include <string>
 #include <vector>
 
 #include "reporter/ledger/index/checksum.h"
+#include "reporter/util/error.h"
 #include "spank/base/file.h"
 #include "spank/record/state_directory.h"
 
 namespace gpu_report {
 
 // The index cannot be trusted. The ledger alone still gives the answer.
-class IndexUnusable : public std::runtime_error {
+class IndexUnusable : public Error {
 public:
-    using std::runtime_error::runtime_error;
+    using Error::Error;
 };
 
 // That is no fault, and the next sync replaces it.

@@ -60,7 +60,7 @@ Index::Index(const std::string& state_dir, bool is_wanted)
         return;
     }
     if (!m_directory) {
-        throw IndexUnusable(m_path + ": " + std::strerror(errno));
+        throw IndexUnusable(about(m_path, verbatim(std::strerror(errno))));
     }
     try {
         const RootedFile file(m_directory.get(), "manifest", m_path + "/manifest");

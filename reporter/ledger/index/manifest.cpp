@@ -142,7 +142,7 @@ void Damage::add(const std::string& path, uint64_t line, std::string_view proble
 Manifest::Manifest(const RootedFile& file) {
     const auto root = file.root<Root>();
     if (file.piece(root.columns) != column_names()) {
-        throw IndexOfAnotherRelease("the index has the columns of another release");
+        throw IndexOfAnotherRelease("index_has_other_columns"_msg);
     }
     head = root.head;
     damage = {root.damaged_lines, strings_in(file.piece(root.damage_examples))};

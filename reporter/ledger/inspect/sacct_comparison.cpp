@@ -1,7 +1,5 @@
 #include "reporter/ledger/inspect/sacct_comparison.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
 
@@ -57,30 +55,30 @@ JobSide side_of(const std::vector<Run>& runs, const std::string& cluster, Window
 }
 
 // Empty if they agree.
-std::string difference_between(const JobSide& ours, const JobSide& slurms) {
+Message difference_between(const JobSide& ours, const JobSide& slurms) {
     if (!ours.job || !slurms.job) {
-        return ours.job ? "only the ledger has it" : "only sacct has it";
+        return ours.job ? "only_in_ledger"_msg : "only_in_sacct"_msg;
     }
     const JobInfo& a = *ours.job;
     const JobInfo& b = *slurms.job;
     if (ours.is_open) {
-        return "the ledger has no end";
+        return "ledger_has_no_end"_msg;
     }
     if (ours.seconds != slurms.seconds) {
-        return fmt::format("it ran for {} s in the ledger, and {} s in sacct", ours.seconds, slurms.seconds);
+        return "run_time_differs_from_sacct"_msg(ours.seconds, slurms.seconds);
     }
     if (slurms.gpus_are_known && std::abs(ours.gpu_seconds - slurms.gpu_seconds) > 0.5) {
-        return "the GPUs differ";
+        return "gpus_differ_from_sacct"_msg;
     }
     if (a.user.starts_with(k_pseudonym_prefix)) {
         return {};
     }
     if (is_true_name(b.user) && compare_owners(a, b) != Owners::same) {
-        return fmt::format("its user is {} in the ledger, and {} in sacct", a.user, b.user);
+        return "user_differs_from_sacct"_msg(a.user, b.user);
     }
     return b.account.empty() || equals_ignoring_case(a.account, b.account)
-               ? ""
-               : fmt::format("its account is '{}' in the ledger, and '{}' in sacct", a.account, b.account);
+               ? Message()
+               : "account_differs_from_sacct"_msg(a.account, b.account);
 }
 
 // The rows are kept as the ledger keeps its own, because a year of them does not fit in memory.
@@ -136,7 +134,7 @@ void compare_jobs(Ledger& ledger, SacctRows& rows, SacctComparison& result) {
                 continue;
             }
             ++result.jobs;
-            if (std::string what = difference_between(ours, slurms); !what.empty()) {
+            if (Message what = difference_between(ours, slurms); !what.empty()) {
                 result.differences.push_back({ours.job ? *ours.job : slurms.job.value(), std::move(what),
                                               ours.gpu_hours(), slurms.gpu_hours()});
             }
@@ -151,7 +149,7 @@ SacctComparison compare_with_sacct(const std::string& state_dir, SlurmClient& co
                                    Warnings& warnings) {
     const SlurmConfig config = parse_config(controller.ask({config_request()})[0]);
     if (!config.has_database) {
-        throw SourceError("this cluster has no slurmdbd, so Slurm keeps no history to compare with");
+        throw SourceError("no_history_to_compare"_msg);
     }
     require_all_jobs_visible(config, config, database);
     require_all_jobs_visible(read_database_privacy(database), config, database);
@@ -162,16 +160,14 @@ SacctComparison compare_with_sacct(const std::string& state_dir, SlurmClient& co
     sacct.read_window(
         window, [&](Record record) { rows.add(std::move(record), result.cluster); }, [](Time) {});
     if (!sacct.is_complete()) {
-        throw SourceError("sacct's answer may be incomplete, so nothing was compared: " + warnings.back());
+        throw SourceError("sacct_incomplete_nothing_compared"_msg(warnings.back()));
     }
     with_ledger(state_dir, {.depth = ScanDepth::all_files}, [&](Ledger& ledger) {
         result = {result.cluster, window};
         compare_jobs(ledger, rows, result);
     });
     if (!rows.shows_gpus() && result.jobs > 0) {
-        warnings.emplace_back(
-            "sacct shows no GPUs, so only times and owners were compared. It knows of GPUs only if "
-            "AccountingStorageTRES in slurm.conf lists gres/gpu");
+        warnings.push_back("compared_without_gpus"_msg);
     }
     return result;
 }

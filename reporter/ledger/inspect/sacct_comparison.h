@@ -10,7 +10,7 @@ namespace gpu_report {
 
 struct JobDifference {
     JobInfo job;
-    std::string what;
+    Message what;
     // Within the window. Absent on the side that lacks the job.
     std::optional<double> ledger_gpu_hours;
     std::optional<double> sacct_gpu_hours;

@@ -1,14 +1,11 @@
 #include "reporter/ledger/inspect/verify.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <numeric>
 
 #include "reporter/ledger/index/checksum.h"
 #include "reporter/ledger/index/record_codec.h"
 #include "reporter/ledger/merge/merge.h"
-#include "reporter/util/display_text.h"
 
 namespace gpu_report {
 namespace {
@@ -84,8 +81,18 @@ std::vector<JobId> differing(std::span<const JobId> ids, Ledger& files, Ledger& 
     return found;
 }
 
+Message listed_jobs(std::span<const JobId> ids) {
+    constexpr size_t k_most_named = 8;
+    std::vector<Message> names;
+    for (const JobId id : ids.first(std::min(ids.size(), k_most_named))) {
+        names.push_back(id == 0 ? "nodes_and_accounts"_msg : "job_with_id"_msg(id));
+    }
+    const Message named = joined(names, ", ");
+    return ids.size() > names.size() ? "and_more"_msg(named, ids.size() - names.size()) : named;
+}
+
 // Why the index does not say what the files do. Empty if it does.
-std::string compare_with_index(Ledger& files, Ledger& indexed) {
+Message compare_with_index(Ledger& files, Ledger& indexed) {
     indexed.verify_index();
     std::set<uint32_t> segments = files.segments();
     segments.merge(indexed.segments());
@@ -108,13 +115,9 @@ std::string compare_with_index(Ledger& files, Ledger& indexed) {
         indexed.catch_up();
         ids = differing(ids, files, indexed, [](JobId, const std::vector<Record>&) {});
     }
-    std::vector<std::string> names;
-    std::ranges::transform(ids, std::back_inserter(names), [](JobId id) {
-        return id == 0 ? "the nodes and accounts" : "job " + std::to_string(id);
-    });
-    return !ids.empty()           ? "it has other records than the files of " + listed(names)
-           : rows_difference != 0 ? "its figures do not follow from its records"
-                                  : "";
+    return !ids.empty()           ? "index_has_other_records"_msg(listed_jobs(ids))
+           : rows_difference != 0 ? "index_figures_do_not_follow"_msg
+                                  : Message();
 }
 
 Verification verify_once(const std::string& state_dir) {
@@ -129,20 +132,20 @@ Verification verify_once(const std::string& state_dir) {
     // A line that is being written is no fault.
     result.problems.resize(result.problems.size() - (files.files().unfinished().empty() ? 0 : 1));
     std::ranges::transform(files.lost_times(), std::back_inserter(result.problems), &Gap::cause_with_writers);
-    std::string problem;
+    Message problem;
     try {
         Ledger indexed(state_dir, true, options);
         result.has_index = indexed.indexed_at() != 0;
-        problem = result.has_index ? compare_with_index(files, indexed) : "";
+        problem = result.has_index ? compare_with_index(files, indexed) : Message();
     } catch (const IndexOfAnotherRelease&) {
         result.has_index = false;
+        result.has_index_of_another_release = true;
     } catch (const IndexUnusable& error) {
         result.has_index = true;
-        problem = error.what();
+        problem = error.message();
     }
     if (!problem.empty()) {
-        result.problems.push_back(fmt::format(
-            "the index is wrong: {}. Delete {}/index, and run `gpu-report sync`", problem, state_dir));
+        result.problems.push_back("index_is_wrong"_msg(problem, state_dir));
     }
     return result;
 }

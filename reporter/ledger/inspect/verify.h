@@ -9,9 +9,10 @@ namespace gpu_report {
 
 struct Verification {
     int64_t records = 0;
-    int64_t jobs = 0;  // by id
-    bool has_index = false;
-    std::vector<std::string> problems;  // each with its fix
+    int64_t jobs = 0;        // by id
+    bool has_index = false;  // of this release
+    bool has_index_of_another_release = false;
+    std::vector<Message> problems;  // each with its fix
 };
 
 // Reads every line, and compares the result with the index. It takes no lock, and changes nothing.

@@ -54,13 +54,13 @@ bool is_name_of_bill(const std::string& name) {
 }
 
 [[noreturn]] void refuse_damaged(const std::string& path) {
-    throw SourceError(path + " is damaged, and later bills depend on it; restore it from a backup");
+    throw SourceError("bill_file_damaged"_msg(path));
 }
 
 std::string read_basis_text(const std::string& path) {
     const Fd file = open_regular_file(path);
     if (!file) {
-        throw SourceError(fmt::format("cannot read {}: {}", path, std::strerror(errno)));
+        throw SourceError("cannot_read"_msg(path, std::strerror(errno)));
     }
     std::string text;
     try {
@@ -90,12 +90,10 @@ std::vector<ClosedPeriod> read_closed_periods(const std::string& state_dir) {
         const std::string path = fmt::format("{}/bills/{}", state_dir, name);
         const auto text = read_file(path, k_largest_bill);
         auto bill = text ? parse_bill(*text)
-                         : throw SourceError(
-                               fmt::format("cannot read the closed bill {}: {}", path, std::strerror(errno)));
+                         : throw SourceError("cannot_read_closed_bill"_msg(path, std::strerror(errno)));
         if (!bill || bill->closed.empty() ||
             (!periods.empty() && bill->first_day <= periods.back().bill.last_day)) {
-            throw SourceError("the closed bill " + path +
-                              " is damaged or a copy; restore it from a backup, or move the copy away");
+            throw SourceError("closed_bill_damaged_or_copy"_msg(path));
         }
         periods.push_back({std::move(*bill)});
     }
@@ -120,9 +118,8 @@ std::vector<PriceList> read_closed_prices(const std::string& state_dir) {
     const std::string path = fmt::format("{}/bills/{}", state_dir, k_prices_file);
     const auto text = read_file(path, k_largest_bill);
     if (!text) {
-        return errno == ENOENT
-                   ? std::vector<PriceList>{}
-                   : throw SourceError(fmt::format("cannot read {}: {}", path, std::strerror(errno)));
+        return errno == ENOENT ? std::vector<PriceList>{}
+                               : throw SourceError("cannot_read"_msg(path, std::strerror(errno)));
     }
     const JsonTree file = parse_json(*text);
     if (number_in(file.get(), "v") != 1) {
@@ -169,7 +166,7 @@ void BillDirectory::add(const Bill& bill, const std::vector<NewBasis>& bases) co
     lists.emplace_back(bases.at(0).basis.prices).bill_file = file_name_of(bill);
     std::ranges::sort(lists, {}, &PriceList::bill_file);
     save_prices(lists);
-    m_directory.replace_file(file_name_of(bill), bill_json(bill).print() + "\n");
+    m_directory.replace_file(file_name_of(bill), stored_bill_json(bill).print() + "\n");
 }
 
 void BillDirectory::edit(const Editor& editor) const {
@@ -190,7 +187,7 @@ void BillDirectory::edit(const Editor& editor) const {
     }
     for (ClosedPeriod& period : read_closed_periods(m_state_dir)) {
         if (editor.bill(period.bill)) {
-            m_directory.replace_file(file_name_of(period.bill), bill_json(period.bill).print() + "\n");
+            m_directory.replace_file(file_name_of(period.bill), stored_bill_json(period.bill).print() + "\n");
         }
     }
 }
@@ -202,8 +199,7 @@ std::vector<std::string> BillDirectory::mails_sent() const {
     }
     const JsonTree file = parse_json(text.value_or(""));
     if (number_in(file.get(), "v") != 1) {
-        throw SourceError("cannot read " + m_directory.path() + "/" + k_mails_file +
-                          "; delete it, and the holders of budgets are mailed again");
+        throw SourceError("cannot_read_budget_mails"_msg(m_directory.path() + "/" + k_mails_file));
     }
     return texts_in(file.get(), "sent");
 }

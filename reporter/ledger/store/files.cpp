@@ -61,7 +61,7 @@ LedgerFiles::LedgerFiles(std::string state_dir, Index& index, UnindexedRecords& 
     m_pruning = Pruning::read(m_state_dir);
     if (std::exchange(m_manifest.head.pruned_before, m_pruning->before) != m_pruning->before &&
         m_index.exists()) {
-        throw IndexUnusable("older history was pruned");
+        throw IndexUnusable("older_history_pruned"_msg);
     }
 }
 
@@ -142,7 +142,7 @@ void LedgerFiles::scan_months(ScanDepth depth, const std::set<std::string>& also
     const std::set<std::string> present(paths.begin(), paths.end());
     for (const auto& [path, month] : m_manifest.months) {
         if (!present.contains(path) && m_index.exists()) {
-            throw IndexUnusable(path_of(path) + " is gone");
+            throw IndexUnusable("file_gone"_msg(path_of(path)));
         }
     }
     std::set<std::string> to_read;
@@ -194,8 +194,7 @@ void LedgerFiles::sample(std::vector<std::string> months) {
 void LedgerFiles::read_months(std::set<std::string> months) {
     for (int listing = 1; !months.empty(); ++listing) {
         if (listing > k_listings) {
-            throw SourceError("cannot read " + path_of(*months.begin()) +
-                              ", because its files keep vanishing; try again");
+            throw SourceError("files_keep_vanishing"_msg(path_of(*months.begin())));
         }
         std::set<std::string> again;
         std::vector<Fd> directories;
@@ -206,7 +205,7 @@ void LedgerFiles::read_months(std::set<std::string> months) {
             } else if (errno != ENOENT && errno != ENOTDIR) {
                 throw_errno("read", path_of(month));
             } else if (m_manifest.months.contains(month) && m_index.exists()) {
-                throw IndexUnusable(path_of(month) + " is gone");
+                throw IndexUnusable("file_gone"_msg(path_of(month)));
             } else if (info_of_link(path_of(month))) {
                 m_unreadable_months.insert(month);
             }
@@ -236,7 +235,7 @@ void LedgerFiles::plan_month(const std::string& month, int directory, std::vecto
     const bool may_be_replaced = m_options.writable == nullptr && std::ranges::any_of(names, is_replacement);
     for (const auto& [name, progress] : known) {
         if (!may_be_replaced && !std::ranges::binary_search(names, name)) {
-            throw IndexUnusable(fmt::format("{}/{} is gone", path, name));
+            throw IndexUnusable("file_gone"_msg(fmt::format("{}/{}", path, name)));
         }
     }
     MonthInfo& info = m_manifest.months[month];
@@ -333,7 +332,7 @@ void LedgerFiles::visit(Visit& file) {
         end = read_lines(opened.get(), *info, path, file);
     }
     if (end == FileEnd::rewritten) {
-        throw IndexUnusable(path + " was rewritten");
+        throw IndexUnusable("file_rewritten"_msg(path));
     }
     file.is_unfinished = end == FileEnd::unfinished;
 }

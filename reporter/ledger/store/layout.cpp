@@ -33,10 +33,7 @@ std::optional<std::string_view> unpacked_name(std::string_view name) {
 
 void require_state_directory(const std::string& state_dir) {
     if (!open_directory(state_dir)) {
-        throw SourceError(
-            fmt::format("cannot read the state directory {}: {}. Check that it is mounted and that "
-                        "you may read it, or name another with --state-dir, or a sidecar with --sidecar",
-                        state_dir, std::strerror(errno)));
+        throw SourceError("cannot_read_state_directory"_msg(state_dir, std::strerror(errno)));
     }
 }
 

@@ -340,9 +340,9 @@ void Ledger::add_live_measures(const RowSelection& selection, const std::set<Job
 
 void Ledger::add_warnings(Warnings& warnings) const {
     if (const Damage& damage = manifest().damage; damage.lines > 0) {
-        warnings.push_back(fmt::format(
-            "skipped {} in the ledger: {}{}", counted(static_cast<int64_t>(damage.lines), "damaged line"),
-            listed(damage.examples), damage.lines > damage.examples.size() ? ", ..." : ""));
+        warnings.push_back("skipped_in_ledger"_msg("n_damaged_line"_msg(damage.lines),
+                                                   listed(damage.examples),
+                                                   damage.lines > damage.examples.size() ? ", ..." : ""));
     }
     if (m_month_log && !m_month_log->problem().empty()) {
         warnings.push_back(m_month_log->problem());
@@ -352,7 +352,7 @@ void Ledger::add_warnings(Warnings& warnings) const {
         places.push_back(fmt::format("{}:{}", path, line));
     }
     if (!places.empty()) {
-        warnings.push_back("skipped a ledger line that is torn or still being written: " + listed(places, 5));
+        warnings.push_back("skipped_ledger_line_torn_or"_msg(listed(places, 5)));
     }
 }
 
@@ -360,9 +360,9 @@ bool Ledger::is_slow() const {
     return m_files.bytes_read() > k_slow_bytes;
 }
 
-std::string with_ledger(const std::string& state_dir, const LedgerOptions& options,
-                        const std::function<void(Ledger&)>& use) {
-    std::string reason;
+Message with_ledger(const std::string& state_dir, const LedgerOptions& options,
+                    const std::function<void(Ledger&)>& use) {
+    Message reason;
     // The second try is for a sync that replaced the index during the first.
     for (int tries = 0; tries < 2; ++tries) {
         try {
@@ -370,7 +370,7 @@ std::string with_ledger(const std::string& state_dir, const LedgerOptions& optio
             use(ledger);
             return {};
         } catch (const IndexUnusable& error) {
-            reason = error.what();
+            reason = error.message();
         }
     }
     Ledger ledger(state_dir, false, options);

@@ -94,8 +94,8 @@ private:
 };
 
 // Calls `use` with the ledger, and again without the index if that proves unusable. So `use` must begin
-// afresh each time. Returns why the index was not used, or an empty string.
-std::string with_ledger(const std::string& state_dir, const LedgerOptions& options,
-                        const std::function<void(Ledger&)>& use);
+// afresh each time. Returns why the index was not used, or nothing.
+Message with_ledger(const std::string& state_dir, const LedgerOptions& options,
+                    const std::function<void(Ledger&)>& use);
 
 }  // namespace gpu_report

@@ -68,10 +68,9 @@ std::string live_file_text(const LiveReadings& readings, const std::vector<Recor
                                .set("throttled", std::optional<int>(reading.is_throttled))));
     }
     Json head = Json::object();
-    head.set("time", readings.time)
-        .set("gpus", std::move(gpus))
-        .set("problem", readings.problem)
-        .set("hung_since", readings.hung_since);
+    head.set("time", readings.time).set("gpus", std::move(gpus));
+    store_message(head, "problem", readings.problem);
+    head.set("hung_since", readings.hung_since);
     std::string text =
         head.set("hung_uuid", readings.hung_gpu.uuid).set("hung_bus_id", readings.hung_gpu.bus_id).print() +
         "\n";
@@ -106,7 +105,7 @@ std::map<std::string, LiveReadings> read_live_readings(const std::string& state_
         LiveReadings& readings =
             found[place].emplace(LiveReadings{time("time").value(),
                                               {},
-                                              std::string(text_in(head.get(), "problem")),
+                                              stored_message(head.get(), "problem"),
                                               time("hung_since"),
                                               {{},
                                                std::string(text_in(head.get(), "hung_uuid")),

@@ -22,7 +22,7 @@ struct LiveReadings {
 
     Time time = 0;
     std::vector<Entry> gpus = {};  // those that jobs hold
-    std::string problem = {};
+    Message problem = {};
     // If a call to the driver has not returned, and the GPU that it was about, if that is known.
     std::optional<Time> hung_since = {};
     GpuName hung_gpu = {};

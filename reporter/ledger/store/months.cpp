@@ -1,7 +1,5 @@
 #include "reporter/ledger/store/months.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cerrno>
 #include <ctime>
@@ -63,14 +61,10 @@ void add_inferred_gaps(const Manifest& present, const std::string& state_dir, st
         };
         if (all.from < begins - k_clock_tolerance && all.first_due >= begins &&
             std::ranges::none_of(gaps, is_explained)) {
-            gaps.push_back(
-                {Gap::Kind::lost,
-                 cluster,
-                 {all.from, begins},
-                 fmt::format(
-                     "the ledger has no month before {}/ledger/{}, though jobs ran then. Put older months "
-                     "back, or add the time with `gpu-report import`",
-                     state_dir, oldest->first)});
+            gaps.push_back({Gap::Kind::lost,
+                            cluster,
+                            {all.from, begins},
+                            "ledger_no_month_before_though"_msg(state_dir + "/ledger/" + oldest->first)});
         }
         oldest = next;
     }
@@ -80,10 +74,7 @@ MonthLog::MonthLog(const std::string& state_dir) : m_state_dir(state_dir) {
     const auto text = read_sync_file(state_dir, k_log_name);
     const JsonTree log = text ? parse_json(*text) : nullptr;
     if (!log && (text || errno != ENOENT)) {
-        m_problem = fmt::format(
-            "cannot read {}/sync/{}, so months that were taken out of the ledger may go unnoticed; "
-            "`gpu-report sync` writes it anew",
-            state_dir, k_log_name);
+        m_problem = "cannot_read_month_log"_msg(state_dir + "/sync/" + k_log_name);
     }
     for (const cJSON* item : items_in(log.get(), "months")) {
         const auto number = std::bind_front(whole_number_in, item);
@@ -180,9 +171,7 @@ std::optional<Gap> MonthLog::gap_of(const std::string& path, const Entry& entry,
     return Gap{Gap::Kind::lost,
                cluster_in(path),
                {writers.empty() ? entry.most.from : from, to},
-               fmt::format("{}/ledger/{} has been moved away, compressed or cut. Put it back as it was, or "
-                           "add the time with `gpu-report import`",
-                           m_state_dir, path),
+               "been_moved_away_compressed_or"_msg(m_state_dir + "/ledger/" + path),
                writers};
 }
 
@@ -263,7 +252,7 @@ void MonthLog::save(const StateDirectory& state) {
                                .set("writers", std::move(writers))));
     }
     write_sync_file(state, k_log_name, Json::object().set("months", std::move(list)).print() + "\n");
-    m_problem.clear();
+    m_problem = {};
 }
 
 }  // namespace gpu_report

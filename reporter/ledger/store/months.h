@@ -43,7 +43,7 @@ public:
     void update(const StateDirectory& state, const Manifest& present, const Tallies& tallies_of);
 
     // Why the log could not be read. Empty if it could, or if there is none.
-    const std::string& problem() const { return m_problem; }
+    const Message& problem() const { return m_problem; }
 
 private:
     struct Writer {
@@ -64,7 +64,7 @@ private:
 
     std::string m_state_dir;
     std::map<std::string, Entry> m_entries;  // by path in lower case
-    std::string m_problem;
+    Message m_problem;
 };
 
 // The ends of jobs whose starts are nowhere show that older months were taken away before any log was kept.

@@ -1,7 +1,6 @@
 #include "reporter/ledger/store/sync_files.h"
 
 #include <cjson/cJSON.h>
-#include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
@@ -72,10 +71,12 @@ JsonTree read_vital_sync_file(const std::string& state_dir, const std::string& n
     if (!text && errno == ENOENT) {
         return nullptr;
     }
-    const std::string problem = text ? "it is damaged. Restore it from a backup" : std::strerror(errno);
+    const int error = errno;
     JsonTree file = parse_json(text.value_or(""));
     if (cJSON_GetObjectItemCaseSensitive(file.get(), key) == nullptr) {
-        throw SourceError(fmt::format("cannot read {}/sync/{}: {}", state_dir, name, problem));
+        throw SourceError(
+            "cannot_read"_msg(state_dir + "/sync/" + name,
+                              text ? "damaged_restore_from_backup"_msg : verbatim(std::strerror(error))));
     }
     return file;
 }

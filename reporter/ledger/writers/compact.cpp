@@ -28,12 +28,9 @@ std::vector<SealedMonth> months_to_seal(Ledger& ledger, const std::string& state
         }
         const std::string directory = fmt::format("{}/ledger/{}", state_dir, path);
         if (ledger.month_log().is_incomplete(path)) {
-            warnings.push_back(
-                directory +
-                " is not sealed, because a part of it is missing; see `gpu-report ledger status`");
+            warnings.push_back("not_sealed_part_missing"_msg(directory));
         } else if (info_of_link(directory).value_or(FileInfo{}).is_link) {
-            warnings.push_back(directory +
-                               " is not sealed, because it is a link; put the directory itself there");
+            warnings.push_back("not_sealed_link"_msg(directory));
         } else if (const auto names = ledger_files_in(state_dir, path);
                    !std::ranges::all_of(names, is_sealed)) {
             months.push_back({path, std::ssize(names), size_of_files(state_dir, path, names)});

@@ -1,7 +1,5 @@
 #include "reporter/ledger/writers/forget.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "reporter/ledger/merge/merge.h"
@@ -122,18 +120,16 @@ ForgetPlan plan_forget(Ledger& ledger, const std::string& state_dir, const std::
             return names.contains(other) || other == person->pseudonym || !is_true_name(other);
         });
     if (!person->owns_group || !person->owns_account) {
-        warnings.push_back(fmt::format("the {} of that name keeps it, because others have used it too",
-                                       person->owns_group ? "account" : "group"));
+        warnings.push_back("shared_name_stays"_msg(person->owns_group ? "account_3"_msg : "group"_msg));
     }
     ForgetPlan plan{person->pseudonym, note_jobs(ledger, names, forgotten, *person)};
     plan.edits = plan_edits(state_dir, list_ledger_files(state_dir), editor_for(forgotten));
     plan.edits.refuse_links(state_dir);
     for (const Gap& gap : ledger.lost_times()) {
-        warnings.push_back("the name stays in records that are missing until they are back, because " +
-                           gap.cause);
+        warnings.push_back("name_stays_in_missing_records"_msg(gap.cause));
     }
     if (is_new && plan.edits.records == 0 && !billed.contains(user)) {
-        throw InputError(fmt::format("the ledger has no user {}.{}", quote(user), suggestion(user, users)));
+        throw InputError(with_suggestion(sentence("ledger_has_no_user"_msg(quote(user))), user, users));
     }
     return plan;
 }

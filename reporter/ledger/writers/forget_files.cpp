@@ -57,19 +57,20 @@ public:
         if (!covers(bill.window.from)) {
             return false;
         }
-        const std::string before = bill_json(bill).print();
+        const std::string before = stored_bill_json(bill).print();
         for (Statement& statement : bill.statements) {
             from_account(statement.account);
             from_account(statement.parent);
             std::ranges::for_each(statement.users, [&](BillShare& user) { from_user(user.name); });
             for (BillLine& line : statement.lines) {
                 from_accounts(line.account, line.parents);
-                if (line.kind == "credit") {
-                    from_text(line.item);
+                // Its ids hold the name too, so only the English is kept.
+                if (std::string item = line.item.english(); line.kind == "credit" && from_text(item)) {
+                    line.item = verbatim(item);
                 }
             }
         }
-        return bill_json(bill).print() != before;
+        return stored_bill_json(bill).print() != before;
     }
 
     bool from_prices(PriceList& prices) const {

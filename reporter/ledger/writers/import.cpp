@@ -1,7 +1,5 @@
 #include "reporter/ledger/writers/import.h"
 
-#include <fmt/core.h>
-
 #include <cstring>
 #include <filesystem>
 #include <utility>
@@ -63,9 +61,7 @@ public:
                            : cluster.empty()          ? m_options.default_cluster
                                                       : cluster);
         if (cluster.empty()) {
-            throw InputError(
-                "the file does not say which cluster it is from, and there is no slurm.conf here to "
-                "tell. Name it with --cluster");
+            throw InputError("file_names_no_cluster"_msg);
         }
         SlurmView& view = *record.slurm;
         if (view.shards > 0 && m_options.shards_per_gpu) {
@@ -90,10 +86,8 @@ public:
 
     ImportResult finish(Warnings& warnings) {
         if (!m_without_elapsed.empty()) {
-            warnings.push_back(fmt::format(
-                "{} had not ended, and the file has no Elapsed; they count up to its latest time, {}",
-                counted(std::ssize(m_without_elapsed), "job"),
-                format_local(m_result.span->to, m_options.zone)));
+            warnings.push_back("jobs_without_elapsed"_msg(m_without_elapsed.size(),
+                                                          format_local(m_result.span->to, m_options.zone)));
         }
         for (Record& record : m_without_elapsed) {
             record.slurm->seen = m_result.span->to;
@@ -104,31 +98,20 @@ public:
         m_result.added = outcome.added;
         m_result.known = outcome.known;
         if (outcome.shifted > 0) {
-            warnings.push_back(
-                fmt::format("left out {} that the ledger has at other clock times. If the file is from "
-                            "another zone than {}, name that with --timezone",
-                            counted(outcome.shifted, "run"), m_options.zone.name()));
+            warnings.push_back("left_out_shifted_runs"_msg(outcome.shifted, m_options.zone.name()));
         }
         if (outcome.pruned > 0) {
-            warnings.push_back(fmt::format(
-                "left out {} that ended before {}, because older history was pruned",
-                counted(outcome.pruned, "run"), format_local(m_writer.pruning().before, m_options.zone)));
+            warnings.push_back("left_out_pruned_runs"_msg(
+                outcome.pruned, format_local(m_writer.pruning().before, m_options.zone)));
         }
         if (m_runs_without_user > 0) {
-            warnings.push_back(fmt::format(
-                "User is empty for {}, as it is for a deleted account; they count under {} unless the ledger "
-                "knows better. With sacct's UID column, they count under their uid",
-                counted(m_runs_without_user, "run"), k_unknown_user));
+            warnings.push_back("runs_without_user"_msg(m_runs_without_user, k_unknown_user));
         }
         if (m_runs_with_shards > 0) {
-            warnings.push_back(counted(m_runs_with_shards, "run") +
-                               " held shards of a GPU, whose size sacct does not "
-                               "tell. Import again with --shards-per-gpu to count them");
+            warnings.push_back("runs_held_shards"_msg(m_runs_with_shards));
         }
         if (m_result.runs > 0 && m_result.runs_with_gpus == 0) {
-            warnings.emplace_back(
-                "none of these jobs shows a GPU. sacct knows of GPUs only if AccountingStorageTRES in "
-                "slurm.conf lists gres/gpu");
+            warnings.push_back("no_imported_job_shows_gpu"_msg);
         }
         return m_result;
     }
@@ -184,24 +167,22 @@ void read_text_file(int file, const std::string& name, SacctReader& reader, cons
     bool is_first = true;
     read_decompressed(file, name, [&](std::string_view piece, uint64_t position) {
         if (std::exchange(is_first, false) && (piece.starts_with("PK\x03\x04") || piece.starts_with("BZh"))) {
-            throw InputError(name +
-                             " is a spreadsheet, or compressed with zip or bzip2. Give sacct's text, either "
-                             "plain or compressed with gzip, xz or zstd");
+            throw InputError("import_file_not_text"_msg(name));
         }
         reader.feed(piece);
         options.on_progress(std::min(static_cast<double>(position) / size, 1.0));
     });
 }
 
-Fd copy_of_pipe(const Fd& pipe, const std::string& name) {
+Fd copy_of_pipe(const Fd& pipe, const Message& name) {
     Fd copy = open_temporary_file("");
     std::string buffer(1 << 20, '\0');
     for (auto piece = read_next(pipe.get(), buffer); piece != ""; piece = read_next(pipe.get(), buffer)) {
         if (!piece) {
-            throw InputError(fmt::format("cannot read {}: {}", name, std::strerror(errno)));
+            throw InputError("cannot_read"_msg(name, std::strerror(errno)));
         }
         if (write_all(copy.get(), *piece) != piece->size()) {
-            throw_errno("copy " + name + " to", "a temporary file in TMPDIR");
+            throw_errno("copy " + name.english() + " to", "a temporary file in TMPDIR");
         }
     }
     return copy;
@@ -216,22 +197,14 @@ ImportResult import_rows(Importer importer, int file, const SacctReader::Options
     read_text_file(file, format.name, reader, options);
     SacctReader::Summary summary = reader.finish();
     if (summary.suspect_zone_rows > 0) {
-        warnings.push_back(
-            fmt::format("Start and End of {} are an hour off their Elapsed, which was taken instead. If "
-                        "the file is from another zone than {}, name that with --timezone",
-                        counted(summary.suspect_zone_rows, "run"), format.zone.name()));
+        warnings.push_back("runs_an_hour_off"_msg(summary.suspect_zone_rows, format.zone.name()));
     }
     if (!summary.continued_lines.empty()) {
-        warnings.push_back("took lines that are no rows as the rest of a job's name: " +
-                           listed(summary.continued_lines, 5));
+        warnings.push_back("took_lines_as_job_name"_msg(listed(summary.continued_lines, 5)));
     }
     ImportResult result = importer.finish(warnings);
     if (summary.lone_steps > 0) {
-        const std::string problem = fmt::format(
-            "passed over {} whose job has no row, the first at {}. Steps hold no allocation, so save the "
-            "jobs with "
-            "`sacct -X`; if a spreadsheet has written 101 as 101.0, have it keep that column as text",
-            counted(summary.lone_steps, "step"), summary.first_lone_step);
+        const Message problem = "passed_over_lone_steps"_msg(summary.lone_steps, summary.first_lone_step);
         warnings.push_back(result.runs > 0 || summary.unreadable_rows > 0 ? problem
                                                                           : throw InputError(problem));
     }
@@ -248,7 +221,7 @@ ImportResult import_window(LedgerWriter& writer, Ledger& ledger, SlurmClient& co
         {config_request(), nodes_request(), jobs_request(JobQuery::holders, controller.token())});
     const SlurmConfig config = parse_config(answers[0]);
     if (!config.has_database) {
-        throw SourceError("this cluster has no slurmdbd, so Slurm keeps no history to import");
+        throw SourceError("no_history_to_import"_msg);
     }
     const PrivateData database_privacy = read_database_privacy(database);
     writer.follow_privacy({config, database_privacy});
@@ -285,9 +258,7 @@ ImportResult import_window(LedgerWriter& writer, Ledger& ledger, SlurmClient& co
         options.on_progress(static_cast<double>(done - window.from) / static_cast<double>(window.length()));
     });
     if (!runaways.empty()) {
-        warnings.push_back(
-            "left out jobs that slurmdbd shows running but the controller does not: " + listed(runaways) +
-            ". Mend them with `sacctmgr show runawayjobs`, and import again");
+        warnings.push_back("left_out_runaway_jobs"_msg(listed(runaways)));
     }
     ImportResult result = importer.finish(warnings);
     writer.add_site_changes(records.node_records(), ledger);
@@ -305,21 +276,20 @@ ImportResult import_window(LedgerWriter& writer, Ledger& ledger, SlurmClient& co
 }  // namespace
 
 Fd open_import_file(const std::string& path) {
-    const std::string name = path == "-" ? "standard input" : path;
+    const Message name = path == "-" ? "standard_input"_msg : verbatim(path);
     Fd file = open_input(path);
     const auto info = file ? info_of(file.get()) : std::nullopt;
     if (!info) {
-        throw InputError(fmt::format("cannot read {}: {}", name, std::strerror(errno)));
+        throw InputError("cannot_read"_msg(name, std::strerror(errno)));
     }
     if (path == "-" || !info->is_regular) {
         file = copy_of_pipe(file, name);
     }
     try {
         // Its checksum comes last, and by then wrong rows would be in the ledger.
-        read_decompressed(file.get(), name, [](std::string_view, uint64_t) {});
+        read_decompressed(file.get(), name.english(), [](std::string_view, uint64_t) {});
     } catch (const DecompressionError& error) {
-        throw InputError(fmt::format("cannot decompress {}, because {}; nothing was imported. Copy it again",
-                                     name, error.what()));
+        throw InputError("cannot_decompress_import"_msg(name, error.message()));
     }
     return file;
 }

@@ -23,7 +23,7 @@ struct ImportResult {
     int64_t added = 0;
     int64_t known = 0;
     int64_t unreadable_rows = 0;
-    std::vector<std::string> problems;
+    std::vector<Message> problems;
     std::optional<Window> span;
 };
 

@@ -1,6 +1,7 @@
 #include "reporter/ledger/writers/ledger_writer.h"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "reporter/model/site.h"
@@ -15,13 +16,11 @@ namespace {
 
 StateDirectory open_state(const std::string& path) {
     if (!can_write(path)) {
-        const bool is_missing = errno == ENOENT;
-        throw SourceError(
-            std::system_error(errno, std::generic_category(), "cannot write to the state directory " + path)
-                .what() +
-            std::string(is_missing
-                            ? ". Mount or create it, or name another with --state-dir"
-                            : ". Run this as the directory's owner, or name another with --state-dir"));
+        const int error = errno;
+        throw SourceError(joined(
+            {"cannot_write_state_directory"_msg(path, std::strerror(error)),
+             error == ENOENT ? "mount_or_create_state_directory"_msg : "run_as_state_directory_owner"_msg},
+            ". "));
     }
     return StateDirectory(path);
 }
@@ -29,7 +28,7 @@ StateDirectory open_state(const std::string& path) {
 Fd take_lock(const StateDirectory& state) {
     Fd lock = state.enter("sync").open_lock("lock");
     if (!lock_file(lock.get(), false)) {
-        log_note("waiting for another sync, import or `gpu-report ledger` to finish");
+        log_note("waiting_for_other_writer"_msg);
         lock_file(lock.get(), true);
     }
     return lock;
@@ -50,8 +49,7 @@ LedgerWriter::LedgerWriter(const std::string& state_dir, const std::string& role
 
 void LedgerWriter::follow_privacy(const SlurmPrivacy& slurm) {
     if (gpu_report::follow_privacy(m_state, slurm) == Secrecy::closed && std::exchange(m_was_open, false)) {
-        log_note("this site keeps data private, so " + state_dir() +
-                 " is now closed to all but its owner. Users reach it through `gpu-report serve`");
+        log_note("state_directory_now_closed"_msg(state_dir()));
     }
 }
 
@@ -77,7 +75,7 @@ void LedgerWriter::with_ledger(const std::function<void(Ledger&)>& use) {
         use(*m_ledger);
     } catch (const IndexUnusable& error) {
         rebuild_index(nullptr);
-        log_note(std::string("rebuilt the index, because ") + error.what());
+        log_note("rebuilt_index"_msg(error.message()));
         use(*m_ledger);
     }
 }

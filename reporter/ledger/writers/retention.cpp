@@ -1,13 +1,10 @@
 #include "reporter/ledger/writers/retention.h"
 
-#include <fmt/core.h>
-
 #include "reporter/ledger/writers/compact.h"
 #include "reporter/ledger/writers/forget.h"
 #include "reporter/ledger/writers/import_log.h"
 #include "reporter/ledger/writers/prune.h"
 #include "reporter/ledger/writers/undo_import.h"
-#include "reporter/util/display_text.h"
 #include "reporter/util/log.h"
 
 namespace gpu_report {
@@ -27,9 +24,8 @@ void prune_by_age(LedgerWriter& writer, const Retention& retention, Warnings& wa
         writer.with_ledger([&](Ledger& ledger) { has_older_jobs = count_jobs_to_prune(ledger, before) > 0; });
     }
     if (has_older_jobs) {
-        log_note(fmt::format("pruned {} that ended before {}, as keep_for says",
-                             counted(prune(writer, before, warnings).jobs, "job"),
-                             format_local(before, retention.zone)));
+        log_note("pruned_by_keep_for"_msg(prune(writer, before, warnings).jobs,
+                                          format_local(before, retention.zone)));
     }
 }
 
@@ -38,11 +34,11 @@ void prune_by_age(LedgerWriter& writer, const Retention& retention, Warnings& wa
 void finish_interrupted_work(LedgerWriter& writer, Warnings& warnings) {
     if (!writer.pruning().is_finished) {
         prune(writer, writer.pruning().before, warnings);
-        log_note("finished a prune that was cut short");
+        log_note("finished_interrupted_prune"_msg);
     }
     if (const auto import = import_being_undone(writer.state_dir())) {
         undo_import(writer, *import, warnings);
-        log_note("finished undoing an import, which was cut short");
+        log_note("finished_interrupted_undo"_msg);
     }
     finish_forgetting(writer);
 }
@@ -55,7 +51,7 @@ void apply_retention(LedgerWriter& writer, const Retention& retention, Warnings&
     if (!retention.compact_after.empty()) {
         const Time before = parse_time(retention.compact_after, current_time(), retention.zone).value();
         for (const SealedMonth& month : compact(writer, before, warnings, k_sealing_limit)) {
-            log_note("sealed " + month.path + ", as compact_after says");
+            log_note("sealed_by_compact_after"_msg(month.path));
         }
     }
 }

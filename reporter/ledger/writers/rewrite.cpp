@@ -39,7 +39,7 @@ bool read_rest(const std::string& path, FileProgress& progress, const TextSink& 
         read_new_lines(file.get(), *info, path, progress = {}, give);
     }
     if (progress.is_damaged != 0) {
-        throw SourceError(path + " is damaged, so it was left as it is. Restore it from a backup");
+        throw SourceError("damaged_file_left_alone"_msg(path));
     }
     return true;
 }
@@ -85,8 +85,7 @@ public:
         });
         if (m_checksum != 0) {
             remove_file(m_month.fd(), m_name);
-            throw SourceError(
-                path() + " did not read back as it was written, so the old files were kept. Check the disk");
+            throw SourceError("file_did_not_read_back"_msg(path()));
         }
     }
 
@@ -227,9 +226,8 @@ void EditPlan::refuse_links(const std::string& state_dir) const {
         }
         for (const std::string& path : paths) {
             if (info_of_link(state_dir + "/ledger" + path).value_or(FileInfo{}).is_link) {
-                throw SourceError(fmt::format(
-                    "nothing was changed, because {}/ledger{} is a link. Put what it leads to in its place",
-                    state_dir, path));
+                throw SourceError(
+                    "nothing_changed_because_link"_msg(fmt::format("{}/ledger{}", state_dir, path)));
             }
         }
     }

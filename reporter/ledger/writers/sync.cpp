@@ -48,7 +48,7 @@ public:
                 step([&](Ledger& ledger) { take_from_database(records, ledger); });
                 add_database_names(m_database, names);
             } catch (const SourceError& error) {
-                m_result.database_problem = error.what();
+                m_result.database_problem = error.message();
             }
         }
         if (!m_config.has_database) {
@@ -237,16 +237,14 @@ void require_all_jobs_visible(const PrivateData& privacy, const SlurmConfig& con
     const std::string user = current_user();
     if (privacy.jobs_are_private && !is_root() && user != config.slurm_user &&
         !(config.has_database && is_operator(database, user))) {
-        throw SourceError("Slurm shows " + user +
-                          " only its own jobs (PrivateData=jobs). Run this as root or " + config.slurm_user +
-                          ", or run `sacctmgr modify user " + user + " set AdminLevel=Operator`");
+        throw SourceError("slurm_shows_only_own_jobs"_msg(user, config.slurm_user));
     }
 }
 
 SyncResult sync_ledger(const std::string& state_dir, const SyncOptions& options, Warnings& warnings) {
     LedgerWriter writer(state_dir, "sync");
     SyncResult result;
-    std::string problem;
+    Message problem;
     if (!options.index_only) {
         // So that queries are fast while Slurm is waited for.
         writer.with_ledger([](Ledger& ledger) {
@@ -259,13 +257,13 @@ SyncResult sync_ledger(const std::string& state_dir, const SyncOptions& options,
         try {
             result = Reconciler(writer, controller, database, options, warnings).run();
         } catch (const SourceError& error) {
-            problem = error.what();
+            problem = error.message();
         }
     }
     writer.update_index(&warnings);
     apply_retention(writer, options.retention, warnings);
     if (!problem.empty()) {
-        throw SourceError(problem + ". The index is up to date; --index-only does just that");
+        throw SourceError(joined({problem, "index_is_up_to_date"_msg}, ". "));
     }
     return result;
 }

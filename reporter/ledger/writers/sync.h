@@ -20,7 +20,7 @@ struct SyncResult {
     int64_t added = 0;
     int64_t closed_by_estimate = 0;
     // Why slurmdbd could not be read. What the controller knows has still been taken.
-    std::string database_problem;
+    Message database_problem;
 };
 
 // Adds to the ledger what Slurm knows better, and updates the index. Throws SourceError if the controller

@@ -1,12 +1,9 @@
 #include "reporter/ledger/writers/undo_import.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "reporter/ledger/store/read_log.h"
 #include "reporter/ledger/writers/import_log.h"
-#include "reporter/util/display_text.h"
 
 namespace gpu_report {
 namespace {
@@ -89,10 +86,7 @@ UndoPlan plan_undo(const std::string& state_dir, Time import, Warnings& warnings
     plan.edits.refuse_links(state_dir);
     for (const ImportLog& log : later) {
         if (log.left_out > 0 && plan.removed > 0) {
-            warnings.push_back(
-                fmt::format("the later import {} left out {} that the ledger had in another form, perhaps "
-                            "from this one. Run that import again",
-                            id_of_import(log.time), counted(log.left_out, "run")));
+            warnings.push_back("later_import_left_out_runs"_msg(id_of_import(log.time), log.left_out));
         }
     }
     return plan;

@@ -65,7 +65,7 @@ std::vector<JobOwner> owners_for(const Association& association, const Allocatio
         }
         for (Submission& job : submissions_with(caller, partition, association.account, "", cluster)) {
             job.is_accepted = true;
-            if (is_selected(filter.qos, job.qos) && partition_refusal(job, cluster).empty()) {
+            if (is_selected(filter.qos, job.qos) && partition_refusal(job, cluster) == Refusal::none) {
                 owners.push_back({association.user, association.account, job.qos, &partition});
             }
         }
@@ -88,9 +88,9 @@ auto key_of(const GpuAllowance& row) {
     return std::tie(row.qos, row.account, row.user, row.type);
 }
 
-void note_once(AllocationReport& report, std::string sentence) {
-    if (std::ranges::count(report.notes, sentence) == 0) {
-        report.notes.push_back(std::move(sentence));
+void note_once(AllocationReport& report, Message note) {
+    if (std::ranges::count(report.notes, note) == 0) {
+        report.notes.push_back(std::move(note));
     }
 }
 
@@ -130,11 +130,10 @@ void add_limits_of(const JobOwner& owner, LimitIndex& index, std::vector<GpuAllo
 
 void note_decay(const SlurmConfig& config, AllocationReport& report) {
     if (config.usage_half_life > 0) {
-        note_once(report, "Slurm counts hours with each QOS's UsageFactor, and halves those used every " +
-                              format_duration(config.usage_half_life) + ".");
+        note_once(report, "slurm_counts_hours_with_each"_msg(format_duration(config.usage_half_life)));
     }
     if (!config.usage_reset.empty()) {
-        note_once(report, "Slurm sets the hours used back to 0 (" + config.usage_reset + ").");
+        note_once(report, "slurm_sets_hours_used_back"_msg(config.usage_reset));
     }
 }
 
@@ -197,7 +196,7 @@ void find_allocations(const Cluster& cluster, const std::string& user, const All
         note_decay(cluster.config, report);
     }
     if (!cluster.config.enforces_limits) {
-        note_once(report, "Slurm enforces no limits on " + cluster.name + " (AccountingStorageEnforce).");
+        note_once(report, "slurm_enforces_no_limits_on"_msg(cluster.name));
     }
     std::ranges::move(rows, std::back_inserter(report.rows));
 }

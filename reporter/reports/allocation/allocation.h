@@ -37,7 +37,7 @@ struct OtherLimit {
     std::string qos;
     std::string user;
     std::string resource;
-    std::string text;
+    Message text;
     double most = 0;
     bool is_shared = false;      // by several jobs, so that some of it is left
     std::optional<double> used;  // with what is committed to running jobs
@@ -50,7 +50,7 @@ struct AllocationReport {
     std::vector<GpuAllowance> rows;
     std::vector<OtherLimit> other_limits;
     std::vector<std::string> accounts;  // with those above them
-    std::vector<std::string> notes;     // sentences
+    std::vector<Message> notes;         // sentences
 };
 
 // Only the limits that bind such jobs count. Empty lists select everything.

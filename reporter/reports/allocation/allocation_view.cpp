@@ -4,7 +4,6 @@
 
 #include "reporter/render/fields.h"
 #include "reporter/render/table.h"
-#include "reporter/util/display_text.h"
 #include "reporter/util/number_text.h"
 #include "spank/base/text.h"
 
@@ -14,15 +13,18 @@ namespace {
 using Column = Table::Column;
 
 // "account vision", "alice in QOS short, a100"
-std::string holder_of(const GpuAllowance& row, bool with_cluster) {
-    std::vector<std::string> parts;
-    for (const auto& [noun, name] : {std::pair("", row.user), {"account ", row.account}, {"QOS ", row.qos}}) {
-        if (!name.empty()) {
-            parts.push_back(noun + name);
-        }
+Message holder_of(const GpuAllowance& row, bool with_cluster) {
+    Message holder = verbatim(row.user);
+    const auto place_in = [&](const Message& outer) {
+        holder = holder.empty() ? outer : "holder_within"_msg(holder, outer);
+    };
+    if (!row.account.empty()) {
+        place_in("account_2"_msg(row.account));
     }
-    return (with_cluster ? row.cluster + ": " : "") + join(parts, " in ") +
-           (row.type.empty() ? "" : ", " + row.type);
+    if (!row.qos.empty()) {
+        place_in("qos_named"_msg(row.qos));
+    }
+    return about(with_cluster ? row.cluster : "", joined({holder, verbatim(row.type)}, ", "));
 }
 
 std::string count_text(std::optional<double> count) {
@@ -33,20 +35,17 @@ std::string_view ink_of_rest(std::optional<double> left) {
     return !left ? "" : *left > 0 ? ink::k_green : ink::k_red;
 }
 
-std::string other_limits(const GpuAllowance& row, const AllocationReport& report) {
-    std::vector<std::string> parts;
-    for (const auto& [most, unit] : {std::pair(row.most_gpus_a_job, " GPUs a job"),
-                                     {row.most_gpus_a_node, " GPUs a node"},
-                                     {row.most_hours_a_job, " GPU-hours a job"},
-                                     {row.most_committed_hours, " GPU-hours committed to running jobs"}}) {
-        if (most) {
-            parts.push_back("at most " + format_count(*most) + unit);
-        }
-    }
-    if (parts.empty() && !row.limit_hours && !row.most_gpus && report.other_limits.empty()) {
-        parts.emplace_back("no limit on GPUs");
-    }
-    return join(parts, "; ");
+Message other_limits(const GpuAllowance& row, const AllocationReport& report) {
+    const Message limits = joined(
+        {row.most_gpus_a_job ? "most_gpus_a_job"_msg(format_count(*row.most_gpus_a_job)) : Message(),
+         row.most_gpus_a_node ? "most_gpus_a_node"_msg(format_count(*row.most_gpus_a_node)) : Message(),
+         row.most_hours_a_job ? "most_hours_a_job"_msg(format_count(*row.most_hours_a_job)) : Message(),
+         row.most_committed_hours ? "most_hours_committed"_msg(format_count(*row.most_committed_hours))
+                                  : Message()},
+        "; ");
+    const bool is_unlimited =
+        limits.empty() && !row.limit_hours && !row.most_gpus && report.other_limits.empty();
+    return is_unlimited ? "no_limit_on_gpus"_msg : limits;
 }
 
 Fields fields_of(const GpuAllowance& row) {
@@ -71,17 +70,19 @@ Fields fields_of(const GpuAllowance& row) {
 }  // namespace
 
 std::string allocation_text(const AllocationReport& report, bool with_cluster, const Style& style) {
-    Table hours({{"GPU-HOURS OF"},
-                 {"LIMIT", Column::right},
-                 {"USED", Column::right},
-                 {"COMMITTED", Column::right},
-                 {"LEFT", Column::right}});
-    Table gpus(
-        {{"GPUS AT ONCE OF"}, {"LIMIT", Column::right}, {"HELD", Column::right}, {"LEFT", Column::right}});
+    Table hours({{"title_gpu_hours_of"_msg},
+                 {"title_limit"_msg, Column::right},
+                 {"title_used"_msg, Column::right},
+                 {"title_committed"_msg, Column::right},
+                 {"title_left"_msg, Column::right}});
+    Table gpus({{"title_gpus_at_once_of"_msg},
+                {"title_limit"_msg, Column::right},
+                {"title_held"_msg, Column::right},
+                {"title_left"_msg, Column::right}});
     std::string others;
-    std::map<std::string, std::string> fair_shares;
+    std::map<std::string, Message> fair_shares;
     for (const GpuAllowance& row : report.rows) {
-        const std::string holder = holder_of(row, with_cluster);
+        const Message holder = holder_of(row, with_cluster);
         if (row.limit_hours) {
             hours.add({holder,
                        format_amount(row.limit_hours),
@@ -95,30 +96,29 @@ std::string allocation_text(const AllocationReport& report, bool with_cluster, c
                       count_text(row.held_gpus),
                       {count_text(row.left_gpus()), ink_of_rest(row.left_gpus())}});
         }
-        if (const std::string text = other_limits(row, report); !text.empty()) {
-            others += style.line(printable(holder + ": " + text));
+        if (const Message text = other_limits(row, report); !text.empty()) {
+            others += style.line(joined({holder, text}, ": "));
         }
         if (row.fair_share) {
             const std::string name = (with_cluster ? row.cluster + ": " : "") + row.account;
-            fair_shares[name] = fmt::format("{:.2f} in {}", *row.fair_share, name);
+            fair_shares[name] = "fair_share_in"_msg(fmt::format("{:.2f}", *row.fair_share), name);
         }
     }
-    Table more({{"OTHER LIMITS", Column::shrinks}, {"USED", Column::right}, {"LEFT", Column::right}});
+    Table more({{"title_other_limits"_msg, Column::shrinks},
+                {"title_used"_msg, Column::right},
+                {"title_left"_msg, Column::right}});
     for (const OtherLimit& limit : report.other_limits) {
-        more.add({(with_cluster ? limit.cluster + ": " : "") + limit.text,
+        more.add({about(with_cluster ? limit.cluster : "", limit.text),
                   limit.is_shared ? count_text(limit.used) : "-",
                   {limit.is_shared ? count_text(limit.left()) : "-", ink_of_rest(limit.left())}});
     }
-    std::vector<std::string> shares;
+    std::vector<Message> shares;
     for (const auto& [name, text] : fair_shares) {
         shares.push_back(text);
     }
-    std::string notes =
-        shares.empty()
-            ? ""
-            : style.line(printable("Fair-share, from 0 (last) to 1 (first): " + join(shares, ", ") + "."));
-    for (const std::string& note : report.notes) {
-        notes += style.line(printable(note));
+    std::string notes = shares.empty() ? "" : style.line("fair_shares"_msg(joined(shares, ", ")));
+    for (const Message& note : report.notes) {
+        notes += style.line(note);
     }
     std::vector<std::string> parts{hours.empty() ? "" : hours.draw(style),
                                    gpus.empty() ? "" : gpus.draw(style), others,

@@ -5,7 +5,6 @@
 #include "reporter/reports/allocation/allocation_view.h"
 #include "reporter/reports/flags.h"
 #include "reporter/reports/live_query.h"
-#include "reporter/util/display_text.h"
 #include "reporter/views/budgets_view.h"
 
 namespace gpu_report {
@@ -16,9 +15,6 @@ std::vector<std::string> users_for(const LiveQuery& live, const Cluster& cluster
                                    const std::vector<std::string>& accounts) {
     const std::string& me = cluster.caller.user;
     std::vector<std::string> users = live.users_in(cluster);
-    if (users.empty() && accounts.empty() && me.empty()) {
-        throw AccessError("log in to see your allocation, or name an account with --account");
-    }
     const auto is_member = [&](const std::string& account) {
         return cluster.limits &&
                std::ranges::any_of(cluster.limits->associations, [&](const Association& one) {
@@ -42,7 +38,7 @@ std::vector<BudgetUse> budgets_of(const UsageFilter& holders, const ReportContex
                                  });
         }
     } catch (const std::runtime_error& error) {
-        warnings.push_back(std::string("the site's budgets are left out: ") + error.what());
+        warnings.push_back("site_budgets_left_out"_msg(message_of(error)));
     }
     return budgets;
 }
@@ -57,7 +53,8 @@ Answer answer_allocation(const ReportContext& context) {
          .limits = options.has("user") || !accounts.empty() ? LimitQuery::of_everyone : LimitQuery::of_caller,
          .with_fair_share = true,
          .only_slurm = true,
-         .whole_users = options.list("user")},
+         .whole_users = options.list("user"),
+         .needs_login = !options.has("user") && accounts.empty()},
         LiveQuery::Counts::nothing);
     const AllocationFilter filter{accounts, options.list("qos"), node_filter(options)};
     AllocationReport report;
@@ -71,26 +68,25 @@ Answer answer_allocation(const ReportContext& context) {
         const std::vector<std::string> users = users_for(live, cluster, accounts);
         std::ranges::copy(users, std::back_inserter(holders.users));
         if (!cluster.config.has_database) {
-            report.notes.push_back(cluster.name + " has no slurmdbd, so Slurm sets no limits there.");
+            report.notes.push_back("no_slurmdbd_so_slurm_sets"_msg(cluster.name));
         } else if (!cluster.limits && !live.reports.is_of_several()) {
-            throw SourceError("the limits could not be read from slurmdbd" +
-                              (live.warnings.empty() ? "" : ": " + join(live.warnings, "; ")));
+            throw SourceError(joined({"limits_could_not_be_read"_msg, joined(live.warnings, "; ")}, ": "));
         }
         for (const std::string& user : cluster.limits ? users : std::vector<std::string>{}) {
             const size_t before = report.rows.size();
             find_allocations(cluster, user, filter, report);
             if (report.rows.size() == before && !user.empty()) {
-                report.notes.push_back(user + " has no " +
-                                       (accounts.empty() && !filter.is_of_some_jobs() ? "" : "such ") +
-                                       "Slurm account on " + cluster.name + ".");
+                report.notes.push_back(accounts.empty() && !filter.is_of_some_jobs()
+                                           ? "no_slurm_account_on"_msg(user, cluster.name)
+                                           : "no_such_slurm_account_on"_msg(user, cluster.name));
             }
             std::ranges::transform(cluster.limits.value().associations, std::back_inserter(known_accounts),
                                    &Association::account);
         }
     }
     if (!known_accounts.empty()) {
-        require_known("account", accounts, distinct(std::move(known_accounts)),
-                      "among those that you may see");
+        require_known("account_3"_msg, accounts, distinct(std::move(known_accounts)),
+                      NameScope::visible_names);
     }
     holders.accounts = report.accounts.empty() ? accounts : report.accounts;
     const std::vector<BudgetUse> budgets = budgets_of(holders, context, live.warnings);
@@ -110,7 +106,7 @@ Answer answer_allocation(const ReportContext& context) {
 }  // namespace
 
 Report allocation_report() {
-    return {.title = "--allocation",
+    return {.title = title_for_flag("allocation"),
             .is_live = true,
             .uses_both_sources = true,
             .flags = report_flags(

@@ -19,15 +19,15 @@ namespace {
 // A statement as both the terminal and the page show it.
 struct StatementSheet {
     struct Part {
-        std::vector<std::string> titles;
+        std::vector<Message> titles;
         size_t text_columns = 1;  // the others are figures
         std::vector<std::vector<std::string>> rows = {};
         bool ends_with_total = false;
     };
-    std::string title;
-    std::vector<std::string> facts;
+    Message title;
+    std::vector<Message> facts;
     std::vector<Part> parts;
-    std::vector<std::string> notes;
+    std::vector<Message> notes;
 };
 
 // With enough decimals that a reader can check the amount.
@@ -53,7 +53,11 @@ bool has_several_parents(const Statement& statement) {
 
 StatementSheet::Part lines_part(const Statement& statement, const Bill& bill) {
     StatementSheet::Part part{
-        {"Item", "Quantity", "Rate", std::string(trim("Amount " + bill.currency))}, 1, {}, true};
+        {"label_item"_msg, "label_quantity"_msg, "label_rate"_msg,
+         bill.currency.empty() ? "label_amount"_msg : "label_amount_in"_msg(bill.currency)},
+        1,
+        {},
+        true};
     const bool names_clusters = std::ranges::any_of(statement.lines, [&](const BillLine& line) {
         return !line.cluster.empty() && !statement.lines.front().cluster.empty() &&
                line.cluster != statement.lines.front().cluster;
@@ -61,28 +65,34 @@ StatementSheet::Part lines_part(const Statement& statement, const Bill& bill) {
     const bool has_moved = has_several_parents(statement);
     for (const BillLine& line : statement.lines) {
         const bool is_use = line.kind != "credit" && line.kind != "adjustment";
-        part.rows.push_back({(line.account == statement.account ? "" : line.account + ": ") + line.item +
-                                 (names_clusters && !line.cluster.empty() ? " on " + line.cluster : "") +
-                                 (has_moved && line.account == statement.account && !line.parents.empty()
-                                      ? " under " + line.parents.back()
-                                      : "") +
-                                 (line.note.empty() ? "" : " (" + line.note + ")"),
+        Message item = line.item;
+        if (names_clusters && !line.cluster.empty()) {
+            item = "item_on_cluster"_msg(item, line.cluster);
+        }
+        if (has_moved && line.account == statement.account && !line.parents.empty()) {
+            item = "item_under_account"_msg(item, line.parents.back());
+        }
+        if (!line.note.empty()) {
+            item = "with_particulars"_msg(item, line.note);
+        }
+        part.rows.push_back({about(line.account == statement.account ? "" : line.account, item).text(),
                              is_use ? quantity_text(line.quantity) : "", is_use ? rate_text(line.rate) : "",
                              format_money(line.amount)});
     }
     // Once the period is closed, the total is what is owed.
     const bool is_marked = bill.closed.empty() && statement.is_priced();
-    part.rows.push_back({"Total", "", "",
+    part.rows.push_back({Message("label_total"_msg).text(), "", "",
                          (is_marked ? mark_for(statement.has_gap, statement.is_estimate) : "") +
                              format_money(bill.total_of(statement))});
     return part;
 }
 
-StatementSheet::Part shares_part(const std::vector<BillShare>& shares, const char* first, const char* last) {
-    StatementSheet::Part part{{first, "GPU-hours", "CPU-hours", last}};
+StatementSheet::Part shares_part(const std::vector<BillShare>& shares, MessageId first, MessageId last,
+                                 Message (*describe_name)(std::string_view)) {
+    StatementSheet::Part part{{first, "label_gpu_hours"_msg, "label_cpu_hours"_msg, last}};
     for (const BillShare& share : shares) {
-        part.rows.push_back({share.name, format_amount(share.gpu_hours), format_amount(share.cpu_hours),
-                             format_money(share.amount)});
+        part.rows.push_back({describe_name(share.name).text(), format_amount(share.gpu_hours),
+                             format_amount(share.cpu_hours), format_money(share.amount)});
     }
     return part;
 }
@@ -93,7 +103,7 @@ StatementSheet::Part accounts_part(const Statement& statement) {
         std::optional<Cents>& sum = amounts.try_emplace(line.account, 0).first->second;
         sum = sum && line.amount ? std::optional(*sum + *line.amount) : std::nullopt;
     }
-    StatementSheet::Part part{{"Account", "Amount"}};
+    StatementSheet::Part part{{"label_account"_msg, "label_amount"_msg}};
     for (const auto& [account, amount] : amounts) {
         if (amounts.size() > 1) {
             part.rows.push_back({account, format_money(amount)});
@@ -103,45 +113,47 @@ StatementSheet::Part accounts_part(const Statement& statement) {
 }
 
 StatementSheet sheet_of(const Statement& statement, const Bill& bill) {
-    StatementSheet sheet{fmt::format("Statement for {}, {}", statement.account, bill.period), {}, {}, {}};
+    StatementSheet sheet{"statement_title"_msg(statement.account, bill.period), {}, {}, {}};
     if (!bill.issuer.empty()) {
-        sheet.facts.push_back(bill.issuer);
+        sheet.facts.push_back(verbatim(bill.issuer));
     }
-    sheet.facts.push_back(fmt::format("{} to {} ({}). {}", bill.first_day, bill.last_day, bill.timezone,
-                                      !bill.closed.empty() ? "Closed on " + bill.closed.substr(0, 10) + "."
-                                      : bill.is_over       ? "Draft: the period is not closed."
-                                                           : "Draft: the period is not over."));
+    sheet.facts.push_back(sentence(joined({"window_in_zone"_msg(bill.first_day, bill.last_day, bill.timezone),
+                                           !bill.closed.empty() ? "closed_on"_msg(bill.closed.substr(0, 10))
+                                           : bill.is_over       ? "draft_not_closed"_msg
+                                                                : "draft_not_over"_msg},
+                                          ". ")));
     if (has_several_parents(statement)) {
-        sheet.facts.emplace_back(
-            "The account has moved. Each amount is included in the statement for its parent at the time.");
+        sheet.facts.emplace_back("account_has_moved"_msg);
     } else if (!statement.parent.empty()) {
-        sheet.facts.push_back(fmt::format("The statement for {} includes these amounts.", statement.parent));
+        sheet.facts.push_back("parent_includes_amounts"_msg(statement.parent));
     }
-    StatementSheet::Part budgets{{"Budget", "Unit", "Limit", "Used", "Left"}, 2};
+    StatementSheet::Part budgets{
+        {"label_budget"_msg, "label_unit"_msg, "label_limit"_msg, "label_used"_msg, "label_left"_msg}, 2};
     for (const BudgetLeft& budget : statement.budgets) {
         const auto text = [](double value) { return format_money(std::llround(value * 100)); };
-        budgets.rows.push_back({budget.period, budget.unit, text(budget.limit),
+        budgets.rows.push_back({budget.period, describe_budget_unit(budget.unit).text(), text(budget.limit),
                                 mark_for(!budget.is_complete, budget.is_estimate) + text(budget.used),
                                 mark_for_rest(!budget.is_complete, budget.is_estimate) + text(budget.left)});
     }
     sheet.parts = {lines_part(statement, bill), accounts_part(statement),
-                   shares_part(statement.users, "User", "Amount"),
-                   shares_part(statement.not_charged, "Not charged", "Would have cost"), budgets};
+                   shares_part(statement.users, "label_user"_msg, "label_amount"_msg, verbatim),
+                   shares_part(statement.not_charged, "label_not_charged"_msg, "label_would_have_cost"_msg,
+                               describe_not_charged),
+                   budgets};
     std::erase_if(sheet.parts, [](const StatementSheet::Part& part) { return part.rows.empty(); });
     if (statement.measured_gpu_hours > 0) {
-        sheet.notes.push_back(fmt::format("Waste: {} GPU-hours were idle, of the {} that were measured.",
-                                          format_amount(statement.idle_gpu_hours),
-                                          format_amount(statement.measured_gpu_hours)));
+        sheet.notes.push_back("statement_waste"_msg(format_amount(statement.idle_gpu_hours),
+                                                    format_amount(statement.measured_gpu_hours)));
     } else if (statement.gpu_hours > 0) {
-        sheet.notes.emplace_back("Waste is unknown, because none of this GPU time was measured.");
+        sheet.notes.emplace_back("statement_waste_unknown"_msg);
     }
     // Version 0.1 kept them only for the whole bill.
-    for (const std::string& problem :
+    for (const Message& problem :
          statement.problems.empty() && !statement.is_complete() ? bill.problems : statement.problems) {
-        sheet.notes.push_back((bill.closed.empty() ? "Incomplete: " : "Closed while incomplete: ") + problem +
-                              ".");
+        sheet.notes.push_back(bill.closed.empty() ? "statement_incomplete"_msg(problem)
+                                                  : "closed_while_incomplete"_msg(problem));
     }
-    sheet.notes.emplace_back("Each amount is its quantity times its rate, rounded half up to two decimals.");
+    sheet.notes.emplace_back("how_amounts_are_rounded"_msg);
     return sheet;
 }
 
@@ -163,7 +175,7 @@ std::string html_table(const StatementSheet::Part& part) {
         }
         return row;
     };
-    std::string table = "<table>\n<thead><tr>" + row_of(part.titles, "th") + "</tr></thead>\n";
+    std::string table = "<table>\n<thead><tr>" + row_of(texts_of(part.titles), "th") + "</tr></thead>\n";
     for (const auto& cells : part.rows) {
         table += (part.ends_with_total && &cells == &part.rows.back() ? "<tr class=\"total\">" : "<tr>") +
                  row_of(cells, "td") + "</tr>\n";
@@ -190,20 +202,18 @@ th { border-bottom-color: #111 }
 }  // namespace
 
 std::string bill_text(const Bill& bill, const Style& style) {
-    std::string text =
-        bill.statements.empty() ? style.line("There is no statement for " + bill.period + ".") : "";
+    std::string text = bill.statements.empty() ? style.line("no_statement_for"_msg(bill.period)) : "";
     for (const Statement& statement : bill.statements) {
         const StatementSheet sheet = sheet_of(statement, bill);
-        text += (text.empty() ? "" : "\n\n") + style.line(printable(sheet.title), ink::k_bold);
-        std::ranges::for_each(sheet.facts,
-                              [&](const std::string& fact) { text += style.line(printable(fact)); });
+        text += (text.empty() ? "" : "\n\n") + style.line(sheet.title, ink::k_bold);
+        std::ranges::for_each(sheet.facts, [&](const Message& fact) { text += style.line(fact); });
         for (const StatementSheet::Part& part : sheet.parts) {
             std::vector<Table::Column> columns;
-            for (const std::string& title : part.titles) {
-                columns.push_back({to_upper(printable(title)), columns.empty() ? Table::Column::shrinks
-                                                               : columns.size() < part.text_columns
-                                                                   ? Table::Column::left
-                                                                   : Table::Column::right});
+            for (const std::string& title : texts_of(part.titles)) {
+                columns.push_back({verbatim(to_upper(printable(title))),
+                                   columns.empty()                      ? Table::Column::shrinks
+                                   : columns.size() < part.text_columns ? Table::Column::left
+                                                                        : Table::Column::right});
             }
             Table table(std::move(columns));
             std::ranges::for_each(part.rows, [&](const auto& cells) {
@@ -212,31 +222,35 @@ std::string bill_text(const Bill& bill, const Style& style) {
             text += "\n" + table.draw(style);
         }
         text += "\n";
-        std::ranges::for_each(sheet.notes,
-                              [&](const std::string& note) { text += style.note(printable(note)); });
+        std::ranges::for_each(sheet.notes, [&](const Message& note) { text += style.note(note); });
     }
     if (bill.statements.size() > 1) {
-        text += "\n" + style.line(trim(fmt::format("All accounts, each counted once: {} {}",
-                                                   format_money(bill.total()), printable(bill.currency))),
-                                  ink::k_bold);
+        text +=
+            "\n" +
+            style.line("total_of_all_accounts"_msg(trim(format_money(bill.total()) + " " + bill.currency)),
+                       ink::k_bold);
     }
     return text;
 }
 
 std::string bill_html(const Bill& bill) {
+    const Message title = bill.statements.size() == 1 ? sheet_of(bill.statements.front(), bill).title
+                                                      : "statements_title"_msg(bill.period);
+    std::string language = current_wording().language;
+    std::ranges::replace(language, '_', '-');
     std::string page = fmt::format(
-        "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<meta name=\"viewport\" "
+        "<!doctype html>\n<html lang=\"{}\">\n<meta charset=\"utf-8\">\n<meta name=\"viewport\" "
         "content=\"width=device-width, initial-scale=1\">\n<title>{}</title>\n<style>{}</style>\n",
-        html_text(bill.statements.size() == 1 ? sheet_of(bill.statements.front(), bill).title
-                                              : "Statements for " + bill.period),
-        k_statement_style);
-    const auto add_paragraph = [&](const std::string& text) { page += "<p>" + html_text(text) + "</p>\n"; };
+        html_text(language), html_text(title.text()), k_statement_style);
+    const auto add_paragraph = [&](const Message& text) {
+        page += "<p>" + html_text(text.text()) + "</p>\n";
+    };
     if (bill.statements.empty()) {
-        add_paragraph("There is no statement for " + bill.period + ".");
+        add_paragraph("no_statement_for"_msg(bill.period));
     }
     for (const Statement& statement : bill.statements) {
         const StatementSheet sheet = sheet_of(statement, bill);
-        page += "<section>\n<h1>" + html_text(sheet.title) + "</h1>\n";
+        page += "<section>\n<h1>" + html_text(sheet.title.text()) + "</h1>\n";
         std::ranges::for_each(sheet.facts, add_paragraph);
         std::ranges::for_each(sheet.parts,
                               [&](const StatementSheet::Part& part) { page += html_table(part); });
@@ -276,7 +290,7 @@ std::string bill_csv(const Bill& bill) {
             .add("complete", line.is_complete && !statement.has_gap && !statement.is_estimate)
             .add_text("closed", bill.closed)
             .add_text("parent", line.parents.empty() ? "" : line.parents.back())
-            .add("problems", join(statement.problems, "; "));
+            .add("problems", joined(statement.problems, "; "));
     };
     std::string text = fields_of({}).csv_header();
     for (const BillLine* line : bill.distinct_lines()) {

@@ -6,7 +6,6 @@
 #include "reporter/reports/bill/bill_view.h"
 #include "reporter/reports/flags.h"
 #include "reporter/reports/usage_filter.h"
-#include "reporter/util/display_text.h"
 
 namespace gpu_report {
 namespace {
@@ -37,22 +36,25 @@ Answer answer_bill(const ReportContext& context) {
             check_filter(unused, history, usage);
             if (!filter.clusters.empty() &&
                 filter.clusters.size() < history.dictionary().values_of(&Labels::cluster).size()) {
-                throw InputError("a bill covers all clusters of the ledger; leave out --cluster");
+                throw InputError("bill_covers_all_clusters_ledger"_msg);
             }
             if (usage.scope.user && filter.accounts.empty()) {
-                warnings.emplace_back(
-                    "jobs are private here, so you see only the statements of accounts that you coordinate");
+                warnings.emplace_back("jobs_private_here_so_you"_msg);
             }
         });
-    return result.draw(format_in(options),
-                       {[&] { return bill_text(bill, context.style); }, [&] { return bill_json(bill); },
-                        [&] { return bill_csv(bill); }, [&] { return bill_html(bill); }});
+    const Format format = format_in(options);
+    result.draw(format, {[&] { return bill_text(bill, context.style); }, [&] { return bill_json(bill); },
+                         [&] { return bill_csv(bill); }, [&] { return bill_html(bill); }});
+    if (format == Format::json) {
+        result.bill = std::make_shared<const Bill>(std::move(bill));
+    }
+    return result;
 }
 
 }  // namespace
 
 Report bill_report() {
-    return {.title = "a bill",
+    return {.title = "report_bill"_msg,
             .flags = report_flags(
                 {}, {{"--bill", Flag::on_off}, {"--html", Flag::on_off}, {"--period"}, {"-A,--account"}}),
             .chosen_by = {"bill"},

@@ -57,7 +57,7 @@ std::string budgets_csv(const std::vector<BudgetUse>& budgets) {
         return budget_fields(budget)
             .add_text("account", of_user ? "" : budget.name)
             .add_text("user", of_user ? budget.name : "")
-            .add_last("problems", Fields::Value(join(budget.problems, "; ")));
+            .add_last("problems", Fields::Value(joined(budget.problems, "; ").text()));
     };
     std::string text = fields_of({}).csv_header();
     std::ranges::for_each(budgets, [&](const BudgetUse& budget) { text += fields_of(budget).csv_row(); });
@@ -92,10 +92,8 @@ Answer answer_budgets(const ReportContext& context) {
                                 !is_of_all && format_in(context.options) == Format::json, usage, warnings);
         });
     const auto text = [&] {
-        return budgets.empty()
-                   ? context.style.line(
-                         "No budget that you may see is in force. The config's [budget] sections set them.")
-                   : budget_table(budgets, context.style);
+        return budgets.empty() ? context.style.line("no_budget_in_force"_msg)
+                               : budget_table(budgets, context.style);
     };
     return result.draw(format_in(context.options),
                        {text, [&] { return budgets_json(budgets); }, [&] { return budgets_csv(budgets); }});
@@ -104,7 +102,7 @@ Answer answer_budgets(const ReportContext& context) {
 }  // namespace
 
 Report budgets_report() {
-    return {.title = "--budgets",
+    return {.title = title_for_flag("budgets"),
             .flags = report_flags({SharedFlags::people},
                                   {{"--budgets", Flag::on_off}, {"-A,--account"}, {"--period"}}),
             .chosen_by = {"budgets"},

@@ -6,7 +6,6 @@
 
 #include "reporter/accounting/totals/slice.h"
 #include "reporter/model/names.h"
-#include "reporter/util/display_text.h"
 
 namespace gpu_report {
 namespace {
@@ -26,7 +25,7 @@ struct Timeline {
     std::vector<Change> changes;
     std::vector<DemandSample> samples;
     std::vector<std::pair<Window, uint8_t>> doubts;  // of jobs, as in Certainty
-    Time last_unknown_wait = 0;                      // when it ended
+    Time waits_known_from = 0;  // before it, jobs may have waited of which the ledger does not tell
 
     void add(Change::Kind kind, Window during, double amount, Window window) {
         during = clipped(during, window);
@@ -37,7 +36,8 @@ struct Timeline {
     }
 };
 
-void add_stretch(const std::array<double, 4>& levels, const DemandSample* sample, Window time, Demand& step) {
+void add_stretch(const std::array<double, 4>& levels, const DemandSample* sample, Window time,
+                 bool lacks_waits, Demand& step) {
     const auto seconds = static_cast<double>(time.length());
     const double held = std::max(levels[Change::held], 0.0);
     // The ledger has only the jobs that came to start, and a sample misses those that waited between two.
@@ -55,7 +55,7 @@ void add_stretch(const std::array<double, 4>& levels, const DemandSample* sample
     sums.out_of_service = out_of_service * seconds;
     sums.full_seconds = free < k_dust && held > k_dust ? seconds : 0;
     sums.full_is_unknown = sample == nullptr && free >= k_dust && held > k_dust;
-    sums.idle_is_unknown = sample == nullptr && free >= k_dust && queued > 0;
+    sums.idle_is_unknown = sample == nullptr && free >= k_dust && (queued > 0 || lacks_waits);
     const auto explained =
         sample != nullptr
             ? static_cast<double>(std::accumulate(sample->idle.begin(), sample->idle.end(), int64_t{0}))
@@ -95,7 +95,7 @@ std::vector<Demand> steps_of(Timeline& timeline, const std::vector<uint32_t>& cu
                           next_sample != timeline.samples.end() ? next_sample->time : k_max_time,
                           sample != nullptr ? sample->time + k_sample_lifetime : k_max_time});
             if (levels[Change::unknown] < 1) {
-                add_stretch(levels, sample, {time, until}, step);
+                add_stretch(levels, sample, {time, until}, time < timeline.waits_known_from, step);
             }
             time = until;
         }
@@ -186,7 +186,7 @@ public:
             return report;
         }
         const std::vector<uint32_t> cuts = cuts_for(m_request, known, m_context.zone);
-        m_context.check_size(cuts.size() * m_timelines.size(), "row");
+        m_context.check_size(cuts.size() * m_timelines.size(), ItemKind::row);
         for (auto& [key, timeline] : m_timelines) {
             if (timeline.changes.empty()) {
                 continue;
@@ -195,6 +195,9 @@ public:
                 timeline.add(Change::unknown, gap.during, gap.is_blank() && gap.concerns(key.first) ? 1 : 0,
                              known);
             }
+            if (m_request.is_of_a_part()) {
+                timeline.waits_known_from = k_max_time;
+            }
             TypeDemand type{key.first, key.second, {}, steps_of(timeline, cuts)};
             for (Demand& step : type.steps) {
                 step.certainty.gaps = coverage.gaps_in(step.shown().span, key.first);
@@ -202,8 +205,7 @@ public:
                     step.certainty.doubts |=
                         clipped(time, step.shown().span).length() > 0 ? doubts : uint8_t{0};
                 }
-                step.lacks_waits =
-                    m_request.is_of_a_part() || step.recorded.span.from < timeline.last_unknown_wait;
+                step.lacks_waits = step.recorded.span.from < timeline.waits_known_from;
                 type.total.add(step);
             }
             type.total.certainty.gaps = coverage.gaps_in(m_window, key.first);
@@ -212,9 +214,7 @@ public:
             }
         }
         if (m_unknown_waits > 0) {
-            warnings.push_back(
-                counted(m_unknown_waits, "job") +
-                " with no submit time: the GPUs queued are a lower bound. `gpu-report import` fills it in");
+            warnings.push_back("with_no_submit_time"_msg(m_unknown_waits, "gpus_queued_lower_bound"_msg));
         }
         return report;
     }
@@ -239,7 +239,7 @@ private:
         timeline.add(Change::queued, {eligible, row.start}, row.gpus, m_window);
         if (!wait && row.has(UsageRow::first_of_job) && m_window.overlaps(row.start, row.start)) {
             ++m_unknown_waits;
-            timeline.last_unknown_wait = std::max<Time>(timeline.last_unknown_wait, row.start);
+            timeline.waits_known_from = std::max<Time>(timeline.waits_known_from, row.start);
         }
     }
 

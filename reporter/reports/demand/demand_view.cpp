@@ -1,13 +1,10 @@
 #include "reporter/reports/demand/demand_view.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "reporter/model/names.h"
 #include "reporter/render/fields.h"
 #include "reporter/render/table.h"
-#include "reporter/util/display_text.h"
 #include "reporter/util/number_text.h"
 #include "reporter/views/coverage_view.h"
 
@@ -78,15 +75,15 @@ Fields fields_of(const TypeDemand& type, const Demand& demand, const std::string
     return window_fields(sums.span, zone, add_completeness(fields, demand.certainty));
 }
 
-Table new_table(const std::string& first_title) {
+Table new_table(const Message& first_title) {
     return Table({{first_title},
-                  {"GPUS", Column::right},
-                  {"HELD", Column::right},
-                  {"QUEUED", Column::right},
-                  {"PEAK", Column::right, 1},
-                  {"OUT OF SERVICE", Column::right},
-                  {"FULL", Column::right},
-                  {"STOOD FREE", Column::right}});
+                  {"title_gpus"_msg, Column::right},
+                  {"title_held"_msg, Column::right},
+                  {"title_queued"_msg, Column::right},
+                  {"title_peak"_msg, Column::right, 1},
+                  {"title_out_of_service"_msg, Column::right},
+                  {"title_full"_msg, Column::right},
+                  {"title_stood_free"_msg, Column::right}});
 }
 
 Table::Row row_of(const std::string& name, const Demand& demand) {
@@ -110,16 +107,16 @@ Table::Row row_of(const std::string& name, const Demand& demand) {
 std::string demand_text(const std::vector<TypeDemand>& types, const DemandRequest& request,
                         const TimeZone& zone, const Style& style) {
     if (types.empty()) {
-        return style.line("Nothing is recorded of such GPUs from " + describe(request.window, zone) + ".");
+        return style.line("no_such_gpus_recorded"_msg(describe(request.window, zone)));
     }
     const bool is_of_several = types.front().cluster != types.back().cluster;
-    Table totals = new_table("TYPE");
-    Table causes({{"WHY GPUS STOOD FREE"},
-                  {"NO CPUS OR MEMORY", Column::right},
-                  {"LIMITS", Column::right},
-                  {"RESERVED", Column::right},
-                  {"OTHER", Column::right},
-                  {"UNKNOWN", Column::right}});
+    Table totals = new_table("title_type"_msg);
+    Table causes({{"title_why_gpus_stood_free"_msg},
+                  {"title_no_cpus_or_memory"_msg, Column::right},
+                  {"title_limits"_msg, Column::right},
+                  {"title_reserved"_msg, Column::right},
+                  {"title_other"_msg, Column::right},
+                  {"title_unknown"_msg, Column::right}});
     std::string over_time;
     bool is_partial = false;
     Window span{k_max_time, 0};
@@ -135,24 +132,18 @@ std::string demand_text(const std::vector<TypeDemand>& types, const DemandReques
             row.emplace_back(format_percent(total.idle_for_unknown_cause / total.all_idle()));
             causes.add(std::move(row));
         }
-        Table steps = new_table(printable(name));
+        Table steps = new_table(verbatim(name));
         std::ranges::for_each(
             type.steps, [&](const Demand& step) { steps.add(row_of(step_name(step, request, zone), step)); });
         over_time += type.steps.size() > 1 ? "\n" + steps.draw(style) : "";
         is_partial = is_partial || type.total.noted.seconds < type.total.recorded.seconds * 0.95;
     }
-    return style.line("Mean numbers of GPUs", ink::k_bold) + style.line(describe(span, zone)) + "\n" +
+    return style.line("mean_numbers_of_gpus"_msg, ink::k_bold) + style.line(describe(span, zone)) + "\n" +
            totals.draw(style) + (causes.empty() ? "" : "\n" + causes.draw(style)) + over_time + "\n" +
-           style.note(
-               "FULL is the share of the time in which all GPUs in service were held. STOOD FREE is those "
-               "that nobody held while jobs waited for their type.") +
-           (request.is_of_a_part() ? style.note("QUEUED counts the jobs that came to start there. What is "
-                                                "known only of a whole cluster is ?.")
-            : is_partial
-                ? style.note("`gpu-report sync` was not watching for all of this time. Where it was for at "
-                             "least half of a "
-                             "row's time, the row is of that part. Elsewhere, what only it can tell is ?.")
-                : "");
+           style.note("what_full_means"_msg) +
+           (request.is_of_a_part() ? style.note("what_queued_counts"_msg)
+            : is_partial           ? style.note("sync_watched_a_part"_msg)
+                                   : "");
 }
 
 Json demand_json(const DemandReport& report, const DemandRequest& request, const TimeZone& zone) {

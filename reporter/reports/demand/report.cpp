@@ -24,13 +24,10 @@ std::optional<UsageKey> unit_for(const Options& options, Window window) {
         return parse_usage_key(names.front());
     }
     if (names.size() > 1 || !equals_ignoring_case(names.front(), "hour")) {
-        throw InputError(
-            "--demand goes by type and time, so --by takes one of hour, day, week, month, quarter and year; "
-            "not " +
-            quote(join(names, ",")));
+        throw InputError("demand_goes_by_time"_msg(quote(join(names, ","))));
     }
     if (length > 366 * k_day) {
-        throw InputError("--by hour covers at most a year; choose a shorter time, or --by day");
+        throw InputError("hours_cover_a_year"_msg);
     }
     return std::nullopt;
 }
@@ -54,7 +51,7 @@ Answer answer_demand(const ReportContext& context) {
 }  // namespace
 
 Report demand_report() {
-    return {.title = "--demand",
+    return {.title = title_for_flag("demand"),
             .flags = report_flags({SharedFlags::place, SharedFlags::window},
                                   {{"--demand", Flag::on_off}, {"--by"}}),
             .chosen_by = {"demand"},

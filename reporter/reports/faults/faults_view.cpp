@@ -44,29 +44,31 @@ Fields episode_fields(const CardFaults::Entry& entry, const TimeZone& zone) {
 
 std::string faults_text(const std::vector<CardFaults>& cards, Window window, const TimeZone& zone,
                         const Style& style) {
-    std::string text =
-        style.line((cards.empty() ? "`gpu-report check` has recorded no fault from " : "Faults from ") +
-                   describe(window, zone));
+    const Message when = describe(window, zone);
+    std::string text = style.line(cards.empty() ? "no_fault_recorded"_msg(when) : "faults_from"_msg(when));
     for (const CardFaults& card : cards) {
         text += "\n" +
-                style.line(printable(card.uuid.empty() ? card.faults.front().episode.node + ", no card known"
-                                                       : card.uuid),
+                style.line(card.uuid.empty() ? "no_card_known"_msg(card.faults.front().episode.node)
+                                             : verbatim(card.uuid),
                            ink::k_bold) +
-                style.line(fmt::format("{}, {} hours out of service, {} hit",
-                                       counted(std::ssize(card.faults), "fault"),
-                                       format_amount(in_hours(card.time_out_of_service())),
-                                       counted(std::ssize(card.job_ids()), "job")));
-        Table table({{"FOUND"}, {"GONE"}, {"WHERE"}, {"FAULT", Table::Column::shrinks}});
+                style.line("faults_of_card"_msg(card.faults.size(),
+                                                format_amount(in_hours(card.time_out_of_service())),
+                                                card.job_ids().size()));
+        Table table({{"title_found"_msg},
+                     {"title_gone"_msg},
+                     {"title_where"_msg},
+                     {"title_fault"_msg, Table::Column::shrinks}});
         for (const CardFaults::Entry& entry : card.faults) {
             const FaultEpisode& episode = entry.episode;
             const auto index = episode.fault.slurm_index;
             table.add({format_local(episode.fault.since, zone).substr(0, 16),
-                       episode.cleared ? format_local(*episode.cleared, zone).substr(0, 16) : "not yet",
+                       episode.cleared ? verbatim(format_local(*episode.cleared, zone).substr(0, 16))
+                                       : "not_gone_yet"_msg,
                        fmt::format("{} {}{}", episode.cluster, episode.node,
                                    index ? fmt::format(":{}", *index) : ""),
                        episode.fault.text});
             if (!entry.jobs.empty()) {
-                table.add_note("jobs: " + listed(jobs_of(entry), 20));
+                table.add_note("jobs_hit"_msg(listed(jobs_of(entry), 20)));
             }
         }
         text += table.draw(style);

@@ -45,7 +45,7 @@ Answer answer_faults(const ReportContext& context) {
 }  // namespace
 
 Report faults_report() {
-    return {.title = "--faults",
+    return {.title = title_for_flag("faults"),
             .flags = report_flags({SharedFlags::place, SharedFlags::people, SharedFlags::window,
                                    SharedFlags::billing, SharedFlags::job_name},
                                   {{"--faults", Flag::on_off}}),

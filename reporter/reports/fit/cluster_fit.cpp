@@ -1,7 +1,5 @@
 #include "reporter/reports/fit/cluster_fit.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "reporter/model/names.h"
@@ -118,9 +116,7 @@ private:
     void heed(const SbatchAnswer& sbatch, ClusterFit& fit) const {
         FitReport& report = fit.report;
         const bool has_rules = m_cluster.config.has_submit_rules && !m_question.script.empty();
-        const auto doubt = [&](std::string why) {
-            report = {.cluster = &m_cluster, .doubts = {std::move(why)}};
-        };
+        const auto doubt = [&](Message why) { report = {.cluster = &m_cluster, .doubts = {std::move(why)}}; };
         // sbatch tests only the first partition that could ever run the job.
         const auto is_plain = [&](const FitOption& option) {
             return !option.shape.preempts && !option.needs_boot &&
@@ -137,7 +133,7 @@ private:
             m_question.request.least_time && (!report.options.empty() || !report.doubts.empty());
         const bool is_refused = !sbatch.refusal.empty() &&
                                 !(sbatch.lacks_nodes && (may_shorten || may_take_untested_nodes(report)));
-        if (const std::string& held_by = m_question.request.held_by; !held_by.empty() && !is_refused) {
+        if (const Message& held_by = m_question.request.held_by; !held_by.empty() && !is_refused) {
             const bool could_start =
                 report.could_ever_fit || !report.options.empty() || !report.doubts.empty();
             report = {.cluster = &m_cluster,
@@ -148,44 +144,41 @@ private:
             report =
                 report.options.empty() && report.doubts.empty() ? std::move(report) : FitReport{&m_cluster};
         } else if (has_rules && !sbatch.start && !report.options.empty()) {
-            doubt("the site has job_submit rules, and sbatch could not be asked about them");
+            doubt("submit_rules_not_asked"_msg);
         } else if (has_rules && sbatch.start && report.options.empty() && !report.could_ever_fit) {
-            report.doubts.emplace_back("sbatch takes it, so the site's job_submit rules may change it");
+            report.doubts.emplace_back("submit_rules_may_change_it"_msg);
         } else if (tells_start && sbatch.start > m_cluster.time + 2 * k_minute) {
             const std::string start = format_local(sbatch.start.value(), m_scheduler.zone()).substr(0, 16);
             if (std::ranges::any_of(report.options, is_plain)) {
-                doubt("there is room, but sbatch expects it to start only at " + start);
+                doubt("room_but_sbatch_expects_later"_msg(start));
             } else if (!report.doubts.empty() && has_tested_all()) {
                 report.doubts.clear();
-                report.reasons = {{"", "sbatch expects it to start only at " + start}};
+                report.reasons = {{"", "sbatch_expects_later"_msg(start)}};
                 report.could_ever_fit = true;
             }
         }
     }
 
-    std::vector<std::string> notes_on(const FitOption& option) const {
+    std::vector<Message> notes_on(const FitOption& option) const {
         const Shape& shape = option.shape;
         const JobRequest& request = m_question.request;
-        std::vector<std::string> notes;
+        std::vector<Message> notes;
         if (shape.reservation != nullptr &&
             shape.reservation->during.to < m_cluster.time + request.time.value_or(k_day)) {
-            notes.push_back("The reservation ends at " +
-                            format_local(shape.reservation->during.to, m_scheduler.zone()) +
-                            ", and its jobs with it.");
+            notes.push_back("reservation_ends_at_and_jobs"_msg(
+                format_local(shape.reservation->during.to, m_scheduler.zone())));
         }
-        const auto add = [&](bool holds, const std::string& note) {
+        const auto add = [&](bool holds, const Message& note) {
             notes.insert(notes.end(), holds ? 1 : 0, note);
         };
-        add(shape.preempts, "It preempts running jobs, and starts when their grace time is over.");
-        add(option.can_be_preempted, "Other jobs can preempt it.");
-        add(request.least_time.has_value(), "Slurm may cut its time limit, down to --time-min.");
-        add(request.array_tasks > 1, "This holds for the array's first task.");
+        add(shape.preempts, "preempts_running_jobs_and_starts"_msg);
+        add(option.can_be_preempted, "other_jobs_can_preempt"_msg);
+        add(request.least_time.has_value(), "may_cut_time_limit"_msg);
+        add(request.array_tasks > 1, "holds_for_first_task"_msg);
         add(!shape.partition->submit_hosts.empty(),
-            "It must be submitted from " + shape.partition->submit_hosts + ".");
-        if (const std::string memory = memory_compared_with(request.gpu_type, option, m_cluster);
-            !memory.empty()) {
-            notes.push_back("These GPUs " + memory + ".");
-        }
+            "must_be_submitted_from"_msg(shape.partition->submit_hosts));
+        const Message less_memory = memory_compared_with(request.gpu_type, option, m_cluster).statement;
+        add(!less_memory.empty(), sentence(less_memory));
         notes.insert(notes.end(), option.notes.begin(), option.notes.end());
         return notes;
     }
@@ -287,17 +280,15 @@ void require_gpus(const FitQuestion& question, const Cluster& cluster) {
             request.unknown_options,
             [](const UnknownOption& option) { return option.effect == UnknownOption::any; }) &&
         std::ranges::none_of(cluster.partitions, gives_gpus)) {
-        throw InputError(question.script.empty() ? "the job asks for no GPU; give one such as --gres=gpu:1"
-                                                 : question.script +
-                                                       " asks for no GPU before its first command; add a "
-                                                       "line such as #SBATCH --gres=gpu:1, or give --gpus");
+        throw InputError(question.script.empty() ? "job_asks_for_no_gpu"_msg
+                                                 : "script_asks_for_no_gpu"_msg(question.script));
     }
 }
 
 double pending_gpus_in(Scheduler& scheduler, const ClusterFit& fit) {
     std::vector<std::string> partitions;
     std::ranges::transform(fit.report.reasons, std::back_inserter(partitions),
-                           &std::pair<std::string, std::string>::first);
+                           &std::pair<std::string, Message>::first);
     std::ranges::transform(fit.options, std::back_inserter(partitions), &FitLine::partition);
     const auto is_relevant = [&](std::string_view name) { return std::ranges::count(partitions, name) > 0; };
     double gpus = 0;

@@ -22,7 +22,7 @@ struct FitLine {
     std::optional<double> price = {};
     std::vector<std::string> sbatch = {};  // each option as one word
     std::string command = {};
-    std::vector<std::string> notes = {};
+    std::vector<Message> notes = {};
 };
 
 struct ClusterFit {

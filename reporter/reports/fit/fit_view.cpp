@@ -16,12 +16,7 @@ namespace {
 
 using Column = Table::Column;
 
-std::string_view power_of(const Node& node) {
-    return node.state.booting ? "booting: " : node.state.powered_down ? "powered down: " : "";
-}
-
-std::vector<std::string> names_of(const FitLine& option,
-                                  std::optional<std::string_view> power = std::nullopt) {
+std::vector<std::string> names_of(const FitLine& option, std::optional<MessageId> power = std::nullopt) {
     std::vector<std::string> names;
     for (const Node* node : option.nodes) {
         if (!power || power == power_of(*node)) {
@@ -31,50 +26,59 @@ std::vector<std::string> names_of(const FitLine& option,
     return names;
 }
 
-std::string describe(const JobRequest& request) {
-    const std::string types = request.filter.types.empty() ? "" : join(request.filter.types, " or ") + " ";
-    const bool is_total = request.gpus > 0 && request.gpus_per_node == 0;
-    std::vector<std::string> parts{
-        request.shards() != nullptr ? counted(request.shards()->count, "shard")
-        : !request.names_gpus()     ? "all GPUs"
-                                : counted(is_total ? request.gpus : request.gpus_per_node, types + "GPU")};
-    if (request.min_vram_mib) {
-        parts.front() += " of " + format_memory(*request.min_vram_mib) + " or more";
-    }
-    const std::string nodes = request.max_nodes > request.min_nodes
-                                  ? fmt::format("{} to {}", request.min_nodes, request.max_nodes)
-                                  : std::to_string(request.min_nodes);
-    const bool has_several = std::max(request.min_nodes, request.max_nodes) > 1;
-    parts.front() += is_total && has_several ? " over " + nodes + " nodes" : "";
-    if (request.tasks > 1 && request.tasks_per_node == 0) {
-        parts.push_back(counted(request.tasks, "task") +
-                        (request.cpus_per_task > 0 ? " of " + counted(request.cpus_per_task, "CPU") : ""));
-    } else if (request.cpus_per_task + request.cpus_per_gpu > 0) {
-        parts.push_back(
-            request.cpus_per_task > 0
-                ? counted(request.cpus_per_task * std::max<int64_t>(request.tasks_per_node, 1), "CPU")
-                : counted(request.cpus_per_gpu, "CPU") + " a GPU");
-    }
-    for (const auto& [mib, unit] : {std::pair(request.memory, ""),
-                                    {request.memory_per_gpu, " a GPU"},
-                                    {request.memory_per_cpu, " a CPU"}}) {
-        if (mib) {
-            parts.push_back(mib > 0 ? format_memory(*mib) + unit : "all memory");
-        }
-    }
-    return printable(join(parts, ", ")) +
-           (has_several && !is_total ? " on each of " + nodes + " nodes" : "") +
-           (request.time && request.time < k_no_real_limit ? " for " + format_duration(*request.time) : "");
+Message gpus_asked_for(const JobRequest& request, bool is_total) {
+    const int64_t count = is_total ? request.gpus : request.gpus_per_node;
+    const std::vector<std::string>& types = request.filter.types;
+    const Message gpus = request.shards() != nullptr ? "n_shard"_msg(request.shards()->count)
+                         : !request.names_gpus()     ? "all_gpus"_msg
+                         : types.empty()             ? "n_gpu"_msg(count)
+                                                     : "n_gpu_2"_msg(count, either_of(verbatim(types)));
+    return request.min_vram_mib ? "or_more"_msg(gpus, format_memory(*request.min_vram_mib)) : gpus;
 }
 
-std::string where_text(const FitLine& option) {
-    std::vector<std::string> parts;
-    for (const char* power : {"", "booting: ", "powered down: "}) {
+Message cpus_asked_for(const JobRequest& request) {
+    if (request.tasks > 1 && request.tasks_per_node == 0) {
+        return request.cpus_per_task > 0 ? "n_tasks_of_cpus"_msg(request.tasks, request.cpus_per_task)
+                                         : "n_task"_msg(request.tasks);
+    }
+    if (request.cpus_per_task > 0) {
+        return "n_cpu"_msg(request.cpus_per_task * std::max<int64_t>(request.tasks_per_node, 1));
+    }
+    return request.cpus_per_gpu > 0 ? "gpu"_msg("n_cpu"_msg(request.cpus_per_gpu)) : Message();
+}
+
+Message describe(const JobRequest& request) {
+    const bool is_total = request.gpus > 0 && request.gpus_per_node == 0;
+    const bool has_several = std::max(request.min_nodes, request.max_nodes) > 1;
+    const Message nodes = request.max_nodes > request.min_nodes
+                              ? "count_range"_msg(request.min_nodes, request.max_nodes)
+                              : verbatim(std::to_string(request.min_nodes));
+    const Message gpus = gpus_asked_for(request, is_total);
+    std::vector<Message> parts{is_total && has_several ? "over_nodes"_msg(gpus, nodes) : gpus,
+                               cpus_asked_for(request)};
+    if (const auto& mib = request.memory) {
+        parts.push_back(mib > 0 ? verbatim(format_memory(*mib)) : "all_memory"_msg);
+    }
+    if (const auto& mib = request.memory_per_gpu) {
+        parts.push_back(mib > 0 ? "gpu"_msg(format_memory(*mib)) : "all_memory"_msg);
+    }
+    if (const auto& mib = request.memory_per_cpu) {
+        parts.push_back(mib > 0 ? "cpu"_msg(format_memory(*mib)) : "all_memory"_msg);
+    }
+    const Message size =
+        has_several && !is_total ? "on_each_nodes"_msg(joined(parts, ", "), nodes) : joined(parts, ", ");
+    return request.time && request.time < k_no_real_limit ? "for"_msg(size, format_duration(*request.time))
+                                                          : size;
+}
+
+Message where_text(const FitLine& option) {
+    std::vector<Message> parts;
+    for (const MessageId power : {MessageId(), "booting"_msg, "powered_down"_msg}) {
         if (const auto names = names_of(option, power); !names.empty()) {
-            parts.push_back(power + compress_hostlist(names));
+            parts.push_back(joined({power, verbatim(compress_hostlist(names))}, ": "));
         }
     }
-    return join(parts, "; ");
+    return joined(parts, "; ");
 }
 
 std::string options_text(const FitAnswer& answer, std::vector<FitLine> ClusterFit::*options,
@@ -87,14 +91,15 @@ std::string options_text(const FitAnswer& answer, std::vector<FitLine> ClusterFi
         items.erase(items.begin() + 1, items.begin() + (answer.live.is_of_several() ? 1 : 2));
         return items;
     };
-    Table table(without_blanks(
-        std::vector<Column>{{"#"},
-                            {"CLUSTER"},
-                            {"PARTITION"},
-                            {"TYPE"},
-                            {"NODES", Column::right},
-                            {std::string(trim(printable(answer.currency) + " AN HOUR")), Column::right},
-                            {"WHERE", Column::shrinks}}));
+    Table table(without_blanks(std::vector<Column>{
+        {verbatim("#")},
+        {"title_cluster"_msg},
+        {"title_partition"_msg},
+        {"title_type"_msg},
+        {"title_nodes"_msg, Column::right},
+        {answer.currency.empty() ? "title_an_hour"_msg : "title_currency_an_hour"_msg(answer.currency),
+         Column::right},
+        {"title_where"_msg, Column::shrinks}}));
     std::string commands;
     int number = 0;
     for (const ClusterFit& fit : answer.fits) {
@@ -104,12 +109,12 @@ std::string options_text(const FitAnswer& answer, std::vector<FitLine> ClusterFi
                            fit.report.cluster->name,
                            option.partition +
                                (option.reservation != nullptr ? " (" + option.reservation->name + ")" : ""),
-                           option.type ? type_name(*option.type) : "any",
+                           option.type ? verbatim(type_name(*option.type)) : "any_type"_msg,
                            {with_commas(std::ssize(option.nodes)), ink::k_green},
                            format_amount(option.price),
                            where_text(option)}));
             commands += fmt::format("{}  {}\n", number, printable(option.command));
-            for (const std::string& note : option.notes) {
+            for (const std::string& note : texts_of(option.notes)) {
                 commands += wrap("   " + printable(note), style.page_width(), "   ");
             }
         }
@@ -117,58 +122,55 @@ std::string options_text(const FitAnswer& answer, std::vector<FitLine> ClusterFi
     return table.draw(style) + "\n" + commands;
 }
 
-std::vector<std::string> when_text(const ClusterFit& found, const TimeZone& zone) {
+std::vector<Message> when_text(const ClusterFit& found, const TimeZone& zone) {
     const FitReport& fit = found.report;
     const Time now = fit.cluster->time;
     const bool has_queue = fit.ahead && fit.ahead->jobs > 0;
-    return {
-        !fit.earliest ? "Running jobs' time limits do not tell when there will be room."
-        : *fit.earliest <= now
-            ? "There should be room in a moment."
-            : fmt::format("{} leave room by {} (in {}).",
-                          has_queue ? "Reservations and the time limits of running and queued jobs"
-                                    : "Running jobs' time limits and reservations",
-                          format_local(*fit.earliest, zone).substr(0, 16),
-                          format_duration(*fit.earliest - now)),
-        fit.forecast.likely ? forecast_text(fit.forecast, now, zone)
-                            : "A likely start is not known: the ledger has too few such jobs.",
-        (fit.cluster->lacks_jobs ? "Of the jobs that you may see, pending ones" : "Pending jobs") +
-            (" ask for " + counted(static_cast<int64_t>(found.pending_gpus), "GPU")) +
-            (has_queue ? "; " + counted(fit.ahead.value().jobs, "job") + " would be ahead for the same GPUs."
-                       : ".")};
+    const auto room_by = [&](Time time) {
+        const std::string when = format_local(time, zone).substr(0, 16);
+        return has_queue ? "reservations_and_time_limits_running"_msg(when, format_duration(time - now))
+                         : "running_jobs_time_limits_and"_msg(when, format_duration(time - now));
+    };
+    const auto gpus = static_cast<int64_t>(found.pending_gpus);
+    return {!fit.earliest          ? "running_jobs_time_limits_do"_msg
+            : *fit.earliest <= now ? "there_should_be_room_in"_msg
+                                   : room_by(*fit.earliest),
+            fit.forecast.likely ? forecast_text(fit.forecast, now, zone) : "likely_start_not_known"_msg,
+            sentence(joined({fit.cluster->lacks_jobs ? "jobs_you_may_see_pending"_msg(gpus)
+                                                     : "pending_jobs_ask_for"_msg(gpus),
+                             has_queue ? "would_be_ahead_for_same"_msg(fit.ahead.value().jobs) : Message()},
+                            "; "))};
 }
 
 // In sentences.
-std::vector<std::string> why_not(const ClusterFit& found, const TimeZone& zone) {
+std::vector<Message> why_not(const ClusterFit& found, const TimeZone& zone) {
     const FitReport& fit = found.report;
     if (fit.cluster->is_host) {
-        return {fit.cluster->name + ": " + fit.reasons.front().second + "."};
+        return {sentence(about(fit.cluster->name, fit.reasons.front().second))};
     }
-    std::vector<std::string> lines;
-    for (const std::string& doubt : fit.doubts) {
-        lines.push_back("It may start now, but " + doubt + ".");
+    std::vector<Message> lines;
+    for (const Message& doubt : fit.doubts) {
+        lines.push_back("may_start_now_but"_msg(doubt));
     }
     if (!lines.empty()) {
         return lines;
     }
     if (!found.sbatch_refusal.empty()) {
-        lines.push_back("sbatch says: " + found.sbatch_refusal);
+        lines.push_back("sbatch_says"_msg(found.sbatch_refusal));
     }
     for (const auto& [partition, reason] : fit.reasons) {
-        lines.push_back(partition.empty() ? reason + "."
-                                          : fmt::format("Partition {}: {}.", partition, reason));
+        lines.push_back(partition.empty() ? sentence(reason) : "partition"_msg(partition, reason));
     }
     if (lines.empty()) {
-        return {"No partition has such GPUs."};
+        return {"no_partition_such_gpus"_msg};
     }
     if (found.spread_nodes) {
-        lines.push_back(
-            fmt::format("It could run spread over {} nodes (-G in place of --gpus), but not now. {}",
-                        *found.spread_nodes, forecast_text(found.spread_forecast, fit.cluster->time, zone)));
+        lines.push_back("could_run_spread_over_nodes"_msg(
+            *found.spread_nodes, forecast_text(found.spread_forecast, fit.cluster->time, zone)));
     } else if (fit.could_ever_fit) {
         std::ranges::move(when_text(found, zone), std::back_inserter(lines));
     } else if (found.alternatives.empty()) {
-        lines.emplace_back("Waiting will not help: ask for less, or for something else.");
+        lines.emplace_back("waiting_will_not_help"_msg);
     }
     return lines;
 }
@@ -177,7 +179,7 @@ std::string why_not_text(const ClusterFit& fit, bool several, const TimeZone& zo
     const Cluster& cluster = *fit.report.cluster;
     std::string text =
         several && !cluster.is_host ? style.paint(printable(cluster.name), ink::k_bold) + "\n" : "";
-    for (const std::string& line : why_not(fit, zone)) {
+    for (const std::string& line : texts_of(why_not(fit, zone))) {
         text += wrap(printable(line), style.page_width(), "  ");
     }
     return text;
@@ -191,38 +193,34 @@ bool is_stale(const FitAnswer& answer) {
 
 std::string headline_of(const FitAnswer& answer) {
     const FitVerdict verdict = answer.verdict();
-    return describe(answer.question.request) +
-           (is_stale(answer)                 ? ": not known, because the cluster has stopped answering"
-            : verdict == FitVerdict::unknown ? ": cannot tell whether it starts now"
-            : verdict == FitVerdict::now     ? ": can start now"
-                                             : ": cannot start now");
+    const MessageId outcome = is_stale(answer)                 ? "not_known_because_cluster_stopped"_msg
+                              : verdict == FitVerdict::unknown ? "cannot_tell_whether_starts"_msg
+                              : verdict == FitVerdict::now     ? "can_start_now"_msg
+                                                               : "cannot_start_now"_msg;
+    return printable(joined({describe(answer.question.request), outcome}, ": ").text());
 }
 
-std::string alternatives_title(const FitAnswer& answer) {
-    return answer.question.script.empty() ? "Spread over several nodes, it can start now"
-                                          : "With other options, it can start now";
+Message alternatives_title(const FitAnswer& answer) {
+    return answer.question.script.empty() ? "starts_if_spread"_msg : "starts_with_other_options"_msg;
 }
 
 // Empty if all was checked.
-std::string limits_note(const Cluster& cluster) {
-    return cluster.limits || cluster.is_host
-               ? ""
-               : std::string("QOS and association limits were not checked") +
-                     (cluster.config.has_database ? "." : ": there is no slurmdbd.");
+Message limits_note(const Cluster& cluster) {
+    if (cluster.limits || cluster.is_host) {
+        return {};
+    }
+    return joined({"qos_and_association_limits_were"_msg,
+                   cluster.config.has_database ? Message() : "there_no_slurmdbd"_msg},
+                  ": ");
 }
 
-std::string note_on(const Cluster& cluster, const FitQuestion& question) {
+Message note_on(const Cluster& cluster, const FitQuestion& question) {
     const bool lacks_script = question.script.empty();
-    std::vector<std::string> notes{
-        limits_note(cluster),
-        lacks_script && cluster.config.has_submit_rules
-            ? "The site's job_submit rules are checked only for a script."
-            : "",
-        lacks_script && cluster.lacks_reservations
-            ? "Reservations that Slurm hides from you are checked only for a script."
-            : ""};
-    std::erase(notes, "");
-    return join(notes, " ");
+    return sentence(joined(
+        {limits_note(cluster),
+         lacks_script && cluster.config.has_submit_rules ? "submit_rules_only_for_script"_msg : Message(),
+         lacks_script && cluster.lacks_reservations ? "hidden_reservations_only_for_script"_msg : Message()},
+        ". "));
 }
 
 Fields option_fields(const std::string& cluster, const FitLine& option) {
@@ -251,7 +249,7 @@ Json options_json(const std::vector<FitLine>& options, const Cluster& cluster) {
                                .json()
                                .set("nodes", names_of(option))
                                .set("sbatch", option.sbatch)
-                               .set("note", Json::text_or_null(join(option.notes, " ")))
+                               .set("note", Json::text_or_null(joined(option.notes, " ").text()))
                                .set("notes", option.notes)));
     }
     return list;
@@ -274,8 +272,8 @@ void add_fit(const ClusterFit& found, const FitAnswer& answer, Json& cluster) {
     cluster.set("limits_checked", limits_note(*fit.cluster).empty() && fit.doubts.empty())
         .set("alternatives", options_json(found.alternatives, *fit.cluster))
         .set("spread_nodes", found.spread_nodes)
-        .set("explanation", found.options.empty() ? why_not(found, zone) : std::vector<std::string>{})
-        .set("note", Json::text_or_null(note_on(*fit.cluster, answer.question)));
+        .set("explanation", found.options.empty() ? why_not(found, zone) : std::vector<Message>{})
+        .set("note", Json::text_or_null(note_on(*fit.cluster, answer.question).text()));
     Fields start;
     add_forecast(start, fit.forecast, zone)
         .add("jobs_ahead", fit.ahead ? std::optional(fit.ahead->jobs) : std::nullopt)
@@ -300,20 +298,20 @@ std::string fit_text(const FitAnswer& answer, const Style& style) {
     std::vector<std::string> parts;
     std::string notes = unreachable_lines(answer.live, style);
     for (const ClusterFit& fit : answer.fits) {
-        const std::string prefix = several ? printable(fit.report.cluster->name) + ": " : "";
+        const std::string name = several ? printable(fit.report.cluster->name) : "";
         if (!any_fits) {
             parts.push_back(why_not_text(fit, several, answer.live.zone, style));
         } else if (fit.options.empty()) {
-            notes += prefix + (fit.report.doubts.empty() ? "no room\n" : "cannot tell\n");
+            notes += about(name, fit.report.doubts.empty() ? "no_room"_msg : "cannot_tell"_msg).text() + "\n";
         }
-        if (const std::string note = note_on(*fit.report.cluster, answer.question); !note.empty()) {
-            notes += wrap(prefix + note, style.page_width(), "  ");
+        if (const Message note = note_on(*fit.report.cluster, answer.question); !note.empty()) {
+            notes += wrap(about(name, note).text(), style.page_width(), "  ");
         }
     }
     text += any_fits ? options_text(answer, &ClusterFit::options, style) : join(parts, "\n");
     if (!any_fits &&
         std::ranges::any_of(answer.fits, [](const ClusterFit& fit) { return !fit.alternatives.empty(); })) {
-        text += "\n" + alternatives_title(answer) + ":\n\n" +
+        text += "\n" + alternatives_title(answer).text() + "\n\n" +
                 options_text(answer, &ClusterFit::alternatives, style);
     }
     return text + (notes.empty() ? "" : "\n" + notes);

@@ -1,7 +1,5 @@
 #include "reporter/reports/fit/question.h"
 
-#include <fmt/core.h>
-
 #include "reporter/config/values.h"
 #include "reporter/model/names.h"
 #include "reporter/reports/fit/sbatch_line.h"
@@ -16,8 +14,7 @@ std::optional<int64_t> size_in(const Options& options, const char* flag) {
     const auto text = options.text(flag);
     const auto mib = text ? parse_size_mib(*text) : std::nullopt;
     if (text && !mib) {
-        throw InputError(fmt::format("cannot read --{} {}; write a size above 0, such as 200G or 512M", flag,
-                                     quote(*text)));
+        throw InputError("cannot_read_write_size_above"_msg(flag, quote(*text)));
     }
     return mib;
 }
@@ -32,11 +29,10 @@ void add_sizes_and_times(const Options& options, SbatchOptions& given) {
     for (const char* flag : {"time", "time-min"}) {
         if (const auto text = options.text(flag)) {
             const auto time = parse_time_limit(*text);
-            given[flag] = !time                    ? throw InputError(fmt::format(
-                                                         "cannot read --{} {}; write one such as 30min, 8h, 2d or 1-12:00:00",
-                                                         flag, quote(*text)))
-                          : time < k_no_real_limit ? slurm_duration(*time)
-                                                   : "UNLIMITED";
+            if (!time) {
+                throw InputError("cannot_read_time_write_one"_msg(quote(*text), flag));
+            }
+            given[flag] = time < k_no_real_limit ? slurm_duration(*time) : "UNLIMITED";
         }
     }
 }
@@ -53,9 +49,7 @@ void add_own_flags(const Options& options, FitQuestion& question) {
     options.refuse_both("gpus", "total-gpus");
     if (const auto gpus = options.has("gpus") ? options.text("gpus") : options.text("total-gpus")) {
         if (!(parse_number<int64_t>(split(*gpus, ":").back()) > 0) || gpus->find(',') != std::string::npos) {
-            throw InputError(
-                "--gpus needs a number above 0, perhaps after one type, as in 2 or a100:2; not " +
-                quote(*gpus));
+            throw InputError("needs_number_above_0_perhaps"_msg("gpus", quote(*gpus)));
         }
         const bool is_total = !options.has("gpus") || has("gpus") || options.has("nodes") ||
                               options.has("gres") || options.has("gpus-per-node") || has("gpus-per-task") ||
@@ -69,11 +63,8 @@ void add_own_flags(const Options& options, FitQuestion& question) {
     if (const auto cpus = options.positive<int64_t>("cpus")) {
         const int64_t tasks =
             has("ntasks-per-node") ? count("ntasks-per-node") : divide_up(count("ntasks"), count("nodes"));
-        given["cpus-per-task"] =
-            *cpus % tasks == 0
-                ? std::to_string(*cpus / tasks)
-                : throw InputError(
-                      "--cpus cannot be shared out evenly among a node's tasks; give --cpus-per-task");
+        given["cpus-per-task"] = *cpus % tasks == 0 ? std::to_string(*cpus / tasks)
+                                                    : throw InputError("cpus_uneven_among_tasks"_msg);
     }
     if (question.script.empty() && !has("gres") && !has("gpus") && !has("gpus-per-node") &&
         !has("gpus-per-task") && !has("ntasks-per-gpu")) {
@@ -85,13 +76,13 @@ void add_filters(const Options& options, const Settings& settings, JobRequest& r
     const NodeFilter filter = node_filter(options);
     request.filter.nodes = filter.nodes;
     if (!request.gpu_type.empty() && !is_selected(filter.types, request.gpu_type)) {
-        throw InputError("the job and --type name different types; leave one out");
+        throw InputError("and_type_name_different_types"_msg);
     }
     request.filter.types = request.gpu_type.empty() ? filter.types : std::vector{request.gpu_type};
     request.min_vram_mib = size_in(options, "min-vram");
     if (const auto vram = options.text("min-vram");
         vram && is_digit(vram->back()) && request.min_vram_mib < 1024) {
-        throw InputError(fmt::format("--min-vram {0} would mean {0} MiB; write {0}G", *vram));
+        throw InputError("min_vram_would_mean_mib"_msg(*vram));
     }
     request.vram_mib_by_type = settings.vram_mib_by_type;
 }
@@ -179,12 +170,12 @@ FitQuestion read_fit_question(const Options& options, const Settings& settings) 
                                                            : options.text(flag.name()).value();
         }
     }
-    for (const char* flag : {"partition", "account", "qos"}) {
-        if (const auto names = options.list(flag); !names.empty()) {
-            question.given[flag] =
-                names.size() == 1 || std::string_view(flag) == "partition"
-                    ? join(names, ",")
-                    : throw InputError(fmt::format("a job has one --{}, so give only one", flag));
+    if (const auto partitions = options.list("partition"); !partitions.empty()) {
+        question.given["partition"] = join(partitions, ",");
+    }
+    for (const char* flag : {"account", "qos"}) {
+        if (options.has(flag)) {
+            question.given[flag] = name_for_job_in(options, flag);
         }
     }
     add_sizes_and_times(options, question.given);

@@ -44,15 +44,17 @@ Answer answer_fit(const ReportContext& context) {
     const FitAnswer answer{live.reports, find_fits(live, question, context), question,
                            context.settings.prices.currency};
     for (const auto& [name, value] : options.entries()) {
-        live.warnings.insert(live.warnings.end(), name == k_script_warning ? 1 : 0, value);
+        if (name == k_script_warning) {
+            live.warnings.push_back(verbatim(value));
+        }
     }
     const FitVerdict verdict = answer.verdict();
     // The text has them in its body.
     for (const ClusterFit& fit : verdict == FitVerdict::unknown && format_in(options) != Format::text
                                      ? std::span(answer.fits)
                                      : std::span<const ClusterFit>()) {
-        std::ranges::for_each(fit.report.doubts, [&](const std::string& doubt) {
-            live.warn("cannot tell: " + doubt, *fit.report.cluster);
+        std::ranges::for_each(fit.report.doubts, [&](const Message& doubt) {
+            live.warn("cannot_tell_because"_msg(doubt), *fit.report.cluster);
         });
     }
     Answer result = live.answer({[&] { return fit_text(answer, context.style); },
@@ -72,7 +74,7 @@ Report fit_report() {
     std::vector<std::string_view> names;
     std::ranges::transform(flags, std::back_inserter(names), &Flag::name);
     flags.push_back({"--summary", Flag::on_off});
-    return {.title = "a fit request",
+    return {.title = "report_fit"_msg,
             .is_live = true,
             .answers_as_user = true,
             .flags = report_flags(

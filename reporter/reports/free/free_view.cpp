@@ -7,7 +7,6 @@
 
 #include "reporter/render/fields.h"
 #include "reporter/render/table.h"
-#include "reporter/util/display_text.h"
 #include "reporter/util/number_text.h"
 #include "reporter/views/host_view.h"
 #include "spank/base/text.h"
@@ -75,17 +74,18 @@ void add_folded(Table& table, const std::vector<Table::Row>& rows, size_t rows_b
 
 std::string summary_table(const LiveReports& reports, const Style& style) {
     const bool several = reports.is_of_several();
-    std::vector<Column> columns{{"CLUSTER"},
-                                {"TYPE"},
-                                {"FREE", Column::right},
-                                {"USED", Column::right},
-                                {"UNAVAILABLE", Column::right},
-                                {"TOTAL", Column::right}};
+    std::vector<Column> columns{{"title_cluster"_msg},
+                                {"title_type"_msg},
+                                {"title_free"_msg, Column::right},
+                                {"title_used"_msg, Column::right},
+                                {"title_unavailable"_msg, Column::right},
+                                {"title_total"_msg, Column::right}};
     const bool has_queue = std::ranges::any_of(reports.clusters, [](const FreeReport& report) {
         return (report.queued && report.queued->jobs > 0) || !report.cluster->history.waits.empty();
     });
     if (has_queue) {
-        columns.insert(columns.end(), {{"QUEUED", Column::right}, {"TYPICAL WAIT", Column::right}});
+        columns.insert(columns.end(),
+                       {{"title_queued"_msg, Column::right}, {"title_typical_wait"_msg, Column::right}});
     }
     Table table({columns.begin() + (several ? 0 : 1), columns.end()});
     std::string queues;
@@ -102,12 +102,12 @@ std::string summary_table(const LiveReports& reports, const Style& style) {
                                  wait ? format_duration(*wait) : k_unknown};
             table.add({row.begin() + (several ? 0 : 1), row.begin() + std::ssize(columns)});
         }
-        if (const std::string line = queue_line(report, false); !line.empty()) {
-            queues += style.line((several ? printable(report.cluster->name) + ": " : "") + line);
+        if (const Message line = queue_line(report, false); !line.empty()) {
+            queues += style.line(about(several ? report.cluster->name : "", line));
         }
     }
     for (const auto& [name, problem] : reports.unreachable) {
-        table.add({name, {"unreachable", ink::k_red}, k_unknown, k_unknown, k_unknown, k_unknown});
+        table.add({name, {"unreachable"_msg, ink::k_red}, k_unknown, k_unknown, k_unknown, k_unknown});
     }
     return table.draw(style) + queues;
 }
@@ -119,15 +119,15 @@ std::string ways_table(const FreeReport& report, const Style& style) {
         })) {
         return {};
     }
-    Table table({{"WITH"},
-                 {"FREE", Column::right},
-                 {"BY PREEMPTING", Column::right},
-                 {"LIMITS ALLOW", Column::shrinks}});
+    Table table({{"title_with"_msg},
+                 {"title_free"_msg, Column::right},
+                 {"title_by_preempting"_msg, Column::right},
+                 {"title_limits_allow"_msg, Column::shrinks}});
     for (const FreeWay& way : report.ways) {
         table.add({join(sbatch_words(way.options), " "),
                    {with_commas(way.free), way.free > 0 ? ink::k_green : ""},
                    with_commas(way.preemptible),
-                   way.allowed ? fmt::format("{} more: {}", with_commas(*way.allowed), way.limit) : "-"});
+                   way.allowed ? "n_more_by_limit"_msg(*way.allowed, way.limit) : verbatim("-")});
     }
     return "\n" + table.draw(style);
 }
@@ -153,7 +153,7 @@ std::string node_tables(const FreeReport& report, const Style& style) {
     std::vector<Table::Row> free_rows;
     for (const Pool& pool : pools) {
         const Node& node = *pool.node->node;
-        const std::string condition = condition_of_free(*pool.node);
+        const Message condition = condition_of_free(*pool.node);
         std::vector<std::string> partitions;
         for (const auto& [partition, gpus] : pool.node->free_by_partition) {
             partitions.insert(partitions.end(), gpus.contains(pool.type) ? 1 : 0, partition->name);
@@ -164,16 +164,21 @@ std::string node_tables(const FreeReport& report, const Style& style) {
                              pool.free_indices ? format_indices(*pool.free_indices) : k_unknown,
                              std::to_string(pool.node->cpus_free),
                              format_memory(node.memory_free_mib()),
-                             (condition.empty() ? "" : "(" + condition + ") ") + join(partitions, ",")});
+                             condition.empty()
+                                 ? verbatim(join(partitions, ","))
+                                 : "partitions_on_condition"_msg(condition, join(partitions, ","))});
     }
-    Table free({{"NODE"},
-                {"TYPE"},
-                {"FREE", Column::right},
-                {"INDICES", Column::left, 1},
-                {"CPUS LEFT", Column::right},
-                {"MEM LEFT", Column::right},
-                {"PARTITIONS", Column::shrinks}});
-    Table unavailable({{"UNAVAILABLE"}, {"TYPE"}, {"GPUS", Column::right}, {"REASON", Column::shrinks}});
+    Table free({{"title_node"_msg},
+                {"title_type"_msg},
+                {"title_free"_msg, Column::right},
+                {"title_indices"_msg, Column::left, 1},
+                {"title_cpus_left"_msg, Column::right},
+                {"title_mem_left"_msg, Column::right},
+                {"title_partitions"_msg, Column::shrinks}});
+    Table unavailable({{"title_unavailable"_msg},
+                       {"title_type"_msg},
+                       {"title_gpus"_msg, Column::right},
+                       {"title_reason"_msg, Column::shrinks}});
     add_folded(free, free_rows, k_rows_before_folding);
     add_folded(unavailable, unavailable_rows, k_rows_before_folding / 3);
     return ways_table(report, style) + (free.empty() ? "" : "\n" + free.draw(style)) +
@@ -185,10 +190,12 @@ std::string node_tables(const FreeReport& report, const Style& style) {
 std::string free_text(const LiveReports& reports, LiveDetail detail, const Style& style) {
     const bool several = reports.is_of_several();
     if (const FreeReport& only = reports.clusters.front(); !several && only.nodes.empty()) {
-        return headline_of(only, reports.zone) + "\n";
+        return headline_of(only, reports.zone).text() + "\n";
     }
     std::string text =
-        several ? "" : style.paint(headline_of(reports.clusters.front(), reports.zone), ink::k_bold) + "\n\n";
+        several
+            ? ""
+            : style.paint(headline_of(reports.clusters.front(), reports.zone).text(), ink::k_bold) + "\n\n";
     text += summary_table(reports, style);
     if (detail == LiveDetail::summary) {
         return text;
@@ -197,7 +204,7 @@ std::string free_text(const LiveReports& reports, LiveDetail detail, const Style
         if (report.cluster->is_host) {
             continue;
         }
-        text += (several ? "\n" + style.paint(headline_of(report, reports.zone), ink::k_bold) : "") +
+        text += (several ? "\n" + style.paint(headline_of(report, reports.zone).text(), ink::k_bold) : "") +
                 node_tables(report, style);
         text += text.ends_with('\n') ? "" : "\n";
     }

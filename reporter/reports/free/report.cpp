@@ -12,8 +12,8 @@ Answer answer_free(const ReportContext& context) {
     const bool names_holders = format_in(context.options) == Format::json && detail == LiveDetail::nodes;
     const Options& options = context.options;
     const JobRequest request{.filter = node_filter(options),
-                             .account = options.text("account").value_or(""),
-                             .qos = options.text("qos").value_or("")};
+                             .account = name_for_job_in(options, "account"),
+                             .qos = name_for_job_in(options, "qos")};
     const std::string user = other_user_in(context);
     LiveQuery live(context,
                    {.jobs = names_holders ? JobQuery::overview : JobQuery::queued,
@@ -38,7 +38,7 @@ Answer answer_free(const ReportContext& context) {
 
 Report free_report() {
     return {
-        .title = "--free",
+        .title = title_for_flag("free"),
         .is_live = true,
         .answers_as_user = true,
         .flags =

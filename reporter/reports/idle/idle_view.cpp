@@ -8,7 +8,6 @@
 
 #include "reporter/model/run.h"
 #include "reporter/render/table.h"
-#include "reporter/util/display_text.h"
 #include "reporter/util/number_text.h"
 #include "spank/base/text.h"
 #include "spank/record/hostlist.h"
@@ -65,13 +64,13 @@ Json gpus_json(const std::vector<PlacedGpu>& gpus) {
 }  // namespace
 
 std::string idle_text(const IdleReport& report, const IdleRule& rule, bool of_several, const Style& style) {
-    Table jobs({{"USER"},
-                {"JOB"},
-                {"NAME", Column::shrinks, 1},
-                {"RUNNING", Column::right},
-                {"IDLE", Column::right},
-                {rule.least_time ? "FOR" : "MEMORY", Column::right},
-                {"WHERE", Column::shrinks}});
+    Table jobs({{"title_user"_msg},
+                {"title_job"_msg},
+                {"title_name"_msg, Column::shrinks, 1},
+                {"title_running"_msg, Column::right},
+                {"title_idle"_msg, Column::right},
+                {rule.least_time ? "title_idle_for"_msg : "title_gpu_memory"_msg, Column::right},
+                {"title_where"_msg, Column::shrinks}});
     for (const auto& [job, idle, gpus] : report.jobs) {
         const Time now = idle.front().cluster->time;
         jobs.add(
@@ -85,26 +84,26 @@ std::string idle_text(const IdleReport& report, const IdleRule& rule, bool of_se
                  : memory_text(idle),
              places_text(idle, of_several)});
     }
-    Table strays({{"GPU"}, {"USE", Column::right}, {"MEMORY", Column::right}});
+    Table strays(
+        {{"title_gpu"_msg}, {"title_use"_msg, Column::right}, {"title_gpu_memory"_msg, Column::right}});
     for (const PlacedGpu& placed : report.busy_without_job) {
         const auto& utilisation = placed.gpu->reading.utilisation;
         strays.add({places_text({placed}, of_several), percent_text(utilisation), memory_text({placed})});
     }
-    const std::string when =
-        rule.least_time ? "for " + format_duration(*rule.least_time) + " or longer" : "at this moment";
-    std::string text =
-        jobs.empty()
-            ? fmt::format("No {}job holds a GPU that is under {}% use {}.\n",
-                          report.is_of_some_users ? "such " : "", rule.below_percent, when)
-            : style.paint(fmt::format("Held, and under {}% use {}", rule.below_percent, when), ink::k_bold) +
-                  "\n" + jobs.draw(style);
+    const Message when =
+        rule.least_time ? "for_or_longer"_msg(format_duration(*rule.least_time)) : "at_this_moment"_msg;
+    const std::string percent = fmt::format("{}", rule.below_percent);
+    const auto line = [&](const Message& message, std::string_view colour = {}) {
+        return style.paint(message.text(), colour) + "\n";
+    };
+    std::string text = !jobs.empty()
+                           ? line("held_and_idle"_msg(percent, when), ink::k_bold) + jobs.draw(style)
+                       : report.is_of_some_users ? line("no_such_job_is_idle"_msg(percent, when))
+                                                 : line("no_job_is_idle"_msg(percent, when));
     text += report.is_of_some_users || (strays.empty() && !report.has_read_free_gpus) ? ""
-            : strays.empty()
-                ? "\nNo GPU is busy without a job.\n"
-                : "\n" + style.paint("Busy, with no job", ink::k_bold) + "\n" + strays.draw(style);
-    return text + (report.unmeasured == 0 ? ""
-                                          : fmt::format("\nNot judged: {} with no clear reading.\n",
-                                                        counted(report.unmeasured, "GPU")));
+            : strays.empty() ? "\n" + line("none_busy_without_job"_msg)
+                             : "\n" + line("busy_without_job"_msg, ink::k_bold) + strays.draw(style);
+    return text + (report.unmeasured == 0 ? "" : "\n" + line("gpus_not_judged"_msg(report.unmeasured)));
 }
 
 Json idle_json(const IdleReport& report) {

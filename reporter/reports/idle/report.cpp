@@ -25,7 +25,7 @@ Answer answer_idle(const ReportContext& context) {
     if (const auto text = context.options.text("for")) {
         rule.least_time = parse_duration(*text);
         if (rule.least_time.value_or(0) <= 0) {
-            throw InputError("cannot read --for " + quote(*text) + "; write a time such as 30min or 2h");
+            throw InputError("cannot_read_idle_time"_msg(quote(*text)));
         }
     }
     LiveQuery live(context,
@@ -51,10 +51,8 @@ Answer answer_idle(const ReportContext& context) {
         report.is_of_some_users = true;
     }
     if (!report.has_readings && report.unmeasured > 0) {
-        live.warnings.emplace_back(
-            "run `gpu-report sample` or dcgm-exporter on the nodes, or name a Prometheus under "
-            "[telemetry] in the config");
-        throw SourceError("no GPU has a reading: " + join(live.warnings, "; "));
+        live.warnings.emplace_back("how_to_get_readings"_msg);
+        throw SourceError("no_gpu_has_reading"_msg(joined(live.warnings, "; ")));
     }
     return live.answer({[&] { return idle_text(report, rule, live.reports.is_of_several(), context.style); },
                         [&] { return idle_json(report); }, [&] { return idle_csv(report); }});
@@ -64,7 +62,7 @@ Answer answer_idle(const ReportContext& context) {
 
 Report idle_report() {
     return {
-        .title = "--idle",
+        .title = title_for_flag("idle"),
         .is_live = true,
         .uses_both_sources = true,
         .flags = report_flags({SharedFlags::live, SharedFlags::place, SharedFlags::people,

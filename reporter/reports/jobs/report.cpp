@@ -24,8 +24,7 @@ public:
         for (const std::string& text : context.options.list("job")) {
             const auto job = parse_job_id(text);
             if (!job) {
-                throw InputError("cannot read --job " + quote(text) +
-                                 "; write an id such as 1234, 1234_7 or 1234+1");
+                throw InputError("cannot_read_job_write_id"_msg(quote(text)));
             }
             m_asked.push_back(*job);
         }
@@ -44,12 +43,10 @@ public:
             }
         }
         if (m_ledger_problem && m_context.settings.state_dir) {
-            m_result.warnings.emplace_back(
-                "the ledger could not be read, so this is only what Slurm knows now");
+            m_result.warnings.emplace_back("ledger_could_not_be_read"_msg);
         }
         if (!m_slurm_problem.empty()) {
-            m_result.notes.push_back("a part of it may still be pending, and Slurm could not be asked: " +
-                                     m_slurm_problem);
+            m_result.notes.push_back("part_may_be_pending"_msg(m_slurm_problem));
         }
         judge_runs();
         return draw();
@@ -122,7 +119,7 @@ private:
                 {.jobs = JobQuery::recent, .limits = LimitQuery::of_everyone, .only_slurm = true},
                 of_other_things);
         } catch (const std::runtime_error& error) {
-            m_slurm_problem = error.what();
+            m_slurm_problem = message_of(error);
         }
         for (const PollResult& polled : m_poll) {
             m_slurm_problem = polled.problem.empty() ? m_slurm_problem : polled.problem;
@@ -175,25 +172,23 @@ private:
     }
 
     [[noreturn]] void refuse(const JobInfo& asked) const {
+        const std::string id = display_id(asked);
         for (const Job* job : m_never_started) {
             if (is_meant(asked, *job)) {
-                throw InputError("job " + display_id(asked) +
-                                 " is not in the ledger, because it never started: it is " + job->state +
-                                 ", and used nothing");
+                throw InputError(joined(
+                    {"job_not_in_ledger"_msg(id), "because_never_started_and_used"_msg(job->state)}, ", "));
             }
         }
         if (m_ledger_problem && (m_context.settings.state_dir || !m_slurm_problem.empty())) {
             std::rethrow_exception(m_ledger_problem);
         }
-        throw InputError("job " + display_id(asked) +
-                         (m_is_private ? " is not among those that you may see" : " is not in the ledger") +
-                         (m_slurm_problem.empty() ? ", and Slurm does not show it" : "") +
-                         ". It may have held no GPU, or be older than the plugin; `gpu-report sync` and "
-                         "`import` add such jobs" +
-                         (m_gaps.empty() ? "" : ". Also, " + m_gaps.front()) +
-                         (m_slurm_problem.empty()
-                              ? ""
-                              : ". Or it may be pending, but Slurm could not be asked: " + m_slurm_problem));
+        const Message absent = m_is_private ? "job_not_among_those_you"_msg(id) : "job_not_in_ledger"_msg(id);
+        const bool has_slurm_answered = m_slurm_problem.empty();
+        throw InputError(
+            joined({has_slurm_answered ? joined({absent, "and_slurm_does_not_show"_msg}, ", ") : absent,
+                    "may_have_held_no_gpu"_msg, m_gaps.empty() ? Message() : "also"_msg(m_gaps.front()),
+                    has_slurm_answered ? Message() : "or_may_be_pending_but"_msg(m_slurm_problem)},
+                   ". "));
     }
 
     // Slurm is not asked about a job that ended long ago, and its failure only shortens the advice.
@@ -246,8 +241,7 @@ private:
         };
         const auto csv = [&] {
             if (!m_jobs.runs.empty() && !m_pending.empty()) {
-                m_result.notes.emplace_back(
-                    "what is still pending has other columns; --pending --csv lists it");
+                m_result.notes.emplace_back("pending_has_other_columns"_msg);
             }
             return m_jobs.runs.empty() ? pending_csv(m_pending, zone)
                                        : runs_csv(m_jobs.runs, is_priced, zone);
@@ -272,9 +266,9 @@ private:
     std::vector<const Job*> m_never_started;
     Answer m_result;
     bool m_is_private = false;
-    std::vector<std::string> m_gaps;
+    std::vector<Message> m_gaps;
     std::exception_ptr m_ledger_problem;
-    std::string m_slurm_problem;
+    Message m_slurm_problem;
     bool m_has_asked_what_is_free = false;
     std::map<std::string, std::vector<std::pair<std::string, GpuCounts>>> m_types;  // by cluster
 };
@@ -282,7 +276,7 @@ private:
 }  // namespace
 
 Report job_report() {
-    return {.title = "--job",
+    return {.title = title_for_flag("job"),
             .uses_both_sources = true,
             .flags = report_flags({}, {{"-j,--job"}}),
             .chosen_by = {"job"},

@@ -60,13 +60,13 @@ Legend::Legend(const FreeReport& report) : m_entry_of_job(report.cluster->jobs.s
 }
 
 std::string Legend::draw(const Style& style) const {
-    Table table({{"USER", Column::shrinks},
-                 {"JOB"},
-                 {"NAME", Column::shrinks},
-                 {"NODE", Column::shrinks},
-                 {"GPUS"},
-                 {"CPUS", Column::right},
-                 {"MEM", Column::right}});
+    Table table({{"title_user"_msg, Column::shrinks},
+                 {"title_job"_msg},
+                 {"title_name"_msg, Column::shrinks},
+                 {"title_node"_msg, Column::shrinks},
+                 {"title_gpus"_msg},
+                 {"title_cpus"_msg, Column::right},
+                 {"title_mem"_msg, Column::right}});
     for (const bool mine : {true, false}) {
         for (const Entry& entry : m_entries) {
             const Job& job = *entry.job;

@@ -61,15 +61,20 @@ public:
     }
 
     std::string draw(const TimeZone& zone) {
-        std::string text = m_style.paint(headline_of(m_report, zone), ink::k_bold) + "\n";
+        std::string text = m_style.paint(headline_of(m_report, zone).text(), ink::k_bold) + "\n";
         if (m_report.nodes.empty()) {
             return text;
         }
-        if (const std::string queued = queue_line(m_report, true); !queued.empty()) {
+        if (const std::string queued = queue_line(m_report, true).text(); !queued.empty()) {
             text += wrap(queued, m_style.page_width(), "  ");
         }
         const std::vector<Line> lines = make_lines();
-        const Line titles{nullptr, {}, "NODE", {}, {"GPUS", "CPUS", "MEMORY"}};
+        const auto title = [](const Message& message) { return message.text(); };
+        const Line titles{nullptr,
+                          {},
+                          title("title_node"_msg),
+                          {},
+                          {title("title_gpus"_msg), title("title_cpus"_msg), title("title_memory"_msg)}};
         measure(titles);
         std::ranges::for_each(lines, [&](const Line& line) { measure(line); });
         m_cells_width = std::min(m_cells_width,
@@ -79,7 +84,7 @@ public:
             text += draw_line(line);
         }
         const std::string legend = m_legend.draw(m_style);
-        return text + m_style.paint(key(), ink::k_dim) + "\n" + (legend.empty() ? "" : "\n" + legend);
+        return text + m_style.paint(key().text(), ink::k_dim) + "\n" + (legend.empty() ? "" : "\n" + legend);
     }
 
 private:
@@ -89,14 +94,16 @@ private:
 
     bool has_wide_cells() const { return m_options.index || m_options.needs_telemetry(); }
 
-    std::string key() const {
+    Message key() const {
         const bool has_sick = std::ranges::any_of(
             m_report.nodes, [](const FreeNode& node) { return !node.node->faults.empty(); });
-        std::string text = m_options.only_picked ? "* picked  # other jobs  - free"
-                           : m_options.only_mine ? "* yours  # others'  - free"
-                                                 : "* held  - free";
-        return text + (m_report.counts.unavailable > 0 ? "  x unavailable" : "") +
-               (has_sick ? "  ! sick" : "") + (m_options.needs_telemetry() ? "  ? no reading" : "");
+        return joined({m_options.only_picked ? "key_picked"_msg
+                       : m_options.only_mine ? "key_yours"_msg
+                                             : "key_held"_msg,
+                       m_report.counts.unavailable > 0 ? "key_unavailable"_msg : Message(),
+                       has_sick ? "key_sick"_msg : Message(),
+                       m_options.needs_telemetry() ? "key_no_reading"_msg : Message()},
+                      "  ");
     }
 
     Piece cell(const FreeGpu& entry, const FreeNode& node) const {
@@ -183,7 +190,7 @@ private:
             if (line.names.size() > 1) {
                 const std::string hostlist = printable(compress_hostlist(line.names));
                 const bool fits = hostlist.size() <= std::max(k_widest_name_column, line.label.size());
-                line.label = fits ? hostlist : counted(std::ssize(line.names), "node");
+                line.label = fits ? hostlist : "n_node"_msg(line.names.size()).text();
                 line.names.resize(fits ? 1 : line.names.size());
             }
         }
@@ -193,9 +200,10 @@ private:
     static std::string note_on(const FreeNode& node) {
         const bool is_plainly_full = node.counts.unavailable == 0 && node.node->faults.empty() &&
                                      node.node->state.condition < NodeState::Condition::reserved;
-        const std::string reason = is_plainly_full ? "" : reason_on(node);
-        const std::string condition = reason.empty() || node.counts.free > 0 ? condition_of_free(node) : "";
-        return printable(condition + (condition.empty() || reason.empty() ? "" : "; ") + reason);
+        const Message reason = is_plainly_full ? Message() : reason_on(node);
+        const Message condition =
+            reason.empty() || node.counts.free > 0 ? condition_of_free(node) : Message();
+        return printable(joined({condition, reason}, "; ").text());
     }
 
     void measure(const Line& line) {
@@ -209,7 +217,7 @@ private:
             m_cells_width = std::max(m_cells_width, cells);
         }
         for (size_t i = 0; i < line.figures.size(); ++i) {
-            m_figure_widths.at(i) = std::max(m_figure_widths.at(i), line.figures.at(i).size());
+            m_figure_widths.at(i) = std::max(m_figure_widths.at(i), display_width(line.figures.at(i)));
         }
     }
 
@@ -243,7 +251,8 @@ private:
         const std::vector<Piece> rows = wrapped_cells(line);
         text.append(rows[0].text).append(m_cells_width - std::min(m_cells_width, rows[0].width), ' ');
         for (size_t i = 0; i < line.figures.size(); ++i) {
-            text += fmt::format("  {:>{}}", line.figures.at(i), m_figure_widths.at(i));
+            const std::string& figure = line.figures.at(i);
+            text.append(2 + m_figure_widths.at(i) - display_width(figure), ' ').append(figure);
         }
         const std::string note = line.node != nullptr ? note_on(*line.node) : "";
         const size_t capacity = m_style.page_width() - std::min(m_style.page_width() - 1, margin.size());

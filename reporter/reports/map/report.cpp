@@ -25,7 +25,7 @@ Answer answer_map(const ReportContext& context) {
 }  // namespace
 
 Report map_report() {
-    return {.title = "the map",
+    return {.title = "report_map"_msg,
             .is_live = true,
             .flags = report_flags({SharedFlags::live, SharedFlags::place, SharedFlags::people,
                                    SharedFlags::billing, SharedFlags::job_name},

@@ -1,18 +1,15 @@
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
 
 #include "reporter/reports/all_reports.h"
 #include "reporter/reports/flags.h"
 #include "reporter/reports/live_query.h"
-#include "reporter/util/display_text.h"
 #include "reporter/views/pending_view.h"
 
 namespace gpu_report {
 namespace {
 
-std::string pending_headline(const std::vector<PendingJob>& rows, bool is_all) {
+Message pending_headline(const std::vector<PendingJob>& rows, bool is_all) {
     int64_t jobs = 0;
     double gpus = 0;
     for (const PendingJob& row : rows) {
@@ -20,9 +17,9 @@ std::string pending_headline(const std::vector<PendingJob>& rows, bool is_all) {
         gpus += row.job().request.gpu_count() * static_cast<double>(row.tasks);
     }
     if (jobs == 0) {
-        return is_all ? "No GPU job is pending." : "No such GPU job is pending.";
+        return is_all ? "no_job_pending"_msg : "no_such_job_pending"_msg;
     }
-    return fmt::format("{} pending, for {}", counted(jobs, "job"), counted(std::llround(gpus), "GPU"));
+    return "jobs_pending_for_gpus"_msg(jobs, std::llround(gpus));
 }
 
 Answer answer_pending(const ReportContext& context) {
@@ -52,8 +49,7 @@ Answer answer_pending(const ReportContext& context) {
                           std::back_inserter(rows));
         is_all = is_all && users.empty() && !cluster.lacks_jobs;
         if (cluster.lacks_jobs && users != std::vector{cluster.caller.user}) {
-            live.warnings.push_back("jobs are private on " + cluster.name +
-                                    ", so those of others are left out");
+            live.warnings.push_back("jobs_private_on_so_those"_msg(cluster.name));
         }
     }
     const Style& style = context.style;
@@ -72,7 +68,7 @@ Answer answer_pending(const ReportContext& context) {
 }  // namespace
 
 Report pending_report() {
-    return {.title = "--pending",
+    return {.title = title_for_flag("pending"),
             .is_live = true,
             .flags = report_flags({SharedFlags::live, SharedFlags::place, SharedFlags::people,
                                    SharedFlags::billing, SharedFlags::job_name},

@@ -20,7 +20,7 @@ UsageRequest usage_request(const ReportContext& context) {
     request.with_jobs = options.has("jobs");
     request.of_waste = options.has("waste");
     if (options.has("sort") && !request.with_jobs) {
-        throw InputError("--sort orders the list of jobs, so it needs --jobs; rows of totals go by use");
+        throw InputError("sort_needs_jobs"_msg);
     }
     if (options.has("sort") || (request.with_jobs && request.top && !request.of_waste)) {
         request.job_order = JobOrder::parse(options.text("sort").value_or("gpu-hours"));
@@ -57,8 +57,7 @@ void write_with_jobs(const UsageReport& report, History& history, const UsageCon
         if (!has_begun) {
             throw;
         }
-        throw SourceError(std::string("the list of jobs could not be finished, so none of it is given: ") +
-                          error.what());
+        throw SourceError("job_list_not_finished"_msg(message_of(error)));
     }
     write_part({});
 }
@@ -89,7 +88,7 @@ Answer answer_usage(const ReportContext& context) {
         });
     if (request.streams_jobs) {
         if (json) {
-            json->finish(Json::object().set("warnings", result.warnings));
+            json->finish(with_warnings(Json::object(), result.warnings));
             text += json->take_text() + "\n";
         }
         result.text = std::move(text);
@@ -103,7 +102,7 @@ Answer answer_usage(const ReportContext& context) {
 }  // namespace
 
 Report usage_report() {
-    return {.title = "a usage report",
+    return {.title = "report_usage"_msg,
             .flags = report_flags({SharedFlags::place, SharedFlags::people, SharedFlags::window,
                                    SharedFlags::billing, SharedFlags::job_name},
                                   {{"--all-jobs", Flag::on_off},

@@ -52,7 +52,7 @@ Fields row_fields(const UsageGroup& row, const UsageReport& report) {
             .add_text("budget_runs_out", budget.last_day());
     }
     if (!report.limited_to.empty()) {
-        fields.add_last("limited_to", row.is_partial ? Fields::Value(report.limited_to) : nullptr);
+        fields.add_last("limited_to", row.is_partial ? Fields::Value(report.limited_to.text()) : nullptr);
     }
     return fields;
 }

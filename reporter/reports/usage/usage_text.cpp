@@ -1,5 +1,3 @@
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "reporter/accounting/usage/capacity.h"
@@ -21,17 +19,18 @@ using Column = Table::Column;
 constexpr size_t k_chart_width = 40;
 constexpr size_t k_most_chart_rows = 35;
 
-std::string shown_value(UsageKey key, const std::string& value, const UsageGroup& group) {
+Table::Cell shown_value(UsageKey key, const std::string& value, const UsageGroup& group) {
     if (!value.empty()) {
         return value;
     }
     if (key == UsageKey::type) {
-        return group.usage.gpu_seconds > 0 || group.usage.jobs == 0 ? std::string(k_untyped) : "(none)";
+        return group.usage.gpu_seconds > 0 || group.usage.jobs == 0 ? verbatim(k_untyped)
+                                                                    : "none_in_brackets"_msg;
     }
     if (key == UsageKey::gpu && !group.node.empty()) {
         return group.node + ":?";
     }
-    return key == UsageKey::account || key == UsageKey::qos ? "(none)" : k_unknown;
+    return key == UsageKey::account || key == UsageKey::qos ? "none_in_brackets"_msg : verbatim(k_unknown);
 }
 
 class GroupTable {
@@ -56,7 +55,7 @@ public:
             m_table.add(std::move(row));
         }
         Table::Row total(m_keys.size(), "");
-        total[0] = "total";
+        total[0] = "row_of_total"_msg;
         add_usage(total, m_report.total);
         for (Table::Cell& cell : total) {
             cell.colour = ink::k_bold;
@@ -69,21 +68,22 @@ private:
     std::vector<Column> columns() const {
         std::vector<Column> columns;
         for (const UsageKey key : m_keys) {
-            columns.push_back({to_upper(name_of(key))});
+            columns.push_back({title_of(key)});
         }
-        const auto add = [&](bool wanted, std::string title, int spare = 0) {
+        const auto add = [&](bool wanted, Message title, int spare = 0) {
             if (wanted) {
                 columns.push_back({std::move(title), Column::right, spare});
             }
         };
-        add(true, "GPU-HOURS");
-        add(true, "CPU-HOURS", 3);
-        add(true, "JOBS", 1);
-        add(m_report.request.with_peaks, "PEAK GPUS");
-        add(m_report.request.with_peaks, "PEAK CPUS", 4);
-        add(m_report.is_priced, std::string(trim("COST " + m_report.currency)));
+        add(true, "title_gpu_hours"_msg);
+        add(true, "title_cpu_hours"_msg, 3);
+        add(true, "title_jobs"_msg, 1);
+        add(m_report.request.with_peaks, "title_peak_gpus"_msg);
+        add(m_report.request.with_peaks, "title_peak_cpus"_msg, 4);
+        add(m_report.is_priced,
+            m_report.currency.empty() ? "title_cost"_msg : "title_cost_in"_msg(m_report.currency));
         m_measured.add_titles(columns);
-        add(m_with_capacity, "OF CAPACITY");
+        add(m_with_capacity, "title_of_capacity"_msg);
         return columns;
     }
 
@@ -122,11 +122,11 @@ std::string chart(const std::vector<UsageGroup>& days, const TimeZone& zone, con
         bars.back().second += day.usage.gpu_hours();
     }
     const double most = std::ranges::max(bars, {}, &std::pair<std::string, double>::second).second;
-    Table table({{unit == CalendarUnit::day    ? "DAY"
-                  : unit == CalendarUnit::week ? "WEEK"
-                                               : "MONTH"},
-                 {"GPU-HOURS", Column::right},
-                 {""}});
+    Table table({{unit == CalendarUnit::day    ? "title_day"_msg
+                  : unit == CalendarUnit::week ? "title_week"_msg
+                                               : "title_month"_msg},
+                 {"title_gpu_hours"_msg, Column::right},
+                 {}});
     for (const auto& [name, hours] : bars) {
         table.add({name,
                    {format_amount(hours), hours > 0 ? "" : ink::k_dim},
@@ -135,23 +135,21 @@ std::string chart(const std::vector<UsageGroup>& days, const TimeZone& zone, con
     return table.draw(style);
 }
 
-std::string nothing_found(const UsageReport& report) {
+Message nothing_found(const UsageReport& report) {
     const UsageRequest& request = report.request;
-    const TimeZone& zone = report.zone;
     const UsageFilter& filter = request.filter;
     const bool is_narrowed = !filter.groups.empty() || !filter.accounts.empty() ||
                              !filter.partitions.empty() || !filter.qos.empty() || !filter.states.empty() ||
                              !filter.types.empty() || !filter.nodes.empty() || !filter.job_names.empty();
-    const std::string jobs = std::string(is_narrowed ? "matching " : "") +
-                             (filter.cpu_jobs_too ? "jobs" : "GPU jobs") +
-                             (report.limited_to.empty() ? "" : " that you may see");
+    const MessageId kind = is_narrowed ? (filter.cpu_jobs_too ? "matching_jobs"_msg : "matching_gpu_jobs"_msg)
+                                       : (filter.cpu_jobs_too ? "any_jobs"_msg : "gpu_jobs"_msg);
+    const Message jobs = report.limited_to.empty() ? kind : "jobs_that_you_may_see"_msg(kind);
+    const Message window = describe(request.window, report.zone);
     if (report.total.certainty.is_lower_bound()) {
-        return fmt::format("No {} are recorded from {}, but a part of the history is missing.\n", jobs,
-                           describe(request.window, zone));
+        return "no_jobs_but_history_missing"_msg(jobs, window);
     }
-    return filter.users.empty() ? fmt::format("No {} ran from {}.\n", jobs, describe(request.window, zone))
-                                : fmt::format("{} ran no {} from {}.\n", printable(listed(filter.users)),
-                                              jobs, describe(request.window, zone));
+    return filter.users.empty() ? "no_jobs_ran"_msg(jobs, window)
+                                : "users_ran_no_jobs"_msg(listed(filter.users), jobs, window);
 }
 
 }  // namespace
@@ -160,19 +158,18 @@ std::string usage_text(const UsageReport& report, const Style& style) {
     const UsageRequest& request = report.request;
     const std::string budgets = report.budgets.empty() ? "" : "\n" + budget_table(report.budgets, style);
     if (report.total.jobs == 0) {
-        return style.line(trim(nothing_found(report))) + budgets;
+        return style.line(nothing_found(report)) + budgets;
     }
-    const std::string who =
-        (request.filter.users.empty() ? "" : printable(listed(request.filter.users, 3)) + ": ") +
-        (report.limited_to.empty() ? "" : "Only the jobs of " + printable(report.limited_to) + ": ");
-    std::string text = style.line(who + summary_text(report.total), ink::k_bold) +
+    const Message who =
+        joined({request.filter.users.empty() ? Message() : listed(request.filter.users, 3),
+                report.limited_to.empty() ? Message() : "only_jobs_of"_msg(report.limited_to)},
+               ": ");
+    std::string text = style.line(joined({who, summary_text(report.total)}, ": "), ink::k_bold) +
                        (report.total.is_measured() ? style.line(utilisation_text(report.total)) : "") +
                        (report.total.figures[k_energy] ? style.line(energy_text(report.total)) : "") +
                        style.line(describe(request.window, report.zone)) + "\n";
     if (request.of_waste && !report.total.is_measured()) {
-        return text +
-               "None of this time was measured, so its waste is unknown. `gpu-report sample` measures\n"
-               "utilisation on the nodes where it runs.\n";
+        return text + Message("waste_not_measured"_msg).text() + "\n";
     }
     if (request.with_jobs) {
         text += runs_table(report.runs, report.is_priced, report.zone, style);
@@ -183,23 +180,20 @@ std::string usage_text(const UsageReport& report, const Style& style) {
         text += GroupTable(report, request.keys, has_capacity(request.keys)).draw(report.rows, style);
     }
     if (report.rows_left_out > 0 && !request.with_jobs) {
-        text += fmt::format("The total includes {} not shown.\n",
-                            counted(static_cast<int64_t>(report.rows_left_out), "row"));
+        text += "rows_not_shown"_msg(report.rows_left_out).text() + "\n";
     }
     if (report.runs_left_out > 0) {
-        text += fmt::format("The total includes {} not shown.\n",
-                            counted(static_cast<int64_t>(report.runs_left_out), "run"));
+        text += "runs_not_shown"_msg(report.runs_left_out).text() + "\n";
     }
     if (request.of_waste && !request.with_jobs && !report.runs.empty()) {
-        text += "\n" + style.paint("The jobs with the most idle time", ink::k_bold) + "\n" +
+        text += "\n" + style.paint(Message("jobs_with_most_idle_time"_msg).text(), ink::k_bold) + "\n" +
                 runs_table(report.runs, report.is_priced, report.zone, style);
     }
     if (report.idle_jobs_left_out > 0) {
-        text += fmt::format("--top lists more: {} with less idle time.\n",
-                            counted(static_cast<int64_t>(report.idle_jobs_left_out), "job"));
+        text += "top_lists_more"_msg(report.idle_jobs_left_out).text() + "\n";
     }
     if (report.total.provisional) {
-        text += style.paint("Provisional: jobs that have not ended count up to now.", ink::k_dim) + "\n";
+        text += style.paint(Message("total_is_provisional"_msg).text(), ink::k_dim) + "\n";
     }
     return text + budgets;
 }

@@ -6,7 +6,6 @@
 #include "reporter/reports/flags.h"
 #include "reporter/reports/usage_filter.h"
 #include "reporter/reports/waits/waits_view.h"
-#include "reporter/util/display_text.h"
 
 namespace gpu_report {
 namespace {
@@ -54,9 +53,8 @@ Answer answer_waits(const ReportContext& context) {
                                  }
                                  add_warnings(report.coverage, context.zone, warnings);
                                  if (report.total.unknown > 0) {
-                                     warnings.push_back(counted(report.total.unknown, "job") +
-                                                        " with no submit time: the wait is unknown, and is "
-                                                        "left out. `gpu-report import` fills it in");
+                                     warnings.push_back("with_no_submit_time"_msg(
+                                         report.total.unknown, "wait_unknown_and_left_out"_msg));
                                  }
                              });
     return result.draw(format_in(options), {[&] { return waits_text(report, context.zone, context.style); },
@@ -67,7 +65,7 @@ Answer answer_waits(const ReportContext& context) {
 }  // namespace
 
 Report waits_report() {
-    return {.title = "--waits",
+    return {.title = title_for_flag("waits"),
             .flags = report_flags({SharedFlags::place, SharedFlags::people, SharedFlags::window,
                                    SharedFlags::billing, SharedFlags::job_name},
                                   {{"--waits", Flag::on_off},

@@ -1,7 +1,5 @@
 #include "reporter/reports/waits/waits.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -37,7 +35,7 @@ public:
     }
 
     void fill(WaitsReport& report) {
-        m_context.check_size(m_groups.size(), "row");
+        m_context.check_size(m_groups.size(), ItemKind::row);
         report.total = WaitFigures::of(std::move(m_all.seconds), m_all.unknown);
         // Buckets of a finer unit among the keys are apart already, so no two groups get the same values.
         for (auto& [key, group] : m_groups) {
@@ -171,7 +169,7 @@ WaitsReport find_waits(History& history, WaitsRequest request, const UsageContex
         report.rows.resize(report.rows.size() - report.rows_left_out);
     }
     report.limited_to =
-        context.has_all_of(asked.filter.users, asked.filter.accounts) ? "" : context.scope.describe();
+        context.has_all_of(asked.filter.users, asked.filter.accounts) ? Message() : context.scope.describe();
     return report;
 }
 

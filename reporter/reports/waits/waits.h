@@ -41,7 +41,7 @@ struct WaitsReport {
     WaitFigures total;
     std::vector<WaitGroup> rows;
     size_t rows_left_out = 0;
-    std::string limited_to;
+    Message limited_to;
     Coverage coverage = {};
     std::optional<ForecastScore> forecasts = {};
 };

@@ -7,9 +7,9 @@
 #include "reporter/model/names.h"
 #include "reporter/render/fields.h"
 #include "reporter/render/table.h"
-#include "reporter/util/display_text.h"
 #include "reporter/util/number_text.h"
 #include "reporter/views/coverage_view.h"
+#include "reporter/views/figures_view.h"
 
 namespace gpu_report {
 namespace {
@@ -41,14 +41,12 @@ Fields fields_of(const WaitGroup& row, const WaitsReport& report) {
     return add_waits(fields, row.figures);
 }
 
-std::string score_text(const ForecastScore& score) {
-    return fmt::format(
-        "For a sample of {}, the expected start was off by a median of {}, and its range held {:.0f}% of the "
-        "starts.{}",
-        counted(score.jobs, "job"), wait_text(score.error), 100 * score.share_in_range,
-        score.baseline_error
-            ? " The median wait of the last 20 like jobs was off by " + wait_text(score.baseline_error) + "."
-            : "");
+Message score_text(const ForecastScore& score) {
+    return sentence(
+        joined({"forecast_score"_msg(score.jobs, wait_text(score.error),
+                                     fmt::format("{:.0f}", 100 * score.share_in_range)),
+                score.baseline_error ? "baseline_score"_msg(wait_text(score.baseline_error)) : Message()},
+               ". "));
 }
 
 }  // namespace
@@ -56,17 +54,17 @@ std::string score_text(const ForecastScore& score) {
 std::string waits_text(const WaitsReport& report, const TimeZone& zone, const Style& style) {
     const std::vector<WaitKey>& keys = report.request.keys;
     const WaitFigures& total = report.total;
-    const std::string window = describe(report.request.window, zone);
-    const std::string whose =
-        report.limited_to.empty() ? "" : "Only the jobs of " + printable(report.limited_to) + ": ";
+    const Message window = describe(report.request.window, zone);
+    const Message whose = report.limited_to.empty() ? Message() : "only_jobs_of"_msg(report.limited_to);
     if (report.rows.empty()) {
-        return style.line(whose + "No such job is recorded as started from " + window + ".");
+        return style.line(joined({whose, "no_such_job_started"_msg(window)}, ": "));
     }
     std::vector<Column> columns;
     for (const WaitKey key : keys) {
-        columns.push_back({to_upper(name_of(key))});
+        columns.push_back({key ? title_of(*key) : "title_job_size"_msg});
     }
-    for (const char* title : {"JOBS", "MEDIAN", "90% WITHIN", "LONGEST", "NOT KNOWN"}) {
+    for (const MessageId title : {"title_jobs"_msg, "title_median"_msg, "title_p90"_msg, "title_longest"_msg,
+                                  "title_not_known"_msg}) {
         columns.push_back({title, Column::right});
     }
     columns.resize(columns.size() - (total.unknown > 0 ? 0 : 1));
@@ -86,17 +84,13 @@ std::string waits_text(const WaitsReport& report, const TimeZone& zone, const St
         add(std::move(row), group.figures);
     }
     Table::Row all(keys.size(), "");
-    all.front() = {"total", ink::k_bold};
+    all.front() = {"row_of_total"_msg, ink::k_bold};
     add(std::move(all), total);
-    const std::string headline =
-        total.median
-            ? fmt::format("{} waited a median of {}", counted(total.jobs, "job"), wait_text(total.median))
-            : "It is not known how long these jobs waited";
-    return style.line(whose + headline, ink::k_bold) + style.line(window) + "\n" + table.draw(style) +
-           (report.rows_left_out == 0
-                ? ""
-                : fmt::format("The total includes {} not shown.\n",
-                              counted(static_cast<int64_t>(report.rows_left_out), "row"))) +
+    const Message headline =
+        total.median ? "jobs_waited_median"_msg(total.jobs, wait_text(total.median)) : "waits_not_known"_msg;
+    return style.line(joined({whose, headline}, ": "), ink::k_bold) + style.line(window) + "\n" +
+           table.draw(style) +
+           (report.rows_left_out == 0 ? "" : "rows_not_shown"_msg(report.rows_left_out).text() + "\n") +
            (report.forecasts ? "\n" + style.line(score_text(*report.forecasts)) : "");
 }
 
@@ -127,8 +121,9 @@ std::string waits_csv(const WaitsReport& report, const TimeZone& zone) {
     const auto whole_row = [&](const WaitGroup& row) {
         Fields fields = window_fields(report.request.window, zone, fields_of(row, report));
         add_completeness(fields, report.coverage.certainty());
-        return report.limited_to.empty() ? fields
-                                         : fields.add_last("limited_to", Fields::Value(report.limited_to));
+        return report.limited_to.empty()
+                   ? fields
+                   : fields.add_last("limited_to", Fields::Value(report.limited_to.text()));
     };
     std::string text = whole_row({std::vector<std::string>(report.request.keys.size()), {}, {}}).csv_header();
     for (const WaitGroup& row : report.rows) {

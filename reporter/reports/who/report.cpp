@@ -16,8 +16,7 @@ Window window_of_who(const ReportContext& context) {
     // `now` is rounded up, and open runs end there.
     const Time at = time_in(options, "at", context.now - 1, context.zone).value_or(context.now - 1);
     if (at >= context.now) {
-        throw InputError("--at " + format_local(at, context.zone) +
-                         " is in the future, and the ledger holds only the past");
+        throw InputError("asked_time_in_future"_msg(format_local(at, context.zone)));
     }
     return {at, at + 1};
 }
@@ -45,7 +44,7 @@ Answer answer_who(const ReportContext& context) {
 }  // namespace
 
 Report who_report() {
-    return {.title = "--who",
+    return {.title = title_for_flag("who"),
             .flags = report_flags(
                 {SharedFlags::people, SharedFlags::window, SharedFlags::billing, SharedFlags::job_name},
                 {{"--who"}, {"--at"}, {"-p,--partition"}, {"--type"}}),

@@ -1,9 +1,6 @@
 #include "reporter/reports/who/who_view.h"
 
-#include <fmt/core.h>
-
 #include "reporter/render/table.h"
-#include "reporter/util/display_text.h"
 #include "reporter/util/number_text.h"
 #include "reporter/views/coverage_view.h"
 #include "reporter/views/jobs_view.h"
@@ -35,25 +32,35 @@ Fields fields_of(const GpuHolder& holder, const TimeZone& zone) {
 
 std::string who_text(const std::vector<GpuHolder>& holders, const std::string& subject, Window window,
                      const TimeZone& zone, const Style& style) {
-    const std::string when = window.length() == 1
-                                 ? fmt::format("at {} ({})", format_local(window.from, zone), zone.name())
-                                 : "from " + describe(window, zone);
+    const bool is_moment = window.length() == 1;
+    const Message when = is_moment ? "with_particulars"_msg(format_local(window.from, zone), zone.name())
+                                   : describe(window, zone);
     if (holders.empty()) {
-        return style.line(fmt::format("No recorded job held {} {}.", printable(subject), when));
+        return style.line(is_moment ? "nobody_held_at"_msg(subject, when)
+                                    : "nobody_held_from"_msg(subject, when));
     }
-    Table table({{"GPU"}, {"JOB"}, {"USER"}, {"START"}, {"END"}, {"NAME", Table::Column::shrinks, 1}});
+    Table table({{"title_gpu"_msg},
+                 {"title_job"_msg},
+                 {"title_user"_msg},
+                 {"title_start"_msg},
+                 {"title_end"_msg},
+                 {"title_name"_msg, Table::Column::shrinks, 1}});
     for (const GpuHolder& holder : holders) {
         const std::string end = end_text(holder.end, holder.ending, format_local, zone);
         const bool is_part = holder.gpu && holder.gpu->share != 1.0;
-        table.add({holder.node + ":" + (holder.gpu ? std::to_string(holder.gpu->index) : k_unknown) +
-                       (is_part ? " (part)" : ""),
-                   display_id(holder.job), holder.job.user, format_local(holder.start, zone),
-                   holder.has_lost_end ? "not recorded"
-                   : end.empty()       ? "running"
-                                       : (holder.ending == Ending::estimated ? "by " : "") + end,
+        const std::string gpu =
+            holder.node + ":" + (holder.gpu ? std::to_string(holder.gpu->index) : k_unknown);
+        table.add({is_part ? "part_of_gpu"_msg(gpu) : verbatim(gpu), display_id(holder.job), holder.job.user,
+                   format_local(holder.start, zone),
+                   holder.has_lost_end                  ? "end_not_recorded"_msg
+                   : end.empty()                        ? "still_running"_msg
+                   : holder.ending == Ending::estimated ? "ended_by"_msg(end)
+                                                        : verbatim(end),
                    holder.job.name});
     }
-    return style.line(printable(subject) + " " + when, ink::k_bold) + "\n" + table.draw(style);
+    return style.line(is_moment ? "holders_at"_msg(subject, when) : "holders_from"_msg(subject, when),
+                      ink::k_bold) +
+           "\n" + table.draw(style);
 }
 
 Json who_json(const std::vector<GpuHolder>& holders, Window window, const TimeZone& zone) {

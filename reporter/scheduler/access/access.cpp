@@ -1,7 +1,5 @@
 #include "reporter/scheduler/access/access.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "reporter/model/names.h"
@@ -35,12 +33,12 @@ std::string default_qos(const Association* association) {
                                                : "normal";
 }
 
-std::string account_refusal(const Submission& job, const Cluster& cluster) {
+Refusal account_refusal(const Submission& job, const Cluster& cluster) {
     const Partition& partition = *job.partition;
     const bool is_nested = cluster.config.has_nested_account_lists;
     if ((is_nested && !cluster.config.enforces_accounts) ||
         (partition.allow_accounts.empty() && partition.deny_accounts.empty())) {
-        return {};
+        return Refusal::none;
     }
     // Slurm goes by the job's association here, and ignores an account that slurmdbd does not know the user
     // in.
@@ -50,11 +48,9 @@ std::string account_refusal(const Submission& job, const Cluster& cluster) {
     const auto accounts =
         is_nested && cluster.limits ? cluster.limits->lineage(account) : std::vector{account};
     if (!partition.allow_accounts.empty()) {
-        return any_among(accounts, partition.allow_accounts)
-                   ? ""
-                   : "is for the accounts " + listed(partition.allow_accounts);
+        return any_among(accounts, partition.allow_accounts) ? Refusal::none : Refusal::account;
     }
-    return any_among(accounts, partition.deny_accounts) ? "refuses the account " + job.account : "";
+    return any_among(accounts, partition.deny_accounts) ? Refusal::denied_account : Refusal::none;
 }
 
 }  // namespace
@@ -95,66 +91,111 @@ std::vector<Submission> submissions_with(const Caller& caller, const Partition& 
     return all;
 }
 
-std::string user_refusal(const Submission& job, const Cluster& cluster) {
+Refusal user_refusal(const Submission& job, const Cluster& cluster) {
     const Partition& partition = *job.partition;
     const Caller& caller = *job.caller;
     const bool is_admin = cluster.is_admin(caller.user);
     if (caller.user == "root" && partition.refuses_root) {
-        return "takes no jobs of root's";
+        return Refusal::root;
     }
     if (partition.root_only && !is_admin) {
-        return "is for root only";
+        return Refusal::not_root;
     }
     if (!partition.allow_groups.empty() && !is_admin && !any_among(caller.groups, partition.allow_groups)) {
-        return "is for the groups " + listed(partition.allow_groups);
+        return Refusal::group;
     }
     const McsRules& mcs = cluster.config.mcs;
     return mcs.plugin == "group" && mcs.labels_every_job && !caller.user.empty() &&
                    !any_among(caller.groups, mcs.groups)
-               ? "needs one of the groups " + listed(mcs.groups) + " as a job's MCS label"
-               : "";
+               ? Refusal::mcs_group
+               : Refusal::none;
 }
 
-std::string partition_refusal(const Submission& job, const Cluster& cluster) {
+Refusal partition_refusal(const Submission& job, const Cluster& cluster) {
     const Partition& partition = *job.partition;
-    std::string refusal = job.is_accepted ? "" : user_refusal(job, cluster);
-    refusal = refusal.empty() ? account_refusal(job, cluster) : refusal;
-    return !refusal.empty()                             ? refusal
-           : !is_selected(partition.allow_qos, job.qos) ? "is for the QOS " + listed(partition.allow_qos)
-           : partition.allow_qos.empty() && is_among(partition.deny_qos, job.qos)
-               ? "refuses the QOS " + job.qos
-               : "";
+    Refusal refusal = job.is_accepted ? Refusal::none : user_refusal(job, cluster);
+    refusal = refusal == Refusal::none ? account_refusal(job, cluster) : refusal;
+    return refusal != Refusal::none                                               ? refusal
+           : !is_selected(partition.allow_qos, job.qos)                           ? Refusal::qos
+           : partition.allow_qos.empty() && is_among(partition.deny_qos, job.qos) ? Refusal::denied_qos
+                                                                                  : Refusal::none;
 }
 
-std::string association_refusal(const Submission& job, const Cluster& cluster) {
+RefusalText refusal_text(Refusal refusal, const Submission& job, const Cluster& cluster) {
+    const Partition& partition = *job.partition;
+    const std::string& name = partition.name;
+    switch (refusal) {
+    case Refusal::root:
+        return {"takes_no_jobs_root"_msg, "partition_takes_no_jobs_root"_msg(name)};
+    case Refusal::not_root:
+        return {"for_root_only"_msg, "partition_for_root_only"_msg(name)};
+    case Refusal::group:
+        return {"for_groups"_msg(listed(partition.allow_groups)),
+                "partition_for_groups"_msg(name, listed(partition.allow_groups))};
+    case Refusal::mcs_group:
+        return {"job_needs_one_groups_as"_msg(listed(cluster.config.mcs.groups)),
+                "partition_needs_mcs_group"_msg(name, listed(cluster.config.mcs.groups))};
+    case Refusal::account:
+        return {"for_accounts"_msg(listed(partition.allow_accounts)),
+                "partition_for_accounts"_msg(name, listed(partition.allow_accounts))};
+    case Refusal::denied_account:
+        return {"refuses_account"_msg(job.account), "partition_refuses_account"_msg(name, job.account)};
+    case Refusal::qos:
+        return {"for_qos"_msg(listed(partition.allow_qos)),
+                "partition_for_qos"_msg(name, listed(partition.allow_qos))};
+    case Refusal::denied_qos:
+        return {"refuses_qos"_msg(job.qos), "partition_refuses_qos"_msg(name, job.qos)};
+    case Refusal::none:
+        break;
+    }
+    return {};
+}
+
+RefusalText state_refusal(const Partition& partition) {
+    const std::string& state = partition.state;
+    const auto with = [&](const Message& plain, const Message& word) {
+        return RefusalText{plain, "partition_3"_msg(partition.name, word)};
+    };
+    return state == "drain"      ? with("draining"_msg, "draining_2"_msg)
+           : state == "down"     ? with("down"_msg, "down_2"_msg)
+           : state == "inactive" ? with("inactive"_msg, "inactive_2"_msg)
+                                 : with("partition_in_state"_msg(state), verbatim(state));
+}
+
+Message association_refusal(const Submission& job, const Cluster& cluster) {
     if (!cluster.limits) {
         return {};
     }
     const Association* own = association_of(job, cluster);
     if (own == nullptr && cluster.config.enforces_accounts) {
-        return job.account.empty() ? "you have no Slurm account"
-                                   : "you may not use the account " + job.account + " here";
+        return job.account.empty() ? "you_have_no_slurm_account"_msg
+                                   : "you_may_not_use_account"_msg(job.account);
     }
     const Qos* qos = qos_of(job, cluster);
     if (!job.qos.empty() && qos == nullptr) {
-        return "there is no QOS " + job.qos;
+        return "there_no_qos"_msg(job.qos);
     }
     if (qos != nullptr && qos->is_relative && partition_with(*qos, cluster) != nullptr) {
-        return "the QOS " + qos->name + " is relative to a partition, so no job may ask for it";
+        return "qos_relative_partition_so_no"_msg(qos->name);
     }
     if (own != nullptr && cluster.config.enforces_qos && !cluster.is_admin(job.caller->user) &&
         !is_among(own->qos, job.qos)) {
-        return fmt::format("your account may not use the QOS {}, only {}", job.qos, listed(own->qos));
+        return "your_account_may_not_use"_msg(job.qos, listed(own->qos));
     }
     return {};
 }
 
-std::string restriction_of(const Partition& partition) {
-    return partition.root_only                 ? "for root only"
-           : !partition.allow_groups.empty()   ? "for the groups " + listed(partition.allow_groups)
-           : !partition.allow_accounts.empty() ? "for the accounts " + listed(partition.allow_accounts)
-           : !partition.allow_qos.empty()      ? "for the QOS " + listed(partition.allow_qos)
-                                               : "";
+bool is_for_everyone(const Partition& partition) {
+    return !partition.root_only && partition.allow_groups.empty() && partition.allow_accounts.empty() &&
+           partition.allow_qos.empty();
+}
+
+Message restriction_of(const Partition& partition) {
+    return partition.root_only                 ? "only_for_root"_msg
+           : !partition.allow_groups.empty()   ? "only_for_groups"_msg(listed(partition.allow_groups))
+           : !partition.allow_accounts.empty() ? "only_for_accounts"_msg(listed(partition.allow_accounts))
+           : !partition.allow_qos.empty()      ? "only_for_qos"_msg(listed(partition.allow_qos))
+                                               : Message();
 }
 
 bool needs_reservation(const Submission& job, const Cluster& cluster) {
@@ -216,7 +257,7 @@ bool depends_on_caller(const Cluster& cluster) {
         return reservation.is_active(cluster.time);
     };
     const auto is_restricted = [](const Partition& partition) {
-        return partition.one_user_a_node || partition.refuses_root || !restriction_of(partition).empty();
+        return partition.one_user_a_node || partition.refuses_root || !is_for_everyone(partition);
     };
     return cluster.goes_by_associations() || cluster.config.preempts || !cluster.config.mcs.plugin.empty() ||
            std::ranges::any_of(cluster.nodes, is_kept) ||

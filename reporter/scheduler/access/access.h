@@ -32,15 +32,26 @@ std::vector<Submission> submissions_with(const Caller& caller, const Partition& 
                                          const std::string& account, const std::string& qos,
                                          const Cluster& cluster);
 
-// Why the partition is closed to the job, as what follows its name: "is for the QOS owner". Empty if it is
-// open.
-std::string partition_refusal(const Submission& job, const Cluster& cluster);
+// Why a partition is closed to a job.
+enum class Refusal { none, root, not_root, group, mcs_group, account, denied_account, qos, denied_qos };
+
+struct RefusalText {
+    Message plain;  // "it is for the QOS owner"
+    Message named;  // "partition gpu is for the QOS owner"
+};
+
+Refusal partition_refusal(const Submission& job, const Cluster& cluster);
 // The same, going only by who submits it.
-std::string user_refusal(const Submission& job, const Cluster& cluster);
+Refusal user_refusal(const Submission& job, const Cluster& cluster);
+RefusalText refusal_text(Refusal refusal, const Submission& job, const Cluster& cluster);
+// For one that is not up.
+RefusalText state_refusal(const Partition& partition);
 // Why slurmdbd's rules refuse the job in any partition; empty if they do not.
-std::string association_refusal(const Submission& job, const Cluster& cluster);
+Message association_refusal(const Submission& job, const Cluster& cluster);
+
+bool is_for_everyone(const Partition& partition);
 // Who may use it: "for the accounts lab". Empty if anyone may.
-std::string restriction_of(const Partition& partition);
+Message restriction_of(const Partition& partition);
 
 bool needs_reservation(const Submission& job, const Cluster& cluster);
 bool may_use(const Reservation& reservation, const Submission& job, const Cluster& cluster);

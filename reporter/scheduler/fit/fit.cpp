@@ -71,7 +71,7 @@ std::vector<std::string> FitReport::node_names() const {
     return names;
 }
 
-std::string memory_compared_with(const std::string& type, const FitOption& option, const Cluster& cluster) {
+MemoryLoss memory_compared_with(const std::string& type, const FitOption& option, const Cluster& cluster) {
     std::optional<GpuMemory> before;
     std::optional<GpuMemory> after;
     const auto widen = [&](std::optional<GpuMemory>& range, const Gpu& gpu, const Node& node) {
@@ -95,13 +95,17 @@ std::string memory_compared_with(const std::string& type, const FitOption& optio
     const auto text = [](const GpuMemory& memory) {
         const std::string least = format_memory(static_cast<int64_t>(memory.least));
         return memory.most == memory.least
-                   ? least
-                   : least + " to " + format_memory(static_cast<int64_t>(memory.most.value_or(0)));
+                   ? verbatim(least)
+                   : "memory_range"_msg(least, format_memory(static_cast<int64_t>(memory.most.value_or(0))));
     };
-    return !before || !after || (before->most && after->least >= before->most) ? ""
-           : after->most && after->most < before->least && before->most
-               ? fmt::format("have less memory ({} in place of {})", text(*after), text(*before))
-               : "may have less memory";
+    if (!before || !after || (before->most && after->least >= before->most)) {
+        return {};
+    }
+    if (after->most && after->most < before->least && before->most) {
+        return {"gpus_have_less_memory"_msg(text(*after), text(*before)),
+                "which_have_less_memory"_msg(text(*after), text(*before))};
+    }
+    return {"gpus_may_have_less_memory"_msg, "which_may_have_less_memory"_msg};
 }
 
 void add_start(Scheduler& scheduler, FitReport& report) {

@@ -18,7 +18,7 @@ struct FitOption {
     bool needs_boot = false;  // too few of the nodes are powered up
     bool can_be_preempted = false;
     std::optional<double> price = {};       // of an hour
-    std::vector<std::string> notes = {};    // sentences on what the job must expect
+    std::vector<Message> notes = {};        // sentences on what the job must expect
     std::vector<std::string> devices = {};  // on a plain server: the UUIDs to use
 };
 
@@ -35,14 +35,16 @@ struct FitReport {
     std::vector<FitOption> options = {};  // the best first; the job is sure to start with each
 
     // If there is no option:
-    std::vector<std::string> doubts = {};                           // why it may start all the same
-    std::vector<std::pair<std::string, std::string>> reasons = {};  // by partition
+    std::vector<Message> doubts = {};                           // why it may start all the same
+    std::vector<std::pair<std::string, Message>> reasons = {};  // by partition
     bool could_ever_fit = false;
     std::vector<LaterOption> later = {};
     // These three are of the best of those, with the queue.
     std::optional<Time> earliest = {};
     Forecast forecast = {};
     std::optional<Ahead> ahead = {};
+    // The reasons say no more than that nodes have too few GPUs.
+    bool lacks_only_gpus = false;
 
     std::vector<std::string> node_names() const;
 };
@@ -54,9 +56,13 @@ using PriceOfOption = std::function<std::optional<double>(const FitOption&)>;
 FitReport find_options(Scheduler& scheduler, const JobRequest& request, const Caller& caller, Choice choice,
                        const PriceOfOption& price_of = nullptr);
 
-// "have less memory (16G in place of 40G)". Empty if they have as much as that type, or there is no such
-// type.
-std::string memory_compared_with(const std::string& type, const FitOption& option, const Cluster& cluster);
+struct MemoryLoss {
+    Message statement;  // "These GPUs have less memory (16G in place of 40G)"
+    Message clause;     // "which have less memory (16G in place of 40G)"
+};
+
+// Both are empty if the option's GPUs have as much as that type, or there is no such type.
+MemoryLoss memory_compared_with(const std::string& type, const FitOption& option, const Cluster& cluster);
 
 // For a report with no option.
 void add_start(Scheduler& scheduler, FitReport& report);

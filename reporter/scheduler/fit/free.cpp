@@ -1,14 +1,11 @@
 #include "reporter/scheduler/fit/free.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <map>
 #include <set>
 
 #include "reporter/model/names.h"
 #include "reporter/scheduler/fit/smallest_job.h"
-#include "reporter/util/display_text.h"
 #include "reporter/util/error.h"
 
 namespace gpu_report {
@@ -127,17 +124,18 @@ void check_filter(const NodeFilter& filter, const std::vector<const Cluster*>& c
             partitions.insert(partition.name);
         }
     }
-    require_known("partition", filter.partitions, {partitions.begin(), partitions.end()}, "here");
+    require_known("partition_4"_msg, filter.partitions, {partitions.begin(), partitions.end()},
+                  NameScope::here);
     try {
-        require_known("GPU type", filter.types, {types.begin(), types.end()}, "here");
-        require_any_known("GPU node", filter.nodes, nodes, "here");
+        require_known("gpu_type"_msg, filter.types, {types.begin(), types.end()}, NameScope::here);
+        require_any_known("gpu_node"_msg, filter.nodes, nodes, NameScope::here);
     } catch (const InputError& error) {
         const auto hiding =
             std::ranges::find_if(clusters, [](const Cluster* c) { return !c->hidden_nodes.empty(); });
         if (hiding == clusters.end()) {
             throw;
         }
-        throw InputError(fmt::format("{} But {}", error.what(), hidden_nodes_text(**hiding)));
+        throw InputError(joined({error.message(), "but_note"_msg(hidden_nodes_text(**hiding))}, " "));
     }
 }
 

@@ -31,7 +31,7 @@ struct FreeGpu {
 
 struct FreeNode {
     const Node* node = nullptr;
-    std::string obstacle;  // why idle GPUs here are unavailable; empty if all are free
+    Message obstacle;  // why idle GPUs here are unavailable; empty if all are free
     std::vector<FreeGpu> gpus;
     GpuCounts counts;
     int64_t cpus_free = 0;                     // the most that one job could have
@@ -39,9 +39,9 @@ struct FreeNode {
     std::vector<std::pair<const Partition*, GpusByType>> free_by_partition = {};
     // Some of their idle GPUs are reserved, and Slurm does not say which.
     std::vector<std::string_view> partly_free_types = {};
-    SbatchOptions options = {};    // that some of the free GPUs need, such as a QOS
-    std::string restriction = {};  // in a report for anyone: "for the QOS owner"
-    int64_t preemptible = 0;       // used GPUs that the caller could take
+    SbatchOptions options = {};  // that some of the free GPUs need, such as a QOS
+    Message restriction = {};    // in a report for anyone: "for the QOS owner"
+    int64_t preemptible = 0;     // used GPUs that the caller could take
 
     std::optional<int> index_of(const Gpu& gpu) const;
 };
@@ -52,7 +52,7 @@ struct FreeWay {
     int64_t free = 0;
     int64_t preemptible = 0;
     std::optional<int64_t> allowed = {};  // further GPUs, by the tightest limit on their number
-    std::string limit = {};
+    Message limit = {};
 };
 
 // Points into the cluster that it was made from.

@@ -33,7 +33,7 @@ FitReport find_fit_on_host(const Cluster& host, const JobRequest& request) {
             }
         }
     }
-    const auto refuse = [&](const char* reason) {
+    const auto refuse = [&](MessageId reason) {
         report.reasons.emplace_back("", reason);
         return report;
     };
@@ -42,17 +42,17 @@ FitReport find_fit_on_host(const Cluster& host, const JobRequest& request) {
         !request.reservation.empty() || !request.other_gres.empty() ||
         !std::ranges::all_of(request.required_nodes,
                              [&](const std::string& name) { return name == node.name; })) {
-        return refuse("it is one server, with no partitions or features");
+        return refuse("one_server_with_no_partitions"_msg);
     }
     if (std::ranges::none_of(all_by_type, [&](const auto& type) { return type.second >= gpus; })) {
-        return refuse("it has too few such GPUs");
+        return refuse("too_few_such_gpus"_msg);
     }
     if (cpus > node.cpus || memory > node.memory_mib) {
-        return refuse("it has too few CPUs or too little memory");
+        return refuse("too_few_cpus_or_too"_msg);
     }
     report.could_ever_fit = true;
     if (cpus > node.cpus_free() || memory > node.memory_free_mib()) {
-        return refuse("too much of its CPUs or memory is in use");
+        return refuse("too_much_cpus_or_memory"_msg);
     }
     for (const auto& [type, uuids] : free_by_type) {
         if (std::ssize(uuids) >= gpus) {
@@ -61,7 +61,7 @@ FitReport find_fit_on_host(const Cluster& host, const JobRequest& request) {
             option.devices.assign(uuids.begin(), uuids.begin() + gpus);
         }
     }
-    return report.options.empty() ? refuse("too few of its GPUs are free") : report;
+    return report.options.empty() ? refuse("too_few_gpus_free"_msg) : report;
 }
 
 }  // namespace gpu_report

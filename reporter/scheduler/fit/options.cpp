@@ -8,16 +8,17 @@ namespace gpu_report {
 namespace {
 
 // Why sbatch takes the job in none of its partitions, because of this one. Empty if it does not come to that.
-std::string refusal_of_all(const Partition& partition, const JobRequest& request, const Caller& caller,
-                           const Cluster& cluster) {
+Message refusal_of_all(const Partition& partition, const JobRequest& request, const Caller& caller,
+                       const Cluster& cluster) {
     const Shape shape =
         shape_of(request, submission_with(caller, partition, request.account, request.qos, cluster), cluster);
-    const std::string refusal = partition_refusal(shape, cluster);
-    const bool is_of_user = !user_refusal(shape, cluster).empty();
-    return is_of_user || (cluster.config.refuses_for_any_partition && !refusal.empty()) ? "it " + refusal
-           : partition.needs_reservation && request.reservation.empty() ? "it needs a reservation"
+    const Refusal refusal = partition_refusal(shape, cluster);
+    const bool is_of_user = user_refusal(shape, cluster) != Refusal::none;
+    return is_of_user || (cluster.config.refuses_for_any_partition && refusal != Refusal::none)
+               ? refusal_text(refusal, shape, cluster).plain
+           : partition.needs_reservation && request.reservation.empty() ? "needs_reservation"_msg
            : cluster.config.refuses_for_any_partition                   ? shape.refusal
-                                                                        : "";
+                                                                        : Message();
 }
 
 void rank(std::vector<FitOption>& options, const Cluster& cluster) {
@@ -70,12 +71,14 @@ FitReport find_options(Scheduler& scheduler, const JobRequest& request, const Ca
                                                           : !request.filter.wants_partition(partition.name)) {
             continue;
         }
-        if (std::string refusal = is_fixed ? refusal_of_all(partition, request, caller, cluster) : "";
+        if (Message refusal = is_fixed ? refusal_of_all(partition, request, caller, cluster) : Message();
             !refusal.empty()) {
             return {.cluster = &cluster, .reasons = {{partition.name, std::move(refusal)}}};
         }
         if (auto found = search_partition(scheduler, request, partition, caller, choice, report);
             found.reason) {
+            report.lacks_only_gpus =
+                found.lacks_only_gpus && (report.reasons.empty() || report.lacks_only_gpus);
             report.reasons.emplace_back(partition.name, std::move(*found.reason));
             may_fail = may_fail || found.may_fail;
         }

@@ -1,7 +1,5 @@
 #include "reporter/scheduler/fit/search.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
 #include <set>
@@ -11,15 +9,13 @@
 #include "reporter/scheduler/fit/placement.h"
 #include "reporter/scheduler/fit/survey.h"
 #include "reporter/scheduler/limits/limit_text.h"
-#include "reporter/util/display_text.h"
 
 namespace gpu_report {
 namespace {
 
 using Nodes = std::vector<const Node*>;
 
-constexpr const char* k_depends_on_choice =
-    "whether it starts depends on which of the nodes with room Slurm chooses";
+constexpr MessageId k_depends_on_choice = "depends_on_nodes_chosen"_msg;
 
 template <typename Test>
 Offers offers_where(const std::vector<Offer>& offers, const Test& test) {
@@ -107,18 +103,18 @@ public:
 
     // Whatever the job's other partitions offer.
     bool may_fail() const { return m_may_fail; }
+    bool lacks_only_gpus() const { return m_lacks_only_gpus; }
 
     // Adds the partition's options to the report, and returns why there is none.
-    std::string run(const Caller& caller) {
+    Message run(const Caller& caller) {
         const Ways ways = ways_into(m_partition, m_request, caller, m_choice, m_cluster);
-        std::string refusal;
+        Message refusal;
         bool is_admitted = false;
         for (const Submission& way : ways.open) {
             Shape shape = shape_of(m_request, way, m_cluster);
             shape.gets_node_count = m_choice != Choice::as_submitted;
             if (shape.needs_time && m_choice == Choice::as_submitted) {
-                shape.refusal = "it allows at most " + format_duration(shape.time.value_or(0)) +
-                                ", and without --time the job gets more";
+                shape.refusal = "gets_more_without_time"_msg(format_duration(shape.time.value_or(0)));
             }
             refusal = refusal.empty() ? shape.refusal : refusal;
             is_admitted = is_admitted || shape.refusal.empty();
@@ -129,17 +125,17 @@ public:
         if (!is_admitted) {
             m_report.could_ever_fit =
                 m_report.could_ever_fit || (ways.open.empty() && waits_for_reservation(caller));
-            return ways.open.empty() ? ways.refusal : refusal;
+            return ways.open.empty() ? ways.refusal.plain : refusal;
         }
         if (m_partition.state != "up") {
             m_report.could_ever_fit = true;
-            return "it is " + (m_partition.state == "drain" ? "draining" : m_partition.state);
+            return state_refusal(m_partition).plain;
         }
         return !m_limit.empty()  ? m_limit
                : !m_best.empty() ? node_reasons()
                : ways.open.front().reservation != nullptr && is_relevant()
-                   ? "your reservations have no such GPUs"
-                   : "it has no such GPUs";
+                   ? "your_reservations_have_no_such"_msg
+                   : "no_such_gpus"_msg;
     }
 
 private:
@@ -210,14 +206,14 @@ private:
         for (const Offer& offer : m_survey.now(shape)) {
             if (m_choice == Choice::as_submitted && offer.kind == Offer::fits && offer.may_fail) {
                 m_may_fail = true;
-                doubt(offer.caveats.front().text);
+                doubt(offer.caveats.front().text());
             }
         }
         Placement placement = place_among(shape, offers_where(m_survey.now(shape), is_certain));
         if (placement.node_count == 0 && m_survey.can_preempt_any(shape)) {
             shape.preempts = true;
             if (shape.one_user_a_node) {
-                shape.caveats.push_back({"Slurm may not preempt for a job with --exclusive=user", true});
+                shape.caveats.push_back({"no_preemption_if_exclusive"_msg, true});
             }
             placement = place_among(shape, offers_where(m_survey.now(shape), is_certain));
         }
@@ -244,15 +240,16 @@ private:
             FitOption& option = add_option(shape, placement, nodes);
             option.pinned_time = pins_time || shape.needs_time ? shape.time : std::nullopt;
             if (tightest != nullptr && (!pins_time || shape.time >= time_left)) {
-                option.notes.push_back(fmt::format("It can run for {}: {}.{}", format_duration(time_left),
-                                                   limit_text(*tightest),
-                                                   pins_time ? "" : " Slurm ends it when they are used up."));
+                const Message note =
+                    joined({"can_run_for"_msg(format_duration(time_left)), limit_text(*tightest)}, ": ");
+                option.notes.push_back(
+                    sentence(joined({note, pins_time ? Message() : "slurm_ends_when_they_used"_msg}, ". ")));
             }
         }
         return nodes;
     }
 
-    void doubt(std::string text) {
+    void doubt(Message text) {
         if (std::ranges::count(m_report.doubts, text) == 0) {
             m_report.doubts.push_back(std::move(text));
         }
@@ -275,7 +272,7 @@ private:
         for (const UnknownOption& option : m_request.unknown_options) {
             if (option.effect >= UnknownOption::widens_if_shared &&
                 could_narrow(option, shape, {}, m_cluster.config)) {
-                doubt(option.text + " is not checked");
+                doubt("option_not_checked"_msg(option.text));
             }
         }
     }
@@ -292,7 +289,7 @@ private:
     }
 
     // With a number of nodes, Slurm can tell as the job is submitted what each would get.
-    std::string refusal_on(int64_t nodes, const Shape& shape) const {
+    Message refusal_on(int64_t nodes, const Shape& shape) const {
         if (!shape.gets_node_count || shape.min_nodes == shape.max_nodes) {
             return {};
         }
@@ -302,38 +299,38 @@ private:
     }
 
     // What we do not model of how Slurm picks nodes and cores.
-    std::vector<std::string> doubts_of_choice(const Shape& shape, const Placement& placement) {
+    std::vector<Message> doubts_of_choice(const Shape& shape, const Placement& placement) {
         const auto counts_cores = [](const Limit& limit) {
             return is_among({"cpu", "mem", "billing"}, limit.resource);
         };
         const bool may_reach_limit =
             std::ranges::any_of(m_scheduler.limits().limits_of(owner_of(shape)), counts_cores);
-        std::vector<std::string> doubts;
+        std::vector<Message> doubts;
         for (const UnknownOption& option : m_request.unknown_options) {
             const bool is_settled = shape.is_tested() && option.can_be_tested() &&
                                     !(option.effect == UnknownOption::narrows_cores && may_reach_limit);
             if (!is_settled && could_narrow(option, shape, placement.usable, m_cluster.config)) {
-                doubts.push_back(option.text + " is not checked");
+                doubts.push_back("option_not_checked"_msg(option.text));
             }
         }
         if (placement.node_count > 1 && m_cluster.config.has_blocks && !shape.is_tested()) {
-            doubts.emplace_back("the topology may keep a job from taking these nodes together");
+            doubts.emplace_back("topology_may_keep_job_from"_msg);
         }
         if (!shape.gets_node_count && !m_request.has_node_count && shape.tasks == 0 &&
             !shape.required_nodes.empty() && placement.node_count > std::ssize(shape.required_nodes)) {
-            doubts.emplace_back("--nodelist with fewer nodes than the GPUs need is not checked");
+            doubts.emplace_back("option_not_checked"_msg("nodelist_too_short"_msg));
         }
         const bool is_uneven =
             m_request.tasks_per_gpu > 0 && placement.node_count > 1 && shape.gpus_per_node == 0;
         if (is_uneven && !shape.is_tested()) {
-            doubts.emplace_back("--ntasks-per-gpu on several nodes needs --nodes that share the GPUs evenly");
+            doubts.emplace_back("tasks_per_gpu_uneven"_msg);
         }
         if (shape.tasks_per_node > 0 && m_request.tasks > 0 && !shape.is_tested() && shape.gpus > 0 &&
             placement.node_count > divide_up(shape.tasks, shape.tasks_per_node) &&
             m_cluster.config.is_at_least("23.02")) {
-            doubts.emplace_back("--ntasks-per-node leaves too few tasks for the nodes that it needs");
+            doubts.emplace_back("too_few_tasks_for_nodes"_msg);
         }
-        if (std::string refusal = refusal_on(placement.node_count, shape); !refusal.empty()) {
+        if (Message refusal = refusal_on(placement.node_count, shape); !refusal.empty()) {
             doubts.push_back(std::move(refusal));
         }
         if (!passes_as_tested(shape, placement) ||
@@ -346,30 +343,30 @@ private:
 
     // Adds the doubts if it is not.
     bool is_sure(const Shape& shape, const Placement& placement) {
-        std::vector<std::string> doubts = doubts_of_choice(shape, placement);
-        std::ranges::transform(shape.caveats, std::back_inserter(doubts), &Caveat::text);
+        std::vector<Message> doubts = doubts_of_choice(shape, placement);
+        std::ranges::transform(shape.caveats, std::back_inserter(doubts),
+                               [](const LazyCaveat& caveat) { return caveat.text(); });
         for (const Limit& limit : m_scheduler.limits().limits_of(placement.request.owner)) {
             if (limit.kind == LimitKind::wall_time && m_request.least_time &&
                 m_request.time > std::llround(limit.most * k_minute)) {
-                doubts.push_back(limit_text(limit) + ", so give a shorter --time");
+                doubts.push_back(joined({limit_text(limit), "so_give_shorter_time"_msg}, ", "));
             }
             if (!limit.can_be_checked()) {
-                doubts.push_back(limit_text(limit) +
-                                 ", and how much of that is in use is private or unknown");
+                doubts.push_back(joined({limit_text(limit), "use_is_private_or_unknown"_msg}, ", "));
             }
         }
         if (!m_cluster.limits && !shape.caller->user.empty() && m_cluster.goes_by_associations()) {
-            doubts.emplace_back("your accounts, QOS and limits could not be read");
+            doubts.emplace_back("own_limits_could_not_be_read"_msg);
         }
         if (m_choice == Choice::as_submitted && placement.starts_without_exclusions == false) {
-            m_limit = "Slurm would choose nodes on which the job is over a limit";
+            m_limit = "would_choose_over_limit"_msg;
             m_report.could_ever_fit = true;
             return false;
         }
         if (m_choice == Choice::as_submitted && !placement.starts_without_exclusions) {
             doubts.emplace_back(k_depends_on_choice);
         }
-        std::ranges::for_each(doubts, [&](const std::string& text) { doubt(text); });
+        std::ranges::for_each(doubts, [&](const Message& text) { doubt(text); });
         return doubts.empty();
     }
 
@@ -382,9 +379,9 @@ private:
             Caveats caveats;
             for (const Offer* offer : maybe) {
                 std::ranges::for_each(offer->caveats,
-                                      [&](const Caveat& caveat) { caveats.add(caveat, *offer->node); });
+                                      [&](const LazyCaveat& caveat) { caveats.add(caveat, *offer->node); });
             }
-            std::ranges::for_each(caveats.texts(), [&](const std::string& text) { doubt(text); });
+            std::ranges::for_each(caveats.texts(), [&](const Message& text) { doubt(text); });
         }
         const auto can_set_time = [](const Breach& breach) {
             const Limit& limit = *breach.limit;
@@ -393,14 +390,14 @@ private:
                     (limit.kind == LimitKind::minutes || limit.kind == LimitKind::running_minutes));
         };
         if (!shape.has_own_time && !now.breaches.empty() && std::ranges::all_of(now.breaches, can_set_time)) {
-            doubt(limit_text(*now.breaches.front().limit) + ", so give --time");
+            doubt(joined({limit_text(*now.breaches.front().limit), "so_give_time"_msg}, ", "));
         }
         shape.preempts = false;
         const Offers possible = offers_where(m_survey.when_empty(shape),
                                              [](const Offer& offer) { return offer.kind == Offer::fits; });
         const Placement ever = place_among(shape, possible);
         if (now.node_count == 0 && shape.is_tested() && may_get_less(shape)) {
-            doubt("only sbatch's test finds nodes for it");
+            doubt("only_sbatch_finds_nodes"_msg);
         }
         const bool could_fit =
             ever.node_count > 0 && (ever.breaches.empty() || ever.breaches.front().is_temporary);
@@ -412,7 +409,7 @@ private:
                           ? breach_text(breaches.front())
                           : m_limit;
         } else if (could_fit) {
-            m_limit.clear();
+            m_limit = {};
         }
         if (could_fit) {
             m_report.could_ever_fit = m_could_fit = true;
@@ -457,25 +454,45 @@ private:
                                                        can_be_preempted(shape, m_cluster)});
     }
 
-    std::string node_reasons() const {
-        const std::string too_few = !m_request.required_nodes.empty() ? "with room, but not all that it names"
-                                    : m_request.gpus > 0 && m_request.gpus_per_node == 0
-                                        ? "with room for only some of the GPUs"
-                                    : m_request.min_nodes > 1 && m_request.tasks == 0
-                                        ? fmt::format("with room, of the {} needed", m_request.min_nodes)
-                                        : "with room for only a part of the job";
-        std::map<std::pair<int, std::string>, int64_t> counts;
+    // Of nodes that have room, and yet do not make up the job.
+    Message too_few_text() const {
+        return !m_request.required_nodes.empty()                    ? "with_room_but_not_named"_msg
+               : m_request.gpus > 0 && m_request.gpus_per_node == 0 ? "with_room_for_only_some"_msg
+               : m_request.min_nodes > 1 && m_request.tasks == 0
+                   ? "n_node_with_room_needed"_msg(m_request.min_nodes)
+                   : "with_room_for_part"_msg;
+    }
+
+    Message node_reasons() {
+        struct Alike {
+            Offer::Kind kind;
+            const Hindrance* reason;
+            int64_t nodes = 0;
+        };
+        const Hindrance sick{.id = "with_sick_gpu"_msg};
+        std::vector<Alike> groups;
         for (const auto& [node, offer] : m_best) {
             const bool is_sick = offer->kind >= Offer::busy && node->has_idle_sick_gpu();
-            ++counts[{-offer->kind, is_sick                 ? "with a sick GPU"
-                                    : offer->reason.empty() ? too_few
-                                                            : offer->reason}];
+            const Alike own{offer->kind, is_sick ? &sick : &offer->reason};
+            const auto group = std::ranges::find_if(groups, [&](const Alike& other) {
+                return other.kind == own.kind && *other.reason == *own.reason;
+            });
+            ++(group != groups.end() ? *group : groups.emplace_back(own)).nodes;
         }
-        std::vector<std::string> parts;
+        m_lacks_only_gpus = std::ranges::all_of(groups, [](const Alike& group) {
+            return group.reason->id == "with_too_few_gpus_in"_msg ||
+                   group.reason->id == "with_too_few_gpus_free"_msg;
+        });
+        std::map<std::pair<int, Message>, int64_t> counts;
+        for (const Alike& group : groups) {
+            const Message text = group.reason->text(m_scheduler.zone());
+            counts[{-group.kind, text.empty() ? too_few_text() : text}] += group.nodes;
+        }
+        std::vector<Message> parts;
         for (const auto& [reason, count] : counts) {
-            parts.push_back(counted(count, "node") + " " + reason.second);
+            parts.push_back("n_node_2"_msg(count, reason.second));
         }
-        return join(parts, "; ");
+        return joined(std::move(parts), "; ");
     }
 
     Scheduler& m_scheduler;
@@ -486,9 +503,10 @@ private:
     FitReport& m_report;
     Survey m_survey;
     std::map<const Node*, const Offer*> m_best;
-    std::string m_limit;
+    Message m_limit;
     bool m_could_fit = false;
     bool m_may_fail = false;
+    bool m_lacks_only_gpus = false;
     bool m_is_type_limited = false;
 };
 
@@ -500,8 +518,8 @@ PartitionSearch search_partition(Scheduler& scheduler, const JobRequest& request
     if (choice != Choice::as_submitted && !search.is_relevant()) {
         return {};
     }
-    std::string reason = search.run(caller);
-    return {std::move(reason), search.may_fail()};
+    Message reason = search.run(caller);
+    return {std::move(reason), search.may_fail(), search.lacks_only_gpus()};
 }
 
 }  // namespace gpu_report

@@ -6,8 +6,9 @@
 namespace gpu_report {
 
 struct PartitionSearch {
-    std::optional<std::string> reason = {};  // why it has no option; absent if it has no such GPUs to choose
-    bool may_fail = false;                   // here, and then Slurm tries no other partition
+    std::optional<Message> reason = {};  // why it has no option; absent if it has no such GPUs to choose
+    bool may_fail = false;               // here, and then Slurm tries no other partition
+    bool lacks_only_gpus = false;        // the reason says no more than that
 };
 
 // Adds the partition's options and doubts to the report.

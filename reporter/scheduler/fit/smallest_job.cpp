@@ -19,23 +19,26 @@ int64_t sum_of(const GpusByType& gpus) {
     return sum;
 }
 
-std::string reserved_text(const Reservation& reservation) {
-    return (reservation.has_flag("MAINT") ? "in maintenance: " : "reserved: ") + reservation.name;
+Message reserved_text(const Reservation& reservation) {
+    return joined(
+        {reservation.has_flag("MAINT") ? "in_maintenance"_msg : "reserved"_msg, verbatim(reservation.name)},
+        ": ");
 }
 
 // Why the smallest job gets fewer GPUs than are idle.
-std::string obstacle_of(const Offer& offer) {
+Message obstacle_of(const Offer& offer, const TimeZone& zone) {
     const Available& available = offer.available;
-    const std::string setting(available.cpus.setting);
-    return offer.kind == Offer::unsuitable  ? offer.reason
-           : available.closed_by != nullptr ? reserved_text(*available.closed_by)
-           : !available.obstacle.empty()    ? available.obstacle
+    const CpuSetting setting = available.cpus.setting;
+    return offer.kind == Offer::unsuitable    ? offer.reason.text(zone)
+           : available.closed_by != nullptr   ? reserved_text(*available.closed_by)
+           : !available.obstacle.name.empty() ? available.obstacle
            : available.cpus.at_least < offer.least.cpus
-               ? "no CPU left" + (setting.empty() ? "" : " (" + setting + ")")
-           : offer.node->memory_free_mib() < offer.least.free_memory_mib ? "no memory left"
+               ? (setting == CpuSetting::none ? "no_cpu_left"_msg
+                                              : "no_cpu_left_2"_msg(cpu_setting_text(setting)))
+           : offer.node->memory_free_mib() < offer.least.free_memory_mib ? "no_memory_left"_msg
            : available.gpus_kept_by != nullptr ? reserved_text(*available.gpus_kept_by)
-           : offer.lack == Offer::Lack::gpus   ? ""
-                                               : offer.reason;
+           : offer.lack == Offer::Lack::gpus   ? Message()
+                                               : offer.reason.text(zone);
 }
 
 // The GPUs of one type that one way gets on a node.
@@ -125,17 +128,17 @@ private:
         std::vector<Reach> reaches;
         std::map<std::string_view, int64_t> with_preemption;
         Stage stage = Stage::none;
-        std::string obstacle = "in no partition";
+        Message obstacle;
         std::optional<int64_t> cpus;
         bool is_reserved = false;
-        std::vector<Caveat> caveats;
+        std::vector<LazyCaveat> caveats;
     };
 
     Finding& finding_of(const Node& node) {
         return m_findings[static_cast<size_t>(&node - m_cluster.nodes.data())];
     }
 
-    void note(const Node& node, Stage stage, const std::function<std::string()>& obstacle) {
+    void note(const Node& node, Stage stage, const std::function<Message()>& obstacle) {
         if (Finding& found = finding_of(node);
             stage > found.stage || (stage == found.stage && found.obstacle.empty())) {
             found.stage = stage;
@@ -151,16 +154,12 @@ private:
                 : ways_into(partition, m_smallest, m_caller,
                             m_report.is_for_anyone ? Choice::anyones : Choice::any_of_mine, m_cluster);
         if (partition.state != "up") {
-            ways = {{}, "it is " + (partition.state == "drain" ? "draining" : partition.state)};
+            ways = {{}, state_refusal(partition)};
         }
         const bool is_wanted = m_filter.wants_partition(partition.name);
+        const Message refusal = ways.open.empty() ? ways.refusal.named : "outside_your_reservation"_msg;
         for (const Node* node : is_wanted ? survey.nodes() : std::vector<const Node*>{}) {
-            note(*node, Stage::refused, [&] {
-                return !ways.open.empty() ? "outside your reservation"
-                       : ways.refusal.starts_with("it ")
-                           ? "partition " + partition.name + ways.refusal.substr(2)
-                           : ways.refusal;
-            });
+            note(*node, Stage::refused, [&] { return refusal; });
         }
         for (const Submission& way : ways.open) {
             Shape shape = shape_of(smallest_for(way), way, m_cluster);
@@ -197,7 +196,7 @@ private:
                 larger.min_nodes = limit.resource == "node" ? least : larger.min_nodes;
                 larger.tasks = limit.resource == "cpu" ? least : larger.tasks;
                 larger.memory = limit.resource == "mem" ? least : larger.memory;
-                if (limit.resource.starts_with("gres/gpu")) {
+                if (is_gpu_resource(limit.resource)) {
                     larger.gpus = least;
                     larger.gpus_per_node = 0;
                 }
@@ -224,6 +223,8 @@ private:
         const std::vector<Offer>& offers = survey.now(shape);
         const Placement placement = place_smallest(shape, offers);
         const size_t way = m_report.ways.size() - 1;
+        const Message breach =
+            placement.breaches.empty() ? Message() : breach_text(placement.breaches.front());
         for (const Offer& offer : offers) {
             Finding& found = finding_of(*offer.node);
             const bool is_usable = std::ranges::binary_search(placement.usable, &offer);
@@ -239,23 +240,25 @@ private:
                  is_limited                     ? Stage::limited
                  : shape.reservation != nullptr ? Stage::reserved_way
                                                 : Stage::tried,
-                 [&] { return is_limited ? limit_on(offer, shape, placement) : obstacle_of(offer); });
+                 [&] {
+                     return !is_limited      ? obstacle_of(offer, m_scheduler.zone())
+                            : breach.empty() ? limit_on(offer, shape)
+                                             : breach;
+                 });
             if (offer.kind != Offer::unsuitable) {
                 found.cpus = std::max(found.cpus.value_or(0), offer.available.cpus.at_least);
             }
             found.is_reserved = found.is_reserved || offer.available.closed_by != nullptr;
             std::ranges::copy_if(offer.caveats, std::back_inserter(found.caveats),
-                                 [](const Caveat& caveat) { return !caveat.only_for_fit; });
+                                 [](const LazyCaveat& caveat) { return !caveat.only_for_fit; });
         }
     }
 
-    std::string limit_on(const Offer& offer, const Shape& shape, const Placement& placement) {
+    Message limit_on(const Offer& offer, const Shape& shape) {
         const std::vector<Breach> breaches =
-            placement.breaches.empty() ? place(shape, {&offer}, &m_scheduler.limits(), m_cluster).breaches
-                                       : placement.breaches;
-        return breaches.empty()
-                   ? "too few for the smallest job that partition " + shape.partition->name + " takes"
-                   : breach_text(breaches.front());
+            place(shape, {&offer}, &m_scheduler.limits(), m_cluster).breaches;
+        return breaches.empty() ? "too_few_for_smallest_job"_msg(shape.partition->name)
+                                : breach_text(breaches.front());
     }
 
     void try_preemption(const Shape& shape, Survey& survey) {
@@ -275,23 +278,26 @@ private:
         }
     }
 
-    std::string state_obstacle(const Node& node) const {
+    Message state_obstacle(const Node& node) const {
         const NodeState& state = node.state;
         if (state.condition >= NodeState::Condition::reserved &&
             state.condition <= NodeState::Condition::maintenance &&
             m_scheduler.room().availability().lists_reservation_of(node)) {
-            return state.planned ? "held for a pending job" : state.completing ? "finishing a job" : "";
+            return state.planned      ? "held_for_pending_job"_msg
+                   : state.completing ? "finishing_job"_msg
+                                      : MessageId();
         }
-        const bool is_explained = !node.reason.empty() && !equals_ignoring_case(node.reason, state.obstacle);
-        return state.obstacle + (is_explained && !state.obstacle.empty() ? ": " + node.reason : "");
+        const bool is_explained = !state.obstacle.empty() && !node.reason.empty() &&
+                                  !equals_ignoring_case(node.reason, state.obstacle.english());
+        return is_explained ? joined({state.obstacle, verbatim(node.reason)}, ": ") : state.obstacle;
     }
 
     GpusByType judge(FreeNode& entry) {
         const Node& node = *entry.node;
         const Finding& found = finding_of(node);
-        entry.obstacle = found.obstacle;
+        entry.obstacle = found.stage == Stage::none ? "in_no_partition"_msg : found.obstacle;
         entry.cpus_free = found.cpus.value_or(entry.cpus_free);
-        if (std::string obstacle = state_obstacle(node); !obstacle.empty()) {
+        if (Message obstacle = state_obstacle(node); !obstacle.empty()) {
             // Slurm marks a node as reserved only some seconds after its reservation begins.
             const bool is_reserved =
                 found.is_reserved && node.state.condition <= NodeState::Condition::maintenance;
@@ -334,7 +340,7 @@ private:
             entry.reservation = best->reservation;
         }
         const auto is_open = [&](const Reach& reach) {
-            return is_wanted(reach) && restriction_of(*reach.partition).empty();
+            return is_wanted(reach) && is_for_everyone(*reach.partition);
         };
         if (m_report.is_for_anyone && free > 0 && std::ranges::none_of(found.reaches, is_open)) {
             entry.restriction = restriction_of(*std::ranges::find_if(found.reaches, is_wanted)->partition);
@@ -344,12 +350,12 @@ private:
         });
         if (free < healthy && !found.caveats.empty()) {
             std::ranges::for_each(found.caveats,
-                                  [&](const Caveat& caveat) { m_report.caveats.add(caveat, node); });
-            entry.obstacle = "cannot tell: " + found.caveats.front().text;
+                                  [&](const LazyCaveat& caveat) { m_report.caveats.add(caveat, node); });
+            entry.obstacle = "cannot_tell_if_free"_msg(found.caveats.front().text());
         } else if (free == healthy && (free > 0 || found.stage != Stage::tried)) {
-            entry.obstacle.clear();
+            entry.obstacle = {};
         } else if (entry.obstacle.empty() && found.stage == Stage::reserved_way) {
-            entry.obstacle = "outside your reservation";
+            entry.obstacle = "outside_your_reservation"_msg;
         }
     }
 

@@ -38,6 +38,22 @@ std::set<std::string> usable_labels(const Submission& job, Choice choice, const 
     return labels;
 }
 
+// Empty if the job is let in.
+RefusalText entry_refusal(const Submission& job, const Cluster& cluster) {
+    if (const Message refusal = association_refusal(job, cluster); !refusal.empty()) {
+        return {refusal, refusal};
+    }
+    return refusal_text(partition_refusal(job, cluster), job, cluster);
+}
+
+RefusalText reservation_refusal(const Partition& partition, const JobRequest& request) {
+    if (request.reservation.empty()) {
+        return {"needs_reservation"_msg, "partition_needs_reservation"_msg(partition.name)};
+    }
+    const Message refusal = "you_have_no_reservation"_msg(request.reservation);
+    return {refusal, refusal};
+}
+
 }  // namespace
 
 Ways ways_into(const Partition& partition, const JobRequest& request, const Caller& caller, Choice choice,
@@ -46,18 +62,12 @@ Ways ways_into(const Partition& partition, const JobRequest& request, const Call
     std::vector<Submission> held = submissions_with(caller, partition, request.account, request.qos, cluster);
     held.resize(choice == Choice::as_submitted ? 1 : held.size());
     for (Submission& job : held) {
-        std::string refusal = choice == Choice::anyones ? "" : association_refusal(job, cluster);
-        if (refusal.empty() && choice != Choice::anyones) {
-            refusal = partition_refusal(job, cluster);
-            refusal.insert(0, refusal.empty() ? "" : "it ");
+        const RefusalText refusal = choice == Choice::anyones ? RefusalText{} : entry_refusal(job, cluster);
+        const auto reservations = refusal.plain.empty() ? usable_reservations(job, request, choice, cluster)
+                                                        : std::vector<const Reservation*>{};
+        if (reservations.empty() && ways.refusal.plain.empty()) {
+            ways.refusal = refusal.plain.empty() ? reservation_refusal(partition, request) : refusal;
         }
-        const auto reservations = refusal.empty() ? usable_reservations(job, request, choice, cluster)
-                                                  : std::vector<const Reservation*>{};
-        if (refusal.empty() && reservations.empty()) {
-            refusal = request.reservation.empty() ? "it needs a reservation"
-                                                  : "you have no reservation " + request.reservation + " now";
-        }
-        ways.refusal = ways.refusal.empty() ? refusal : ways.refusal;
         for (const Reservation* reservation : reservations) {
             job.reservation = reservation;
             for (const std::string& label : usable_labels(job, choice, cluster)) {

@@ -14,7 +14,7 @@ enum class Choice {
 
 struct Ways {
     std::vector<Submission> open;
-    std::string refusal;  // if there is none: "it is for the QOS owner"
+    RefusalText refusal;  // if there is none
 };
 
 Ways ways_into(const Partition& partition, const JobRequest& request, const Caller& caller, Choice choice,

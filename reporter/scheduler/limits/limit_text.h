@@ -6,16 +6,16 @@
 namespace gpu_report {
 
 // "8 GPUs", "4 a100 GPUs", "2 running jobs"
-std::string amount_text(std::string_view resource, double amount);
+Message amount_text(std::string_view resource, double amount);
 
 // "the account vision allows 8 GPUs in all". `user` is empty for the one who asks.
-std::string limit_text(const Limit& limit, const std::string& user = {});
+Message limit_text(const Limit& limit, const std::string& user = {});
 
 // Why a job that is yet to be submitted is refused.
-std::string breach_text(const Breach& breach, const std::string& user = {});
+Message breach_text(const Breach& breach, const std::string& user = {});
 
 // Why a job waits: "account vision holds 8 of its 8 GPUs; job 41 ends by 14:10".
-std::string wait_text(const Breach& breach, const JobOwner& owner, bool names_job, Time now,
-                      const TimeZone& zone);
+Message wait_text(const Breach& breach, const JobOwner& owner, bool names_job, Time now,
+                  const TimeZone& zone);
 
 }  // namespace gpu_report

@@ -7,32 +7,33 @@
 
 #include "reporter/scheduler/limits/limit_text.h"
 #include "reporter/scheduler/request/sbatch_options.h"
-#include "reporter/util/display_text.h"
 #include "reporter/util/number_text.h"
 
 namespace gpu_report {
 namespace {
 
-std::string shorten_to(Seconds time, JobId id) {
-    return fmt::format("shorten it with: scontrol update JobId={} TimeLimit={}", id, slurm_duration(time));
+void advise_time_limit(Seconds time, PendingJob& row) {
+    row.fix = "shorten_with"_msg;
+    row.fix_command = fmt::format("scontrol update JobId={} TimeLimit={}", row.id(), slurm_duration(time));
 }
 
-std::string fix_for(const Breach& breach, const LimitRequest& request, const PendingJob& row) {
-    const Limit& limit = *breach.limit;
+void add_fix(const Limit& limit, const LimitRequest& request, PendingJob& row) {
     const Seconds time = limit.kind == LimitKind::wall_time
                              ? std::llround(limit.most * k_minute)
                              : time_left_under(limit, request, *row.cluster).value_or(0);
     if (time > 0) {
-        return shorten_to(time, row.id());
+        advise_time_limit(time, row);
+    } else if (counts_minutes(limit.kind)) {
+        row.fix = "ask_admin_for_more_or"_msg;
+        row.fix_command = fmt::format("scontrol update JobId={} {}=NAME", row.id(),
+                                      limit.holder == Limit::qos ? "QOS" : "Account");
+    } else {
+        const Message amount = amount_text(limit.resource, limit.most);
+        row.fix = limit.kind == LimitKind::least_per_job
+                      ? "cancel_and_ask_for_at_least"_msg(amount)
+                      : "cancel_and_ask_for_at"_msg(limit.kind == LimitKind::per_node ? "node_2"_msg(amount)
+                                                                                      : amount);
     }
-    if (counts_minutes(limit.kind)) {
-        return fmt::format(
-            "ask an admin for more, or choose another account or QOS with: scontrol update JobId={} {}=NAME",
-            row.id(), limit.holder == Limit::qos ? "QOS" : "Account");
-    }
-    return fmt::format(
-        "cancel it, and ask for at {} {}{}", limit.kind == LimitKind::least_per_job ? "least" : "most",
-        amount_text(limit.resource, limit.most), limit.kind == LimitKind::per_node ? " a node" : "");
 }
 
 }  // namespace
@@ -54,7 +55,7 @@ bool Explainer::explain_by_limit(PendingJob& row) {
         const bool is_named = kind == reason.limit_kind || (slurm_names_a_limit && counts_holdings(kind) &&
                                                             counts_holdings(*reason.limit_kind));
         // Slurm settles the time, CPUs and memory of a job that names none only when it starts it.
-        const bool is_certain = !breach.is_temporary && breach.limit->resource.starts_with("gres/gpu") &&
+        const bool is_certain = !breach.is_temporary && is_gpu_resource(breach.limit->resource) &&
                                 !counts_minutes(kind) && kind != LimitKind::least_per_job;
         return !is_named && !is_certain;
     });
@@ -62,9 +63,15 @@ bool Explainer::explain_by_limit(PendingJob& row) {
         return false;
     }
     const Breach& breach = breaches.front();
-    row.explanation = wait_text(breach, request.owner, m_request.names_others_jobs, m_cluster.time, m_zone);
+    Message& text = m_wait_texts[{breach.limit, breach.wanted, breach.is_temporary}];
+    if (text.empty()) {
+        text = wait_text(breach, request.owner, m_request.names_others_jobs, m_cluster.time, m_zone);
+    }
+    row.explanation = text;
     row.can_start = breach.is_temporary;
-    row.fix = breach.is_temporary ? "" : fix_for(breach, request, row);
+    if (!breach.is_temporary) {
+        add_fix(*breach.limit, request, row);
+    }
     row.is_understood = reason.kind != WaitReason::not_yet;
     return true;
 }
@@ -78,28 +85,30 @@ void Explainer::add_partition_numbers(PendingJob& row) const {
     }
     if (code == "PartitionTimeLimit" && partition->max_time &&
         job.time_limit.value_or(k_max_time) > *partition->max_time) {
-        row.explanation = fmt::format("partition {} allows at most {}, and the job asks for {}",
-                                      partition->name, format_duration(*partition->max_time),
-                                      job.time_limit ? format_duration(*job.time_limit) : "no limit");
-        row.fix = shorten_to(*partition->max_time, row.id());
+        const Message asked = job.time_limit ? verbatim(format_duration(*job.time_limit)) : "no_limit"_msg;
+        const Message rule =
+            "allows_at_most_2"_msg("partition_2"_msg(partition->name), format_duration(*partition->max_time));
+        row.explanation = joined({rule, "and_job_asks_for"_msg(asked)}, ", ");
+        advise_time_limit(*partition->max_time, row);
         row.is_understood = true;
     } else if (code == "PartitionNodeLimit" &&
                (job.request.nodes < partition->min_nodes ||
                 job.request.nodes > partition->max_nodes.value_or(INT64_MAX))) {
-        const bool has_too_few = job.request.nodes < partition->min_nodes;
-        row.explanation = fmt::format(
-            "partition {} {} {}, and the job asks for {}", partition->name,
-            has_too_few ? "needs at least" : "allows at most",
-            counted(has_too_few ? partition->min_nodes : partition->max_nodes.value_or(0), "node"),
-            job.request.nodes);
+        const Message name = "partition_2"_msg(partition->name);
+        const Message rule =
+            job.request.nodes < partition->min_nodes
+                ? "needs_at_least_2"_msg(name, "n_node"_msg(partition->min_nodes))
+                : "allows_at_most_2"_msg(name, "n_node"_msg(partition->max_nodes.value_or(0)));
+        row.explanation = joined({rule, "and_job_asks_for"_msg(job.request.nodes)}, ", ");
         row.is_understood = true;
     } else if ((code == "PartitionDown" || code == "PartitionInactive") && partition->state != "up") {
-        row.explanation = "partition " + partition->name + " is " + partition->state;
+        row.explanation = partition->state == "drain" ? "partition_3"_msg(partition->name, partition->state)
+                                                      : state_refusal(*partition).named;
         row.is_understood = true;
     }
 }
 
-const std::string& Explainer::gpus_text(const Candidates& candidates) {
+const Message& Explainer::gpus_text(const Candidates& candidates) {
     const auto [text, is_new] = m_gpus_texts.try_emplace(candidates.number);
     if (!is_new || candidates.node_list.empty()) {
         return text->second;
@@ -120,40 +129,37 @@ const std::string& Explainer::gpus_text(const Candidates& candidates) {
             }
         }
     }
-    return text->second = fmt::format(
-               "jobs hold {} of the {} that it could use{}", with_commas(held), counted(all, "GPU"),
-               unavailable > 0 ? fmt::format(", with {} more out of service", with_commas(unavailable)) : "");
+    return text->second = joined({"jobs_hold_could_use"_msg(held, "n_gpu"_msg(all)),
+                                  unavailable > 0 ? "with_more_out_service"_msg(unavailable) : Message()},
+                                 ", ");
 }
 
-// What follows Slurm's reason, with its own punctuation.
-std::string Explainer::detail_of(const PendingJob& row) {
+Message Explainer::reason_in_detail(const PendingJob& row) {
     const Job& job = row.job();
     const WaitReason& reason = *row.entry.reason;
     const auto when = [&](Time time) { return format_moment(time, m_cluster.time, m_zone); };
     if (reason.code.starts_with("Dependency") || reason.code == "Licenses") {
         const std::string& what = reason.code == "Licenses" ? job.request.licenses : job.request.dependency;
-        return what.empty() ? "" : ": " + what;
+        return joined({reason.text, verbatim(what)}, ": ");
     }
     if (reason.code == "BeginTime" && job.eligible > m_cluster.time) {
-        return ", but from " + when(job.eligible.value());
+        return joined({reason.text, "but_from"_msg(when(job.eligible.value()))}, ", ");
     }
     if (reason.code == "JobArrayTaskLimit" && job.request.most_tasks_running) {
-        return fmt::format(", which is {}", *job.request.most_tasks_running);
+        return joined({reason.text, "which"_msg(*job.request.most_tasks_running)}, ", ");
     }
     if (const Reservation* own = m_cluster.find_reservation(job.reservation);
         reason.code == "Reservation" && own != nullptr && !own->is_active(m_cluster.time)) {
-        return ": " + own->name + " begins at " + when(own->window_at(m_cluster.time, m_cluster.time).from);
+        const Time from = own->window_at(m_cluster.time, m_cluster.time).from;
+        return joined({reason.text, "begins_at"_msg(own->name, when(from))}, ": ");
     }
     if (reason.kind != WaitReason::resources) {
-        return {};
+        return reason.text;
     }
-    const std::string& gpus = gpus_text(*row.entry.candidates);
-    const int64_t jobs = row.ahead ? row.ahead->jobs : 0;
-    return (gpus.empty() ? "" : "; " + gpus) +
-           (jobs == 0
-                ? ""
-                : fmt::format("; {} ahead of it {} for {}", counted(jobs, "job"), jobs == 1 ? "asks" : "ask",
-                              counted(std::llround(row.ahead.value().gpus), "GPU")));
+    const Ahead ahead = row.ahead.value_or(Ahead{});
+    return joined({reason.text, gpus_text(*row.entry.candidates),
+                   ahead.jobs == 0 ? Message() : "ahead_ask_for"_msg(ahead.jobs, std::llround(ahead.gpus))},
+                  "; ");
 }
 
 void Explainer::explain(PendingJob& row) {
@@ -161,8 +167,9 @@ void Explainer::explain(PendingJob& row) {
         return;
     }
     const WaitReason& reason = *row.entry.reason;
-    row.explanation = reason.text + detail_of(row);
-    row.fix = fmt::format(fmt::runtime(reason.fix), row.id());
+    row.explanation = reason_in_detail(row);
+    row.fix = reason.fix;
+    row.fix_command = fmt::format(fmt::runtime(reason.fix_command), row.id());
     row.can_start = reason.kind != WaitReason::never;
     row.is_understood = reason.kind == WaitReason::resources;
     add_partition_numbers(row);

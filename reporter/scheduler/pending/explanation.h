@@ -20,14 +20,16 @@ public:
 private:
     bool explain_by_limit(PendingJob& row);
     void add_partition_numbers(PendingJob& row) const;
-    std::string detail_of(const PendingJob& row);
-    const std::string& gpus_text(const Candidates& candidates);
+    Message reason_in_detail(const PendingJob& row);
+    const Message& gpus_text(const Candidates& candidates);
 
     LimitIndex& m_limits;
     const Cluster& m_cluster;
     const TimeZone& m_zone;
     const PendingRequest& m_request;
-    std::map<size_t, std::string> m_gpus_texts;  // by the number of the candidates
+    std::map<size_t, Message> m_gpus_texts;  // by the number of the candidates
+    // By the breach, whose limit is that of one owner.
+    std::map<std::tuple<const Limit*, double, bool>, Message> m_wait_texts;
 };
 
 }  // namespace gpu_report

@@ -8,7 +8,7 @@ namespace gpu_report {
 
 // A small change with which a pending job would start now.
 struct Suggestion {
-    std::string change;   // "on v100 GPUs"
+    Message change;       // "on v100 GPUs"
     std::string command;  // empty if the job would have to be submitted again
 };
 
@@ -20,8 +20,9 @@ struct PendingJob {
     std::string display_id;
     int64_t tasks = 1;
     std::optional<Ahead> ahead = {};  // unknown where the queue is private
-    std::string explanation = {};     // without its capital and full stop
-    std::string fix = {};             // likewise
+    Message explanation = {};         // without its capital and full stop
+    Message fix = {};                 // likewise: "let it go with"
+    std::string fix_command = {};     // that follows it after a colon, if it takes one
     bool can_start = true;            // else it never will, as it is
     bool is_understood = false;       // what holds it back is something that a fit request checks
     Forecast forecast = {};

@@ -35,7 +35,7 @@ bool is_known_in_full(const Job& job) {
 // What is found for a job holds for all that ask for the same.
 struct Finding {
     std::vector<Suggestion> suggestions;  // whose commands have only the fields to change
-    std::string obstacle;                 // on the nodes that it could have as it is
+    Message obstacle;                     // on the nodes that it could have as it is
 };
 
 // Searches as the job's user.
@@ -50,7 +50,9 @@ public:
         if (!present.options.empty() || !present.doubts.empty()) {
             return {};
         }
-        Finding found{{}, present.reasons.size() == 1 ? present.reasons.front().second : ""};
+        // That GPUs are held goes without saying.
+        const bool tells_more = present.reasons.size() == 1 && !present.lacks_only_gpus;
+        Finding found{{}, tells_more ? present.reasons.front().second : Message()};
         add_other_place(request, found);
         add_shorter_time(request, found);
         return found;
@@ -98,25 +100,27 @@ private:
             return;
         }
         const Cluster& cluster = m_scheduler.cluster();
-        std::vector<std::string> changes;
+        const std::string type = best->shape.type.value_or("");
+        const std::string& partition = best->shape.partition->name;
         std::vector<std::string> fields;
         if (changes_type(*best)) {
-            const std::string type = best->shape.type.value_or("");
-            changes.push_back(type.empty() ? "on GPUs of any type" : "on " + type + " GPUs");
             fields.push_back(shell_word(
                 fmt::format("Gres=gpu:{}{}{}", type, type.empty() ? "" : ":", asked.gpus_in_option)));
         }
         if (moves(*best)) {
-            changes.push_back("in partition " + best->shape.partition->name);
-            fields.push_back(shell_word("Partition=" + best->shape.partition->name));
+            fields.push_back(shell_word("Partition=" + partition));
         }
-        const std::string memory = memory_compared_with(request.gpu_type, *best, cluster);
+        const Message place = !changes_type(*best) ? "in_partition"_msg(partition)
+                              : moves(*best)       ? (type.empty() ? "on_gpus_any_type_in"_msg(partition)
+                                                                   : "on_gpus_in_partition"_msg(type, partition))
+                                             : (type.empty() ? "on_gpus_any_type"_msg : "on_gpus"_msg(type));
         const bool can_update =
             !changes_type(*best) || (cluster.config.can_change_gpu_type && asked.gpu_option == "TresPerNode");
         found.suggestions.push_back(
-            {join(changes, " ") + (memory.empty() ? "" : ", which " + memory) +
-                 (best->shape.preempts ? ", by preempting others" : "") +
-                 (can_update ? "" : ", if it were submitted again; scontrol cannot change its type here"),
+            {joined({place, memory_compared_with(request.gpu_type, *best, cluster).clause,
+                     best->shape.preempts ? "by_preempting_others"_msg : Message(),
+                     can_update ? Message() : "if_were_submitted_again"_msg},
+                    ", "),
              can_update ? join(fields, " ") + exclusions(*best) : ""});
     }
 
@@ -132,7 +136,7 @@ private:
         };
         if (!times.empty() && !request.least_time && fits_with(times.front())) {
             const Seconds time = *(std::ranges::partition_point(times.subspan(1), fits_with) - 1);
-            found.suggestions.push_back({"with a time limit of " + format_duration(time),
+            found.suggestions.push_back({"with_time_limit"_msg(format_duration(time)),
                                          "TimeLimit=" + slurm_duration(time) + excluded});
         }
     }
@@ -190,16 +194,14 @@ void add_suggestions(std::vector<PendingJob>& rows, Scheduler& scheduler, const 
         for (const auto& [change, fields] : finding->second.suggestions) {
             row.suggestions.push_back(
                 {change, fields.empty() ? "" : fmt::format("scontrol update JobId={} {}", row.id(), fields)});
-            row.fix = !fields.empty() && row.fix.ends_with(row.suggestions.back().command) ? "" : row.fix;
+            if (!fields.empty() && row.fix_command == row.suggestions.back().command) {
+                row.fix = {};
+                row.fix_command.clear();
+            }
         }
-        // That GPUs are held goes without saying.
-        const std::string& obstacle = finding->second.obstacle;
-        const auto is_about_gpus = [](std::string_view part) {
-            return part.find("too few GPUs") != std::string_view::npos;
-        };
-        if (row.entry.reason->kind == WaitReason::resources && row.can_start && !obstacle.empty() &&
-            !std::ranges::all_of(split(obstacle, ";"), is_about_gpus)) {
-            row.explanation += " (" + obstacle + ")";
+        const Message& obstacle = finding->second.obstacle;
+        if (row.entry.reason->kind == WaitReason::resources && row.can_start && !obstacle.empty()) {
+            row.explanation = "with_particulars"_msg(row.explanation, obstacle);
         }
     }
 }

@@ -1,7 +1,5 @@
 #include "reporter/scheduler/queue/queue.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -164,7 +162,7 @@ void Queue::judge_partitions(QueuedJob& entry) {
                                       ? std::vector<Breach>{}
                                       : find_breaches(there.limit_request(), m_limits);
             if (partition->state != "down" && partition->state != "inactive" && shape.refusal.empty() &&
-                partition_refusal(shape, m_cluster).empty() &&
+                partition_refusal(shape, m_cluster) == Refusal::none &&
                 (!wants_gpus(job) ||
                  std::ssize(there.candidates->node_list) >= there.candidates->nodes_needed) &&
                 (breaches.empty() || breaches.front().is_temporary)) {
@@ -182,17 +180,23 @@ void Queue::judge_partitions(QueuedJob& entry) {
         (all.size() == 1 && !is_explained)) {
         return;
     }
-    WaitReason reason{entry.reason->code, WaitReason::blocked,
-                      "in at least one of its partitions, " + entry.reason->text, ""};
-    if (is_explained) {
-        reason.kind = unhindered.empty() ? WaitReason::limit : WaitReason::resources;
-        reason.limit_kind = unhindered.empty() ? std::optional(LimitKind::in_all) : std::nullopt;
-        reason.text = "it waits for its turn in partition " +
-                      (unhindered.empty() ? open.front()->name : join(unhindered, " or "));
+    const WaitReason& slurms = *entry.reason;
+    const bool is_limited = unhindered.empty();
+    const std::vector<std::string> names = is_limited ? std::vector{open.front()->name} : unhindered;
+    std::string key;
+    add_to_key(key, slurms.code, is_explained, is_explained && is_limited,
+               is_explained ? join(names, ",") : slurms.text.english());
+    const auto [known, is_new] = m_reasons.try_emplace(std::move(key));
+    if (is_new && is_explained) {
+        known->second = {.code = slurms.code,
+                         .kind = is_limited ? WaitReason::limit : WaitReason::resources,
+                         .text = "waits_its_turn_in_partition"_msg(either_of(verbatim(names))),
+                         .limit_kind = is_limited ? std::optional(LimitKind::in_all) : std::nullopt};
+    } else if (is_new) {
+        known->second = {slurms.code, WaitReason::blocked,
+                         joined({"in_one_of_its_partitions"_msg, slurms.text}, ", ")};
     }
-    entry.reason =
-        &m_reasons.try_emplace(reason.code + "\n" + reason.text + (reason.limit_kind ? "\n" : ""), reason)
-             .first->second;
+    entry.reason = &known->second;
 }
 
 const Candidates* Queue::candidates_in(const std::vector<const Partition*>& partitions, const Job& job) {

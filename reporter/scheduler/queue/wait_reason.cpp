@@ -1,151 +1,149 @@
 #include "reporter/scheduler/queue/wait_reason.h"
 
-#include <fmt/core.h>
-
 #include <array>
 
 namespace gpu_report {
 namespace {
 
+struct KnownFix {
+    MessageId advice = {};
+    std::string_view command = {};
+};
+
 struct KnownReason {
     std::string_view start;  // of Slurm's text, if that is a sentence; else all of it
     WaitReason::Kind kind;
-    const char* text;
-    const char* fix = "";
+    MessageId text;
+    KnownFix fix = {};
 };
 
 using enum WaitReason::Kind;
 
-constexpr const char* k_release = "let it go with: scontrol release {}";
-constexpr const char* k_ask_for_less = "cancel it, and ask for what a node of the partition has";
-constexpr const char* k_other_account = "choose another with: scontrol update JobId={} Account=NAME";
-constexpr const char* k_other_qos = "choose another with: scontrol update JobId={} QOS=NAME";
-constexpr const char* k_other_partition = "move it with: scontrol update JobId={} Partition=NAME";
-constexpr const char* k_other_reservation = "cancel it, and submit it with another reservation or none";
+constexpr KnownFix k_release{"let_go_with"_msg, "scontrol release {}"};
+constexpr KnownFix k_ask_for_less{"cancel_and_ask_for_what"_msg};
+constexpr KnownFix k_other_account{"choose_another_with"_msg, "scontrol update JobId={} Account=NAME"};
+constexpr KnownFix k_other_qos{"choose_another_with"_msg, "scontrol update JobId={} QOS=NAME"};
+constexpr KnownFix k_other_partition{"move_with"_msg, "scontrol update JobId={} Partition=NAME"};
+constexpr KnownFix k_other_reservation{"cancel_and_submit_with_another"_msg};
 
 constexpr auto k_known_reasons = std::to_array<KnownReason>({
-    {"None", resources, "the scheduler has not looked at it yet"},
-    {"Priority", resources, "jobs of a higher priority go first"},
-    {"Resources", resources, "it waits for running jobs to make room"},
-    {"SchedDefer", resources, "the scheduler starts jobs only in its next round"},
-    {"Cleaning", resources, "its last run is still being cleaned up"},
-    {"Prolog", resources, "the controller's prolog is running for it"},
-    {"Nodes required for job are DOWN", resources,
-     "the nodes that it could use are down, drained, or kept for a partition of a higher priority"},
-    {"ReqNodeNotAvail, Reserved for maintenance", resources,
-     "it would not end before its nodes go into maintenance"},
-    {"ReqNodeNotAvail, May be reserved for other job", resources,
-     "the nodes that it needs are reserved or planned for other jobs"},
-    {"ReqNodeNotAvail", resources, "a node that it needs is down, drained, reserved or in use"},
-    {"Constraints", resources, "no node with the features that it asks for is available"},
-    {"Reservation", resources, "its reservation has not begun, or has no room"},
-    {"Dependency", not_yet, "it waits for another job"},
-    {"BeginTime", not_yet, "it may not begin yet"},
-    {"JobArrayTaskLimit", not_yet, "its array runs as many tasks at once as it may",
-     "raise that with: scontrol update JobId={} ArrayTaskThrottle=N"},
-    {"JobHeldUser", blocked, "it is held by its user", k_release},
-    {"JobHeldAdmin", blocked, "it is held by an admin", "ask an admin to release it"},
-    {"JobHoldMaxRequeue", blocked, "it was requeued too often, and is held", k_release},
-    {"launch failed requeued held", blocked, "it failed to launch, and is held", k_release},
-    {"job requeued in held state", blocked, "it was requeued, and is held", k_release},
-    {"job requeued in special exit state", blocked, "it ended with a code for which it is requeued and held",
-     k_release},
-    {"user env retrieval failed requeued held", blocked,
-     "its user's environment could not be read, and it is held", k_release},
-    {"PartitionDown", blocked, "its partition is down", k_other_partition},
-    {"PartitionInactive", blocked, "its partition is inactive", k_other_partition},
-    {"NodeDown", blocked, "a node that it needs is down"},
-    {"FrontEndDown", blocked, "the front-end node is down"},
-    {"Licenses", blocked, "it waits for a license"},
-    {"NvidiaImexChannels", blocked, "it waits for an NVIDIA IMEX channel"},
-    {"MpiPortsBusy", blocked, "it waits for MPI ports"},
-    {"MaxPoweredUpNodes", blocked, "as many nodes are powered up as the site allows"},
-    {"PowerNotAvail", blocked, "it would take the cluster over its power cap"},
-    {"PowerReserved", blocked, "the power that it needs is reserved"},
-    {"BurstBufferResources", blocked, "it waits for room in the burst buffer"},
-    {"BurstBufferStageIn", blocked, "its files are being copied into the burst buffer"},
-    {"BurstBufferOperation", blocked, "an operation on its burst buffer failed"},
-    {"FedJobLock", blocked, "the clusters of the federation are settling which one runs it"},
-    {"QOSUsageThreshold", blocked, "its fair-share is below what its QOS demands"},
-    {"AccountingPolicy", blocked, "a limit of its account or QOS holds it back"},
-    {"AssociationJobLimit", blocked, "its association has as many jobs as it may"},
-    {"AssociationResourceLimit", blocked, "its association has reached a limit on resources"},
-    {"AssociationTimeLimit", blocked, "its association has reached a limit on time"},
-    {"QOSJobLimit", blocked, "its QOS has as many jobs as it may"},
-    {"QOSResourceLimit", blocked, "its QOS has reached a limit on resources"},
-    {"QOSTimeLimit", blocked, "its QOS has reached a limit on time"},
-    {"SystemFailure", blocked, "Slurm, a file system or the network failed"},
-    {"JobLaunchFailure", blocked, "it could not be launched"},
-    {"NonZeroExitCode", blocked, "its last run ended with an error"},
-    {"RaisedSignal", blocked, "its last run was ended by a signal"},
-    {"OutOfMemory", blocked, "its last run ran out of memory"},
-    {"TimeLimit", blocked, "its last run reached its time limit"},
-    {"InactiveLimit", blocked, "its last run was inactive for too long"},
-    {"DependencyNeverSatisfied", never, "a job that it depends on did not end as it demands",
-     "cancel it, or free it with: scontrol update JobId={} Dependency="},
-    {"PartitionTimeLimit", never, "its time limit is longer than its partition allows",
-     "shorten it with: scontrol update JobId={} TimeLimit=TIME"},
-    {"PartitionNodeLimit", never, "it asks for a number of nodes that its partition does not allow",
-     k_other_partition},
-    {"PartitionConfig", never, "it asks for more than its partition has or allows", k_ask_for_less},
-    {"BadConstraints", never, "no node can give what it asks for", k_ask_for_less},
-    {"MaxMemPerLimit", never, "it asks for more memory than its partition allows", k_ask_for_less},
-    {"InvalidAccount", never, "its account does not exist, or is not its user's", k_other_account},
-    {"AccountNotAllowed", never, "its account may not use its partition", k_other_account},
-    {"Job's account not permitted", never, "its account may not use its partition", k_other_account},
-    {"InvalidQOS", never, "its QOS does not exist, or is not its user's", k_other_qos},
-    {"QOSNotAllowed", never, "its QOS may not use its partition", k_other_qos},
-    {"Job's QOS not permitted", never, "its QOS may not use its partition", k_other_qos},
-    {"ReservationDeleted", never, "its reservation was deleted", k_other_reservation},
-    {"ReservationInvalid", never, "it may not use its reservation", k_other_reservation},
-    {"DeadLine", never, "it cannot end before its deadline", "submit it again with a later one"},
+    {"None", resources, "scheduler_not_looked_at_yet"_msg},
+    {"Priority", resources, "jobs_higher_priority_go_first"_msg},
+    {"Resources", resources, "waits_for_running_jobs_make"_msg},
+    {"SchedDefer", resources, "scheduler_starts_jobs_only_in"_msg},
+    {"Cleaning", resources, "last_run_still_being_cleaned"_msg},
+    {"Prolog", resources, "controller_prolog_running_for"_msg},
+    {"Nodes required for job are DOWN", resources, "nodes_could_use_down_drained"_msg},
+    {"ReqNodeNotAvail, Reserved for maintenance", resources, "would_not_end_before_nodes"_msg},
+    {"ReqNodeNotAvail, May be reserved for other job", resources, "nodes_needs_reserved_or_planned"_msg},
+    {"ReqNodeNotAvail", resources, "node_needs_down_drained_reserved"_msg},
+    {"Constraints", resources, "no_node_with_features_asks"_msg},
+    {"Reservation", resources, "reservation_not_begun_or_no"_msg},
+    {"Dependency", not_yet, "waits_for_another_job"_msg},
+    {"BeginTime", not_yet, "may_not_begin_yet"_msg},
+    {"JobArrayTaskLimit",
+     not_yet,
+     "array_runs_as_many_tasks"_msg,
+     {"raise_with"_msg, "scontrol update JobId={} ArrayTaskThrottle=N"}},
+    {"JobHeldUser", blocked, "held_by_user"_msg, k_release},
+    {"JobHeldAdmin", blocked, "held_by_admin"_msg, {"ask_admin_release"_msg}},
+    {"JobHoldMaxRequeue", blocked, "requeued_too_often_and_held"_msg, k_release},
+    {"launch failed requeued held", blocked, "failed_launch_and_held"_msg, k_release},
+    {"job requeued in held state", blocked, "requeued_and_held"_msg, k_release},
+    {"job requeued in special exit state", blocked, "ended_with_special_exit"_msg, k_release},
+    {"user env retrieval failed requeued held", blocked, "user_environment_could_not_be"_msg, k_release},
+    {"PartitionDown", blocked, "partition_down"_msg, k_other_partition},
+    {"PartitionInactive", blocked, "partition_inactive"_msg, k_other_partition},
+    {"NodeDown", blocked, "node_needs_down"_msg},
+    {"FrontEndDown", blocked, "front_end_node_down"_msg},
+    {"Licenses", blocked, "waits_for_license"_msg},
+    {"NvidiaImexChannels", blocked, "waits_for_nvidia_imex_channel"_msg},
+    {"MpiPortsBusy", blocked, "waits_for_mpi_ports"_msg},
+    {"MaxPoweredUpNodes", blocked, "as_many_nodes_powered_up"_msg},
+    {"PowerNotAvail", blocked, "would_take_cluster_over_power"_msg},
+    {"PowerReserved", blocked, "power_needs_reserved"_msg},
+    {"BurstBufferResources", blocked, "waits_for_room_in_burst"_msg},
+    {"BurstBufferStageIn", blocked, "files_being_copied_into_burst"_msg},
+    {"BurstBufferOperation", blocked, "operation_on_burst_buffer_failed"_msg},
+    {"FedJobLock", blocked, "clusters_federation_settling_which_one"_msg},
+    {"QOSUsageThreshold", blocked, "fair_share_below_what_qos"_msg},
+    {"AccountingPolicy", blocked, "limit_account_or_qos_holds"_msg},
+    {"AssociationJobLimit", blocked, "association_as_many_jobs_as"_msg},
+    {"AssociationResourceLimit", blocked, "association_reached_limit_on_resources"_msg},
+    {"AssociationTimeLimit", blocked, "association_reached_limit_on_time"_msg},
+    {"QOSJobLimit", blocked, "qos_as_many_jobs_as"_msg},
+    {"QOSResourceLimit", blocked, "qos_reached_limit_on_resources"_msg},
+    {"QOSTimeLimit", blocked, "qos_reached_limit_on_time"_msg},
+    {"SystemFailure", blocked, "slurm_file_system_or_network"_msg},
+    {"JobLaunchFailure", blocked, "could_not_be_launched"_msg},
+    {"NonZeroExitCode", blocked, "last_run_ended_with_error"_msg},
+    {"RaisedSignal", blocked, "last_run_ended_by_signal"_msg},
+    {"OutOfMemory", blocked, "last_run_ran_out_memory"_msg},
+    {"TimeLimit", blocked, "last_run_reached_time_limit"_msg},
+    {"InactiveLimit", blocked, "last_run_inactive_for_too"_msg},
+    {"DependencyNeverSatisfied",
+     never,
+     "job_depends_on_did_not"_msg,
+     {"cancel_or_free_with"_msg, "scontrol update JobId={} Dependency="}},
+    {"PartitionTimeLimit",
+     never,
+     "time_limit_longer_than_partition"_msg,
+     {"shorten_with"_msg, "scontrol update JobId={} TimeLimit=TIME"}},
+    {"PartitionNodeLimit", never, "asks_for_number_nodes_partition"_msg, k_other_partition},
+    {"PartitionConfig", never, "asks_for_more_than_partition"_msg, k_ask_for_less},
+    {"BadConstraints", never, "no_node_can_give_what"_msg, k_ask_for_less},
+    {"MaxMemPerLimit", never, "asks_for_more_memory_than"_msg, k_ask_for_less},
+    {"InvalidAccount", never, "account_does_not_exist_or"_msg, k_other_account},
+    {"AccountNotAllowed", never, "account_may_not_use_partition"_msg, k_other_account},
+    {"Job's account not permitted", never, "account_may_not_use_partition"_msg, k_other_account},
+    {"InvalidQOS", never, "qos_does_not_exist_or"_msg, k_other_qos},
+    {"QOSNotAllowed", never, "qos_may_not_use_partition"_msg, k_other_qos},
+    {"Job's QOS not permitted", never, "qos_may_not_use_partition"_msg, k_other_qos},
+    {"ReservationDeleted", never, "reservation_deleted"_msg, k_other_reservation},
+    {"ReservationInvalid", never, "may_not_use_reservation"_msg, k_other_reservation},
+    {"DeadLine", never, "cannot_end_before_deadline"_msg, {"submit_again_with_later_one"_msg}},
 });
 
 // The codes of limits are made of a holder, Grp, Max or Min, a resource and a scope. The longer words come
 // first.
-constexpr auto k_limited_resources = std::to_array<std::pair<std::string_view, const char*>>({
-    {"Cpu", "CPUs"},
-    {"CPU", "CPUs"},
-    {"Memory", "memory"},
-    {"Mem", "memory"},
-    {"Node", "nodes"},
-    {"Energy", "energy"},
-    {"GRES", "GPUs or other generic resources"},
-    {"License", "licenses"},
-    {"BB", "burst buffer space"},
-    {"Billing", "billing units"},
-    {"Unknown", "a resource"},
-    {"SubmitJobs", "submitted jobs"},
-    {"SubmitJob", "submitted jobs"},
-    {"Jobs", "running jobs"},
-    {"WallDuration", "time"},
-    {"Wall", "time"},
+constexpr auto k_limited_resources = std::to_array<std::pair<std::string_view, MessageId>>({
+    {"Cpu", "limited_cpus"_msg},
+    {"CPU", "limited_cpus"_msg},
+    {"Memory", "memory"_msg},
+    {"Mem", "memory"_msg},
+    {"Node", "nodes"_msg},
+    {"Energy", "energy"_msg},
+    {"GRES", "gpus_or_other_generic_resources"_msg},
+    {"License", "licenses"_msg},
+    {"BB", "burst_buffer_space"_msg},
+    {"Billing", "billing_units"_msg},
+    {"Unknown", "resource"_msg},
+    {"SubmitJobs", "submitted_jobs"_msg},
+    {"SubmitJob", "submitted_jobs"_msg},
+    {"Jobs", "running_jobs"_msg},
+    {"WallDuration", "time"_msg},
+    {"Wall", "time"_msg},
 });
 
 struct LimitScope {
     std::string_view bound;
     std::string_view suffix;
     LimitKind kind;
-    const char* text;
 };
 
 constexpr auto k_limit_scopes = std::to_array<LimitScope>({
-    {"Grp", "", LimitKind::in_all, "its {} has reached its limit on {}"},
-    {"Grp", "Minutes", LimitKind::minutes, "its {} has too few hours of {} left"},
-    {"Grp", "RunMinutes", LimitKind::running_minutes,
-     "its {} has committed too many hours of {} to running jobs"},
-    {"Max", "", LimitKind::per_user, "its {} has reached its limit on {}"},
-    {"Max", "PerUser", LimitKind::per_user, "its user has reached the {}'s limit on {}"},
-    {"Max", "PerAccount", LimitKind::per_account, "its account has reached the {}'s limit on {}"},
-    {"Max", "RunMinsPerUser", LimitKind::running_minutes_per_user,
-     "its user has reached the {}'s limit on the hours of {} committed to running jobs"},
-    {"Max", "RunMinsPerAccount", LimitKind::running_minutes_per_account,
-     "its account has reached the {}'s limit on the hours of {} committed to running jobs"},
-    {"Max", "PerJob", LimitKind::per_job, "it is over its {}'s limit on {} for one job"},
-    {"Max", "PerNode", LimitKind::per_node, "it is over its {}'s limit on {} for one node"},
-    {"Max", "MinutesPerJob", LimitKind::minutes_per_job,
-     "it is over its {}'s limit on the hours of {} for one job"},
-    {"Min", "", LimitKind::least_per_job, "it is below its {}'s minimum of {}"},
+    {"Grp", "", LimitKind::in_all},
+    {"Grp", "Minutes", LimitKind::minutes},
+    {"Grp", "RunMinutes", LimitKind::running_minutes},
+    {"Max", "", LimitKind::per_user},
+    {"Max", "PerUser", LimitKind::per_user},
+    {"Max", "PerAccount", LimitKind::per_account},
+    {"Max", "RunMinsPerUser", LimitKind::running_minutes_per_user},
+    {"Max", "RunMinsPerAccount", LimitKind::running_minutes_per_account},
+    {"Max", "PerJob", LimitKind::per_job},
+    {"Max", "PerNode", LimitKind::per_node},
+    {"Max", "MinutesPerJob", LimitKind::minutes_per_job},
+    {"Min", "", LimitKind::least_per_job},
 });
 
 bool take_prefix(std::string_view& text, std::string_view prefix) {
@@ -154,16 +152,45 @@ bool take_prefix(std::string_view& text, std::string_view prefix) {
     return has_it;
 }
 
+Message scope_text(const LimitScope& scope, const Message& holder, MessageId noun) {
+    switch (scope.kind) {
+    case LimitKind::minutes:
+        return "too_few_hours_left"_msg(holder, noun);
+    case LimitKind::running_minutes:
+        return "committed_too_many_hours_running"_msg(holder, noun);
+    case LimitKind::per_user:
+        return scope.suffix.empty() ? "reached_limit_on"_msg(holder, noun)
+                                    : "user_reached_limit_on"_msg(holder, noun);
+    case LimitKind::per_account:
+        return "account_reached_limit_on"_msg(holder, noun);
+    case LimitKind::running_minutes_per_user:
+        return "user_reached_limit_on"_msg(holder, "hours_committed_running_jobs"_msg(noun));
+    case LimitKind::running_minutes_per_account:
+        return "account_reached_limit_on"_msg(holder, "hours_committed_running_jobs"_msg(noun));
+    case LimitKind::per_job:
+        return "over_limit_on_for_one"_msg(holder, noun);
+    case LimitKind::per_node:
+        return "over_limit_on_for_one_node"_msg(holder, noun);
+    case LimitKind::minutes_per_job:
+        return "over_limit_on_for_one"_msg(holder, "hours"_msg(noun));
+    case LimitKind::least_per_job:
+        return "below_minimum"_msg(holder, noun);
+    default:
+        return "reached_limit_on"_msg(holder, noun);
+    }
+}
+
 WaitReason limit_reason(std::string_view code, const LimitScope& scope, std::string_view resource,
-                        const char* noun) {
+                        MessageId noun) {
     const LimitKind kind = resource == "Wall"           ? LimitKind::minutes
                            : resource == "WallDuration" ? LimitKind::wall_time
                                                         : scope.kind;
     const bool passes = kind >= LimitKind::per_user;
     return {std::string(code),
             passes ? limit : never,
-            fmt::format(fmt::runtime(scope.text), code.starts_with("Assoc") ? "association" : "QOS", noun),
-            passes ? "" : "cancel it, and submit it again within that limit",
+            scope_text(scope, code.starts_with("Assoc") ? "association"_msg : verbatim("QOS"), noun),
+            passes ? Message() : "cancel_and_submit_again_within"_msg,
+            {},
             kind,
             true,
             passes,
@@ -201,7 +228,7 @@ WaitReason read_wait_reason(std::string_view text) {
     if (const size_t comma = text.find(',');
         comma != std::string_view::npos && !names_nodes && text.find(' ') > comma) {
         WaitReason first = read_wait_reason(text.substr(0, comma));
-        first.text += " (some of its tasks: " + std::string(text.substr(comma + 1)) + ")";
+        first.text = "some_tasks"_msg(first.text, text.substr(comma + 1));
         return first;
     }
     for (const KnownReason& known : k_known_reasons) {
@@ -211,17 +238,20 @@ WaitReason read_wait_reason(std::string_view text) {
             const std::string nodes(colon == std::string_view::npos ? "" : text.substr(colon + 1));
             return {std::string(names_nodes ? text.substr(0, text.find(',')) : text),
                     known.kind,
-                    known.text + (nodes.empty() ? "" : " (" + nodes + ")"),
-                    known.fix,
+                    nodes.empty() ? known.text : "with_particulars"_msg(known.text, nodes),
+                    known.fix.advice,
+                    known.fix.command,
                     {},
                     true,
-                    known.kind == resources || (known.kind == blocked && *known.fix == 0),
-                    known.start.starts_with("Partition") || known.fix == k_ask_for_less ||
+                    known.kind == resources || (known.kind == blocked && known.fix.advice.name.empty()),
+                    known.start.starts_with("Partition") || known.fix.advice == k_ask_for_less.advice ||
                         known.start.ends_with("NotAllowed") || known.start.ends_with("not permitted")};
         }
     }
-    return read_limit_code(text).value_or(
-        WaitReason{std::string(text), blocked, "Slurm's reason is " + std::string(text), {}, {}, false});
+    if (auto of_limit = read_limit_code(text)) {
+        return std::move(*of_limit);
+    }
+    return {.code = std::string(text), .text = "slurm_reason"_msg(text), .is_known = false};
 }
 
 }  // namespace gpu_report

@@ -16,8 +16,9 @@ struct WaitReason {
 
     std::string code;
     Kind kind = blocked;
-    std::string text;  // a sentence without its capital and full stop
-    std::string fix;   // in which {} stands for the job's id
+    Message text;  // a sentence without its capital and full stop
+    Message fix = {};
+    std::string_view fix_command = {};  // in which {} stands for the job's id
     std::optional<LimitKind> limit_kind = {};
     bool is_known = true;
     bool is_queued = true;         // it would take GPUs if they were free for it

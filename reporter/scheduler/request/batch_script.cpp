@@ -1,7 +1,5 @@
 #include "reporter/scheduler/request/batch_script.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <span>
 #include <utility>
@@ -49,7 +47,7 @@ public:
         for (; !m_words.empty(); m_words = m_words.subspan(1)) {
             const std::string& word = m_words.front().text;
             if (word.size() < 2 || !word.starts_with('-') || word == "--") {
-                throw refusal(quote(word) + " is no option of sbatch. Write each as --name=value");
+                throw refusal("no_option_of_sbatch"_msg(quote(word)));
             }
             word.starts_with("--") ? read_long(word.substr(2)) : read_short(word.substr(1));
         }
@@ -59,14 +57,14 @@ public:
 private:
     using Argument = SbatchOption::Argument;
 
-    InputError refusal(const std::string& why) const {
-        return InputError{fmt::format("{}, line {}: {}", m_name, m_words.front().line, why)};
+    InputError refusal(const Message& why) const {
+        return InputError{"at_script_line"_msg(m_name, m_words.front().line, why)};
     }
 
     void take(const SbatchOption& option, std::optional<std::string> value) {
         if (!value && option.argument == Argument::required) {
             if (m_words.size() < 2) {
-                throw refusal(fmt::format("--{} needs a value", option.name));
+                throw refusal("sbatch_option_needs_value"_msg(option.name));
             }
             m_words = m_words.subspan(1);
             value = m_words.front().text;
@@ -83,15 +81,14 @@ private:
             equals == std::string::npos ? std::nullopt : std::optional(word.substr(equals + 1));
         const auto meant = sbatch_options_from(name);
         if (meant.size() > 1) {
-            throw refusal(fmt::format("sbatch cannot tell whether {} means --{} or --{}; write it in full",
-                                      quote("--" + name), meant[0]->name, meant[1]->name));
+            throw refusal("sbatch_option_ambiguous"_msg(quote("--" + name), meant[0]->name, meant[1]->name));
         }
         if (meant.empty()) {
             m_options[name] = value.value_or("");
             m_words =
                 m_words.subspan(!value && m_words.size() > 1 && !m_words[1].text.starts_with('-') ? 1 : 0);
         } else if (value && meant.front()->argument == Argument::none) {
-            throw refusal(fmt::format("--{} takes no value", meant.front()->name));
+            throw refusal("sbatch_option_takes_no_value"_msg(meant.front()->name));
         } else {
             take(*meant.front(), value);
         }
@@ -101,7 +98,7 @@ private:
         for (size_t i = 0; i < letters.size(); ++i) {
             const SbatchOption* option = find_sbatch_option(letters[i]);
             if (option == nullptr) {
-                throw refusal(quote("-" + letters) + " is no option of sbatch. Write each as --name=value");
+                throw refusal("no_option_of_sbatch"_msg(quote("-" + letters)));
             }
             if (option->argument != Argument::none) {
                 return take(*option,
@@ -117,18 +114,16 @@ private:
 };
 
 void check_text(std::string_view script, const std::string& name) {
-    const char* problem =
-        without_byte_order_mark(script) != script
-            ? "it begins with a byte-order mark. Remove that with dos2unix"
-        : script.find('\0') != std::string_view::npos
-            ? "it holds NUL characters, as UTF-16 does. Save it as UTF-8"
-        : !script.starts_with("#!") ? "its first line does not begin with #!. Add one such as #!/bin/bash"
-        : script.find("\r\n") != std::string_view::npos ? "it has DOS line breaks. Convert them with dos2unix"
+    const Message problem =
+        without_byte_order_mark(script) != script       ? "script_has_byte_order_mark"_msg(name)
+        : script.find('\0') != std::string_view::npos   ? "script_has_nul"_msg(name)
+        : !script.starts_with("#!")                     ? "script_lacks_interpreter"_msg(name)
+        : script.find("\r\n") != std::string_view::npos ? "script_has_dos_breaks"_msg(name)
         : script.find('\n') == std::string_view::npos && script.find('\r') != std::string_view::npos
-            ? "its lines end in carriage returns alone. Convert them with mac2unix"
-            : nullptr;
-    if (problem != nullptr) {
-        throw InputError(fmt::format("sbatch refuses {}, because {}", name, problem));
+            ? "script_has_mac_breaks"_msg(name)
+            : Message();
+    if (!problem.empty()) {
+        throw InputError(problem);
     }
 }
 
@@ -149,7 +144,7 @@ SbatchOptions read_batch_script(std::string_view script, const std::string& name
         if (whole.starts_with(k_directive) && !commands_have_begun) {
             const auto own = words_of(line.substr(k_directive.size()));
             if (!own) {
-                throw InputError(fmt::format("{}, line {}: a quote is not closed; close it", name, number));
+                throw InputError("at_script_line"_msg(name, number, "script_quote_not_closed"_msg));
             }
             for (const std::string& word : *own) {
                 is_heterogeneous =
@@ -158,10 +153,8 @@ SbatchOptions read_batch_script(std::string_view script, const std::string& name
             }
         } else if (equals_ignoring_case(line.substr(0, k_directive.size()), k_directive) &&
                    warnings.size() < k_most_warnings) {
-            warnings.push_back(fmt::format("{}, line {}: sbatch ignores this line, because {}", name, number,
-                                           commands_have_begun
-                                               ? "it comes after a command"
-                                               : "it does not begin with #SBATCH in capitals"));
+            warnings.push_back("at_script_line"_msg(
+                name, number, commands_have_begun ? "line_after_command"_msg : "line_not_in_capitals"_msg));
         } else if (whole.starts_with("#PBS ") || whole.starts_with("#BSUB ") ||
                    whole.starts_with("#SLURM ")) {
             other_directive = split_words(whole).front();

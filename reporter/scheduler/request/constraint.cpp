@@ -85,8 +85,7 @@ bool Constraint::read() {
 
 Constraint::Constraint(std::string text) : m_text(std::move(text)) {
     if (!read()) {
-        throw InputError("cannot read --constraint " + quote(m_text) +
-                         "; join features with & and |, as in 'nvlink&(a|b)', '[a|b]' or '[a*2&b*1]'");
+        throw InputError("cannot_read_constraint_join_features"_msg(quote(m_text)));
     }
 }
 

@@ -29,7 +29,7 @@ struct UnknownOption {
         any
     };
 
-    std::string text = {};
+    Message text = {};
     Effect effect = any;
 
     bool can_be_tested() const { return effect >= narrows_cores && effect <= narrows_on_sockets; }
@@ -85,7 +85,7 @@ struct JobRequest {
     std::optional<Seconds> least_time = {};
     int64_t array_tasks = 1;
     int64_t last_array_index = 0;
-    std::string held_by = {};  // what keeps it from starting now, whatever is free
+    Message held_by = {};  // what keeps it from starting now, whatever is free
     std::vector<UnknownOption> unknown_options = {};
     std::optional<TestedRoom> tested = {};
 

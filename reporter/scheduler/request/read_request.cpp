@@ -1,5 +1,4 @@
 // Follows _opt_verify in src/sbatch/opt.c, and gres_job_state_validate in Slurm's gres.c.
-#include <fmt/core.h>
 
 #include <algorithm>
 #include <utility>
@@ -37,14 +36,13 @@ private:
     bool has(std::string_view name) const { return m_options.contains(name); }
     std::string text(std::string_view name) const { return has(name) ? m_options.find(name)->second : ""; }
 
-    InputError unreadable(std::string_view name, std::string_view advice) const {
-        return InputError{
-            fmt::format("sbatch cannot read --{} {}; write {}", name, quote(text(name)), advice)};
+    InputError unreadable(std::string_view name, MessageId advice) const {
+        return InputError{"sbatch_cannot_read"_msg(name, quote(text(name)), advice)};
     }
 
-    static void require(bool holds, std::string_view rule) {
+    static void require(bool holds, const Message& rule) {
         if (!holds) {
-            throw InputError(fmt::format("sbatch refuses this job: {}", rule));
+            throw InputError("sbatch_refuses_job"_msg(rule));
         }
     }
 
@@ -52,7 +50,7 @@ private:
         const auto number = parse_gres_count(text(name));
         if (has(name) &&
             (!(number > 0 && number <= k_most_things) || text(name).find('.') != std::string::npos)) {
-            throw unreadable(name, "a whole number above 0");
+            throw unreadable(name, "form_of_count"_msg);
         }
         return number.value_or(0);
     }
@@ -67,7 +65,7 @@ private:
             return std::nullopt;
         }
         if (!number || power == std::string_view::npos || (unit.size() > 1 && unit.substr(1) != "b")) {
-            throw unreadable(name, "a whole size, such as 200G or 1536M");
+            throw unreadable(name, "form_of_size"_msg);
         }
         return std::min(power == 0 ? divide_up(*number, 1024) : int64_t{*number} << (10 * (power - 1)),
                         k_most_mib);
@@ -78,7 +76,7 @@ private:
         const auto seconds =
             given == "unlimited" || given == "infinite" || given == "-1" ? 0 : parse_slurm_duration(given);
         if (has(name) && !seconds) {
-            throw unreadable(name, "minutes, or a time such as 8:00:00 or 1-12:00:00");
+            throw unreadable(name, "form_of_time"_msg);
         }
         return !has(name)
                    ? std::nullopt
@@ -96,16 +94,16 @@ private:
         std::string list = text(name);
         std::ranges::replace(list, ' ', ',');
         const auto names = expand_hostlist(list);
-        return names ? distinct(*names) : throw unreadable(name, "a list such as gpu[01-04],gpu09");
+        return names ? distinct(*names) : throw unreadable(name, "form_of_hostlist"_msg);
     }
 
     void unknown(std::string_view name, UnknownOption::Effect effect) {
         m_request.unknown_options.push_back(
-            {sbatch_words({{std::string(name), text(name)}}).front(), effect});
+            {verbatim(sbatch_words({{std::string(name), text(name)}}).front()), effect});
     }
 
     // For options that Slurm reconciles in ways that differ between its releases.
-    void doubt_if(bool holds, const char* options, UnknownOption::Effect effect = UnknownOption::any) {
+    void doubt_if(bool holds, MessageId options, UnknownOption::Effect effect = UnknownOption::any) {
         if (holds) {
             m_request.unknown_options.push_back({options, effect});
         }
@@ -143,7 +141,7 @@ private:
             const auto most = parse_gres_count(ends.back());
             if (ends.size() > 2 || !(least > 0 && least <= most && most <= k_most_things) ||
                 nodes.find('.') != std::string::npos) {
-                throw unreadable("nodes", "a number above 0, or a range such as 2-4");
+                throw unreadable("nodes", "form_of_nodes"_msg);
             }
             job.min_nodes = least.value();
             job.max_nodes = most.value();
@@ -169,21 +167,19 @@ private:
         job.cpus_per_node = count("mincpus");
         job.tasks_per_core = count("ntasks-per-core");
         job.threads_per_core = count("threads-per-core");
-        require(job.cpus_per_task == 0 || job.cpus_per_gpu == 0,
-                "give --cpus-per-task or --cpus-per-gpu, not both");
+        require(job.cpus_per_task == 0 || job.cpus_per_gpu == 0, "cpus_per_task_or_gpu"_msg);
         const std::string hint = to_lower(text("hint"));
         if (hint == "nomultithread" || hint == "compute_bound" || hint == "memory_bound") {
             job.threads_per_core = job.threads_per_core + job.tasks_per_core > 0 ? job.threads_per_core : 1;
         } else if (has("hint") && hint != "multithread") {
-            throw unreadable("hint", "nomultithread, multithread, compute_bound or memory_bound");
+            throw unreadable("hint", "form_of_hint"_msg);
         }
     }
 
     // All of a job's GPU options have a type, or none has.
     int64_t take_gpus(const Gres& gpus) {
-        require(!m_has_gpus || gpus.type.empty() == m_request.gpu_type.empty(),
-                "its GPUs must all have a type, or none");
-        doubt_if(m_has_gpus && gpus.type != m_request.gpu_type, "a second type of GPU in another option");
+        require(!m_has_gpus || gpus.type.empty() == m_request.gpu_type.empty(), "all_typed_or_none"_msg);
+        doubt_if(m_has_gpus && gpus.type != m_request.gpu_type, "second_gpu_type"_msg);
         m_has_gpus = true;
         m_request.gpu_type = gpus.type;
         return gpus.count;
@@ -202,8 +198,7 @@ private:
             return gres.name == "gpu" && gres.count > k_most_things;
         };
         if (!list || std::ranges::any_of(*list, is_too_many) || given.find('(') != std::string::npos) {
-            throw unreadable(name,
-                             prefix.empty() ? "one such as gpu:2 or gpu:a100:2" : "one such as 2 or a100:2");
+            throw unreadable(name, prefix.empty() ? "form_of_gres"_msg : "form_of_gpus"_msg);
         }
         std::erase_if(*list, [](const Gres& gres) { return gres.count == 0; });
         return std::move(*list);
@@ -232,26 +227,24 @@ private:
                                      : unknown(name, UnknownOption::any);
             }
         }
-        require(!m_has_gpus || job.shards() == nullptr, "give GPUs or shards, not both");
+        require(!m_has_gpus || job.shards() == nullptr, "gpus_or_shards"_msg);
         job.has_node_count = has("nodes") || (job.gpus > 0 && job.gpus_per_node > 0);
     }
 
     void settle_tasks_per_gpu(int64_t tasks_per_gpu) {
         JobRequest& job = m_request;
-        require(job.gpus_per_task + job.tasks_per_node == 0,
-                "--ntasks-per-gpu goes with neither --gpus-per-task nor --ntasks-per-node");
-        require(m_has_gpus || job.tasks + job.max_nodes > 0,
-                "--ntasks-per-gpu needs a number of GPUs or of tasks");
+        require(job.gpus_per_task + job.tasks_per_node == 0, "tasks_per_gpu_clashes"_msg);
+        require(m_has_gpus || job.tasks + job.max_nodes > 0, "tasks_per_gpu_needs_count"_msg);
         if (!m_has_gpus) {
-            require(job.tasks % tasks_per_gpu == 0, "--ntasks must be a multiple of --ntasks-per-gpu");
+            require(job.tasks % tasks_per_gpu == 0, "tasks_not_multiple"_msg);
             job.gpus = job.tasks > 0 ? job.tasks / tasks_per_gpu : job.min_nodes;
         }
         job.tasks_per_gpu = tasks_per_gpu;
         const int64_t given = std::exchange(
             job.tasks,
             std::max(job.gpus, job.gpus_per_node * std::max<int64_t>(job.min_nodes, 1)) * tasks_per_gpu);
-        doubt_if(given > 0 && given != job.tasks, "--ntasks that differs from what --ntasks-per-gpu gives");
-        require(job.tasks <= k_most_things, "it has too many tasks");
+        doubt_if(given > 0 && given != job.tasks, "tasks_differ_from_per_gpu"_msg);
+        require(job.tasks <= k_most_things, "job_has_too_many_tasks"_msg);
     }
 
     void settle_gpus_per_task() {
@@ -261,7 +254,7 @@ private:
             job.tasks + job.gpus + (job.tasks_per_node > 0 ? job.max_nodes : job.min_nodes) == 0;
         if (job.tasks + job.gpus + job.tasks_per_node == 0 && !job.required_nodes.empty() &&
             job.max_nodes == 0) {
-            doubt_if(true, "--gpus-per-task with --nodelist in place of --ntasks");
+            doubt_if(true, "gpus_per_task_with_nodelist"_msg);
             job.tasks = job.min_nodes;
         }
         if (job.tasks == 0 && job.tasks_per_node > 0 && (has_nodes || job.max_nodes == 0)) {
@@ -269,10 +262,10 @@ private:
         } else if (job.tasks == 0 && has_nodes && (job.cpus_per_task == 0 || job.threads_per_core > 0)) {
             job.tasks = job.min_nodes;
         }
-        require(job.tasks + job.gpus > 0, "--gpus-per-task needs --ntasks or --gpus");
+        require(job.tasks + job.gpus > 0, "gpus_per_task_needs_total"_msg);
         require(job.gpus == 0 || (job.gpus % job.gpus_per_task == 0 &&
                                   (job.tasks == 0 || job.tasks * job.gpus_per_task == job.gpus)),
-                "--gpus must be --gpus-per-task times the number of tasks");
+                "gpus_differ_from_tasks"_msg);
         job.tasks = job.tasks > 0 ? job.tasks : job.gpus / job.gpus_per_task;
         job.gpus = job.tasks * job.gpus_per_task;
         if (job.gpus_per_node > 0) {
@@ -281,14 +274,14 @@ private:
                                 (job.tasks_per_node == 0 || job.tasks_per_node == tasks) &&
                                 job.tasks / tasks >= job.min_nodes &&
                                 (job.max_nodes == 0 || job.tasks / tasks <= job.max_nodes);
-            doubt_if(!agrees, "--gpus-per-task that does not add up to the GPUs of a node");
+            doubt_if(!agrees, "gpus_per_task_uneven"_msg);
             job.tasks_per_node = agrees ? tasks : job.tasks_per_node;
             job.gpus_per_node = agrees ? job.gpus_per_node : 0;
         }
         job.cpus_per_task = job.cpus_per_gpu > 0
                                 ? std::min(job.cpus_per_gpu * job.gpus_per_task, k_most_things)
                                 : job.cpus_per_task;
-        require(job.gpus <= k_most_things, "it has too many GPUs");
+        require(job.gpus <= k_most_things, "job_has_too_many_gpus"_msg);
     }
 
     void settle_gpus() {
@@ -303,13 +296,11 @@ private:
             const int64_t nodes = job.gpus / job.gpus_per_node;
             require(job.gpus % job.gpus_per_node == 0 && nodes >= job.min_nodes &&
                         (job.max_nodes == 0 || nodes <= job.max_nodes),
-                    "the GPUs in all must be those of a node times the number of nodes");
+                    "gpus_differ_from_nodes"_msg);
             job.min_nodes = job.max_nodes = nodes;
         }
         if (job.gpus > 0) {
-            require(job.gpus >= job.min_nodes,
-                    fmt::format("each of {} nodes needs a GPU, and it asks for {} in all", job.min_nodes,
-                                job.gpus));
+            require(job.gpus >= job.min_nodes, "each_node_needs_gpu"_msg(job.min_nodes, job.gpus));
             job.max_nodes = std::min(job.max_nodes, job.gpus);
         }
     }
@@ -317,11 +308,11 @@ private:
     void read_memory() {
         JobRequest& job = m_request;
         require(std::ranges::count(std::array{has("mem"), has("mem-per-cpu"), has("mem-per-gpu")}, true) <= 1,
-                "give only one of --mem, --mem-per-cpu and --mem-per-gpu");
+                "one_memory_option"_msg);
         job.memory_per_cpu = size("mem-per-cpu");
         job.memory = job.memory_per_cpu == 0 ? std::exchange(job.memory_per_cpu, std::nullopt) : size("mem");
         job.memory_per_gpu = size("mem-per-gpu") > 0 ? size("mem-per-gpu") : std::nullopt;
-        require(!job.memory_per_gpu || job.names_gpus(), "--mem-per-gpu needs GPUs");
+        require(!job.memory_per_gpu || job.names_gpus(), "memory_per_gpu_needs_gpus"_msg);
         job.tmp_disk = size("tmp").value_or(0);
     }
 
@@ -329,18 +320,15 @@ private:
         JobRequest& job = m_request;
         job.time = time("time");
         job.least_time = time("time-min");
-        require(!job.time || job.least_time <= job.time, "--time-min is longer than --time");
+        require(!job.time || job.least_time <= job.time, "least_time_too_long"_msg);
         const std::string begin = to_lower(text("begin"));
         const bool is_later = begin == "tomorrow" || (begin.starts_with("now+") && begin.size() > 4 &&
                                                       begin[4] > '0' && begin[4] <= '9');
-        job.held_by = has("hold") ? "--hold keeps it from starting until it is released"
-                      : is_later  ? "--begin keeps it from starting before " + begin
-                                  : "";
+        job.held_by = has("hold") ? "held_by_hold"_msg : is_later ? "held_by_begin"_msg(begin) : Message();
         if (has("array")) {
             const std::string tasks = text("array").substr(0, text("array").find('%'));
             const auto number = count_array_tasks(tasks);
-            job.array_tasks =
-                number > 0 ? number.value() : throw unreadable("array", "tasks such as 0-99%4 or 1,3,5");
+            job.array_tasks = number > 0 ? number.value() : throw unreadable("array", "form_of_array"_msg);
             for (const std::string_view range : split_list(tasks)) {
                 const auto last = parse_number<int64_t>(split(split(range, ":").front(), "-").back());
                 job.last_array_index = std::max(job.last_array_index, last.value_or(0));
@@ -351,17 +339,15 @@ private:
     void note_unknown_options() {
         const JobRequest& job = m_request;
         const auto named = std::ssize(job.required_nodes);
-        doubt_if(named > 0 && !has("nodes") && job.min_nodes > named,
-                 "--nodelist with fewer nodes than the GPUs need");
-        doubt_if(!job.constraint.counts().empty() && (job.gpus > 0 || named > 0),
-                 "a constraint with counts, beside --nodelist or a total of GPUs,",
+        doubt_if(named > 0 && !has("nodes") && job.min_nodes > named, "nodelist_too_short"_msg);
+        doubt_if(!job.constraint.counts().empty() && (job.gpus > 0 || named > 0), "counts_with_nodelist"_msg,
                  named > 0 ? UnknownOption::any : UnknownOption::narrows);
         doubt_if(has("gpus") && job.gpus_per_node > 0 && job.tasks_per_node == 0 && job.min_nodes > 1 &&
                      job.tasks > job.gpus,
-                 "--ntasks with both --gpus and the GPUs of a node", UnknownOption::narrows_cores);
+                 "tasks_with_both_gpu_counts"_msg, UnknownOption::narrows_cores);
         doubt_if(job.cpus_per_gpu > 0 &&
                      (!job.names_gpus() || std::ranges::count(job.other_gres, "gpu", &Gres::name) > 0),
-                 "--cpus-per-gpu with several types of GPU, or none,", UnknownOption::narrows_cores);
+                 "cpus_per_gpu_with_types"_msg, UnknownOption::narrows_cores);
         for (const auto& [name, value] : m_options) {
             const SbatchOption* option = find_sbatch_option(name);
             const auto mentions = [&given = value](const char* word) {

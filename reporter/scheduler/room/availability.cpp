@@ -1,7 +1,5 @@
 #include "reporter/scheduler/room/availability.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "spank/record/hostlist.h"
@@ -9,32 +7,32 @@
 namespace gpu_report {
 namespace {
 
-std::string owner_obstacle(const Load& load, const Submission& job, const Cluster& cluster) {
+MessageId owner_obstacle(const Load& load, const Submission& job, const Cluster& cluster) {
     const Node& node = *load.node;
     const std::string& user = job.caller->user;
     if (load.has_emptied) {
         return {};
     }
     if (!node.owner.empty() && node.owner != user) {
-        return "given to another user alone";
+        return "given_another_user_alone"_msg;
     }
     const auto is_others = [&](const Tenant& tenant) { return tenant.job->info.user != user; };
     if ((job.one_user_a_node || job.partition->one_user_a_node) && node.owner.empty() &&
         (load.has_unseen_jobs || std::ranges::any_of(load.tenants, is_others))) {
-        return "in use by another user (Exclusive=USER)";
+        return "in_use_by_another_user"_msg;
     }
     const auto label = mcs_label_of(job, cluster);
     if (node.mcs_label.empty()) {
-        return label && load.is_in_use() ? "in use by jobs without your MCS label" : "";
+        return label && load.is_in_use() ? "in_use_by_jobs_without"_msg : MessageId();
     }
-    return label == node.mcs_label ? "" : "kept for another MCS label";
+    return label == node.mcs_label ? MessageId() : "kept_for_another_mcs_label"_msg;
 }
 
-std::string exclusive_obstacle(const Load& load, const Submission& job, const Cluster& cluster,
-                               std::vector<Caveat>& caveats) {
+MessageId exclusive_obstacle(const Load& load, const Submission& job, const Cluster& cluster,
+                             std::vector<LazyCaveat>& caveats) {
     const Partition& partition = *job.partition;
     if (load.is_in_use() && (job.takes_whole_nodes(cluster.config) || partition.whole_blocks)) {
-        return partition.whole_blocks ? "in use (Exclusive=TOPO)" : "in use (Exclusive=NODE)";
+        return partition.whole_blocks ? "in_use_exclusive_topo"_msg : "in_use_exclusive"_msg;
     }
     const auto has_block = [&](const Tenant& tenant) {
         const Partition* own = cluster.find_partition(tenant.job->info.partition);
@@ -42,18 +40,18 @@ std::string exclusive_obstacle(const Load& load, const Submission& job, const Cl
     };
     if ((partition.whole_blocks && load.node->block_is_in_use == true) ||
         (cluster.config.has_blocks && std::ranges::any_of(load.tenants, has_block))) {
-        return "in a block that is in use (Exclusive=TOPO)";
+        return "in_block_in_use_exclusive"_msg;
     }
     if (partition.whole_blocks && !load.node->block_is_in_use) {
         caveats.push_back(
-            {"partition " + partition.name + " has Exclusive=TOPO, and its blocks are not known"});
+            {[&partition] { return "partition_exclusive_topo_and_blocks"_msg(partition.name); }});
     }
     return {};
 }
 
 // Slurm does not mix jobs that share their cores with jobs that do not. See _verify_node_state in its source.
-std::string sharing_obstacle(const Load& load, const Partition& partition, const Cluster& cluster,
-                             std::vector<Caveat>& caveats) {
+MessageId sharing_obstacle(const Load& load, const Partition& partition, const Cluster& cluster,
+                           std::vector<LazyCaveat>& caveats) {
     const auto may_clash = [&](const Partition& other) {
         return &other != &partition &&
                (partition.forces_sharing ? !other.forces_sharing : other.jobs_per_core > 1);
@@ -73,22 +71,34 @@ std::string sharing_obstacle(const Load& load, const Partition& partition, const
         }
     }
     if (has_clash && partition.forces_sharing) {
-        return "in use by jobs that do not share cores (OverSubscribe)";
+        return "in_use_by_jobs_do"_msg;
     }
     if (has_clash && (has_sharing_job || !cluster.config.knows_sharing_jobs)) {
-        return "in use by jobs that may share cores (OverSubscribe)";
+        return "in_use_by_jobs_may"_msg;
     }
     if (is_in_doubt) {
-        caveats.push_back({"jobs that you cannot see may keep yours off (OverSubscribe)"});
+        caveats.push_back({"jobs_you_cannot_see_may"_msg});
     }
     return {};
 }
 
-void add_caveats(const std::vector<Caveat>& settings, std::string_view kind, const std::string& name,
-                 std::vector<Caveat>& caveats) {
-    for (const Caveat& caveat : settings) {
-        caveats.push_back(
-            {fmt::format("{}{} has {}, which is not checked", kind, name, caveat.text), caveat.only_for_fit});
+Message subject_text(const Node& /*node*/) {
+    return "node"_msg;
+}
+
+Message subject_text(const Partition& partition) {
+    return "partition_2"_msg(partition.name);
+}
+
+Message subject_text(const Reservation& reservation) {
+    return "reservation"_msg(reservation.name);
+}
+
+template <typename Subject>
+void add_caveats(const Subject& subject, std::vector<LazyCaveat>& caveats) {
+    for (const Caveat& setting : subject.caveats) {
+        const auto text = [&] { return "which_not_checked"_msg(subject_text(subject), setting.text); };
+        caveats.push_back({text, setting.only_for_fit});
     }
 }
 
@@ -102,32 +112,33 @@ Available Availability::on(const Load& load, const Submission& job, int64_t cpus
     available.closed_by = reserved.whole;
     available.cpus = cpus_left(load, partition, reserved, m_cluster.config);
     available.gpus = available.sure_gpus = load.idle_gpus;
-    std::vector<Caveat>& caveats = available.caveats;
+    std::vector<LazyCaveat>& caveats = available.caveats;
     take_reserved_gpus(load, reserved, job, available);
     const auto of_reserved_gpus = std::ssize(caveats);
 
-    std::string& obstacle = available.obstacle = owner_obstacle(load, job, m_cluster);
-    obstacle = obstacle.empty() ? exclusive_obstacle(load, job, m_cluster, caveats) : obstacle;
-    obstacle = obstacle.empty() ? sharing_obstacle(load, partition, m_cluster, caveats) : obstacle;
+    MessageId& obstacle = available.obstacle = owner_obstacle(load, job, m_cluster);
+    obstacle = obstacle.name.empty() ? exclusive_obstacle(load, job, m_cluster, caveats) : obstacle;
+    obstacle = obstacle.name.empty() ? sharing_obstacle(load, partition, m_cluster, caveats) : obstacle;
     if (available.is_closed() || cpus > available.cpus.at_most) {
         caveats.clear();
     } else {
         if (cpus > available.cpus.at_least) {
-            caveats.push_back(
-                {fmt::format("more CPUs may be left than can be told ({})", available.cpus.setting)});
+            caveats.push_back({[setting = available.cpus.setting] {
+                return "more_cpus_may_be_left"_msg(cpu_setting_text(setting));
+            }});
         }
-        add_caveats(node.caveats, "the node", "", caveats);
-        add_caveats(partition.caveats, "partition ", partition.name, caveats);
+        add_caveats(node, caveats);
+        add_caveats(partition, caveats);
     }
     // What we do not understand of a reservation could as well let the job in.
     for (const Reservation& reservation : m_cluster.reservations) {
         if (!reservation.caveats.empty() && reservation.nodes.contains(node.name) &&
             reservation.window_at(during.from, m_cluster.time).overlaps(during.from, during.to)) {
-            add_caveats(reservation.caveats, "reservation ", reservation.name, caveats);
+            add_caveats(reservation, caveats);
         }
     }
     if (std::ssize(caveats) > of_reserved_gpus &&
-        !std::ranges::all_of(caveats.begin() + of_reserved_gpus, caveats.end(), &Caveat::only_for_fit)) {
+        !std::ranges::all_of(caveats.begin() + of_reserved_gpus, caveats.end(), &LazyCaveat::only_for_fit)) {
         available.sure_gpus.clear();
     }
     return available;
@@ -144,7 +155,7 @@ void Availability::take_reserved_gpus(const Load& load, const Reserved& reserved
         ReservedGpus::Part part = m_reserved_gpus.of(*reservation, load);
         if (!part.is_certain) {
             available.caveats.push_back(
-                {"Slurm does not say which GPUs reservation " + reservation->name + " has"});
+                {[reservation] { return "slurm_does_not_say_which"_msg(reservation->name); }});
         }
         for (auto& [type, count] : available.gpus) {
             const int64_t kept = std::min(count, part.idle[type]);
@@ -167,12 +178,12 @@ bool Availability::lists_reservation_of(const Node& node) const {
     });
 }
 
-std::vector<std::string> Caveats::texts() const {
-    std::vector<std::string> texts;
+std::vector<Message> Caveats::texts() const {
+    std::vector<Message> texts;
     for (const auto& [text, nodes] : m_nodes) {
         std::vector<std::string> names;
         std::ranges::transform(nodes, std::back_inserter(names), &Node::name);
-        texts.push_back(fmt::format("{}: {}", compress_hostlist(names), text));
+        texts.push_back(about(compress_hostlist(names), text));
     }
     return texts;
 }

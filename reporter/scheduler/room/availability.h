@@ -3,20 +3,20 @@
 
 #include <set>
 
-#include "reporter/scheduler/room/cpus.h"
+#include "reporter/scheduler/room/remarks.h"
 
 namespace gpu_report {
 
 struct Available {
     const Reservation* closed_by = nullptr;
-    std::string obstacle;  // any other reason why the job cannot join those on the node
+    MessageId obstacle;  // any other reason why the job cannot join those on the node
     GpusByType gpus;
     GpusByType sure_gpus;  // those of them that the smallest job gets whatever the caveats hide
     const Reservation* gpus_kept_by = nullptr;  // has idle ones that are not in `gpus`
     CpusLeft cpus;
-    std::vector<Caveat> caveats;
+    std::vector<LazyCaveat> caveats;
 
-    bool is_closed() const { return closed_by != nullptr || !obstacle.empty(); }
+    bool is_closed() const { return closed_by != nullptr || !obstacle.name.empty(); }
 };
 
 class Availability {
@@ -40,13 +40,13 @@ private:
 // For each caveat, the nodes that it is about.
 class Caveats {
 public:
-    void add(const Caveat& caveat, const Node& node) { m_nodes[caveat.text].insert(&node); }
+    void add(const LazyCaveat& caveat, const Node& node) { m_nodes[caveat.text()].insert(&node); }
     bool empty() const { return m_nodes.empty(); }
     // "gpu[01-02]: the node has GresDrain, which is not checked"
-    std::vector<std::string> texts() const;
+    std::vector<Message> texts() const;
 
 private:
-    std::map<std::string, std::set<const Node*>> m_nodes;
+    std::map<Message, std::set<const Node*>> m_nodes;
 };
 
 }  // namespace gpu_report

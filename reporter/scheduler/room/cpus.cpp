@@ -34,7 +34,7 @@ ReservedCores cores_of(const std::vector<const Reservation*>& reservations, cons
     return cores;
 }
 
-void narrow(CpusLeft& left, int64_t at_least, int64_t at_most, std::string_view setting) {
+void narrow(CpusLeft& left, int64_t at_least, int64_t at_most, CpuSetting setting) {
     left.setting = at_least < left.at_least ? setting : left.setting;
     left.at_least = std::clamp<int64_t>(at_least, 0, left.at_least);
     left.at_most = std::clamp<int64_t>(at_most, 0, left.at_most);
@@ -94,10 +94,18 @@ void add_shared_cores(CpusLeft& left, const Load& load, const Partition& partiti
     left.at_least = std::max(left.at_least, is_plain ? certain : 0);
     left.at_most =
         std::max({left.at_most, left.at_least, std::min(row, std::min(limit, node.cpus) - in_every_row)});
-    left.setting = "OverSubscribe";
+    left.setting = CpuSetting::sharing;
 }
 
 }  // namespace
+
+Message cpu_setting_text(CpuSetting setting) {
+    return setting == CpuSetting::reserved_cores   ? "reserved_cores"_msg
+           : setting == CpuSetting::max_per_node   ? verbatim("MaxCPUsPerNode")
+           : setting == CpuSetting::max_per_socket ? verbatim("MaxCPUsPerSocket")
+           : setting == CpuSetting::sharing        ? verbatim("OverSubscribe")
+                                                   : Message();
+}
 
 CpusLeft cpus_left(const Load& load, const Partition& partition, const Reserved& reserved,
                    const SlurmConfig& config) {
@@ -108,15 +116,15 @@ CpusLeft cpus_left(const Load& load, const Partition& partition, const Reserved&
     const int64_t unplaced =
         cores.is_certain ? load.unplaced_cpus : node.cpus - load.idle_cpus - (cores.cpus - cores.idle_cpus);
     if (is_inside) {
-        narrow(left, cores.idle_cpus - unplaced, cores.idle_cpus, "reserved cores");
+        narrow(left, cores.idle_cpus - unplaced, cores.idle_cpus, CpuSetting::reserved_cores);
     } else if (cores.cpus > 0) {
         const int64_t outside = load.idle_cpus - cores.idle_cpus;
-        narrow(left, outside, outside + unplaced, "reserved cores");
+        narrow(left, outside, outside + unplaced, CpuSetting::reserved_cores);
     }
     if (const auto limit = partition.max_cpus_per_node) {
         const int64_t seen = *limit - cpus_of(partition, load);
         const int64_t least = seen - load.unseen_cpus;
-        narrow(left, least, node.partitions.size() == 1 ? least : seen, "MaxCPUsPerNode");
+        narrow(left, least, node.partitions.size() == 1 ? least : seen, CpuSetting::max_per_node);
     }
     if (const auto limit = partition.max_cpus_per_socket;
         limit && *limit < node.cpus && !partition.whole_nodes) {
@@ -125,7 +133,7 @@ CpusLeft cpus_left(const Load& load, const Partition& partition, const Reserved&
         // CPUs that we cannot place may have closed a socket each time that they reach the limit.
         const bool may_be_reached = cpus_of(partition, load) + load.unseen_cpus >= *limit;
         narrow(left, load.unplaced_cpus > 0 && may_be_reached ? 0 : seen - load.unplaced_cpus, seen,
-               "MaxCPUsPerSocket");
+               CpuSetting::max_per_socket);
     }
     if (partition.forces_sharing && load.is_in_use()) {
         add_shared_cores(left, load, partition, cores, is_inside, config);

@@ -27,7 +27,7 @@ int64_t count_meant(const GpusByType& gpus, const std::optional<std::string>& ty
     return sum;
 }
 
-void refuse(Offer& offer, Offer::Kind kind, Lack lack, std::string reason) {
+void refuse(Offer& offer, Offer::Kind kind, Lack lack, Hindrance reason) {
     offer.kind = kind;
     offer.lack = lack;
     offer.reason = std::move(reason);
@@ -61,7 +61,7 @@ void add_reach(Offer& offer, const Shape& shape, int64_t gpus, int64_t cpus, dou
 
 // A job's shards all come from one GPU.
 bool has_shards(const NodeGres& shards, int64_t wanted, const Node& node, int64_t idle_gpus,
-                std::vector<Caveat>& caveats) {
+                std::vector<LazyCaveat>& caveats) {
     const auto each = static_cast<int64_t>(node.units_per_gpu.value_or(0));
     const int64_t shared =
         std::ranges::count_if(node.gpus, [](const Gpu& gpu) { return gpu.use != GpuUse::whole; });
@@ -70,14 +70,14 @@ bool has_shards(const NodeGres& shards, int64_t wanted, const Node& node, int64_
     }
     const int64_t certain = each - shards.in_use / shared;
     if (wanted > certain && wanted <= std::min(each, each * shared - shards.in_use)) {
-        caveats.push_back({"Slurm does not say which GPUs have shards left"});
+        caveats.push_back({"shards_left_unknown"_msg});
     }
     return wanted <= certain;
 }
 
 // The first that is lacking, or null.
 const Gres* lacking_gres(const Node& node, const Shape& shape, const GpusByType& gpus, bool is_empty,
-                         std::vector<Caveat>& caveats) {
+                         std::vector<LazyCaveat>& caveats) {
     for (const Gres& wanted : shape.request->other_gres) {
         const auto type = wanted.type.empty() ? std::nullopt : std::optional(wanted.type);
         int64_t left = wanted.name == "gpu" ? count_meant(gpus, type) : 0;
@@ -106,11 +106,10 @@ void check_gpu_memory(Offer& offer, const Shape& shape) {
                 : true;
         if (is_enough == false) {
             offer.caveats.clear();
-            return refuse(offer, Offer::unsuitable, Lack::gpus, "with too little GPU memory");
+            return refuse(offer, Offer::unsuitable, Lack::gpus, {.id = "with_too_little_gpu_memory"_msg});
         }
         if (!is_enough && offer.caveats.empty()) {
-            offer.caveats.push_back(
-                {"the memory of its GPUs is unknown (give it under [vram] in the config)", true});
+            offer.caveats.push_back({"gpu_memory_unknown"_msg, true});
         }
     }
 }
@@ -133,27 +132,27 @@ Offer offer_when_empty(const Node& node, const Shape& shape, const SlurmConfig& 
     // This limit does not count the CPUs that a job gets without asking.
     const int64_t by_socket =
         shape.whole_nodes ? node.cpus : partition.max_cpus_per_socket.value_or(node.cpus) * node.sockets;
-    const auto unsuitable = [&](Lack lack, std::string reason) {
-        refuse(offer, Offer::unsuitable, lack, std::move(reason));
+    const auto unsuitable = [&](Lack lack, MessageId reason) {
+        refuse(offer, Offer::unsuitable, lack, {.id = reason});
     };
     if (!request.constraint.allows(node.features)) {
-        unsuitable(Lack::other, "without the features asked for");
+        unsuitable(Lack::other, "without_features_asked_for"_msg);
     } else if (!shape.allowed_nodes.empty() && !std::ranges::binary_search(shape.allowed_nodes, node.name)) {
-        unsuitable(Lack::other, "outside --nodelist");
+        unsuitable(Lack::other, "outside_nodelist"_msg);
     } else if (gpus < least.gpus) {
-        unsuitable(Lack::gpus, "with too few GPUs in all");
+        unsuitable(Lack::gpus, "with_too_few_gpus_in"_msg);
     } else if (const Gres* gres = lacking_gres(node, shape, all, true, offer.caveats)) {
-        unsuitable(Lack::gpus, "without " + gres->text());
+        refuse(offer, Offer::unsuitable, Lack::gpus, {.form = Hindrance::no_gres, .gres = gres});
     } else if (node.cpus < least.cpus || request.threads_per_core > node.threads_per_core) {
-        unsuitable(Lack::cpus, "with too few CPUs in all");
+        unsuitable(Lack::cpus, "with_too_few_cpus_in"_msg);
     } else if (memory < static_cast<double>(least.free_memory_mib)) {
-        unsuitable(Lack::memory, "with too little memory in all");
+        unsuitable(Lack::memory, "with_too_little_memory_in"_msg);
     } else if (node.tmp_disk_mib < request.tmp_disk) {
-        unsuitable(Lack::other, "with too little temporary disk");
+        unsuitable(Lack::other, "with_too_little_disk"_msg);
     } else if (least.cpus > partition.max_cpus_per_node.value_or(node.cpus)) {
-        unsuitable(Lack::cpus, "where the job would take more CPUs than MaxCPUsPerNode");
+        unsuitable(Lack::cpus, "where_job_would_take_more"_msg);
     } else if (least.cpus > by_socket) {
-        unsuitable(Lack::cpus, "where the job would take more CPUs than MaxCPUsPerSocket");
+        unsuitable(Lack::cpus, "over_cpus_per_socket"_msg);
     } else {
         add_reach(offer, shape, gpus,
                   std::min({node.cpus, by_socket, partition.max_cpus_per_node.value_or(node.cpus)}), memory);
@@ -164,8 +163,7 @@ Offer offer_when_empty(const Node& node, const Shape& shape, const SlurmConfig& 
     return offer;
 }
 
-NodeRoom::NodeRoom(const Cluster& cluster, TimeZone zone)
-    : m_cluster(cluster), m_zone(std::move(zone)), m_loads(cluster), m_availability(cluster) {
+NodeRoom::NodeRoom(const Cluster& cluster) : m_cluster(cluster), m_loads(cluster), m_availability(cluster) {
     for (const Job& job : cluster.jobs) {
         if (job.is_waiting() && job.start && !job.planned_nodes.empty() &&
             !job.reason.starts_with("JobHeld")) {
@@ -201,10 +199,11 @@ void NodeRoom::add_state(Offer& offer, const Shape& shape) const {
         !shape.preempts && (planned ? end_of_job(shape, m_cluster.time) > *planned
                                     : node.state.planned && m_cluster.config.jobs_are_private);
     if (condition > Condition::maintenance || is_hidden_reservation) {
-        refuse(offer, Offer::unavailable, Lack::other, node.state.obstacle);
+        refuse(offer, Offer::unavailable, Lack::other,
+               {.form = Hindrance::node_state, .state = node.state.obstacle});
     } else if (offer.kind == Offer::fits && (node.state.completing || is_held)) {
         refuse(offer, Offer::busy, Lack::other,
-               node.state.completing ? "finishing a job" : "held for a pending job");
+               {.id = node.state.completing ? "finishing_job"_msg : "held_for_pending_job"_msg});
     } else {
         return;
     }
@@ -230,47 +229,47 @@ Offer NodeRoom::room_at(const Node& node, const Shape& shape, std::optional<Time
     const int64_t gpus = count_meant(available.gpus, shape.type);
     const bool lacks_idle_gpus = count_meant(load.idle_gpus, shape.type) < least.gpus;
     const bool lacks_memory = memory < static_cast<double>(least.free_memory_mib);
-    const auto busy = [&](Lack lack, std::string reason) {
+    const auto busy = [&](Lack lack, Hindrance reason) {
         refuse(offer, Offer::busy, lack, std::move(reason));
     };
-    std::vector<Caveat> caveats = std::move(available.caveats);
+    std::vector<LazyCaveat> caveats = std::move(available.caveats);
     if (const Reservation* reservation = available.closed_by) {
         const Time from = reservation->window_at(time, m_cluster.time).from;
-        busy(Lack::reservation,
-             "reserved for " + reservation->name +
-                 (from <= time ? "" : " from " + format_local(from, m_zone).substr(0, 16)));
+        busy(Lack::reservation, {.form = Hindrance::reserved,
+                                 .reservation = reservation,
+                                 .from = from <= time ? std::nullopt : std::optional(from)});
     } else if (gpus < least.gpus && available.gpus_kept_by != nullptr && !lacks_idle_gpus) {
-        busy(Lack::reservation, "with GPUs reserved for " + available.gpus_kept_by->name);
+        busy(Lack::reservation, {.form = Hindrance::gpus_reserved, .reservation = available.gpus_kept_by});
     } else if (gpus < least.gpus) {
-        busy(Lack::gpus, "with too few GPUs free");
-    } else if (!available.obstacle.empty()) {
-        busy(Lack::other, available.obstacle);
+        busy(Lack::gpus, {.id = "with_too_few_gpus_free"_msg});
+    } else if (!available.obstacle.name.empty()) {
+        busy(Lack::other, {.id = available.obstacle});
     } else if (const CpusLeft& left = available.cpus; left.at_least < least.cpus) {
-        busy(Lack::cpus,
-             "with too few CPUs left" + (left.setting.empty() ? "" : " (" + std::string(left.setting) + ")"));
+        busy(Lack::cpus, {.form = Hindrance::few_cpus_left, .setting = left.setting});
     } else if (lacks_memory) {
-        busy(Lack::memory, least.memory_mib < node.memory_mib || shape.memory > 0 || shape.request->memory
-                               ? "with too little memory left"
-                               : "with memory in use (a job takes all of it, unless --mem is given)");
+        const bool takes_part =
+            least.memory_mib < node.memory_mib || shape.memory > 0 || shape.request->memory;
+        busy(Lack::memory,
+             {.id = takes_part ? "with_too_little_memory_left"_msg : "n_node_with_memory_in_use"_msg});
     } else if (const Gres* gres = lacking_gres(node, shape, available.gpus, load.has_emptied, caveats)) {
-        busy(Lack::gpus, "without " + gres->text() + " left");
+        busy(Lack::gpus, {.form = Hindrance::no_gres_left, .gres = gres});
     } else {
         add_reach(offer, shape, gpus, left.at_least, memory);
-        if (const char* quirk = after ? nullptr : quirk_of(offer, shape, m_cluster.config)) {
+        if (const MessageId quirk = after ? MessageId() : quirk_of(offer, shape, m_cluster.config);
+            !quirk.name.empty()) {
             offer.may_fail = true;
             caveats.push_back({quirk, true});
         }
         const auto is_shared = [](const Gpu& gpu) { return gpu.use == GpuUse::shared; };
         if (shape.preempts && std::ranges::any_of(node.gpus, is_shared)) {
-            caveats.push_back({"Slurm does not always preempt jobs that hold shards", true});
+            caveats.push_back({"preempts_shards"_msg, true});
         }
         if (shape.min_nodes > 1 && shape.partition->forces_sharing && load.is_in_use()) {
-            caveats.push_back(
-                {"a job on several nodes may not get cores that are in use (OverSubscribe)", true});
+            caveats.push_back({"job_on_several_nodes_may"_msg, true});
         }
         std::ranges::move(offer.caveats, std::back_inserter(caveats));
     }
-    offer.caveats = lacks_memory || lacks_idle_gpus ? std::vector<Caveat>{} : std::move(caveats);
+    offer.caveats = lacks_memory || lacks_idle_gpus ? std::vector<LazyCaveat>{} : std::move(caveats);
     return offer;
 }
 

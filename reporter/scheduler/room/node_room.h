@@ -17,9 +17,9 @@ struct Offer {
     const Node* node = nullptr;
     Kind kind = fits;
     Lack lack = Lack::none;
-    std::string reason = {};           // "with too few GPUs free"; the same words for nodes that are alike
-    bool may_fail = false;             // and then Slurm tries no other node
-    std::vector<Caveat> caveats = {};  // with any, the kind may be wrong
+    Hindrance reason = {};
+    bool may_fail = false;                 // and then Slurm tries no other node
+    std::vector<LazyCaveat> caveats = {};  // with any, the kind may be wrong
     Available available = {};
 
     // If it fits:
@@ -33,7 +33,7 @@ Offer offer_when_empty(const Node& node, const Shape& shape, const SlurmConfig& 
 
 class NodeRoom {
 public:
-    NodeRoom(const Cluster& cluster, TimeZone zone);
+    explicit NodeRoom(const Cluster& cluster);
 
     Offer now(const Node& node, const Shape& shape) const;
     // The same, whatever Slurm plans for the node and whatever its state.
@@ -51,7 +51,6 @@ private:
     Offer room_at(const Node& node, const Shape& shape, std::optional<Time> after) const;
 
     const Cluster& m_cluster;
-    TimeZone m_zone;
     Loads m_loads;
     Availability m_availability;
     std::unordered_map<std::string, std::vector<const Job*>> m_planned;  // the pending jobs, by node

@@ -86,27 +86,25 @@ bool needs_several_types(const Offer& offer, const Shape& shape) {
 
 }  // namespace
 
-const char* quirk_of(const Offer& offer, const Shape& shape, const SlurmConfig& config) {
+MessageId quirk_of(const Offer& offer, const Shape& shape, const SlurmConfig& config) {
     const bool is_new = config.is_at_least("23.02");
     const bool is_tested = shape.is_tested();
     if (fails_in_layout(offer, shape, is_new) || lacks_cpus_for_all_gpus(*offer.node, shape) ||
         (!is_tested && counts_cpus_two_ways(offer, shape, is_new))) {
-        return "Slurm does not always start a job whose tasks, GPUs and nodes ask for different numbers of "
-               "CPUs";
+        return "cpus_counted_two_ways"_msg;
     }
     if (is_new && shape.whole_nodes && shape.request->gpus_per_task > 0 &&
         offer.most_gpus < divide_up(shape.gpus, shape.max_nodes)) {
-        return "Slurm does not always share out --gpus-per-task among whole nodes of different sizes";
+        return "uneven_whole_nodes"_msg;
     }
     if (!is_new && (!is_tested || shape.memory_per_gpu > 0) && loses_a_thread(offer, shape)) {
-        return "Slurm does not always start tasks that share a core, unless --mem is given";
+        return "tasks_share_a_core"_msg;
     }
     if (!is_tested && needs_far_cpus(offer, shape, is_new)) {
-        return "Slurm does not always give such a job the CPUs of a socket that has no GPU";
+        return "far_cpus"_msg;
     }
-    return !is_tested && is_new && needs_several_types(offer, shape)
-               ? "Slurm does not always give --gpus several types on one node"
-               : nullptr;
+    return !is_tested && is_new && needs_several_types(offer, shape) ? "several_types_on_a_node"_msg
+                                                                     : MessageId();
 }
 
 }  // namespace gpu_report

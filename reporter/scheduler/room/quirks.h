@@ -5,7 +5,7 @@
 
 namespace gpu_report {
 
-// What Slurm does not always do for such a job on a node where it fits. Null if nothing is known against it.
-const char* quirk_of(const Offer& offer, const Shape& shape, const SlurmConfig& config);
+// What Slurm does not always do for such a job on a node where it fits. Empty if nothing is known against it.
+MessageId quirk_of(const Offer& offer, const Shape& shape, const SlurmConfig& config);
 
 }  // namespace gpu_report

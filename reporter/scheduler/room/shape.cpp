@@ -1,12 +1,9 @@
 // Follows _valid_job_part, _part_access_check and _valid_pn_min_mem in Slurm's job_mgr.c.
 #include "reporter/scheduler/room/shape.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "reporter/model/run.h"
-#include "reporter/util/display_text.h"
 
 namespace gpu_report {
 namespace {
@@ -17,11 +14,11 @@ std::optional<Value> first_of(std::optional<Value> preferred, std::optional<Valu
 }
 
 // Slurm 22.05 takes such a job, and 26.05 does not.
-void refuse_if_new(Shape& shape, const SlurmConfig& config, const std::string& why) {
+void refuse_if_new(Shape& shape, const SlurmConfig& config, MessageId why) {
     if (config.is_at_least("26.05")) {
         shape.refusal = why;
     } else if (config.is_at_least("23.02")) {
-        shape.caveats.push_back({"some releases of Slurm do not start it: " + why, true});
+        shape.caveats.push_back({[why] { return "some_releases_refuse"_msg(why); }, true});
     }
 }
 
@@ -53,7 +50,7 @@ void settle_time(Shape& shape, const Qos& qos, const Cluster& cluster) {
         shape.needs_time = true;
     } else if (is_bound &&
                (shape.time > most || (request.time > most && cluster.config.refuses_over_limits))) {
-        shape.refusal = "it allows at most " + format_duration(most.value_or(0));
+        shape.refusal = "allows_at_most"_msg(format_duration(most.value_or(0)));
     }
     // One of its partitions sets the time for all.
     for (const std::string& name : request.time ? std::vector<std::string>{} : request.filter.partitions) {
@@ -64,8 +61,7 @@ void settle_time(Shape& shape, const Qos& qos, const Cluster& cluster) {
         if (other != nullptr && other != shape.partition && shape.caveats.empty() &&
             (is_over(default_time(shape, *other, cluster), most) ||
              (cluster.config.refuses_for_any_partition && is_over(usual, other->max_time)))) {
-            shape.caveats.push_back(
-                {"its partitions would give it different time limits, so give --time", true});
+            shape.caveats.push_back({"partitions_differ_in_time"_msg, true});
         }
     }
 }
@@ -84,7 +80,7 @@ void settle_named_nodes(Shape& shape, const SlurmConfig& config) {
         shape.required_nodes.resize(static_cast<size_t>(request.tasks));
         std::ranges::sort(shape.required_nodes);
     } else if (named > shape.max_nodes) {
-        shape.refusal = "--nodelist names more nodes than the job has";
+        shape.refusal = "nodelist_too_long"_msg;
     }
     shape.min_nodes = std::max(shape.min_nodes, std::ssize(shape.required_nodes));
 }
@@ -105,14 +101,14 @@ void settle_nodes(Shape& shape, const Qos& qos, const SlurmConfig& config) {
     if (shape.tasks > 0 && shape.tasks_per_node > 0) {
         shape.min_nodes = std::max(shape.min_nodes, divide_up(shape.tasks, shape.tasks_per_node));
         if (shape.min_nodes > shape.max_nodes) {
-            shape.refusal = "--ntasks is more than --ntasks-per-node allows on so many nodes";
+            shape.refusal = "too_many_tasks_for_nodes"_msg;
         }
     }
     if (request.lacks_task_count) {
-        refuse_if_new(shape, config, "--gpus-per-task needs --ntasks, --nodes or --gpus");
+        refuse_if_new(shape, config, "gpus_per_task_needs_count"_msg);
     }
     if (shape.tasks > 0 && shape.tasks < shape.min_nodes) {
-        refuse_if_new(shape, config, "it has fewer tasks than nodes");
+        refuse_if_new(shape, config, "fewer_tasks_than_nodes"_msg);
     }
     int64_t counted_nodes = 0;
     for (const Constraint::Count& count : request.constraint.counts()) {
@@ -122,16 +118,15 @@ void settle_nodes(Shape& shape, const Qos& qos, const SlurmConfig& config) {
     if (partition.min_nodes > shape.min_nodes && !qos.outranks_partition_min_nodes) {
         shape.min_nodes = std::min(partition.min_nodes, shape.max_nodes);
         if (partition.min_nodes > shape.max_nodes) {
-            shape.refusal = "it needs at least " + counted(partition.min_nodes, "node");
+            shape.refusal = "needs_at_least"_msg("n_node"_msg(partition.min_nodes));
         }
     }
     if (partition.max_nodes && !qos.outranks_partition_max_nodes) {
         if (std::max(shape.min_nodes, request.max_nodes) > *partition.max_nodes) {
-            shape.refusal = "it allows at most " + counted(*partition.max_nodes, "node");
+            shape.refusal = "allows_at_most"_msg("n_node"_msg(*partition.max_nodes));
         }
         if (config.is_at_least("26.05") && !request.has_node_count && shape.tasks > *partition.max_nodes) {
-            shape.refusal = "it allows at most " + counted(*partition.max_nodes, "node") +
-                            ", and without --nodes each task counts as one";
+            shape.refusal = "each_task_counts_as_node"_msg(*partition.max_nodes);
         }
         shape.max_nodes = std::min(shape.max_nodes, *partition.max_nodes);
     }
@@ -160,8 +155,7 @@ void settle_cpus(Shape& shape, const Cluster& cluster) {
     };
     if (request.gpus_per_task > 0 && request.cpus_per_task == 0 &&
         std::ranges::any_of(request.filter.partitions, gives_more)) {
-        shape.caveats.push_back(
-            {"its partitions would give it different CPUs, so give --cpus-per-task", true});
+        shape.caveats.push_back({"partitions_differ_in_cpus"_msg, true});
     }
 }
 
@@ -209,7 +203,7 @@ void settle_memory(Shape& shape, const Cluster& cluster) {
     }
     if (most.max_per_node &&
         std::max(memory, shape.memory_per_cpu * std::min(cpus, k_max_cpus)) > *most.max_per_node) {
-        shape.refusal = fmt::format("it allows at most {}M of memory a node", *most.max_per_node);
+        shape.refusal = "allows_at_most_node"_msg("n_m_memory"_msg(*most.max_per_node));
     }
 }
 
@@ -243,22 +237,21 @@ Shape shape_of(const JobRequest& request, Submission submission, const Cluster& 
     settle_threads(shape, config);
     settle_time(shape, qos != nullptr ? *qos : k_no_qos, cluster);
     if (config.max_array_size && request.last_array_index >= *config.max_array_size) {
-        shape.refusal =
-            fmt::format("an array's tasks must be numbered below {} (MaxArraySize)", *config.max_array_size);
+        shape.refusal = "array_index_too_high"_msg(*config.max_array_size);
     }
     if (std::ssize(shape.required_nodes) > (shape.takes_most_nodes ? 0 : 1) && !shape.names_all_nodes() &&
         !request.constraint.choices().empty()) {
-        shape.caveats.push_back({"a constraint in brackets with --nodelist is not checked", true});
+        shape.caveats.push_back({"brackets_with_nodelist"_msg, true});
     }
     if (config.is_at_least("23.02") && !request.constraint.counts().empty() &&
         shape.tasks + shape.tasks_per_node + request.threads_per_core > 0) {
-        shape.caveats.push_back({"a constraint with counts, beside a number of tasks, is not checked", true});
+        shape.caveats.push_back({"counts_with_tasks"_msg, true});
     }
     if (config.allocates_sockets && !shape.whole_nodes) {
-        shape.caveats.push_back({"Slurm hands out whole sockets here, which is not checked", true});
+        shape.caveats.push_back({"whole_sockets"_msg, true});
     }
     if (shape.whole_nodes && request.shards() != nullptr) {
-        shape.caveats.push_back({"Slurm may not start a job that takes both shards and whole nodes", true});
+        shape.caveats.push_back({"shards_with_whole_nodes"_msg, true});
     }
     return shape;
 }

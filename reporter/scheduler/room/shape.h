@@ -3,6 +3,7 @@
 
 #include "reporter/scheduler/access/access.h"
 #include "reporter/scheduler/request/job_request.h"
+#include "reporter/scheduler/room/remarks.h"
 
 namespace gpu_report {
 
@@ -35,8 +36,8 @@ struct Shape : Submission {
     bool needs_time = false;   // without --time, its limits would give it more than the partition allows
     bool has_own_time = true;  // or Slurm sets it only as the job starts, and until then counts it as endless
 
-    std::string refusal = {};  // why it can never run in this partition, whatever its nodes
-    std::vector<Caveat> caveats = {};
+    Message refusal = {};  // why it can never run in this partition, whatever its nodes
+    std::vector<LazyCaveat> caveats = {};
 
     bool is_tested() const { return request->tested && request->tested->partition == partition->name; }
     bool has_node_count() const {

@@ -20,7 +20,7 @@ std::string runtime_dir() {
     struct stat status {};
     if (lstat(path.c_str(), &status) != 0 || !S_ISDIR(status.st_mode) || status.st_uid != geteuid() ||
         (status.st_mode & (S_IRWXG | S_IRWXO)) != 0) {
-        throw SourceError(path + " is not a directory of yours alone; remove it, or set XDG_RUNTIME_DIR");
+        throw SourceError("directory_not_yours_alone"_msg(path));
     }
     return path;
 }

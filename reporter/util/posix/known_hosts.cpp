@@ -26,7 +26,7 @@ std::string ssh_setting(const SshLogin& login, std::string_view name) {
     command.arguments.insert(command.arguments.begin() + 1, "-G");
     const CommandResult config = run_command(command, k_local_tool_limit);
     if (!config.ok()) {
-        throw SourceError("ssh does not tell its settings: " + config.failure());
+        throw SourceError("ssh_tells_no_settings"_msg(config.failure()));
     }
     for (const auto line : split(config.output, "\n")) {
         if (const auto words = split_words(line); words.size() > 1 && words[0] == name) {
@@ -58,7 +58,7 @@ HostKey read_host_key(const SshLogin& login, std::chrono::seconds limit) {
         run_command({{"ssh-keygen", "-l", "-f", "-"}, {}, lines, {}}, k_local_tool_limit);
     const auto words = split_words(listing.output);
     if (!listing.ok() || words.size() < 2) {
-        throw SourceError("cannot fetch its host key: " + second.failure());
+        throw SourceError("cannot_fetch_host_key"_msg(second.failure()));
     }
     return {std::string(words[1]), lines, failure.kind == SshFailure::changed_host_key};
 }
@@ -78,7 +78,7 @@ void forget_host_keys(const SshLogin& login) {
     if (const CommandResult result =
             run_command({{"ssh-keygen", "-f", file, "-R", name}, {}, {}, {}}, k_local_tool_limit);
         !result.ok() && path_exists(file)) {
-        throw SourceError("cannot take the old key out of " + file + ": " + result.failure());
+        throw SourceError("cannot_remove_old_host_key"_msg(file, result.failure()));
     }
 }
 

@@ -12,7 +12,7 @@ namespace gpu_report {
 namespace {
 
 struct Munge {
-    SharedLibrary library{"libmunge.so.2", "proving who you are", "libmunge2 or munge-libs"};
+    SharedLibrary library{"libmunge.so.2", "munge_missing"_msg};
     LIBRARY_FUNCTION(munge_ctx_create);
     LIBRARY_FUNCTION(munge_ctx_destroy);
     LIBRARY_FUNCTION(munge_ctx_set);
@@ -40,7 +40,7 @@ Context context_for(const std::string& socket) {
 void check(munge_err_t code, const Context& context) {
     if (code != EMUNGE_SUCCESS) {
         const char* text = munge().munge_ctx_strerror(context.get());
-        throw SourceError(std::string("MUNGE: ") + (text != nullptr ? text : "failed"));
+        throw SourceError(about("MUNGE", text != nullptr ? verbatim(text) : "failed"_msg));
     }
 }
 
@@ -66,7 +66,7 @@ uid_t check_credential(const std::string& socket, const std::string& credential,
     const Allocated owner(payload, std::free);
     check(code, context);
     if (std::string_view(static_cast<const char*>(payload), static_cast<size_t>(size)) != purpose) {
-        throw SourceError("MUNGE: the credential was made for something else");
+        throw SourceError(about("MUNGE", "credential_for_something_else"_msg));
     }
     return user;
 }

@@ -13,7 +13,7 @@ namespace gpu_report {
 namespace {
 
 struct Pam {
-    SharedLibrary library{"libpam.so.0", "login = pam", "libpam0g or pam"};
+    SharedLibrary library{"libpam.so.0", "pam_missing"_msg};
     LIBRARY_FUNCTION(pam_start);
     LIBRARY_FUNCTION(pam_set_item);
     LIBRARY_FUNCTION(pam_get_item);
@@ -59,7 +59,7 @@ pam_handle_t* start_pam(const std::string& service, const std::string& user, con
     const Pam& pam = pam_library();
     pam_handle_t* handle = nullptr;
     if (pam.pam_start(service.c_str(), user.c_str(), &conversation, &handle) != PAM_SUCCESS) {
-        throw SourceError("PAM did not start; check /etc/pam.d/" + service);
+        throw SourceError("pam_did_not_start"_msg(service));
     }
     pam.pam_set_item(handle, PAM_RHOST, address.c_str());
     pam.pam_set_item(handle, PAM_FAIL_DELAY, reinterpret_cast<const void*>(skip_delay));
@@ -87,8 +87,7 @@ PamAnswer ask_pam(const std::string& service, const std::string& user, const std
     }
     pam.pam_end(handle, status);
     if (status == PAM_AUTHINFO_UNAVAIL) {
-        throw SourceError(
-            "PAM cannot look the password up; for local accounts, the sidecar's must be in the group shadow");
+        throw SourceError("pam_cannot_look_password_up"_msg);
     }
     return {account, was_checked};
 }
@@ -103,7 +102,7 @@ bool pam_allows_account(const std::string& service, const std::string& user, con
     const int status = pam.pam_acct_mgmt(handle, PAM_SILENT | PAM_DISALLOW_NULL_AUTHTOK);
     pam.pam_end(handle, status);
     if (status == PAM_AUTHINFO_UNAVAIL) {
-        throw SourceError("PAM cannot look up your account now; try again soon");
+        throw SourceError("pam_cannot_look_up_your"_msg);
     }
     return status == PAM_SUCCESS;
 }

@@ -33,7 +33,7 @@ ProcessChannel::ProcessChannel(const Command& command) {
     auto [own_errors, child_errors] = make_pipe();
     m_pid = spawn(command, {child_input.get(), child_output.get(), child_errors.get()});
     if (m_pid < 0) {
-        throw SourceError("cannot run " + command.arguments.front() + ": " + std::strerror(-m_pid));
+        throw SourceError("cannot_run"_msg(command.arguments.front(), std::strerror(-m_pid)));
     }
     m_pipes = {std::move(own_output), std::move(own_errors)};
 }

@@ -15,6 +15,8 @@
 #include "spank/base/json.h"
 #include "spank/base/text.h"
 
+#include "reporter/util/display_text.h"
+
 namespace gpu_report {
 namespace {
 
@@ -26,8 +28,8 @@ constexpr timeval k_sack_limit{5, 0};
 constexpr size_t k_longest_credential = 24 << 10;  // a request's head has room for that
 constexpr std::string_view k_base64url = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
 
-SourceError sack_error(const std::string& text) {
-    return SourceError{"auth/slurm: " + text};
+SourceError sack_error(const Message& cause) {
+    return SourceError{about("auth/slurm", cause)};
 }
 
 std::string big_endian(size_t number, int bytes = 4) {
@@ -54,9 +56,8 @@ Fd connect_to_sack(const std::vector<std::string>& sockets) {
             return link;
         }
     }
-    throw sack_error(sockets.empty() ? "slurm.conf has another AuthType"
-                                     : "nothing answers at " + join(sockets, " or ") +
-                                           "; start sackd, or name its socket in SLURM_SACK_SOCKET");
+    throw sack_error(sockets.empty() ? "another_auth_type"_msg
+                                     : "sackd_does_not_answer"_msg(either_of(verbatim(sockets))));
 }
 
 // The daemon hangs up after its reply. To refuse, it hangs up without one.
@@ -70,7 +71,7 @@ std::string ask_sack(const std::vector<std::string>& sockets, uint32_t call, con
                              ? recv(link.get(), reply.data(), reply.size(), MSG_WAITALL)
                              : -1;
     if (size < 0) {
-        throw sack_error("Slurm's daemon on this host gave no answer");
+        throw sack_error("sack_gave_no_answer"_msg);
     }
     reply.resize(static_cast<size_t>(size));
     return reply;
@@ -107,7 +108,7 @@ std::string make_slurm_credential(const std::vector<std::string>& sockets, const
         ask_sack(sockets, k_sack_create, big_endian(k_any_uid) + with_length(purpose + " " + new_secret()));
     std::string credential = reply.size() > 4 ? reply.substr(4, reply.size() - 5) : "";
     if (reply != with_length(credential + '\0') || !is_jwt(credential)) {
-        throw sack_error("Slurm's daemon on this host made no credential; its log says why");
+        throw sack_error("sack_made_no_credential"_msg);
     }
     return credential;
 }
@@ -115,14 +116,13 @@ std::string make_slurm_credential(const std::vector<std::string>& sockets, const
 uid_t SlurmCredentialChecker::check(const std::string& credential, const std::string& purpose) {
     if (!is_jwt(credential) ||
         ask_sack(m_sockets, k_sack_verify, with_length(credential + '\0')) != big_endian(0)) {
-        throw sack_error(
-            "the credential is not valid; the two hosts need the same slurm.key, and clocks that agree");
+        throw sack_error("credential_not_valid"_msg);
     }
     const JsonTree claims = parse_json(decode_base64(split(credential, ".")[1]));
     const std::string sealed = decode_base64(text_in(claims.get(), "payload"));
     const double uid = number_in(claims.get(), "uid").value_or(-1);
     if (!sealed.starts_with(purpose + " ") || uid < 0 || uid >= k_any_uid) {
-        throw sack_error("the credential was made for something else");
+        throw sack_error("credential_for_something_else"_msg);
     }
     const auto expiry = static_cast<Time>(
         std::clamp(number_in(claims.get(), "exp").value_or(0), 0.0, static_cast<double>(k_max_time)));
@@ -130,7 +130,7 @@ uid_t SlurmCredentialChecker::check(const std::string& credential, const std::st
     const Time now = std::time(nullptr);
     std::erase_if(m_used, [&](const auto& used) { return used.second < now; });
     if (expiry < now || !m_used.emplace(sealed, expiry).second) {
-        throw sack_error("the credential has expired, or is replayed");
+        throw sack_error("credential_expired"_msg);
     }
     return static_cast<uid_t>(uid);
 }

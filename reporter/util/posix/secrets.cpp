@@ -22,7 +22,7 @@ bool has_credential_store() {
 }
 
 std::string save_credential(const std::string& /*label*/, const std::string& /*secret*/) {
-    throw SourceError("this system has no store for passwords");
+    throw SourceError("no_store_for_passwords"_msg);
 }
 
 std::optional<std::string> read_credential(const std::string& /*name*/) {

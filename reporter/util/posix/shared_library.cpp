@@ -1,7 +1,6 @@
 #include "reporter/util/shared_library.h"
 
 #include <dlfcn.h>
-#include <fmt/core.h>
 
 #include <new>
 
@@ -9,7 +8,7 @@
 
 namespace gpu_report {
 
-SharedLibrary::SharedLibrary(const char* file, std::string_view purpose, std::string_view package)
+SharedLibrary::SharedLibrary(const char* file, MessageId if_missing)
     : m_file(file), m_handle(dlopen(file, RTLD_LAZY)) {
     if (m_handle == nullptr) {
         // The loader's words for it.
@@ -17,7 +16,7 @@ SharedLibrary::SharedLibrary(const char* file, std::string_view purpose, std::st
             cause.find("failed to map segment") != std::string_view::npos) {
             throw std::bad_alloc();
         }
-        throw SourceError(fmt::format("{} needs {}; install the package {}", purpose, file, package));
+        throw SourceError(if_missing);
     }
 }
 
@@ -28,7 +27,7 @@ void* SharedLibrary::address_or_null(const char* name) const {
 void* SharedLibrary::address_of(const char* name) const {
     void* address = address_or_null(name);
     if (address == nullptr) {
-        throw SourceError(fmt::format("{} has no {}; install a newer one", m_file, name));
+        throw SourceError("library_too_old"_msg(m_file, name));
     }
     return address;
 }

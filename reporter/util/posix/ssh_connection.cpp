@@ -39,10 +39,10 @@ void SshConnection::start_login(Fd lock, const std::string& remote, const std::s
                               std::to_string(3 * timeout.count())});
     command.in_own_session = true;
     if (!is_on_path("ssh")) {
-        throw SourceError("ssh is not installed here; install openssh-client");
+        throw SourceError("ssh_not_installed_here_install"_msg);
     }
     if (!run_to_end(command, lock.get())) {
-        throw SourceError("cannot start ssh");
+        throw SourceError("cannot_start_ssh"_msg);
     }
 }
 

@@ -34,7 +34,9 @@ public:
         m_pid = spawn(command, {input.get(), child_output.get(), child_errors.get()});
         if (m_pid < 0) {
             result.outcome = Outcome::not_started;
-            result.errors = -m_pid == ENOENT ? "it is not installed, or not on PATH" : std::strerror(-m_pid);
+            result.why_not_started =
+                -m_pid == ENOENT ? "not_installed_or_not_on"_msg : verbatim(std::strerror(-m_pid));
+            result.errors = result.why_not_started.english();
             return;
         }
         m_pipes = {std::move(output), std::move(errors)};

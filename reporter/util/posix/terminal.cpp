@@ -53,14 +53,14 @@ bool terminal_takes_escapes() {
     return environment_variable("TERM") != "dumb";
 }
 
-std::string read_line(std::string_view prompt, bool is_secret) {
+std::string read_line(const Message& prompt, bool is_secret) {
     termios saved{};
     const bool is_terminal = tcgetattr(STDIN_FILENO, &saved) == 0;
     if (is_terminal) {
         termios quiet = saved;
         quiet.c_lflag = is_secret ? (quiet.c_lflag & ~static_cast<tcflag_t>(ECHO)) | ECHONL : quiet.c_lflag;
         tcsetattr(STDIN_FILENO, TCSANOW, &quiet);
-        write_to(Stream::errors, prompt);
+        write_to(Stream::errors, prompt.text());
     }
     std::string line;
     std::getline(std::cin, line);

@@ -13,7 +13,7 @@ namespace gpu_report {
 namespace {
 
 [[noreturn]] void refuse_on_windows(std::string_view what) {
-    throw SourceError(std::string(what) + " is left out of the Windows program");
+    throw SourceError("left_out_of_windows"_msg(what));
 }
 
 }  // namespace
@@ -21,7 +21,7 @@ namespace {
 std::vector<CommandResult> run_commands(const std::vector<Command>& commands,
                                         std::chrono::milliseconds /*limit*/, size_t /*at_once*/) {
     const CommandResult refusal{
-        CommandResult::Outcome::not_started, k_no_status, {}, "it does not run on Windows"};
+        CommandResult::Outcome::not_started, k_no_status, {}, {}, "does_not_run_on_windows"_msg};
     std::vector<CommandResult> results(commands.size(), refusal);
     return results;
 }
@@ -74,9 +74,8 @@ bool pam_allows_account(const std::string& /*service*/, const std::string& /*use
     refuse_on_windows("PAM");
 }
 
-SharedLibrary::SharedLibrary(const char* file, std::string_view purpose, std::string_view /*package*/)
-    : m_file(file), m_handle(nullptr) {
-    refuse_on_windows(purpose);
+SharedLibrary::SharedLibrary(const char* file, MessageId /*if_missing*/) : m_file(file), m_handle(nullptr) {
+    refuse_on_windows(file);
 }
 
 // NOLINTBEGIN(readability-convert-member-functions-to-static): no object can be made

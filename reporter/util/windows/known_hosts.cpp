@@ -1,6 +1,5 @@
 #include "reporter/util/known_hosts.h"
 
-#include <fmt/core.h>
 #include "reporter/util/error.h"
 #include "reporter/util/files.h"
 #include "reporter/util/windows/ssh_session.h"
@@ -33,7 +32,7 @@ HostKey read_host_key(const SshLogin& login, std::chrono::seconds limit) {
     ssh_clean_pubkey_hash(&hash);
     ssh_key_free(key);
     if (!is_read || !fingerprint) {
-        throw SourceError(fmt::format("cannot fetch its host key: {}", ssh_get_error(session.get())));
+        throw SourceError("cannot_fetch_host_key"_msg(ssh_get_error(session.get())));
     }
     return {fingerprint.get(), entry.get(), state == SSH_KNOWN_HOSTS_CHANGED};
 }

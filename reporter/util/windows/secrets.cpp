@@ -17,7 +17,7 @@ constexpr std::string_view k_credential_prefix = "gpu-report/";
 std::string new_secret() {
     std::array<unsigned char, 32> bits{};
     if (BCryptGenRandom(nullptr, bits.data(), bits.size(), BCRYPT_USE_SYSTEM_PREFERRED_RNG) != 0) {
-        throw SourceError("cannot read random bytes");
+        throw SourceError("cannot_read_random_bytes"_msg);
     }
     return fmt::format("{:02x}", fmt::join(bits, ""));
 }
@@ -40,9 +40,7 @@ std::string save_credential(const std::string& label, const std::string& secret)
     credential.CredentialBlobSize = static_cast<DWORD>(blob.size() * sizeof(wchar_t));
     credential.Persist = CRED_PERSIST_LOCAL_MACHINE;
     if (CredWriteW(&credential, 0) == FALSE) {
-        throw SourceError(
-            fmt::format("the Credential Manager did not take the password (error {}); log in with a key",
-                        GetLastError()));
+        throw SourceError("credential_manager_refused"_msg(GetLastError()));
     }
     return name;
 }

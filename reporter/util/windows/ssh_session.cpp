@@ -52,7 +52,7 @@ Socket connect_to(const std::string& host, unsigned port, long seconds) {
     hints.ai_socktype = SOCK_STREAM;
     addrinfo* found = nullptr;
     if (getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &found) != 0) {
-        throw SourceError("ssh: Could not resolve hostname " + host);
+        throw SourceError(verbatim("ssh: Could not resolve hostname " + host));
     }
     const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
     int error = 0;
@@ -75,7 +75,8 @@ Socket connect_to(const std::string& host, unsigned port, long seconds) {
             return link;
         }
     }
-    throw SourceError(fmt::format("ssh: connect to host {} port {}: {}", host, port, connect_error(error)));
+    throw SourceError(
+        verbatim(fmt::format("ssh: connect to host {} port {}: {}", host, port, connect_error(error))));
 }
 
 // With none given, a person is asked, once for this process.
@@ -86,7 +87,7 @@ int give_passphrase(const char* /*prompt*/, char* buffer, size_t size, int /*ech
     const auto* given = static_cast<const std::string*>(data);
     const std::lock_guard lock(mutex);
     if (given == nullptr && typed.empty() && input_is_terminal()) {
-        typed = read_line("The key's passphrase: ", true);
+        typed = read_line("ask_key_passphrase"_msg, true);
     }
     const std::string& text = given == nullptr ? typed : *given;
     buffer[text.copy(buffer, size - 1)] = '\0';
@@ -108,15 +109,13 @@ SshSession::SshSession(const SshLogin& login, std::chrono::seconds timeout)
     }
     // Else libssh would pass over it, and connect to whatever has that name on this network.
     if (!option(SSH_OPTIONS_PROXYCOMMAND).empty()) {
-        throw SourceError(
-            "ssh's config names a jump host, which the Windows program cannot use; forward a port with `ssh "
-            "-L`, and connect to that");
+        throw SourceError("windows_has_no_jump_host"_msg);
     }
 }
 
 void SshSession::set(ssh_options_e name, const std::string& value) {
     if (ssh_options_set(get(), name, value.c_str()) != SSH_OK) {
-        throw SourceError(fmt::format("ssh cannot use {}: {}", value, ssh_get_error(get())));
+        throw SourceError("ssh_cannot_use"_msg(value, ssh_get_error(get())));
     }
 }
 
@@ -134,16 +133,13 @@ void SshSession::take_options(const SshLogin& login) {
             value.erase(0, keyword.empty() ? 0 : keyword.size() + 1);
             values.emplace(known->name, expand_home(value));
         } else if (keyword != "identitiesonly") {
-            throw SourceError(
-                fmt::format("the Windows program does not know {} {} in ssh_options; it takes -p, -l, -i, -F "
-                            "and -o UserKnownHostsFile",
-                            flag, value));
+            throw SourceError("windows_unknown_ssh_option"_msg(flag, value));
         }
     }
     const auto config = values.extract(SSH_OPTIONS_PROCESS_CONFIG);
     const std::string path = config ? config.mapped() : home_dir() + "/.ssh/config";
     if (ssh_options_parse_config(get(), path.c_str()) != SSH_OK) {
-        throw SourceError(fmt::format("cannot read {}: {}", path, ssh_get_error(get())));
+        throw SourceError("cannot_read"_msg(path, ssh_get_error(get())));
     }
     // Backwards, because with ssh the first value holds, and the first key is tried first.
     std::for_each(values.rbegin(), values.rend(), [&](const auto& value) { set(value.first, value.second); });
@@ -175,16 +171,15 @@ ssh_known_hosts_e SshSession::connect() {
     ssh_options_set(get(), SSH_OPTIONS_FD, &link);
     if (ssh_connect(get()) != SSH_OK) {
         const std::string cause = ssh_get_error(get());
-        throw SourceError(fmt::format("ssh: connect to {}: {}", host_and_port(),
-                                      cause.starts_with("Timeout")
-                                          ? "Connection timed out during banner exchange"
-                                      : cause.starts_with("Socket error") ? "Connection closed by the server"
-                                                                          : trim(cause)));
+        throw SourceError(
+            verbatim(fmt::format("ssh: connect to {}: {}", host_and_port(),
+                                 cause.starts_with("Timeout") ? "Connection timed out during banner exchange"
+                                 : cause.starts_with("Socket error") ? "Connection closed by the server"
+                                                                     : trim(cause))));
     }
     const ssh_known_hosts_e state = ssh_session_is_known_server(get());
     if (state == SSH_KNOWN_HOSTS_ERROR) {
-        throw SourceError(
-            fmt::format("cannot read {}: {}", option(SSH_OPTIONS_KNOWNHOSTS), ssh_get_error(get())));
+        throw SourceError("cannot_read"_msg(option(SSH_OPTIONS_KNOWNHOSTS), ssh_get_error(get())));
     }
     return state == SSH_KNOWN_HOSTS_OTHER ? SSH_KNOWN_HOSTS_CHANGED : state;
 }
@@ -218,22 +213,22 @@ int SshSession::try_keys(const std::string& passphrase, bool may_ask) {
 
 void SshSession::log_in(const std::string& password, const std::string& passphrase, bool may_ask) {
     if (const ssh_known_hosts_e key = connect(); key != SSH_KNOWN_HOSTS_OK) {
-        throw SourceError(key == SSH_KNOWN_HOSTS_CHANGED ? "REMOTE HOST IDENTIFICATION HAS CHANGED"
-                                                         : "Host key verification failed");
+        throw SourceError(verbatim(key == SSH_KNOWN_HOSTS_CHANGED ? "REMOTE HOST IDENTIFICATION HAS CHANGED"
+                                                                  : "Host key verification failed"));
     }
     int state = ssh_userauth_none(get(), nullptr);
     if (state == SSH_AUTH_DENIED) {
         state = password.empty() ? try_keys(passphrase, may_ask) : try_password(password);
     }
     if (state == SSH_AUTH_AGAIN) {
-        throw SourceError("the login timed out");
+        throw SourceError("login_timed_out"_msg);
     }
     if (state != SSH_AUTH_SUCCESS) {
-        throw SourceError(state == SSH_AUTH_ERROR
-                              ? ssh_get_error(get())
-                              : fmt::format("{}@{}: Permission denied ({})", option(SSH_OPTIONS_USER),
-                                            option(SSH_OPTIONS_HOST),
-                                            password.empty() ? "publickey" : "password"));
+        throw SourceError(verbatim(state == SSH_AUTH_ERROR
+                                       ? ssh_get_error(get())
+                                       : fmt::format("{}@{}: Permission denied ({})",
+                                                     option(SSH_OPTIONS_USER), option(SSH_OPTIONS_HOST),
+                                                     password.empty() ? "publickey" : "password")));
     }
     ssh_set_blocking(get(), 0);
 }

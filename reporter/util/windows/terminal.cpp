@@ -64,11 +64,11 @@ bool terminal_takes_escapes() {
            FALSE;
 }
 
-std::string read_line(std::string_view prompt, bool is_secret) {
+std::string read_line(const Message& prompt, bool is_secret) {
     std::string line;
     if (const auto mode = console_mode(keyboard_handle())) {
         SetConsoleMode(keyboard_handle(), is_secret ? *mode & ~DWORD{ENABLE_ECHO_INPUT} : *mode);
-        write_to(Stream::errors, prompt);
+        write_to(Stream::errors, prompt.text());
         std::array<wchar_t, 4096> typed{};
         DWORD count = 0;
         ReadConsoleW(keyboard_handle(), typed.data(), typed.size(), &count, nullptr);

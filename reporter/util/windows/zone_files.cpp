@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "reporter/util/embedded.h"
 #include "reporter/util/windows/system.h"
+#include "spank/base/embedded.h"
 
 namespace gpu_report {
 

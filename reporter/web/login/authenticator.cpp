@@ -15,7 +15,6 @@
 #include "reporter/util/pam.h"
 #include "reporter/util/secrets.h"
 #include "reporter/web/login/passwords.h"
-#include "reporter/web/messages.h"
 
 namespace gpu_report {
 namespace {
@@ -49,24 +48,19 @@ Authenticator::Authenticator(const Settings& settings, const Listener& listener)
           return m_serve.login != LoginMethod::pam || pam_allows_account(m_serve.pam_service, user, address);
       }) {
     if (m_serve.is_personal() && !listener.is_loopback) {
-        throw InputError("ui listens on loopback only; reach it through an ssh tunnel");
+        throw InputError("ui_listens_on_loopback_only"_msg);
     }
     if (m_checks_host && !listener.is_loopback) {
-        throw InputError(
-            "refusing to listen at " + listener.url +
-            " with no login: anyone who reaches it would see who runs what. In the config's [serve], set "
-            "login = pam, ssh, proxy or munge, or say public = yes");
+        throw InputError("refusing_to_listen_with_no_login"_msg(listener.url));
     }
     if (m_serve.login == LoginMethod::ssh && m_serve.login_host.empty()) {
-        throw InputError("login = ssh needs login_host in the config's [serve]");
+        throw InputError("login_method_needs"_msg("ssh", "login_host"));
     }
     if (m_serve.login == LoginMethod::proxy && m_serve.proxy_addresses.empty()) {
-        throw InputError("login = proxy needs proxy_addresses in the config's [serve]");
+        throw InputError("login_method_needs"_msg("proxy", "proxy_addresses"));
     }
     if (has_passwords() && !listener.is_loopback) {
-        log_note(
-            "other machines can log in only through an ssh tunnel, or a proxy with TLS that is in "
-            "proxy_addresses");
+        log_note("others_log_in_only_through_tunnel"_msg);
     }
     if (!m_serve.token_file.empty()) {
         read_tokens();
@@ -85,9 +79,7 @@ void Authenticator::read_tokens() {
         const bool is_plain = std::ranges::all_of(words[0], [](char c) { return c > ' ' && c <= '~'; });
         if (words.size() > 2 || words[0].size() < k_shortest_token || !is_plain ||
             (words.size() == 2 && !is_account_name(words[1]))) {
-            throw InputError(
-                fmt::format("{}:{}: write a token of {} or more ASCII characters, and perhaps a user's name",
-                            m_serve.token_file, number, k_shortest_token));
+            throw InputError("cannot_read_token_line"_msg(m_serve.token_file, number, k_shortest_token));
         }
         const std::string user(words.size() == 2 ? words[1] : "");
         m_tokens.push_back({std::string(words[0]), user, AccountStatus::of(user)});
@@ -99,8 +91,7 @@ void Authenticator::check_origin(const HttpRequest& request) const {
     // A page can point its own name at loopback. With no login, only the name gives that away.
     if (const std::string host = host_in(authority);
         m_checks_host && !host.empty() && !names_loopback(host) && host != host_in(m_public_origin)) {
-        throw HttpError(403, "this sidecar is not known as " + quote(host) +
-                                 "; give its address as url in the config's [serve]");
+        throw HttpError(403, "sidecar_not_known_as"_msg(quote(host)));
     }
     if (request.method == "GET" || request.method == "HEAD") {
         return;
@@ -112,7 +103,7 @@ void Authenticator::check_origin(const HttpRequest& request) const {
         !site.empty() ? site == "same-origin"
                       : origin.empty() || (!from.empty() && (from == authority || from == m_public_origin));
     if (!is_ours) {
-        throw HttpError(403, "refusing a request that another site has sent");
+        throw HttpError(403, "refusing_request_of_another_site"_msg);
     }
 }
 
@@ -125,10 +116,10 @@ Viewer Authenticator::by_token(std::string_view secret, const HttpRequest& reque
     const auto token = std::ranges::find_if(
         m_tokens, [&](const Token& known) { return is_same_secret(secret, known.secret); });
     if (token == m_tokens.end()) {
-        throw HttpError(401, "the token is not in this sidecar's token_file");
+        throw HttpError(401, "token_not_in_file"_msg);
     }
     if (!token->user.empty() && AccountStatus::of(token->user).is_closed_since(token->account)) {
-        throw HttpError(401, "the account of this token is locked or removed");
+        throw HttpError(401, "account_of_token_closed"_msg);
     }
     const std::string behalf = request.header(to_lower(k_on_behalf_header));
     if (behalf.empty()) {
@@ -144,20 +135,20 @@ Viewer Authenticator::by_credential(const std::string& munge, const std::string&
     const std::string purpose = credential_purpose(request.path);
     // Both are checked, so that neither is left over for someone who has overheard it.
     std::optional<uint32_t> uid;
-    std::vector<std::string> problems;
+    std::vector<Message> problems;
     const auto check = [&](const std::string& credential, const auto& checker) {
         try {
             if (!credential.empty()) {
                 uid = checker();
             }
         } catch (const SourceError& error) {
-            problems.emplace_back(error.what());
+            problems.push_back(error.message());
         }
     };
     check(munge, [&] { return check_credential(m_auth_sockets.munge, munge, purpose); });
     check(slurm, [&] { return m_slurm_credentials.check(slurm, purpose); });
     if (!uid) {
-        throw HttpError(401, "on the sidecar's host, " + join(problems, "; "));
+        throw HttpError(401, "on_sidecar_host"_msg(joined(problems, "; ")));
     }
     const std::string number = std::to_string(*uid);
     return viewer_for(find_user(number).value_or(number));
@@ -208,18 +199,16 @@ std::string Authenticator::cookie(const std::string& secret, Seconds lifetime,
 
 HttpResponse Authenticator::log_in(const HttpRequest& request) {
     if (!has_passwords()) {
-        throw HttpError(400, "this sidecar takes no passwords");
+        throw HttpError(400, "sidecar_takes_no_passwords"_msg);
     }
     if (!m_transport.is_protected(request)) {
-        throw HttpError(403,
-                        "this sidecar takes no password over plain HTTP from another machine; use HTTPS or "
-                        "an ssh tunnel");
+        throw HttpError(403, "no_password_over_plain_http"_msg);
     }
     const JsonTree form = request.json();
     const std::string user(trim(text_in(form.get(), "user")));
     const std::string address = m_transport.client_address(request);
     if (!m_limiter.may_try(user.substr(0, k_longest_name), address)) {
-        HttpResponse response = error_reply(429, "too many failed logins; try again in five minutes");
+        HttpResponse response = HttpResponse::error(429, "too_many_failed_logins_try"_msg);
         response.headers.emplace_back("Retry-After",
                                       std::to_string(std::chrono::seconds(LoginLimiter::k_memory).count()));
         return response;
@@ -232,17 +221,18 @@ HttpResponse Authenticator::log_in(const HttpRequest& request) {
     } catch (const SourceError& error) {
         // An outage is no wrong password.
         m_limiter.forgive(user, address);
-        log_error(std::string("cannot check a password: ") + error.what());
-        throw HttpError(503, "passwords cannot be checked now; the sidecar's log says why");
+        log_error("cannot_check_password"_msg(error.message()));
+        throw HttpError(503, "passwords_cannot_be_checked_now"_msg);
     }
     if (!account) {
         // A name that is no account's may be a password, typed into the wrong field.
-        log_warning(
-            fmt::format("failed login from {} as {}", address, find_user(user).value_or("an unknown user")));
-        throw HttpError(401, "wrong user name or password");
+        const auto known = find_user(user);
+        log_warning(known ? "failed_login_as"_msg(address, *known)
+                          : "failed_login_as_unknown_user"_msg(address));
+        throw HttpError(401, "wrong_user_name_or_password"_msg);
     }
     m_limiter.forgive(user, address);
-    log_note(fmt::format("{} logged in from {}", *account, address));
+    log_note("logged_in_from"_msg(*account, address));
     HttpResponse response = HttpResponse::json(Json::object().set("user", *account));
     response.headers.emplace_back(
         "Set-Cookie", cookie(m_sessions.open(*account, address), m_serve.session_length, request));

@@ -16,8 +16,8 @@ namespace {
 constexpr std::chrono::seconds k_ssh_limit{20};
 
 // Whoever lets a user in without the password would do so whatever was typed.
-std::nullopt_t refuse_unasked(const std::string& checker, const std::string& user) {
-    log_warning(checker + " lets " + user + " in without asking for a password, so the login is refused");
+std::nullopt_t refuse_unasked(const Message& checker, const std::string& user) {
+    log_warning("lets_in_without_password"_msg(checker, user));
     return std::nullopt;
 }
 
@@ -34,14 +34,13 @@ std::optional<std::string> ask_login_host(const SidecarSettings& settings, const
     const std::string greeting = new_secret();
     const CommandResult result =
         run_command(ssh_password_command(login, password, "echo " + greeting, receipt), k_ssh_limit);
-    const std::string host = "the login host " + settings.login_host;
+    const Message host = "the_login_host"_msg(settings.login_host);
     if (result.ok()) {
         if (result.errors.find(receipt) == std::string::npos) {
             return refuse_unasked(host, user);
         }
         if (result.output.find(greeting) == std::string::npos) {
-            throw SourceError(host + " did not run `echo` for " + user +
-                              "; check its ForceCommand and the shell");
+            throw SourceError("login_host_did_not_run_echo"_msg(settings.login_host, user));
         }
         // What the session prints is the user's to choose, so the name cannot be taken from there.
         return user;
@@ -51,7 +50,7 @@ std::optional<std::string> ask_login_host(const SidecarSettings& settings, const
     if (failure.kind == SshFailure::refused_login || has_no_shell) {
         return std::nullopt;
     }
-    throw SourceError(host + ": " + failure.text);
+    throw SourceError(joined({host, failure.text}, ": "));
 }
 
 }  // namespace
@@ -66,7 +65,7 @@ std::optional<std::string> check_password(const SidecarSettings& settings, const
     }
     const PamAnswer answer = ask_pam(settings.pam_service, user, password, address);
     return answer.account && !answer.has_asked_for_password
-               ? refuse_unasked("the PAM service " + settings.pam_service, user)
+               ? refuse_unasked("the_pam_service"_msg(settings.pam_service), user)
                : answer.account;
 }
 

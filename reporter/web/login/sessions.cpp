@@ -51,7 +51,7 @@ std::string Sessions::user_of(const std::string& secret) {
     const bool is_due = std::chrono::abs(Clock::now() - session.last_check) >= k_check_every;
     if (AccountStatus::of(session.user).is_closed_since(session.account) ||
         (is_due && !m_check(session.user, session.address))) {
-        log_note("a session of " + session.user + " has ended, because the account is locked or removed");
+        log_note("session_ended_account_closed"_msg(session.user));
         close(secret);
         return {};
     }

@@ -56,8 +56,7 @@ Transport::Transport(const SidecarSettings& serve)
     for (const std::string& text : serve.proxy_addresses) {
         const auto network = Network::parse(text);
         if (!network) {
-            throw InputError("cannot read " + quote(text) +
-                             " in proxy_addresses; write one such as 10.0.0.5 or 10.0.0.0/24");
+            throw InputError("cannot_read_proxy_address"_msg(quote(text)));
         }
         m_proxies.push_back(*network);
     }

@@ -3,7 +3,22 @@
 import { link } from "./api.js";
 
 // These follow the user from view to view, even through one that has no use for them.
-const sharedChoices = ["cluster", "user", "account", "months", "since", "period", "from", "to", "partition", "qos", "state", "type", "nodelist", "group"];
+const sharedChoices = [
+  "cluster",
+  "user",
+  "account",
+  "months",
+  "since",
+  "period",
+  "from",
+  "to",
+  "partition",
+  "qos",
+  "state",
+  "type",
+  "nodelist",
+  "group",
+];
 
 /** @type {Map<string, Query>} */
 const lastChoices = new Map();

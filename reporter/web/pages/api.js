@@ -1,4 +1,4 @@
-import { learnMessages, t } from "./language.js";
+import { language, t } from "./language.js";
 
 // A server that hangs must not leave an old answer standing for long.
 const patience = 60e3;
@@ -7,10 +7,12 @@ export class ApiError extends Error {
   /**
    * @param {number} status
    * @param {string} message
+   * @param {string} [code]
    */
-  constructor(status, message) {
+  constructor(status, message, code) {
     super(message);
     this.status = status;
+    this.code = code;
   }
 }
 
@@ -25,22 +27,29 @@ export function link(path, query = {}) {
 }
 
 /**
- * @param {string} url
+ * The address of a route, whose reply is worded for this page's reader.
+ * @param {string} route
+ * @param {Query} query
+ */
+export const apiLink = (route, query = {}) => link(`api/v1/${route}`, { lang: language, reader: "page", ...query });
+
+/**
+ * @param {string} route
+ * @param {Query | undefined} query
  * @param {RequestInit} options
  * @returns {Promise<any>} the reply, and in `age` how many seconds old its live data is
  */
-async function request(url, options) {
-  const response = await fetch(`api/v1/${url}`, options).catch((error) => {
+async function request(route, query, options) {
+  const response = await fetch(apiLink(route, query), options).catch((error) => {
     throw error.name === "AbortError" ? error : new ApiError(0, t("The server does not answer."));
   });
   const reply = await response.json().catch(() => null);
   options.signal?.throwIfAborted();
-  if (response.status === 401 && url !== "login") {
+  if (response.status === 401 && route !== "login") {
     dispatchEvent(new Event("logged-out"));
   }
-  learnMessages(reply?.code ? { [reply.error]: reply } : reply?.messages ?? {});
   if (!response.ok || !reply) {
-    throw new ApiError(response.status, reply?.error ?? t("The server does not answer."));
+    throw new ApiError(response.status, reply?.error ?? t("The server does not answer."), reply?.code);
   }
   return { age: Number(response.headers.get("X-Data-Age")), ...reply };
 }
@@ -55,7 +64,7 @@ export function get(route, query, signal) {
   const giveUp = () => either.abort(signal?.reason);
   const timer = setTimeout(() => either.abort(new ApiError(0, t("The server does not answer."))), patience);
   signal?.aborted ? giveUp() : signal?.addEventListener("abort", giveUp);
-  return request(link(route, { ...query, messages: true }), { signal: either.signal }).finally(() => {
+  return request(route, query, { signal: either.signal }).finally(() => {
     clearTimeout(timer);
     signal?.removeEventListener("abort", giveUp);
   });
@@ -66,7 +75,7 @@ export function get(route, query, signal) {
  * @param {object} body
  */
 export const post = (route, body = {}) =>
-  request(route, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
+  request(route, {}, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
 
 /**
  * Does the work now and then again after each pause, while the tab is visible and the view is not left.

@@ -11,7 +11,7 @@ import { showFaults } from "./faults.js";
 import { showFree } from "./free.js";
 import { showGroup } from "./group.js";
 import { showJob } from "./job.js";
-import { language, loadWordings, switchLanguage, t } from "./language.js";
+import { language, locale, nextLanguage, t, useLabels, wantedLanguage } from "./language.js";
 import { loginForm, takesPasswords } from "./login.js";
 import { showMine } from "./mine.js";
 import { showPending } from "./pending.js";
@@ -56,6 +56,21 @@ const views = () => [
 
 const theme = () => localStorage.getItem("theme") ?? (darkByDefault.matches ? "dark" : "light");
 
+async function loadLabels() {
+  if (!language) {
+    useLabels(await get("labels"));
+  }
+  if (wantedLanguage() !== language) {
+    useLabels(await get("labels", { lang: wantedLanguage() }));
+  }
+}
+
+// If the server does not answer, the language stays, and the view says why.
+function switchLanguage() {
+  localStorage.setItem("language", nextLanguage().code);
+  return loadLabels().catch(() => {});
+}
+
 /** @param {Session} own */
 function accountTools(own) {
   if (!own.user) {
@@ -70,14 +85,15 @@ function accountTools(own) {
 /** @param {Session} own */
 function header(own) {
   const links = views().map(({ name, title }) =>
-    h("a", { href: viewLink(name), "data-key": name, "aria-current": name === viewName() && "page" }, title)
+    h("a", { href: viewLink(name), "data-key": name, "aria-current": name === viewName() && "page" }, title),
   );
   /**
    * @param {string} id
    * @param {string} label
-   * @param {() => void} change
+   * @param {() => Promise<void> | void} change
    */
-  const setting = (id, label, change) => h("button", { id, "data-key": id, class: "quiet", onclick: () => (change(), draw()) }, label);
+  const setting = (id, label, change) =>
+    h("button", { id, "data-key": id, class: "quiet", onclick: async () => (await change(), draw()) }, label);
   const otherTheme = theme() === "dark" ? "light" : "dark";
   return h(
     "header",
@@ -87,17 +103,17 @@ function header(own) {
     h(
       "div",
       { class: "tools" },
-      setting("language", language === "en" ? "中文" : "English", switchLanguage),
+      setting("language", nextLanguage().name, switchLanguage),
       setting("theme", otherTheme === "dark" ? t("Dark") : t("Light"), () => localStorage.setItem("theme", otherTheme)),
-      accountTools(own)
-    )
+      accountTools(own),
+    ),
   );
 }
 
 async function draw() {
   leaving.abort();
   const { signal } = (leaving = new AbortController());
-  document.documentElement.lang = language;
+  document.documentElement.lang = locale;
   document.documentElement.dataset.theme = theme();
   if (!session) {
     return;
@@ -114,7 +130,7 @@ async function draw() {
     header(session),
     session.banner && h("p", { class: "banner" }, session.banner),
     root,
-    h("footer", {}, `gpu-report ${session.version} · ${t("Times are in {0}.", session.timezone)}`)
+    h("footer", {}, `gpu-report ${session.version} · ${t("Times are in {0}.", session.timezone)}`),
   );
   if (!session.admitted) {
     fill(root, loginForm(session, start));
@@ -130,7 +146,8 @@ async function draw() {
 
 async function start() {
   try {
-    [session] = await Promise.all([get("session"), loadWordings()]);
+    await loadLabels();
+    session = await get("session");
     setHome(session?.user && session.login !== "link" ? "mine" : "free");
   } catch (error) {
     fill(document.body, h("main", {}, problem(error)));
@@ -146,7 +163,9 @@ document.addEventListener("click", (event) => {
   }
 });
 addEventListener("popstate", draw);
-addEventListener("chosen", () => document.querySelectorAll("nav a").forEach((anchor) => anchor.setAttribute("href", viewLink(anchor.getAttribute("data-key") ?? ""))));
+addEventListener("chosen", () =>
+  document.querySelectorAll("nav a").forEach((anchor) => anchor.setAttribute("href", viewLink(anchor.getAttribute("data-key") ?? ""))),
+);
 addEventListener("logged-out", () => {
   if (session?.admitted) {
     session = { ...session, user: null, admitted: false };

@@ -41,7 +41,9 @@ function nameOf(key, row, session, implied) {
     return key === "type" && row.gpu_hours ? typeName(null) : t("(none)");
   }
   const isFilter = ["user", "account", "type", "partition", "qos", "state"].includes(key) && !(key === "account" && row.limited_to);
-  const href = isFilter ? viewLink("usage", { ...implied, [key]: value }) : key === "node" && (row.cluster ? timelineAddress(value, recordedOn(row.cluster, session)) : viewLink("timeline", { node: value }));
+  const href = isFilter
+    ? viewLink("usage", { ...implied, [key]: value })
+    : key === "node" && (row.cluster ? timelineAddress(value, recordedOn(row.cluster, session)) : viewLink("timeline", { node: value }));
   return href ? h("a", { href }, value) : value;
 }
 
@@ -58,14 +60,21 @@ export function ranking({ rows, currency }, session, figures, implied = {}) {
   const most = rows.reduce((high, row) => Math.max(high, row.gpu_hours ?? 0), 0);
   return table(
     [
-      ...keys.sort(([a], [b]) => order.indexOf(a) - order.indexOf(b)).map(([key, title]) => /** @type {Column<UsageRow>} */ ([title, (row) => nameOf(key, row, session, implied)])),
-      ["", (row) => (order.includes("capacity_share") ? bar([["used", row.capacity_share ?? 0]], 1) : bar([["used", row.gpu_hours ?? 0]], most)), "wide"],
+      ...keys
+        .sort(([a], [b]) => order.indexOf(a) - order.indexOf(b))
+        .map(([key, title]) => /** @type {Column<UsageRow>} */ ([title, (row) => nameOf(key, row, session, implied)])),
+      [
+        "",
+        (row) =>
+          order.includes("capacity_share") ? bar([["used", row.capacity_share ?? 0]], 1) : bar([["used", row.gpu_hours ?? 0]], most),
+        "wide",
+      ],
       [t("GPU-hours"), (row) => markedHours(row, "gpu_hours"), "number"],
       currency !== undefined && [costTitle(currency), (row) => markedCost(row), "number"],
       order.includes("capacity_share") && [t("Of capacity"), (row) => share(row.capacity_share), "number"],
       ...figures,
     ],
-    rows
+    rows,
   );
 }
 

@@ -3,7 +3,7 @@
 import { stackedChart } from "./charts.js";
 import { h } from "./dom.js";
 import { hours, markFor, money, shifted } from "./format.js";
-import { fromServer, t } from "./language.js";
+import { t } from "./language.js";
 import { bar, card, legend } from "./widgets.js";
 
 /** @param {Budget} budget */
@@ -25,16 +25,39 @@ function summaryOf(budget) {
   return h(
     "div",
     { class: "budget" },
-    h("div", { class: "tools" }, h("b", {}, budget.user ?? budget.account), h("span", { class: "faint" }, `${budget.period} · ${unitOf(budget)}`), h("span", { class: `pill ${kind}` }, fromServer(budget.outlook))),
-    bar([["used", budget.used], ["idle", budget.committed], ["free", budget.left]], Math.max(budget.limit, budget.used + budget.committed)),
-    h("dl", { class: "facts figures" }, figures.map(([label, value]) => h("div", {}, h("dt", {}, label), h("dd", {}, value))))
+    h(
+      "div",
+      { class: "tools" },
+      h("b", {}, budget.user ?? budget.account),
+      h("span", { class: "faint" }, `${budget.period} · ${unitOf(budget)}`),
+      h("span", { class: `pill ${kind}` }, budget.outlook),
+    ),
+    bar(
+      [
+        ["used", budget.used],
+        ["idle", budget.committed],
+        ["free", budget.left],
+      ],
+      Math.max(budget.limit, budget.used + budget.committed),
+    ),
+    h(
+      "dl",
+      { class: "facts figures" },
+      figures.map(([label, value]) => h("div", {}, h("dt", {}, label), h("dd", {}, value))),
+    ),
   );
 }
 
-const key = () => legend([["used", t("Used")], ["committed", t("Committed")], ["free", t("Left")]]);
+const key = () =>
+  legend([
+    ["used", t("Used")],
+    ["committed", t("Committed")],
+    ["free", t("Left")],
+  ]);
 
 /** @param {Budget[]} budgets */
-export const budgetsCard = (budgets) => budgets.length > 0 && card(t("Budgets"), key(), h("div", { class: "stack" }, budgets.map(summaryOf)));
+export const budgetsCard = (budgets) =>
+  budgets.length > 0 && card(t("Budgets"), key(), h("div", { class: "stack" }, budgets.map(summaryOf)));
 
 /**
  * With what had been used on each day of its period, against the limit.

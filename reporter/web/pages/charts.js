@@ -1,5 +1,5 @@
 import { h } from "./dom.js";
-import { language } from "./language.js";
+import { locale } from "./language.js";
 import { t } from "./language.js";
 
 /** @typedef {{label: string, values: (number | null)[]}} Series */
@@ -34,7 +34,7 @@ function plot(description, labels, datasets, axes, signal) {
     type: "bar",
     data: { labels, datasets },
     options: {
-      locale: language,
+      locale,
       animation: false,
       maintainAspectRatio: false,
       interaction: { mode: "index", intersect: false },
@@ -52,7 +52,13 @@ const barLook = { maxBarThickness: 36, borderRadius: 2, order: 1 };
  * @param {string} color
  * @param {number} points
  */
-const lineLook = (color, points) => ({ type: "line", borderColor: color, backgroundColor: color, borderWidth: points > 100 ? 1 : 2, pointRadius: points > 35 ? 0 : 2 });
+const lineLook = (color, points) => ({
+  type: "line",
+  borderColor: color,
+  backgroundColor: color,
+  borderWidth: points > 100 ? 1 : 2,
+  pointRadius: points > 35 ? 0 : 2,
+});
 
 /**
  * GPUs as bars on the left axis, and CPUs, which are many times more, as a line on the right.
@@ -83,7 +89,9 @@ export function stackedChart(description, unit, labels, series, signal) {
   const datasets = series.map((one) => ({
     label: one.label,
     data: one.values,
-    ...(one.isLine ? { stack: one.label, ...lineLook(colour(one.colour), labels.length) } : { backgroundColor: colour(one.colour), ...barLook }),
+    ...(one.isLine
+      ? { stack: one.label, ...lineLook(colour(one.colour), labels.length) }
+      : { backgroundColor: colour(one.colour), ...barLook }),
   }));
   const axes = { x: { stacked: true }, y: { stacked: true, ...axis(unit, "left", colour("--faint")) } };
   return typeof Chart === "function" && plot(description, labels, datasets, axes, signal);

@@ -20,9 +20,18 @@ async function useOf(session, signal) {
   const [types, days, accounts] = await Promise.all(["type", "day,type", "account"].map((by) => get("usage", { ...query, by }, signal)));
   const { total, currency, warnings } = types;
   if (total.jobs === 0) {
-    return [nothing(total.lower_bound ? t("The history of this time is missing.") : t("No GPU jobs ran in this time.")), cautions(warnings)];
+    return [
+      nothing(total.lower_bound ? t("The history of this time is missing.") : t("No GPU jobs ran in this time.")),
+      cautions(warnings),
+    ];
   }
-  const full = chartByType(days.rows, "%", (row) => (typeof row.capacity_share === "number" ? 100 * row.capacity_share : null), true, signal);
+  const full = chartByType(
+    days.rows,
+    "%",
+    (row) => (typeof row.capacity_share === "number" ? 100 * row.capacity_share : null),
+    true,
+    signal,
+  );
   const held = chartByType(days.rows, t("GPU-hours"), (row) => row.gpu_hours, false, signal);
   return [
     tiles([

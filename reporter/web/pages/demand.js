@@ -26,26 +26,43 @@ async function waits(query, reload, signal) {
     return [nothing(t("No GPU jobs started in this time.")), cautions(warnings)];
   }
   /** @type {[string, string][]} */
-  const choices = [["type", t("Type")], ["size", t("GPUs")], ["account", t("Account")], ["partition", t("Partition")], ["user", t("User")], ["qos", "QOS"]];
+  const choices = [
+    ["type", t("Type")],
+    ["size", t("GPUs")],
+    ["account", t("Account")],
+    ["partition", t("Partition")],
+    ["user", t("User")],
+    ["qos", "QOS"],
+  ];
   const by = toggle("by", t("Group by"), choices, key, (value) => {
     remember({ by: value });
     reload();
   });
-  const inHours = (/** @type {"median_wait_seconds" | "p90_wait_seconds"} */ figure) => days.rows.map((row) => (row[figure] === null ? null : Number(row[figure]) / 3600));
+  const inHours = (/** @type {"median_wait_seconds" | "p90_wait_seconds"} */ figure) =>
+    days.rows.map((row) => (row[figure] === null ? null : Number(row[figure]) / 3600));
   const series = [
     { label: t("Median wait"), values: inHours("median_wait_seconds"), colour: "--used" },
     { label: t("90% within"), values: inHours("p90_wait_seconds"), colour: "--cpu", isLine: true },
   ];
-  const chart = stackedChart(t("Waits by the day of the start"), t("Hours"), days.rows.map((row) => row.day), series, signal);
+  const chart = stackedChart(
+    t("Waits by the day of the start"),
+    t("Hours"),
+    days.rows.map((row) => row.day),
+    series,
+    signal,
+  );
   const groups = table(
     [
-      [choices.find(([name]) => name === key)?.[1] ?? "", (row) => (key === "size" ? count(row.size) : key === "type" ? typeName(row.type) : row[key] ?? t("(none)"))],
+      [
+        choices.find(([name]) => name === key)?.[1] ?? "",
+        (row) => (key === "size" ? count(row.size) : key === "type" ? typeName(row.type) : (row[key] ?? t("(none)"))),
+      ],
       [t("Jobs"), (row) => number(row.jobs), "number"],
       [t("Median wait"), (row) => wait(row.median_wait_seconds), "number"],
       [t("90% within"), (row) => wait(row.p90_wait_seconds), "number"],
       [t("Longest wait"), (row) => wait(row.max_wait_seconds), "number"],
     ],
-    rows
+    rows,
   );
   return [
     tiles([
@@ -58,7 +75,7 @@ async function waits(query, reload, signal) {
       "div",
       { class: "pair" },
       card(t("Waits"), h("div", { class: "tools" }, by, csvLink("waits", { ...query, by: key })), groups),
-      chart && card(t("Waits by the day of the start"), null, chart)
+      chart && card(t("Waits by the day of the start"), null, chart),
     ),
     cautions(warnings),
   ];
@@ -71,7 +88,8 @@ async function waits(query, reload, signal) {
 async function demand(query, signal) {
   /** @type {{types: Demand[], rows: Demand[], warnings: string[]}} */
   const { types, rows, warnings } = await get("demand", query, signal);
-  const name = (/** @type {Demand} */ row) => (types.some(({ cluster }) => cluster !== row.cluster) ? `${row.cluster} ` : "") + typeName(row.type);
+  const name = (/** @type {Demand} */ row) =>
+    (types.some(({ cluster }) => cluster !== row.cluster) ? `${row.cluster} ` : "") + typeName(row.type);
   const charts = types.map((type) => {
     const steps = rows.filter((row) => row.cluster === type.cluster && row.type === type.type);
     const series = [
@@ -80,7 +98,13 @@ async function demand(query, signal) {
       { label: t("Queued"), values: steps.map((row) => row.queued), colour: "--idle" },
       { label: t("Installed"), values: steps.map((row) => row.gpus), colour: "--text", isLine: true },
     ];
-    const chart = stackedChart(name(type), t("GPUs"), steps.map((row) => row.period), series, signal);
+    const chart = stackedChart(
+      name(type),
+      t("GPUs"),
+      steps.map((row) => row.period),
+      series,
+      signal,
+    );
     return chart && card(name(type), null, chart);
   });
   /**
@@ -99,7 +123,7 @@ async function demand(query, signal) {
       mean(t("Out of service"), "out_of_service"),
       [t("Full"), (row) => percent(row.full_share === null ? null : 100 * row.full_share), "number"],
     ],
-    types
+    types,
   );
   const causes = table(
     [
@@ -111,9 +135,16 @@ async function demand(query, signal) {
       mean(t("Other"), "free_for_other_causes"),
       mean(t("unknown"), "free_for_unknown_causes"),
     ],
-    types
+    types,
   );
-  return types.length > 0 && [card(t("Mean numbers of GPUs, for all users and partitions"), csvLink("demand", query), totals), card(t("Free while jobs waited, by cause"), null, causes), h("div", { class: "pair" }, charts), cautions(warnings)];
+  return (
+    types.length > 0 && [
+      card(t("Mean numbers of GPUs, for all users and partitions"), csvLink("demand", query), totals),
+      card(t("Free while jobs waited, by cause"), null, causes),
+      h("div", { class: "pair" }, charts),
+      cautions(warnings),
+    ]
+  );
 }
 
 /** @param {Page} page */
@@ -123,9 +154,24 @@ export async function showDemand(page) {
   const results = h("div", { class: "stack" });
   /** @type {() => Promise<void>} */
   const load = loader(results, page.signal, (signal) => {
-        // Where jobs are private, a user has their own waits and no demand.
-    return Promise.all([waits(chosenQuery(session, ["user", "account", ...narrowings]), load, signal), demand(chosenQuery(session, ["type"]), signal).catch(problem)]);
+    // Where jobs are private, a user has their own waits and no demand.
+    return Promise.all([
+      waits(chosenQuery(session, ["user", "account", ...narrowings]), load, signal),
+      demand(chosenQuery(session, ["type"]), signal).catch(problem),
+    ]);
   });
-  fill(root, h("h1", {}, t("Demand")), h("div", { class: "filters" }, clusterField(names, session), whoFields(names, session, load), timeFields(session, load), jobFields(names, load, narrowings)), results);
+  fill(
+    root,
+    h("h1", {}, t("Demand")),
+    h(
+      "div",
+      { class: "filters" },
+      clusterField(names, session),
+      whoFields(names, session, load),
+      timeFields(session, load),
+      jobFields(names, load, narrowings),
+    ),
+    results,
+  );
   await load();
 }

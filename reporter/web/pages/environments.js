@@ -2,7 +2,7 @@ import { get, post, repeat } from "./api.js";
 import { fill, h } from "./dom.js";
 import { percent } from "./format.js";
 import { actionButton, checkField, follower, form, noServers, textField } from "./forms.js";
-import { fromServer, says, t } from "./language.js";
+import { t } from "./language.js";
 import { bar, card, cautions, field, select, table } from "./widgets.js";
 
 /** @param {Copy} copy */
@@ -10,7 +10,7 @@ function progressOf({ step, done, path, error, warnings }) {
   if (path || error) {
     return path
       ? [h("span", { class: "pill good" }, t("done")), " ", h("code", {}, path), cautions(warnings)]
-      : [h("span", { class: "pill bad" }, t("failed")), " ", fromServer(error ?? "")];
+      : [h("span", { class: "pill bad" }, t("failed")), " ", error];
   }
   const steps = {
     check: t("Checking both servers"),
@@ -36,13 +36,23 @@ export async function showEnvironments({ root, signal }) {
   /** @type {() => Promise<Copy[]>} */
   const load = async () => (await get("hosts/copies", {}, signal)).copies.reverse();
   /** @param {Copy} copy */
-  const cancel = ({ id, path, error }) =>
+  const cancel = ({ id, path, error, error_code: code }) =>
     error
-      ? says(error, "editable_packages") && actionButton(t("Go on without them"), `retry ${id}`, message, () => post("hosts/copies/without-editable", { id: String(id) }).then(refresh))
+      ? code === "editable_packages" &&
+        actionButton(t("Go on without them"), `retry ${id}`, message, () =>
+          post("hosts/copies/without-editable", { id: String(id) }).then(refresh),
+        )
       : !path && actionButton(t("Cancel"), `cancel ${id}`, message, () => post("hosts/copies/cancel", { id: String(id) }));
   /** @type {() => Promise<void>} */
   const refresh = follower(list, load, (copies) => {
-    const rows = table([[t("Environment"), (copy) => copy.title], [t("State"), progressOf, "text"], ["", cancel]], copies);
+    const rows = table(
+      [
+        [t("Environment"), (copy) => copy.title],
+        [t("State"), progressOf, "text"],
+        ["", cancel],
+      ],
+      copies,
+    );
     return copies.length > 0 && card(t("Copies"), null, rows, message);
   });
   const request = form(
@@ -54,7 +64,7 @@ export async function showEnvironments({ root, signal }) {
     field(t("To server"), select("target", aliases, (aliases[1] ?? aliases[0])[0])),
     textField(t("Name of the copy"), "name", { placeholder: t("unchanged") }),
     checkField(t("Replace one of that name"), "force"),
-    checkField(t("Do not use the shared directory"), "stream")
+    checkField(t("Do not use the shared directory"), "stream"),
   );
   fill(root, title, h("div", { class: "stack" }, card(t("Copy a conda environment"), null, request), list));
   repeat(signal, 0.5, refresh).catch(reportError);

@@ -4,7 +4,7 @@ import { get } from "./api.js";
 import { fill, h } from "./dom.js";
 import { chosenQuery, clusterField, csvLink, loadNames, timeFields } from "./filters.js";
 import { hours, moment, number } from "./format.js";
-import { fromServer, t } from "./language.js";
+import { t } from "./language.js";
 import { jobLink, recordedOn } from "./links.js";
 import { card, cautions, loader, nothing, table } from "./widgets.js";
 
@@ -18,12 +18,17 @@ function cardOf(one, session) {
       [t("Found"), (fault) => moment(fault.since)],
       [t("Gone"), (fault) => (fault.until ? moment(fault.until) : t("not yet"))],
       [t("GPU"), (fault) => `${fault.cluster} ${fault.node}${fault.slurm_index === null ? "" : `:${fault.slurm_index}`}`],
-      [t("Fault"), (fault) => fromServer(fault.text), "text"],
+      [t("Fault"), (fault) => fault.text, "text"],
       [t("Jobs"), (fault) => fault.jobs.map((job) => [jobLink(job.display_id, recordedOn(fault.cluster, session)), " "]), "text"],
     ],
-    one.faults
+    one.faults,
   );
-  return card(one.uuid ?? one.faults[0].node, null, h("p", {}, t("Hours out of service: {0}. Jobs hit: {1}.", hours(one.out_of_service_hours), number(one.jobs_hit))), faults);
+  return card(
+    one.uuid ?? one.faults[0].node,
+    null,
+    h("p", {}, t("Hours out of service: {0}. Jobs hit: {1}.", hours(one.out_of_service_hours), number(one.jobs_hit))),
+    faults,
+  );
 }
 
 /** @param {Page} page */
@@ -36,7 +41,10 @@ export async function showFaults(page) {
     /** @type {{cards: CardFaults[], warnings: string[]}} */
     const { cards, warnings } = await get("faults", query, signal);
     const download = h("div", { class: "tools" }, csvLink("faults", query));
-    return [cards.length ? [cards.map((one) => cardOf(one, session)), download] : nothing(t("No fault was recorded in this time.")), cautions(warnings)];
+    return [
+      cards.length ? [cards.map((one) => cardOf(one, session)), download] : nothing(t("No fault was recorded in this time.")),
+      cautions(warnings),
+    ];
   });
   fill(root, h("h1", {}, t("Faults")), h("div", { class: "filters" }, clusterField(names, session), timeFields(session, load)), results);
   await load();

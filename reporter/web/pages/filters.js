@@ -1,7 +1,7 @@
 // The choices that the views of history share: cluster, people, time and kind of job.
 
 import { chosen, go, remember, viewLink, viewName } from "./address.js";
-import { get, link } from "./api.js";
+import { apiLink, get } from "./api.js";
 import { h } from "./dom.js";
 import { lastMonths, shifted, today } from "./format.js";
 import { t } from "./language.js";
@@ -38,7 +38,7 @@ const choicesFor = (name, values, none) => [...new Set(["", ...values, chosen(na
 export function clusterField(names, session) {
   const isOnly = names.clusters.length === 1;
   const choices = choicesFor("cluster", [...names.clusters, ...session.peers], isOnly ? names.clusters[0] : t("All recorded here")).filter(
-    ([value]) => !isOnly || value !== names.clusters[0]
+    ([value]) => !isOnly || value !== names.clusters[0],
   );
   const onChange = (/** @type {string} */ cluster) => go(viewLink(viewName(), { cluster, node: "", of: "" }));
   return choices.length > 1 && field(t("Cluster"), select("cluster", choices, chosen("cluster"), onChange));
@@ -125,12 +125,21 @@ export function timeFields(session, onChange, usual = "") {
   const now = today(session.timezone);
   const [from, to] = ["from", "to"].map((name, i) => {
     const value = isCustom ? period?.split("..")[i] : shifted(now, { months: i - 1 });
-    return h("input", { type: "date", name, value, min: "1971-01-01", onchange: (event) => event.target.validity.valid && event.target.value && change("custom") });
+    return h("input", {
+      type: "date",
+      name,
+      value,
+      min: "1971-01-01",
+      onchange: (event) => event.target.validity.valid && event.target.value && change("custom"),
+    });
   });
   const dates = [field(t("First day"), from), field(t("Last day"), to)];
   /** @type {(value: string) => void} */
   const change = (value) => {
-    remember({ ...noTime, ...(value === "custom" ? { from: from.value, to: to.value } : Object.fromEntries(new URLSearchParams(value))) }, true);
+    remember(
+      { ...noTime, ...(value === "custom" ? { from: from.value, to: to.value } : Object.fromEntries(new URLSearchParams(value))) },
+      true,
+    );
     dates.forEach((date) => (date.hidden = value !== "custom"));
     onChange();
   };
@@ -156,12 +165,24 @@ export function jobFields(names, onChange, wanted = narrowings) {
     ["state", t("State"), names.states],
     ["group", t("Unix group"), names.groups],
   ];
-  const nodes = h("input", { name: "nodelist", value: chosen("nodelist"), placeholder: "gpu[01-04]", onchange: (event) => choose("nodelist")(event.target.value) });
+  const nodes = h("input", {
+    name: "nodelist",
+    value: chosen("nodelist"),
+    placeholder: "gpu[01-04]",
+    onchange: (event) => choose("nodelist")(event.target.value),
+  });
   const fields = [
-    lists.filter(([name]) => wanted.includes(name)).map(([name, label, values]) => field(label, select(name, choicesFor(name, values, t("All")), chosen(name), choose(name)))),
+    lists
+      .filter(([name]) => wanted.includes(name))
+      .map(([name, label, values]) => field(label, select(name, choicesFor(name, values, t("All")), chosen(name), choose(name)))),
     wanted.includes("nodelist") && field(t("Nodes"), nodes),
   ];
-  return h("details", { class: "more", open: wanted.some(chosen) }, h("summary", {}, t("More filters")), h("div", { class: "filters" }, fields));
+  return h(
+    "details",
+    { class: "more", open: wanted.some(chosen) },
+    h("summary", {}, t("More filters")),
+    h("div", { class: "filters" }, fields),
+  );
 }
 
 /**
@@ -179,4 +200,4 @@ export function chosenQuery(session, names = ["user", "account", ...narrowings])
  * @param {Query} query
  */
 export const csvLink = (route, query) =>
-  h("a", { class: "button", href: link(`api/v1/${route}`, { ...query, format: "csv" }), download: true }, t("Download CSV"));
+  h("a", { class: "button", href: apiLink(route, { ...query, format: "csv" }), download: true }, t("Download CSV"));

@@ -4,7 +4,7 @@ import { chosen, remember } from "./address.js";
 import { get } from "./api.js";
 import { fill, h } from "./dom.js";
 import { keepTyping } from "./forms.js";
-import { fromServer, t } from "./language.js";
+import { t } from "./language.js";
 import { card, cautions, command, field, loader, select } from "./widgets.js";
 
 const inputs = ["gpus", "type", "cpus", "mem", "time", "nodes", "partition", "account", "qos", "min-vram", "constraint", "reservation"];
@@ -31,10 +31,23 @@ function optionList(clusters, key) {
   const items = clusters.flatMap((cluster) =>
     (cluster[key] ?? []).map(({ partition, nodes, command: line, notes }) => {
       const where = nodes.slice(0, mostNodesNamed).join(", ") + (nodes.length > mostNodesNamed ? ` +${nodes.length - mostNodesNamed}` : "");
-      const place = h("div", {}, h("b", {}, [cluster.name, partition].filter(Boolean).join(" · ")), " ", h("span", { class: "faint" }, where));
+      const place = h(
+        "div",
+        {},
+        h("b", {}, [cluster.name, partition].filter(Boolean).join(" · ")),
+        " ",
+        h("span", { class: "faint" }, where),
+      );
       const pill = cluster.stale && h("span", { class: "pill bad" }, t("stale"));
-      return h("li", { class: cluster.stale && "stale" }, place, pill, command(line), notes.map((note) => h("div", { class: "faint" }, fromServer(note))));
-    })
+      return h(
+        "li",
+        { class: cluster.stale && "stale" },
+        place,
+        pill,
+        command(line),
+        notes.map((note) => h("div", { class: "faint" }, note)),
+      );
+    }),
   );
   return items.length > 0 && h("ul", { class: "options" }, items);
 }
@@ -43,13 +56,20 @@ function optionList(clusters, key) {
 function verdictOf({ verdict, headline, clusters, warnings }) {
   const sentences = (/** @type {(cluster: FitCluster) => string[]} */ linesOf) =>
     clusters.flatMap((cluster) =>
-      linesOf(cluster).map((line) => h("p", {}, clusters.length > 1 && cluster.kind === "slurm" && h("b", {}, `${cluster.name}: `), fromServer(line)))
+      linesOf(cluster).map((line) => h("p", {}, clusters.length > 1 && cluster.kind === "slurm" && h("b", {}, `${cluster.name}: `), line)),
     );
   const [options, spread] = [optionList(clusters, "options"), optionList(clusters, "alternatives")];
   return [
-    h("p", { class: `verdict ${verdict === "now" ? "yes" : verdict === "unknown" ? "" : "no"}` }, fromServer(headline)),
-    options || [sentences((cluster) => cluster.explanation ?? []), spread && [h("p", {}, t("Spread over several nodes, it can start now.")), spread]],
-    h("div", { class: "faint" }, sentences((cluster) => (cluster.note ? [cluster.note] : []))),
+    h("p", { class: `verdict ${verdict === "now" ? "yes" : verdict === "unknown" ? "" : "no"}` }, headline),
+    options || [
+      sentences((cluster) => cluster.explanation ?? []),
+      spread && [h("p", {}, t("Spread over several nodes, it can start now.")), spread],
+    ],
+    h(
+      "div",
+      { class: "faint" },
+      sentences((cluster) => (cluster.note ? [cluster.note] : [])),
+    ),
     cautions(warnings),
   ];
 }
@@ -69,8 +89,14 @@ export function fitForm(viewSignal) {
    * @param {string} name
    * @param {Record<string, string | number | boolean>} attributes
    */
-  const input = (label, name, attributes = {}) => field(label, h("input", { name, ...attributes, value: chosen(name) || attributes.value }));
-  const rare = [input("QOS", "qos", { placeholder: t("default") }), input(t("GPU memory (GB)"), "min-vram"), input(t("Features"), "constraint"), input(t("Reservation"), "reservation")];
+  const input = (label, name, attributes = {}) =>
+    field(label, h("input", { name, ...attributes, value: chosen(name) || attributes.value }));
+  const rare = [
+    input("QOS", "qos", { placeholder: t("default") }),
+    input(t("GPU memory (GB)"), "min-vram"),
+    input(t("Features"), "constraint"),
+    input(t("Reservation"), "reservation"),
+  ];
   const form = h(
     "form",
     {},
@@ -85,9 +111,14 @@ export function fitForm(viewSignal) {
       input(t("Nodes"), "nodes", { type: "number", min: 1, placeholder: "1" }),
       field(t("Partition"), partitions),
       input(t("Account"), "account", { placeholder: t("default") }),
-      h("button", { class: "main" }, t("Find room"))
+      h("button", { class: "main" }, t("Find room")),
     ),
-    h("details", { class: "more", open: inputs.slice(-rare.length).some(chosen) }, h("summary", {}, t("More choices")), h("div", { class: "filters compact" }, rare))
+    h(
+      "details",
+      { class: "more", open: inputs.slice(-rare.length).some(chosen) },
+      h("summary", {}, t("More choices")),
+      h("div", { class: "filters compact" }, rare),
+    ),
   );
   const typed = keepTyping(form, `fit ${inputs.map(chosen)}`);
   form.addEventListener("submit", (event) => {
@@ -103,10 +134,13 @@ export function fitForm(viewSignal) {
    * @param {string[]} found
    */
   function offer(list, found) {
-    const value = list.options.length ? list.value : typed.valueOf(list.name) ?? chosen(list.name);
+    const value = list.options.length ? list.value : (typed.valueOf(list.name) ?? chosen(list.name));
     const names = [...new Set(["", ...found.sort(), value])];
     if (list.options.length === 0 || names.join() !== [...list.options].map((option) => option.value).join()) {
-      fill(list, names.map((name) => h("option", { value: name, selected: name === value }, name || t("any"))));
+      fill(
+        list,
+        names.map((name) => h("option", { value: name, selected: name === value }, name || t("any"))),
+      );
     }
   }
 
@@ -115,8 +149,14 @@ export function fitForm(viewSignal) {
     /** @param {LiveCluster[]} clusters */
     offerChoices(clusters) {
       cluster = clusters.length === 1 ? clusters[0].name : "all";
-      offer(types, clusters.flatMap((one) => one.types.map(({ type }) => type ?? "untyped")));
-      offer(partitions, clusters.flatMap((one) => one.partitions.map(({ name }) => name)));
+      offer(
+        types,
+        clusters.flatMap((one) => one.types.map(({ type }) => type ?? "untyped")),
+      );
+      offer(
+        partitions,
+        clusters.flatMap((one) => one.partitions.map(({ name }) => name)),
+      );
     },
     refresh: () => (chosen("gpus") ? load() : Promise.resolve()),
   };

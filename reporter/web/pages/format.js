@@ -1,4 +1,4 @@
-import { language, t } from "./language.js";
+import { locale, t } from "./language.js";
 
 export const unknown = "?";
 
@@ -11,7 +11,10 @@ const formats = {};
  */
 export function number(value, digits = 0) {
   // Making a format takes far longer than using it.
-  const format = (formats[language + digits] ??= new Intl.NumberFormat(language, { minimumFractionDigits: digits, maximumFractionDigits: digits }));
+  const format = (formats[locale + digits] ??= new Intl.NumberFormat(locale, {
+    minimumFractionDigits: digits,
+    maximumFractionDigits: digits,
+  }));
   return value === null ? unknown : format.format(value);
 }
 
@@ -40,20 +43,20 @@ export function age(seconds) {
   return seconds < 120
     ? t("{0} s", Math.floor(seconds))
     : seconds < 7200
-    ? t("{0} min", Math.floor(seconds / 60))
-    : t("{0} h", Math.floor(seconds / 3600));
+      ? t("{0} min", Math.floor(seconds / 60))
+      : t("{0} h", Math.floor(seconds / 3600));
 }
 
 /**
  * @param {string} zone
  * @param {Intl.DateTimeFormatOptions} options
- * @param {string} locale
+ * @param {string} inLocale
  */
-export function clockIn(zone, options, locale = language) {
+export function clockIn(zone, options, inLocale = locale) {
   try {
-    return new Intl.DateTimeFormat(locale, { ...options, timeZone: zone });
+    return new Intl.DateTimeFormat(inLocale, { ...options, timeZone: zone });
   } catch {
-    return new Intl.DateTimeFormat(locale, options);
+    return new Intl.DateTimeFormat(inLocale, options);
   }
 }
 
@@ -95,13 +98,16 @@ export const markFor = (isLowerBound, isEstimate) => (isEstimate ? "~" : isLower
  * @param {Figures} row
  * @param {"gpu_hours" | "cpu_hours"} key
  */
-export const markedHours = (row, key) => (row[key] === null ? "" : markFor(row.lower_bound, row.doubts.includes("_ends"))) + hours(row[key]);
+export const markedHours = (row, key) =>
+  (row[key] === null ? "" : markFor(row.lower_bound, row.doubts.includes("_ends"))) + hours(row[key]);
 
 /** @param {Figures} row */
-export const markedCost = (row) => (typeof row.cost === "number" && !row.complete ? markFor(true, /_(ends|states|types)/.test(row.doubts)) : "") + money(row.cost);
+export const markedCost = (row) =>
+  (typeof row.cost === "number" && !row.complete ? markFor(true, /_(ends|states|types)/.test(row.doubts)) : "") + money(row.cost);
 
 /**
  * @param {Figures} row
  * @param {"utilisation" | "idle_gpu_hours"} key
  */
-export const markedMeasure = (row, key) => markFor(false, row.measured_estimate && row[key] !== null) + (key === "utilisation" ? percent : hours)(row[key]);
+export const markedMeasure = (row, key) =>
+  markFor(false, row.measured_estimate && row[key] !== null) + (key === "utilisation" ? percent : hours)(row[key]);

@@ -118,5 +118,9 @@ export const noServers = () => [nothing(t("No servers yet.")), h("p", {}, h("a",
  * @param {() => Promise<unknown>} work
  */
 export function ask(title, question, label, work) {
-  const box = dialog(title, question, form("question", label, () => work().then(() => box.close())));
+  const box = dialog(
+    title,
+    question,
+    form("question", label, () => work().then(() => box.close())),
+  );
 }

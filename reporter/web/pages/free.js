@@ -3,15 +3,23 @@ import { get } from "./api.js";
 import { fill, h } from "./dom.js";
 import { fitForm } from "./fit.js";
 import { age, moment, number, typeName } from "./format.js";
-import { fromServer, says, t } from "./language.js";
-import { chosenAmong, liveClusterField, liveView } from "./live.js";
+import { t } from "./language.js";
+import { chosenAmong, isConnecting, liveClusterField, liveView } from "./live.js";
 import { gpuMap } from "./map.js";
 import { bar, card, drawer, table } from "./widgets.js";
 
 const mostServerCards = 3;
 
 /** @param {Counts} counts */
-const split = (counts) => bar([["free", counts.free], ["used", counts.used], ["unavailable", counts.unavailable]], counts.total);
+const split = (counts) =>
+  bar(
+    [
+      ["free", counts.free],
+      ["used", counts.used],
+      ["unavailable", counts.unavailable],
+    ],
+    counts.total,
+  );
 
 /**
  * @param {string} label
@@ -33,32 +41,52 @@ function queueOf({ queued, queued_jobs: jobs, types }) {
     const parts = [own && t("{0} queued", number(own)), typeof wait === "number" && t("typical wait {0}", age(wait))].filter(Boolean);
     return parts.length > 0 && h("div", { class: "faint" }, `${typeName(type)}: ${parts.join(", ")}`);
   });
-  return [Boolean(jobs) && h("p", {}, h("a", { href: viewLink("pending") }, t("Queued jobs: {0}. GPUs asked for: {1}.", number(jobs), number(queued)))), details];
+  return [
+    Boolean(jobs) &&
+      h("p", {}, h("a", { href: viewLink("pending") }, t("Queued jobs: {0}. GPUs asked for: {1}.", number(jobs), number(queued)))),
+    details,
+  ];
 }
 
 /** @param {LiveCluster} cluster */
 function waysOf({ ways = [] }) {
-  const isPlain = ways.every((way) => way.sbatch.every((word) => word.startsWith("--partition=")) && way.preemptible === 0 && way.allowed === null);
-  return !isPlain && table(
-    [
-      [t("With"), (way) => h("code", {}, ["sbatch", ...way.sbatch].join(" ")), "text"],
-      [t("Free now"), (way) => number(way.free), "number"],
-      [t("By preempting"), (way) => number(way.preemptible), "number"],
-      [t("Limits allow"), (way) => (way.allowed === null ? t("no limit") : number(way.allowed)), "number"],
-    ],
-    ways
+  const isPlain = ways.every(
+    (way) => way.sbatch.every((word) => word.startsWith("--partition=")) && way.preemptible === 0 && way.allowed === null,
+  );
+  return (
+    !isPlain &&
+    table(
+      [
+        [t("With"), (way) => h("code", {}, ["sbatch", ...way.sbatch].join(" ")), "text"],
+        [t("Free now"), (way) => number(way.free), "number"],
+        [t("By preempting"), (way) => number(way.preemptible), "number"],
+        [t("Limits allow"), (way) => (way.allowed === null ? t("no limit") : number(way.allowed)), "number"],
+      ],
+      ways,
+    )
   );
 }
 
 /** @param {LiveCluster} cluster */
 function clusterCard(cluster) {
   if (cluster.error !== null) {
-    const state = says(cluster.error, "no_answer_yet") ? h("span", { class: "pill" }, t("connecting")) : h("span", { class: "pill bad" }, t("unreachable"));
-    return card(cluster.name, state, h("p", { class: "faint" }, fromServer(cluster.error)));
+    const state = isConnecting(cluster)
+      ? h("span", { class: "pill" }, t("connecting"))
+      : h("span", { class: "pill bad" }, t("unreachable"));
+    return card(cluster.name, state, h("p", { class: "faint" }, cluster.error));
   }
   const types = cluster.types.map((counts) => countsRow(typeName(counts.type), counts));
   const partitions = cluster.partitions.map(({ name, types: own }) =>
-    h("li", {}, h("span", {}, name), h("span", {}, own.map(({ type, free }) => h("span", { class: free ? "pill good" : "pill" }, `${typeName(type)} ${number(free)}`))))
+    h(
+      "li",
+      {},
+      h("span", {}, name),
+      h(
+        "span",
+        {},
+        own.map(({ type, free }) => h("span", { class: free ? "pill good" : "pill" }, `${typeName(type)} ${number(free)}`)),
+      ),
+    ),
   );
   const element = card(
     cluster.name,
@@ -67,7 +95,7 @@ function clusterCard(cluster) {
     h("ul", { class: "types" }, types),
     queueOf(cluster),
     waysOf(cluster),
-    partitions.length > 0 && [h("h3", {}, t("Free by partition")), h("ul", { class: "partitions" }, partitions)]
+    partitions.length > 0 && [h("h3", {}, t("Free by partition")), h("ul", { class: "partitions" }, partitions)],
   );
   element.classList.toggle("stale", cluster.stale);
   return element;
@@ -83,8 +111,21 @@ export function clusterCards(clusters) {
     return clusters.map(clusterCard);
   }
   const sum = (/** @type {"free" | "total"} */ key) => servers.reduce((all, server) => all + server[key], 0);
-  const together = card(t("Servers"), null, headline(sum("free"), sum("total")), h("ul", { class: "types scrolls" }, servers.map((server) => countsRow(server.name, server))));
-  return [...clusters.filter(({ kind }) => kind === "slurm").map(clusterCard), together, ...clusters.filter(({ kind }) => !kind).map(clusterCard)];
+  const together = card(
+    t("Servers"),
+    null,
+    headline(sum("free"), sum("total")),
+    h(
+      "ul",
+      { class: "types scrolls" },
+      servers.map((server) => countsRow(server.name, server)),
+    ),
+  );
+  return [
+    ...clusters.filter(({ kind }) => kind === "slurm").map(clusterCard),
+    together,
+    ...clusters.filter(({ kind }) => !kind).map(clusterCard),
+  ];
 }
 
 /** @param {LiveCluster[]} clusters */
@@ -108,11 +149,11 @@ function obstacles(clusters) {
   const unavailable = table(
     [
       ...clusterColumn,
-      [t("Reason"), (row) => fromServer(row.reason), "text"],
+      [t("Reason"), (row) => row.reason, "text"],
       [t("GPUs"), (row) => number(row.gpus), "number"],
       [t("Nodes"), (row) => row.nodes.join(", "), "text"],
     ],
-    [...groups.values()]
+    [...groups.values()],
   );
   const reserved = table(
     [
@@ -122,14 +163,25 @@ function obstacles(clusters) {
       [t("End"), (row) => moment(row.end)],
       [t("Nodes"), (row) => row.nodes, "text"],
     ],
-    reservations
+    reservations,
   );
-  const faults = clusters.flatMap(({ name: cluster, nodes }) => nodes.flatMap(({ name, faults: own }) => own.map((fault) => ({ ...fault, cluster, name }))));
+  const faults = clusters.flatMap(({ name: cluster, nodes }) =>
+    nodes.flatMap(({ name, faults: own }) => own.map((fault) => ({ ...fault, cluster, name }))),
+  );
   const sick = table(
-    [...clusterColumn, [t("Node"), (row) => row.name], [t("Fault"), (row) => fromServer(row.description), "text"], [t("Since"), (row) => row.since && moment(row.since)]],
-    faults
+    [
+      ...clusterColumn,
+      [t("Node"), (row) => row.name],
+      [t("Fault"), (row) => row.description, "text"],
+      [t("Since"), (row) => row.since && moment(row.since)],
+    ],
+    faults,
   );
-  return [faults.length > 0 && card(t("Sick GPUs"), null, sick), groups.size > 0 && card(t("Unavailable"), null, unavailable), reservations.length > 0 && card(t("Reservations"), null, reserved)];
+  return [
+    faults.length > 0 && card(t("Sick GPUs"), null, sick),
+    groups.size > 0 && card(t("Unavailable"), null, unavailable),
+    reservations.length > 0 && card(t("Reservations"), null, reserved),
+  ];
 }
 
 /** @param {Page} page */
@@ -137,7 +189,14 @@ export function showFree(page) {
   const { session, signal } = page;
   const [filters, cards, blocked] = ["stack", "clusters", "pair"].map((kind) => h("div", { class: kind }));
   const [fit, map] = [fitForm(signal), gpuMap(session, signal)];
-  const details = h("div", { class: "stack", hidden: true }, filters, h("div", { class: "stack overview" }, cards, fit.element), map.element, blocked);
+  const details = h(
+    "div",
+    { class: "stack", hidden: true },
+    filters,
+    h("div", { class: "stack overview" }, cards, fit.element),
+    map.element,
+    blocked,
+  );
   const offer = drawer((/** @type {string[]} */ names) => fill(filters, liveClusterField(names.map((name) => ({ name })))));
   const draw = drawer((/** @type {LiveCluster[]} */ clusters) => {
     details.hidden = false;
@@ -148,7 +207,7 @@ export function showFree(page) {
   });
   liveView(page, t("Free now"), details, async () => {
     try {
-      /** @type {{clusters: LiveCluster[], warnings: string[], age: number}} */
+      /** @type {LiveReply & {clusters: LiveCluster[]}} */
       const reply = await get("map", { cluster: "all", full: true }, signal);
       offer(reply.clusters.map(({ name }) => name).sort());
       draw(chosenAmong(reply.clusters));

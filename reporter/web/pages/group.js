@@ -1,13 +1,13 @@
 // A group leader's first page: what an account has spent, whether its budget will last, and its statements.
 
 import { chosen, viewLink } from "./address.js";
-import { get, link } from "./api.js";
+import { apiLink, get } from "./api.js";
 import { chartByType, costTitle, ranking, wasteFigures } from "./breakdown.js";
 import { budgetCard } from "./budgets.js";
 import { fill, h } from "./dom.js";
 import { chosenTime, clusterField, csvLink, loadNames, nameField, timeFields } from "./filters.js";
 import { hours, lastMonths, markedCost, markedHours, markedMeasure, markFor, money, number, percent } from "./format.js";
-import { fromServer, t } from "./language.js";
+import { t } from "./language.js";
 import { card, cautions, loader, nothing, problem, table, tiles } from "./widgets.js";
 
 /** @param {Query} query */
@@ -15,8 +15,10 @@ const downloads = (query) =>
   h(
     "span",
     { class: "tools row-tools" },
-    h("a", { href: link("api/v1/bill", { ...query, format: "html" }), target: "_blank" }, t("Open")),
-    ["html", "csv"].map((format) => h("a", { href: link("api/v1/bill", { ...query, format }), download: `${query.account}-${query.period}.${format}` }, format.toUpperCase()))
+    h("a", { href: apiLink("bill", { ...query, format: "html" }), target: "_blank" }, t("Open")),
+    ["html", "csv"].map((format) =>
+      h("a", { href: apiLink("bill", { ...query, format }), download: `${query.account}-${query.period}.${format}` }, format.toUpperCase()),
+    ),
   );
 
 /**
@@ -27,17 +29,45 @@ function statementOf({ period, closed, currency, statements: [statement], warnin
   const isUse = (/** @type {BillLine} */ line) => line.kind !== "credit" && line.kind !== "adjustment";
   const lines = table(
     [
-      [t("Item"), (line) => [line.account !== statement.account && `${line.account}: `, fromServer(line.item), line.note && h("small", {}, ` ${fromServer(line.note)}`)], "text"],
+      [
+        t("Item"),
+        (line) => [line.account !== statement.account && `${line.account}: `, line.item, line.note && h("small", {}, ` ${line.note}`)],
+        "text",
+      ],
       [t("Quantity"), (line) => isUse(line) && number(line.quantity, 2), "number"],
-      [t("Rate"), (line) => isUse(line) && (line.rate === null ? "?" : number(line.rate, Math.max(2, String(line.rate).split(".")[1]?.length ?? 0))), "number"],
+      [
+        t("Rate"),
+        (line) => isUse(line) && (line.rate === null ? "?" : number(line.rate, Math.max(2, String(line.rate).split(".")[1]?.length ?? 0))),
+        "number",
+      ],
       [t("Amount"), (line) => money(line.amount), "number"],
     ],
-    statement.lines
+    statement.lines,
   );
-  const spared = statement.not_charged.map(({ reason, gpu_hours: held }) => h("p", { class: "faint" }, t("Not charged: {0} GPU-hours ({1}).", hours(held), fromServer(reason))));
+  /** @type {Record<string, string>} */
+  const reasons = { "failed launch": t("failed launch"), "requeued for an unknown cause": t("requeued for an unknown cause") };
+  const spared = statement.not_charged.map(({ reason, gpu_hours: held }) =>
+    h("p", { class: "faint" }, t("Not charged: {0} GPU-hours ({1}).", hours(held), reasons[reason] ?? reason)),
+  );
   const state = h("span", { class: closed ? "pill good" : "pill" }, closed ? t("closed") : t("draft"));
-  const total = h("p", { class: "total", id: "total" }, `${t("Total")} `, h("b", {}, (closed || statement.total === null ? "" : markFor(!statement.complete, statement.estimate)) + money(statement.total, currency)));
-  return card(`${t("Statement")} ${period}`, h("div", { class: "tools" }, state, downloads({ ...query, period })), statement.lines.length > 0 && lines, total, spared, cautions(closed ? statement.problems : warnings));
+  const total = h(
+    "p",
+    { class: "total", id: "total" },
+    `${t("Total")} `,
+    h(
+      "b",
+      {},
+      (closed || statement.total === null ? "" : markFor(!statement.complete, statement.estimate)) + money(statement.total, currency),
+    ),
+  );
+  return card(
+    `${t("Statement")} ${period}`,
+    h("div", { class: "tools" }, state, downloads({ ...query, period })),
+    statement.lines.length > 0 && lines,
+    total,
+    spared,
+    cautions(closed ? statement.problems : warnings),
+  );
 }
 
 /**
@@ -61,30 +91,54 @@ async function groupOf(account, session, signal) {
   const statement = isPriced && (await get("bill", { ...ofLedger, period }, signal).then((bill) => statementOf(bill, ofLedger), problem));
   const { budgets, warnings } = await asked;
   const showsCost = isPriced && total.cost !== null;
-  const chart = chartByType(days.rows, showsCost ? costTitle(currency) : t("GPU-hours"), (row) => (showsCost ? row.cost ?? null : row.gpu_hours), false, signal);
+  const chart = chartByType(
+    days.rows,
+    showsCost ? costTitle(currency) : t("GPU-hours"),
+    (row) => (showsCost ? (row.cost ?? null) : row.gpu_hours),
+    false,
+    signal,
+  );
   const months = table(
     [
       [t("Month"), (month) => h("a", { href: viewLink("group", { period: month, since: "", months: "", from: "", to: "" }) }, month)],
       ["", (month) => downloads({ ...ofLedger, period: month })],
     ],
-    lastMonths(session.timezone)
+    lastMonths(session.timezone),
   );
   return [
     tiles([
-      isPriced && [t("Cost of jobs") + (currency ? ` (${currency})` : ""), markedCost(total), total.provisional ? t("running jobs count up to now") : ""],
+      isPriced && [
+        t("Cost of jobs") + (currency ? ` (${currency})` : ""),
+        markedCost(total),
+        total.provisional ? t("running jobs count up to now") : "",
+      ],
       [t("GPU-hours"), markedHours(total, "gpu_hours")],
       [t("Idle GPU-hours"), markedMeasure(total, "idle_gpu_hours"), t("{0} of the time was measured", percent(100 * total.measured_share))],
       [t("Members with jobs"), number(members.rows.length)],
     ]),
     budgets.length === 0 && warnings.length === 0 && h("p", { class: "faint" }, t("No budget is set for this account.")),
-    h("div", { class: "pair" }, budgets.map((budget) => budgetCard(budget, signal)), chart && card(t("Day by day"), null, chart)),
+    h(
+      "div",
+      { class: "pair" },
+      budgets.map((budget) => budgetCard(budget, signal)),
+      chart && card(t("Day by day"), null, chart),
+    ),
     total.jobs === 0
       ? nothing(total.lower_bound ? t("The history of this time is missing.") : t("No jobs ran in this time."))
       : h(
           "div",
           { class: "pair" },
-          card(t("By member"), h("div", { class: "tools" }, h("a", { href: viewLink("waste", { user: "", account, ...time }) }, t("Waste")), csvLink("usage", { ...query, by: "user" })), ranking(members, session, wasteFigures(), { account, ...time })),
-          card(t("By type"), null, ranking(types, session, [], { account, ...time }))
+          card(
+            t("By member"),
+            h(
+              "div",
+              { class: "tools" },
+              h("a", { href: viewLink("waste", { user: "", account, ...time }) }, t("Waste")),
+              csvLink("usage", { ...query, by: "user" }),
+            ),
+            ranking(members, session, wasteFigures(), { account, ...time }),
+          ),
+          card(t("By type"), null, ranking(types, session, [], { account, ...time })),
         ),
     isPriced && h("div", { class: "pair" }, statement, card(t("Statements"), null, months)),
     cautions([...members.warnings, ...warnings]),
@@ -97,13 +151,20 @@ export async function showGroup(page) {
   const names = await loadNames(page);
   const account = chosen("account") || names.own_accounts.find((own) => names.accounts.includes(own)) || names.accounts[0];
   if (!account) {
-    const why = session.private && !session.admin ? t("Jobs are private here, so only an account's coordinators see this page.") : t("No job has run under an account yet.");
+    const why =
+      session.private && !session.admin
+        ? t("Jobs are private here, so only an account's coordinators see this page.")
+        : t("No job has run under an account yet.");
     fill(root, h("h1", {}, t("My group")), nothing(why));
     return;
   }
   const results = h("div", { class: "stack" });
   const load = loader(results, page.signal, (signal) => groupOf(chosen("account") || account, session, signal));
-  const fields = [clusterField(names, session), nameField("account", names.accounts, names.own_accounts, { value: account, label: account }, load), timeFields(session, load, "this-month")];
+  const fields = [
+    clusterField(names, session),
+    nameField("account", names.accounts, names.own_accounts, { value: account, label: account }, load),
+    timeFields(session, load, "this-month"),
+  ];
   fill(root, h("h1", {}, t("My group")), h("div", { class: "filters" }, fields), results);
   await load();
 }

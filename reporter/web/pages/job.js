@@ -6,7 +6,7 @@ import { stackedChart } from "./charts.js";
 import { fill, h } from "./dom.js";
 import { age, clockIn, hours, markedCost, memory, moment, number, percent, typeName, unknown } from "./format.js";
 import { endOf, runTable } from "./job_list.js";
-import { fromServer, t } from "./language.js";
+import { t } from "./language.js";
 import { recordedOn, timelineAddress } from "./links.js";
 import { pendingTable } from "./pending.js";
 import { card, cautions, loader, nothing, table, tiles } from "./widgets.js";
@@ -19,7 +19,11 @@ const mostRunsInFull = 4;
  * @param {AbortSignal} signal
  */
 function plotOf({ start, step_seconds: step, utilisation }, session, signal) {
-  const clock = clockIn(session.timezone, step * utilisation.length > 86400 ? { dateStyle: "short", timeStyle: "short" } : { timeStyle: step < 60 ? "medium" : "short" }, "sv");
+  const clock = clockIn(
+    session.timezone,
+    step * utilisation.length > 86400 ? { dateStyle: "short", timeStyle: "short" } : { timeStyle: step < 60 ? "medium" : "short" },
+    "sv",
+  );
   const times = utilisation.map((_, place) => clock.format(Date.parse(start) + 1000 * step * place));
   return stackedChart(t("Use over time"), "%", times, [{ label: t("Utilisation"), values: utilisation, colour: "--used" }], signal);
 }
@@ -39,7 +43,11 @@ function factsOf(run) {
     [t("Start"), moment(run.start)],
     [t("End"), endOf(run)],
   ];
-  return h("dl", { class: "facts" }, facts.map(([label, value]) => value && h("div", {}, h("dt", {}, label), h("dd", {}, value))));
+  return h(
+    "dl",
+    { class: "facts" },
+    facts.map(([label, value]) => value && h("div", {}, h("dt", {}, label), h("dd", {}, value))),
+  );
 }
 
 /**
@@ -49,7 +57,11 @@ function factsOf(run) {
  */
 function runOf(run, session, signal) {
   const findings = run.findings?.length
-    ? h("ul", { id: "findings" }, run.findings.map(({ text }) => h("li", {}, fromServer(text))))
+    ? h(
+        "ul",
+        { id: "findings" },
+        run.findings.map(({ text }) => h("li", {}, text)),
+      )
     : h("p", { class: "faint" }, run.findings ? t("Nothing stands out.") : t("Too little was measured to tell."));
   const gpus = run.nodes.flatMap(({ name, devices }) => devices.map((device) => ({ node: name ?? "", ...device })));
   const place = recordedOn(run.cluster, session);
@@ -67,7 +79,11 @@ function runOf(run, session, signal) {
       run.cost !== undefined && [t("Cost"), markedCost(run)],
       [t("Mean utilisation"), percent(run.utilisation), `${t("Measured")} ${percent(100 * run.measured_share)}`],
       [t("Idle GPU-hours"), hours(run.idle_gpu_hours)],
-      [t("Energy"), run.energy_kwh === null ? unknown : `${number(run.energy_kwh, 3)} kWh`, `${t("Measured")} ${percent(100 * run.energy_measured_share)}`],
+      [
+        t("Energy"),
+        run.energy_kwh === null ? unknown : `${number(run.energy_kwh, 3)} kWh`,
+        `${t("Measured")} ${percent(100 * run.energy_measured_share)}`,
+      ],
     ]),
     card(t("Findings"), null, findings),
     run.use_over_time && card(t("Use over time"), null, plotOf(run.use_over_time, session, signal)),
@@ -87,7 +103,9 @@ export async function showJob({ root, session, signal: viewSignal }) {
     const isArray = runs.some((run) => run.display_id !== runs[0].display_id);
     return [
       pending.length > 0 && card(t("Pending"), null, pendingTable(pending)),
-      isArray && runs.length > mostRunsInFull ? card(t("Jobs"), null, runTable(runs, session)) : runs.map((run) => runOf(run, session, signal)),
+      isArray && runs.length > mostRunsInFull
+        ? card(t("Jobs"), null, runTable(runs, session))
+        : runs.map((run) => runOf(run, session, signal)),
       runs.length + pending.length === 0 && nothing(t("It has not started yet.")),
       cautions(warnings),
     ];

@@ -41,7 +41,7 @@ export const runTable = (jobs, session) =>
       [t("Utilisation"), (job) => percent(job.utilisation), "number"],
     ],
     jobs,
-    Infinity
+    Infinity,
   );
 
 /**
@@ -55,5 +55,8 @@ export function moreJobs({ jobs, jobs_left_out: left }, reload) {
     reload();
   };
   const count = t("{0} of {1} are shown.", number(jobs.length), number(jobs.length + left));
-  return left > 0 && h("p", { class: "tools" }, h("button", { "data-key": "more jobs", onclick }, t("Show more")), h("span", { class: "faint" }, count));
+  return (
+    left > 0 &&
+    h("p", { class: "tools" }, h("button", { "data-key": "more jobs", onclick }, t("Show more")), h("span", { class: "faint" }, count))
+  );
 }

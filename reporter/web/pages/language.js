@@ -1,94 +1,44 @@
-// Texts are written in English where they are used, and looked up by that for another language. The server's
-// sentences come with a code, by which messages.tsv has their words.
+// Texts are written in English where they are used, and looked up by that in the server's catalogue. The server
+// words its own sentences.
 
-import { texts } from "./chinese.js";
-
-const preferred = navigator.languages.find((tag) => /^(en|zh)/i.test(tag)) ?? "en";
-export let language = localStorage.getItem("language") ?? (/^zh/i.test(preferred) ? "zh-CN" : "en");
-
-const mostRemembered = 50000;
-/** @type {Map<string, {english: string, chinese: string, reworded?: string}>} */
-const wordings = new Map();
-/** @type {Map<string, Message>} */
-const messages = new Map();
-
-export function switchLanguage() {
-  language = language === "en" ? "zh-CN" : "en";
-  localStorage.setItem("language", language);
-}
+// As the server names it. Until it has told which it has, this is empty, which asks for its default.
+export let language = "";
+// As browsers name it.
+export let locale = "en";
+/** @type {Labels["languages"]} */
+let languages = [];
+/** @type {Map<string, string>} */
+let labels = new Map();
 
 /**
  * @param {string} text with {0}, {1} for the values
  * @param {(string | number)[]} values
  */
-export function t(text, ...values) {
-  const translated = language === "en" ? text : texts[text] ?? text;
-  return translated.replace(/\{(\d)\}/g, (_, place) => String(values[place]));
-}
+export const t = (text, ...values) => (labels.get(text) ?? text).replace(/\{(\d)\}/g, (_, place) => String(values[place]));
 
-export async function loadWordings() {
-  const lines = (await (await fetch("static/messages.tsv")).text()).split("\n");
-  for (const [code, pattern, chinese, reworded] of lines.map((line) => line.split("\t")).filter((fields) => fields.length > 2)) {
-    let place = 0;
-    wordings.set(code, { english: pattern.replace(/\{.?\}/g, () => `{${place++}}`), chinese, reworded });
+/** @param {string} code */
+const tagOf = (code) => code.toLowerCase().replaceAll("_", "-");
+
+/** @param {string} code which a site may have named as it likes */
+function localeOf(code) {
+  try {
+    // Without a region, a browser may draw the characters of Simplified Chinese in their traditional shapes.
+    return new Intl.Locale(code === "zh" ? "zh-CN" : tagOf(code)).toString();
+  } catch {
+    return "en";
   }
 }
 
-/** @param {Record<string, Message>} byText */
-export function learnMessages(byText) {
-  if (messages.size > mostRemembered) {
-    messages.clear();
-  }
-  Object.entries(byText).forEach(([text, message]) => messages.set(text, message));
+/** @param {Labels} reply */
+export function useLabels(reply) {
+  [language, locale, languages] = [reply.language, localeOf(reply.language), reply.languages];
+  labels = new Map(Object.entries(reply.labels));
 }
 
-/**
- * The label of the field that stands for a flag.
- * @param {string} flag
- */
-function fieldFor(flag) {
-  /** @type {Record<string, string>} */
-  const labels = { gpus: t("GPUs"), cpus: t("CPUs"), mem: t("Memory"), nodes: t("Nodes"), account: t("Account"), "min-vram": t("GPU memory"), qos: "QOS" };
-  return labels[flag] ?? flag;
+// The first that the server has, of the stored choice and the browser's. One with a region also stands for the plain one.
+export function wantedLanguage() {
+  const tags = [localStorage.getItem("language") ?? "", ...navigator.languages].map(tagOf).flatMap((tag) => [tag, tag.split("-")[0]]);
+  return tags.flatMap((tag) => languages.filter(({ code }) => tagOf(code) === tag))[0]?.code ?? language;
 }
 
-/**
- * @param {Message | string} message
- * @returns {Message[]}
- */
-const partsOf = (message) => (typeof message === "string" ? [] : [message, ...message.arguments.flatMap(partsOf)]);
-
-/**
- * @param {Message | string} message
- * @returns {string}
- */
-function worded(message) {
-  /** @type {Record<string, string>} */
-  const marks = language === "en" ? {} : { "; ": "；", ". ": "。", ".": "。", ": ": "：", ", ": "，" };
-  if (typeof message === "string") {
-    return Object.hasOwn(marks, message) ? marks[message] : message;
-  }
-  const values = message.arguments.map(worded);
-  const wording = wordings.get(message.code);
-  if (!wording) {
-    return values.join("");
-  }
-  const english = () => wording.reworded ?? wording.english.replace(/(ask)?\(s\)/, (_, verb = "") => verb + (/^1\b(?!,)/.test(values[0]) === Boolean(verb) ? "s" : ""));
-  return (language === "en" ? english() : wording.chinese).replace(/\{(f?)(\d)\}/g, (_, isFlag, place) => (isFlag ? fieldFor(values[place]) : values[place]));
-}
-
-/**
- * A reason, warning or error from the server. What Slurm, ssh or an admin wrote stays as it is.
- * @param {string} text
- */
-export function fromServer(text) {
-  const message = messages.get(text);
-  const needsWords = message && (language !== "en" || partsOf(message).some(({ code }) => wordings.get(code)?.reworded));
-  return needsWords ? worded(message) : text;
-}
-
-/**
- * @param {string} text from the server
- * @param {string} code
- */
-export const says = (text, code) => partsOf(messages.get(text) ?? "").some((part) => part.code === code);
+export const nextLanguage = () => languages[(languages.findIndex(({ code }) => code === language) + 1) % languages.length];

@@ -10,7 +10,8 @@ import { h } from "./dom.js";
  * @param {Session} session
  * @returns {Place}
  */
-export const recordedOn = (cluster, session) => (session.peers.includes(chosen("cluster")) ? { cluster: chosen("cluster"), of: cluster } : { cluster });
+export const recordedOn = (cluster, session) =>
+  session.peers.includes(chosen("cluster")) ? { cluster: chosen("cluster"), of: cluster } : { cluster };
 
 /**
  * @param {string} id as squeue prints it

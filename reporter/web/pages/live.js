@@ -4,20 +4,20 @@ import { chosen, go, viewLink, viewName } from "./address.js";
 import { repeat } from "./api.js";
 import { fill, h } from "./dom.js";
 import { age } from "./format.js";
-import { says, t } from "./language.js";
+import { t } from "./language.js";
 import { cautions, field, problem, select } from "./widgets.js";
 
 const longestPause = 5;
 
-/** @param {string} warning */
-const tellsOfOldData = (warning) => says(warning, "this_stale_data_from");
+/** @param {LiveCluster} cluster */
+export const isConnecting = ({ error_code: code }) => code === "no_answer_yet";
 
 /**
  * Fills the view, and keeps it fresh. `update` draws `content`, and returns the reply that it drew.
  * @param {Page} page
  * @param {string} title
  * @param {Content} content
- * @param {() => Promise<{age: number, warnings: string[]}>} update
+ * @param {() => Promise<LiveReply>} update
  */
 export function liveView({ root, session, signal }, title, content, update) {
   const freshness = h("span", { class: "pill", id: "age" }, t("Loading…"));
@@ -42,9 +42,10 @@ export function liveView({ root, session, signal }, title, content, update) {
     try {
       const reply = await update();
       [takenAt, answeredAt, hasFailed] = [Date.now() - 1000 * reply.age, Date.now(), false];
-      isStale = reply.warnings.some(tellsOfOldData);
-      fill(trouble, reply.warnings.filter(tellsOfOldData).map(problem));
-      fill(warnings, cautions(reply.warnings.filter((warning) => !tellsOfOldData(warning))));
+      const ofOldData = reply.warnings.filter((_, place) => reply.warning_codes[place] === "this_stale_data_from");
+      isStale = ofOldData.length > 0;
+      fill(trouble, ofOldData.map(problem));
+      fill(warnings, cautions(reply.warnings.filter((warning) => !ofOldData.includes(warning))));
     } catch (error) {
       hasFailed = true;
       fill(trouble, problem(error), session.login === "link" && h("a", { href: "servers" }, t("Add a server")));
@@ -70,8 +71,13 @@ export function chosenAmong(clusters) {
 /** @param {{name: string}[]} clusters */
 export function liveClusterField(clusters) {
   /** @type {[string, string][]} */
-  const names = clusters.map(({ name }) => name).sort().map((name) => [name, name]);
+  const names = clusters
+    .map(({ name }) => name)
+    .sort()
+    .map((name) => [name, name]);
   const shown = chosenAmong(clusters);
-  const list = select("cluster", [["", t("All")], ...names], shown.length === 1 ? shown[0].name : "", (cluster) => go(viewLink(viewName(), { cluster })));
+  const list = select("cluster", [["", t("All")], ...names], shown.length === 1 ? shown[0].name : "", (cluster) =>
+    go(viewLink(viewName(), { cluster })),
+  );
   return clusters.length > 1 && h("div", { class: "filters" }, field(t("Cluster"), list));
 }

@@ -3,7 +3,7 @@
 import { chosen, remember } from "./address.js";
 import { fill, h } from "./dom.js";
 import { memory, moment, number, percent, typeName, unknown } from "./format.js";
-import { fromServer, t } from "./language.js";
+import { t } from "./language.js";
 import { jobLink, timelineAddress } from "./links.js";
 import { bar, card, dialog, legend, nothing, table } from "./widgets.js";
 
@@ -32,11 +32,13 @@ function nodeDetails(cluster, node) {
     node.reservation && t("free in your reservation {0}", node.reservation),
   ];
   const holders = (/** @type {LiveGpu} */ gpu) =>
-    gpu.holders.map(({ user, job, display_id: id }) => h("div", {}, `${user} (`, job === null ? id : jobLink(id, { cluster: cluster.name }), ")"));
+    gpu.holders.map(({ user, job, display_id: id }) =>
+      h("div", {}, `${user} (`, job === null ? id : jobLink(id, { cluster: cluster.name }), ")"),
+    );
   return [
     cluster.stale && h("p", { class: "notice bad" }, t("stale since {0}", moment(cluster.stale_since))),
     h("p", { class: "faint" }, facts.filter(Boolean).join(" · ")),
-    node.reason && h("p", { class: "notice" }, fromServer(node.reason)),
+    node.reason && h("p", { class: "notice" }, node.reason),
     table(
       [
         [t("Index"), (gpu) => String(gpu.index ?? unknown)],
@@ -46,7 +48,7 @@ function nodeDetails(cluster, node) {
         [t("Utilisation"), (gpu) => meter(gpu.utilisation, 100, percent(gpu.utilisation))],
         [t("GPU memory"), (gpu) => meter(gpu.memory_used_mib, gpu.memory_total_mib, memory(gpu.memory_used_mib))],
       ],
-      node.gpus
+      node.gpus,
     ),
     h("p", {}, h("a", { href: timelineAddress(node.name, { cluster: cluster.name }) }, t("Timeline of this node"))),
   ];
@@ -73,7 +75,14 @@ function nodeTile(cluster, node, session, rows) {
     "button",
     { class: "node", "data-key": `${cluster.name}/${node.name}`, "aria-label": label },
     h("span", {}, h("b", {}, node.name), h("small", {}, [...new Set(node.gpus.map((gpu) => typeName(gpu.type)))].join(", "))),
-    rows ?? [h("span", { class: "cells" }, cells), h("small", {}, [...users].join(", ") || (node.reservation && t("free in your reservation {0}", node.reservation)) || fromServer(node.reason ?? "") || "\u00a0")]
+    rows ?? [
+      h("span", { class: "cells" }, cells),
+      h(
+        "small",
+        {},
+        [...users].join(", ") || (node.reservation && t("free in your reservation {0}", node.reservation)) || node.reason || "\u00a0",
+      ),
+    ],
   );
 }
 
@@ -101,9 +110,17 @@ function gpuRows(node) {
 function nodesMatching(cluster, search) {
   const words = search.toLowerCase().split(/\s+/).filter(Boolean);
   const jobs = new Map(cluster.jobs?.map((job) => [job.display_id, job]));
-  const ofJob = (/** @type {LiveGpu["holders"][number]} */ holder) => [holder.user, holder.job, holder.display_id, jobs.get(holder.display_id)?.name];
+  const ofJob = (/** @type {LiveGpu["holders"][number]} */ holder) => [
+    holder.user,
+    holder.job,
+    holder.display_id,
+    jobs.get(holder.display_id)?.name,
+  ];
   const textOf = (/** @type {LiveNode} */ node) =>
-    [node.name, node.partitions, node.gpus.map((gpu) => [gpu.type, gpu.status, statusOf(gpu), gpu.holders.map(ofJob)])].flat(4).join(" ").toLowerCase();
+    [node.name, node.partitions, node.gpus.map((gpu) => [gpu.type, gpu.status, statusOf(gpu), gpu.holders.map(ofJob)])]
+      .flat(4)
+      .join(" ")
+      .toLowerCase();
   return cluster.nodes.filter((node) => {
     const text = words.length ? textOf(node) : "";
     return words.every((word) => text.includes(word));
@@ -123,7 +140,10 @@ function nodeDialog(signal) {
     const name = chosen("show").slice(chosen("show").lastIndexOf("/") + 1);
     const node = cluster?.nodes.find((one) => one.name === name);
     if (chosen("show") && !signal.aborted) {
-      fill(content, node ? nodeDetails(cluster, node) : h("p", { class: "notice bad" }, cluster?.error ? fromServer(cluster.error) : t("This node is not listed now.")));
+      fill(
+        content,
+        node ? nodeDetails(cluster, node) : h("p", { class: "notice bad" }, cluster?.error ?? t("This node is not listed now.")),
+      );
       if (!box?.open) {
         box = dialog(name, content);
         box.addEventListener("close", () => signal.aborted || box?.open || remember({ show: "" }));
@@ -149,12 +169,18 @@ export function gpuMap(session, signal) {
     const found = (/** @type {LiveCluster} */ cluster) => nodesMatching(cluster, chosen("find"));
     const servers = clusters.filter(({ kind }) => kind === "server").sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }));
     const serverTiles = servers.flatMap((server) => found(server).map((node) => nodeTile(server, node, session, gpuRows(node))));
-    const parts = clusters.filter(({ kind }) => kind === "slurm").flatMap((cluster) => {
-      const nodes = found(cluster);
-      const kind = `nodes${nodes.length > mostRoomyNodes ? " dense" : ""}${cluster.stale ? " stale" : ""}`;
-      const grid = h("div", { class: kind }, nodes.map((node) => nodeTile(cluster, node, session)));
-      return nodes.length ? [h("div", {}, clusters.length > 1 && h("h3", {}, cluster.name), grid)] : [];
-    });
+    const parts = clusters
+      .filter(({ kind }) => kind === "slurm")
+      .flatMap((cluster) => {
+        const nodes = found(cluster);
+        const kind = `nodes${nodes.length > mostRoomyNodes ? " dense" : ""}${cluster.stale ? " stale" : ""}`;
+        const grid = h(
+          "div",
+          { class: kind },
+          nodes.map((node) => nodeTile(cluster, node, session)),
+        );
+        return nodes.length ? [h("div", {}, clusters.length > 1 && h("h3", {}, cluster.name), grid)] : [];
+      });
     if (serverTiles.length) {
       parts.push(h("div", {}, h("h3", {}, t("Servers")), h("div", { class: "nodes servers" }, serverTiles)));
     }
@@ -167,7 +193,13 @@ export function gpuMap(session, signal) {
     draw();
   });
   /** @type {[string, string][]} */
-  const key = [["free", t("free")], ["used", t("used")], ["idle", t("held but idle")], ["unavailable", t("unavailable")], ["sick", t("sick")]];
+  const key = [
+    ["free", t("free")],
+    ["used", t("used")],
+    ["idle", t("held but idle")],
+    ["unavailable", t("unavailable")],
+    ["sick", t("sick")],
+  ];
   if (session.user) {
     key.push(["used mine", t("yours")]);
   }

@@ -26,24 +26,36 @@ function runningJobs(clusters, user) {
   const rows = clusters.flatMap((cluster) => {
     const held = cluster.nodes.flatMap((node) => node.gpus.map((gpu) => ({ node: node.name, ...gpu })));
     const own = (cluster.jobs ?? []).filter((job) => job.user === user);
-    return own.map((job) => ({ cluster, job, gpus: held.filter((gpu) => gpu.holders.some((holder) => holder.display_id === job.display_id)) }));
+    return own.map((job) => ({
+      cluster,
+      job,
+      gpus: held.filter((gpu) => gpu.holders.some((holder) => holder.display_id === job.display_id)),
+    }));
   });
   // The reading of a shared card is not that of one job.
   const use = (/** @type {LiveGpu[]} */ gpus) =>
-    gpus.length === 0 || gpus.some((gpu) => gpu.utilisation === null || gpu.shared) ? null : gpus.reduce((sum, gpu) => sum + (gpu.utilisation ?? 0), 0) / gpus.length;
+    gpus.length === 0 || gpus.some((gpu) => gpu.utilisation === null || gpu.shared)
+      ? null
+      : gpus.reduce((sum, gpu) => sum + (gpu.utilisation ?? 0), 0) / gpus.length;
   if (rows.length === 0) {
     return h("p", { class: "faint" }, t("No job of yours holds a GPU."));
   }
   return table(
     [
-      [t("Job"), ({ cluster, job }) => [clusters.length > 1 && `${cluster.name} `, job.id === null ? job.display_id : jobLink(job.display_id, { cluster: cluster.name })]],
+      [
+        t("Job"),
+        ({ cluster, job }) => [
+          clusters.length > 1 && `${cluster.name} `,
+          job.id === null ? job.display_id : jobLink(job.display_id, { cluster: cluster.name }),
+        ],
+      ],
       [t("Name"), ({ cluster, job }) => [job.name, " ", cluster.stale && h("span", { class: "pill bad" }, t("stale"))], "text"],
       [t("GPUs"), ({ gpus }) => `${gpus.length} ${[...new Set(gpus.map((gpu) => typeName(gpu.type)))].join(", ")}`],
       [t("Nodes"), ({ gpus }) => [...new Set(gpus.map((gpu) => gpu.node))].join(", "), "text"],
       [t("Start"), ({ job }) => moment(job.start)],
       [t("Utilisation"), ({ gpus }) => percent(use(gpus)), "number"],
     ],
-    rows
+    rows,
   );
 }
 
@@ -59,7 +71,15 @@ async function whatIsLeft(user, who, signal) {
     get("budgets", who, signal),
   ]);
   return [
-    h("h2", {}, h("a", { href: viewLink("usage", { user, account: "", period: "this-month", since: "", months: "", from: "", to: "" }) }, t("This month"))),
+    h(
+      "h2",
+      {},
+      h(
+        "a",
+        { href: viewLink("usage", { user, account: "", period: "this-month", since: "", months: "", from: "", to: "" }) },
+        t("This month"),
+      ),
+    ),
     tiles([
       [t("GPU-hours"), markedHours(total, "gpu_hours")],
       currency !== undefined && [costTitle(currency), markedCost(total)],
@@ -78,9 +98,20 @@ export async function showMine(page) {
   const who = session.user ? { me: true } : { user };
   // Where there is no login, a visitor says who they are.
   const mayChoose = !session.user && session.login === "none" && !session.private;
-  const choice = mayChoose && h("div", { class: "filters" }, nameField("user", (await loadNames(page)).users, [], { value: "", label: "…" }, () => dispatchEvent(new Event("popstate"))));
+  const choice =
+    mayChoose &&
+    h(
+      "div",
+      { class: "filters" },
+      nameField("user", (await loadNames(page)).users, [], { value: "", label: "…" }, () => dispatchEvent(new Event("popstate"))),
+    );
   if (!user || !(session.user || mayChoose)) {
-    fill(root, h("h1", {}, t("Mine")), choice, nothing(mayChoose ? t("Choose your user name.") : t("Log in to see your own jobs and budgets.")));
+    fill(
+      root,
+      h("h1", {}, t("Mine")),
+      choice,
+      nothing(mayChoose ? t("Choose your user name.") : t("Log in to see your own jobs and budgets.")),
+    );
     return;
   }
   const [jobs, waiting, free, left, limits] = ["stack", "stack", "clusters", "stack", "stack"].map((kind) => h("div", { class: kind }));
@@ -93,11 +124,22 @@ export async function showMine(page) {
   const loadWaiting = loader(waiting, signal, async (own) => {
     /** @type {PendingJob[]} */
     const pending = (await get("pending", { cluster: "all", ...who }, own)).pending;
-    return card(t("My waiting jobs"), null, pending.length ? pendingTable(pending) : h("p", { class: "faint" }, t("None of your GPU jobs is waiting.")));
+    return card(
+      t("My waiting jobs"),
+      null,
+      pending.length ? pendingTable(pending) : h("p", { class: "faint" }, t("None of your GPU jobs is waiting.")),
+    );
   });
   const loadLeft = loader(left, signal, (own) => whatIsLeft(user, who, own).catch(problem));
-  const loadLimits = loader(limits, signal, async (own) => allowanceCards((await get("allocation", { cluster: "all", user: who.user }, own)).allocations));
-  const freeTitle = h("div", { class: "title" }, h("h2", {}, session.user ? t("Free for me") : t("Free now")), h("a", { href: viewLink("free") }, t("Where can my job start?")));
+  const loadLimits = loader(limits, signal, async (own) =>
+    allowanceCards((await get("allocation", { cluster: "all", user: who.user }, own)).allocations),
+  );
+  const freeTitle = h(
+    "div",
+    { class: "title" },
+    h("h2", {}, session.user ? t("Free for me") : t("Free now")),
+    h("a", { href: viewLink("free") }, t("Where can my job start?")),
+  );
   let readHistoryAt = 0;
   liveView(page, t("Mine"), [choice, jobs, waiting, freeTitle, free, left, limits, map.element], async () => {
     if (Date.now() - readHistoryAt > historyEvery) {

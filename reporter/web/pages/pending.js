@@ -6,7 +6,7 @@ import { stackedChart } from "./charts.js";
 import { h } from "./dom.js";
 import { csvLink } from "./filters.js";
 import { age, count, moment, number, unknown } from "./format.js";
-import { fromServer, t } from "./language.js";
+import { t } from "./language.js";
 import { jobLink } from "./links.js";
 import { chosenAmong, liveClusterField, liveView } from "./live.js";
 import { card, command, field, loader, nothing, table, tiles, toggle } from "./widgets.js";
@@ -30,7 +30,15 @@ export function pendingTable(jobs) {
   const withCluster = jobs.some((job) => job.cluster !== jobs[0].cluster);
   return table(
     [
-      [t("Job"), (job) => [withCluster && `${job.cluster} `, jobLink(job.display_id, { cluster: job.cluster }), h("div", { class: "faint" }, job.name)], "text"],
+      [
+        t("Job"),
+        (job) => [
+          withCluster && `${job.cluster} `,
+          jobLink(job.display_id, { cluster: job.cluster }),
+          h("div", { class: "faint" }, job.name),
+        ],
+        "text",
+      ],
       [t("User"), (job) => job.user],
       [t("GPUs"), (job) => `${job.tasks > 1 ? `${number(job.tasks)} × ` : ""}${count(job.gpus)} ${job.type ?? ""}`],
       [t("Waited"), (job) => (job.wait_seconds === null ? "" : age(job.wait_seconds)), "number"],
@@ -39,13 +47,13 @@ export function pendingTable(jobs) {
       [
         t("Reason"),
         (job) => [
-          fromServer(job.explanation),
-          job.suggestions.map(({ change, command: line }) => h("div", {}, t("It would start now {0}.", fromServer(change)), line && command(line))),
+          job.explanation,
+          job.suggestions.map(({ change, command: line }) => h("div", {}, t("It would start now {0}.", change), line && command(line))),
         ],
         "text long",
       ],
     ],
-    jobs
+    jobs,
   );
 }
 
@@ -55,7 +63,13 @@ export function pendingTable(jobs) {
  */
 function startChart(jobs, signal) {
   /** @type {[string, number][]} */
-  const spans = [[t("within 1 h"), 1], [t("within 6 h"), 6], [t("within 1 day"), 24], [t("within 1 week"), 168], [t("later"), Infinity]];
+  const spans = [
+    [t("within 1 h"), 1],
+    [t("within 6 h"), 6],
+    [t("within 1 day"), 24],
+    [t("within 1 week"), 168],
+    [t("later"), Infinity],
+  ];
   const values = Array(spans.length + 2).fill(0);
   for (const job of jobs) {
     const hours = job.expected_start === null ? NaN : (Date.parse(job.expected_start) - Date.now()) / 3600_000;
@@ -63,7 +77,13 @@ function startChart(jobs, signal) {
     values[place] += 1;
   }
   const labels = [...spans.map(([label]) => label), t("unknown"), t("never")];
-  return stackedChart(t("When they are expected to start"), t("Jobs"), labels, [{ label: t("Jobs and arrays"), values, colour: "--used" }], signal);
+  return stackedChart(
+    t("When they are expected to start"),
+    t("Jobs"),
+    labels,
+    [{ label: t("Jobs and arrays"), values, colour: "--used" }],
+    signal,
+  );
 }
 
 /**
@@ -102,9 +122,27 @@ export async function showPending(page) {
   };
   const labels = [t("User"), t("Account"), t("Partition"), "QOS", t("Type")];
   const fields = filters.map((name, i) =>
-    field(labels[i], h("input", { name, value: chosen(name), size: 10, placeholder: t("All"), onchange: (event) => choose({ [name]: event.target.value.trim() }) }))
+    field(
+      labels[i],
+      h("input", {
+        name,
+        value: chosen(name),
+        size: 10,
+        placeholder: t("All"),
+        onchange: (event) => choose({ [name]: event.target.value.trim() }),
+      }),
+    ),
   );
-  const whose = toggle("whose", t("Jobs"), [["", t("Everyone")], ["mine", t("Mine")]], chosen("whose"), (value) => choose({ whose: value }));
+  const whose = toggle(
+    "whose",
+    t("Jobs"),
+    [
+      ["", t("Everyone")],
+      ["mine", t("Mine")],
+    ],
+    chosen("whose"),
+    (value) => choose({ whose: value }),
+  );
   const bar = h("div", { class: "filters" }, liveClusterField(clusters), fields, page.session.user && whose);
   /** @type {(signal: AbortSignal) => Content} */
   let draw = () => null;
@@ -112,7 +150,10 @@ export async function showPending(page) {
   /** @type {() => Promise<void>} */
   const refresh = liveView(page, t("Pending"), [bar, results], async () => {
     const asked = location.search;
-    const narrowing = { ...Object.fromEntries(filters.map((name) => [name, chosen(name)])), ...(chosen("whose") === "mine" && { me: true, user: "" }) };
+    const narrowing = {
+      ...Object.fromEntries(filters.map((name) => [name, chosen(name)])),
+      ...(chosen("whose") === "mine" && { me: true, user: "" }),
+    };
     const query = { cluster: shown.length === 1 ? shown[0].name : "all", ...narrowing };
     const reply = await get("pending", query, page.signal);
     if (asked === location.search) {

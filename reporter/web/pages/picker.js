@@ -53,7 +53,14 @@ export function picker(name, choices, first, onChange) {
     list.scrollTop = 0;
     list.hidden = false;
     input.setAttribute("aria-expanded", "true");
-    mark(search ? 0 : Math.max(shown.findIndex((choice) => choice.value === current.value), 0));
+    mark(
+      search
+        ? 0
+        : Math.max(
+            shown.findIndex((choice) => choice.value === current.value),
+            0,
+          ),
+    );
   }
 
   /** @param {number} place */

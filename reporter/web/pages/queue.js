@@ -9,7 +9,14 @@ import { card, cautions, dialog, field, nothing, select, table } from "./widgets
 
 /** @param {QueueJob} job */
 function stateOf({ state }) {
-  const names = { waiting: t("waiting"), running: t("running"), done: t("done"), failed: t("failed"), cancelled: t("cancelled"), lost: t("lost") };
+  const names = {
+    waiting: t("waiting"),
+    running: t("running"),
+    done: t("done"),
+    failed: t("failed"),
+    cancelled: t("cancelled"),
+    lost: t("lost"),
+  };
   return h("span", { class: `pill ${state === "running" ? "good" : state === "failed" || state === "lost" ? "bad" : ""}` }, names[state]);
 }
 
@@ -52,26 +59,36 @@ function queueOf(server, signal) {
       textField(t("Working directory"), "directory", { placeholder: "~" }),
       textField(t("GPUs"), "gpus", { type: "number", min: 1, value: 1, required: true }),
       textField(t("Conda environment"), "conda_env"),
-      textField(t("Name"), "name")
-    )
+      textField(t("Name"), "name"),
+    ),
   );
   const askToCancel = (/** @type {number} */ id) =>
-    ask(`${t("Job")} ${id}`, h("p", {}, t("It is running. Cancelling ends all its processes, and it cannot be resumed.")), t("Cancel the job"), () => change("cancel", { job: String(id) }));
+    ask(
+      `${t("Job")} ${id}`,
+      h("p", {}, t("It is running. Cancelling ends all its processes, and it cannot be resumed.")),
+      t("Cancel the job"),
+      () => change("cancel", { job: String(id) }),
+    );
   /** @param {QueueJob} job */
   const tools = ({ id, state, start }) =>
     h(
       "div",
       { class: "tools row-tools" },
       start && h("button", { "data-key": `log ${id}`, onclick: () => showLog(server, id) }, t("Log")),
-      state === "waiting" && actionButton(t("Cancel"), `cancel ${id}`, message, () => change("cancel", { job: String(id), only_if_waiting: true })),
-      state === "running" && h("button", { "data-key": `cancel ${id}`, onclick: () => askToCancel(id) }, t("Cancel"))
+      state === "waiting" &&
+        actionButton(t("Cancel"), `cancel ${id}`, message, () => change("cancel", { job: String(id), only_if_waiting: true })),
+      state === "running" && h("button", { "data-key": `cancel ${id}`, onclick: () => askToCancel(id) }, t("Cancel")),
     );
   /** @param {QueueStatus} queue */
   function draw({ installed, running, directory, jobs, warnings }) {
     adding.hidden = !installed;
     if (!installed) {
       const place = textField(t("Queue directory"), "directory", { value: directory });
-      return card(t("This server has no queue yet"), null, form(`install ${server}`, t("Install"), (values) => change("install", values), place));
+      return card(
+        t("This server has no queue yet"),
+        null,
+        form(`install ${server}`, t("Install"), (values) => change("install", values), place),
+      );
     }
     const controls = [
       h("span", { class: running ? "pill good" : "pill" }, running ? t("running") : t("stopped")),
@@ -89,9 +106,17 @@ function queueOf(server, signal) {
         [t("Command"), (job) => [job.name && h("b", {}, `${job.name}: `), job.command], "text long"],
         ["", tools],
       ],
-      ["running", "waiting"].flatMap((state) => jobs.filter((job) => job.state === state)).concat(jobs.filter(({ state }) => state !== "running" && state !== "waiting").reverse())
+      ["running", "waiting"]
+        .flatMap((state) => jobs.filter((job) => job.state === state))
+        .concat(jobs.filter(({ state }) => state !== "running" && state !== "waiting").reverse()),
     );
-    return card(t("Jobs"), h("div", { class: "tools" }, controls), jobs.length ? rows : nothing(t("No jobs yet.")), cautions(warnings), message);
+    return card(
+      t("Jobs"),
+      h("div", { class: "tools" }, controls),
+      jobs.length ? rows : nothing(t("No jobs yet.")),
+      cautions(warnings),
+      message,
+    );
   }
   adding.hidden = true;
   const refresh = follower(status, () => get("hosts/queue", { server }, signal), draw);
@@ -104,6 +129,9 @@ export async function showQueue({ root, signal }) {
   /** @type {[string, string][]} */
   const aliases = (await get("hosts/servers", {}, signal)).servers.map((/** @type {Server} */ { alias }) => [alias, alias]);
   const server = chosen("server") || aliases[0]?.[0];
-  const choice = field(t("Server"), select("server", aliases, server, (value) => go(link("queue", { server: value }))));
+  const choice = field(
+    t("Server"),
+    select("server", aliases, server, (value) => go(link("queue", { server: value }))),
+  );
   fill(root, h("h1", {}, t("Queue")), server ? [h("div", { class: "filters" }, choice), queueOf(server, signal)] : noServers());
 }

@@ -70,8 +70,7 @@ function lanesOf(holders) {
   /** @type {Holder[][]} */
   const lanes = [[]];
   for (const holder of holders) {
-    const isFree = (/** @type {Holder[]} */ lane) =>
-      lane.length === 0 || endTime(lane[lane.length - 1]) <= Date.parse(holder.start);
+    const isFree = (/** @type {Holder[]} */ lane) => lane.length === 0 || endTime(lane[lane.length - 1]) <= Date.parse(holder.start);
     (lanes.find(isFree) ?? lanes[lanes.push([]) - 1]).push(holder);
   }
   return lanes;
@@ -108,11 +107,14 @@ function chart({ holders, timezone, ...bounds }, gpus, session) {
   const barOf = (/** @type {Holder} */ holder) => {
     const [left, right] = [place(Date.parse(holder.start)), place(endTime(holder))];
     const title = [`${holder.display_id} ${holder.name ?? ""}`, holder.user, `${moment(holder.start)} – ${endOf(holder)}`].join("\n");
-    const attributes = { class: `job ink${inks.get(holder.display_id)}${holder.end_lost ? " lost" : ""}`, style: { left: `${left}%`, width: `${right - left}%` } };
+    const attributes = {
+      class: `job ink${inks.get(holder.display_id)}${holder.end_lost ? " lost" : ""}`,
+      style: { left: `${left}%`, width: `${right - left}%` },
+    };
     const href = jobAddress(holder.display_id, recordedOn(holder.cluster, session));
     return h("a", { ...attributes, href, title, "aria-label": title }, h("span", {}, holder.user), h("small", {}, holder.display_id));
   };
-const ticks = ticksOf(from, to, timezone).map(([time, label]) => h("span", { style: { left: `${place(time)}%` } }, label));
+  const ticks = ticksOf(from, to, timezone).map(([time, label]) => h("span", { style: { left: `${place(time)}%` } }, label));
   const future = h("i", { class: "future", style: { left: `${place(Date.now())}%` } });
   const grid = h(
     "div",
@@ -123,9 +125,13 @@ const ticks = ticksOf(from, to, timezone).map(([time, label]) => h("span", { sty
         "div",
         { class: "row" },
         h("b", {}, `${t("GPU")} ${index ?? unknown}`),
-        h("div", {}, lanes[row].map((lane) => h("div", { class: "lane" }, lane.map(barOf))))
-      )
-    )
+        h(
+          "div",
+          {},
+          lanes[row].map((lane) => h("div", { class: "lane" }, lane.map(barOf))),
+        ),
+      ),
+    ),
   );
   // It begins at its right end, where the latest day is.
   return h("div", { class: "scrolls whole from-right" }, grid);
@@ -137,9 +143,12 @@ export async function showTimeline(page) {
   const names = await loadNames(page);
   /** @type {Server[]} */
   const servers = session.login === "link" ? (await get("hosts/servers", {}, page.signal)).servers : [];
-  names.nodes.push(...servers.filter(({ alias }) => names.clusters.includes(alias)).map(({ alias }) => ({ cluster: alias, name: alias, gpus: 0 })));
+  names.nodes.push(
+    ...servers.filter(({ alias }) => names.clusters.includes(alias)).map(({ alias }) => ({ cluster: alias, name: alias, gpus: 0 })),
+  );
   // Two clusters can each have a gpu01.
-  const known = () => names.nodes.find(({ name, cluster }) => (!chosen("node") || name === chosen("node")) && (!chosen("of") || cluster === chosen("of")));
+  const known = () =>
+    names.nodes.find(({ name, cluster }) => (!chosen("node") || name === chosen("node")) && (!chosen("of") || cluster === chosen("of")));
   const isPeer = session.peers.includes(chosen("cluster"));
   if (chosen("cluster") && !isPeer) {
     names.nodes = names.nodes.filter(({ cluster }) => cluster.toLowerCase() === chosen("cluster").toLowerCase());
@@ -148,7 +157,12 @@ export async function showTimeline(page) {
   const isOfSeveral = names.nodes.some(({ cluster }) => cluster !== names.nodes[0].cluster);
   const days = () => (["1", "7", "30"].includes(chosen("days")) ? Number(chosen("days")) : chosen("day") ? 1 : 7);
   const [node, lastDay] = [() => chosen("node"), () => chosen("day")];
-  remember({ node: node() || known()?.name, of: chosen("of") || (isOfSeveral && known()?.cluster), days: days(), day: lastDay() || today(session.timezone) });
+  remember({
+    node: node() || known()?.name,
+    of: chosen("of") || (isOfSeveral && known()?.cluster),
+    days: days(),
+    day: lastDay() || today(session.timezone),
+  });
   const results = h("div", { class: "stack" });
   const load = loader(results, page.signal, async (signal) => {
     if (!node()) {
@@ -162,11 +176,13 @@ export async function showTimeline(page) {
     const dates = h("span", { class: "faint" }, `${days() > 1 ? `${since} – ` : ""}${lastDay()} (${reply.timezone})`);
     return [
       card([query.cluster, node()].filter(Boolean).join(" · "), dates, chart({ ...reply, holders }, known()?.gpus ?? 0, session)),
-      holders.length === 0 ? nothing(t("No recorded job held a GPU of this node in this time.")) : card(t("Jobs"), csvLink("who", query), table(columns(session), holders)),
+      holders.length === 0
+        ? nothing(t("No recorded job held a GPU of this node in this time."))
+        : card(t("Jobs"), csvLink("who", query), table(columns(session), holders)),
       cautions(reply.warnings),
     ];
   });
-const change = (/** @type {Query} */ changes) => {
+  const change = (/** @type {Query} */ changes) => {
     remember({ days: days(), ...changes }, true);
     if (date !== document.activeElement) {
       date.value = lastDay();
@@ -177,13 +193,28 @@ const change = (/** @type {Query} */ changes) => {
   date.addEventListener("change", () => date.validity.valid && date.value && change({ day: date.value }));
   const step = (/** @type {number} */ way, /** @type {string} */ label) =>
     h("button", { onclick: () => change({ day: shifted(lastDay(), { days: way * days() }) }) }, label);
-  const nodes = names.nodes.map(({ name, cluster }, place) => ({ value: String(place), label: name, hint: isOfSeveral ? cluster : undefined }));
-  const chooseNode = (/** @type {string} */ place) => change({ node: names.nodes[Number(place)].name, of: isOfSeveral && names.nodes[Number(place)].cluster });
+  const nodes = names.nodes.map(({ name, cluster }, place) => ({
+    value: String(place),
+    label: name,
+    hint: isOfSeveral ? cluster : undefined,
+  }));
+  const chooseNode = (/** @type {string} */ place) =>
+    change({ node: names.nodes[Number(place)].name, of: isOfSeveral && names.nodes[Number(place)].cluster });
   const fields = [
     clusterField(names, session),
     field(t("Node"), picker("node", nodes, { value: String(names.nodes.findIndex((one) => one === known())), label: node() }, chooseNode)),
     field(t("Last day"), date),
-    toggle("days", t("Time"), [["1", t("Day")], ["7", t("Week")], ["30", t("Month")]], String(days()), (value) => change({ days: value })),
+    toggle(
+      "days",
+      t("Time"),
+      [
+        ["1", t("Day")],
+        ["7", t("Week")],
+        ["30", t("Month")],
+      ],
+      String(days()),
+      (value) => change({ days: value }),
+    ),
     step(-1, t("← Earlier")),
     step(1, t("Later →")),
   ];

@@ -16,6 +16,18 @@ interface Session {
   version: string;
 }
 
+interface Labels {
+  language: string;
+  labels: Record<string, string>;
+  languages: { code: string; name: string }[];
+}
+
+interface LiveReply {
+  age: number;
+  warnings: string[];
+  warning_codes: string[];
+}
+
 interface Counts {
   free: number;
   used: number;
@@ -58,6 +70,7 @@ interface LiveCluster extends Counts {
   name: string;
   kind: "slurm" | "server" | null;
   error: string | null;
+  error_code: string | null;
   stale: boolean;
   stale_since: string | null;
   queued: number | null;
@@ -174,7 +187,15 @@ interface Bill {
   period: string;
   closed: string | null;
   currency: string | null;
-  statements: { account: string; total: number | null; complete: boolean; estimate: boolean; problems: string[]; lines: BillLine[]; not_charged: { reason: string; gpu_hours: number }[] }[];
+  statements: {
+    account: string;
+    total: number | null;
+    complete: boolean;
+    estimate: boolean;
+    problems: string[];
+    lines: BillLine[];
+    not_charged: { reason: string; gpu_hours: number }[];
+  }[];
   warnings: string[];
 }
 
@@ -214,7 +235,21 @@ interface Figures {
   cost?: number | null;
 }
 
-type UsageKey = "user" | "account" | "type" | "partition" | "qos" | "state" | "node" | "gpu" | "cluster" | "day" | "week" | "month" | "quarter" | "year";
+type UsageKey =
+  | "user"
+  | "account"
+  | "type"
+  | "partition"
+  | "qos"
+  | "state"
+  | "node"
+  | "gpu"
+  | "cluster"
+  | "day"
+  | "week"
+  | "month"
+  | "quarter"
+  | "year";
 
 interface UsageRow extends Figures, Record<UsageKey, string | null> {
   day: string;
@@ -252,14 +287,25 @@ interface JudgedRun extends JobRun {
   energy_measured_share: number;
   findings: { kind: string; text: string }[] | null;
   use_over_time: { start: string; step_seconds: number; utilisation: (number | null)[] } | null;
-  nodes: { name: string | null; devices: { index: number; type: string | null; utilisation: number | null; peak_memory_mib: number | null }[] }[];
+  nodes: {
+    name: string | null;
+    devices: { index: number; type: string | null; utilisation: number | null; peak_memory_mib: number | null }[];
+  }[];
 }
 
 interface CardFaults {
   uuid: string | null;
   out_of_service_hours: number;
   jobs_hit: number;
-  faults: { cluster: string; node: string; slurm_index: number | null; text: string; since: string; until: string | null; jobs: { display_id: string }[] }[];
+  faults: {
+    cluster: string;
+    node: string;
+    slurm_index: number | null;
+    text: string;
+    since: string;
+    until: string | null;
+    jobs: { display_id: string }[];
+  }[];
 }
 
 interface Usage {
@@ -311,6 +357,7 @@ interface Copy {
   path: string | null;
   warnings: string[];
   error: string | null;
+  error_code: string | null;
 }
 
 interface QueueJob {
@@ -338,11 +385,6 @@ interface Page {
   root: HTMLElement;
   session: Session;
   signal: AbortSignal;
-}
-
-interface Message {
-  code: string;
-  arguments: (Message | string)[];
 }
 
 // The cluster to ask, and for a peer, the name that its own history has for the one that is meant.

@@ -35,13 +35,16 @@ function charts(days, signal) {
   };
   show(chosen("count"));
   /** @type {[string, string][]} */
-  const choices = [["", t("Sum over the day's jobs")], ["peak", t("Peak at one time")]];
+  const choices = [
+    ["", t("Sum over the day's jobs")],
+    ["peak", t("Peak at one time")],
+  ];
   const hourly = chart(t("GPU- and CPU-hours each day"), [t("GPU-hours"), "gpu_hours"], [t("CPU-hours"), "cpu_hours"]);
   return h(
     "div",
     { class: "pair" },
     card(t("GPUs and CPUs used each day"), toggle("count", t("How to count"), choices, chosen("count"), show), summed, peak),
-    card(t("GPU- and CPU-hours each day"), null, hourly)
+    card(t("GPU- and CPU-hours each day"), null, hourly),
   );
 }
 
@@ -58,7 +61,7 @@ const dayTable = (days) =>
       [t("GPU-hours"), (row) => markedHours(row, "gpu_hours"), "number"],
       [t("CPU-hours"), (row) => markedHours(row, "cpu_hours"), "number"],
     ],
-    [...days].reverse()
+    [...days].reverse(),
   );
 
 /**
@@ -73,7 +76,7 @@ const choice = (label, name, choices, reload) =>
     select(name, choices, chosen(name), (value) => {
       remember({ [name]: value });
       reload();
-    })
+    }),
   );
 
 /**
@@ -84,7 +87,14 @@ const choice = (label, name, choices, reload) =>
  */
 async function jobList(query, session, reload, signal) {
   /** @type {[string, string][]} */
-  const orders = [["", t("Do not list them")], ["-start", t("Latest first")], ["gpu-hours", t("GPU-hours")], ["cost", t("Cost")], ["wait", t("Waited")], ["idle", t("Idle GPU-hours")]];
+  const orders = [
+    ["", t("Do not list them")],
+    ["-start", t("Latest first")],
+    ["gpu-hours", t("GPU-hours")],
+    ["cost", t("Cost")],
+    ["wait", t("Waited")],
+    ["idle", t("Idle GPU-hours")],
+  ];
   const listed = { ...query, jobs: true, sort: chosen("sort") };
   const draw = (/** @type {Usage} */ report) => [runTable(report.jobs, session), moreJobs(report, reload)];
   const list = chosen("sort") && (await get("usage", { ...listed, top: chosen("top") || firstJobs }, signal).then(draw, problem));
@@ -99,13 +109,24 @@ export async function showUsage(page) {
   /** @type {() => Promise<void>} */
   const load = loader(results, page.signal, async (signal) => {
     const query = { ...chosenQuery(session), all_jobs: chosen("jobs") === "all" };
-    const [byDay, byKey] = [{ ...query, by: "day", peak: true }, { ...query, by: [chosen("by") || "user", chosen("then")].filter(Boolean).join() }];
+    const [byDay, byKey] = [
+      { ...query, by: "day", peak: true },
+      { ...query, by: [chosen("by") || "user", chosen("then")].filter(Boolean).join() },
+    ];
     /** @type {[Usage, Usage, Content]} */
-    const [days, ranked, jobs] = await Promise.all([get("usage", byDay, signal), get("usage", byKey, signal), jobList(query, session, load, signal)]);
+    const [days, ranked, jobs] = await Promise.all([
+      get("usage", byDay, signal),
+      get("usage", byKey, signal),
+      jobList(query, session, load, signal),
+    ]);
     const { total, currency } = days;
     const warnings = cautions([...days.warnings, ...ranked.warnings]);
     if (total.jobs === 0) {
-      const text = total.lower_bound ? t("The history of this time is missing.") : query.all_jobs ? t("No jobs ran in this time.") : t("No GPU jobs ran in this time.");
+      const text = total.lower_bound
+        ? t("The history of this time is missing.")
+        : query.all_jobs
+          ? t("No jobs ran in this time.")
+          : t("No GPU jobs ran in this time.");
       return [nothing(text), warnings];
     }
     const by = [choice(t("Group by"), "by", usageKeys(), load), choice(t("Then by"), "then", [["", t("(none)")], ...usageKeys()], load)];
@@ -115,7 +136,11 @@ export async function showUsage(page) {
         [t("CPU-hours"), markedHours(total, "cpu_hours")],
         currency !== undefined && [costTitle(currency), markedCost(total)],
         [t("Jobs"), number(total.jobs)],
-        [t("Mean utilisation"), markedMeasure(total, "utilisation"), t("{0} of the time was measured", percent(100 * total.measured_share))],
+        [
+          t("Mean utilisation"),
+          markedMeasure(total, "utilisation"),
+          t("{0} of the time was measured", percent(100 * total.measured_share)),
+        ],
       ]),
       // A build without Chart.js has the table of days alone.
       typeof Chart === "function" ? charts(days.rows, signal) : null,
@@ -126,10 +151,19 @@ export async function showUsage(page) {
       warnings,
     ];
   });
-  const jobs = toggle("jobs", t("Jobs"), [["", t("GPU jobs")], ["all", t("All jobs")]], chosen("jobs"), (value) => {
-    remember({ jobs: value }, true);
-    load();
-  });
+  const jobs = toggle(
+    "jobs",
+    t("Jobs"),
+    [
+      ["", t("GPU jobs")],
+      ["all", t("All jobs")],
+    ],
+    chosen("jobs"),
+    (value) => {
+      remember({ jobs: value }, true);
+      load();
+    },
+  );
   const fields = [clusterField(names, session), whoFields(names, session, load), timeFields(session, load), jobs];
   fill(root, h("h1", {}, t("Usage")), h("div", { class: "filters" }, fields, jobFields(names, load)), results);
   await load();

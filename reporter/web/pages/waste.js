@@ -15,7 +15,14 @@ function figureColumns(rows) {
   const most = rows.reduce((high, row) => Math.max(high, row.gpu_hours ?? 0), 0);
   const split = (/** @type {Figures} */ row) => {
     const [idle, measured] = [row.idle_gpu_hours ?? 0, row.measured_gpu_hours];
-    return bar([["idle", idle], ["used", measured - idle], ["unmeasured", (row.gpu_hours ?? 0) - measured]], most);
+    return bar(
+      [
+        ["idle", idle],
+        ["used", measured - idle],
+        ["unmeasured", (row.gpu_hours ?? 0) - measured],
+      ],
+      most,
+    );
   };
   return [
     ["", split, "wide"],
@@ -35,16 +42,24 @@ function figureColumns(rows) {
  */
 function wasteOf({ total, rows }, listed, query, session, reload) {
   const { jobs } = listed;
-if (total.jobs === 0) {
+  if (total.jobs === 0) {
     return nothing(total.lower_bound ? t("The history of this time is missing.") : t("No GPU jobs ran in this time."));
   }
   if (total.idle_gpu_hours === null) {
     return nothing(t("None of this time was measured, so its waste is unknown. It is recorded where the nodes run gpu-report sample."));
   }
-  const key = legend([["committed", t("idle")], ["used", t("busy")], ["unmeasured", t("not measured")]]);
+  const key = legend([
+    ["committed", t("idle")],
+    ["used", t("busy")],
+    ["unmeasured", t("not measured")],
+  ]);
   /** @type {Column<JobRun>[]} */
-  const columns = [...jobColumns(jobs, session), ...figureColumns(jobs), [t("Peak memory"), (job) => memory(job.peak_memory_mib), "number"]];
-return [
+  const columns = [
+    ...jobColumns(jobs, session),
+    ...figureColumns(jobs),
+    [t("Peak memory"), (job) => memory(job.peak_memory_mib), "number"],
+  ];
+  return [
     tiles([
       [t("Idle GPU-hours"), markedMeasure(total, "idle_gpu_hours"), t("held, and under {0} use", percent(session.idle_below))],
       [t("Idle share"), percent((100 * total.idle_gpu_hours) / total.measured_gpu_hours), t("of the measured time")],
@@ -54,9 +69,16 @@ return [
     card(
       t("By user"),
       h("div", { class: "tools" }, key, csvLink("waste", query)),
-      table([[t("User"), (row) => h("a", { href: viewLink("waste", { user: row.user, top: "" }) }, row.user)], ...figureColumns(rows)], rows)
+      table(
+        [[t("User"), (row) => h("a", { href: viewLink("waste", { user: row.user, top: "" }) }, row.user)], ...figureColumns(rows)],
+        rows,
+      ),
     ),
-    card(t("Jobs with the most idle time"), null, jobs.length ? [table(columns, jobs, Infinity), moreJobs(listed, reload)] : nothing(t("No job left a GPU idle."))),
+    card(
+      t("Jobs with the most idle time"),
+      null,
+      jobs.length ? [table(columns, jobs, Infinity), moreJobs(listed, reload)] : nothing(t("No job left a GPU idle.")),
+    ),
   ];
 }
 
@@ -70,7 +92,10 @@ export async function showWaste(page) {
     const query = { ...chosenQuery(session), by: "user" };
     // A longer list of jobs is asked for by itself, because `top` would cut the users too.
     /** @type {Usage[]} */
-    const [report, listed] = await Promise.all([get("waste", query, signal), chosen("top") && get("waste", { ...query, top: chosen("top") }, signal)]);
+    const [report, listed] = await Promise.all([
+      get("waste", query, signal),
+      chosen("top") && get("waste", { ...query, top: chosen("top") }, signal),
+    ]);
     return [wasteOf(report, listed || report, query, session, load), cautions(report.warnings)];
   });
   const fields = [clusterField(names, session), whoFields(names, session, load), timeFields(session, load), jobFields(names, load)];

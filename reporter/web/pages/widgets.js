@@ -1,33 +1,33 @@
 import { viewName } from "./address.js";
 import { fill, h } from "./dom.js";
 import { number } from "./format.js";
-import { fromServer, t } from "./language.js";
+import { t } from "./language.js";
 
 /**
  * @param {string} title
  * @param {Content} tools
  * @param {Content[]} content
  */
-export const card = (title, tools, ...content) =>
-  h("section", { class: "card" }, h("header", {}, h("h2", {}, title), tools), content);
+export const card = (title, tools, ...content) => h("section", { class: "card" }, h("header", {}, h("h2", {}, title), tools), content);
 
 /** @param {([label: string, value: string, detail?: string] | false)[]} items */
 export const tiles = (items) =>
   h(
     "dl",
     { class: "tiles" },
-    items.map((item) => item && h("div", { class: "card" }, h("dt", {}, item[0]), h("dd", {}, item[1], item[2] && h("small", {}, item[2]))))
+    items.map(
+      (item) => item && h("div", { class: "card" }, h("dt", {}, item[0]), h("dd", {}, item[1], item[2] && h("small", {}, item[2]))),
+    ),
   );
 
 /** @param {string} text */
 export const nothing = (text) => h("p", { class: "nothing" }, text);
 
 /** @param {unknown} error */
-export const problem = (error) =>
-  h("p", { class: "notice bad", role: "alert" }, fromServer(error instanceof Error ? error.message : String(error)));
+export const problem = (error) => h("p", { class: "notice bad", role: "alert" }, error instanceof Error ? error.message : String(error));
 
-/** @param {string[]} warnings */
-export const cautions = (warnings) => [...new Set(warnings)].map((text) => h("p", { class: "notice" }, fromServer(text)));
+/** @param {string[]} warnings one that is only for a terminal comes empty */
+export const cautions = (warnings) => [...new Set(warnings)].map((text) => text && h("p", { class: "notice" }, text));
 
 /** @type {Map<string, number>} */
 const rowsWanted = new Map();
@@ -44,7 +44,15 @@ export function table(given, rows, firstRows = 100) {
   const head = columns.map(([title, , kind]) => h("th", { class: kind, scope: "col" }, title));
   const [body, count] = [h("tbody"), h("span", { class: "faint" })];
   const show = (/** @type {number} */ most) => {
-    rows.slice(body.rows.length, most).forEach((row) => body.append(h("tr", {}, columns.map(([, cell, kind]) => h("td", { class: kind }, cell(row))))));
+    rows.slice(body.rows.length, most).forEach((row) =>
+      body.append(
+        h(
+          "tr",
+          {},
+          columns.map(([, cell, kind]) => h("td", { class: kind }, cell(row))),
+        ),
+      ),
+    );
     count.textContent = t("{0} of {1} are shown.", number(body.rows.length), number(rows.length));
     more.hidden = body.rows.length === rows.length;
   };
@@ -61,7 +69,11 @@ export function table(given, rows, firstRows = 100) {
 /** @param {string} line */
 export function command(line) {
   // A line breaks between words, and not after the dashes of a flag.
-  const code = h("code", {}, line.split(/( )/).map((word) => (word === " " ? word : h("span", {}, word))));
+  const code = h(
+    "code",
+    {},
+    line.split(/( )/).map((word) => (word === " " ? word : h("span", {}, word))),
+  );
   const copy = () => {
     // navigator.clipboard is missing on plain http, where many sidecars are.
     getSelection()?.selectAllChildren(code);
@@ -91,12 +103,16 @@ export const bar = (parts, whole) =>
   h(
     "div",
     { class: "bar", "aria-hidden": "true" },
-    parts.map(([kind, amount]) => amount > 0 && h("i", { class: kind, style: { width: `${(100 * amount) / whole}%` } }))
+    parts.map(([kind, amount]) => amount > 0 && h("i", { class: kind, style: { width: `${(100 * amount) / whole}%` } })),
   );
 
 /** @param {[kind: string, label: string][]} items */
 export const legend = (items) =>
-  h("ul", { class: "legend" }, items.map(([kind, label]) => h("li", {}, h("i", { class: `cell ${kind}` }), label)));
+  h(
+    "ul",
+    { class: "legend" },
+    items.map(([kind, label]) => h("li", {}, h("i", { class: `cell ${kind}` }), label)),
+  );
 
 /**
  * @param {string} label
@@ -114,7 +130,7 @@ export const select = (name, choices, value, onChange = () => {}) =>
   h(
     "select",
     { name, "data-key": name, onchange: (event) => onChange(event.target.value) },
-    choices.map(([own, label]) => h("option", { value: own, selected: own === value }, label))
+    choices.map(([own, label]) => h("option", { value: own, selected: own === value }, label)),
   );
 
 /**

@@ -21,7 +21,7 @@ public:
         std::vector<CommandResult> results;
         for (const SlurmRequest& request : requests) {
             if (!answers.contains(request.name)) {
-                throw SourceError("it is down");
+                throw SourceError(verbatim("it is down"));
             }
             results.emplace_back().output = answers.at(request.name);
         }
@@ -89,14 +89,20 @@ TEST_CASE("a name that does not exist, or cannot be checked, is a problem") {
     for (const std::string key : {"users", "accounts", "partitions", "qos", "reservations"}) {
         const auto problems = site.under({"exempt_" + key + " = nosuch, *, cour*, @nosuch"}).problems();
         REQUIRE(problems.size() == 3);
-        CHECK((problems[0].starts_with("exempt_" + key) && problems[0].ends_with("'nosuch'")));
+        CHECK((problems[0].english().starts_with("exempt_" + key) &&
+               problems[0].english().ends_with("'nosuch'")));
     }
-    CHECK(site.under({"exempt_partitions = gpus"}).problems().at(0).ends_with("Did you mean 'gpu'?"));
+    CHECK(
+        site.under({"exempt_partitions = gpus"}).problems().at(0).english().ends_with("Did you mean 'gpu'?"));
 
     site.slurm.answers.clear();
     for (const std::string rule :
          {"accounts = lab", "partitions = gpu", "qos = debug", "reservations = course"}) {
-        CHECK(site.under({"exempt_" + rule}).problems().at(0).ends_with("cannot be checked: it is down"));
+        CHECK(site.under({"exempt_" + rule})
+                  .problems()
+                  .at(0)
+                  .english()
+                  .ends_with("cannot be checked: it is down"));
     }
     CHECK(site.under({"exempt_accounts = lab"}).cover(site.job));
 

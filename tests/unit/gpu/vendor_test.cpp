@@ -46,7 +46,7 @@ public:
             found.listed.push_back(name_of_card(found.listed.size()));
             ++found.device_count;
             if (word == "hot") {
-                found.faults.push_back({"overheated", "it is too hot", found.listed.back()});
+                found.faults.push_back({"overheated", verbatim("it is too hot"), found.listed.back()});
             }
         }
         return found;
@@ -91,7 +91,7 @@ TEST_CASE("another vendor's faults are found by the same rules") {
     CHECK(found.faults[0].gpu.uuid == "ACME-1");
 
     node.gpus.resize(3);
-    CHECK(diagnose(probe, node, {}, settings, {&acme}).faults.at(0).text ==
+    CHECK(diagnose(probe, node, {}, settings, {&acme}).faults.at(0).text.english() ==
           "acme-smi finds 2 of the 3 GPUs that Slurm has");
 }
 

@@ -35,7 +35,7 @@ std::string usage_in(History& history, const UsageRequest& request, const PriceL
         history, request,
         {{k_t0 + 400 * k_day}, utc, prices, budgets, [&]() -> const Site& { return site; }, nullptr},
         warnings);
-    return usage_csv(report) + join(warnings, "\n");
+    return usage_csv(report) + english_of(warnings);
 }
 
 }  // namespace

@@ -34,9 +34,8 @@ Rows rows_in(History& history) {
 // What a query gets, and why it did without the index.
 std::pair<Rows, std::string> query(const TemporaryDirectory& state) {
     Rows rows;
-    const std::string problem =
-        with_ledger(state.path(), {}, [&](Ledger& ledger) { rows = rows_in(ledger); });
-    return {rows, problem};
+    const Message problem = with_ledger(state.path(), {}, [&](Ledger& ledger) { rows = rows_in(ledger); });
+    return {rows, problem.english()};
 }
 
 void update_index(const TemporaryDirectory& state, bool tidy = false) {
@@ -143,7 +142,8 @@ TEST_CASE("a ledger cut at any byte gives its whole lines, and the next batch is
         REQUIRE(rows_in(ledger).size() == 2);
         Warnings warnings;
         ledger.add_warnings(warnings);
-        REQUIRE_THAT(warnings.at(0), Catch::Contains("1 damaged line") && Catch::Contains("sync.jsonl:2"));
+        REQUIRE_THAT(warnings.at(0).english(),
+                     Catch::Contains("1 damaged line") && Catch::Contains("sync.jsonl:2"));
     }
 }
 

@@ -71,7 +71,7 @@ TEST_CASE("a job that has stopped working is told since when") {
     for (int reading = 0; reading < 5; ++reading) {
         job.read(600, 0);
     }
-    CHECK(judge_run(job.run(), context).findings.at(0).text.starts_with("idle since 20:10: "));
+    CHECK(judge_run(job.run(), context).findings.at(0).text.english().starts_with("idle since 20:10: "));
     CHECK(use_over_time(job.run(), 2).utilisation.at(1) == 0);
 }
 

@@ -95,11 +95,11 @@ std::string fitting(const Cluster& cluster, const JobRequest& request) {
 }
 
 std::string free_caveats(const Cluster& cluster) {
-    return join(find_free(cluster).caveats.texts(), "\n");
+    return english_of(find_free(cluster).caveats.texts());
 }
 
 std::string fit_caveats(const Cluster& cluster, const JobRequest& request = asking(1)) {
-    return join(find_fit(cluster, request).doubts, "\n");
+    return english_of(find_fit(cluster, request).doubts);
 }
 
 bool says(const std::string& text, std::string_view words) {
@@ -310,7 +310,7 @@ TEST_CASE("a field that is set, and that we do not judge, gives a caveat") {
     CHECK(says(free_caveats(SiteText{.p = "Exclusive=RACK"}.read()), "Exclusive=RACK"));
     const Cluster drained = SiteText{.n1 = "GresDrain=gpu:1"}.read();
     CHECK(free_counts(drained) == "0 4");
-    CHECK(find_free(drained).nodes[0].obstacle.starts_with("cannot tell: the node has GresDrain"));
+    CHECK(find_free(drained).nodes[0].obstacle.english().starts_with("cannot tell: the node has GresDrain"));
     CHECK(free_counts(SiteText{.p = "NewRule=x", .q = ""}.read()) == "4 4");
     JobRequest on_n1 = asking(1);
     on_n1.filter.nodes = {"n1"};

@@ -99,13 +99,13 @@ TEST_CASE("every reason code of Slurm has a sentence, and an unknown one is show
         INFO(code);
         CHECK(row.entry.reason->code == code);
         CHECK(row.entry.reason->is_known == (code != "Moon{0}Phase"));
-        CHECK((row.explanation.find(code) == std::string::npos) == row.entry.reason->is_known);
+        CHECK((row.explanation.english().find(code) == std::string::npos) == row.entry.reason->is_known);
         CHECK(row.can_start == (row.entry.reason->kind != WaitReason::never));
     }
     CHECK(read_wait_reason("QOSMaxWallDurationPerJobLimit").kind == WaitReason::never);
     CHECK(read_wait_reason("AssocGrpGRESMinutes").kind == WaitReason::limit);
     CHECK(read_wait_reason("Priority,JobHeldUser").code == "Priority");
-    CHECK(read_wait_reason("ReqNodeNotAvail, UnavailableNodes:n[1,3]").text.ends_with("(n[1,3])"));
+    CHECK(read_wait_reason("ReqNodeNotAvail, UnavailableNodes:n[1,3]").text.english().ends_with("(n[1,3])"));
 }
 
 // Hour by hour. Slurm plans a whole node for the first job that does not fit, so others must end before that

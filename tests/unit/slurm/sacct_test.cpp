@@ -79,9 +79,9 @@ TEST_CASE("a bad row is named with its line, and costs no other") {
         "|cancelled");
     CHECK(result.records.size() == 2);
     REQUIRE(result.summary.problems.size() == 3);
-    CHECK_THAT(result.summary.problems[0], Contains("f:3") && Contains("3 fields"));
-    CHECK_THAT(result.summary.problems[1], Contains("f:5") && Contains("'yesterday' as Start"));
-    CHECK_THAT(result.summary.problems[2], Contains("f:6") && Contains("End is before Start"));
+    CHECK_THAT(result.summary.problems[0].english(), Contains("f:3") && Contains("3 fields"));
+    CHECK_THAT(result.summary.problems[1].english(), Contains("f:5") && Contains("'yesterday' as Start"));
+    CHECK_THAT(result.summary.problems[2].english(), Contains("f:6") && Contains("End is before Start"));
 }
 
 TEST_CASE("a file that cannot be used says why") {

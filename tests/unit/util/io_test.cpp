@@ -25,7 +25,7 @@ TEST_CASE("users' text stays text in a table, a CSV and a shell") {
 }
 
 TEST_CASE("tables align wide characters, and cut only what may shrink") {
-    Table table({{"NAME", Table::Column::shrinks}, {"N", Table::Column::right}});
+    Table table({{verbatim("NAME"), Table::Column::shrinks}, {verbatim("N"), Table::Column::right}});
     table.add({"训练模型训练模型", "1"});
     table.add({"x", "100"});
     CHECK(table.draw({}) == "NAME                N\n训练模型训练模型    1\nx                 100\n");
@@ -57,7 +57,7 @@ TEST_CASE("commands run side by side, and each failure is named") {
                                       2s);
     CHECK(results[0].output == "fed");
     CHECK(results[1].status == 3);
-    CHECK(results[1].failure() == "why");
+    CHECK(results[1].failure().english() == "why");
     CHECK(results[2].outcome == CommandResult::Outcome::timed_out);
     CHECK(results[3].outcome == CommandResult::Outcome::not_started);
     CHECK((results[2].status != 0 && results[3].status != 0));
@@ -70,7 +70,7 @@ TEST_CASE("an exit status that was lost is never success") {
     keep_exit_statuses();
     for (const CommandResult& result : results) {
         CHECK(!result.ok());
-        CHECK(result.failure() == "its exit status was lost");
+        CHECK(result.failure().english() == "its exit status was lost");
     }
     CHECK(run_command(failing, 30s).status == 1);
 }

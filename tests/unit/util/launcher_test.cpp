@@ -30,7 +30,7 @@ TEST_CASE("the launcher's commands get their own three files, and no other of ou
         CHECK(result.errors == std::to_string(number));
         CHECK(result.status == static_cast<int>(number));
     }
-    CHECK(run_command({{"no-such-program"}, {}, {}, {}}, std::chrono::seconds(30)).failure() ==
+    CHECK(run_command({{"no-such-program"}, {}, {}, {}}, std::chrono::seconds(30)).failure().english() ==
           "it is not installed, or not on PATH");
 }
 
