@@ -54,6 +54,7 @@ def test_condo_gpus_are_free_only_for_their_owners(cluster):
     node, statuses = condo_node(cluster, "--me", user=cluster.alice)
     assert statuses == ["free"] * 4 and {"--account=chem", "--qos=owner"} <= set(node["sbatch"])
     assert condo_node(cluster, "-Aoptics", user=cluster.alice)[1] == ["unavailable"] * 4
+    assert "a job has one --account" in cluster.report.error("--free", "-Aoptics,chem", user=cluster.alice)
     assert condo_node(cluster, "--user", cluster.bob)[1] == ["unavailable"] * 4
     node, statuses = condo_node(cluster)
     assert statuses == ["free"] * 4 and "owner" in node["restricted"]

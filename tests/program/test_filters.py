@@ -70,6 +70,11 @@ def test_demand_of_a_part_of_the_cluster(ledger, jobs, key, value, installed):
     hours = sum(job["hours"] for job in jobs if job[key] == value and job["type"] == "a100")
     assert row["held"] * (epoch(row["to"]) - epoch(row["from"])) / 3600 == pytest.approx(hours)
     assert (row["gpus"], row["queued_lower_bound"], row["out_of_service"]) == (installed, True, None)
+    assert row["free_while_waiting"] is None
+
+
+def test_a_flag_that_many_reports_take_is_not_blamed_on_one(ledger):
+    assert ledger.report.error("--demand", "-Achem").endswith("--account does not go with --demand\n")
 
 
 def test_faults_that_hit_some_jobs(ledger, jobs):

@@ -3,10 +3,12 @@
 import csv
 import gzip
 import io
+import json
 import socket
 import time
 
 import pytest
+from harness.exporter import Exporters
 from harness.sidecar import Sidecar, bearer, secret_file
 
 MARCH = {"period": "2026-03"}
@@ -144,3 +146,15 @@ def test_the_command_line_does_without_a_sidecar_that_is_gone(ledger):
         flags = "--period", "2026-03", "--sidecar", sidecar.url
     assert "answered without it" in ledger.report.run(*flags).stderr
     assert "must be running" in ledger.report.error(*flags, "--state-dir", "/nonexistent", code=3)
+
+
+@pytest.mark.parametrize("protocol", [None, 1, 3])
+def test_a_peer_of_another_version_is_not_read(ledger, tmp_path, protocol):
+    with Exporters() as peer:
+        peer.pages["api/v1/snapshot"] = peer.pages["api/v1/snapshot?"] = json.dumps(
+            {"protocol": protocol, "cluster": {}}
+        )
+        (tmp_path / "conf").write_text(f"[cluster south]\nurl = http://127.0.0.1:{peer.port}\n")
+        assert "upgrade the older one" in ledger.report.error(
+            "--free", "-Msouth", "--config", tmp_path / "conf", code=3
+        )

@@ -157,7 +157,7 @@ private:
             ways = {{}, state_refusal(partition)};
         }
         const bool is_wanted = m_filter.wants_partition(partition.name);
-        const Message refusal = ways.open.empty() ? ways.refusal.named : "outside_your_reservation"_msg;
+        Message refusal = ways.open.empty() ? ways.refusal.named : "outside_your_reservation"_msg;
         for (const Node* node : is_wanted ? survey.nodes() : std::vector<const Node*>{}) {
             note(*node, Stage::refused, [&] { return refusal; });
         }
