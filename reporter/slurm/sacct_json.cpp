@@ -1,13 +1,13 @@
 #include "reporter/slurm/sacct_json.h"
 
-#include <cjson/cJSON.h>
 #include <fmt/core.h>
+#include <rapidjson/document.h>
 
+#include <span>
 #include <utility>
 
 #include "reporter/util/display_text.h"
 #include "reporter/util/error.h"
-#include "spank/base/json.h"
 #include "spank/base/text.h"
 
 namespace gpu_report {
@@ -16,16 +16,53 @@ namespace {
 // A job's steps are listed inside it.
 constexpr size_t k_max_json_bytes = 64 << 20;
 
-const cJSON* member(const cJSON* object, const char* key) {
-    return cJSON_GetObjectItemCaseSensitive(object, key);
+// RapidJSON's own gives a null pointer, which it then uses.
+struct ThrowingAllocator : rapidjson::CrtAllocator {
+    // NOLINTBEGIN(readability-identifier-naming): RapidJSON's names
+    void* Malloc(size_t size) { return Realloc(nullptr, 0, size); }
+    void* Realloc(void* old, size_t old_size, size_t size) {
+        void* memory = CrtAllocator::Realloc(old, old_size, size);
+        return memory != nullptr || size == 0 ? memory : throw std::bad_alloc();
+    }
+    // NOLINTEND(readability-identifier-naming)
+};
+
+using Document =
+    rapidjson::GenericDocument<rapidjson::UTF8<>, rapidjson::MemoryPoolAllocator<ThrowingAllocator>,
+                               ThrowingAllocator>;
+using Value = Document::ValueType;
+
+// Null if the text is not JSON. Numbers stay text, since RapidJSON 1.1.0 reads past a table on a huge
+// exponent.
+Document parse(const std::string& text) {
+    Document document;
+    document.Parse<rapidjson::kParseIterativeFlag | rapidjson::kParseNumbersAsStringsFlag>(text.c_str());
+    return document;
+}
+
+// Null if there is none.
+const Value& member(const Value& object, const char* key) {
+    static const Value none;
+    if (!object.IsObject()) {
+        return none;
+    }
+    const auto found = object.FindMember(key);
+    return found != object.MemberEnd() ? found->value : none;
+}
+
+std::span<const Value> items_of(const Value& list) {
+    return list.IsArray() ? std::span(list.Begin(), list.End()) : std::span<const Value>();
+}
+
+std::string_view text_of(const Value& value) {
+    return value.IsString() ? value.GetString() : "";
 }
 
 // A number is plain or, since 23.02, {"set", "infinite", "number"}. Slurm's values for none are the highest.
-std::optional<int64_t> slurm_number(const cJSON* object, const char* key) {
-    const cJSON* wrapped = member(object, key);
-    const auto number = flag_in(wrapped, "set") && !flag_in(wrapped, "infinite")
-                            ? number_in(wrapped, "number")
-                            : number_in(object, key);
+std::optional<int64_t> slurm_number(const Value& object, const char* key) {
+    const Value& value = member(object, key);
+    const bool is_wrapped = member(value, "set").IsTrue() && !member(value, "infinite").IsTrue();
+    const auto number = parse_number<double>(text_of(is_wrapped ? member(value, "number") : value));
     return number >= 0 && number < 0xFFFF'FFFE ? std::optional(static_cast<int64_t>(*number)) : std::nullopt;
 }
 
@@ -33,7 +70,7 @@ std::string digits_of(std::optional<int64_t> number) {
     return number ? std::to_string(*number) : "";
 }
 
-std::string display_id_in(const cJSON* job) {
+std::string display_id_in(const Value& job) {
     for (const auto& [key, place, mark] :
          {std::tuple("array", "task_id", '_'), std::tuple("het", "job_offset", '+')}) {
         const auto parent = slurm_number(member(job, key), "job_id");
@@ -44,13 +81,14 @@ std::string display_id_in(const cJSON* job) {
     return digits_of(slurm_number(job, "job_id"));
 }
 
-std::string allocation_in(const cJSON* job) {
+std::string allocation_in(const Value& job) {
     std::vector<std::string> parts;
-    for (const cJSON* tres : items_in(member(job, "tres"), "allocated")) {
-        const std::string_view type = text_in(tres, "type");
+    for (const Value& tres : items_of(member(member(job, "tres"), "allocated"))) {
+        const std::string_view type = text_of(member(tres, "type"));
         if (type == "cpu" || type == "gres") {
             parts.push_back(fmt::format("{}{}{}={:.0f}", type, type == "gres" ? "/" : "",
-                                        text_in(tres, "name"), number_in(tres, "count").value_or(-1)));
+                                        text_of(member(tres, "name")),
+                                        parse_number<double>(text_of(member(tres, "count"))).value_or(-1)));
         } else if (const auto mib = slurm_number(tres, "count"); type == "mem" && mib) {
             parts.push_back(fmt::format("mem={}M", *mib));
         }
@@ -65,9 +103,9 @@ SacctJob unreadable_job(Message problem) {
     return job;
 }
 
-SacctJob read_json_job(const cJSON* job, bool lacks_start) {
-    const cJSON* times = member(job, "time");
-    if (times == nullptr || member(job, "tres") == nullptr) {
+SacctJob read_json_job(const Value& job, bool lacks_start) {
+    const Value& times = member(job, "time");
+    if (times.IsNull() || member(job, "tres").IsNull()) {
         return unreadable_job("json_job_lacks_time"_msg);
     }
     const auto time_at = [&](const char* key) {
@@ -84,15 +122,16 @@ SacctJob read_json_job(const cJSON* job, bool lacks_start) {
     if (lacks_start) {
         start = end && elapsed ? std::optional(*end - *elapsed - suspended.value_or(0)) : std::nullopt;
     }
-    const cJSON* state = member(member(job, "state"), "current");
-    const char* first_state = cJSON_GetStringValue(cJSON_IsArray(state) != 0 ? state->child : state);
-    const auto text = [&](const char* key) { return std::string(text_in(job, key)); };
+    const Value& state = member(member(job, "state"), "current");
+    const std::string first_state(text_of(items_of(state).empty() ? state : items_of(state).front()));
+    const auto text = [&](const char* key) { return std::string(text_of(member(job, key))); };
     const std::vector<std::tuple<SacctColumn, const char*, std::string>> values{
         {SacctColumn::job_id, "job_id", display_id_in(job)},
         {SacctColumn::job_id_raw, "job_id", digits_of(slurm_number(job, "job_id"))},
         {SacctColumn::cluster, "cluster", text("cluster")},
         {SacctColumn::user, "user",
-         text("user").empty() ? std::string(text_in(member(job, "association"), "user")) : text("user")},
+         text("user").empty() ? std::string(text_of(member(member(job, "association"), "user")))
+                              : text("user")},
         {SacctColumn::group, "group", text("group")},
         {SacctColumn::account, "account", text("account")},
         {SacctColumn::partition, "partition", text("partition")},
@@ -100,7 +139,7 @@ SacctJob read_json_job(const cJSON* job, bool lacks_start) {
         {SacctColumn::name, "name", text("name")},
         {SacctColumn::node_list, "nodes", text("nodes")},
         {SacctColumn::restarts, "restart_cnt", digits_of(slurm_number(job, "restart_cnt"))},
-        {SacctColumn::state, "state", first_state == nullptr ? "" : first_state},
+        {SacctColumn::state, "state", first_state},
         {SacctColumn::submit, "time.submission", digits_of(time_at("submission"))},
         {SacctColumn::eligible, "time.eligible", digits_of(time_at("eligible"))},
         {SacctColumn::start, "time.start", digits_of(start)},
@@ -165,16 +204,16 @@ void SacctJsonReader::take(char c) {
     }
 }
 
-void SacctJsonReader::take_job(const cJSON* job) {
-    // Slurm 21.08 prints the time at which a job became eligible in the place of its start.
-    m_sink(read_json_job(job, m_document.find(R"("release":"21.08)") != std::string::npos), m_job_line);
+// Slurm 21.08 prints the time at which a job became eligible in the place of its start.
+bool SacctJsonReader::lacks_starts() const {
+    return m_document.find(R"("release":"21.08)") != std::string::npos;
 }
 
 void SacctJsonReader::end_job() {
     if (m_job.size() > k_max_json_bytes) {
         refuse(m_job_line, "json_job_too_large"_msg);
-    } else if (const JsonTree job = parse_json(m_job)) {
-        take_job(job.get());
+    } else if (const Document job = parse(m_job); !job.HasParseError()) {
+        m_sink(read_json_job(job, lacks_starts()), m_job_line);
     } else if (!m_job.empty()) {
         refuse(m_job_line, "json_job_not_valid"_msg);
     }
@@ -182,18 +221,18 @@ void SacctJsonReader::end_job() {
 }
 
 void SacctJsonReader::end_document() {
-    const JsonTree document = parse_json(m_document);
-    if (member(document.get(), "job_id") != nullptr) {
-        take_job(document.get());
-    } else if (m_document != "[]" && member(document.get(), "jobs") == nullptr &&
-               items_in(document.get(), "errors").empty()) {
+    const Document document = parse(m_document);
+    const auto errors = items_of(member(document, "errors"));
+    if (!member(document, "job_id").IsNull()) {
+        m_sink(read_json_job(document, lacks_starts()), m_job_line);
+    } else if (m_document != "[]" && member(document, "jobs").IsNull() && errors.empty()) {
         throw InputError(about(fmt::format("{}:{}", m_name, m_line),
-                               document ? "json_has_no_jobs"_msg : "json_not_valid"_msg));
+                               document.HasParseError() ? "json_not_valid"_msg : "json_has_no_jobs"_msg));
     }
-    for (const cJSON* error : items_in(document.get(), "errors")) {
-        const std::string_view description = text_in(error, "description");
+    for (const Value& error : errors) {
+        const std::string_view description = text_of(member(error, "description"));
         refuse(m_line, "sacct_reported_error"_msg(
-                           quote(description.empty() ? text_in(error, "error") : description)));
+                           quote(description.empty() ? text_of(member(error, "error")) : description)));
     }
     m_document.clear();
 }

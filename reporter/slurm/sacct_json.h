@@ -5,15 +5,13 @@
 
 #include "reporter/slurm/sacct_row.h"
 
-struct cJSON;
-
 namespace gpu_report {
 
 bool begins_json(std::string_view text);
 
-// Reads the output of `sacct --json`, of Slurm 21.08 and later. A year of it is gigabytes, so the jobs are
-// cut out of the stream and parsed one at a time. A bare list of jobs, and documents that were joined, will
-// do too.
+// Reads the output of `sacct --json`, of Slurm 21.08 and later. A bare list of jobs, and documents that were
+// joined, will do too. A year of it is gigabytes, and RapidJSON 1.1.0 can neither be fed in pieces nor go on
+// after an error. So this finds where each job ends, and RapidJSON reads one at a time.
 class SacctJsonReader {
 public:
     // Also gets what is wrong with the document itself, as an unreadable job.
@@ -27,7 +25,7 @@ public:
 
 private:
     void take(char c);
-    void take_job(const cJSON* job);
+    bool lacks_starts() const;
     void end_job();
     void end_document();
     void refuse(int64_t line, Message problem);

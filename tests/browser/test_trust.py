@@ -256,7 +256,7 @@ def test_the_servers_warnings_errors_and_statements_follow_the_stored_language(s
         browser.get(sidecar.url)
         browser.execute_script("localStorage.setItem('language', 'zh-CN')")
         browser.get(f"{sidecar.url}/usage?period=2001-01")
-        browser.wait_for("记录始于", ".notice")
+        browser.wait_for("期间未读取 test 的 Slurm 记录", ".notice")
         assert browser.one("html").get_attribute("lang") == "zh-CN"
         browser.get(f"{sidecar.url}/group?account=science&period={DAY[:7]}")
         assert "lang=zh&reader=page" in browser.one("a[target]").get_attribute("href")

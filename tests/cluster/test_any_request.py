@@ -37,8 +37,9 @@ class Judge:
 
     def ask(self, user, *arguments):
         result = self.cluster.report.run("--json", *arguments, user=user, code=None)
-        assert result.returncode in (0, 1, 2, 3) and (result.stdout or result.returncode == 2), result.stderr
-        return result.returncode, json.loads(result.stdout)["clusters"][0] if result.stdout else {}
+        answer = json.loads(result.stdout)
+        assert result.returncode in ((2,) if "error" in answer else (0, 1, 2, 3)), result.stderr
+        return result.returncode, answer.get("clusters", [{}])[0]
 
     def try_lines(self, user, answer, *more):
         lines = answer.get("options", []) + answer.get("alternatives", [])

@@ -203,7 +203,7 @@ def test_running_out_of_memory_is_said_in_words(ledger, tmp_path):
     if b"libasan" in ledger.report.program.read_bytes() or b"libtsan" in ledger.report.program.read_bytes():
         pytest.skip("a sanitizer needs more address space than the limit")
     path = tmp_path / "jobs.json"
-    path.write_text('{"jobs":[{"steps":[' + "[]," * 2_000_000 + "[]]}]}")
+    path.write_text('{"jobs":[{"steps":[' + "[]," * 8_000_000 + "[]]}]}")
     limit = (100 << 20, 100 << 20)
     error = ledger.report.error(
         "import",

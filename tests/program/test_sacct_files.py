@@ -232,6 +232,18 @@ def test_json_of_slurm_21_08_has_the_eligible_time_as_its_start(ledger):
         (json.dumps({"jobs": [json_job(1), json_job(2)]})[:-30], "cut off", 1),
         (json.dumps({"jobs": [json_job(1), {"job_id": 2}]}), "sacct --json", 1),
         (json.dumps({"jobs": [json_job(1), json_job(2, nodes="gpu[")]}), "as nodes", 1),
+        (json.dumps({"jobs": [json_job(1), "x", json_job(2)]}).replace('"x"', '{"a":}'), "not valid JSON", 2),
+        (
+            json.dumps({"jobs": [json_job(1), "x"]}).replace('"x"', "0.0000000001e-2147483639"),
+            "sacct --json",
+            1,
+        ),
+        pytest.param(
+            json.dumps([json_job(1), "x"]).replace('"x"', "[" * 10**5 + "]" * 10**5),
+            "sacct --json",
+            1,
+            id="deep",
+        ),
         (json.dumps({"jobs": [], "errors": [{"description": "no database"}]}), "no database", 0),
         (json.dumps({"nodes": []}), 'no list of "jobs"', 0),
     ],

@@ -317,7 +317,7 @@ def test_a_long_list_of_jobs_comes_whole_and_in_order(ledger):
     ledger.report.run("sync", "--index-only")
     answer = ledger.report.json("--jobs", "--period", "2026-03")
     assert [job["id"] for job in answer["jobs"]] == sorted(starts, key=starts.get)
-    assert answer["total"]["gpu_hours"] == 90 and list(answer)[-1] == "warnings"
+    assert answer["total"]["gpu_hours"] == 90 and list(answer)[-2:] == ["warnings", "warning_codes"]
     assert [int(job["id"]) for job in ledger.report.csv("--jobs", "--period", "2026-03")] == sorted(
         starts, key=starts.get
     )

@@ -129,6 +129,15 @@ def test_all_figures_of_a_row_of_demand_are_of_one_span(ledger, days_before, fig
     assert (row["gpus"], row["full_share"]) == ((4, 1) if figures_known else (None, None))
 
 
+def test_that_nobody_waited_is_not_known_where_sync_has_not_read(ledger):
+    ledger.begin_recording()
+    ledger.write("sync", kind="node", source="controller", node="gpu01", time=DAY, installed={"a100": 4})
+    ledger.synced(DAY, DAY + 86400)
+    waited(ledger, 1, DAY, 0, hours=48)
+    rows = ledger.report.json("--demand", "-S2026-03-02", "-E2026-03-04", "--by=day")["rows"]
+    assert [row["free_while_waiting"] for row in rows] == [0, None]
+
+
 def test_without_sync_the_share_of_full_time_is_unknown(ledger):
     waited(ledger, 1, int(time.time()) - 7200, 600)
     (row,) = ledger.report.json("--demand")["types"]

@@ -14,11 +14,13 @@ namespace {
 constexpr double k_dust = 1e-6;
 
 struct Change {
-    enum Kind : uint8_t { held, queued, installed, unknown };
+    enum Kind : uint8_t { held, queued, installed, unknown, unread };
     uint32_t time;
     Kind kind;
     double amount;
 };
+
+using Levels = std::array<double, Change::unread + 1>;
 
 // All that is known of one type on one cluster.
 struct Timeline {
@@ -36,8 +38,8 @@ struct Timeline {
     }
 };
 
-void add_stretch(const std::array<double, 4>& levels, const DemandSample* sample, Window time,
-                 bool lacks_waits, Demand& step) {
+void add_stretch(const Levels& levels, const DemandSample* sample, Window time, bool lacks_waits,
+                 Demand& step) {
     const auto seconds = static_cast<double>(time.length());
     const double held = std::max(levels[Change::held], 0.0);
     // The ledger has only the jobs that came to start, and a sample misses those that waited between two.
@@ -74,7 +76,7 @@ void add_stretch(const std::array<double, 4>& levels, const DemandSample* sample
 std::vector<Demand> steps_of(Timeline& timeline, const std::vector<uint32_t>& cuts) {
     std::ranges::sort(timeline.changes, {}, &Change::time);
     std::vector<Demand> steps;
-    std::array<double, 4> levels{};
+    Levels levels{};
     auto change = timeline.changes.begin();
     auto next_sample = timeline.samples.begin();
     for (size_t i = 0; i + 1 < cuts.size(); ++i) {
@@ -95,7 +97,8 @@ std::vector<Demand> steps_of(Timeline& timeline, const std::vector<uint32_t>& cu
                           next_sample != timeline.samples.end() ? next_sample->time : k_max_time,
                           sample != nullptr ? sample->time + k_sample_lifetime : k_max_time});
             if (levels[Change::unknown] < 1) {
-                add_stretch(levels, sample, {time, until}, time < timeline.waits_known_from, step);
+                add_stretch(levels, sample, {time, until},
+                            time < timeline.waits_known_from || levels[Change::unread] >= 1, step);
             }
             time = until;
         }
@@ -192,8 +195,8 @@ public:
                 continue;
             }
             for (const Gap& gap : history.gaps()) {
-                timeline.add(Change::unknown, gap.during, gap.is_blank() && gap.concerns(key.first) ? 1 : 0,
-                             known);
+                timeline.add(gap.is_blank() ? Change::unknown : Change::unread, gap.during,
+                             gap.concerns(key.first) ? 1 : 0, known);
             }
             if (m_request.is_of_a_part()) {
                 timeline.waits_known_from = k_max_time;

@@ -102,8 +102,7 @@ void Explainer::add_partition_numbers(PendingJob& row) const {
         row.explanation = joined({rule, "and_job_asks_for"_msg(job.request.nodes)}, ", ");
         row.is_understood = true;
     } else if ((code == "PartitionDown" || code == "PartitionInactive") && partition->state != "up") {
-        row.explanation = partition->state == "drain" ? "partition_3"_msg(partition->name, partition->state)
-                                                      : state_refusal(*partition).named;
+        row.explanation = state_refusal(*partition).named;
         row.is_understood = true;
     }
 }

@@ -109,7 +109,7 @@ void SshConnection::start_login(Fd lock, const std::string& remote, const std::s
                 replace_private_file(trouble_file, result.errors);
             }
         } catch (const std::exception& error) {
-            log_warning(error.what());
+            log_warning(message_of(error));
         }
     }).detach();
 }

@@ -337,7 +337,7 @@ TEST_CASE("a message that is too deep to read back keeps its English") {
         message = "log_error"_msg(message);
         const Message read = read_why(stored_form(message));
         REQUIRE(read.english() == message.english());
-        REQUIRE(read.has("drained"_msg) == (depth <= 16));
+        REQUIRE(read.has("drained"_msg) == (depth < 16));
     }
 }
 
