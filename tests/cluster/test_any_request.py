@@ -13,6 +13,7 @@ import pytest
 
 from harness.scheduler import starts_at_once, submit
 from harness.sites import ACCOUNTS, PARTITIONS, QOS, any_request, any_site, fill
+from harness.slurm import QUICK_BACKFILL, Cluster
 
 FIRST, LAST = map(int, os.environ.get("FIT_SITES", "1-3").split("-"))
 STATES = 5 if "FIT_SITES" in os.environ else 3
@@ -49,8 +50,7 @@ class Judge:
             if not outcome.nodes:
                 self.wrong.append(f"{user}: the line {' '.join(line['sbatch'])} gives {outcome.why}")
 
-    def try_request(self, by_flags):
-        user, words = any_request(self.cluster, self.chance)
+    def try_request(self, user, words, by_flags):
         self.script.write_text("#!/bin/sh\n" + "".join(f"#SBATCH {word}\n" for word in words) + "sleep 9\n")
         before = len(self.wrong)
         code, answer = self.ask(user, "--fit", self.script)
@@ -121,7 +121,7 @@ def test_each_answer_is_what_slurm_does(seed):
             fill(cluster, judge.chance)
             judge.try_free()
             for number in range(REQUESTS):
-                judge.try_request(by_flags=number % 3 == 0)
+                judge.try_request(*any_request(cluster, judge.chance), by_flags=number % 3 == 0)
     print(f"site {seed}: {dict(judge.counts)}, wrong {len(judge.wrong)}")
     assert not judge.wrong, "\n".join(judge.wrong)
     counts = judge.counts
@@ -131,3 +131,36 @@ def test_each_answer_is_what_slurm_does(seed):
         and counts["waits"]
         and counts["lines"]
     )
+
+
+def test_requests_that_slurm_treats_in_a_way_of_its_own():
+    conf = [
+        "AccountingStorageTRES=gres/gpu",
+        "AccountingStorageEnforce=limits,qos",
+        QUICK_BACKFILL,
+        "PartitionName=first Nodes=gpu03 DefMemPerGPU=1000",
+    ]
+    with Cluster(conf="\n".join(conf), database="", plugin=False) as cluster:
+        cluster.manage(
+            "add account lab",
+            "add qos two MaxTRESPerJob=gres/gpu=2",
+            "add qos one MaxTRESPerJob=gres/gpu=1",
+            f"add user {cluster.alice} account=lab qos=normal,two,one defaultqos=normal",
+        )
+        cluster.update("NodeName=gpu01", "AvailableFeatures=old", "ActiveFeatures=old")
+        cluster.update("NodeName=gpu03", "AvailableFeatures=new", "ActiveFeatures=new")
+        judge = Judge(cluster, random.Random(0))
+
+        def ask(words):
+            judge.try_request(cluster.alice, [*words.split(), "--time=10"], by_flags=True)
+
+        ask("--qos=two --ntasks=1 --gpus-per-task=v100:1 --cpus-per-gpu=3 --mem=1G")
+        ask("--qos=normal --ntasks=1 --gpus-per-task=v100:1 --cpus-per-gpu=3 --mem=1G")
+        ask("--gpus=a100:4 --gpus-per-node=a100:2 --nodelist=gpu01,gpu03 --mem=1G")
+        ask("--nodes=1-2 --ntasks-per-node=1 --gpus=a100:6 --mem=1G")
+        ask("--qos=one --gpus=a100:1 --constraint=[old*1&new*1] --mem=1G")
+        for node, gpus in ("gpu01", 1), ("gpu02", 1), ("gpu03", 3):
+            cluster.run("salloc", "--no-shell", f"-w{node}", f"--gres=gpu:{gpus}", "--mem=1G")
+        ask("--partition=first,gpu --gres=gpu:1")
+    assert not judge.wrong, "\n".join(judge.wrong)
+    assert judge.counts["starts"] and judge.counts["lines"]

@@ -13,8 +13,10 @@ bool needs_node_count(const FitQuestion& question, const FitOption& option) {
         (shape.tasks > 0 && shape.tasks < option.node_count)) {
         return false;
     }
+    // With tasks for each node, it takes the least of a range, even if those lack the GPUs.
+    const bool is_cut_short = shape.tasks_per_node > 0 && shape.gpus > 0;
     return question.all().contains("nodes")
-               ? shape.max_nodes > shape.min_nodes && !option.excluded.empty()
+               ? shape.max_nodes > shape.min_nodes && (is_cut_short || !option.excluded.empty())
                : question.script.empty() || shape.max_nodes > 1 || shape.tasks_per_node > 0;
 }
 

@@ -9,6 +9,7 @@
 #include "reporter/scheduler/fit/placement.h"
 #include "reporter/scheduler/fit/survey.h"
 #include "reporter/scheduler/limits/limit_text.h"
+#include "reporter/scheduler/room/quirks.h"
 
 namespace gpu_report {
 namespace {
@@ -16,6 +17,7 @@ namespace {
 using Nodes = std::vector<const Node*>;
 
 constexpr MessageId k_depends_on_choice = "depends_on_nodes_chosen"_msg;
+constexpr MessageId k_gets_more_gpus = "gets_more_gpus_than_asked"_msg;
 
 template <typename Test>
 Offers offers_where(const std::vector<Offer>& offers, const Test& test) {
@@ -298,6 +300,23 @@ private:
         return shape_of(fixed, shape, m_cluster).refusal;
     }
 
+    // With the most GPUs that Slurm may give it.
+    LimitRequest as_granted(const Shape& shape, const Placement& placement) const {
+        double times = 1;
+        for (const Offer* offer : placement.usable) {
+            times = std::max(times, gpu_surplus(*offer, shape, m_cluster.config));
+        }
+        LimitRequest granted = placement.request;
+        for (Resources* resources : {&granted.in_all, &granted.per_node}) {
+            for (auto& [resource, amount] : *resources) {
+                const bool is_gpu = resource == "gres/gpu" || resource.starts_with("gres/gpu:");
+                amount = is_gpu ? std::ceil(amount * times) : amount;
+            }
+        }
+        granted.in_all["billing"] = billing_of(granted.in_all, *shape.partition, m_cluster.config);
+        return granted;
+    }
+
     // What we do not model of how Slurm picks nodes and cores.
     std::vector<Message> doubts_of_choice(const Shape& shape, const Placement& placement) {
         const auto counts_cores = [](const Limit& limit) {
@@ -332,6 +351,11 @@ private:
         }
         if (Message refusal = refusal_on(placement.node_count, shape); !refusal.empty()) {
             doubts.push_back(std::move(refusal));
+        }
+        if (const LimitRequest granted = as_granted(shape, placement);
+            granted.in_all != placement.request.in_all &&
+            !find_breaches(granted, m_scheduler.limits()).empty()) {
+            doubts.emplace_back(k_gets_more_gpus);
         }
         if (!passes_as_tested(shape, placement) ||
             (!m_cluster.config.is_at_least("23.02") &&
@@ -444,14 +468,18 @@ private:
     FitOption& add_option(const Shape& shape, const Placement& placement, const Nodes& nodes) {
         const auto awake =
             std::ranges::count_if(nodes, [](const Node* node) { return !node->state.powered_down; });
-        return m_report.options.emplace_back(FitOption{shape,
-                                                       nodes,
-                                                       placement.node_count,
-                                                       exclusions(shape, placement, nodes),
-                                                       {},
-                                                       placement.request.in_all,
-                                                       awake < placement.node_count,
-                                                       can_be_preempted(shape, m_cluster)});
+        FitOption& option = m_report.options.emplace_back(FitOption{shape,
+                                                                    nodes,
+                                                                    placement.node_count,
+                                                                    exclusions(shape, placement, nodes),
+                                                                    {},
+                                                                    as_granted(shape, placement).in_all,
+                                                                    awake < placement.node_count,
+                                                                    can_be_preempted(shape, m_cluster)});
+        if (option.resources != placement.request.in_all) {
+            option.notes.push_back(sentence(k_gets_more_gpus));
+        }
+        return option;
     }
 
     // Of nodes that have room, and yet do not make up the job.

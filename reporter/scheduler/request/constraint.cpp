@@ -103,6 +103,14 @@ bool Constraint::allows(const std::vector<std::string>& features) const {
     return matches(m_of_each_node, features);
 }
 
+int64_t Constraint::counted_nodes() const {
+    int64_t nodes = 0;
+    for (const Count& count : m_counts) {
+        nodes += count.nodes;
+    }
+    return nodes;
+}
+
 std::vector<std::string> Constraint::features() const {
     std::string text = m_text;
     std::ranges::replace_if(

@@ -29,6 +29,7 @@ public:
     const std::vector<std::string>& choices() const { return m_choices; }
     // From "[a*2&b*1]".
     const std::vector<Count>& counts() const { return m_counts; }
+    int64_t counted_nodes() const;
     // Each one that it names.
     std::vector<std::string> features() const;
     const std::string& text() const { return m_text; }

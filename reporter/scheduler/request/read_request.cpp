@@ -341,7 +341,8 @@ private:
         const auto named = std::ssize(job.required_nodes);
         doubt_if(named > 0 && !has("nodes") && job.min_nodes > named, "nodelist_too_short"_msg);
         doubt_if(!job.constraint.counts().empty() && (job.gpus > 0 || named > 0), "counts_with_nodelist"_msg,
-                 named > 0 ? UnknownOption::any : UnknownOption::narrows);
+                 named > 0 || job.gpus < job.constraint.counted_nodes() ? UnknownOption::any
+                                                                        : UnknownOption::narrows);
         doubt_if(has("gpus") && job.gpus_per_node > 0 && job.tasks_per_node == 0 && job.min_nodes > 1 &&
                      job.tasks > job.gpus,
                  "tasks_with_both_gpu_counts"_msg, UnknownOption::narrows_cores);

@@ -107,4 +107,19 @@ MessageId quirk_of(const Offer& offer, const Shape& shape, const SlurmConfig& co
                                                                      : MessageId();
 }
 
+// Slurm 22.05 counts each CPU of such a job as a task, and gives each its GPUs while the node has any. See
+// dist_tasks_compute_c_b in its source.
+double gpu_surplus(const Offer& offer, const Shape& shape, const SlurmConfig& config) {
+    const int64_t times = shape.request->cpus_per_gpu * shape.request->gpus_per_task;
+    if (times <= 1 || shape.tasks_per_node > 0 || shape.whole_nodes || config.is_at_least("23.02")) {
+        return 1;
+    }
+    int64_t room = 0;
+    for (const auto& [type, count] : offer.available.gpus) {
+        room += shape.is_meant(type) ? count : 0;
+    }
+    return std::clamp(static_cast<double>(room) / static_cast<double>(offer.least.gpus), 1.0,
+                      static_cast<double>(times));
+}
+
 }  // namespace gpu_report

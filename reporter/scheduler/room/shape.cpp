@@ -110,11 +110,8 @@ void settle_nodes(Shape& shape, const Qos& qos, const SlurmConfig& config) {
     if (shape.tasks > 0 && shape.tasks < shape.min_nodes) {
         refuse_if_new(shape, config, "fewer_tasks_than_nodes"_msg);
     }
-    int64_t counted_nodes = 0;
-    for (const Constraint::Count& count : request.constraint.counts()) {
-        counted_nodes += count.nodes;
-    }
-    shape.min_nodes = std::max(shape.min_nodes, std::min(counted_nodes, shape.max_nodes));
+    shape.min_nodes =
+        std::max(shape.min_nodes, std::min(request.constraint.counted_nodes(), shape.max_nodes));
     if (partition.min_nodes > shape.min_nodes && !qos.outranks_partition_min_nodes) {
         shape.min_nodes = std::min(partition.min_nodes, shape.max_nodes);
         if (partition.min_nodes > shape.max_nodes) {
@@ -172,6 +169,15 @@ void settle_memory(Shape& shape, const Cluster& cluster) {
     shape.memory_per_gpu = per_gpu.value_or(0);
     shape.memory_per_cpu = (is_given || per_gpu ? request.memory_per_cpu : usual.default_per_cpu).value_or(0);
     shape.memory = (is_given || per_gpu ? request.memory : usual.default_per_node).value_or(0);
+    // After a partition with DefMemPerGPU, such a job asks for all the memory of a node.
+    const auto clears_memory = [&](const std::string& name) {
+        const Partition* other = cluster.find_partition(name);
+        return other != nullptr && other->memory.default_per_gpu;
+    };
+    if (!is_given && !per_gpu && request.names_gpus() && request.submitted == nullptr &&
+        std::ranges::any_of(request.filter.partitions, clears_memory)) {
+        shape.caveats.push_back({"partitions_differ_in_memory"_msg, true});
+    }
 
     // Slurm adds CPUs to a job that asks for more memory than its CPUs may have.
     const MemoryRules& most = own.max_per_cpu || own.max_per_node ? own : config.memory;
@@ -246,6 +252,12 @@ Shape shape_of(const JobRequest& request, Submission submission, const Cluster& 
     if (config.is_at_least("23.02") && !request.constraint.counts().empty() &&
         shape.tasks + shape.tasks_per_node + request.threads_per_core > 0) {
         shape.caveats.push_back({"counts_with_tasks"_msg, true});
+    }
+    // Slurm 22.05 counts all the GPUs of the first named nodes towards the total, and has none left for the
+    // last.
+    if (!config.is_at_least("23.02") && std::ssize(shape.required_nodes) > 1 && request.gpus > 0 &&
+        request.gpus_per_node > 0 && request.gpus_per_task == 0) {
+        shape.caveats.push_back({"both_gpu_counts_with_nodelist"_msg, true});
     }
     if (config.allocates_sockets && !shape.whole_nodes) {
         shape.caveats.push_back({"whole_sockets"_msg, true});
