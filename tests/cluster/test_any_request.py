@@ -156,7 +156,7 @@ def test_requests_that_slurm_treats_in_a_way_of_its_own():
 
         ask("--qos=two --ntasks=1 --gpus-per-task=v100:1 --cpus-per-gpu=3 --mem=1G")
         ask("--qos=normal --ntasks=1 --gpus-per-task=v100:1 --cpus-per-gpu=3 --mem=1G")
-        ask("--gpus=a100:4 --gpus-per-node=a100:2 --nodelist=gpu01,gpu03 --mem=1G")
+        ask("--gpus=a100:6 --gpus-per-node=a100:3 --nodelist=gpu01,gpu03 --mem=1G")
         ask("--nodes=1-2 --ntasks-per-node=1 --gpus=a100:6 --mem=1G")
         ask("--qos=one --gpus=a100:1 --constraint=[old*1&new*1] --mem=1G")
         for node, gpus in ("gpu01", 1), ("gpu02", 1), ("gpu03", 3):

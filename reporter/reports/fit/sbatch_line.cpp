@@ -83,7 +83,8 @@ std::vector<std::string> sbatch_line(const FitQuestion& question, const FitOptio
     }
     const auto has_shards = [](const Node& node) { return node.units_per_gpu.has_value(); };
     if (shape.gets_node_count && option.node_count == 1 &&
-        shape.has_loose_total(std::ranges::any_of(cluster.nodes, has_shards)) &&
+        shape.has_loose_total(cluster.config.is_at_least("23.02") ||
+                              std::ranges::any_of(cluster.nodes, has_shards)) &&
         shape.request->tasks_per_gpu == 0) {
         set("gpus-per-node", line.contains("gpus") ? line.at("gpus") : asked.at("gpus"));
     }

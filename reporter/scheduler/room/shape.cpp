@@ -52,7 +52,9 @@ void settle_time(Shape& shape, const Qos& qos, const Cluster& cluster) {
                (shape.time > most || (request.time > most && cluster.config.refuses_over_limits))) {
         shape.refusal = "allows_at_most"_msg(format_duration(most.value_or(0)));
     }
-    // One of its partitions sets the time for all.
+    // One of its partitions sets the time for all. If that has no default, a reservation may be in the way.
+    const bool has_later_reservation = std::ranges::any_of(
+        cluster.reservations, [&](const Reservation& later) { return later.during.from > cluster.time; });
     for (const std::string& name : request.time ? std::vector<std::string>{} : request.filter.partitions) {
         const Partition* other = cluster.find_partition(name);
         const auto is_over = [](std::optional<Seconds> time, std::optional<Seconds> limit) {
@@ -60,6 +62,7 @@ void settle_time(Shape& shape, const Qos& qos, const Cluster& cluster) {
         };
         if (other != nullptr && other != shape.partition && shape.caveats.empty() &&
             (is_over(default_time(shape, *other, cluster), most) ||
+             (has_later_reservation && shape.partition->default_time && !other->default_time) ||
              (cluster.config.refuses_for_any_partition && is_over(usual, other->max_time)))) {
             shape.caveats.push_back({"partitions_differ_in_time"_msg, true});
         }
@@ -253,10 +256,10 @@ Shape shape_of(const JobRequest& request, Submission submission, const Cluster& 
         shape.tasks + shape.tasks_per_node + request.threads_per_core > 0) {
         shape.caveats.push_back({"counts_with_tasks"_msg, true});
     }
-    // Slurm 22.05 counts all the GPUs of the first named nodes towards the total, and has none left for the
-    // last.
-    if (!config.is_at_least("23.02") && std::ssize(shape.required_nodes) > 1 && request.gpus > 0 &&
-        request.gpus_per_node > 0 && request.gpus_per_task == 0) {
+    // Slurm 22.05 counts all the GPUs of a named node towards the total, which may leave too few for the
+    // next.
+    if (!config.is_at_least("23.02") && !shape.required_nodes.empty() && request.gpus_per_node > 1 &&
+        request.gpus > request.gpus_per_node) {
         shape.caveats.push_back({"both_gpu_counts_with_nodelist"_msg, true});
     }
     if (config.allocates_sockets && !shape.whole_nodes) {

@@ -43,10 +43,11 @@ struct Shape : Submission {
     bool has_node_count() const {
         return gets_node_count || (request->has_node_count && min_nodes == max_nodes);
     }
-    // With such a total of GPUs, Slurm also tries nodes that have only some of them.
-    bool has_loose_total(bool beside_shards = false) const {
+    // With such a total of GPUs, Slurm also tries nodes that have only some of them. Newer releases do so
+    // even for a total alone, as do all where there are shards.
+    bool has_loose_total(bool even_alone = false) const {
         return request->gpus > 1 && request->gpus_per_node + request->gpus_per_task == 0 &&
-               (beside_shards || tasks + cpus_per_gpu + request->threads_per_core > 0);
+               (even_alone || tasks + cpus_per_gpu + request->threads_per_core > 0);
     }
     // Slurm lets nodes that are all named differ in what a constraint in brackets wants alike.
     bool names_all_nodes() const { return std::ssize(required_nodes) >= max_nodes; }
