@@ -11,7 +11,7 @@ from collections import Counter
 
 import pytest
 
-from harness.scheduler import starts_at_once, submit
+from harness.scheduler import ask_fit, check_options_start, starts_at_once, submit
 from harness.sites import ACCOUNTS, PARTITIONS, QOS, any_request, any_site, fill
 from harness.slurm import QUICK_BACKFILL, Cluster
 
@@ -135,20 +135,28 @@ def test_each_answer_is_what_slurm_does(seed):
 
 def test_requests_that_slurm_treats_in_a_way_of_its_own():
     conf = [
-        "AccountingStorageTRES=gres/gpu",
+        "AccountingStorageTRES=gres/gpu,gres/gpu:a100",
         "AccountingStorageEnforce=limits,qos",
         QUICK_BACKFILL,
         "PartitionName=first Nodes=gpu03 DefMemPerGPU=1000",
     ]
-    with Cluster(conf="\n".join(conf), database="", plugin=False) as cluster:
+    cluster = Cluster(conf="\n".join(conf), database="", plugin=False)
+    nodes = [("gpu01", "a100", 4, "old"), ("gpu02", "v100", 4, "old"), ("gpu03", "a100", 3, "new")]
+    cluster.settings["CLUSTER_NODES"] = "\n".join(
+        f"{name} Gres=gpu:{kind}:{count} Features={feature}" for name, kind, count, feature in nodes
+    )
+    cluster.settings["CLUSTER_GRES"] = "\n".join(
+        f"NodeName={name} Name=gpu Type={kind} File={cluster.dir}/dev/nvidia[0-{count - 1}]"
+        for name, kind, count, _ in nodes
+    )
+    with cluster:
         cluster.manage(
             "add account lab",
             "add qos two MaxTRESPerJob=gres/gpu=2",
+            "add qos few MaxTRESPerJob=gres/gpu:a100=2",
             "add qos one MaxTRESPerJob=gres/gpu=1",
-            f"add user {cluster.alice} account=lab qos=normal,two,one defaultqos=normal",
+            f"add user {cluster.alice} account=lab qos=normal,two,one,few defaultqos=normal",
         )
-        cluster.update("NodeName=gpu01", "AvailableFeatures=old", "ActiveFeatures=old")
-        cluster.update("NodeName=gpu03", "AvailableFeatures=new", "ActiveFeatures=new")
         judge = Judge(cluster, random.Random(0))
 
         def ask(words):
@@ -159,6 +167,11 @@ def test_requests_that_slurm_treats_in_a_way_of_its_own():
         ask("--gpus=a100:6 --gpus-per-node=a100:3 --nodelist=gpu01,gpu03 --mem=1G")
         ask("--nodes=1-2 --ntasks-per-node=1 --gpus=a100:6 --mem=1G")
         ask("--qos=one --gpus=a100:1 --constraint=[old*1&new*1] --mem=1G")
+        # The node that passes is neither the one with the most GPUs nor the one with the fewest.
+        whole = "--qos=few --nodes=1-2 --ntasks=2 --gpus-per-task=1 --exclusive --mem=1G"
+        answer = ask_fit(cluster, cluster.alice, *whole.split())
+        assert {node for option in answer["options"] for node in option["nodes"]} == {"gpu02"}
+        check_options_start(cluster, answer, cluster.alice)
         for node, gpus in ("gpu01", 1), ("gpu02", 1), ("gpu03", 3):
             cluster.run("salloc", "--no-shell", f"-w{node}", f"--gres=gpu:{gpus}", "--mem=1G")
         ask("--partition=first,gpu --gres=gpu:1")

@@ -28,6 +28,10 @@ public:
                 m_most_nodes = std::clamp(static_cast<int64_t>(limit.most), shape.min_nodes, m_most_nodes);
                 m_node_counts.insert(m_node_counts.end(), limit.count != nullptr ? 1 : 0, limit.count);
             }
+            if (constexpr std::string_view k_typed = "gres/gpu:";
+                shape.whole_nodes && limit.resource.starts_with(k_typed)) {
+                m_limited_types.emplace_back(limit.resource.substr(k_typed.size()));
+            }
         }
     }
 
@@ -71,9 +75,13 @@ private:
         });
     }
 
-    std::tuple<bool, size_t, int64_t, int64_t> cost_of(const Offer& offer) const {
-        return {is_new_node(*offer.node), m_shape.whole_nodes ? offer.node->gpus.size() : 0, offer.least.cpus,
-                offer.least.memory_mib};
+    std::tuple<bool, int64_t, size_t, int64_t, int64_t> cost_of(const Offer& offer) const {
+        const auto is_limited = [&](const Gpu& gpu) {
+            return std::ranges::count(m_limited_types, gpu.type) > 0;
+        };
+        return {is_new_node(*offer.node),
+                m_limited_types.empty() ? 0 : std::ranges::count_if(offer.node->gpus, is_limited),
+                m_shape.whole_nodes ? offer.node->gpus.size() : 0, offer.least.cpus, offer.least.memory_mib};
     }
 
     // The first of them that make up the job. None if there are not such.
@@ -236,6 +244,7 @@ private:
     LimitIndex* m_limits = nullptr;
     int64_t m_most_nodes;
     std::vector<const LimitCount*> m_node_counts;
+    std::vector<std::string> m_limited_types;  // of GPUs that a job gets with its whole nodes
 };
 
 // The sets of nodes that could be in one job.

@@ -67,9 +67,9 @@ bool may_get_less(const Shape& shape) {
     return shape.cpus_per_gpu > 0 || (shape.gpus > 0 && shape.tasks > shape.gpus);
 }
 
-// When a node with only some of the GPUs has failed, Slurm 22.05 drops those with the fewest CPUs and GPUs
-// left, which may be the ones that would do.
-bool may_pass_over(const Offers& usable, const std::vector<Offer>& all, const Shape& shape) {
+// When a node with only some of the GPUs has failed, Slurm drops those with the fewest CPUs and GPUs
+// left, which may be the ones that would do. From 23.02 on, sbatch's test shows that too.
+bool may_pass_over(const Offers& usable, const std::vector<Offer>& all, const Shape& shape, bool is_new) {
     const auto left_on = [](const Offer& offer) {
         return offer.node->cpus_free() + std::ranges::count(offer.node->gpus, GpuUse::idle, &Gpu::use);
     };
@@ -84,8 +84,8 @@ bool may_pass_over(const Offers& usable, const std::vector<Offer>& all, const Sh
         return offer.lack == Offer::Lack::gpus && offer.node->has_idle_gpu() && left_on(offer) >= most &&
                (shape.is_tested() ? offer.node->weight < lightest : offer.node->weight <= lightest);
     };
-    return shape.has_loose_total() && shape.max_nodes == 1 && !shape.gets_node_count &&
-           shape.required_nodes.empty() && std::ranges::any_of(all, is_in_the_way);
+    return !(is_new && shape.is_tested()) && shape.has_loose_total(is_new) && shape.max_nodes == 1 &&
+           !shape.gets_node_count && shape.required_nodes.empty() && std::ranges::any_of(all, is_in_the_way);
 }
 
 // Looks at one partition.
@@ -357,9 +357,8 @@ private:
             !find_breaches(granted, m_scheduler.limits()).empty()) {
             doubts.emplace_back(k_gets_more_gpus);
         }
-        if (!passes_as_tested(shape, placement) ||
-            (!m_cluster.config.is_at_least("23.02") &&
-             may_pass_over(placement.usable, m_survey.now(shape), shape))) {
+        if (!passes_as_tested(shape, placement) || may_pass_over(placement.usable, m_survey.now(shape), shape,
+                                                                 m_cluster.config.is_at_least("23.02"))) {
             doubts.emplace_back(k_depends_on_choice);
         }
         return doubts;
@@ -382,12 +381,17 @@ private:
         if (!m_cluster.limits && !shape.caller->user.empty() && m_cluster.goes_by_associations()) {
             doubts.emplace_back("own_limits_could_not_be_read"_msg);
         }
-        if (m_choice == Choice::as_submitted && placement.starts_without_exclusions == false) {
+        // Which whole nodes it takes for GPUs by task does not always go by their weights.
+        const auto starts =
+            placement.starts_without_exclusions == false && shape.whole_nodes && m_request.gpus_per_task > 0
+                ? std::nullopt
+                : placement.starts_without_exclusions;
+        if (m_choice == Choice::as_submitted && starts == false) {
             m_limit = "would_choose_over_limit"_msg;
             m_report.could_ever_fit = true;
             return false;
         }
-        if (m_choice == Choice::as_submitted && !placement.starts_without_exclusions) {
+        if (m_choice == Choice::as_submitted && !starts) {
             doubts.emplace_back(k_depends_on_choice);
         }
         std::ranges::for_each(doubts, [&](const Message& text) { doubt(text); });
