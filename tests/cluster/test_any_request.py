@@ -11,7 +11,7 @@ from collections import Counter
 
 import pytest
 
-from harness.scheduler import ask_fit, check_options_start, starts_at_once, submit
+from harness.scheduler import starts_at_once, submit
 from harness.sites import ACCOUNTS, PARTITIONS, QOS, any_request, any_site, fill
 from harness.slurm import QUICK_BACKFILL, Cluster
 
@@ -168,10 +168,8 @@ def test_requests_that_slurm_treats_in_a_way_of_its_own():
         ask("--nodes=1-2 --ntasks-per-node=1 --gpus=a100:6 --mem=1G")
         ask("--qos=one --gpus=a100:1 --constraint=[old*1&new*1] --mem=1G")
         # The node that passes is neither the one with the most GPUs nor the one with the fewest.
-        whole = "--qos=few --nodes=1-2 --ntasks=2 --gpus-per-task=1 --exclusive --mem=1G"
-        answer = ask_fit(cluster, cluster.alice, *whole.split())
-        assert {node for option in answer["options"] for node in option["nodes"]} == {"gpu02"}
-        check_options_start(cluster, answer, cluster.alice)
+        ask("--qos=few --nodes=1-2 --ntasks=2 --gpus-per-task=1 --exclusive --mem=1G")
+        assert judge.ask(cluster.alice, "--fit", judge.script)[0] == 3
         for node, gpus in ("gpu01", 1), ("gpu02", 1), ("gpu03", 3):
             cluster.run("salloc", "--no-shell", f"-w{node}", f"--gres=gpu:{gpus}", "--mem=1G")
         ask("--partition=first,gpu --gres=gpu:1")
