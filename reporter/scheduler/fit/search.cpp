@@ -309,8 +309,7 @@ private:
         LimitRequest granted = placement.request;
         for (Resources* resources : {&granted.in_all, &granted.per_node}) {
             for (auto& [resource, amount] : *resources) {
-                const bool is_gpu = resource == "gres/gpu" || resource.starts_with("gres/gpu:");
-                amount = is_gpu ? std::ceil(amount * times) : amount;
+                amount = is_gpu_resource(resource) ? std::ceil(amount * times) : amount;
             }
         }
         granted.in_all["billing"] = billing_of(granted.in_all, *shape.partition, m_cluster.config);

@@ -53,8 +53,9 @@ void settle_time(Shape& shape, const Qos& qos, const Cluster& cluster) {
         shape.refusal = "allows_at_most"_msg(format_duration(most.value_or(0)));
     }
     // One of its partitions sets the time for all. If that has no default, a reservation may be in the way.
-    const bool has_later_reservation = std::ranges::any_of(
-        cluster.reservations, [&](const Reservation& later) { return later.during.from > cluster.time; });
+    const auto is_later = [&](const Reservation& reservation) {
+        return reservation.during.from > cluster.time;
+    };
     for (const std::string& name : request.time ? std::vector<std::string>{} : request.filter.partitions) {
         const Partition* other = cluster.find_partition(name);
         const auto is_over = [](std::optional<Seconds> time, std::optional<Seconds> limit) {
@@ -62,7 +63,8 @@ void settle_time(Shape& shape, const Qos& qos, const Cluster& cluster) {
         };
         if (other != nullptr && other != shape.partition && shape.caveats.empty() &&
             (is_over(default_time(shape, *other, cluster), most) ||
-             (has_later_reservation && shape.partition->default_time && !other->default_time) ||
+             (shape.partition->default_time && !other->default_time &&
+              std::ranges::any_of(cluster.reservations, is_later)) ||
              (cluster.config.refuses_for_any_partition && is_over(usual, other->max_time)))) {
             shape.caveats.push_back({"partitions_differ_in_time"_msg, true});
         }
