@@ -15,7 +15,7 @@ endif()
 
 # All of the plugin that needs no Slurm, which doctor and the unit tests link too.
 gpu_report_library(spank_core
-    SOURCES child.cpp options.cpp node/driver.cpp node/layout.cpp node/observation.cpp
+    SOURCES child.cpp options.cpp node/device.cpp node/driver.cpp node/layout.cpp node/observation.cpp
             spool/delivery.cpp spool/job_map.cpp spool/spool.cpp
     USES record ${CMAKE_DL_LIBS})
 

@@ -21,8 +21,12 @@ bool is_same_gpu(const GpuName& a, const GpuName& b) {
     return (!a.uuid.empty() && a.uuid == b.uuid) || (!a.bus_id.empty() && a.bus_id == b.bus_id);
 }
 
+// That of its card, if it is a MIG instance.
 GpuName name_of(const HeldGpu& device) {
-    return {{}, device.uuid, plain_bus_id(device.bus_id)};
+    const std::string& uuid = device.uuid;
+    return {{},
+            uuid.starts_with("MIG-") ? uuid.substr(4, uuid.find('/') - 4) : uuid,
+            plain_bus_id(device.bus_id)};
 }
 
 // All that a probe says of one vendor's GPUs.
@@ -31,6 +35,7 @@ struct Evidence {
     Inspection inspection;
     GpuMakes cards;
     bool has_hung = false;
+    bool may_only_be_slow = false;
 
     // The node is judged by the vendor for which this is greatest.
     std::tuple<bool, bool, int64_t> weight() const {
@@ -103,6 +108,9 @@ public:
         for (const Symptom& note : m_found.notes) {
             m_result.notes.push_back(placed(note).describe());
         }
+        for (const Symptom& symptom : m_found.withdrawn) {
+            m_result.withdrawn.push_back(placed(symptom));
+        }
         return std::move(m_result);
     }
 
@@ -145,6 +153,9 @@ private:
         }
         if (m_found.outcome == Outcome::not_installed) {
             return "tool_not_on_plain_path"_msg(m_tool, checkable_makes(m_vendors));
+        }
+        if (m_evidence.may_only_be_slow) {
+            return "tool_is_slow"_msg(m_tool);
         }
         if (!m_found.hidden_device.empty()) {
             return "gpus_hidden_from_login"_msg(m_found.hidden_device);
@@ -249,19 +260,31 @@ private:
 
 }  // namespace
 
+bool may_be_slow(const Probe& probe, const GpuVendors& vendors) {
+    return probe.sections.has("boot") && std::ranges::any_of(vendors, [&](const GpuVendor* vendor) {
+               return vendor->read_probe(probe.sections.scope(vendor->names().key), {}).may_be_slow;
+           });
+}
+
+std::string boot_id_in(const Probe& probe) {
+    return std::string(split(probe.sections["boot"].text(), "\n").front());
+}
+
 Diagnosis diagnose(const Probe& probe, const Node& node, const std::vector<HeldGpu>& devices,
                    const CheckSettings& settings, const GpuVendors& vendors) {
     const auto boot = split_words(probe.sections["boot"].text());
     const double uptime = boot.size() > 1 ? parse_number<double>(boot[1]).value_or(0) : 0;
-    const LogRules rules{uptime - static_cast<double>(settings.xid_window), settings.drain_xids};
+    const LogRules rules{uptime - static_cast<double>(settings.xid_window), settings.drain_xids, uptime};
     Evidence evidence = main_evidence(probe, node, rules, vendors);
+    evidence.may_only_be_slow =
+        evidence.has_hung && evidence.inspection.may_be_slow && !settings.waits_for_slow_drivers;
     sort_conditions(evidence.inspection, settings);
     if (probe.sampler_hangs_on) {
         evidence.inspection.faults.push_back(
             {"driver_hung", "samplers_driver_call_hangs"_msg, *probe.sampler_hangs_on});
     }
     Diagnosis found = Examination(evidence, node, devices, vendors).run();
-    found.boot_id = boot.empty() ? "" : boot[0];
+    found.boot_id = boot_id_in(probe);
     return found;
 }
 

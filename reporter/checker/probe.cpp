@@ -21,8 +21,8 @@ namespace {
 constexpr size_t k_max_output = 4 << 20;
 
 // The time-out is for two probes, and the pause between them.
-int patience_of(const CheckSettings& settings) {
-    return std::max(static_cast<int>(0.4 * settings.timeout_seconds), 1);
+int seconds_of(Patience patience, const CheckSettings& settings) {
+    return std::max(static_cast<int>((patience == Patience::usual ? 0.4 : 3) * settings.timeout_seconds), 1);
 }
 
 // Up to Slurm 25.11 a job's cgroup is job_123. From 26.05 it has the job's SLUID, such as sEKNKTV3WPV500.
@@ -38,7 +38,8 @@ bool is_cgroup_of_job(std::string_view cgroups) {
 
 class Prober {
 public:
-    Prober(const CheckSettings& settings, const GpuVendors& vendors) : m_patience(patience_of(settings)) {
+    Prober(const CheckSettings& settings, const GpuVendors& vendors, Patience patience)
+        : m_patience(seconds_of(patience, settings)) {
         std::string parts;
         for (const GpuVendor* vendor : vendors) {
             parts += Framing::in_scope(vendor->names().key, vendor->probe_script());
@@ -100,23 +101,24 @@ std::string host_of(const Node& node, std::string pattern) {
 }  // namespace
 
 std::vector<Probe> probe_nodes(const std::vector<const Node*>& nodes, const CheckSettings& settings,
-                               const GpuVendors& vendors) {
+                               const GpuVendors& vendors, Patience patience) {
     SshLogin login{{}, settings.ssh.user, settings.ssh.options};
     if (!settings.ssh.keyfile.empty()) {
         login.options.insert(login.options.end(), {"-i", settings.ssh.keyfile, "-o", "IdentitiesOnly=yes"});
     }
-    login.options.insert(login.options.end(), {"-o", fmt::format("ConnectTimeout={}", patience_of(settings)),
-                                               "-o", "ForwardAgent=no"});
+    login.options.insert(login.options.end(),
+                         {"-o", fmt::format("ConnectTimeout={}", seconds_of(Patience::usual, settings)), "-o",
+                          "ForwardAgent=no"});
     std::vector<Command> commands;
     for (const Node* node : nodes) {
         login.host = host_of(*node, settings.ssh.host);
         commands.push_back(ssh_command(login, "sh -s"));
     }
-    return Prober(settings, vendors).run(std::move(commands), true);
+    return Prober(settings, vendors, patience).run(std::move(commands), true);
 }
 
-Probe probe_this_node(const CheckSettings& settings, const GpuVendors& vendors) {
-    return Prober(settings, vendors).run({Command{{"/bin/sh", "-s"}, {}, {}, {}}}, false).front();
+Probe probe_this_node(const CheckSettings& settings, const GpuVendors& vendors, Patience patience) {
+    return Prober(settings, vendors, patience).run({Command{{"/bin/sh", "-s"}, {}, {}, {}}}, false).front();
 }
 
 }  // namespace gpu_report

@@ -19,9 +19,16 @@ struct Probe {
     std::optional<GpuName> sampler_hangs_on = {};  // which may be an unknown one
 };
 
+// How long one call of a vendor's tool may take.
+enum class Patience {
+    usual,
+    for_slow_start,  // enough for a driver that starts each card anew for each call
+};
+
 // Probes the nodes side by side, over ssh.
 std::vector<Probe> probe_nodes(const std::vector<const Node*>& nodes, const CheckSettings& settings,
-                               const GpuVendors& vendors);
-Probe probe_this_node(const CheckSettings& settings, const GpuVendors& vendors);
+                               const GpuVendors& vendors, Patience patience);
+Probe probe_this_node(const CheckSettings& settings, const GpuVendors& vendors,
+                      Patience patience = Patience::usual);
 
 }  // namespace gpu_report

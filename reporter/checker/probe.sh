@@ -1,6 +1,6 @@
 # shellcheck shell=sh disable=SC2154,SC2317
 # One probe of a node's GPUs. It changes nothing. probe.cpp puts `patience`, `say`, `section` and `probe_vendors`
-# in front. The vendors' scripts may call `watched` and `kernel_log`.
+# in front. The vendors' scripts may call `watched`, `kernel_log` and `pci_devices`.
 PATH=$PATH:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin
 export LC_ALL=C
 exec 3>&2

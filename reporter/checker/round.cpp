@@ -50,8 +50,9 @@ void remember(Diagnosis found, NodeHealth& health) {
     }
     for (const Fault& known : health.faults) {
         // The kernel's message leaves the window, but its GPU still needs a reset.
-        const bool awaits_reset =
-            !known.event.empty() && health.was_drained && found.boot_id == health.boot_id;
+        const bool awaits_reset = !known.event.empty() && health.was_drained &&
+                                  found.boot_id == health.boot_id &&
+                                  find_same(found.withdrawn, known) == nullptr;
         const bool is_hidden = !found.saw_gpus && !found.faults.empty() && known.gpu.is_known();
         if ((awaits_reset || is_hidden) && find_same(found.faults, known) == nullptr) {
             found.faults.push_back(known);
@@ -141,10 +142,10 @@ private:
         return chosen;
     }
 
-    std::vector<Probe> probe_all(const std::vector<const Node*>& nodes) {
+    std::vector<Probe> probe_all(const std::vector<const Node*>& nodes, Patience patience) {
         std::vector<Probe> probes = m_this_node && !nodes.empty()
-                                        ? std::vector{probe_this_node(m_rules, m_vendors)}
-                                        : probe_nodes(nodes, m_rules, m_vendors);
+                                        ? std::vector{probe_this_node(m_rules, m_vendors, patience)}
+                                        : probe_nodes(nodes, m_rules, m_vendors, patience);
         const auto samplers = m_history.samplers_of(nodes);
         for (size_t i = 0; i < nodes.size(); ++i) {
             if (const auto sampler = samplers.find(nodes[i]->name);
@@ -178,21 +179,56 @@ private:
         });
     }
 
+    bool deserves_patience(const Probe& probe) const {
+        return m_rules.waits_for_slow_drivers && may_be_slow(probe, m_vendors);
+    }
+
+    // A node that has kept even a patient probe waiting gets no other until it reboots.
+    bool has_only_run_out_of_time(const Probe& probe, const Node& node) {
+        const NodeHealth& known = m_known[node.name];
+        const bool is_known_to_hang = std::ranges::count(known.faults, "smi_hung", &Fault::kind) > 0 &&
+                                      known.boot_id == boot_id_in(probe);
+        return !probe.sections.has("end") && deserves_patience(probe) && !is_known_to_hang;
+    }
+
+    // Replaces the probes at these places.
+    void probe_again(const std::vector<const Node*>& nodes, const std::vector<size_t>& places,
+                     Patience patience, std::vector<Probe>& probes) {
+        std::vector<const Node*> some;
+        std::ranges::transform(places, std::back_inserter(some), [&](size_t place) { return nodes[place]; });
+        for (size_t i = 0; Probe & probe : probe_all(some, patience)) {
+            probes[places[i++]] = std::move(probe);
+        }
+    }
+
     void examine(const std::vector<const Node*>& nodes) {
-        const std::vector<Probe> first = probe_all(nodes);
-        std::vector<const Node*> doubtful;
+        std::vector<Probe> first = probe_all(nodes, Patience::usual);
+        std::vector<size_t> slow;
+        for (size_t i = 0; i < nodes.size(); ++i) {
+            if (has_only_run_out_of_time(first[i], *nodes[i])) {
+                slow.push_back(i);
+            }
+        }
+        probe_again(nodes, slow, Patience::for_slow_start, first);
+        std::map<Patience, std::vector<size_t>> doubtful;
         for (size_t i = 0; i < nodes.size(); ++i) {
             if (needs_retry(first[i], *nodes[i])) {
-                doubtful.push_back(nodes[i]);
+                const bool is_patient = first[i].sections.has("end") && deserves_patience(first[i]);
+                doubtful[is_patient ? Patience::for_slow_start : Patience::usual].push_back(i);
             }
         }
         if (!doubtful.empty()) {
             std::this_thread::sleep_for(std::chrono::duration<double>(m_rules.timeout_seconds / 25));
         }
-        const std::vector<Probe> second = probe_all(doubtful);
-        for (size_t i = 0, again = 0; i < nodes.size(); ++i) {
-            const bool has_second = again < doubtful.size() && doubtful[again] == nodes[i];
-            conclude(*nodes[i], first[i], has_second ? second[again++] : first[i]);
+        std::vector<Probe> last = first;
+        for (const auto& [patience, places] : doubtful) {
+            probe_again(nodes, places, patience, last);
+        }
+        for (size_t i = 0; i < nodes.size(); ++i) {
+            conclude(*nodes[i], first[i], last[i]);
+            if (std::ranges::count(slow, i) > 0 && first[i].sections.has("end")) {
+                m_report.nodes.back().notes.push_back("tool_is_slow"_msg(m_vendors.front()->names().tool));
+            }
         }
     }
 

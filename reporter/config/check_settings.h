@@ -43,6 +43,7 @@ struct CheckSettings {
 
     double pause_seconds = 60;
     double timeout_seconds = 50;
+    bool waits_for_slow_drivers = true;  // beyond that time
     bool drains = false;
     bool resumes = false;
     int max_drains_a_round = 3;

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <map>
 
-#include "reporter/model/figure_sums.h"
+#include "reporter/diagnosis/real_work.h"
 #include "reporter/model/gpu_memory.h"
 #include "reporter/model/idle_time.h"
 #include "reporter/util/display_text.h"
@@ -16,22 +16,8 @@ namespace gpu_report {
 
 namespace {
 
-constexpr Seconds k_least_measured = 15;
-constexpr double k_least_measured_share = 0.5;
 constexpr double k_low_utilisation = 30;
 constexpr double k_memory_headroom = 1.2;
-
-struct DeviceUse {
-    FigureSums figures;
-    double held = 0;  // in GPU-seconds
-    double share = 1;
-    bool was_used = false;
-
-    bool is_measured() const {
-        return figures.measured_seconds() >=
-               std::max(k_least_measured * share, k_least_measured_share * held);
-    }
-};
 
 class Judge {
 public:
@@ -41,6 +27,7 @@ public:
             m_held += holding.gpus * seconds;
             for (const HeldGpu& gpu : holding.devices) {
                 DeviceUse& use = m_devices[{holding.node, gpu.index}];
+                use.type = holding.type;
                 use.share = gpu.share.value_or(1);
                 use.held += use.share * seconds;
             }
@@ -80,7 +67,7 @@ private:
         std::vector<std::string> unused;
         for (const auto& [place, use] : m_devices) {
             if (use.is_measured() && !use.was_used) {
-                unused.push_back(fmt::format("{}:{}", place.first, place.second));
+                unused.push_back(name_of(place));
             }
         }
         if (!unused.empty()) {
@@ -100,6 +87,8 @@ private:
             m_verdict.findings.empty() && mean < k_low_utilisation) {
             add("low_utilisation", "mean_utilisation"_msg(percent_text(mean)));
         }
+        std::ranges::move(judge_real_work(m_run, m_devices, m_all, m_context),
+                          std::back_inserter(m_verdict.findings));
     }
 
     void judge_last_hours() {
@@ -173,7 +162,7 @@ private:
 
     const Run& m_run;
     const VerdictContext& m_context;
-    std::map<std::pair<std::string, int>, DeviceUse> m_devices;
+    DeviceUses m_devices;
     FigureSums m_all;
     double m_held = 0;
     JobVerdict m_verdict;
@@ -183,39 +172,6 @@ private:
 
 JobVerdict judge_run(const Run& run, const VerdictContext& context) {
     return Judge(run, context).verdict();
-}
-
-UseOverTime use_over_time(const Run& run, Seconds most_steps) {
-    std::vector<UseStep> steps;
-    for (const Holding& holding : run.holdings) {
-        steps.insert(steps.end(), holding.use.begin(), holding.use.end());
-        // Records of the first release have only their means.
-        for (const Measure& measure : holding.measures) {
-            if (const auto utilisation = measure.figures[k_utilisation]; utilisation && holding.use.empty()) {
-                steps.push_back({measure.start, measure.end, measure.gpus, *utilisation});
-            }
-        }
-    }
-    if (steps.empty()) {
-        return {};
-    }
-    const Time start =
-        std::min(run.start.value_or(k_max_time), std::ranges::min(steps, {}, &UseStep::start).start);
-    const Time end =
-        std::max(is_open(run.ending) ? 0 : run.end, std::ranges::max(steps, {}, &UseStep::end).end);
-    UseOverTime use{start, std::max<Seconds>((end - start + most_steps - 1) / most_steps, 5), {}};
-    std::vector<FigureSums> sums(static_cast<size_t>((end - start + use.step - 1) / use.step));
-    for (const UseStep& step : steps) {
-        for (Time from = step.start, to = 0; from < step.end; from = to) {
-            const Seconds place = (from - start) / use.step;
-            to = std::min(step.end, start + (place + 1) * use.step);
-            sums.at(static_cast<size_t>(place))
-                .add(k_utilisation, step.utilisation, step.gpus * static_cast<double>(to - from));
-        }
-    }
-    std::ranges::transform(sums, std::back_inserter(use.utilisation),
-                           [](const FigureSums& sum) { return sum.values()[k_utilisation]; });
-    return use;
 }
 
 }  // namespace gpu_report

@@ -20,12 +20,4 @@ struct VerdictContext {
 
 JobVerdict judge_run(const Run& run, const VerdictContext& context);
 
-struct UseOverTime {
-    Time start = 0;
-    Seconds step = 0;
-    std::vector<std::optional<double>> utilisation;  // empty if nothing was measured
-};
-
-UseOverTime use_over_time(const Run& run, Seconds most_steps);
-
 }  // namespace gpu_report

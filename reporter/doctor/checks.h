@@ -21,6 +21,7 @@ struct Diagnostic {
     Level level = Level::ok;
     Message text;
     Message fix = {};
+    Message text_for_others = {};  // if `text` names a user, whom a bug report should not
 };
 using Diagnostics = std::vector<Diagnostic>;
 

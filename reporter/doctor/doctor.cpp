@@ -15,7 +15,9 @@
 #include "reporter/slurm/scontrol.h"
 #include "reporter/slurm/squeue.h"
 #include "reporter/util/display_text.h"
+#include "reporter/util/file_system.h"
 #include "reporter/util/timed_task.h"
+#include "reporter/views/cluster_view.h"
 #include "spank/base/text.h"
 
 namespace gpu_report {
@@ -74,20 +76,23 @@ void ask_controller(Installation& site) {
     }
 }
 
-Installation prepare(const Settings& settings) {
+Installation read_files(const Settings& settings) {
     Installation site;
     site.settings = settings;
     site.plugin_line = plugin_line();
     if (const auto words = split_words(site.plugin_line); !words.empty()) {
         site.plugin = spank::parse_options({words.begin() + 2, words.end()}, site.option_problems);
     }
+    return site;
+}
+
+void prepare(Installation& site) {
     try {
         ask_controller(site);
     } catch (const SourceError& error) {
         site.slurm_problem = message_of(error);
     }
     site.recent_jobs = std::async(std::launch::deferred, read_recent_jobs, site);
-    return site;
 }
 
 // Nothing if it hangs.
@@ -119,18 +124,47 @@ Diagnostics outcome_of(const Check& check, const Installation& site, std::option
     }
 }
 
+Json gpu_json(const ExaminedGpu& gpu) {
+    const auto json_of = [](const std::optional<Reading>& reading) {
+        Fields fields;
+        return reading ? add_reading(fields, *reading).json() : Json(nullptr);
+    };
+    Fields fields;
+    fields.add("vendor", gpu.vendor->names().maker)
+        .add_text("model", gpu.model)
+        .add_text("driver", gpu.driver);
+    fields.add_text("uuid", gpu.names.uuid).add_text("bus_id", gpu.names.bus_id).add_text("file", gpu.file);
+    fields.add("index", std::optional<int64_t>(gpu.by_tool ? gpu.by_tool->name.index : std::nullopt))
+        .add("slurm_index", std::optional<int64_t>(gpu.slurm_index))
+        .add("status", k_level_names.at(static_cast<size_t>(gpu.result.level)));
+    return std::move(
+        fields.json()
+            .set("sampler", json_of(gpu.by_sampler))
+            .set("tool", json_of(gpu.by_tool ? std::optional(gpu.by_tool->reading) : std::nullopt)));
+}
+
 }  // namespace
 
-std::vector<CheckResult> examine_site(const Settings& settings) {
-    const Installation site = prepare(settings);
-    const std::optional<bool> ledger_is_readable = is_readable(settings);
+SiteExamination examine_site(const Settings& settings, const std::string& node) {
+    Installation site = read_files(settings);
+    GpuExamination cards = examine_gpus(node, site.plugin);
     std::vector<CheckResult> results;
-    for (const Check& check : k_checks) {
-        for (Diagnostic& advice : outcome_of(check, site, ledger_is_readable)) {
-            results.push_back({check.name, std::move(advice)});
+    if (!cards.gpus.empty() && !can_read(slurm_conf_path())) {
+        results.push_back({"slurm", {Level::skipped, "doctor_machine_has_no_slurm"_msg}});
+    } else {
+        prepare(site);
+        const std::optional<bool> ledger_is_readable = is_readable(settings);
+        for (const Check& check : k_checks) {
+            for (Diagnostic& advice : outcome_of(check, site, ledger_is_readable)) {
+                results.push_back({check.name, std::move(advice)});
+            }
         }
     }
-    return results;
+    std::ranges::transform(cards.gpus, std::back_inserter(cards.of_machine), &ExaminedGpu::result);
+    for (Diagnostic& advice : cards.of_machine) {
+        results.push_back({"gpus", std::move(advice)});
+    }
+    return {std::move(results), std::move(cards.gpus)};
 }
 
 int64_t count_of(const std::vector<CheckResult>& results, Level level) {
@@ -160,17 +194,25 @@ std::string doctor_text(const std::vector<CheckResult>& results, const Style& st
     return text + "\n" + summary.text() + "\n";
 }
 
-Json doctor_json(const std::vector<CheckResult>& results) {
+Json doctor_json(const SiteExamination& found) {
+    const std::vector<CheckResult>& results = found.results;
     Json checks = Json::array();
     for (const auto& [name, advice] : results) {
         Json item = Json::object();
         item.set("name", name)
             .set("status", k_level_names.at(static_cast<size_t>(advice.level)))
-            .set("text", advice.text);
+            .set("text", advice.text_for_others.empty() ? advice.text : advice.text_for_others);
         checks.add(std::move(item.set("fix", Json::text_or_null(advice.fix.text()))));
     }
-    return std::move(
-        Json::object().set("problems", count_of(results, Level::problem)).set("checks", std::move(checks)));
+    Json gpus = Json::array();
+    for (const ExaminedGpu& gpu : found.gpus) {
+        gpus.add(gpu_json(gpu));
+    }
+    return std::move(Json::object()
+                         .set("version", GPU_REPORT_VERSION)
+                         .set("problems", count_of(results, Level::problem))
+                         .set("checks", std::move(checks))
+                         .set("gpus", std::move(gpus)));
 }
 
 }  // namespace gpu_report

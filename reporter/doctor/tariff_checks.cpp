@@ -35,7 +35,8 @@ Diagnostics check_tariff(const Installation& site) {
     Diagnostics found;
     for (const Warnings* texts : {&unknown.of_prices, &unknown.of_budgets}) {
         for (const Message& text : *texts) {
-            found.push_back({Diagnostic::Level::problem, text, "fix_spelling"_msg});
+            found.push_back({Diagnostic::Level::problem, text, "fix_spelling"_msg,
+                             text.has("user"_msg) ? "budget_names_unknown_user"_msg : Message()});
         }
     }
     return or_ok(std::move(found), "tariff_names_exist"_msg);

@@ -14,20 +14,34 @@ std::string sysfs_value(const std::string& path) {
 
 }  // namespace
 
-std::optional<SysfsCard> SysfsCard::find(const WantedGpu& wanted, std::string_view maker) {
-    const auto is_makers = [&](const std::string& name) {
-        return sysfs_value(k_drm + name + "/device/vendor") == maker;
-    };
-    const std::string file = wanted.file.substr(wanted.file.rfind('/') + 1);
-    if (file.starts_with("renderD") || file.starts_with("card")) {
-        return is_makers(file) ? std::optional(SysfsCard(k_drm + file + "/device/")) : std::nullopt;
+SysfsCard::SysfsCard(const std::string& name) : m_directory(k_drm + name + "/device/") {}
+
+std::vector<SysfsCard> SysfsCard::all_of(std::string_view maker) {
+    std::vector<SysfsCard> cards;
+    for (const std::string& name : names_in_directory(k_drm)) {
+        if (name.starts_with("renderD") && SysfsCard(name).text("vendor") == maker) {
+            cards.push_back(SysfsCard(name));
+        }
     }
-    std::vector<std::string> cards = file.empty() ? names_in_directory(k_drm) : std::vector<std::string>{};
-    std::erase_if(cards,
-                  [&](const std::string& name) { return !name.starts_with("renderD") || !is_makers(name); });
+    return cards;
+}
+
+std::optional<SysfsCard> SysfsCard::find(const WantedGpu& wanted, std::string_view maker) {
+    const std::vector<SysfsCard> cards = all_of(maker);
+    const std::string bus_id = plain_bus_id(wanted.gpu.bus_id);
+    for (const SysfsCard& card : cards) {
+        if (!bus_id.empty() && card.text("uevent").find("PCI_SLOT_NAME=" + bus_id) != std::string::npos) {
+            return card;
+        }
+    }
+    if (wanted.file.starts_with("renderD") || wanted.file.starts_with("card")) {
+        const SysfsCard card(wanted.file);
+        return card.text("vendor") == maker ? std::optional(card) : std::nullopt;
+    }
     // One card may be the graphics of a processor, beside a GPU of another make.
-    return cards.size() == 1 && wanted.gpus_on_node == 1 && !path_exists("/proc/driver/nvidia")
-               ? std::optional(SysfsCard(k_drm + cards.front() + "/device/"))
+    return wanted.file.empty() && bus_id.empty() && wanted.gpu.uuid.empty() && cards.size() == 1 &&
+                   wanted.gpus_on_node == 1 && !path_exists("/proc/driver/nvidia")
+               ? std::optional(cards.front())
                : std::nullopt;
 }
 
@@ -47,6 +61,10 @@ std::optional<double> SysfsCard::number(const std::string& file, double scale) c
 GpuSample SysfsCard::read_sensors() const {
     GpuSample sample;
     for (const std::string& sensors : names_in_directory(m_directory + "hwmon")) {
+        // Each tile of an Intel Max has its own, beside the card's.
+        if (text("hwmon/" + sensors + "/name").starts_with("i915_gt")) {
+            continue;
+        }
         const auto take = [&](std::optional<double>& value, std::initializer_list<const char*> files,
                               double scale) {
             for (const char* file : files) {
@@ -54,7 +72,9 @@ GpuSample SysfsCard::read_sensors() const {
             }
         };
         take(sample.reading.power_watts, {"power1_average", "power1_input"}, 1e-6);
+        take(sample.reading.power_limit_watts, {"power1_cap", "power1_max"}, 1e-6);
         take(sample.energy_joules, {"energy1_input", "energy2_input"}, 1e-6);
+        // An MI300 has only the second, that of its hottest spot.
         take(sample.reading.temperature, {"temp1_input", "temp2_input"}, 1e-3);
     }
     return sample;

@@ -6,6 +6,7 @@
 // KEY_scripts().
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -26,6 +27,7 @@ struct VendorNames {
     std::string devices_variable;  // shows a program only the GPUs whose UUIDs it lists
     std::string autodetect;        // the AutoDetect in gres.conf that numbers GPUs as the tool does
     std::vector<std::string> other_autodetects = {};  // those that may number them otherwise
+    std::string listing_tool = {};                    // "rocm-smi"
 };
 
 // Something wrong with one GPU.
@@ -79,9 +81,12 @@ struct Inspection {
     std::vector<GpuName> lost;
     int64_t device_count = 0;  // as Slurm counts, for which a split card is several
     bool is_count_certain = false;
+    // The driver is not known to be kept ready, so a healthy node's tool can take long to start it.
+    bool may_be_slow = false;
     std::vector<Symptom> faults;
     std::vector<Symptom> notes;       // worth an admin's eye, and no reason to drain
     std::vector<Symptom> conditions;  // notes, unless the site makes faults of their kinds
+    std::vector<Symptom> withdrawn;   // faults in the kernel's log that the driver has since taken back
     std::vector<std::pair<GpuName, double>> temperatures;
 
     void check_pcie_link(const GpuName& gpu, std::optional<double> lanes, std::optional<double> most_lanes) {
@@ -98,9 +103,24 @@ struct Inspection {
 // One of Slurm's GPUs, by all that the node knows of it.
 struct WantedGpu {
     HeldGpu gpu;
-    std::string file;         // in gres.conf; empty if it is not known
+    std::string file;         // the kernel's name for the one in gres.conf; empty if it is not known
     size_t gpus_on_node = 0;  // that Slurm has
     bool is_shared = false;
+    JobId job = 0;  // one that holds it
+};
+
+// What a vendor's own tool says of this machine's GPUs.
+struct ToolListing {
+    // Or MIG instance.
+    struct Card {
+        GpuName name;
+        std::string model = {};
+        Reading reading = {};  // as far as the sampler's should be the same
+    };
+
+    std::vector<Card> cards;
+    std::string driver;  // its version
+    Message complaint;   // if it failed
 };
 
 // What the driver says of a GPU at one moment.
@@ -116,8 +136,10 @@ struct GpuSample {
     Reading reading;
     std::optional<double> energy_joules = {};  // since some moment; it can start again from 0
     std::optional<std::vector<Process>> processes =
-        {};                       // of a shared one, if the driver tells their utilisation
-    bool shows_all_work = false;  // a process that has no utilisation among those has had no work done
+        {};                           // of a shared one, if the driver tells their utilisation
+    bool shows_all_work = false;      // a process that has no utilisation among those has had no work done
+    std::string uuid = {};            // as the driver has it
+    Message why_no_utilisation = {};  // if there will be none
 };
 
 // Reads a node's GPUs. Any call may hang, and it may hold those that it has read until its process ends.
@@ -136,6 +158,7 @@ public:
 struct LogRules {
     double not_before = 0;                       // in seconds since the node booted
     std::optional<std::vector<int>> drain_xids;  // the config's, in place of the vendor's own choice
+    double uptime = 0;
 };
 
 // Gives a label's value, or an empty string.
@@ -190,8 +213,12 @@ public:
     virtual HostReadings read_poll(const Sections& /*sections*/) const { return {}; }
     // Bash that defines KEY_list_gpus and KEY_unused_gpus for the queue, as hosts/scripts/gpuq.sh describes.
     virtual std::string queue_script() const { return {}; }
-    // For the sampler. Null if it has none.
-    virtual std::unique_ptr<GpuReader> new_reader() const { return nullptr; }
+    // For the sampler, which will read all these GPUs. Null if it has none.
+    virtual std::unique_ptr<GpuReader> new_reader(const std::vector<WantedGpu>& /*all*/) const {
+        return nullptr;
+    }
+    // For doctor to compare the reader with. It runs names().listing_tool.
+    virtual ToolListing list_cards(std::chrono::milliseconds /*limit*/) const { return {}; }
     // Null if it has none.
     virtual const Exporter* exporter() const { return nullptr; }
 

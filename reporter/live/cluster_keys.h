@@ -19,6 +19,13 @@ void each_field(auto& visit, Like<Reading> auto& value) {
     visit("power_watts", value.power_watts);
     visit("temperature", value.temperature);
     visit("is_throttled", value.is_throttled);
+    visit("sm_activity", value.sm_activity);
+    visit("tensor_activity", value.tensor_activity);
+    visit("memory_activity", value.memory_activity);
+    visit("power_limit_watts", value.power_limit_watts);
+    visit("is_hot", value.is_hot);
+    visit("is_power_braked", value.is_power_braked);
+    visit("is_power_capped", value.is_power_capped);
 }
 
 void each_field(auto& visit, Like<Gpu> auto& value) {

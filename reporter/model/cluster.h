@@ -38,6 +38,29 @@ struct Reading {
     std::optional<bool> is_throttled = {};   // by heat or by the hardware, and not by its power cap
     bool is_recorded = false;                // by the node's sampler
     bool lacks_video = false;                // so the utilisation is a lower bound
+    // In percent: of its SMs that had work, of its tensor cores' cycles, and of its memory's bandwidth.
+    std::optional<double> sm_activity = {};
+    std::optional<double> tensor_activity = {};
+    std::optional<double> memory_activity = {};
+    // Of the time in which its memory was in use. That is no bandwidth, but every card tells it.
+    std::optional<double> memory_busy = {};
+    std::optional<double> power_limit_watts = {};
+    // These three are known if `is_throttled` is. The first two are causes of that.
+    bool is_hot = false;
+    bool is_power_braked = false;
+    bool is_power_capped = false;
+    bool has_exporters_activity = false;  // beside a sampler's figures
+
+    std::optional<double> power_share() const {
+        return power_watts && power_limit_watts > 0 ? std::optional(*power_watts / *power_limit_watts)
+                                                    : std::nullopt;
+    }
+    bool has_activity() const { return sm_activity || tensor_activity || memory_activity; }
+    void take_activity(const Reading& other) {
+        sm_activity = other.sm_activity;
+        tensor_activity = other.tensor_activity;
+        memory_activity = other.memory_activity;
+    }
 };
 
 struct Gpu {

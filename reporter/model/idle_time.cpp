@@ -38,6 +38,7 @@ std::vector<GpuIdleness> idleness_of(const Run& run) {
             }
             if (last != nullptr && (last->figures[k_utilisation] || last->idle_since)) {
                 found.last_reading = last->end;
+                found.stall = last->stall;
                 if (const auto since = last->idle_since) {
                     found.idle = {std::max(*since, holding.start), last->end};
                 }

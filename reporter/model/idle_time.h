@@ -19,6 +19,7 @@ struct GpuIdleness {
     std::optional<Time> last_reading = {};
     // Up to that reading. Every second of it was measured.
     std::optional<Window> idle = {};
+    std::optional<Stall> stall = {};
 
     bool is_read_since(Time time) const { return last_reading >= time; }
 };

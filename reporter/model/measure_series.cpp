@@ -6,12 +6,14 @@
 
 #include "reporter/model/idle_rule.h"
 #include "spank/base/random_id.h"
+#include "spank/record/line.h"
 
 namespace gpu_report {
 namespace {
 
 constexpr Seconds k_first_step = 5;
 constexpr Seconds k_most_steps = 96;
+constexpr size_t k_most_bytes = 4000;
 // No card draws more. The ledger refuses it.
 constexpr double k_most_watts = k_figures[k_energy].max;
 
@@ -32,36 +34,64 @@ FigureValues figures_in(const MeasureSeries::JobReading& read, double idle_below
     values[k_total_memory] = reading.memory_total_mib;
     values[k_energy] =
         reading.power_watts >= 0 && reading.power_watts < k_most_watts ? reading.power_watts : std::nullopt;
-    return values;
-}
-
-void add_reading(MeasuredGpu& sum, const FigureValues& values, Seconds seconds) {
-    const bool is_first = std::exchange(sum.measured, sum.measured + seconds) == 0;
-    const auto length = static_cast<double>(seconds);
-    for (size_t i = 0; i < values.size(); ++i) {
-        std::optional<double>& so_far = sum.figures[i];
-        const std::optional<double>& value = values[i];
-        const Figure::Kind kind = k_figures[i].kind;
-        if (kind == Figure::Kind::peak) {
-            so_far = std::max(so_far, value);
-        } else if (value && (so_far || is_first)) {
-            const double before = so_far.value_or(0);
-            so_far = before + (kind == Figure::Kind::total
-                                   ? *value * length
-                                   : (*value - before) * length / static_cast<double>(sum.measured));
-        } else {
-            // It would be taken for that of the whole time.
-            so_far.reset();
-        }
+    // All of a shared card's activity may be that of other jobs.
+    if (!read.card_utilisation && read.jobs_on_card == 1) {
+        values[k_sm_activity] = reading.sm_activity;
+        values[k_tensor_activity] = reading.tensor_activity;
+        values[k_memory_activity] = reading.memory_activity;
+        values[k_power_share] =
+            reading.power_share() <= k_figures[k_power_share].max ? reading.power_share() : std::nullopt;
     }
+    if (const auto is_throttled = reading.is_throttled) {
+        values[k_throttled] = *is_throttled;
+        values[k_heat_throttled] = reading.is_hot;
+        values[k_power_braked] = reading.is_power_braked;
+        values[k_power_capped] = reading.is_power_capped;
+    }
+    return values;
 }
 
 }  // namespace
 
+void MeasureSeries::Sums::add(const FigureValues& values, Seconds seconds) {
+    gpu.measured += seconds;
+    const auto length = static_cast<double>(seconds);
+    for (size_t i = 0; i < values.size(); ++i) {
+        std::optional<double>& so_far = gpu.figures[i];
+        const Figure::Kind kind = k_figures[i].kind;
+        if (const std::optional<double>& value = values[i]) {
+            const double before = so_far.value_or(0);
+            const auto known = static_cast<double>(known_for.at(i) += seconds);
+            so_far = kind == Figure::Kind::peak    ? std::max(before, *value)
+                     : kind == Figure::Kind::total ? before + *value * length
+                                                   : before + (*value - before) * length / known;
+        }
+    }
+}
+
+MeasuredGpu MeasureSeries::Sums::rounded() const {
+    MeasuredGpu result = gpu;
+    for (size_t i = 0; i < result.figures.size(); ++i) {
+        // A figure is taken for that of the whole time. An activity needs two readings, so it lacks the first
+        // after each start of the driver's process.
+        const bool is_whole =
+            i >= k_sm_activity ? known_for.at(i) * 4 >= gpu.measured * 3
+                               : k_figures[i].kind == Figure::Kind::peak || known_for.at(i) == gpu.measured;
+        const double steps = i == k_card_time || i == k_card_busy_time || i >= k_throttled ? 1e4
+                             : i == k_power_share                                          ? 1e3
+                             : i >= k_sm_activity                                          ? 10
+                             : i == k_utilisation                                          ? 100
+                                                                                           : 1;
+        std::optional<double>& value = result.figures[i];
+        value = value && is_whole ? std::optional(std::round(*value * steps) / steps) : std::nullopt;
+    }
+    return result;
+}
+
 // The readings that tell a job's part of a shared card are mostly those of an idle card. If many others are
 // left out, their mean would make a job that works look idle.
-const MeasuredGpu& MeasureSeries::GpuSums::to_record() const {
-    return with_utilisation.measured > 20 * in_doubt ? with_utilisation : all;
+const MeasureSeries::Sums& MeasureSeries::GpuSums::to_record() const {
+    return with_utilisation.gpu.measured > 20 * in_doubt ? with_utilisation : all;
 }
 
 MeasureSeries::MeasureSeries(const JobInfo& job, std::string node, RecordSource source, Time now) {
@@ -80,26 +110,16 @@ std::optional<Record> MeasureSeries::begin_anew(Time start) {
     m_sums.clear();
     m_record.start = m_record.time = start;
     m_record.trace.step = k_first_step;
-    m_steps.clear();
+    m_mean = {};
     return finished;
 }
 
-void MeasureSeries::add_to_trace(Window during, double utilisation) {
-    const Time start = m_record.start.value();
-    Seconds& step = m_record.trace.step;
-    for (; during.to - start > step * k_most_steps; step *= 2) {
-        std::vector<Step> longer((m_steps.size() + 1) / 2);
-        for (size_t i = 0; i < m_steps.size(); ++i) {
-            longer[i / 2] = {longer[i / 2].sum + m_steps[i].sum, longer[i / 2].seconds + m_steps[i].seconds};
+void MeasureSeries::lengthen_steps() {
+    for (Seconds& step = m_record.trace.step; window().length() > step * k_most_steps; step *= 2) {
+        m_mean = m_mean.coarser(2);
+        for (auto& [index, sums] : m_sums) {
+            std::ranges::for_each(sums.curves, [](Curve& curve) { curve = curve.coarser(2); });
         }
-        m_steps = std::move(longer);
-    }
-    for (Time from = during.from; from < during.to;) {
-        const Seconds place = (from - start) / step;
-        const Time to = std::min(during.to, start + (place + 1) * step);
-        m_steps.resize(static_cast<size_t>(place) + 1);
-        m_steps.back().sum += utilisation * static_cast<double>(to - from);
-        m_steps.back().seconds += static_cast<double>(to - std::exchange(from, to));
     }
 }
 
@@ -108,26 +128,39 @@ void MeasureSeries::extend(Time until, const Readings& readings, double idle_bel
     if (during.length() == 0) {
         return;
     }
+    lengthen_steps();
+    const Window since_start{during.from - window().from, during.to - window().from};
     std::map<int, Seconds> idle_for;
-    Step mean;
+    double utilisation = 0;
+    double gpus = 0;
     for (const auto& [index, reading] : readings) {
         const FigureValues values = figures_in(reading, idle_below_percent);
-        if (!values[k_utilisation] && !values[k_card_time] && !values[k_energy] && !values[k_peak_memory]) {
+        if (!values[k_utilisation] && !values[k_card_time] && !values[k_energy] && !values[k_peak_memory] &&
+            !reading.own.has_activity()) {
             continue;
         }
         GpuSums& sums = m_sums[index];
-        add_reading(sums.all, values, during.length());
+        sums.all.add(values, during.length());
         if (values[k_utilisation]) {
-            add_reading(sums.with_utilisation, values, during.length());
+            sums.with_utilisation.add(values, during.length());
         } else if (values[k_card_time]) {
             sums.in_doubt += during.length();
         }
+        for (size_t i = 0; i < k_curves.size(); ++i) {
+            if (const std::optional<double> value = values[k_curves.at(i)]) {
+                sums.curves.at(i).add(since_start, m_record.trace.step, as_percent(k_curves.at(i), *value));
+            }
+        }
+        if (!reading.card_utilisation) {
+            m_stalls[index].add(during, reading.own, idle_below_percent);
+        }
         idle_for[index] = values[k_idle_time] == 1.0 ? m_idle_for[index] + during.length() : 0;
-        mean = {mean.sum + values[k_utilisation].value_or(0), mean.seconds + (values[k_utilisation] ? 1 : 0)};
+        utilisation += values[k_utilisation].value_or(0);
+        gpus += values[k_utilisation] ? 1 : 0;
     }
     m_idle_for = std::move(idle_for);
-    if (mean.seconds > 0) {
-        add_to_trace(during, mean.sum / mean.seconds);
+    if (gpus > 0) {
+        m_mean.add(since_start, m_record.trace.step, utilisation / gpus);
     }
 }
 
@@ -136,6 +169,9 @@ std::optional<Record> MeasureSeries::add(Time now, const Readings& readings, con
     const Seconds gap = now - m_record.time;
     if (gap < 0 || gap > rules.longest_gap) {
         m_idle_for.clear();
+        for (auto& [index, watch] : m_stalls) {
+            watch.note_gap();
+        }
         if (gap < 0 || m_record.start < midnight) {
             return begin_anew(now);
         }
@@ -151,6 +187,32 @@ std::optional<Record> MeasureSeries::add(Time now, const Readings& readings, con
     return finished;
 }
 
+// The more GPUs there are, the coarser their curves. At last only those of utilisation are left.
+void MeasureSeries::add_curves(Record& record) const {
+    constexpr Seconds k_fewest_steps_of_all = 16;
+    constexpr Seconds k_fewest_steps = 4;
+    size_t kinds = k_curves.size();
+    for (size_t times = 1;;) {
+        record.trace.gpu_step = record.trace.step * static_cast<Seconds>(times);
+        for (MeasuredGpu& gpu : record.measured) {
+            for (size_t i = 0; i < k_curves.size(); ++i) {
+                gpu.curves.at(i) = i < kinds && gpu.figures[k_curves.at(i)]
+                                       ? m_sums.at(gpu.index).curves.at(i).coarser(times).letters()
+                                       : "";
+            }
+        }
+        const Seconds steps = window().length() / record.trace.gpu_step;
+        if (to_line(record).size() < k_most_bytes || (kinds == 1 && steps <= k_fewest_steps)) {
+            return;
+        }
+        if (kinds > 1 && steps <= k_fewest_steps_of_all) {
+            kinds = times = 1;
+        } else {
+            times += times < 4 ? 1 : times / 2;
+        }
+    }
+}
+
 std::optional<Record> MeasureSeries::so_far() const {
     if (m_sums.empty()) {
         return std::nullopt;
@@ -158,22 +220,17 @@ std::optional<Record> MeasureSeries::so_far() const {
     Record record = m_record;
     record.id = random_id();
     for (const auto& [index, sums] : m_sums) {
-        MeasuredGpu& gpu = record.measured.emplace_back(sums.to_record());
+        MeasuredGpu gpu = sums.to_record().rounded();
         gpu.index = index;
-        for (size_t i = 0; i < gpu.figures.size(); ++i) {
-            const double steps = i == k_card_time || i == k_card_busy_time ? 1e4
-                                 : i == k_utilisation                      ? 100
-                                                                           : 1;
-            std::optional<double>& value = gpu.figures[i];
-            value = value ? std::optional(std::round(*value * steps) / steps) : std::nullopt;
+        gpu.idle_for = m_idle_for.contains(index) ? m_idle_for.at(index) : 0;
+        gpu.stall = m_stalls.contains(index) ? m_stalls.at(index).stall() : std::nullopt;
+        // The ledger refuses one that tells nothing.
+        if (gpu.figures != FigureValues{}) {
+            record.measured.push_back(std::move(gpu));
         }
-        gpu.idle_for = m_idle_for.contains(gpu.index) ? m_idle_for.at(gpu.index) : 0;
     }
-    for (const auto& [sum, seconds] : m_steps) {
-        record.trace.letters +=
-            seconds > 0 ? static_cast<char>('a' + std::lround(sum / seconds / UseTrace::k_percent_a_letter))
-                        : '.';
-    }
+    record.trace.letters = m_mean.letters();
+    add_curves(record);
     return record;
 }
 

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "reporter/model/cluster.h"
+#include "reporter/model/curve.h"
+#include "reporter/model/stall_watch.h"
 #include "reporter/util/time_zone.h"
 
 namespace gpu_report {
@@ -34,27 +36,33 @@ public:
     Window window() const { return {m_record.start.value(), m_record.time}; }
 
 private:
-    struct Step {
-        double sum = 0;
-        double seconds = 0;
+    struct Sums {
+        MeasuredGpu gpu;
+        std::array<Seconds, k_figures.size()> known_for{};
+
+        void add(const FigureValues& values, Seconds seconds);
+        MeasuredGpu rounded() const;
     };
 
     struct GpuSums {
-        MeasuredGpu with_utilisation;
-        MeasuredGpu all;
+        Sums with_utilisation;
+        Sums all;
         Seconds in_doubt = 0;  // the card was at work, and nothing told for whom
+        std::array<Curve, k_curves.size()> curves;
 
-        const MeasuredGpu& to_record() const;
+        const Sums& to_record() const;
     };
 
     void extend(Time until, const Readings& readings, double idle_below_percent);
-    void add_to_trace(Window during, double utilisation);
+    void lengthen_steps();
+    void add_curves(Record& record) const;
     std::optional<Record> begin_anew(Time start);
 
     Record m_record;
     std::map<int, GpuSums> m_sums;
     std::map<int, Seconds> m_idle_for;
-    std::vector<Step> m_steps;
+    std::map<int, StallWatch> m_stalls;
+    Curve m_mean;
 };
 
 }  // namespace gpu_report

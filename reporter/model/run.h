@@ -55,6 +55,11 @@ struct Measure {
     double gpus = 0;       // the job's share of the GPU, times the part of the time that was measured
     FigureValues figures;  // a total is given for each second
     std::optional<Time> idle_since = {};  // if it was idle at `end`, as far back as the readings have no gap
+    std::optional<Stall> stall = {};
+    // The curves are those of the whole record, which can begin earlier and end later.
+    Curves curves = {};
+    Time curves_start = 0;
+    Seconds step = 0;
 
     double gpu_seconds() const { return gpus * static_cast<double>(end - start); }
     // On a shared card, work of which nothing tells whose it was may be this job's.

@@ -37,14 +37,21 @@ struct CsvCell {
 }  // namespace
 
 Fields& Fields::add(const char* name, Value value) {
-    m_values.reserve(24);
+    m_values.reserve(40);
     m_values.emplace(m_values.end() - m_kept_last, name, std::move(value));
     return *this;
 }
 
 Fields& Fields::add_last(const char* name, Value value) {
-    m_values.emplace_back(name, std::move(value));
+    m_values.emplace(m_values.end() - m_newest, name, std::move(value));
     ++m_kept_last;
+    return *this;
+}
+
+Fields& Fields::add_newest(const char* name, std::optional<double> number) {
+    m_values.emplace_back(name, number ? Value(*number) : Value(nullptr));
+    ++m_kept_last;
+    ++m_newest;
     return *this;
 }
 

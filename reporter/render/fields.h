@@ -34,6 +34,9 @@ public:
         return add_last(name, number ? Value(*number) : Value(nullptr));
     }
 
+    // Behind those too, since programs may count on their places.
+    Fields& add_newest(const char* name, std::optional<double> number);
+
     Json json() const;
     void add_to(Json& object) const;
     std::string csv_header() const;
@@ -42,7 +45,8 @@ public:
 
 private:
     std::vector<std::pair<const char*, Value>> m_values;
-    ptrdiff_t m_kept_last = 0;
+    ptrdiff_t m_kept_last = 0;  // with the newest
+    ptrdiff_t m_newest = 0;
 };
 
 // `from`, `to` and `timezone`, after the others.

@@ -5,6 +5,7 @@
 #include <thread>
 #include <utility>
 
+#include "reporter/model/reading_json.h"
 #include "reporter/util/error.h"
 #include "spank/base/json.h"
 #include "spank/base/text.h"
@@ -36,27 +37,35 @@ Json jobs_json(const std::vector<GpuSample::Process>& processes) {
     return list;
 }
 
-std::string line_about(const WantedGpu& wanted, const std::vector<std::unique_ptr<GpuReader>>& readers) {
+using Readers = std::vector<std::unique_ptr<GpuReader>>;
+
+// `own` is the reader that has taken the GPU for its vendor's, if any has.
+GpuSample sample_of(const WantedGpu& wanted, const Readers& readers, GpuReader*& own) {
+    // The first vendor is assumed where nothing tells the make, so it is asked last.
+    for (auto reader = readers.rbegin(); reader != readers.rend(); ++reader) {
+        if (auto sample = *reader && (own == nullptr || own == reader->get()) ? (*reader)->read(wanted)
+                                                                              : std::nullopt) {
+            own = reader->get();
+            return std::move(*sample);
+        }
+    }
+    throw SourceError("card_of_gpu_unknown"_msg(wanted.gpu.index));
+}
+
+std::string line_about(const WantedGpu& wanted, const Readers& readers, GpuReader*& own) {
     Json line = Json::object();
     try {
-        std::optional<GpuSample> sample;
-        for (auto reader = readers.begin(); reader != readers.end() && !sample; ++reader) {
-            sample = *reader ? (*reader)->read(wanted) : std::nullopt;
+        const GpuSample sample = sample_of(wanted, readers, own);
+        const Reading& reading = sample.reading;
+        if (!reading.utilisation && !reading.memory_total_mib && !reading.power_watts &&
+            !sample.energy_joules) {
+            throw SourceError("driver_tells_nothing_of"_msg(wanted.gpu.index));
         }
-        if (!sample) {
-            throw SourceError("card_of_gpu_unknown"_msg(wanted.gpu.index));
-        }
-        const Reading& reading = sample->reading;
-        line.set("use", reading.utilisation)
-            .set("mib", reading.memory_used_mib)
-            .set("total", reading.memory_total_mib);
-        line.set("watts", reading.power_watts)
-            .set("celsius", reading.temperature)
-            .set("throttled", std::optional<int>(reading.is_throttled))
-            .set("joules", sample->energy_joules);
-        if (const auto& processes = sample->processes) {
+        store_reading(line, reading).set("joules", sample.energy_joules).set("uuid", sample.uuid);
+        store_message(line, "no_use", sample.why_no_utilisation);
+        if (const auto& processes = sample.processes) {
             line.set("has_jobs", true)
-                .set("all_work", sample->shows_all_work)
+                .set("all_work", sample.shows_all_work)
                 .set("jobs", jobs_json(*processes));
         }
     } catch (const std::runtime_error& error) {
@@ -72,11 +81,13 @@ std::string line_about(const WantedGpu& wanted, const std::vector<std::unique_pt
 [[noreturn]] void keep_reading(const std::vector<WantedGpu>& gpus, std::chrono::seconds pause,
                                const Fd& answer) {
     spank::end_with_parent();
-    std::vector<std::unique_ptr<GpuReader>> readers;
-    std::ranges::transform(gpu_vendors(), std::back_inserter(readers), &GpuVendor::new_reader);
+    Readers readers;
+    std::ranges::transform(gpu_vendors(), std::back_inserter(readers),
+                           [&](const GpuVendor* vendor) { return vendor->new_reader(gpus); });
+    std::map<int, GpuReader*> own_readers;
     for (auto due = std::chrono::steady_clock::now();; std::this_thread::sleep_until(due)) {
         for (const WantedGpu& gpu : gpus) {
-            if (const std::string line = line_about(gpu, readers);
+            if (const std::string line = line_about(gpu, readers, own_readers[gpu.gpu.index]);
                 write_all(answer.get(), line) < line.size()) {
                 throw std::runtime_error("the sampler is gone");
             }
@@ -86,16 +97,15 @@ std::string line_about(const WantedGpu& wanted, const std::vector<std::unique_pt
 }
 
 DriverReading reading_in(const cJSON* line, int index) {
-    const auto throttled = number_in(line, "throttled");
-    DriverReading found{
-        index,
-        number_in(line, "clock").value_or(0),
-        {number_in(line, "use"), number_in(line, "mib"), number_in(line, "total"), number_in(line, "watts"),
-         number_in(line, "celsius"), throttled ? std::optional(*throttled > 0) : std::nullopt},
-        number_in(line, "joules"),
-        {},
-        flag_in(line, "all_work"),
-        stored_message(line, "problem")};
+    DriverReading found{index,
+                        number_in(line, "clock").value_or(0),
+                        stored_reading(line),
+                        number_in(line, "joules"),
+                        {},
+                        flag_in(line, "all_work"),
+                        stored_message(line, "problem"),
+                        stored_message(line, "no_use"),
+                        std::string(text_in(line, "uuid"))};
     if (flag_in(line, "has_jobs")) {
         std::map<JobId, Reading>& by_job = found.by_job.emplace();
         for (const cJSON* process : items_in(line, "jobs")) {
@@ -131,9 +141,15 @@ std::vector<std::vector<DriverReading>> DriverProcess::take_rounds() {
         if (m_round.size() == m_gpus.size()) {
             rounds.push_back(std::exchange(m_round, {}));
             m_due += m_pause;
+            m_has_started = true;
         }
     }
     return rounds;
+}
+
+bool DriverProcess::hangs() const {
+    // Without persistence mode the first call starts each card, which has taken over 25 s on healthy nodes.
+    return silence() > (m_has_started ? std::chrono::seconds(20) : std::chrono::minutes(3));
 }
 
 std::chrono::seconds DriverProcess::silence() const {

@@ -18,6 +18,8 @@ struct DriverReading {
     std::optional<std::map<JobId, Reading>> by_job = {};
     bool shows_all_work = false;  // as in GpuSample
     Message problem = {};
+    Message why_no_utilisation = {};
+    std::string uuid = {};
 };
 
 class DriverProcess {
@@ -29,6 +31,7 @@ public:
     // Each round has a reading of each GPU.
     std::vector<std::vector<DriverReading>> take_rounds();
     bool has_ended() const { return m_has_ended; }
+    bool hangs() const;
     // How long it is overdue, and the GPU that it is busy with, unless it has not yet read any.
     std::chrono::seconds silence() const;
     const WantedGpu* gpu_being_read() const { return m_has_answered ? &m_gpus.at(m_round.size()) : nullptr; }
@@ -42,6 +45,7 @@ private:
     std::vector<DriverReading> m_round;
     Clock::time_point m_due = Clock::now();
     bool m_has_answered = false;
+    bool m_has_started = false;  // it has read each GPU once
     bool m_has_ended = false;
 };
 

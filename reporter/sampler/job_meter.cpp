@@ -5,7 +5,6 @@
 #include "reporter/model/idle_rule.h"
 
 namespace gpu_report {
-namespace {
 
 // The counter sees what happens between two readings. It starts again when the driver is loaded anew.
 std::optional<double> mean_watts(const DriverReading& before, const DriverReading& now) {
@@ -22,6 +21,8 @@ std::optional<double> mean_watts(const DriverReading& before, const DriverReadin
                                                : std::nullopt;
     return watts < k_most_watts_a_card ? watts : std::nullopt;
 }
+
+namespace {
 
 bool holds_gpu(const Record& record, int index) {
     return std::ranges::count(record.gpus, index, &HeldGpu::index) > 0;

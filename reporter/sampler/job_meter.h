@@ -7,6 +7,9 @@
 
 namespace gpu_report {
 
+// Since the reading before.
+std::optional<double> mean_watts(const DriverReading& before, const DriverReading& now);
+
 // Whether a job came to the GPU or left it. `before` and `now` are the start records of the node's jobs, and
 // `observed` is what the plugin's hooks have noted since.
 bool has_changed_hands(int index, const std::vector<Record>& before, const std::vector<Record>& now,

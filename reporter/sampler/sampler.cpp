@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ctime>
+#include <set>
 
 #include "reporter/config/slurm_files.h"
 #include "reporter/sampler/job_meter.h"
@@ -11,7 +12,7 @@
 #include "reporter/util/log.h"
 #include "reporter/util/problem_log.h"
 #include "reporter/util/stop_signals.h"
-#include "spank/node/layout.h"
+#include "spank/node/driver.h"
 
 namespace gpu_report {
 namespace {
@@ -19,7 +20,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto k_tick = 1s;
-constexpr auto k_driver_deadline = 20s;
 // A GPU on which a call hung is left alone for this long, so that the others can be read.
 constexpr Seconds k_rest_after_hang = 10 * k_minute;
 constexpr Seconds k_readings_a_publication = 3;
@@ -81,6 +81,10 @@ public:
         m_problems.note(!problem.empty()                 ? problem
                         : !m_publisher.problem().empty() ? m_publisher.problem()
                                                          : m_state.problem);
+        // It is no fault, and is the same for each job.
+        if (const Message& why = m_state.why_no_utilisation; !why.empty() && m_noted.insert(why).second) {
+            log_note(why);
+        }
     }
 
     // What cannot be delivered in a moment waits in the spool.
@@ -141,6 +145,9 @@ private:
                 m_state.hung_since.reset();
                 m_state.problem = failed == round.end() ? Message() : failed->problem;
             }
+            const auto partial =
+                std::ranges::find_if_not(round, &Message::empty, &DriverReading::why_no_utilisation);
+            m_state.why_no_utilisation = partial == round.end() ? Message() : partial->why_no_utilisation;
             m_has_news = m_has_news || m_rounds < 2;
             ++m_rounds;
             show_metrics();
@@ -181,7 +188,8 @@ private:
                 if (known != wanted.end()) {
                     known->is_shared = true;
                 } else if (gpu.index != m_resting_gpu) {
-                    wanted.push_back({gpu, layout.file_of(gpu.index), layout.gpu_count()});
+                    wanted.push_back({gpu, spank::device_name(layout.file_of(gpu.index)), layout.gpu_count(),
+                                      false, start.job.id});
                 }
             }
         }
@@ -203,7 +211,7 @@ private:
     // go of that job's.
     void look_after_driver() {
         const Time now = std::time(nullptr);
-        if (m_driver && m_driver->silence() > k_driver_deadline) {
+        if (m_driver && m_driver->hangs()) {
             note_hang(*m_driver, now);
             m_driver.reset();
             show_metrics();
@@ -292,6 +300,7 @@ private:
     Publisher m_publisher;
     std::optional<MetricsServer> m_metrics;
     ProblemLog m_problems{"sampling"_msg};
+    std::set<Message> m_noted;
 
     std::vector<std::string> m_job_names;
     std::vector<Record> m_starts;

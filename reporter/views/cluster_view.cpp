@@ -285,7 +285,11 @@ Fields& add_reading(Fields& fields, const Reading& reading) {
         .add_text("matched_by", is_read ? "id" : "")
         .add_last("power_watts", reading.power_watts)
         .add_last("temperature", reading.temperature)
-        .add_last("throttled", reading.is_throttled ? Fields::Value(*reading.is_throttled) : nullptr);
+        .add_last("throttled", reading.is_throttled ? Fields::Value(*reading.is_throttled) : nullptr)
+        .add_newest("sm_activity", reading.sm_activity)
+        .add_newest("tensor_activity", reading.tensor_activity)
+        .add_newest("memory_activity", reading.memory_activity)
+        .add_newest("power_share", reading.power_share());
 }
 
 Json clusters_json(const LiveReports& reports, LiveDetail detail,

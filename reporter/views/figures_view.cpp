@@ -27,19 +27,28 @@ std::string figure_text(const Figure& figure, std::optional<double> value) {
     if (!value) {
         return k_unknown;
     }
-    return figure.format == Figure::Format::percent  ? percent_text(value)
+    return figure.format == Figure::Format::percent ? percent_text(value)
+           : figure.format == Figure::Format::share
+               ? (*value < 0.1 ? format_percent(value) : percent_text(100 * *value))
            : figure.format == Figure::Format::memory ? format_memory(std::llround(*value))
                                                      : format_amount(value);
 }
 
-// One that has no message keeps the title that k_figures gives it.
-Message figure_title(size_t figure) {
-    return figure == k_utilisation    ? "title_util"_msg
-           : figure == k_idle_time    ? "title_idle_hours"_msg
-           : figure == k_peak_memory  ? "title_peak_memory"_msg
-           : figure == k_energy       ? "title_kwh"_msg
-           : figure == k_total_memory ? "title_of_memory"_msg
-                                      : verbatim(k_figures.at(figure).title);
+// Empty for one that only JSON and CSV have.
+MessageId figure_title(size_t figure) {
+    constexpr auto k_titles =
+        std::to_array<std::pair<size_t, MessageId>>({{k_utilisation, "title_util"_msg},
+                                                     {k_idle_time, "title_idle_hours"_msg},
+                                                     {k_peak_memory, "title_peak_memory"_msg},
+                                                     {k_energy, "title_kwh"_msg},
+                                                     {k_total_memory, "title_of_memory"_msg},
+                                                     {k_sm_activity, "title_sm"_msg},
+                                                     {k_tensor_activity, "title_tensor"_msg},
+                                                     {k_memory_activity, "title_bandwidth"_msg},
+                                                     {k_power_share, "title_power"_msg},
+                                                     {k_throttled, "title_throttled"_msg}});
+    const auto* const found = std::ranges::find(k_titles, figure, &std::pair<size_t, MessageId>::first);
+    return found == k_titles.end() ? MessageId() : found->second;
 }
 
 const char* mark_of(const Usage& usage) {
@@ -69,17 +78,31 @@ Fields& add_figures(Fields& fields, const FigureList& figures, const FigureValue
     for (const size_t figure : figures) {
         if (figure < k_figures_with_fixed_places) {
             fields.add(k_figures[figure].name, values[figure]);
-        } else {
+        } else if (figure < k_sm_activity) {
             fields.add_last(k_figures.at(figure).name, values.at(figure));
+        } else {
+            fields.add_newest(k_figures.at(figure).name, values.at(figure));
         }
     }
     return fields;
 }
 
+void add_columns_for(FigureList& columns, const FigureList& figures, const FigureValues& values) {
+    for (const size_t figure : figures) {
+        const bool says_something = figure == k_throttled ? values[figure] > 0 : values[figure].has_value();
+        if (says_something && figure_title(figure) != MessageId() &&
+            std::ranges::count(columns, figure) == 0) {
+            columns.insert(std::ranges::upper_bound(columns, figure), figure);
+        }
+    }
+}
+
 void add_figure_titles(std::vector<Table::Column>& columns, const FigureList& figures) {
     for (const size_t figure : figures) {
         columns.push_back({figure_title(figure), Table::Column::right,
-                           figure == k_utilisation || figure == k_idle_time ? 1 : 5});
+                           figure == k_utilisation || figure == k_idle_time   ? 1
+                           : figure == k_sm_activity || figure == k_throttled ? 4
+                                                                              : 5});
     }
 }
 
@@ -103,11 +126,7 @@ MeasuredColumns::MeasuredColumns(const Usage& total) {
 }
 
 void MeasuredColumns::include(const Usage& usage) {
-    for (const size_t figure : figures_except(Figure::Kind::peak)) {
-        if (usage.figures[figure] && std::ranges::count(m_figures, figure) == 0) {
-            m_figures.insert(std::ranges::upper_bound(m_figures, figure), figure);
-        }
-    }
+    add_columns_for(m_figures, figures_except(Figure::Kind::peak), usage.figures);
 }
 
 void MeasuredColumns::add_titles(std::vector<Table::Column>& columns) const {
@@ -132,6 +151,24 @@ Message energy_text(const Usage& usage) {
     const std::string share = format_percent(usage.share_of_time(usage.energy_seconds));
     return usage.co2_kg ? "energy_and_co2_measured"_msg(kwh, format_amount(usage.co2_kg), share)
                         : "energy_measured"_msg(kwh, share);
+}
+
+Message activity_text(const Usage& usage) {
+    std::vector<Message> parts;
+    const auto add = [&](size_t figure, MessageId name) {
+        if (const std::optional<double>& value = usage.figures.at(figure)) {
+            parts.push_back(
+                joined({name, verbatim(mark_of(usage) + figure_text(k_figures.at(figure), value))}, " "));
+        }
+    };
+    add(k_sm_activity, "figure_sm_activity"_msg);
+    add(k_tensor_activity, "figure_tensor_activity"_msg);
+    add(k_memory_activity, "figure_bandwidth"_msg);
+    add(k_power_share, "figure_power_share"_msg);
+    if (usage.figures[k_throttled] > 0) {
+        add(k_throttled, "figure_throttled"_msg);
+    }
+    return joined(std::move(parts), ", ");
 }
 
 Message utilisation_text(const Usage& usage) {

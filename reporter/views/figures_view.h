@@ -18,6 +18,8 @@ FigureList figures_except(Figure::Kind kind);
 FigureList peak_figures();
 
 Fields& add_figures(Fields& fields, const FigureList& figures, const FigureValues& values);
+// A table has a column for each figure that says something in any of its rows.
+void add_columns_for(FigureList& columns, const FigureList& figures, const FigureValues& values);
 void add_figure_titles(std::vector<Table::Column>& columns, const FigureList& figures);
 void add_figure_cells(Table::Row& row, const FigureList& figures, const FigureValues& values);
 
@@ -38,6 +40,8 @@ private:
 
 // "12% mean utilisation and 3.00 idle GPU-hours, in the 80% of it that was measured"
 Message utilisation_text(const Usage& usage);
+// "SM activity 12%, power 40%". Empty if none of it is known.
+Message activity_text(const Usage& usage);
 Message energy_text(const Usage& usage);
 
 }  // namespace gpu_report

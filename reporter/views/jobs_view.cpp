@@ -152,6 +152,7 @@ Json node_json(const NodeShare& share) {
         fields.add("index", int64_t{index})
             .add_text("type", gpu.type)
             .add_text("uuid", gpu.uuid)
+            .add_text("bus_id", gpu.bus_id)
             .add("share", gpu.share);
         devices.add(add_figures(fields, figures_except(Figure::Kind::total), share.figures.at(index).values())
                         .json());
@@ -185,6 +186,7 @@ std::string run_in_full(const RunUsage& entry, bool is_priced, const TimeZone& z
     line("label_end"_msg, end.empty() ? "not_recorded_yet"_msg : "ended_after"_msg(end, duration_text(run)));
     line("label_gpu_hours"_msg, verbatim(gpu_hours_text(entry.usage)));
     line("label_gpu_use"_msg, entry.usage.is_measured() ? utilisation_text(entry.usage) : Message());
+    line("label_activity"_msg, activity_text(entry.usage));
     text += entry.verdict ? verdict_text(run, *entry.verdict, style) : "";
     line("label_energy"_msg, entry.usage.figures[k_energy] ? energy_text(entry.usage) : Message());
     line("label_cpu_hours"_msg, verbatim(cpu_hours_text(entry.usage)));
@@ -194,20 +196,32 @@ std::string run_in_full(const RunUsage& entry, bool is_priced, const TimeZone& z
                                 {"title_index"_msg},
                                 {"title_type"_msg},
                                 {"title_gpus"_msg, Column::right}};
-    const bool has_figures =
-        std::ranges::any_of(run.holdings, [](const Holding& holding) { return !holding.measures.empty(); });
-    const FigureList figures = has_figures ? figures_except(Figure::Kind::total) : FigureList{};
+    const std::vector<NodeShare> shares = shares_of(run);
+    FigureList figures;
+    for (const NodeShare& share : shares) {
+        for (const auto& [index, sums] : share.figures) {
+            add_columns_for(figures, figures_except(Figure::Kind::total), sums.values());
+        }
+    }
     add_figure_titles(columns, figures);
+    const std::map<DevicePlace, std::string> plots = gpu_plots(run, style);
+    if (!plots.empty()) {
+        columns.push_back({"title_over_time"_msg, Column::left, 3});
+    }
     columns.push_back({"title_uuid"_msg, Column::left, 6});
     Table table(columns);
-    for (const NodeShare& share : shares_of(run)) {
+    for (const NodeShare& share : shares) {
         const std::string node = "  " + (share.node.empty() ? k_unknown : share.node);
         double rest = share.gpus();
         for (const auto& [index, gpu] : share.devices) {
             Table::Row row{node, std::to_string(index), gpu.type,
                            gpu.share ? format_count(*gpu.share) : k_unknown};
             add_figure_cells(row, figures, share.figures.at(index).values());
-            row.emplace_back(gpu.uuid);
+            if (!plots.empty()) {
+                const auto plot = plots.find({share.node, index});
+                row.emplace_back(plot == plots.end() ? k_unknown : plot->second);
+            }
+            row.emplace_back(gpu.uuid.empty() && !gpu.bus_id.empty() ? "PCI " + gpu.bus_id : gpu.uuid);
             table.add(std::move(row));
             rest -= gpu.share.value_or(0);
         }

@@ -36,6 +36,13 @@ bool is_mig(const GresEntry& entry) {
     return at != std::string::npos && at > 0 && is_digit(entry.type[at - 1]);
 }
 
+// They are one device. Of AMD's and Intel's, the render file stands for it; a MIG instance has no such file.
+std::string render_file_in(std::string_view files) {
+    const std::vector<std::string> all = hosts_in(files);
+    const auto is_it = [](const std::string& file) { return file.find("renderD") != std::string::npos; };
+    return std::ranges::count_if(all, is_it) == 1 ? *std::ranges::find_if(all, is_it) : "";
+}
+
 }  // namespace
 
 Layout Layout::read(const std::string& slurm_conf, const std::string& node) {
@@ -80,17 +87,16 @@ Layout Layout::with_gres(std::string_view gres) const {
 }
 
 void Layout::read_gres_conf() {
-    std::vector<Device> devices;
+    std::vector<NamedFile> devices;
     for (const std::string& line : m_gres_conf) {
         if (const auto autodetect = conf_value(line, "AutoDetect")) {
             m_autodetect = equals_ignoring_case(*autodetect, "off") ? "" : to_lower(*autodetect);
         }
         const std::string name = to_lower(conf_value(line, "Name").value_or(""));
         const auto count = parse_number<double>(conf_value(line, "Count").value_or(""));
-        // MultipleFiles is one device, which no single file stands for.
-        const auto files = conf_value(line, "MultipleFiles")
-                               ? std::vector<std::string>{""}
-                               : hosts_in(conf_value(line, "File").value_or(""));
+        const auto several = conf_value(line, "MultipleFiles");
+        const auto files =
+            several ? std::vector{render_file_in(*several)} : hosts_in(conf_value(line, "File").value_or(""));
         for (const std::string& file : files) {
             if (name == "gpu") {
                 devices.push_back({std::string(conf_value(line, "Type").value_or("")), file});
@@ -101,21 +107,26 @@ void Layout::read_gres_conf() {
     }
     if (m_autodetect.empty()) {
         order_devices(std::move(devices));
-    } else if (devices.size() == m_gpu_count) {
-        std::ranges::transform(devices, std::back_inserter(m_detected_files), &Device::file);
+    } else {
+        std::erase_if(devices, [](const NamedFile& device) { return device.file.empty(); });
+        m_named_files = std::move(devices);
     }
 }
 
-bool Layout::has_mig_types() const {
-    return std::ranges::any_of(m_gpus, is_mig);
+size_t Layout::mig_count() const {
+    size_t count = 0;
+    for (const GresEntry& entry : m_gpus) {
+        count += is_mig(entry) ? static_cast<size_t>(entry.count) : 0;
+    }
+    return count;
 }
 
 // Without AutoDetect, each Gres entry of slurm.conf in turn takes the first gres.conf devices of its type.
 // So index 0 need not be the first line of gres.conf, nor /dev/nvidia0.
-void Layout::order_devices(std::vector<Device> unordered) {
+void Layout::order_devices(std::vector<NamedFile> unordered) {
     for (const GresEntry& entry : m_gpus) {
         for (int64_t taken = 0; taken < entry.count; ++taken) {
-            const auto device = std::ranges::find_if(unordered, [&](const Device& candidate) {
+            const auto device = std::ranges::find_if(unordered, [&](const NamedFile& candidate) {
                 return entry.type.empty() || equals_ignoring_case(candidate.type, entry.type);
             });
             if (device == unordered.end()) {

@@ -12,6 +12,11 @@ namespace gpu_report::spank {
 // A node's GPUs as slurm.conf and gres.conf describe them. Reading these costs the controller nothing.
 class Layout {
 public:
+    struct NamedFile {
+        std::string type;
+        std::string file;
+    };
+
     static Layout read(const std::string& slurm_conf, const std::string& node);
     static Layout parse(const std::vector<std::string>& slurm_conf, const std::vector<std::string>& gres_conf,
                         const std::string& node);
@@ -41,20 +46,16 @@ public:
 
     // The value of AutoDetect in lower case. Empty if it is off.
     const std::string& autodetect() const { return m_autodetect; }
-    bool has_mig_types() const;
+    // How many have the type of a MIG instance.
+    size_t mig_count() const;
 
-    // The device files to which gres.conf limits AutoDetect. Empty if it does not.
-    const std::vector<std::string>& detected_files() const { return m_detected_files; }
+    // The device files that gres.conf gives beside AutoDetect.
+    const std::vector<NamedFile>& named_files() const { return m_named_files; }
 
 private:
-    struct Device {
-        std::string type;
-        std::string file;
-    };
-
     Layout(std::optional<std::string_view> gres, std::vector<std::string> gres_conf);
     void read_gres_conf();
-    void order_devices(std::vector<Device> unordered);
+    void order_devices(std::vector<NamedFile> unordered);
 
     bool m_is_dynamic = false;
     std::vector<std::string> m_gres_conf;  // the lines that hold for this node
@@ -62,8 +63,8 @@ private:
     size_t m_gpu_count = 0;
     int64_t m_units = 0;
     std::string m_autodetect;
-    std::vector<Device> m_devices;  // by index; empty if the order is not certain
-    std::vector<std::string> m_detected_files;
+    std::vector<NamedFile> m_devices;  // by index; empty if the order is not certain
+    std::vector<NamedFile> m_named_files;
     std::map<std::string, double> m_units_by_file;
 };
 

@@ -98,18 +98,34 @@ Json gpus_json(const std::vector<HeldGpu>& gpus) {
     return list;
 }
 
-Json measured_json(const std::vector<MeasuredGpu>& gpus) {
+// A list, since a job that hangs has one for each of its GPUs.
+Json stall_json(const Stall& stall, Time end) {
+    return std::vector<std::optional<double>>{static_cast<double>(end - stall.from),
+                                              static_cast<double>(end - stall.to),
+                                              stall.watts,
+                                              stall.watts_before,
+                                              stall.activity,
+                                              stall.activity_before};
+}
+
+Json measured_json(const std::vector<MeasuredGpu>& gpus, Time end) {
     Json list = Json::array();
     for (const MeasuredGpu& gpu : gpus) {
         Json item = Json::object();
         item.set("index", gpu.index).set("seconds", gpu.measured);
         for (size_t i = 0; i < k_figures.size(); ++i) {
-            if (!k_figures[i].is_zero_if_absent || gpu.figures[i] != 0.0) {
+            if (k_figures[i].zero_beside.empty() || gpu.figures[i] != 0.0) {
                 put(item, k_figures[i].ledger_key, gpu.figures[i]);
             }
         }
         put(item, "by_position", gpu.by_position);
         put(item, "idle_for", gpu.idle_for);
+        if (!std::ranges::all_of(gpu.curves, &std::string::empty)) {
+            item.set("curves", join({gpu.curves.begin(), gpu.curves.end()}, " "));
+        }
+        if (gpu.stall) {
+            item.set("stall", stall_json(*gpu.stall, end));
+        }
         list.add(std::move(item));
     }
     return list;
@@ -324,24 +340,46 @@ std::vector<HeldGpu> read_gpus(const Value::ConstArray& list) {
     return gpus;
 }
 
-std::vector<MeasuredGpu> read_measured(const Value::ConstArray& list, Seconds length) {
+Stall read_stall(const Value::ConstArray& list, Time end) {
+    const auto at = [&](unsigned place, double max) {
+        return place < list.Size() && !list[place].IsNull()
+                   ? std::optional(Fields::number("stall", list[place], max))
+                   : std::nullopt;
+    };
+    const auto time = [&](unsigned place) {
+        return end - static_cast<Seconds>(at(place, static_cast<double>(end)).value_or(0));
+    };
+    const double most_watts = k_figures[k_energy].max;
+    return {time(0),    time(1),   at(2, most_watts).value_or(0), at(3, most_watts).value_or(0),
+            at(4, 100), at(5, 100)};
+}
+
+std::vector<MeasuredGpu> read_measured(const Value::ConstArray& list, Time start, Time end) {
     std::vector<MeasuredGpu> gpus;
     for (const Value& item : list) {
         const Fields fields(item, "measured");
-        const Seconds seconds = fields.required_integer("seconds", length);
+        const Seconds seconds = fields.required_integer("seconds", end - start);
         FigureValues values;
         for (size_t i = 0; i < k_figures.size(); ++i) {
             const Figure& figure = k_figures[i];
             const double times = figure.kind == Figure::Kind::total ? static_cast<double>(seconds) : 1;
             values[i] = fields.real(figure.ledger_key, figure.max * times);
-            values[i] = figure.is_zero_if_absent && values[k_utilisation] ? values[i].value_or(0) : values[i];
+            if (!values[i] && !figure.zero_beside.empty() && values[figure_named(figure.zero_beside)]) {
+                values[i] = 0;
+            }
         }
-        if (!values[k_utilisation] &&
-            (values[k_idle_time] || (!values[k_energy] && !values[k_peak_memory] && !values[k_card_time]))) {
+        if (!values[k_utilisation] && (values[k_idle_time] || values == FigureValues{})) {
             reject("utilisation", "is missing");
         }
         gpus.push_back({fields.required_integer<int>("index", k_max_gpu_index), seconds, values,
                         fields.flag("by_position"), fields.integer("idle_for", k_max_time).value_or(0)});
+        if (const std::string_view letters = fields.text("curves"); !letters.empty()) {
+            const auto curves = split(letters, " ");
+            std::copy_n(curves.begin(), std::min(curves.size(), k_curves.size()), gpus.back().curves.begin());
+        }
+        if (fields.known("stall") != nullptr) {
+            gpus.back().stall = read_stall(fields.list("stall"), end);
+        }
     }
     return gpus;
 }
@@ -400,8 +438,9 @@ void read_record(const Fields& line, Record& record) {
     } else if (record.kind == RecordKind::measure) {
         record.node = line.required_text("node");
         record.start = line.required_integer("start", record.time);
-        record.measured = read_measured(line.list("measured"), record.time - *record.start);
-        record.trace = {line.integer("step", k_max_time).value_or(0), std::string(line.text("use"))};
+        record.measured = read_measured(line.list("measured"), *record.start, record.time);
+        record.trace = {line.integer("step", k_max_time).value_or(0), std::string(line.text("use")),
+                        line.integer("curve_step", k_max_time).value_or(0)};
     } else if (record.kind == RecordKind::node) {
         record.node = line.required_text("node");
         record.installed = line.amounts("installed");
@@ -467,9 +506,10 @@ std::string to_line(const Record& record) {
         line.set("gpus", gpus_json(record.gpus)).set("complete", record.complete);
     }
     if (record.kind == RecordKind::measure) {
-        line.set("measured", measured_json(record.measured));
+        line.set("measured", measured_json(record.measured, record.time));
         put(line, "step", record.trace.step);
         put(line, "use", record.trace.letters);
+        put(line, "curve_step", record.trace.gpu_step);
     }
     if (record.slurm) {
         line.set("slurm", view_json(*record.slurm));

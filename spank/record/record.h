@@ -27,6 +27,22 @@ struct HeldGpu {
     bool operator==(const HeldGpu&) const = default;
 };
 
+// A time in which a GPU looked busy and did next to nothing, after which it has not worked again.
+struct Stall {
+    Time from = 0;
+    Time to = 0;
+    // During that time, and in the job's work before it. The activity is in percent.
+    double watts = 0;
+    double watts_before = 0;
+    std::optional<double> activity = {};
+    std::optional<double> activity_before = {};
+
+    bool operator==(const Stall&) const = default;
+};
+
+// For each of k_curves, letters as in a UseTrace. Empty if the figure is not known.
+using Curves = std::array<std::string, k_curves.size()>;
+
 // What telemetry showed of one GPU while a job held it.
 struct MeasuredGpu {
     int index = 0;
@@ -36,6 +52,8 @@ struct MeasuredGpu {
     // For how long it had been idle at the record's end, with no gap in the readings. It can reach back into
     // earlier records.
     Seconds idle_for = 0;
+    Curves curves = {};
+    std::optional<Stall> stall = {};  // it too can reach back
 
     bool operator==(const MeasuredGpu&) const = default;
 };
@@ -45,8 +63,13 @@ struct UseTrace {
     static constexpr double k_percent_a_letter = 4;
 
     Seconds step = 0;
-    std::string letters;  // from a for 0% to z for 100%; anything else is unknown
+    std::string letters;   // from a for 0% to z for 100%; anything else is unknown
+    Seconds gpu_step = 0;  // that of each GPU's own curves
 
+    static std::optional<double> percent_of(char letter) {
+        return letter >= 'a' && letter <= 'z' ? std::optional((letter - 'a') * k_percent_a_letter)
+                                              : std::nullopt;
+    }
     bool operator==(const UseTrace&) const = default;
 };
 

@@ -28,7 +28,8 @@ std::map<std::string, std::string> jobs_by_card(const Spool& spool, const std::s
             const auto card = std::ranges::find(cards, gpu.bus_id);
             // Where the driver lists cards and none is known to be this GPU, no label is better than a wrong
             // one.
-            if (card != cards.end() || (cards.empty() && gpu.uuid.empty())) {
+            if (card != cards.end() ? !gpu.uuid.starts_with("MIG-")
+                                    : cards.empty() && (gpu.uuid.empty() || !gpu.bus_id.empty())) {
                 jobs[std::to_string(cards.empty() ? gpu.index : card - cards.begin())] +=
                     std::to_string(start->job.id) + "\n";
             }

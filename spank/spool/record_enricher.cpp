@@ -1,7 +1,6 @@
 #include "spank/spool/record_enricher.h"
 
 #include <pwd.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <utility>
@@ -61,13 +60,19 @@ Record devices_of(const Record& seen, const Layout& layout, const std::string& d
         devices.gpus.push_back({index, layout.type_of(index), {}, {}});
     }
     for (const HeldGpu& gpu : seen.gpus) {
-        if (!gpu.uuid.starts_with("GPU-")) {
+        if (gpu.uuid.empty()) {
             continue;
         }
         const auto device = std::ranges::find(devices.gpus, gpu.index, &HeldGpu::index);
         (device == devices.gpus.end() ? devices.gpus.emplace_back(gpu) : *device).uuid = gpu.uuid;
     }
-    identify_gpus(devices.gpus, layout, driver_dir, slurm_plugin_dirs());
+    identify_gpus(devices.gpus, layout, {driver_dir, slurm_plugin_dirs()});
+    // The list must not depend on which job saw it.
+    for (HeldGpu& gpu : devices.gpus) {
+        if (gpu.bus_id.empty() && gpu.uuid.starts_with("MIG-")) {
+            gpu.uuid.clear();
+        }
+    }
     return devices;
 }
 
@@ -199,7 +204,7 @@ void RecordEnricher::name_user(JobInfo& job) {
 // Also records the node's whole list of devices when that is new, so that telemetry can be matched to idle
 // GPUs too. It is repeated each month, since old months may be archived.
 void RecordEnricher::identify(Record& record, const Layout& layout, const std::string& driver_dir) {
-    if (Clock::now() < m_next_driver_read || access(driver_dir.c_str(), F_OK) != 0) {
+    if (Clock::now() < m_next_driver_read) {
         return;
     }
     // A child that a hanging driver holds cannot be killed, and one such is enough.
@@ -216,9 +221,8 @@ void RecordEnricher::identify(Record& record, const Layout& layout, const std::s
     }
     for (HeldGpu& gpu : record.gpus) {
         const auto device = std::ranges::find(devices->gpus, gpu.index, &HeldGpu::index);
-        if (device != devices->gpus.end() && !device->bus_id.empty() &&
-            (gpu.uuid.empty() || gpu.uuid == device->uuid)) {
-            gpu.uuid = device->uuid;
+        if (device != devices->gpus.end() && !device->bus_id.empty()) {
+            gpu.uuid = gpu.uuid.empty() ? device->uuid : gpu.uuid;
             gpu.bus_id = device->bus_id;
         }
     }

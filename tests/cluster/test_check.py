@@ -1,12 +1,14 @@
 import json
+import os
 import shutil
 import signal
 import subprocess
 import time
+from contextlib import contextmanager
 
 import pytest
 from harness.accounts import account
-from harness.gpus import AMD_CARD, INTEL_CARD, NVIDIA_CARD, Gpus, install_tools
+from harness.gpus import AMD_CARD, INTEL_CARD, NVIDIA_CARD, NVSWITCH, Gpus, install_tools
 from harness.mail import mailbox
 from harness.mounts import hanging_state
 from harness.program import ROOT, epoch, wait_until
@@ -129,8 +131,9 @@ FAULTS = {
     "xid": ("xid", lambda gpus: gpus.xid(1, 48)),
     "xid under MIG, with a caller": (
         "xid",
-        lambda gpus: gpus.log(f"[ T1234] NVRM: Xid (PCI:{bus_id_of(1)[:-2]} GPU-I:05 GPU-CI:00): 109, pid=7"),
+        lambda gpus: gpus.log(f"[ T1234] NVRM: Xid (PCI:{bus_id_of(1)[:-2]} GPU-I:05 GPU-CI:00): 119, pid=7"),
     ),
+    **{f"xid {code}": ("xid", lambda gpus, code=code: gpus.xid(1, code)) for code in (136, 155, 156, 158)},
     "off the bus": ("xid", lambda gpus: gpus.log(f"NVRM: GPU {bus_id_of(1)}: GPU has fallen off the bus.")),
 }
 
@@ -269,6 +272,92 @@ def test_what_is_no_hardware_fault_drains_nothing(site):
     assert [fault["xid"] for fault in site.check("[misc]\ndrain_xids = 31\n", code=1)["gpu01"]["faults"]] == [
         31
     ]
+
+
+def recovery(gpus, minor, before, after):
+    gpus.xid(minor, 154, f"GPU recovery action changed from {before} to {after}")
+
+
+def test_an_xid_that_the_driver_withdraws_or_that_nvidia_disputes_is_no_fault(site):
+    gpus = site.gpus["gpu01"]
+    gpus.xid(0, 109, "pid=7, name=python, Ch 00000008, errorString CTX SWITCH TIMEOUT")
+    for minor in 1, 2:
+        recovery(gpus, minor, "0x0 (None)", "0x1 (GPU Reset Required)")
+    recovery(gpus, 1, "0x1 (GPU Reset Required)", "0x0 (None)")
+    assert [fault["uuid"] for fault in site.check(DRAIN, code=1)["gpu01"]["faults"]] == [uuid_of(2)]
+    recovery(gpus, 2, "0x1 (GPU Reset Required)", "0x0 (None)")
+    (note,) = site.check(DRAIN, "--resume", code=0)["gpu01"]["notes"]
+    assert "Xid 109" in note and site.reason() == "none"
+    recovery(gpus, 1, "0x0 (None)", "0x2 (Node Reboot Required)")
+    assert [fault["uuid"] for fault in site.check(code=1)["gpu01"]["faults"]] == [uuid_of(1)]
+
+
+@contextmanager
+def daemon(directory, name, *arguments, user=None):
+    """Other tests' checkers would see it too, so only tests of this file may count on having none."""
+    shutil.copy(shutil.which("sh"), directory / name)
+    with subprocess.Popen([directory / name, "-c", "read _", *arguments], stdin=subprocess.PIPE, user=user):
+        yield
+
+
+@pytest.mark.parametrize("slow_calls", ["-L", "--query-gpu=*"], ids=["one call", "all calls"])
+def test_a_slow_nvidia_smi_drains_nothing_and_hides_no_fault(site, slow_calls):
+    gpus, quick = site.gpus["gpu01"], DRAIN + "timeout_s = 3\n"
+    gpus.run_first(f"case $1 in {slow_calls}) sleep {1.5 if slow_calls == '-L' else 0.6} ;; esac")
+    with daemon(site.dir, "nvidia-persistenced", "--no-persistence-mode"):
+        (note,) = site.check(quick, code=0)["gpu01"]["notes"]
+    assert "nvidia-persistenced" in note and site.reason() == "none"
+    gpus.set(1, ECC)
+    assert [fault["kind"] for fault in site.check(quick, code=1)["gpu01"]["faults"]] == ["ecc"]
+
+
+def test_under_nhc_only_a_driver_that_is_kept_ready_can_hang(site):
+    site.gpus["gpu01"].run_first("exec sleep 100")
+    env = {"PATH": f"{site.path}:{site.cluster.env['PATH']}", "SIMULATED": str(site.gpus["gpu01"].dir)}
+    env.update(SLURMD_NODENAME="gpu01", HOME=str(site.dir))
+    flags = "check", "--nhc", "--config", site.config("[misc]\ntimeout_s = 5\n")
+    with daemon(site.dir, "nvidia-persistenced", user=site.cluster.alice):
+        assert "is slow to answer" in site.cluster.report.text(*flags, env=env, code=3)
+    with daemon(site.dir, "nvidia-persistenced"):
+        assert "hangs" in site.cluster.report.text(*flags, env=env, code=1)
+
+
+def test_only_a_fatal_error_of_an_nvswitch_is_a_fault(site):
+    gpus, switch = site.gpus["gpu01"], "nvidia-nvswitch3: SXid (PCI:0000:05:00.0)"
+    gpus.log(f"{switch}: 12028, Non-fatal, Link 32 egress non-posted PRIV error (First)")
+    gpus.log(f"x[9]: segfault {switch}: 20034, Fatal, made up")
+    (note,) = site.check(DRAIN, code=0)["gpu01"]["notes"]
+    assert "SXid 12028" in note
+    gpus.log(f"{switch}: 20034, Fatal, Link 30 LTSSM Fault Up")
+    gpus.log(f"{switch}: 20034, Severity 1 Engine instance 30 Sub-engine instance 00")
+    (fault,) = site.check(DRAIN, code=1)["gpu01"]["faults"]
+    assert (fault["kind"], fault["uuid"]) == ("sxid", None) and "SXid 20034" in site.reason()
+    site.cluster.run("scontrol", "update", "NodeName=gpu01", "State=resume")
+    site.check(DRAIN, code=0)
+
+
+def test_an_hgx_board_needs_its_fabric_manager(site, tmp_path):
+    gpus = site.gpus["gpu01"]
+    (tmp_path / "cat").write_text(
+        f'#!/bin/sh\n[ "$2" != /proc/uptime ] || exec printf "boot\\n$UPTIME 0\\n"\nexec {shutil.which("cat")} "$@"\n'
+    )
+    (tmp_path / "cat").chmod(0o755)
+
+    def check(uptime=9000):
+        node = site.check_here([], PATH=f"{tmp_path}:{site.path}", UPTIME=str(uptime))
+        return node["status"], [fault["text"] for fault in node["faults"]]
+
+    gpus.put_on_bus(*[NVIDIA_CARD] * 4, *[NVSWITCH] * 6)
+    assert check(uptime=60) == ("unchecked", []) and site.reason() == "none"
+    with daemon(site.dir, "nv-fabricmanager"):
+        gpus.set(1, {"fabric.state": "Completed", "fabric.status": "Success"})
+        assert check() == ("healthy", [])
+    assert check() == ("sick", ["Fabric Manager is not running, and the node's NVSwitch needs it"])
+    # The switches of a B200 board are not on the bus.
+    gpus.put_on_bus(*[NVIDIA_CARD] * 4)
+    assert check() == ("healthy", [])
+    gpus.set(1, {"fabric.state": "In Progress", "fabric.status": "N/A"})
+    assert "still wait" in check()[1][0]
 
 
 def test_a_sick_node_is_drained_and_mailed_once_with_who_was_hit(site):
@@ -568,6 +657,14 @@ def test_amd_cards_are_checked_through_sysfs(site, tmp_path):
     assert [(fault["kind"], fault["uuid"]) for fault in site.check_here(launcher)["faults"]] == [
         ("ecc", "GPU-abc3")
     ]
+    (device / "ras/umc_err_count").unlink()
+    # An MI300 has no first sensor. Reading xgmi_error would clear it, and here would hang.
+    (device / "hwmon/hwmon2").mkdir(parents=True)
+    (device / "hwmon/hwmon2/temp2_input").write_text("104000\n")
+    (device / "ras/xgmi_wafl_err_count").write_text("ue: 0\nce: 3\n")
+    os.mkfifo(device / "xgmi_error")
+    node = site.check_here(launcher)
+    assert node["status"] == "healthy" and len(node["notes"]) == 2 and "104" in node["notes"][1]
     shutil.rmtree(device.parent)
     assert "gpu_missing" in [fault["kind"] for fault in site.check_here(launcher)["faults"]]
 

@@ -9,10 +9,11 @@ from urllib.request import ProxyHandler, build_opener
 import pytest
 from harness.gpus import Gpus, install_tools
 from harness.mounts import hanging, served_by_fuse
-from harness.program import wait_until
+from harness.program import BUILD, wait_until
 from harness.sampler import BUSY, IDLE, Sampler, hold_shards, measured, processes
 from harness.sidecar import Sidecar
 from harness.slurm import Cluster, uuid_of
+from harness.sysfs import amd_card, with_sysfs
 
 ON_GPU01 = ("-w", "gpu01")
 
@@ -60,6 +61,7 @@ def test_a_job_of_half_a_minute_gets_figures_and_a_verdict_with_no_settings(clus
 def test_live_readings_reach_the_map_idle_the_sidecar_and_prometheus(cluster):
     port = cluster.port + 8
     with Sampler(cluster, listen=f"127.0.0.1:{port}") as sampler:
+        sampler.set("driver", version=615)
         sampler.set(1, **{**IDLE, "throttle": 8})
         job = cluster.hold(*ON_GPU01, "--gres=gpu:2", user=cluster.alice)
         measured(cluster, job, 4)
@@ -103,6 +105,37 @@ def test_a_counter_that_restarts_and_a_sampler_that_restarts_count_nothing_wrong
         sampler.start()
         run = measured(cluster, job, 8)
     assert watts(run) == pytest.approx(360, rel=0.05) and run["measured_gpu_hours"] < run["gpu_hours"]
+
+
+@pytest.mark.parametrize("version", [535, 580, 610, 615])
+def test_each_driver_is_read_and_only_the_newest_lets_other_gpus_go(cluster, version):
+    sampler = Sampler(cluster)
+    sampler.set("driver", version=version)
+    with sampler:
+        assert measured(cluster, cluster.hold(*ON_GPU01, "--gres=gpu:1"), 1)["utilisation"] == 80
+        assert len(sampler.attached()) == (1 if version > 610 else 12)
+
+
+def test_a_driver_that_is_slow_to_start_does_not_hang(cluster):
+    sampler = Sampler(cluster)
+    sampler.set("driver", version=615, seconds=24)
+    with sampler:
+        measured(cluster, cluster.hold(*ON_GPU01, "--gres=gpu:1"), 1)
+    assert "hangs" not in sampler.log
+
+
+def test_the_pages_that_a_grace_hopper_keeps_are_not_the_jobs(cluster):
+    sampler = Sampler(cluster)
+    sampler.set(
+        0,
+        **{**BUSY, "memory": 70000},
+        numa=1,
+        **processes({"pid": 7, "memory": 900}, {"pid": 8, "memory": 100}),
+    )
+    sampler.set(1, **{**IDLE, "memory": 70000}, numa=9)
+    with sampler:
+        run = measured(cluster, cluster.hold(*ON_GPU01, "--gres=gpu:2"), 1)
+    assert [gpu["peak_memory_mib"] for gpu in devices(run).values()] == [1000, 0]
 
 
 def test_work_on_video_and_pictures_is_work(cluster):
@@ -153,6 +186,9 @@ def test_what_cannot_be_read_is_unknown(cluster):
             (None, 100),
             (None, None),
         ]
+        assert f"the sampler: NVML does not find {uuid_of(2)}" in cluster.report.run("-gu").stderr
+        checks = cluster.report.json("doctor", code=None)["checks"]
+        assert any(uuid_of(2) in check["text"] for check in checks if check["name"] == "exporters")
         assert run["findings"] is None and not cluster.report.json("--idle", "--for", "1s")["idle_jobs"]
         assert f"does not find {uuid_of(2)}" in sampler.log
 
@@ -218,14 +254,16 @@ def test_figures_outlast_a_hanging_directory():
         assert cluster.runs(job)[0]["utilisation"] == 80
 
 
-def test_jobs_that_share_a_card_get_their_own_use_and_their_share_of_its_energy():
+@pytest.mark.parametrize("library", ["simulated", "simulated/early-535"])
+def test_jobs_that_share_a_card_get_their_own_use_and_their_share_of_its_energy(library):
     with Cluster(shards=16) as cluster:
         cluster.hold(*ON_GPU01, "--gres=gpu:3")
         jobs = hold_shards(cluster, 4)
         work = [{"use": 70}, {"use": 10}, {"use": 0, "encoder": 5}, {}]
         own = [{"pid": pid, "memory": 500 + i, **work[i]} for i, pid in enumerate(jobs.values())]
         sampler = Sampler(cluster)
-        sampler.set(3, **BUSY, **processes(*own), mps_clients=0)
+        sampler.env["LD_LIBRARY_PATH"] = str(BUILD / library)
+        sampler.set(3, **BUSY, **processes(*own), mps_clients=0, metric_2=50)
         with sampler:
             runs = [measured(cluster, job, 4) for job in jobs]
             card = cluster.report.json("--since", "1h", "--by", "gpu")["rows"][3]
@@ -235,21 +273,12 @@ def test_jobs_that_share_a_card_get_their_own_use_and_their_share_of_its_energy(
         (20, 502),
         (0, 503),
     ]
+    assert [run["sm_activity"] for run in runs] == [None] * 4
     assert card["utilisation"] == pytest.approx(80, abs=0.1)
     assert runs[0]["gpu_hours"] * 3600 < 30 and watts(runs[0]) == pytest.approx(360, rel=0.05)
 
 
 AMD = {"gpu_busy_percent": 3, "hwmon/hwmon3/power1_average": 250 * 10**6}
-
-
-def with_sysfs(directory, cards):
-    """A launcher under which these are the files of each card."""
-    for card, files in cards.items():
-        for name, value in files.items():
-            path = directory / "drm" / card / "device" / name
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(value if isinstance(value, bytes) else f"{value}\n".encode())
-    return ["unshare", "-m", "sh", "-c", f'mount --bind {directory} /sys/class && exec "$@"', "sh"]
 
 
 @pytest.mark.parametrize(
@@ -296,8 +325,25 @@ def test_a_card_that_may_be_another_is_not_read(cluster, tmp_path, files, more, 
         ),
         ("0x1002", {**AMD, "gpu_metrics": struct.pack("<HBB10H", 999, 1, 7, *[0] * 10)}, None),
         ("0x8086", {"hwmon/hwmon3/power1_input": 250 * 10**6}, None),
+        (
+            "0x8086",
+            {
+                "hwmon/hwmon10/name": "i915_gt0",
+                "hwmon/hwmon10/power1_input": 90 * 10**6,
+                "hwmon/hwmon9/name": "i915",
+                "hwmon/hwmon9/power1_input": 250 * 10**6,
+            },
+            None,
+        ),
     ],
-    ids=["amd", "amd with metrics 1.3", "amd with metrics 1.4", "amd with unknown video", "intel"],
+    ids=[
+        "amd",
+        "amd with metrics 1.3",
+        "amd with metrics 1.4",
+        "amd with unknown video",
+        "intel",
+        "intel with tiles",
+    ],
 )
 def test_cards_of_other_makes_are_read_through_sysfs(tmp_path, vendor, files, use):
     launcher = with_sysfs(tmp_path, {"renderD129": {"vendor": vendor, **files}})
@@ -311,3 +357,33 @@ def test_cards_of_other_makes_are_read_through_sysfs(tmp_path, vendor, files, us
                 lambda: (run := cluster.runs(job)[0])["energy_kwh"] and run, "its energy is known"
             )
     assert run["utilisation"] == use and watts(run) == pytest.approx(250, rel=0.02)
+
+
+@pytest.mark.parametrize("serials", [True, False])
+def test_the_two_dies_of_an_mi250_have_an_energy_only_in_one_job(tmp_path, serials):
+    cards = {
+        f"renderD{128 + i}": amd_card(
+            i,
+            f"0000:c{i}:00.0",
+            [400, 0, 200, 0][i],
+            device="0x7408",
+            serial_number=i // 2 if serials else "",
+        )
+        for i in range(4)
+    }
+    launcher = with_sysfs(tmp_path, cards)
+    with Cluster() as cluster:
+        conf = cluster.dir / "gres.conf"
+        conf.write_text(conf.read_text().replace("nvidia[0-3]", "renderD[128-131]"))
+        with Sampler(cluster, launcher=launcher):
+            jobs = [cluster.hold(*ON_GPU01, f"--gres=gpu:{count}") for count in (2, 1, 1)]
+            pair, *single = [measured(cluster, job, 2) for job in jobs]
+            cluster.cancel_all()
+            whole = measured(cluster, cluster.hold(*ON_GPU01, "--gres=gpu:4"), 2)
+    assert [(run["energy_kwh"], run["power_share"]) for run in single] == [(None, None)] * 2
+    assert (
+        (watts(pair), pair["power_share"]) == pytest.approx((200, 0.8), rel=0.02)
+        if serials
+        else pair["energy_kwh"] is None
+    )
+    assert watts(whole) == pytest.approx(150, rel=0.02)

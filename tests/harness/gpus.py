@@ -13,6 +13,10 @@ HEALTHY = {
     "utilization.gpu": 0,
     "utilization.encoder": 0,
     "utilization.decoder": 0,
+    "power.draw": 60.0,
+    "driver_version": "550.54.15",
+    "fabric.state": "[N/A]",
+    "fabric.status": "[N/A]",
     "pstate": "P0",
     "temperature.gpu": 31,
     "ecc.errors.uncorrected.volatile.total": 0,
@@ -27,8 +31,15 @@ HEALTHY = {
 }
 NVIDIA_CARD = "3D controller [0302]: NVIDIA Corporation GA100 [A100 SXM4 80GB] [10de:20b2] (rev a1)"
 AMD_CARD = "Display controller [0380]: Advanced Micro Devices, Inc. [AMD/ATI] Aldebaran/MI200 [1002:740f]"
+NVSWITCH = "Bridge [0680]: NVIDIA Corporation GA100 [A100 NVSwitch] [10de:1af1] (rev a1)"
 INTEL_CARD = "Display controller [0380]: Intel Corporation Ponte Vecchio XT [8086:0bd5]"
-NEWER_FIELDS = ("remapped_rows.failure", "remapped_rows.pending", "gpu_recovery_action")
+NEWER_FIELDS = (
+    "remapped_rows.failure",
+    "remapped_rows.pending",
+    "gpu_recovery_action",
+    "fabric.state",
+    "fabric.status",
+)
 
 
 def install_tools(directory):

@@ -5,15 +5,33 @@ import tempfile
 from pathlib import Path
 
 from .program import BUILD, wait_until
-from .slurm import uuid_of
+from .slurm import bus_id_of, uuid_of
 
 BUSY = {"use": 80, "memory": 9000, "total": 81920, "watts": 360, "celsius": 61, "throttle": 0}
 IDLE = {**BUSY, "use": 0, "watts": 360}
 
 
-class Sampler:
+class NvmlCards:
+    """What the stand-in reads."""
+
+    def __init__(self, directory):
+        self.dir = directory
+        directory.mkdir(exist_ok=True)
+        self.env = {"LD_LIBRARY_PATH": str(BUILD / "simulated"), "SIMULATED_GPUS": str(directory)}
+
+    def set(self, *cards, **values):
+        """Each card is a device minor or a UUID."""
+        for card in cards:
+            (self.dir / "new").write_text("".join(f"{key} {value}\n" for key, value in values.items()))
+            (self.dir / "new").rename(self.dir / (card if isinstance(card, str) else uuid_of(card)))
+            if isinstance(card, int) and not (self.dir / bus_id_of(card)).is_symlink():
+                (self.dir / bus_id_of(card)).symlink_to(uuid_of(card))
+
+
+class Sampler(NvmlCards):
     def __init__(self, cluster, node="gpu01", config="[sample]\nevery = 1s\n", listen=None, launcher=()):
-        self.cluster, self.dir = cluster, Path(tempfile.mkdtemp(dir=cluster.dir))
+        super().__init__(Path(tempfile.mkdtemp(dir=cluster.dir)))
+        self.cluster = cluster
         (self.dir / "conf").write_text(config)
         self.command = [
             *launcher,
@@ -27,18 +45,8 @@ class Sampler:
         ]
         self.set(*range(12), **BUSY)
 
-    def set(self, *cards, **values):
-        """Each card is a device minor or a UUID."""
-        for card in cards:
-            (self.dir / "new").write_text("".join(f"{key} {value}\n" for key, value in values.items()))
-            (self.dir / "new").rename(self.dir / (card if isinstance(card, str) else uuid_of(card)))
-
     def start(self):
-        env = {
-            **self.cluster.env,
-            "LD_LIBRARY_PATH": str(BUILD / "simulated"),
-            "SIMULATED_GPUS": str(self.dir),
-        }
+        env = {**self.cluster.env, **self.env}
         with open(self.dir / "log", "w") as log:
             self.process = subprocess.Popen(self.command, env=env, stdout=log, stderr=log)
         wait_until(lambda: self.process.poll() or "sampling the GPUs" in self.log, "the sampler runs")

@@ -62,6 +62,7 @@ class Cluster:
     ):
         assert os.geteuid() == 0, "the cluster tests need root"
         self.name = name
+        self.launcher = []  # under which the daemons start
         self.port, self.ports_lock = reserve_ports()
         self.dir = Path(tempfile.mkdtemp(prefix="grt"))
         self.dir.chmod(0o755)
@@ -111,7 +112,13 @@ class Cluster:
             )
 
     def script(self, verb, *arguments):
-        command = [ROOT / "scripts/cluster", verb, self.dir, *map(str, arguments)]
+        command = [
+            *(self.launcher if verb == "up" else []),
+            ROOT / "scripts/cluster",
+            verb,
+            self.dir,
+            *map(str, arguments),
+        ]
         return subprocess.run(
             command, env={**CLEAN_ENV, **self.settings}, check=True, stdout=subprocess.PIPE, text=True
         ).stdout

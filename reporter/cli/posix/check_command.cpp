@@ -98,6 +98,8 @@ ExitCode run_check(Invocation& call) {
     const bool is_for_nhc = flags.has("nhc");
     rules.drains = rules.drains && !is_for_nhc;
     rules.resumes = rules.resumes && !is_for_nhc;
+    // It takes a check that outlasts its own time-out for a failure.
+    rules.waits_for_slow_drivers = !is_for_nhc;
     const bool is_local = flags.has("local") || is_for_nhc;
     check_settings(rules, is_local);
     const bool is_loop = !is_local && !flags.has("once") && !flags.has("json");

@@ -2,15 +2,18 @@
 #include <vector>
 
 #include "reporter/cli/commands.h"
+#include "reporter/config/slurm_files.h"
 #include "reporter/doctor/doctor.h"
 
 namespace gpu_report {
 namespace {
 
 ExitCode run_doctor(Invocation& call) {
-    const std::vector<CheckResult> results = examine_site(call.settings);
+    const SiteExamination found =
+        examine_site(call.settings, call.options.text("node").value_or(name_of_this_node()));
+    const std::vector<CheckResult>& results = found.results;
     call.print(
-        {[&] { return doctor_text(results, call.style); }, [&] { return doctor_json(results); }, nullptr});
+        {[&] { return doctor_text(results, call.style); }, [&] { return doctor_json(found); }, nullptr});
     if (count_of(results, Diagnostic::Level::problem) > 0) {
         return ExitCode::no;
     }
@@ -22,7 +25,7 @@ ExitCode run_doctor(Invocation& call) {
 }  // namespace
 
 Verb doctor_verb() {
-    return {"doctor", {{"--json"}, {"--strict"}, {"--state-dir"}, {"--config"}}, 0, run_doctor};
+    return {"doctor", {{"--node"}, {"--json"}, {"--strict"}, {"--state-dir"}, {"--config"}}, 0, run_doctor};
 }
 
 }  // namespace gpu_report

@@ -1,13 +1,15 @@
 #include "reporter/gpu/amd/amd.h"
 
+#include <cjson/cJSON.h>
+#include <fmt/core.h>
 #include <algorithm>
-#include <array>
 
+#include "reporter/gpu/amd/amd_reader.h"
 #include "reporter/gpu/makes.h"
 #include "reporter/gpu/mentions.h"
-#include "reporter/gpu/sysfs.h"
-#include "reporter/util/error.h"
+#include "reporter/util/subprocess.h"
 #include "spank/base/embedded.h"
+#include "spank/base/json.h"
 #include "spank/base/text.h"
 
 namespace gpu_report {
@@ -15,58 +17,6 @@ namespace gpu_report {
 std::vector<EmbeddedFile> amd_scripts();
 
 namespace {
-
-// A card that is partitioned is several of Slurm's GPUs.
-bool is_partitioned(std::string_view compute_partition) {
-    return !compute_partition.empty() && compute_partition != "SPX";
-}
-
-// gpu_metrics is one of amdgpu's structs gpu_metrics_v1_N, in which 0xFFFF stands for no value.
-std::optional<double> video_percent_in(std::string_view table) {
-    struct Place {
-        size_t offset;
-        size_t engines;
-    };
-    constexpr auto k_places = std::to_array<Place>({{32, 1}, {20, 1}, {20, 1}, {20, 1}, {16, 4}, {16, 36}});
-    const auto byte = [&](size_t at) { return static_cast<size_t>(static_cast<unsigned char>(table[at])); };
-    if (table.size() < 4 || byte(2) != 1 || byte(3) >= k_places.size()) {
-        return std::nullopt;
-    }
-    const auto [offset, engines] = k_places.at(byte(3));
-    std::optional<double> busiest;
-    for (size_t at = offset; at < offset + 2 * engines && at + 1 < table.size(); at += 2) {
-        if (const size_t percent = byte(at) | byte(at + 1) << 8U; percent <= 100) {
-            busiest = std::max(busiest, std::optional(static_cast<double>(percent)));
-        }
-    }
-    return busiest;
-}
-
-class AmdReader : public GpuReader {
-public:
-    std::optional<GpuSample> read(const WantedGpu& wanted) override {
-        constexpr double k_mib_in_a_byte = 1.0 / (1 << 20);
-        const auto card = SysfsCard::find(wanted, "0x1002");
-        if (!card) {
-            return std::nullopt;
-        }
-        if (is_partitioned(card->text("current_compute_partition"))) {
-            throw SourceError("amdgpu_tells_of_whole_card"_msg);
-        }
-        const auto percent = [&](const char* file) {
-            const auto number = card->number(file);
-            return number <= 100 ? number : std::nullopt;
-        };
-        GpuSample sample = card->read_sensors();
-        const auto kernels = percent("gpu_busy_percent");
-        auto video = percent("vcn_busy_percent");
-        video = video ? video : video_percent_in(card->bytes("gpu_metrics"));
-        sample.reading.utilisation = kernels && video ? std::max(kernels, video) : std::nullopt;
-        sample.reading.memory_used_mib = card->number("mem_info_vram_used", k_mib_in_a_byte);
-        sample.reading.memory_total_mib = card->number("mem_info_vram_total", k_mib_in_a_byte);
-        return sample;
-    }
-};
 
 // The words of each file.
 using AmdFiles = std::map<std::string_view, std::vector<std::string_view>>;
@@ -82,25 +32,71 @@ void inspect_amd_card(AmdFiles& files, Inspection& found) {
                          : gpu.bus_id;
     }
     found.listed.push_back(gpu);
+    const auto count_in = [](const std::vector<std::string_view>& words, std::string_view kind) {
+        const auto label = std::ranges::find(words, kind);
+        return words.end() - label > 1 ? parse_number<uint32_t>(*(label + 1)).value_or(0) : 0;
+    };
     int64_t errors = 0;
     for (const auto& [file, words] : files) {
-        const auto label = std::ranges::find(words, "ue:");
-        errors += file.ends_with("_err_count") && words.end() - label > 1
-                      ? parse_number<uint32_t>(*(label + 1)).value_or(0)
-                      : 0;
+        errors += file.ends_with("_err_count") ? count_in(words, "ue:") : 0;
     }
     if (errors > 0) {
         found.faults.push_back({"ecc", "n_uncorrectable_ecc_error"_msg(errors), gpu});
     }
-    if (const auto millidegrees = parse_number<double>(word("temp1_input"))) {
+    // An MI300 has only the second sensor.
+    if (const auto millidegrees =
+            parse_number<double>(word(files["temp1_input"].empty() ? "temp2_input" : "temp1_input"))) {
         found.temperatures.emplace_back(gpu, *millidegrees / 1000);
     }
-    if (parse_number<int>(word("xgmi_error")) > 0) {
+    if (count_in(files["xgmi_wafl_err_count"], "ce:") > 0) {
         found.conditions.push_back({"nvlink_degraded", "xgmi_links_have_had_errors"_msg, gpu});
     }
     found.check_pcie_link(gpu, parse_number<double>(word("current_link_width")),
                           parse_number<double>(word("max_link_width")));
     found.is_count_certain = found.is_count_certain && !is_partitioned(word("current_compute_partition"));
+}
+
+ToolListing::Card card_in(const cJSON* item, int index) {
+    constexpr double k_mib = 1 << 20;
+    const auto number = [&](const char* key, double unit) {
+        const auto value = parse_number<double>(text_in(item, key));
+        return value ? std::optional(*value / unit) : std::nullopt;
+    };
+    const std::string_view id = text_in(item, "Unique ID");
+    return {{index, id.starts_with("0x") && id != "0x0" ? fmt::format("GPU-{:0>16}", id.substr(2)) : "",
+             plain_bus_id(text_in(item, "PCI Bus"))},
+            {},
+            {{},
+             number("VRAM Total Used Memory (B)", k_mib),
+             number("VRAM Total Memory (B)", k_mib),
+             std::max(number("Average Graphics Package Power (W)", 1),
+                      number("Current Socket Graphics Package Power (W)", 1))}};
+}
+
+ToolListing list_with_rocm_smi(std::chrono::milliseconds limit) {
+    const CommandResult answer = run_command(
+        {{"rocm-smi", "--showbus", "--showuniqueid", "--showpower", "--showmeminfo", "vram", "--json"},
+         {},
+         {},
+         {}},
+        limit);
+    // Warnings can come before it.
+    const JsonTree tree = parse_json(trim(
+        std::string_view(answer.output).substr(std::min(answer.output.find('{'), answer.output.size()))));
+    ToolListing listing;
+    for (const cJSON* item = tree ? tree->child : nullptr; item != nullptr; item = item->next) {
+        const std::string_view key = item->string != nullptr ? item->string : "";
+        if (const auto index = key.starts_with("card") ? parse_number<int>(key.substr(4)) : std::nullopt) {
+            listing.cards.push_back(card_in(item, *index));
+        }
+    }
+    // Then the others are the first dies of MI250s, and tell the power of two.
+    if (std::ranges::any_of(listing.cards,
+                            [](const auto& card) { return card.reading.power_watts.value_or(0) == 0; })) {
+        std::ranges::for_each(listing.cards, [](auto& card) { card.reading.power_watts.reset(); });
+    }
+    listing.complaint = listing.cards.empty() && !answer.ok() ? answer.failure() : Message();
+    return listing;
 }
 
 class Amd : public GpuVendor {
@@ -119,7 +115,12 @@ public:
     }
     std::string type_of(std::string_view model) const override { return to_lower(model); }
 
-    std::unique_ptr<GpuReader> new_reader() const override { return std::make_unique<AmdReader>(); }
+    std::unique_ptr<GpuReader> new_reader(const std::vector<WantedGpu>& all) const override {
+        return new_amd_reader(all);
+    }
+    ToolListing list_cards(std::chrono::milliseconds limit) const override {
+        return list_with_rocm_smi(limit);
+    }
 
     std::string probe_script() const override { return embedded_text(amd_scripts(), "probe.sh"); }
     Inspection read_probe(const Sections& sections, const LogRules& /*rules*/) const override {
@@ -147,7 +148,8 @@ private:
                         .tool = "amdgpu",
                         .ping = {},
                         .devices_variable = "ROCR_VISIBLE_DEVICES",
-                        .autodetect = "rsmi"};
+                        .autodetect = "rsmi",
+                        .listing_tool = "rocm-smi"};
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "reporter/gpu/nvidia/candidates.h"
+#include "reporter/gpu/nvidia/traits.h"
 #include "spank/base/text.h"
 
 namespace gpu_report {
@@ -38,7 +39,21 @@ std::vector<Metric> list_dcgm_metrics() {
         {"DCGM_FI_DEV_FB_RESERVED", &DcgmDevice::reserved_mib, 1e8},
         {"DCGM_FI_DEV_FB_RESERVED_BYTES", &DcgmDevice::reserved_mib, 1e8, k_mib_per_byte},
         {"DCGM_FI_DEV_FB_TOTAL", &DcgmDevice::total_mib, 1e8},
-        {"DCGM_FI_DEV_FB_CAPACITY_BYTES", &DcgmDevice::total_mib, 1e8, k_mib_per_byte}};
+        {"DCGM_FI_DEV_FB_CAPACITY_BYTES", &DcgmDevice::total_mib, 1e8, k_mib_per_byte},
+        {"DCGM_FI_PROF_SM_ACTIVE", &DcgmDevice::sm_active, 100, 100},
+        {"DCGM_FI_PROF_SM_UTIL_RATIO", &DcgmDevice::sm_active, 100, 100},
+        {"DCGM_FI_PROF_PIPE_TENSOR_ACTIVE", &DcgmDevice::tensor_active, 100, 100},
+        {"DCGM_FI_PROF_TENSOR_UTIL_RATIO", &DcgmDevice::tensor_active, 100, 100},
+        {"DCGM_FI_PROF_DRAM_ACTIVE", &DcgmDevice::memory_active, 100, 100},
+        {"DCGM_FI_PROF_DRAM_UTIL_RATIO", &DcgmDevice::memory_active, 100, 100},
+        {"DCGM_FI_DEV_POWER_USAGE", &DcgmDevice::watts, 3000},
+        {"DCGM_FI_DEV_BOARD_POWER_WATTS", &DcgmDevice::watts, 3000},
+        {"DCGM_FI_DEV_ENFORCED_POWER_LIMIT", &DcgmDevice::limit_watts, 3000},
+        {"DCGM_FI_DEV_BOARD_POWER_LIMIT_ENFORCED_WATTS", &DcgmDevice::limit_watts, 3000},
+        {"DCGM_FI_DEV_POWER_MGMT_LIMIT", &DcgmDevice::set_limit_watts, 3000},
+        {"DCGM_FI_DEV_BOARD_POWER_LIMIT_REQUESTED_WATTS", &DcgmDevice::set_limit_watts, 3000},
+        {"DCGM_FI_DEV_CLOCK_THROTTLE_REASONS", &DcgmDevice::clock_reasons, 0xFFFF},
+        {"DCGM_FI_DEV_CLOCKS_EVENT_REASONS", &DcgmDevice::clock_reasons, 0xFFFF}};
     for (const auto& [engine, count] : {std::pair("NVDEC", 8), {"NVJPG", 8}, {"NVOFA", 2}}) {
         for (int i = 0; i < count; ++i) {
             for (std::string name : {fmt::format("DCGM_FI_PROF_{}{}_ACTIVE", engine, i),
@@ -87,7 +102,18 @@ Reading DcgmDevice::reading() const {
         result.utilisation = std::max({result.utilisation, is_instance ? std::nullopt : video, video_active});
         result.lacks_video = is_instance && !video_active;
     }
-    result.memory_used_mib = used_mib;
+    result.sm_activity = sm_active;
+    result.tensor_activity = tensor_active;
+    result.memory_activity = memory_active;
+    // Each instance repeats the power of its card.
+    if (!is_instance) {
+        result.power_watts = watts;
+        result.power_limit_watts = limit_watts ? limit_watts : set_limit_watts;
+    }
+    if (clock_reasons) {
+        take_clock_reasons(result, static_cast<unsigned long long>(*clock_reasons));
+    }
+    result.memory_used_mib = keeps_freed_memory(model) ? std::nullopt : used_mib;
     result.memory_total_mib = total_mib;
     if (!total_mib && used_mib && free_mib) {
         result.memory_total_mib = *used_mib + *free_mib + reserved_mib.value_or(0);

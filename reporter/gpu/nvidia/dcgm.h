@@ -26,6 +26,13 @@ struct DcgmDevice {
     std::optional<double> free_mib;
     std::optional<double> reserved_mib;
     std::optional<double> total_mib;
+    std::optional<double> sm_active;  // percent, as are the next two
+    std::optional<double> tensor_active;
+    std::optional<double> memory_active;
+    std::optional<double> watts;
+    std::optional<double> limit_watts;
+    std::optional<double> set_limit_watts;  // which other limits can undercut
+    std::optional<double> clock_reasons;
 
     Reading reading() const;
     // By the UUID or bus id that the plugin has recorded.

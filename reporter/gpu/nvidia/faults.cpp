@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "reporter/gpu/mentions.h"
+#include "reporter/gpu/nvidia/fabric.h"
 #include "reporter/gpu/nvidia/smi.h"
 #include "reporter/gpu/nvidia/xid.h"
 #include "reporter/util/display_text.h"
@@ -122,15 +123,18 @@ void inspect_log(const Section& log, const LogRules& rules, Inspection& found) {
     }
     std::map<std::tuple<std::string, int>, XidEvent> latest;
     for (const XidEvent& event : parse_xids(log.text())) {
-        if (!event.is_harmless && (!event.uptime || *event.uptime >= rules.not_before)) {
+        if ((!event.is_harmless || event.code == k_recovery_action) &&
+            (!event.uptime || *event.uptime >= rules.not_before)) {
             latest[{event.gpu.bus_id, event.code}] = event;
         }
     }
     for (const auto& [key, event] : latest) {
         const Message meaning = meaning_of_xid(event.code);
         const Message text = joined({verbatim("Xid " + std::to_string(event.code)), meaning}, ", ");
-        if (rules.drain_xids ? std::ranges::count(*rules.drain_xids, event.code) > 0
-                             : xid_drains_by_default(event.code)) {
+        if (event.is_harmless) {
+            found.withdrawn.push_back({"xid", text, event.gpu, event.code});
+        } else if (rules.drain_xids ? std::ranges::count(*rules.drain_xids, event.code) > 0
+                                    : xid_drains_by_default(event.code)) {
             found.faults.push_back({"xid", text, event.gpu, event.code, event.line});
         } else if (!meaning.empty()) {
             found.notes.push_back({"", text, event.gpu});
@@ -143,7 +147,8 @@ void inspect_log(const Section& log, const LogRules& rules, Inspection& found) {
 std::string smi_probe_fields() {
     return assignment("health_fields", k_health_fields) + assignment("remapping_fields", k_remapping_fields) +
            assignment("recovery_fields", k_recovery_fields) +
-           assignment("slowdown_fields", k_slowdown_fields) + assignment("pcie_fields", k_pcie_fields);
+           assignment("slowdown_fields", k_slowdown_fields) + assignment("pcie_fields", k_pcie_fields) +
+           assignment("fabric_fields", k_fabric_fields);
 }
 
 Inspection read_smi_probe(const Sections& sections, const LogRules& rules) {
@@ -161,6 +166,9 @@ Inspection read_smi_probe(const Sections& sections, const LogRules& rules) {
     found.device_count = std::ssize(found.listed) + count_extra_mig_devices(sections["list"].text());
     found.is_count_certain = sections["list"].status == 0;
     inspect_log(sections["log"], rules, found);
+    inspect_fabric(sections, rules, found);
+    found.may_be_slow =
+        sections["persistence"].status != 0 && found.outcome != Inspection::Outcome::not_installed;
     return found;
 }
 

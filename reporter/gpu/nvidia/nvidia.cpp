@@ -7,9 +7,11 @@
 #include "reporter/gpu/mentions.h"
 #include "reporter/gpu/nvidia/dcgm.h"
 #include "reporter/gpu/nvidia/faults.h"
+#include "reporter/gpu/nvidia/listing.h"
 #include "reporter/gpu/nvidia/nvml_reader.h"
 #include "reporter/gpu/nvidia/readings.h"
 #include "reporter/gpu/nvidia/smi.h"
+#include "reporter/gpu/nvidia/traits.h"
 #include "spank/base/embedded.h"
 
 namespace gpu_report {
@@ -33,9 +35,7 @@ public:
                std::ranges::count(k_series, series_of(name)) > 0;
     }
 
-    bool issues_uuid(std::string_view uuid) const override {
-        return uuid.starts_with("GPU-") || uuid.starts_with("MIG-");
-    }
+    bool issues_uuid(std::string_view uuid) const override { return is_nvidias_uuid(uuid); }
 
     std::string type_of(std::string_view model) const override { return type_of_model(model); }
 
@@ -47,7 +47,10 @@ public:
 
     std::string queue_script() const override { return embedded_text(nvidia_scripts(), "queue.sh"); }
 
-    std::unique_ptr<GpuReader> new_reader() const override { return new_nvml_reader(); }
+    std::unique_ptr<GpuReader> new_reader(const std::vector<WantedGpu>& /*all*/) const override {
+        return new_nvml_reader();
+    }
+    ToolListing list_cards(std::chrono::milliseconds limit) const override { return list_with_smi(limit); }
     const Exporter* exporter() const override { return &m_exporter; }
 
     std::string probe_script() const override {
@@ -65,7 +68,8 @@ private:
                         .ping = "nvidia-smi -L",
                         .devices_variable = "CUDA_VISIBLE_DEVICES",
                         .autodetect = "nvml",
-                        .other_autodetects = {"nvidia", "full"}};
+                        .other_autodetects = {"nvidia", "full"},
+                        .listing_tool = "nvidia-smi"};
     Exporter m_exporter = dcgm_exporter();
 };
 

@@ -24,12 +24,19 @@ struct GpmEngines {
     unsigned first;
     unsigned count;
 };
-constexpr GpmEngines k_gpm_graphics{1, 1};
+constexpr unsigned k_gpm_graphics = 1;
+constexpr unsigned k_gpm_sm = 2;
+constexpr unsigned k_gpm_tensor = 5;
+constexpr unsigned k_gpm_memory = 10;
 // Decoders, and those for JPEG, for optical flow and for encoding. Old drivers lack the last.
 constexpr auto k_gpm_video = std::to_array<GpmEngines>({{30, 8}, {40, 8}, {50, 1}, {51, 1}, {166, 4}});
 constexpr unsigned k_metrics_version = 1;
-// For heat in software or hardware, the power brake, and any other slow-down by the hardware.
-constexpr unsigned long long k_slowdown_reasons = 0x20U | 0x40U | 0x80U | 0x8U;
+// What holds the clocks down. Heat does so in software or in hardware.
+constexpr unsigned long long k_power_cap_reason = 0x4;
+constexpr unsigned long long k_hardware_reason = 0x8;
+constexpr unsigned long long k_heat_reasons = 0x20U | 0x40U;
+constexpr unsigned long long k_power_brake_reason = 0x80;
+constexpr unsigned k_longest_name = 96;
 
 using nvmlDevice_t = struct Device*;
 using nvmlGpmSample_t = struct GpmSample*;
@@ -94,6 +101,12 @@ struct nvmlGpmMetricsGet_t {
 
 nvmlReturn_t nvmlInit_v2();
 nvmlReturn_t nvmlInitWithFlags(unsigned flags);
+nvmlReturn_t nvmlShutdown();
+const char* nvmlErrorString(nvmlReturn_t error);
+nvmlReturn_t nvmlDeviceGetCount_v2(unsigned* count);
+nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char* uuid, unsigned length);
+nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t device, char* name, unsigned length);
+nvmlReturn_t nvmlDeviceGetNumaNodeId(nvmlDevice_t device, unsigned* node);
 nvmlReturn_t nvmlDeviceGetHandleByUUID(const char* uuid, nvmlDevice_t* device);
 nvmlReturn_t nvmlDeviceGetHandleByPciBusId_v2(const char* bus_id, nvmlDevice_t* device);
 nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device, nvmlUtilization_t* rates);
@@ -106,9 +119,11 @@ nvmlReturn_t nvmlDeviceGetSamples(nvmlDevice_t device, nvmlSamplingType_t type, 
 nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t* memory);
 nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t* memory);
 nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t device, unsigned* milliwatts);
+nvmlReturn_t nvmlDeviceGetEnforcedPowerLimit(nvmlDevice_t device, unsigned* milliwatts);
 nvmlReturn_t nvmlDeviceGetTotalEnergyConsumption(nvmlDevice_t device, unsigned long long* millijoules);
 nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t device, nvmlTemperatureSensors_t sensor,
                                       unsigned* celsius);
+nvmlReturn_t nvmlDeviceGetCurrentClocksEventReasons(nvmlDevice_t device, unsigned long long* reasons);
 nvmlReturn_t nvmlDeviceGetCurrentClocksThrottleReasons(nvmlDevice_t device, unsigned long long* reasons);
 nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned* count,
                                                      nvmlProcessInfo_t* processes);
@@ -118,7 +133,10 @@ nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t device, nvmlProcessUti
                                              unsigned* count, unsigned long long after);
 nvmlReturn_t nvmlDeviceGetDeviceHandleFromMigDeviceHandle(nvmlDevice_t instance, nvmlDevice_t* card);
 nvmlReturn_t nvmlDeviceGetGpuInstanceId(nvmlDevice_t instance, unsigned* id);
+nvmlReturn_t nvmlDeviceGetComputeInstanceId(nvmlDevice_t instance, unsigned* id);
+nvmlReturn_t nvmlDeviceGetMigDeviceHandleByIndex(nvmlDevice_t card, unsigned index, nvmlDevice_t* instance);
 nvmlReturn_t nvmlGpmSampleAlloc(nvmlGpmSample_t* sample);
+nvmlReturn_t nvmlGpmSampleGet(nvmlDevice_t card, nvmlGpmSample_t sample);
 nvmlReturn_t nvmlGpmMigSampleGet(nvmlDevice_t card, unsigned instance, nvmlGpmSample_t sample);
 nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t* metrics);
 

@@ -3,28 +3,18 @@
 #include <fmt/core.h>
 #include <algorithm>
 #include <climits>
+#include <cstring>
 #include <span>
-#include <utility>
 
-#include "reporter/gpu/nvidia/nvml_api.h"
+#include "reporter/gpu/nvidia/nvml_activity.h"
+#include "reporter/gpu/nvidia/traits.h"
 #include "reporter/util/error.h"
-#include "reporter/util/shared_library.h"
 #include "spank/base/file.h"
 
 namespace gpu_report {
 namespace {
 
 using namespace nvml;
-
-// A call that this driver lacks is one that its GPUs do not support.
-// NOLINTNEXTLINE(bugprone-macro-parentheses)
-#define NVML_CALL(name, ...) \
-    call_if_there(m_library.value().find_if_there<decltype(name)>(#name) __VA_OPT__(, ) __VA_ARGS__)
-
-template <typename Function, typename... Arguments>
-nvmlReturn_t call_if_there(Function* function, Arguments... arguments) {
-    return function != nullptr ? function(arguments...) : NVML_ERROR_NOT_SUPPORTED;
-}
 
 template <typename Number>
 std::optional<double> value_if(nvmlReturn_t result, const Number& value, double scale = 1) {
@@ -43,39 +33,26 @@ class NvmlReader : public GpuReader {
 public:
     std::optional<GpuSample> read(const WantedGpu& wanted) override {
         const HeldGpu& gpu = wanted.gpu;
-        if (gpu.uuid.empty() && gpu.bus_id.empty()) {
+        if (gpu.uuid.empty() ? gpu.bus_id.empty() : !is_nvidias_uuid(gpu.uuid)) {
             return std::nullopt;
         }
         Card& card = m_cards[gpu.index];
         if (card.device == nullptr) {
-            card.device = find(gpu);
+            open(gpu, card);
         }
         GpuSample sample;
-        read_memory(card.device, sample.reading);
-        // All else that NVML tells of a MIG instance is of its whole card.
-        if (gpu.uuid.starts_with("MIG-")) {
-            sample.reading.utilisation = instance_utilisation(card);
-            return sample;
+        sample.uuid = card.uuid;
+        const nvmlReturn_t result = read_memory(card, sample.reading);
+        card.activity.read(library(), card.device, card.whole, card.is_instance, sample.reading);
+        read_clocks(card, sample.reading);
+        if (!card.is_instance) {
+            read_whole_card(card, wanted.is_shared, sample);
+        } else if (!card.activity.are_supported()) {
+            sample.why_no_utilisation = "nvml_tells_no_use_of_instance"_msg;
         }
-        const Engines engines = engines_of(card);
-        if (engines.kernels) {
-            sample.reading.utilisation = std::max({engines.kernels, engines.video, engines.pictures});
-        }
-        if (wanted.is_shared) {
-            read_processes(card, sample);
-            // The driver does not tell which process uses those.
-            sample.shows_all_work = sample.shows_all_work && engines.pictures.value_or(0) == 0;
-        }
-        unsigned number = 0;
-        unsigned long long large = 0;
-        sample.reading.power_watts =
-            value_if(NVML_CALL(nvmlDeviceGetPowerUsage, card.device, &number), number, 1e-3);
-        sample.reading.temperature =
-            value_if(NVML_CALL(nvmlDeviceGetTemperature, card.device, NVML_TEMPERATURE_GPU, &number), number);
-        sample.energy_joules =
-            value_if(NVML_CALL(nvmlDeviceGetTotalEnergyConsumption, card.device, &large), large, 1e-3);
-        if (NVML_CALL(nvmlDeviceGetCurrentClocksThrottleReasons, card.device, &large) == NVML_SUCCESS) {
-            sample.reading.is_throttled = (large & k_slowdown_reasons) != 0;
+        if (!sample.reading.memory_total_mib && !sample.reading.utilisation && !sample.reading.power_watts) {
+            throw SourceError("nvml_tells_nothing_of"_msg(gpu.uuid.empty() ? gpu.bus_id : gpu.uuid,
+                                                          library().describe(result)));
         }
         return sample;
     }
@@ -83,10 +60,13 @@ public:
 private:
     struct Card {
         nvmlDevice_t device = nullptr;
+        nvmlDevice_t whole = nullptr;  // the card of an instance, and else the same
+        bool is_instance = false;
+        bool keeps_freed_memory = false;
+        std::string uuid;
         std::map<nvmlSamplingType_t, unsigned long long> last_samples;
         unsigned long long last_process_sample = 0;
-        std::array<nvmlGpmSample_t, 2> metrics{};  // the earlier first
-        bool has_earlier_metrics = false;
+        ActivityCounters activity;
     };
 
     // In percent.
@@ -94,46 +74,90 @@ private:
         std::optional<double> kernels;
         std::optional<double> video;     // the busier of the encoder and the decoder
         std::optional<double> pictures;  // likewise, for JPEG and optical flow
+        std::optional<double> memory;
     };
 
-    void open() {
-        if (!m_library) {
-            m_library.emplace("libnvidia-ml.so.1", "nvml_missing"_msg);
-        }
-        // A GPU that this process has attached cannot be reset, so it attaches only those that it reads.
-        nvmlReturn_t result = NVML_CALL(nvmlInitWithFlags, k_init_without_attaching);
-        result = result == NVML_SUCCESS ? result : NVML_CALL(nvmlInit_v2);
-        if (result != NVML_SUCCESS) {
-            throw SourceError("nvml_cannot_start"_msg(static_cast<unsigned>(result)));
-        }
-        m_is_open = true;
-    }
+    const NvmlLibrary& library() { return m_library ? *m_library : m_library.emplace(); }
 
-    nvmlDevice_t find(const HeldGpu& gpu) {
-        if (!m_is_open) {
-            open();
+    void open(const HeldGpu& gpu, Card& card) {
+        card.device = library().find(gpu);
+        card.is_instance = gpu.uuid.starts_with("MIG-");
+        card.uuid = library().uuid_of(card.device);
+        if (!card.is_instance) {
+            card.whole = card.device;
+        } else if (NVML_CALL(library(), nvmlDeviceGetDeviceHandleFromMigDeviceHandle, card.device,
+                             &card.whole) != NVML_SUCCESS) {
+            card.whole = nullptr;
         }
-        nvmlDevice_t device = nullptr;
-        const nvmlReturn_t result =
-            gpu.uuid.empty() ? NVML_CALL(nvmlDeviceGetHandleByPciBusId_v2, gpu.bus_id.c_str(), &device)
-                             : NVML_CALL(nvmlDeviceGetHandleByUUID, gpu.uuid.c_str(), &device);
-        if (result != NVML_SUCCESS) {
-            throw SourceError("nvml_does_not_find"_msg(gpu.uuid.empty() ? gpu.bus_id : gpu.uuid,
-                                                       static_cast<unsigned>(result)));
-        }
-        return device;
+        unsigned node = UINT_MAX;
+        card.keeps_freed_memory =
+            keeps_freed_memory(library().model_of(card.device)) ||
+            (NVML_CALL(library(), nvmlDeviceGetNumaNodeId, card.device, &node) == NVML_SUCCESS &&
+             node != UINT_MAX);
     }
 
     // The older call counts the driver's own memory as used.
-    void read_memory(nvmlDevice_t device, Reading& reading) {
+    nvmlReturn_t read_memory(const Card& card, Reading& reading) {
         nvmlMemory_v2_t memory{k_memory_version, 0, 0, 0, 0};
-        nvmlReturn_t result = NVML_CALL(nvmlDeviceGetMemoryInfo_v2, device, &memory);
-        if (nvmlMemory_t older{}; result != NVML_SUCCESS) {
-            result = NVML_CALL(nvmlDeviceGetMemoryInfo, device, &older);
+        nvmlReturn_t result = NVML_CALL(library(), nvmlDeviceGetMemoryInfo_v2, card.device, &memory);
+        if (nvmlMemory_t older{}; result != NVML_SUCCESS && library().has("nvmlDeviceGetMemoryInfo")) {
+            result = NVML_CALL(library(), nvmlDeviceGetMemoryInfo, card.device, &older);
             memory = {0, older.total, 0, older.free, older.used};
         }
-        reading.memory_used_mib = value_if(result, memory.used, k_mib_a_byte);
+        reading.memory_used_mib =
+            card.keeps_freed_memory ? memory_of_processes(card) : value_if(result, memory.used, k_mib_a_byte);
         reading.memory_total_mib = value_if(result, memory.total, k_mib_a_byte);
+        return result;
+    }
+
+    std::optional<double> memory_of_processes(const Card& card) {
+        const auto running = list_processes(card, "nvmlDeviceGetComputeRunningProcesses_v3");
+        if (!running || std::ranges::count(*running, ULLONG_MAX, &nvmlProcessInfo_t::usedGpuMemory) > 0) {
+            return std::nullopt;
+        }
+        double mib = 0;
+        for (const nvmlProcessInfo_t& process : *running) {
+            mib += static_cast<double>(process.usedGpuMemory) * k_mib_a_byte;
+        }
+        return mib;
+    }
+
+    // What slows a card down slows its instances too.
+    void read_clocks(const Card& card, Reading& reading) {
+        if (unsigned long long reasons = 0;
+            card.whole != nullptr && (NVML_CALL(library(), nvmlDeviceGetCurrentClocksEventReasons, card.whole,
+                                                &reasons) == NVML_SUCCESS ||
+                                      NVML_CALL(library(), nvmlDeviceGetCurrentClocksThrottleReasons,
+                                                card.whole, &reasons) == NVML_SUCCESS)) {
+            take_clock_reasons(reading, reasons);
+        }
+    }
+
+    void read_whole_card(Card& card, bool is_shared, GpuSample& sample) {
+        Reading& reading = sample.reading;
+        const Engines engines = engines_of(card);
+        if (engines.kernels) {
+            reading.utilisation = std::max({engines.kernels, engines.video, engines.pictures});
+        } else {
+            sample.why_no_utilisation = "nvml_tells_no_use_of_card"_msg;
+        }
+        reading.memory_busy = engines.memory;
+        if (is_shared) {
+            read_processes(card, sample);
+            // The driver does not tell which process uses those.
+            sample.shows_all_work = sample.shows_all_work && engines.pictures.value_or(0) == 0;
+        }
+        unsigned number = 0;
+        unsigned long long large = 0;
+        reading.power_watts =
+            value_if(NVML_CALL(library(), nvmlDeviceGetPowerUsage, card.device, &number), number, 1e-3);
+        reading.power_limit_watts = value_if(
+            NVML_CALL(library(), nvmlDeviceGetEnforcedPowerLimit, card.device, &number), number, 1e-3);
+        reading.temperature = value_if(
+            NVML_CALL(library(), nvmlDeviceGetTemperature, card.device, NVML_TEMPERATURE_GPU, &number),
+            number);
+        sample.energy_joules = value_if(
+            NVML_CALL(library(), nvmlDeviceGetTotalEnergyConsumption, card.device, &large), large, 1e-3);
     }
 
     // The driver's own history shows the bursts between two of our readings.
@@ -143,8 +167,8 @@ private:
         nvmlValueType_t type{};
         unsigned long long& last = card.last_samples[engine];
         const unsigned long long after = last;
-        const bool has_samples = NVML_CALL(nvmlDeviceGetSamples, card.device, engine, after, &type, &count,
-                                           samples.data()) == NVML_SUCCESS &&
+        const bool has_samples = NVML_CALL(library(), nvmlDeviceGetSamples, card.device, engine, after, &type,
+                                           &count, samples.data()) == NVML_SUCCESS &&
                                  type == NVML_VALUE_TYPE_UNSIGNED_INT;
         double sum = 0;
         double taken = 0;
@@ -161,6 +185,8 @@ private:
 
     Engines engines_of(Card& card) {
         nvmlUtilization_t rates{};
+        const nvmlReturn_t has_rates =
+            NVML_CALL(library(), nvmlDeviceGetUtilizationRates, card.device, &rates);
         unsigned now = 0;
         unsigned period = 0;
         const auto percent = [&](nvmlSamplingType_t engine, const unsigned& present,
@@ -171,37 +197,43 @@ private:
         };
         const auto other = [&](nvmlSamplingType_t engine, const char* call) {
             return percent(engine, now, [&] {
-                return call_if_there(
-                    m_library.value().find_if_there<decltype(nvmlDeviceGetEncoderUtilization)>(call),
-                    card.device, &now, &period);
+                return library().call<decltype(nvmlDeviceGetEncoderUtilization)>(call, card.device, &now,
+                                                                                 &period);
             });
         };
-        return {percent(NVML_GPU_UTILIZATION_SAMPLES, rates.gpu,
-                        [&] { return NVML_CALL(nvmlDeviceGetUtilizationRates, card.device, &rates); }),
+        return {percent(NVML_GPU_UTILIZATION_SAMPLES, rates.gpu, [&] { return has_rates; }),
                 std::max(other(NVML_ENC_UTILIZATION_SAMPLES, "nvmlDeviceGetEncoderUtilization"),
                          other(NVML_DEC_UTILIZATION_SAMPLES, "nvmlDeviceGetDecoderUtilization")),
                 std::max(other(NVML_JPG_UTILIZATION_SAMPLES, "nvmlDeviceGetJpgUtilization"),
-                         other(NVML_OFA_UTILIZATION_SAMPLES, "nvmlDeviceGetOfaUtilization"))};
+                         other(NVML_OFA_UTILIZATION_SAMPLES, "nvmlDeviceGetOfaUtilization")),
+                value_if(has_rates, rates.memory)};
     }
 
     // Nothing if the driver does not tell.
     std::optional<std::vector<nvmlProcessInfo_t>> list_processes(const Card& card, const char* call) {
-        std::vector<nvmlProcessInfo_t> running(k_most_entries);
+        // The first drivers of 535 have a further field in each. They alone have the one call and lack the
+        // other.
+        const bool is_longer = library().has("nvmlDeviceGetConfComputeMemSizeInfo") &&
+                               !library().has("nvmlDeviceGetRunningProcessDetailList");
+        const size_t size = sizeof(nvmlProcessInfo_t) + (is_longer ? sizeof(unsigned long long) : 0);
+        std::vector<nvmlProcessInfo_t> room(size_t{2} * k_most_entries);
         unsigned count = k_most_entries;
-        if (call_if_there(
-                m_library.value().find_if_there<decltype(nvmlDeviceGetComputeRunningProcesses_v3)>(call),
-                card.device, &count, running.data()) != NVML_SUCCESS) {
+        if (library().call<decltype(nvmlDeviceGetComputeRunningProcesses_v3)>(call, card.device, &count,
+                                                                              room.data()) != NVML_SUCCESS) {
             return std::nullopt;
         }
-        running.resize(std::min(count, k_most_entries));
+        std::vector<nvmlProcessInfo_t> running(std::min(count, k_most_entries));
+        for (size_t i = 0; i < running.size(); ++i) {
+            std::memcpy(&running[i], &std::as_bytes(std::span(room))[i * size], sizeof(nvmlProcessInfo_t));
+        }
         return running;
     }
 
     void read_processes(Card& card, GpuSample& found) {
         std::vector<nvmlProcessUtilizationSample_t> samples(k_most_entries);
         unsigned count = k_most_entries;
-        const nvmlReturn_t result = NVML_CALL(nvmlDeviceGetProcessUtilization, card.device, samples.data(),
-                                              &count, card.last_process_sample);
+        const nvmlReturn_t result = NVML_CALL(library(), nvmlDeviceGetProcessUtilization, card.device,
+                                              samples.data(), &count, card.last_process_sample);
         if (result != NVML_SUCCESS && result != NVML_ERROR_NOT_FOUND) {
             return;
         }
@@ -231,53 +263,9 @@ private:
         }
     }
 
-    std::optional<double> busiest_of(const Card& card, GpmEngines engines) {
-        const auto request = std::make_unique<nvmlGpmMetricsGet_t>(
-            nvmlGpmMetricsGet_t{k_metrics_version, engines.count, card.metrics[0], card.metrics[1], {}});
-        const auto metrics = std::span(request->metrics).first(engines.count);
-        for (unsigned id = engines.first; nvmlGpmMetric_t & metric : metrics) {
-            metric.metricId = id++;
-        }
-        std::optional<double> most;
-        if (NVML_CALL(nvmlGpmMetricsGet, request.get()) == NVML_SUCCESS) {
-            for (const nvmlGpmMetric_t& metric : metrics) {
-                if (metric.nvmlReturn == NVML_SUCCESS && metric.value >= 0) {
-                    most = std::max(most.value_or(0), std::min(metric.value, 100.0));
-                }
-            }
-        }
-        return most;
-    }
-
-    // Only cards from Hopper on tell it.
-    std::optional<double> instance_utilisation(Card& card) {
-        nvmlDevice_t whole = nullptr;
-        unsigned instance = 0;
-        const auto is_allocated = [&](nvmlGpmSample_t& sample) {
-            return sample != nullptr || NVML_CALL(nvmlGpmSampleAlloc, &sample) == NVML_SUCCESS;
-        };
-        std::swap(card.metrics[0], card.metrics[1]);
-        const bool has_later =
-            std::ranges::all_of(card.metrics, is_allocated) &&
-            NVML_CALL(nvmlDeviceGetDeviceHandleFromMigDeviceHandle, card.device, &whole) == NVML_SUCCESS &&
-            NVML_CALL(nvmlDeviceGetGpuInstanceId, card.device, &instance) == NVML_SUCCESS &&
-            NVML_CALL(nvmlGpmMigSampleGet, whole, instance, card.metrics[1]) == NVML_SUCCESS;
-        if (!std::exchange(card.has_earlier_metrics, has_later) || !has_later) {
-            return std::nullopt;
-        }
-        std::optional<double> percent = busiest_of(card, k_gpm_graphics);
-        for (const GpmEngines engines : k_gpm_video) {
-            percent = percent ? std::max(percent, busiest_of(card, engines)) : std::nullopt;
-        }
-        return percent;
-    }
-
-    std::optional<SharedLibrary> m_library;
-    bool m_is_open = false;
+    std::optional<NvmlLibrary> m_library;
     std::map<int, Card> m_cards;
 };
-
-#undef NVML_CALL
 
 }  // namespace
 

@@ -13,7 +13,6 @@ namespace {
 constexpr int k_off_the_bus = 79;
 constexpr int k_first_link_code = 144;
 constexpr int k_last_link_code = 150;
-constexpr int k_recovery_action = 154;
 constexpr std::string_view k_fallen = "fallen off the bus";
 
 bool skip(std::string_view& text, std::string_view start) {
@@ -55,8 +54,9 @@ void skip_date(std::string_view& line) {
     }
 }
 
-// Only a message that begins with the driver's name is the driver's. A user can get text into others.
-std::string_view driver_message(std::string_view line, std::optional<double>& uptime) {
+// What follows the time and the like. Only a message that begins with a driver's name is that driver's. A
+// user can get text into others.
+std::string_view kernel_message(std::string_view line, std::optional<double>& uptime) {
     // The priority, as "<4>" or "kern  :warn  : ".
     if (skip(line, "<")) {
         take_until(line, ">");
@@ -77,7 +77,7 @@ std::string_view driver_message(std::string_view line, std::optional<double>& up
             break;
         }
     }
-    return skip(line, "NVRM: ") ? line : "";
+    return line;
 }
 
 // It may be followed by a MIG instance's " GPU-I:05 GPU-CI:00".
@@ -104,7 +104,10 @@ std::vector<XidEvent> parse_xids(std::string_view log) {
     for (const auto line : split(log, "\n")) {
         XidEvent event;
         event.line = trim(line);
-        std::string_view message = driver_message(trim(line), event.uptime);
+        std::string_view message = kernel_message(trim(line), event.uptime);
+        if (!skip(message, "NVRM: ")) {
+            continue;
+        }
         if (skip(message, "Xid (")) {
             event.gpu.bus_id = bus_id_at(take_until(message, "): "));
             event.code = parse_number<int>(message.substr(0, message.find_first_of(", "))).value_or(0);
@@ -131,9 +134,36 @@ std::vector<XidEvent> parse_xids(std::string_view log) {
     return events;
 }
 
+std::vector<XidEvent> parse_switch_xids(std::string_view log) {
+    std::vector<XidEvent> events;
+    for (const auto line : split(log, "\n")) {
+        XidEvent event;
+        event.line = trim(line);
+        std::string_view message = kernel_message(trim(line), event.uptime);
+        if (!skip(message, "nvidia-nvswitch") || !parse_number<int>(take_until(message, ": ")) ||
+            !skip(message, "SXid (")) {
+            continue;
+        }
+        event.gpu.bus_id = bus_id_at(take_until(message, "): "));
+        event.code = parse_number<int>(take_until(message, ", ")).value_or(0);
+        // Fabric Manager's guide calls these fatal to the whole board, whatever the line says.
+        const bool is_always_fatal = event.code == 12020 || event.code == 22003 || event.code == 22011 ||
+                                     (event.code >= 23001 && event.code <= 23017);
+        event.is_harmless = !is_always_fatal && !message.starts_with("Fatal");
+        // The lines that follow an error repeat its code, with its data.
+        if (event.code > 0 && !message.starts_with("Severity") && !message.starts_with("Data")) {
+            events.push_back(std::move(event));
+        }
+    }
+    return events;
+}
+
+// Those for which NVIDIA's catalogue asks for a reset or a reboot. It does for 109 too, but NVIDIA's device
+// plugin puts that down to the program.
 bool xid_drains_by_default(int code) {
     constexpr std::array k_codes = {46,  48,  62,  64,  74,  k_off_the_bus, 95,
-                                    109, 110, 119, 120, 140, 143,           k_recovery_action};
+                                    110, 119, 120, 136, 140, 143,           k_recovery_action,
+                                    155, 156, 158};
     return std::ranges::count(k_codes, code) > 0 || (code >= k_first_link_code && code <= k_last_link_code);
 }
 
@@ -153,6 +183,10 @@ Message meaning_of_xid(int code) {
         {110, "security_fault"_msg},
         {119, "gsp_timed_out"_msg},
         {120, "gsp_error"_msg},
+        {136, "link_training_failed"_msg},
+        {155, "nvlink_error"_msg},
+        {156, "part_of_card_retired"_msg},
+        {158, "fatal_timeout"_msg},
         {140, "unrecovered_ecc_error"_msg},
         {143, "failed_initialise"_msg},
         {k_recovery_action, "driver_asks_for"_msg("reset_or_reboot"_msg)}};

@@ -19,6 +19,11 @@ struct XidEvent {
 
 // The driver's errors in the output of dmesg or journalctl, oldest first.
 std::vector<XidEvent> parse_xids(std::string_view log);
+// Those of NVSwitch, whose bus id each has in place of a GPU's.
+std::vector<XidEvent> parse_switch_xids(std::string_view log);
+
+// The one that tells which recovery the driver asks for, and is logged again when it asks for none.
+constexpr int k_recovery_action = 154;
 
 // Whether it is a fault where the config has no drain_xids.
 bool xid_drains_by_default(int code);

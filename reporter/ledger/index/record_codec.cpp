@@ -47,8 +47,15 @@ void fields(auto& io, Is<GpuAmount> auto& amount) {
     io(amount.type, amount.count);
 }
 
+void fields(auto& io, Is<Stall> auto& stall) {
+    io(stall.from, stall.to, stall.watts, stall.watts_before, stall.activity, stall.activity_before);
+}
+
 void fields(auto& io, Is<MeasuredGpu> auto& gpu) {
-    io(gpu.index, gpu.measured, gpu.by_position, gpu.idle_for);
+    io(gpu.index, gpu.measured, gpu.by_position, gpu.idle_for, gpu.stall);
+    for (auto& curve : gpu.curves) {
+        io(curve);
+    }
     for (auto& figure : gpu.figures) {
         io(figure);
     }
@@ -77,7 +84,7 @@ void fields(auto& io, Is<Record> auto& record) {
     io.times(record.time, record.start);
     io(record.slurm);
     if (record.kind == RecordKind::measure) {
-        io(record.trace.step, record.trace.letters);
+        io(record.trace.step, record.trace.letters, record.trace.gpu_step);
     }
 }
 

@@ -13,6 +13,9 @@
 namespace gpu_report {
 namespace {
 
+// The times that have figures, by cluster, node and index.
+using Covered = std::map<std::tuple<std::string_view, std::string_view, int>, std::vector<Window>>;
+
 // The share of the GPU that the holding has. Where its indices are unknown, any of them may be its own.
 double share_of(const Holding& holding, int index) {
     const auto gpu = std::ranges::find(holding.devices, index, &HeldGpu::index);
@@ -92,10 +95,39 @@ void attach(const Record& record, const MeasuredGpu& gpu, Window part, Time sinc
             const bool ends_idle = since < common.to && !is_misjudged(gpu, share);
             holding.measures.push_back({gpu.index, common.from, common.to, share * coverage,
                                         figures_of(record, gpu, share),
-                                        ends_idle ? std::optional(since) : std::nullopt});
+                                        ends_idle ? std::optional(since) : std::nullopt, gpu.stall,
+                                        gpu.curves, record.start.value(), record.trace.gpu_step});
         }
         return share > 0;
     });
+}
+
+// Nothing if it has none.
+std::optional<MeasuredGpu> activity_of(const MeasuredGpu& gpu) {
+    MeasuredGpu activity{gpu.index, gpu.measured, {}};
+    for (const size_t figure : k_activities) {
+        activity.figures.at(figure) = gpu.figures.at(figure);
+    }
+    for (size_t i = 0; i < k_curves.size(); ++i) {
+        activity.curves.at(i) = activity.figures.at(k_curves.at(i)) ? gpu.curves.at(i) : "";
+    }
+    return activity.figures == FigureValues{} ? std::nullopt : std::optional(activity);
+}
+
+// A sampler's record of an A100 has no activity, and the sidecar's of the same time has that alone.
+void attach_missing_activity(const std::vector<const Record*>& sorted, Covered& covered,
+                             std::vector<Run>& runs) {
+    for (const Record* record : sorted) {
+        for (const MeasuredGpu& gpu : record->measured) {
+            if (const auto activity = gpu.measured > 0 ? activity_of(gpu) : std::nullopt) {
+                for (const Window part :
+                     take_uncovered({record->start.value(), record->time},
+                                    covered[{record->job.cluster, record->node, gpu.index}])) {
+                    attach(*record, *activity, part, record->time, runs);
+                }
+            }
+        }
+    }
 }
 
 bool has_guesses(const Record& record) {
@@ -113,10 +145,10 @@ void attach_trace(const Record& record, Window part, std::vector<Run>& runs) {
         }
         Time start = record.start.value();
         for (const char letter : record.trace.letters) {
+            const std::optional<double> percent = UseTrace::percent_of(letter);
             const UseStep step{std::max(start, common.from), std::min(start += record.trace.step, common.to),
-                               static_cast<double>(record.measured.size()),
-                               (letter - 'a') * UseTrace::k_percent_a_letter};
-            if (step.start < step.end && letter >= 'a' && letter <= 'z') {
+                               static_cast<double>(record.measured.size()), percent.value_or(0)};
+            if (step.start < step.end && percent) {
                 holding.use.push_back(step);
             }
         }
@@ -144,7 +176,8 @@ void attach_measures(const std::vector<Record>& records, std::vector<Run>& runs)
     });
     // The sampler may know a GPU's memory alone. An exporter's record of it then comes first.
     constexpr int k_trace = -1;
-    std::map<std::tuple<std::string_view, std::string_view, int>, std::vector<Window>> covered;
+    Covered covered;
+    Covered with_activity;
     for (const bool with_utilisation : {true, false}) {
         for (const Record* record : sorted) {
             const auto new_parts = [&](int index) {
@@ -156,6 +189,9 @@ void attach_measures(const std::vector<Record>& records, std::vector<Run>& runs)
                     gpu.figures[k_utilisation].has_value() == with_utilisation) {
                     std::ranges::for_each(new_parts(gpu.index), [&](Window part) {
                         attach(*record, gpu, part, idle_since(*record, gpu, guessed), runs);
+                        if (activity_of(gpu)) {
+                            with_activity[{record->job.cluster, record->node, gpu.index}].push_back(part);
+                        }
                     });
                 }
             }
@@ -165,6 +201,7 @@ void attach_measures(const std::vector<Record>& records, std::vector<Run>& runs)
             }
         }
     }
+    attach_missing_activity(sorted, with_activity, runs);
 }
 
 }  // namespace gpu_report

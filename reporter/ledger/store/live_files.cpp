@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <ctime>
 
+#include "reporter/model/reading_json.h"
 #include "reporter/util/file_system.h"
 #include "reporter/util/parallel.h"
 #include "spank/base/json.h"
@@ -36,14 +37,8 @@ void for_each_live_file(const std::string& state_dir, const std::string& cluster
 }
 
 LiveReadings::Entry entry_in(const cJSON* item) {
-    LiveReadings::Entry entry{number_in(item, "index", k_max_gpu_index).value_or(-1),
-                              {},
-                              {number_in(item, "utilisation", 100.0), number_in(item, "used_mib", 1e9),
-                               number_in(item, "total_mib", 1e9), number_in(item, "watts", 1e4),
-                               number_in(item, "celsius", 200.0)}};
-    if (const auto throttled = number_in(item, "throttled")) {
-        entry.reading.is_throttled = *throttled > 0;
-    }
+    LiveReadings::Entry entry{
+        number_in(item, "index", k_max_gpu_index).value_or(-1), {}, stored_reading(item)};
     entry.reading.is_recorded = entry.reading.utilisation.has_value();
     for (const std::string& job : texts_in(item, "jobs")) {
         entry.jobs.push_back(parse_number<JobId>(job).value_or(0));
@@ -59,17 +54,12 @@ std::string live_file_text(const LiveReadings& readings, const std::vector<Recor
         std::vector<std::string> ids;
         std::ranges::transform(jobs, std::back_inserter(ids), [](JobId id) { return std::to_string(id); });
         Json item = Json::object();
-        item.set("index", index)
-            .set("jobs", ids)
-            .set("utilisation", reading.utilisation)
-            .set("used_mib", reading.memory_used_mib);
-        item.set("total_mib", reading.memory_total_mib).set("watts", reading.power_watts);
-        gpus.add(std::move(item.set("celsius", reading.temperature)
-                               .set("throttled", std::optional<int>(reading.is_throttled))));
+        gpus.add(std::move(store_reading(item.set("index", index).set("jobs", ids), reading)));
     }
     Json head = Json::object();
     head.set("time", readings.time).set("gpus", std::move(gpus));
     store_message(head, "problem", readings.problem);
+    store_message(head, "no_use", readings.why_no_utilisation);
     head.set("hung_since", readings.hung_since);
     std::string text =
         head.set("hung_uuid", readings.hung_gpu.uuid).set("hung_bus_id", readings.hung_gpu.bus_id).print() +
@@ -109,7 +99,8 @@ std::map<std::string, LiveReadings> read_live_readings(const std::string& state_
                                               time("hung_since"),
                                               {{},
                                                std::string(text_in(head.get(), "hung_uuid")),
-                                               plain_bus_id(text_in(head.get(), "hung_bus_id"))}});
+                                               plain_bus_id(text_in(head.get(), "hung_bus_id"))},
+                                              stored_message(head.get(), "no_use")});
         for (const cJSON* item :
              age <= k_reading_lifetime ? items_in(head.get(), "gpus") : std::vector<const cJSON*>{}) {
             if (!flag_in(item, "by_position")) {

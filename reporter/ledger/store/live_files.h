@@ -26,6 +26,7 @@ struct LiveReadings {
     // If a call to the driver has not returned, and the GPU that it was about, if that is known.
     std::optional<Time> hung_since = {};
     GpuName hung_gpu = {};
+    Message why_no_utilisation = {};  // of a GPU that it reads
 };
 
 std::string live_file_text(const LiveReadings& readings, const std::vector<Record>& measures);

@@ -38,6 +38,8 @@ std::map<size_t, MeasureSeries::Readings> readings_on(const Node& node, double i
             MeasureSeries::Readings& readings = by_job[job];
             if (gpu.index && gpu.reading.utilisation && !gpu.reading.is_recorded) {
                 readings[*gpu.index] = for_each_holder(gpu, node, idle_below_percent);
+            } else if (gpu.index && gpu.reading.has_exporters_activity && gpu.use == GpuUse::whole) {
+                readings[*gpu.index].own.take_activity(gpu.reading);
             }
         }
     }

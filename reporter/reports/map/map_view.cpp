@@ -46,6 +46,13 @@ std::string_view ink_of_node(const Node& node) {
     return node.state.condition == NodeState::Condition::down ? ink::k_red : ink::k_yellow;
 }
 
+// In percent, in the order of k_work_labels.
+std::array<std::optional<double>, 3> work_of(const Reading& reading) {
+    const std::optional<double> power = reading.power_share();
+    return {reading.sm_activity, reading.tensor_activity, power ? std::optional(100 * *power) : std::nullopt};
+}
+constexpr std::array k_work_labels{"sm", "tc", "pw"};
+
 class Map {
 public:
     Map(const FreeReport& report, const MapOptions& options, const Style& style)
@@ -56,6 +63,13 @@ public:
                 m_memory_width =
                     std::max(m_memory_width, gibibytes(entry.gpu->reading.memory_total_mib).size());
                 m_type_width = std::max(m_type_width, entry.gpu->type.size());
+                for (size_t i = 0; options.utilisation && i < m_shows.size(); ++i) {
+                    // Only --full has room for all.
+                    m_shows.at(i) =
+                        m_shows.at(i) || (work_of(entry.gpu->reading).at(i) && (i == 0 || options.is_full()));
+                }
+                m_has_throttled =
+                    m_has_throttled || (options.utilisation && entry.gpu->reading.is_throttled == true);
             }
         }
     }
@@ -101,7 +115,9 @@ private:
                        : m_options.only_mine ? "key_yours"_msg
                                              : "key_held"_msg,
                        m_report.counts.unavailable > 0 ? "key_unavailable"_msg : Message(),
-                       has_sick ? "key_sick"_msg : Message(),
+                       has_sick ? "key_sick"_msg : Message(), m_shows[0] ? "key_sm"_msg : Message(),
+                       m_shows[1] ? "key_tensor"_msg : Message(), m_shows[2] ? "key_power"_msg : Message(),
+                       m_has_throttled ? "key_throttled"_msg : Message(),
                        m_options.needs_telemetry() ? "key_no_reading"_msg : Message()},
                       "  ");
     }
@@ -140,6 +156,12 @@ private:
         if (m_options.utilisation) {
             text += fmt::format(" {:>4}", percent_text(reading.utilisation));
         }
+        for (size_t i = 0; i < m_shows.size(); ++i) {
+            text += m_shows.at(i)
+                        ? fmt::format(" {}{:>4}", k_work_labels.at(i), percent_text(work_of(reading).at(i)))
+                        : "";
+        }
+        text += !m_has_throttled ? "" : reading.is_throttled == true ? " T" : "  ";
         return plain("[" + text + "]", colour);
     }
 
@@ -277,6 +299,8 @@ private:
     const MapOptions& m_options;
     const Style& m_style;
     Legend m_legend;
+    std::array<bool, k_work_labels.size()> m_shows{};
+    bool m_has_throttled = false;
     size_t m_index_width = 1;
     size_t m_memory_width = 1;
     size_t m_type_width = 0;

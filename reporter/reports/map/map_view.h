@@ -12,6 +12,7 @@ struct MapOptions {
     bool only_mine = false;    // other users' holders have already been taken off the GPUs
     bool only_picked = false;  // and so have those that a filter leaves out
 
+    bool is_full() const { return index && memory && utilisation; }
     bool needs_telemetry() const { return memory || utilisation; }
 };
 

@@ -166,6 +166,7 @@ std::string usage_text(const UsageReport& report, const Style& style) {
                ": ");
     std::string text = style.line(joined({who, summary_text(report.total)}, ": "), ink::k_bold) +
                        (report.total.is_measured() ? style.line(utilisation_text(report.total)) : "") +
+                       (activity_text(report.total).empty() ? "" : style.line(activity_text(report.total))) +
                        (report.total.figures[k_energy] ? style.line(energy_text(report.total)) : "") +
                        style.line(describe(request.window, report.zone)) + "\n";
     if (request.of_waste && !report.total.is_measured()) {

@@ -96,3 +96,25 @@ export function stackedChart(description, unit, labels, series, signal) {
   const axes = { x: { stacked: true }, y: { stacked: true, ...axis(unit, "left", colour("--faint")) } };
   return typeof Chart === "function" && plot(description, labels, datasets, axes, signal);
 }
+
+/**
+ * A mean as bars, and its parts as lines, from 0 to 100%. Nothing in a build without Chart.js.
+ * @param {string} description
+ * @param {string[]} labels
+ * @param {Series} mean
+ * @param {Series[]} parts
+ * @param {AbortSignal} signal
+ */
+export function percentChart(description, labels, mean, parts, signal) {
+  const datasets = [
+    { label: mean.label, data: mean.values, backgroundColor: colour(parts.length ? "--line" : "--used"), ...barLook },
+    ...parts.map((part, place) => ({
+      label: part.label,
+      data: part.values,
+      ...lineLook(`hsl(${210 + 45 * place} 65% 50%)`, labels.length),
+    })),
+  ];
+  return (
+    typeof Chart === "function" && plot(description, labels, datasets, { y: { ...axis("%", "left", colour("--faint")), max: 100 } }, signal)
+  );
+}

@@ -1,8 +1,9 @@
 // One job: why it waits, what it held, and what it made of that.
 
+import { activityColumns } from "./activity.js";
 import { chosen } from "./address.js";
 import { get, repeat } from "./api.js";
-import { stackedChart } from "./charts.js";
+import { percentChart } from "./charts.js";
 import { fill, h } from "./dom.js";
 import { age, clockIn, hours, markedCost, memory, moment, number, percent, typeName, unknown } from "./format.js";
 import { endOf, runTable } from "./job_list.js";
@@ -12,20 +13,25 @@ import { pendingTable } from "./pending.js";
 import { card, cautions, loader, nothing, table, tiles } from "./widgets.js";
 
 const mostRunsInFull = 4;
+const mostCurves = 8;
 
 /**
  * @param {NonNullable<JudgedRun["use_over_time"]>} use
  * @param {Session} session
  * @param {AbortSignal} signal
  */
-function plotOf({ start, step_seconds: step, utilisation }, session, signal) {
+function plotOf({ start, step_seconds: step, utilisation, gpus }, session, signal) {
   const clock = clockIn(
     session.timezone,
     step * utilisation.length > 86400 ? { dateStyle: "short", timeStyle: "short" } : { timeStyle: step < 60 ? "medium" : "short" },
     "sv",
   );
   const times = utilisation.map((_, place) => clock.format(Date.parse(start) + 1000 * step * place));
-  return stackedChart(t("Use over time"), "%", times, [{ label: t("Utilisation"), values: utilisation, colour: "--used" }], signal);
+  const each = gpus.flatMap((gpu) => (gpu.utilisation ? [{ label: `${gpu.node}:${gpu.index}`, values: gpu.utilisation }] : []));
+  // More lines than that cannot be told apart, so those of the least busy GPUs stand for all.
+  const sum = (/** @type {(number | null)[]} */ values) => values.reduce((/** @type {number} */ all, value) => all + (value ?? 0), 0);
+  const shown = each.length > mostCurves ? each.sort((a, b) => sum(a.values) - sum(b.values)).slice(0, mostCurves) : each;
+  return percentChart(t("Use over time"), times, { label: t("Utilisation"), values: utilisation }, shown.length > 1 ? shown : [], signal);
 }
 
 /** @param {JudgedRun} run */
@@ -70,6 +76,7 @@ function runOf(run, session, signal) {
     [t("GPU"), (gpu) => h("a", { href: timelineAddress(gpu.node, place, run.start?.slice(0, 10)) }, `${gpu.node}:${gpu.index}`)],
     [t("Type"), (gpu) => typeName(gpu.type)],
     [t("Utilisation"), (gpu) => percent(gpu.utilisation), "number"],
+    ...activityColumns(gpus),
     [t("Peak memory"), (gpu) => memory(gpu.peak_memory_mib), "number"],
   ];
   return [

@@ -1,5 +1,6 @@
 // Every node, with a cell for each of its GPUs.
 
+import { activityColumns } from "./activity.js";
 import { chosen, remember } from "./address.js";
 import { fill, h } from "./dom.js";
 import { memory, moment, number, percent, typeName, unknown } from "./format.js";
@@ -45,8 +46,9 @@ function nodeDetails(cluster, node) {
         [t("Type"), (gpu) => typeName(gpu.type)],
         [t("Held by"), (gpu) => (gpu.holders.length ? holders(gpu) : statusOf(gpu))],
         [t("Name"), (gpu) => gpu.holders.map((holder) => nameOf(holder.display_id)).join(", "), "text"],
-        [t("Utilisation"), (gpu) => meter(gpu.utilisation, 100, percent(gpu.utilisation))],
+        [t("Utilisation"), (gpu) => [meter(gpu.utilisation, 100, percent(gpu.utilisation)), gpu.throttled && t("Throttled")]],
         [t("GPU memory"), (gpu) => meter(gpu.memory_used_mib, gpu.memory_total_mib, memory(gpu.memory_used_mib))],
+        ...activityColumns(node.gpus),
       ],
       node.gpus,
     ),

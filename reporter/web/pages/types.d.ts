@@ -41,7 +41,17 @@ interface TypeCounts extends Counts {
   typical_wait_seconds?: number | null;
 }
 
-interface LiveGpu {
+/** The activities are in percent, and the shares from 0 to 1. */
+interface Activity {
+  sm_activity: number | null;
+  tensor_activity: number | null;
+  memory_activity: number | null;
+  power_share: number | null;
+  throttled_share?: number | null;
+}
+
+interface LiveGpu extends Activity {
+  throttled: boolean | null;
   index: number | null;
   type: string | null;
   status: "free" | "used" | "unavailable";
@@ -219,7 +229,7 @@ interface Demand
   queued_lower_bound: boolean;
 }
 
-interface Figures {
+interface Figures extends Activity {
   gpu_hours: number | null;
   cpu_hours: number | null;
   jobs: number;
@@ -286,10 +296,15 @@ interface JudgedRun extends JobRun {
   energy_kwh: number | null;
   energy_measured_share: number;
   findings: { kind: string; text: string }[] | null;
-  use_over_time: { start: string; step_seconds: number; utilisation: (number | null)[] } | null;
+  use_over_time: {
+    start: string;
+    step_seconds: number;
+    utilisation: (number | null)[];
+    gpus: { node: string; index: number; utilisation: (number | null)[] | null }[];
+  } | null;
   nodes: {
     name: string | null;
-    devices: { index: number; type: string | null; utilisation: number | null; peak_memory_mib: number | null }[];
+    devices: (Activity & { index: number; type: string | null; utilisation: number | null; peak_memory_mib: number | null })[];
   }[];
 }
 

@@ -1,3 +1,4 @@
+import { activityColumns } from "./activity.js";
 import { chosen, viewLink } from "./address.js";
 import { get } from "./api.js";
 import { fill, h } from "./dom.js";
@@ -29,6 +30,7 @@ function figureColumns(rows) {
     [t("Idle GPU-hours"), (row) => h("strong", {}, markedMeasure(row, "idle_gpu_hours")), "number"],
     [t("GPU-hours held"), (row) => hours(row.gpu_hours), "number"],
     [t("Utilisation"), (row) => markedMeasure(row, "utilisation"), "number"],
+    ...activityColumns(rows),
     [t("Measured"), (row) => percent(100 * row.measured_share), "number"],
   ];
 }

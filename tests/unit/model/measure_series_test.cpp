@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "reporter/diagnosis/use_over_time.h"
 #include "reporter/diagnosis/verdict.h"
 #include "reporter/enforcer/policy.h"
 #include "reporter/ledger/merge/merge.h"

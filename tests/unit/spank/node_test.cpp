@@ -68,7 +68,7 @@ TEST_CASE("a GPU's UUID is found by its minor, or in the order that AutoDetect g
         for (size_t index = 0; index < layout.gpu_count(); ++index) {
             gpus.push_back({static_cast<int>(index), {}, index == 0 ? told_of_first : "", {}});
         }
-        identify_gpus(gpus, layout, nvidia.path("gpus"), nvidia.path("slurm"));
+        identify_gpus(gpus, layout, {nvidia.path("gpus"), nvidia.path("slurm"), nvidia.path("class")});
         std::string text;
         for (const HeldGpu& gpu : gpus) {
             text += gpu.uuid + ",";
@@ -91,8 +91,59 @@ TEST_CASE("a GPU's UUID is found by its minor, or in the order that AutoDetect g
         CHECK(uuids(layout_of("gpu:2", {"AutoDetect=nvidia"})) == ",,");
         CHECK(uuids(layout_of("gpu:1g.5gb:3", {"AutoDetect=nvml"})) == ",,,");
         CHECK(uuids(layout_of("gpu:3", {"AutoDetect=nvml"}), "GPU-b") == "GPU-b,,,");
-        nvidia.write("capabilities/gpu2/mig/gi1/access", "");
-        CHECK(uuids(layout_of("gpu:3", {"AutoDetect=nvml"})) == ",,,");
+        nvidia.write("capabilities/gpu10/mig/gi1/ci0/access", "");
+        CHECK(uuids(layout_of("gpu:3", {"AutoDetect=nvml"})) == "GPU-b,,MIG-GPU-a/1/0,");
+        CHECK(uuids(layout_of("gpu:3", {"AutoDetect=nvml"}), "MIG-c") == "MIG-c,,,");
+        CHECK(uuids(layout_of("gpu:3", {"AutoDetect=nvidia"})) == ",,,");
+        CHECK(uuids(layout_of("gpu:2,gpu:1g.5gb:2", {"AutoDetect=nvml"})) == ",,,,");
+    }
+}
+
+TEST_CASE("AMD's and Intel's cards are found by their files, or in an order that is certain") {
+    const TemporaryDirectory root;
+    const auto add = [&](int minor, const std::string& maker, const std::string& bus) {
+        const std::string card = "class/drm/renderD" + std::to_string(minor) + "/device/";
+        root.write(card + "vendor", maker + "\n");
+        root.write(card + "uevent", "DRIVER=x\nPCI_SLOT_NAME=0000:" + bus + ":00.0\n");
+        root.write(card + "drm/card" + std::to_string(minor - 127) + "/dev", "");
+    };
+    const auto buses = [&](const Layout& layout) {
+        std::vector<HeldGpu> gpus(layout.gpu_count());
+        std::ranges::for_each(gpus, [index = 0](HeldGpu& gpu) mutable { gpu.index = index++; });
+        identify_gpus(gpus, layout, {root.path("none"), root.path("slurm"), root.path("class")});
+        std::string text;
+        std::ranges::for_each(gpus, [&](const HeldGpu& gpu) {
+            text += (gpu.bus_id.empty() ? "?" : gpu.bus_id.substr(5, 2)) + " ";
+        });
+        return text;
+    };
+    SECTION("Intel's") {
+        add(128, "0x8086", "9a");
+        add(129, "0x8086", "1a");
+        add(130, "0x8086", "3a");
+        CHECK(buses(layout_of("gpu:2", {"Name=gpu File=/no/card[2-3]"})) == "1a 3a ");
+        CHECK(buses(layout_of("gpu:1", {"Name=gpu MultipleFiles=/no/card1,/no/renderD128"})) == "9a ");
+        CHECK(buses(layout_of("gpu:2", {"AutoDetect=oneapi", "Name=gpu File=/no/renderD[129-130]"})) ==
+              "1a 3a ");
+        root.write("slurm/gpu_oneapi.so", "of Slurm 22.05");
+        CHECK(buses(layout_of("gpu:3", {"AutoDetect=oneapi"})) == "? ? ? ");
+        root.write("slurm/gpu_oneapi.so", "sets ZE_ENABLE_PCI_ID_DEVICE_ORDER");
+        CHECK(buses(layout_of("gpu:3", {"AutoDetect=oneapi"})) == "1a 3a 9a ");
+        CHECK(buses(layout_of("gpu:3", {"AutoDetect=rsmi"})) == "? ? ? ");
+    }
+    SECTION("an MI300's partitions") {
+        add(128, "0x1002", "1b");
+        add(136, "0x1002", "3d");
+        // KFD has had the partition's number at either end. The files of unused partitions have no node.
+        root.write("class/kfd/kfd/topology/nodes/2/properties",
+                   "location_id 6913\ndomain 0\ndrm_render_minor 129\n");
+        root.write("class/kfd/kfd/topology/nodes/4/properties",
+                   "location_id 268451072\ndomain 0\ndrm_render_minor 137\n");
+        root.write("class/kfd/kfd/topology/nodes/0/properties",
+                   "location_id 0\ndomain 0\ndrm_render_minor 0\n");
+        root.write("class/drm/renderD130/device/uevent", "");
+        CHECK(buses(layout_of("gpu:4", {"AutoDetect=rsmi"})) == "1b 1b 3d 3d ");
+        CHECK(buses(layout_of("gpu:2", {"AutoDetect=rsmi"})) == "? ? ");
     }
 }
 
