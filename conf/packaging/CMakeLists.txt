@@ -44,7 +44,7 @@ if(TARGET gpu-report)
     install(FILES completion.zsh DESTINATION ${ZSH_COMPLETION_DIR} RENAME _gpu-report)
     install(FILES ${units} DESTINATION lib/systemd/system)
     install(FILES sysusers.conf DESTINATION lib/sysusers.d RENAME gpu-report.conf)
-    install(PROGRAMS ${conf}/gpu-report-health-check DESTINATION lib/gpu-report)
+    install(PROGRAMS ${conf}/gpu-report-health-check ${conf}/gpu-report-mail DESTINATION lib/gpu-report)
     install(FILES ${conf}/gpu-report.conf ${conf}/gpu_checker_config.ini ${conf}/gpu-report.pam
                   ${conf}/grafana-dashboard.json ${conf}/prometheus-alerts.yml ${conf}/gpu-report.nhc
             DESTINATION share/gpu-report)

@@ -69,6 +69,7 @@ install -d -m 700 %{buildroot}/var/spool/gpu-report
 %{_bindir}/gpu-report
 %dir %{_prefix}/lib/gpu-report
 %{_prefix}/lib/gpu-report/gpu-report-health-check
+%{_prefix}/lib/gpu-report/gpu-report-mail
 %{_prefix}/lib/sysusers.d/gpu-report.conf
 %{_unitdir}/gpu-report-*
 %{_mandir}/man1/gpu-report.1*

@@ -5,6 +5,7 @@
 #include <ctime>
 #include <filesystem>
 
+#include "reporter/diagnosis/suspects.h"
 #include "reporter/gpu/fault_store.h"
 #include "reporter/live/open_runs.h"
 #include "reporter/query/history.h"
@@ -139,6 +140,26 @@ const std::vector<HeldGpu>& CheckHistory::devices_of(const std::string& node) {
                         .devices;
     }
     return m_devices.value()[{m_cluster, node}];
+}
+
+void CheckHistory::add_suspects(std::vector<NodeCheck>& nodes) {
+    const auto find = [settings = m_settings, cluster = m_cluster] {
+        const Time now = current_time();
+        std::vector<Suspect> suspects;
+        UsageFilter filter;
+        filter.clusters = {cluster};
+        read_history(QueryContext::unrestricted(settings), now, {},
+                     [&](History& history, const UsageContext& context, Warnings&) {
+                         suspects = find_suspects(history, filter, {now - 30 * k_day, now}, context);
+                     });
+        return suspects;
+    };
+    for (const Suspect& suspect : attempt<std::vector<Suspect>>("cannot_look_for_suspects"_msg, find)
+                                      .value_or(std::vector<Suspect>{})) {
+        if (const auto node = std::ranges::find(nodes, suspect.node, &NodeCheck::name); node != nodes.end()) {
+            node->notes.push_back(describe(suspect));
+        }
+    }
 }
 
 void CheckHistory::add_jobs(std::vector<NodeCheck>& nodes) {

@@ -27,6 +27,8 @@ public:
     // The UUIDs that the plugin has recorded. The ledger is read on first use.
     const std::vector<HeldGpu>& devices_of(const std::string& node);
     void add_jobs(std::vector<NodeCheck>& nodes);
+    // As notes. It reads a month of the whole cluster's jobs.
+    void add_suspects(std::vector<NodeCheck>& nodes);
 
 private:
     // `failure` begins the warning if the work fails.

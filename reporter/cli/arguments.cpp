@@ -119,7 +119,8 @@ private:
         const Verb* verb = arguments.verb;
         std::vector<std::string>& operands = arguments.operands;
         std::erase_if(operands, [&](const std::string& word) {
-            const bool is_job = verb == nullptr && !word.empty() && is_digit(word.front());
+            const bool is_job =
+                verb == nullptr && !word.empty() && (is_digit(word.front()) || word == "last");
             if (is_job) {
                 arguments.options.add("job", word);
             }

@@ -1,12 +1,9 @@
 #include <algorithm>
-#include <chrono>
-#include <random>
-#include <thread>
-
 #include <cerrno>
 
 #include "reporter/cli/commands.h"
 #include "reporter/cli/held_answer.h"
+#include "reporter/cli/job_command.h"
 #include "reporter/cli/loop.h"
 #include "reporter/cli/own_queues.h"
 #include "reporter/config/auth_sockets.h"
@@ -24,9 +21,6 @@
 
 namespace gpu_report {
 namespace {
-
-constexpr double k_first_pause = 3;
-constexpr double k_longest_pause = 60;
 
 bool is_for_sidecar(const Query& query, const Settings& settings) {
     const Options& options = query.options;
@@ -157,44 +151,25 @@ ExitCode wait_for_room(Query query, const std::string& script, const Invocation&
     if (result.is_worth_waiting) {
         log_note("no_room_yet_waiting"_msg);
     }
-    // The pauses vary, so that many waiting users do not all ask at once.
-    std::minstd_rand chance(std::random_device{}());
-    for (double pause = k_first_pause; result.is_worth_waiting;
-         pause = std::min(pause * 1.3, k_longest_pause)) {
-        std::this_thread::sleep_for(
-            std::chrono::duration<double>(pause * std::uniform_real_distribution(0.9, 1.1)(chance)));
-        try {
-            // What sbatch said of the start is out of date by now, and a refusal may be too.
-            query.options.remove(k_sbatch_answer);
+    ask_while_worth_waiting(result, {3, 60}, [&] {
+        // What sbatch said of the start is out of date by now, and a refusal may be too.
+        query.options.remove(k_sbatch_answer);
+        result = ask_live(query, call);
+        if (!result.is_worth_waiting && !script.empty()) {
+            add_sbatchs_answer(query, script, call.settings);
             result = ask_live(query, call);
-            if (!result.is_worth_waiting && !script.empty()) {
-                add_sbatchs_answer(query, script, call.settings);
-                result = ask_live(query, call);
-            }
-        } catch (const SourceError& error) {
-            log_warning(joined({error.message(), "still_waiting"_msg}, ". "));
         }
-    }
+    });
     return call.print(result);
 }
 
-[[noreturn]] void keep_asking(const Query& query, const Invocation& call, double seconds) {
-    if (seconds < 1) {
-        throw InputError("loop_too_fast"_msg);
-    }
-    const std::chrono::duration<double> interval(seconds);
-    if (call.style.width > 0 && format_in(query.options) == Format::text) {
-        run_loop([&](const Style& style) { return ask(query, call.settings, style); }, interval,
-                 call.settings.zone);
-    }
-    // In a pipe, one answer follows another.
-    for (;; std::this_thread::sleep_for(interval)) {
-        begin_next_answer();
-        try {
-            call.print(ask(query, call.settings, call.style));
-        } catch (const SourceError& error) {
-            write_error(error.message(), query.options.has("json"));
-        }
+// With a flag of the map's, or as JSON or CSV, it is the map of the user's GPUs.
+void take_own_jobs_in_loop(Options& options) {
+    const auto is_for_list = [](const Options::Entry& entry) {
+        return is_among({"me", "loop", "cluster", "config", "state-dir", "sidecar", "timezone"}, entry.first);
+    };
+    if (options.has("me") && options.has("loop") && std::ranges::all_of(options.entries(), is_for_list)) {
+        options.add("job", "active");
     }
 }
 
@@ -206,18 +181,25 @@ Answer ask_question(const Options& options, const Invocation& call) {
 
 ExitCode run_query(Invocation& call) {
     take_short_time(call.options);
+    take_own_jobs_in_loop(call.options);
     const std::string script = take_script(call.options);
     Query query = Query::read(call.options);
     call.settings.hosts = load_hosts(call.settings);
     if (!query.is_live()) {
-        const auto [settings, warnings] = collect_queue_jobs(query.options.list("cluster"), call.settings);
-        return call.print(ask(query, settings, call.style, warnings));
+        const Ask of_history = [&](const Query& asked, const Style& style) {
+            const auto [settings, warnings] =
+                collect_queue_jobs(asked.options.list("cluster"), call.settings);
+            return ask(asked, settings, style, warnings);
+        };
+        return query.options.has("job") ? run_job_query(query, call, of_history)
+                                        : call.print(of_history(query, call.style));
     }
     if (call.options.has("loop") || call.options.has("wait")) {
         start_launcher();
     }
     if (const auto seconds = call.options.positive<double>("loop")) {
-        keep_asking(query, call, *seconds);
+        keep_asking([&](const Style& style, const std::string&) { return ask(query, call.settings, style); },
+                    *seconds, call);
     }
     add_sbatchs_answer(query, script, call.settings);
     return call.options.has("wait") ? wait_for_room(query, script, call) : call.print(ask_live(query, call));

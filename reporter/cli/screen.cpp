@@ -17,13 +17,13 @@ namespace {
 constexpr std::string_view k_enter = "\x1b[?1049h\x1b[?25l\x1b[?7l";
 constexpr std::string_view k_leave = "\x1b[?7h\x1b[?25h\x1b[?1049l";
 
-size_t visible_width(std::string_view line) {
-    size_t width = 0;
+std::string without_colours(std::string_view line) {
+    std::string plain;
     bool is_first = true;
     for (const auto part : split(line, "\x1b[")) {
-        width += display_width(std::exchange(is_first, false) ? part : part.substr(part.find('m') + 1));
+        plain += std::exchange(is_first, false) ? part : part.substr(part.find('m') + 1);
     }
-    return width;
+    return plain;
 }
 
 }  // namespace
@@ -36,11 +36,23 @@ Screen::~Screen() {
     write_to(Stream::output, k_leave);
 }
 
-void Screen::show(const std::string& page, const Message& status) {
+void Screen::show(const std::string& page, const Message& status, const std::vector<std::string>& choices) {
     const TerminalSize size = terminal_size(Stream::output).value_or(TerminalSize{});
     m_rows = size.rows > 1 ? static_cast<ptrdiff_t>(size.rows) - 1 : 23;
     auto lines = split(page, "\n");
     lines.pop_back();
+    m_choices = choices;
+    if (!choices.empty() && std::ranges::count(choices, m_chosen) == 0) {
+        m_chosen = choices.front();
+    }
+    std::string marked;
+    if (const auto chosen = std::ranges::find_if(
+            lines, [&](std::string_view line) { return line.starts_with(m_chosen + " "); });
+        !choices.empty() && chosen != lines.end()) {
+        *chosen = marked = "\x1b[7m" + without_colours(*chosen) + "\x1b[0m";
+        const ptrdiff_t place = chosen - lines.begin();
+        m_top = std::clamp(m_chosen == choices.front() ? 0 : m_top, place - m_rows + 1, place);
+    }
     const ptrdiff_t last_top = std::max<ptrdiff_t>(std::ssize(lines) - m_rows, 0);
     m_top = m_keeps_end ? last_top : std::clamp<ptrdiff_t>(m_top, 0, last_top);
     std::string frame;
@@ -49,11 +61,12 @@ void Screen::show(const std::string& page, const Message& status) {
             m_top + row < std::ssize(lines) ? lines[static_cast<size_t>(m_top + row)] : "";
         frame += fmt::format("\x1b[{};1H{}", row + 1, line);
         // On a full line, the cursor stands on the last character, which erasing would take.
-        frame += visible_width(line) < size.columns ? "\x1b[K" : "";
+        frame += display_width(without_colours(line)) < size.columns ? "\x1b[K" : "";
     }
     const Message place =
         std::ssize(lines) <= m_rows ? Message() : "screen_place"_msg(m_top + 1, m_top + m_rows, lines.size());
-    const Message bar = joined({"screen_q_quits"_msg, place, status}, "  ");
+    const Message bar = joined(
+        {"screen_q_quits"_msg, choices.empty() ? Message() : "screen_enter_opens"_msg, place, status}, "  ");
     write_to(Stream::output,
              frame + fmt::format("\x1b[{};1H\x1b[7m {} \x1b[0m\x1b[K", m_rows + 1, bar.text()));
 }
@@ -78,7 +91,17 @@ Screen::Event Screen::take_keys(std::string_view keys) {
     while (!keys.empty()) {
         const auto* const move =
             std::ranges::find_if(moves, [&](const auto& known) { return keys.starts_with(known.first); });
-        if (move != moves.end()) {
+        if (keys.starts_with('\r') || keys.starts_with('\n')) {
+            return m_choices.empty() ? Event::redraw : Event::open;
+        }
+        if (keys == "\x1b" || keys.starts_with('\x7f') || keys.starts_with("\x1b[D")) {
+            return Event::back;
+        }
+        if (move != moves.end() && !m_choices.empty()) {
+            const ptrdiff_t place = std::ranges::find(m_choices, m_chosen) - m_choices.begin() + move->second;
+            m_chosen =
+                m_choices[static_cast<size_t>(std::clamp<ptrdiff_t>(place, 0, std::ssize(m_choices) - 1))];
+        } else if (move != moves.end()) {
             m_top += move->second;
             m_keeps_end = move->second == k_far || (m_keeps_end && move->second > 0);
         }

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <string>
+#include <vector>
 
 #include "reporter/util/terminal.h"
 
@@ -17,15 +18,23 @@ public:
     ~Screen();
 
     // Overwrites the screen in place, which does not flicker. `status` goes on the last line.
-    void show(const std::string& page, const Message& status);
+    // Each of the choices begins a line, and the arrows then move among those.
+    void show(const std::string& page, const Message& status, const std::vector<std::string>& choices = {});
+    const std::string& chosen() const { return m_chosen; }
+    void go_to_top() {
+        m_top = 0;
+        m_keeps_end = false;
+    }
 
-    enum class Event { none, redraw, quit };
+    enum class Event { none, redraw, open, back, quit };
     Event wait(std::chrono::milliseconds limit);
 
 private:
     Event take_keys(std::string_view keys);
 
     Keyboard m_keyboard;
+    std::vector<std::string> m_choices;
+    std::string m_chosen;
     ptrdiff_t m_top = 0;
     bool m_keeps_end = false;  // in view, when the page grows
     ptrdiff_t m_rows = 1;

@@ -3,19 +3,12 @@
 #include <algorithm>
 #include <map>
 
+#include "reporter/diagnosis/fault_hits.h"
 #include "reporter/model/names.h"
 
 namespace gpu_report {
 
 namespace {
-
-// A job that a fault has killed has ended before the next check finds that.
-constexpr Seconds k_before_the_check = 10 * k_minute;
-
-// What no checker has looked at since is unknown.
-Time end_of(std::optional<Time> end, const FaultEpisode& episode, Time now) {
-    return end.value_or(now - episode.last_checked < k_hour ? now : episode.last_checked);
-}
 
 std::vector<GpuHolder> jobs_hit(History& history, const FaultEpisode& episode, const UsageFilter& filter,
                                 const UsageContext& context) {
@@ -25,8 +18,7 @@ std::vector<GpuHolder> jobs_hit(History& history, const FaultEpisode& episode, c
     request.filter.types.clear();
     request.filter.clusters = {episode.cluster};
     request.filter.nodes = {episode.node};
-    request.window = {fault.since - k_before_the_check,
-                      end_of(episode.cleared, episode, context.open_runs.now) + 1};
+    request.window = time_of_hits(episode, context.open_runs.now);
     Warnings of_other_things;
     std::vector<GpuHolder> holders = find_holders(history, request, context, of_other_things);
     std::erase_if(holders, [&](const GpuHolder& holder) {
@@ -82,7 +74,7 @@ std::vector<std::string> CardFaults::job_ids() const {
 
 std::vector<CardFaults> find_faults(History& history, const UsageFilter& filter, Window window,
                                     const UsageContext& context, Warnings& warnings) {
-    std::vector<FaultEpisode> episodes = context.faults(warnings);
+    std::vector<FaultEpisode> episodes = context.faults({}, warnings);
     std::ranges::stable_sort(episodes, {}, [](const FaultEpisode& episode) { return episode.fault.since; });
     std::map<std::vector<std::string>, CardFaults> cards;
     for (const FaultEpisode& episode : episodes) {

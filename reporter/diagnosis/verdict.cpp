@@ -7,6 +7,7 @@
 
 #include "reporter/diagnosis/real_work.h"
 #include "reporter/model/gpu_memory.h"
+#include "reporter/model/host_figures.h"
 #include "reporter/model/idle_time.h"
 #include "reporter/util/display_text.h"
 #include "reporter/util/number_text.h"
@@ -17,6 +18,8 @@ namespace gpu_report {
 namespace {
 
 constexpr double k_low_utilisation = 30;
+constexpr double k_starved_utilisation = 60;
+constexpr double k_busy_cpus = 0.85;
 constexpr double k_memory_headroom = 1.2;
 
 class Judge {
@@ -53,6 +56,7 @@ public:
             judge_memory();
             judge_time_limit();
         }
+        judge_cpus();
         return std::move(m_verdict);
     }
 
@@ -70,6 +74,7 @@ private:
                 unused.push_back(name_of(place));
             }
         }
+        m_verdict.unused_gpus = std::ssize(unused);
         if (!unused.empty()) {
             const Message which = m_devices.size() == 1 ? "gpu_never_used"_msg
                                   : unused.size() == 1
@@ -144,6 +149,25 @@ private:
             const Message use =
                 "peak_memory_gb"_msg(fmt::format("{}", std::ceil(*peak / 1024)), gibibytes(total));
             add("low_memory", joined({use, smaller_type(*peak, *total)}, ": "));
+        }
+    }
+
+    // GPUs that were never used were not waiting for anything.
+    void judge_cpus() {
+        const HostFigures host = host_figures_of(m_run);
+        const double gpus = gpus_in(last_holdings(m_run));
+        const bool has_mean = m_verdict.has_enough_data;
+        const double most = has_mean ? m_all.values()[k_utilisation].value_or(100)
+                            : m_run.steps && gpus >= 1
+                                ? m_run.steps->peak_gpu_utilisation.value_or(100 * gpus) / gpus
+                                : 100;
+        if (host.cpu_efficiency >= k_busy_cpus && host.cpus && most < k_starved_utilisation &&
+            most >= m_context.idle_below_percent && m_verdict.unused_gpus == 0) {
+            const Message gpu_use = has_mean ? "gpus_busy_on_mean"_msg(percent_text(most))
+                                             : "gpus_busy_at_most"_msg(percent_text(most));
+            add("cpu_starved",
+                "cpus_starved_gpus"_msg(std::llround(*host.cpus),
+                                        percent_text(100 * host.cpu_efficiency.value()), gpu_use));
         }
     }
 

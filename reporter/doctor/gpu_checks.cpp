@@ -28,8 +28,12 @@ Round next_round(DriverProcess& driver) {
     }
 }
 
-Message amount_of(std::optional<double> value, MessageId unit) {
-    return value ? unit(std::llround(*value)) : verbatim(k_unknown);
+Message mebibytes(std::optional<double> value) {
+    return value ? "n_mib"_msg(std::llround(*value)) : verbatim(k_unknown);
+}
+
+Message watts(std::optional<double> value) {
+    return value ? "n_watts"_msg(std::llround(*value)) : verbatim(k_unknown);
 }
 
 // Empty if the sampler has what the tool has.
@@ -44,19 +48,19 @@ Message difference(const ExaminedGpu& gpu, const DriverReading& read) {
     struct Comparison {
         MessageId name;
         std::optional<double> Reading::*value;
-        MessageId unit;
+        Message (*in_unit)(std::optional<double>);
         double tolerance;
     };
     const double memory = card.reading.memory_total_mib.value_or(0);
-    for (const auto& [name, value, unit, tolerance] : std::to_array<Comparison>(
-             {{"figure_memory"_msg, &Reading::memory_total_mib, "n_mib"_msg, 1 + memory / 100},
-              {"figure_memory_used"_msg, &Reading::memory_used_mib, "n_mib"_msg, 64 + memory / 50},
-              {"figure_power"_msg, &Reading::power_watts, "n_watts"_msg,
+    for (const auto& [name, value, in_unit, tolerance] : std::to_array<Comparison>(
+             {{"figure_memory"_msg, &Reading::memory_total_mib, mebibytes, 1 + memory / 100},
+              {"figure_memory_used"_msg, &Reading::memory_used_mib, mebibytes, 64 + memory / 50},
+              {"figure_power"_msg, &Reading::power_watts, watts,
                10 + card.reading.power_watts.value_or(0) / 4}})) {
         const std::optional<double> ours = read.reading.*value;
         if (const std::optional<double> theirs = card.reading.*value;
             theirs && (!ours || std::abs(*ours - *theirs) > tolerance)) {
-            return "sampler_and_tool_differ"_msg(name, amount_of(ours, unit), tool, amount_of(theirs, unit));
+            return "sampler_and_tool_differ"_msg(name, in_unit(ours), tool, in_unit(theirs));
         }
     }
     return {};
@@ -70,9 +74,9 @@ Diagnostic result_of(const ExaminedGpu& gpu, const DriverReading& read) {
         return {Level::problem, text, "fix_driver_or_report"_msg};
     }
     const Reading& reading = read.reading;
-    const Message figures = "sampler_reads"_msg(
-        percent_text(reading.utilisation), amount_of(reading.memory_used_mib, "n_mib"_msg),
-        amount_of(reading.memory_total_mib, "n_mib"_msg), amount_of(reading.power_watts, "n_watts"_msg));
+    const Message figures =
+        "sampler_reads"_msg(percent_text(reading.utilisation), mebibytes(reading.memory_used_mib),
+                            mebibytes(reading.memory_total_mib), watts(reading.power_watts));
     const Message text =
         joined({figures, gpu.by_tool ? "tool_agrees"_msg(gpu.vendor->names().listing_tool) : Message(),
                 read.why_no_utilisation},

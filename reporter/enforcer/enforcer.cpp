@@ -5,6 +5,7 @@
 #include <ctime>
 
 #include "reporter/enforcer/exemptions.h"
+#include "reporter/enforcer/findings.h"
 #include "reporter/enforcer/journal.h"
 #include "reporter/enforcer/mails.h"
 #include "reporter/ledger/writers/forgotten.h"
@@ -149,9 +150,11 @@ private:
         std::vector<JobId> ids;
         std::ranges::transform(jobs, std::back_inserter(ids), [](const Job& job) { return job.info.id; });
         RunsGoingOn open;
-        read_ledger(
-            {.is_total = false, .running_figures = HistoryNeeds::Freshness::needed},
-            [&](History& history, const UsageContext&, Warnings&) { open = runs_going_on(history, ids); });
+        read_ledger({.is_total = false, .running_figures = HistoryNeeds::Freshness::needed},
+                    [&](History& history, const UsageContext& context, Warnings& warnings) {
+                        open = runs_going_on(history, ids);
+                        m_faults = context.faults({}, warnings);
+                    });
         return open;
     }
 
@@ -195,6 +198,38 @@ private:
                 m_warnings.push_back("not_told_of_cancellation"_msg(notice.user, message_of(error)));
             }
         }
+        tell_of_findings(jobs, runs, now, exemptions);
+    }
+
+    void tell_of_findings(const std::vector<Job>& jobs, const RunsGoingOn& runs, Time now,
+                          const Exemptions& exemptions) {
+        std::erase_if(m_journal.told, [&](const std::string& key) {
+            return find_job(jobs, parse_number<JobId>(key.substr(0, key.find(' '))).value_or(0)) == nullptr;
+        });
+        const FaultHits faults(std::move(m_faults), now);
+        for (const Job& job : jobs) {
+            const auto run = runs.find({m_cluster, job.info.id});
+            if (run == runs.end() || exemptions.cover(job)) {
+                continue;
+            }
+            const auto key_of = [&](const JobVerdict::Remark& finding) {
+                return join(
+                    {std::to_string(job.info.id), std::to_string(job.start.value_or(0)), finding.kind}, " ");
+            };
+            auto findings = findings_to_mail(job, run->second, faults, m_settings, now);
+            std::erase_if(findings,
+                          [&](const auto& finding) { return m_journal.told.contains(key_of(finding)); });
+            if (findings.empty()) {
+                continue;
+            }
+            act({"tell", "", job.info.user, display_id(job.info)}, m_mails_left, [&] {
+                std::ranges::transform(findings, std::inserter(m_journal.told, m_journal.told.end()), key_of);
+                send_once(findings_mail(job, findings), [&] {
+                    std::ranges::for_each(
+                        findings, [&](const auto& finding) { m_journal.told.erase(key_of(finding)); });
+                });
+            });
+        }
     }
 
     void mail_last_week(const Exemptions& exemptions) {
@@ -236,6 +271,7 @@ private:
     int m_mails_left = m_rules.max_mails_a_round;
     int m_cancels_left = m_rules.max_cancels_a_round;
     std::chrono::steady_clock::time_point m_began = std::chrono::steady_clock::now();
+    std::vector<FaultEpisode> m_faults;
     std::vector<WasteAction> m_actions;
 };
 
@@ -253,6 +289,10 @@ Message WasteAction::describe(const Settings& settings) const {
     if (action == "cancel") {
         return by_outcome("cancelled_idle_job"_msg(job, user), "would_cancel_idle_job"_msg(job, user),
                           "may_cancel_later"_msg(job, user), "could_not_cancel_idle_job"_msg(job, user));
+    }
+    if (action == "tell") {
+        return by_outcome("told_of_job"_msg(user, job), "would_tell_of_job"_msg(user, job),
+                          "may_tell_later"_msg(user, job), "could_not_tell_of_job"_msg(user, job));
     }
     if (action == "warn") {
         return by_outcome("warned_of_job"_msg(user, job), "would_warn_of_job"_msg(user, job),

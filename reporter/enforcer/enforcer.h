@@ -8,7 +8,7 @@
 namespace gpu_report {
 
 struct WasteAction {
-    std::string action;   // warn, cancel or weekly_mail
+    std::string action;   // warn, cancel, tell or weekly_mail
     std::string outcome;  // done, dry_run, capped or failed
     std::string user;
     std::string job = {};

@@ -40,6 +40,8 @@ WasteJournal::WasteJournal(const std::string& state_dir, const std::string& clus
             time_in(item, "cancel_at"),
             flag_in(item, "delivered")};
     }
+    const std::vector<std::string> findings = texts_in(file.get(), "told");
+    told = {findings.begin(), findings.end()};
     week = time_in(file.get(), "week").value_or(0);
     const std::vector<std::string> users = texts_in(file.get(), "mailed_about_week");
     mailed_about_week = {users.begin(), users.end()};
@@ -60,6 +62,7 @@ void WasteJournal::save() const {
     Json all = Json::object();
     all.set("v", 1)
         .set("warnings", std::move(list))
+        .set("told", std::vector(told.begin(), told.end()))
         .set("week", week)
         .set("mailed_about_week", std::vector(mailed_about_week.begin(), mailed_about_week.end()));
     m_directory.replace_file(k_mailed_file, all.print() + "\n");

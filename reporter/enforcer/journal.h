@@ -20,7 +20,8 @@ public:
     void log(const Json& action) const;
 
     std::map<JobId, IdleWarning> warnings;
-    Time week = 0;  // the start of the last one about which mails went out
+    std::set<std::string> told;  // "ID START KIND" for each finding of a running job that has been mailed
+    Time week = 0;               // the start of the last one about which mails went out
     std::set<std::string> mailed_about_week;
 
 private:

@@ -50,6 +50,18 @@ UserMail cancellation_mail(const Job& job, const IdleEvidence& evidence, const S
              sentence(evidence_text(evidence, settings))}};
 }
 
+UserMail findings_mail(const Job& job, const std::vector<JobVerdict::Remark>& findings) {
+    const std::string id = display_id(job.info);
+    UserMail mail{job.info.user,
+                  "mail_findings_subject"_msg(id),
+                  {"mail_job_needs_a_look"_msg(id, name_in_mail(job), job.info.cluster), {}}};
+    for (const JobVerdict::Remark& finding : findings) {
+        mail.lines.push_back("indented"_msg(sentence(capitalised(finding.text))));
+    }
+    mail.lines.insert(mail.lines.end(), {Message(), "mail_job_runs_on"_msg, "mail_to_see_use"_msg(id)});
+    return mail;
+}
+
 UserMail weekly_mail(const std::string& cluster, const std::string& user, const Usage& usage,
                      const std::vector<Message>& gaps, Window week, const TimeZone& zone) {
     UserMail mail{

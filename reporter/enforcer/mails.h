@@ -19,6 +19,7 @@ Message evidence_text(const IdleEvidence& evidence, const Settings& settings);
 UserMail warning_mail(const Job& job, const IdleEvidence& evidence, std::optional<Time> cancel_at,
                       const Settings& settings);
 UserMail cancellation_mail(const Job& job, const IdleEvidence& evidence, const Settings& settings);
+UserMail findings_mail(const Job& job, const std::vector<JobVerdict::Remark>& findings);
 UserMail weekly_mail(const std::string& cluster, const std::string& user, const Usage& usage,
                      const std::vector<Message>& gaps, Window week, const TimeZone& zone);
 

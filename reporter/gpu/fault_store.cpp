@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <algorithm>
 #include <cerrno>
+#include <set>
 
 #include "reporter/util/file_system.h"
 #include "spank/record/state_directory.h"
@@ -101,11 +102,18 @@ void record_faults(const std::string& state_dir, const std::string& cluster, con
     }
 }
 
-std::vector<FaultEpisode> read_fault_history(const std::string& state_dir, Warnings& warnings) {
+std::vector<FaultEpisode> read_fault_history(const std::string& state_dir,
+                                             const std::vector<std::string>& nodes, Warnings& warnings) {
     std::vector<FaultEpisode> all;
+    std::set<std::string> wanted;
+    std::ranges::for_each(nodes,
+                          [&](const std::string& node) { wanted.insert(file_name_for(node) + ".json"); });
     for (const std::string& cluster : names_in_directory(state_dir + "/faults")) {
         const std::string directory = fmt::format("{}/faults/{}/", state_dir, cluster);
         for (const std::string& name : names_in_directory(directory)) {
+            if (!wanted.empty() && !wanted.contains(name)) {
+                continue;
+            }
             if (const auto episodes =
                     episodes_in(read_file(directory + name, k_largest_history).value_or(""))) {
                 all.insert(all.end(), episodes->begin(), episodes->end());

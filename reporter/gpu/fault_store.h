@@ -10,6 +10,7 @@ void record_faults(const std::string& state_dir, const std::string& cluster, con
                    Time now);
 
 // Of all clusters. A damaged file is a warning.
-std::vector<FaultEpisode> read_fault_history(const std::string& state_dir, Warnings& warnings);
+std::vector<FaultEpisode> read_fault_history(const std::string& state_dir,
+                                             const std::vector<std::string>& nodes, Warnings& warnings);
 
 }  // namespace gpu_report

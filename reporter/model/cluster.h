@@ -310,6 +310,7 @@ struct Job {
     std::optional<Time> start;
     std::optional<Time> end;  // of a running job, where its time limit falls
     bool was_resized = false;
+    std::optional<ExitStatus> exit;  // it counts only once the job is over
     std::optional<Seconds> time_limit;
     Seconds time_used = 0;
     Allocation allocation;

@@ -31,6 +31,7 @@ public:
 
     // Returns the record of a day that has ended, if there is one.
     std::optional<Record> add(Time now, const Readings& readings, const Rules& rules);
+    void set_host(const std::optional<HostUse>& host) { m_record.host = host; }
     // Nothing if nothing has been measured.
     std::optional<Record> so_far() const;
     Window window() const { return {m_record.start.value(), m_record.time}; }

@@ -49,6 +49,7 @@ struct LiveNeeds {
     // other jobs and the history are read only where it does not.
     std::function<bool(const Cluster&)> suffices = {};
     bool needs_login = false;  // the question is about the viewer, and is refused if they have not logged in
+    std::vector<std::string> telemetry_nodes = {};  // if it is wanted of these alone
 
     const std::string& user_on(const Cluster& cluster) const {
         return user.empty() ? cluster.caller.user : user;

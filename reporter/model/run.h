@@ -97,6 +97,7 @@ struct Holding {
     std::vector<Measure> measures = {};
     std::vector<UseStep> use = {};
     std::optional<double> memory_mib = {};
+    std::optional<HostUse> host = {};  // of the whole run on this node, as last read
 
     bool operator==(const Holding&) const = default;
 };
@@ -116,6 +117,8 @@ struct Run {
     std::optional<Seconds> time_limit;
     bool launch_failed = false;
     bool state_is_inferred = false;  // it ran again, and nothing tells what ended it
+    std::optional<ExitStatus> exit = {};
+    std::optional<StepUse> steps = {};
 
     // From when it became eligible, or was submitted if only that is known.
     std::optional<Seconds> wait() const {
@@ -125,6 +128,11 @@ struct Run {
 
     bool operator==(const Run&) const = default;
 };
+
+// Of two accounts of one end. Before Slurm 25.11, sacct prints 137 as 9.
+inline std::optional<ExitStatus> truer_of(std::optional<ExitStatus> kept, std::optional<ExitStatus> other) {
+    return !kept || (other && other->code == kept->code + 128) ? other : kept;
+}
 
 // As squeue prints it: 1234, 1234_7 or 1234+1.
 std::string display_id(const JobInfo& job);

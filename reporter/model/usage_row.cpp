@@ -203,9 +203,11 @@ void append_rows(const std::vector<Run>& runs, Dictionary& dictionary, RowTable&
         row.flags = std::any_of(first, last, std::mem_fn(&Run::used_gpus)) ? UsageRow::of_gpu_job : 0;
         for (; first != last; ++first) {
             const JobInfo& job = first->job;
-            row.flags = static_cast<uint16_t>((row.flags & UsageRow::of_gpu_job) |
-                                              (first->launch_failed ? UsageRow::launch_failed : 0) |
-                                              (first->state_is_inferred ? UsageRow::state_inferred : 0));
+            row.flags = static_cast<uint16_t>(
+                (row.flags & UsageRow::of_gpu_job) | (first->launch_failed ? UsageRow::launch_failed : 0) |
+                (first->state_is_inferred ? UsageRow::state_inferred : 0) |
+                static_cast<int>(own_cause_of(*first)) << UsageRow::k_cause_shift);
+            const size_t first_of_run = table.rows.size();
             Labels labels{dictionary.add(job.cluster),   dictionary.add(job.user),
                           dictionary.add(job.group),     dictionary.add(job.account),
                           dictionary.add(job.partition), dictionary.add(job.qos),
@@ -217,6 +219,7 @@ void append_rows(const std::vector<Run>& runs, Dictionary& dictionary, RowTable&
                 append_holding(row, *first, holding, table);
                 append_measures(row, holding, table);
             }
+            table.rows.at(first_of_run).flags |= UsageRow::first_of_run;
         }
         table.rows.at(first_row).flags |= UsageRow::first_of_job;
     }

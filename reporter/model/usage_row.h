@@ -10,6 +10,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "reporter/model/cause.h"
 #include "reporter/model/row_columns.h"
 #include "reporter/model/run.h"
 #include "reporter/model/user_aliases.h"
@@ -83,6 +84,7 @@ struct UsageRow {
         exact = 32,
         measure = 64,
         was_suspended = 128,
+        first_of_run = 256,
         // Many whole jobs, squeezed into one second: `gpus` and `cpus` are their GPU-seconds and CPU-seconds,
         // their memory is in MiB-seconds, `index_bits` is their number, and `job` is one of them.
         summed = 512,
@@ -105,9 +107,11 @@ struct UsageRow {
     uint16_t flags = 0;
 
     static constexpr int k_indices_a_row = 32;
+    static constexpr unsigned k_cause_shift = 12;  // the flags' highest bits hold the run's own cause
 
     int first_index() const { return index_group * k_indices_a_row; }
     Ending ending() const { return static_cast<Ending>(ending_code); }
+    Cause cause() const { return static_cast<Cause>(flags >> k_cause_shift); }
     uint32_t jobs() const { return has(summed) ? index_bits : 1; }
     bool has(Flag flag) const { return (flags & flag) != 0; }
 };

@@ -8,6 +8,7 @@
 #include "reporter/config/auth_sockets.h"
 #include "reporter/model/names.h"
 #include "reporter/query/history.h"
+#include "reporter/query/sacct_runs.h"
 #include "reporter/reports/flags.h"
 #include "reporter/util/zone_lookup.h"
 
@@ -21,7 +22,8 @@ PollRequest poll_request(const Options& options, const Settings& settings, const
         settings.slurm_timeout,
         {needs, false, settings.state_dir, settings.state_dir_breakers},
         needs.with_telemetry ? std::optional(settings.telemetry) : std::nullopt,
-        [wanted = NameSet(nodes_in(options))](const Node& node) { return wanted.selects(node.name); },
+        [wanted = NameSet(needs.telemetry_nodes.empty() ? nodes_in(options) : needs.telemetry_nodes)](
+            const Node& node) { return wanted.selects(node.name); },
         options.text("snapshot").value_or(""),
         options.text("test-from-log").value_or(""),
         settings.hosts,
@@ -79,6 +81,29 @@ auto ask_peer(const RemoteCluster& peer, Options options, const QueryContext& ca
     return ask(sidecar, std::move(options));
 }
 
+Json jobs_json(const std::vector<JobInAnswer>& jobs) {
+    Json list = Json::array();
+    for (const JobInAnswer& job : jobs) {
+        Json item = Json::object();
+        item.set("display_id", job.display_id).set("cluster", job.cluster).set("user", job.user);
+        item.set("cause", job.cause).set("over", job.is_over).set("id", job.id).set("name", job.name);
+        list.add(item.set("node", job.first_node).set("start", job.start).set("end", job.end).packed());
+    }
+    return list;
+}
+
+std::vector<JobInAnswer> jobs_in(const cJSON* envelope) {
+    std::vector<JobInAnswer> jobs;
+    for (const cJSON* item : items_in(envelope, "jobs")) {
+        const auto text = [&](const char* key) { return std::string(text_in(item, key)); };
+        jobs.push_back({text("display_id"), text("cluster"), text("user"), text("cause"),
+                        flag_in(item, "over"), number_in(item, "id", JobId{UINT32_MAX}).value_or(0),
+                        text("name"), text("node"), number_in(item, "start", k_max_time).value_or(0),
+                        number_in(item, "end", k_max_time).value_or(0)});
+    }
+    return jobs;
+}
+
 }  // namespace
 
 Answer answer(const Query& query, const QueryContext& caller) {
@@ -100,8 +125,15 @@ Answer answer(const Query& query, const QueryContext& caller) {
     const auto history = [&](const HistoryNeeds& needs, const HistoryReader& reader) {
         return read_history(caller, now, needs, reader);
     };
-    Answer result = query.report->answer({query.options, caller.settings, user, only_mine, now, caller.zone,
-                                          caller.style, poll, history, caller.write});
+    ReportContext context{query.options, caller.settings, user,         only_mine,
+                          now,           caller.zone,     caller.style, poll,
+                          history,       nullptr,         caller.write};
+    if (caller.policy.viewer().is_self) {
+        context.ask_sacct = [&](const std::vector<JobInfo>& jobs, const std::string& whose) {
+            return runs_from_sacct(jobs, whose, query.options.list("cluster"), caller.settings);
+        };
+    }
+    Answer result = query.report->answer(context);
     if (Message note = until_note(query.options, now, caller.zone); !note.empty()) {
         if (format_in(query.options) == Format::text) {
             result.text += caller.style.note(note);
@@ -138,7 +170,8 @@ Answer ask_sidecar(const SidecarClient& sidecar, Options options, const QueryCon
             flag_in(reply.get(), "worth_waiting"),
             as_of > 0 && as_of < k_max_time ? std::optional(static_cast<Time>(as_of.value())) : std::nullopt,
             flag_in(reply.get(), "unknown"),
-            bill ? std::make_shared<const Bill>(std::move(*bill)) : nullptr};
+            bill ? std::make_shared<const Bill>(std::move(*bill)) : nullptr,
+            jobs_in(reply.get())};
 }
 
 Style take_style(Options& options) {
@@ -165,6 +198,9 @@ Json envelope_of(const Answer& answer) {
         .set("unknown", answer.is_unknown);
     if (answer.bill) {
         envelope.set("bill", stored_bill_json(*answer.bill).print());
+    }
+    if (!answer.jobs.empty()) {
+        envelope.set("jobs", jobs_json(answer.jobs));
     }
     return envelope;
 }

@@ -191,8 +191,11 @@ Answer read_history(const QueryContext& caller, Time now, const HistoryNeeds& ne
                                      return read_demand_samples(required_state_dir(settings), cluster,
                                                                 window);
                                  },
-                                 [&](Warnings& warnings) {
-                                     return read_fault_history(required_state_dir(settings), warnings);
+                                 [&](const std::vector<std::string>& nodes, Warnings& warnings) {
+                                     // The files are named after nodes.
+                                     Warnings hidden;
+                                     return read_fault_history(required_state_dir(settings), nodes,
+                                                               scope.nodes_of ? hidden : warnings);
                                  },
                                  settings.co2_kg_per_kwh,
                                  [&] { return closed.bills(); }};

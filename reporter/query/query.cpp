@@ -73,6 +73,7 @@ Query Query::read(Options options, std::string_view route) {
                                      {"at", "until"},
                                      {"at", "period"},
                                      {"snapshot", "test-from-log"},
+                                     {"wait", "loop"},
                                      {"wait", "test-from-log"}}) {
         options.refuse_both(one, other);
     }

@@ -48,8 +48,8 @@ Fields& Fields::add_last(const char* name, Value value) {
     return *this;
 }
 
-Fields& Fields::add_newest(const char* name, std::optional<double> number) {
-    m_values.emplace_back(name, number ? Value(*number) : Value(nullptr));
+Fields& Fields::add_newest(const char* name, Value value) {
+    m_values.emplace_back(name, std::move(value));
     ++m_kept_last;
     ++m_newest;
     return *this;

@@ -35,7 +35,10 @@ public:
     }
 
     // Behind those too, since programs may count on their places.
-    Fields& add_newest(const char* name, std::optional<double> number);
+    Fields& add_newest(const char* name, Value value);
+    Fields& add_newest(const char* name, std::optional<double> number) {
+        return add_newest(name, number ? Value(*number) : Value(nullptr));
+    }
 
     Json json() const;
     void add_to(Json& object) const;

@@ -21,6 +21,21 @@ inline Json with_warnings(Json object, const Warnings& warnings) {
     return std::move(object.set("warnings", warnings).set("warning_codes", codes_of(warnings)));
 }
 
+// What the command line needs to know of a job in an answer: to wait for it, to open it, and to find its log.
+struct JobInAnswer {
+    std::string display_id;
+    std::string cluster;
+    std::string user;
+    std::string cause = {};  // as JSON has it, of its last run
+    bool is_over = false;
+    // Of one that has started:
+    uint32_t id = 0;
+    std::string name = {};
+    std::string first_node = {};
+    Time start = 0;
+    Time end = 0;
+};
+
 struct Answer {
     std::string text;
     Warnings warnings;
@@ -31,6 +46,7 @@ struct Answer {
     bool is_unknown = false;
     // What a bill in JSON was made from, for a caller that delivers it: the text is in one language only.
     std::shared_ptr<const Bill> bill = {};
+    std::vector<JobInAnswer> jobs = {};
 
     // Only the form that was asked for is made.
     struct Forms {

@@ -31,7 +31,7 @@ struct HistoryNeeds {
 // May be called again from the start, if the index proves damaged.
 using HistoryReader = std::function<void(History& history, const UsageContext& context, Warnings& warnings)>;
 
-// The two functions are a report's only ways to data, and give only what the viewer may see.
+// The first three functions are a report's only ways to data, and give only what the viewer may see.
 struct ReportContext {
     const Options& options;
     const Settings& settings;
@@ -44,6 +44,9 @@ struct ReportContext {
     std::function<PollResults(const LiveNeeds&, Warnings&)> poll;
     // Returns the warnings and notes, with no text.
     std::function<Answer(const HistoryNeeds&, const HistoryReader&)> read_history;
+    // The runs that sacct shows the viewer of these jobs or, with none, those of a user's last days. It is
+    // set only where Slurm itself decides what the viewer sees. Throws SourceError.
+    std::function<std::vector<Run>(const std::vector<JobInfo>&, const std::string& user)> ask_sacct = {};
     // If set, it takes the beginning of a long answer, whose text is then only the rest.
     std::function<void(std::string_view)> write = {};
 };

@@ -37,4 +37,14 @@ UsageFilter usage_filter(const ReportContext& context) {
     return filter;
 }
 
+std::vector<UsageKey> keys_in(const Options& options) {
+    std::vector<UsageKey> keys;
+    for (const std::string& name : options.list("by")) {
+        if (const UsageKey key = parse_usage_key(name); std::ranges::count(keys, key) == 0) {
+            keys.push_back(key);
+        }
+    }
+    return keys;
+}
+
 }  // namespace gpu_report

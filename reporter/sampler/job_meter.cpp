@@ -59,7 +59,7 @@ std::vector<Record> JobMeter::set_jobs(const std::vector<Record>& starts) {
         return has_left;
     });
     for (const Record& start : starts) {
-        m_tenants.try_emplace(start.id, Tenant{start, {}});
+        m_tenants.try_emplace(start.id, Tenant{start, {}, {start.job.id, start.node}});
     }
     return finished;
 }
@@ -135,6 +135,9 @@ std::vector<Record> JobMeter::add(const std::vector<DriverReading>& round, Time 
             tenant.series.emplace(tenant.start.job, tenant.start.node, RecordSource::sampler, now);
         } else if (auto day = tenant.series ? tenant.series->add(now, readings, m_rules) : std::nullopt) {
             finished.push_back(std::move(*day));
+        }
+        if (tenant.series) {
+            tenant.series->set_host(tenant.cgroup.read(now));
         }
     }
     return finished;

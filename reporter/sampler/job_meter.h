@@ -4,6 +4,7 @@
 #include "reporter/ledger/store/live_files.h"
 #include "reporter/model/measure_series.h"
 #include "reporter/sampler/driver_process.h"
+#include "reporter/sampler/job_cgroup.h"
 
 namespace gpu_report {
 
@@ -33,6 +34,7 @@ private:
     struct Tenant {
         Record start;
         std::optional<MeasureSeries> series;
+        JobCgroup cgroup;
     };
     struct Latest {
         DriverReading read;

@@ -58,6 +58,17 @@ std::string_view unless_null(std::string_view text) {
     return text == "(null)" || text == "N/A" || text == "None assigned" ? std::string_view() : text;
 }
 
+std::optional<ExitStatus> parse_exit_status(std::string_view text) {
+    const size_t colon = text.find(':');
+    if (colon == std::string_view::npos) {
+        const auto status = parse_number<uint32_t>(text);
+        return status ? ExitStatus::of_wait_status(*status) : std::nullopt;
+    }
+    const auto code = parse_number<uint8_t>(text.substr(0, colon));
+    const auto signal = parse_number<uint8_t>(text.substr(colon + 1));
+    return code && signal ? std::optional(ExitStatus{*code, *signal}) : std::nullopt;
+}
+
 std::optional<Time> parse_epoch(std::string_view text) {
     const auto time = parse_number<Time>(text);
     return time > 0 && time <= k_max_time ? time : std::nullopt;

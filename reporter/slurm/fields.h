@@ -32,6 +32,9 @@ private:
 // Empty for Slurm's words for nothing.
 std::string_view unless_null(std::string_view text);
 
+// "1:0" for a code and a signal, or the wait status, which squeue prints before Slurm 23.02.
+std::optional<ExitStatus> parse_exit_status(std::string_view text);
+
 // Epoch seconds; nothing for "N/A", "Unknown" and the like.
 std::optional<Time> parse_epoch(std::string_view text);
 

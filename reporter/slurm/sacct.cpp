@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "reporter/model/history.h"
 #include "spank/base/text.h"
 
 namespace gpu_report {
@@ -10,7 +11,7 @@ namespace {
 
 constexpr std::string_view k_columns =
     "JobIDRaw,JobID,Cluster,User,UID,Group,Account,Partition,QOS,State,Start,End,Suspended,TimelimitRaw,"
-    "NodeList,AllocTRES,Submit,Eligible,JobName";
+    "NodeList,AllocTRES,Submit,Eligible,ExitCode,TotalCPU,TRESUsageInTot,JobName";
 constexpr Seconds k_longest_slice = 7 * k_day;
 constexpr Seconds k_shortest_slice = 10 * k_minute;
 constexpr size_t k_ids_a_call = 1000;
@@ -23,8 +24,8 @@ bool asks_for_less(const SourceError& error) {
 
 }  // namespace
 
-Sacct::Sacct(SlurmClient& client, std::string cluster, Warnings& warnings)
-    : m_client(client), m_cluster(std::move(cluster)), m_warnings(warnings) {}
+Sacct::Sacct(SlurmClient& client, std::string cluster, Warnings& warnings, Steps steps)
+    : m_client(client), m_cluster(std::move(cluster)), m_warnings(warnings), m_steps(steps) {}
 
 void Sacct::read(const std::vector<std::string>& selection, const SacctReader::Sink& sink) {
     // With a last, empty column, a line break in a job's name cannot end its row.
@@ -35,11 +36,13 @@ void Sacct::read(const std::vector<std::string>& selection, const SacctReader::S
         record.source = RecordSource::sacct;
         sink(std::move(record));
     });
-    SlurmRequest request{
-        "job history",
-        {"sacct", "--allusers", "--allocations", "--duplicates", "--noheader", "--parsable", "--noconvert",
-         "--delimiter=" + m_client.token(), "--format=" + std::string(k_columns),
-         m_cluster.empty() ? "--local" : "--clusters=" + m_cluster}};
+    SlurmRequest request{"job history",
+                         {"sacct", "--allusers", "--duplicates", "--noheader", "--parsable", "--noconvert",
+                          "--delimiter=" + m_client.token(), "--format=" + std::string(k_columns),
+                          m_cluster.empty() ? "--local" : "--clusters=" + m_cluster}};
+    if (m_steps == Steps::left_out) {
+        request.arguments.emplace_back("--allocations");
+    }
     request.arguments.insert(request.arguments.end(), selection.begin(), selection.end());
     bool has_rows = false;
     request.on_output = [&](std::string_view piece) {
@@ -75,21 +78,52 @@ void Sacct::doubt_empty_answer(std::string_view errors) {
     }
 }
 
+void Sacct::give_with_all_steps(std::multimap<JobId, Record> runs, const SacctReader::Sink& sink) {
+    std::vector<JobId> ids;
+    for (auto& [id, record] : runs) {
+        record.slurm.value().steps.reset();
+        ids.push_back(id);
+    }
+    read_jobs(distinct(std::move(ids)), [&](const Record& whole) {
+        for (auto [run, last] = runs.equal_range(whole.job.id); run != last; ++run) {
+            SlurmView& view = run->second.slurm.value();
+            if (view.start == whole.slurm.value().start && view.end == whole.slurm.value().end) {
+                view.steps = whole.slurm.value().steps;
+            }
+        }
+    });
+    for (auto& [id, record] : runs) {
+        sink(std::move(record));
+    }
+}
+
+void Sacct::read_of_user(const std::string& user, Time since, const SacctReader::Sink& sink) {
+    read({"--user=" + user, "--starttime=uts" + std::to_string(since)}, sink);
+}
+
 void Sacct::read_window(Window window, const SacctReader::Sink& sink,
                         const std::function<void(Time)>& on_progress) {
     Seconds length = k_longest_slice;
     for (Time from = window.from; from < window.to;) {
         const Time to = std::min(from + length, window.to);
         try {
+            // sacct leaves out the steps that lie outside the slice.
+            std::multimap<JobId, Record> cut;
             // A run comes with every slice that it touches, and is taken from the one in which it starts.
             read({"--starttime=uts" + std::to_string(from), "--endtime=uts" + std::to_string(to),
                   "--state=RUNNING"},
                  [&](Record record) {
-                     const Time start = record.slurm.value().start;
-                     if ((start >= from || from == window.from) && start < to) {
+                     const SlurmView& view = record.slurm.value();
+                     if ((view.start < from && from != window.from) || view.start >= to) {
+                         return;
+                     }
+                     if (view.steps && (view.start < from || view.end > to)) {
+                         cut.emplace(record.job.id, std::move(record));
+                     } else {
                          sink(std::move(record));
                      }
                  });
+            give_with_all_steps(std::move(cut), sink);
         } catch (const SourceError& error) {
             if (!asks_for_less(error) || to - from <= k_shortest_slice) {
                 throw;

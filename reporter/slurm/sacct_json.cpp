@@ -6,6 +6,7 @@
 #include <span>
 #include <utility>
 
+#include "reporter/slurm/sacct_steps.h"
 #include "reporter/util/display_text.h"
 #include "reporter/util/error.h"
 #include "spank/base/text.h"
@@ -96,6 +97,41 @@ std::string allocation_in(const Value& job) {
     return join(parts, ",");
 }
 
+std::string first_of(const Value& texts) {
+    return std::string(text_of(items_of(texts).empty() ? texts : items_of(texts).front()));
+}
+
+// Its members have other names from Slurm 23.11 on.
+std::string exit_status_in(const Value& job) {
+    const Value& status = member(job, "exit_code");
+    const Value& signal = member(status, "signal");
+    const auto number = std::max(slurm_number(signal, "id"), slurm_number(signal, "signal_id"));
+    const auto code = slurm_number(status, "return_code");
+    return number > 0 ? "0:" + digits_of(number) : code ? digits_of(code) + ":0" : "";
+}
+
+// Of a job or of a step.
+StepUse use_in(const Value& item) {
+    std::vector<std::string> usage;
+    for (const Value& tres : items_of(member(member(member(item, "tres"), "requested"), "total"))) {
+        const std::string_view name = text_of(member(tres, "name"));
+        usage.push_back(fmt::format("{}{}{}={}", text_of(member(tres, "type")), name.empty() ? "" : "/", name,
+                                    text_of(member(tres, "count"))));
+    }
+    const std::string list = join(usage, ",");
+    const std::string state = first_of(member(item, "state"));
+    SacctRow row;
+    row.set(SacctColumn::usage, list);
+    row.set(SacctColumn::state, state);
+    StepUse use = read_step_use(row);
+    const Value& time = member(member(item, "time"), "total");
+    if (const auto seconds = slurm_number(time, "seconds")) {
+        use.cpu_seconds = static_cast<double>(*seconds) +
+                          static_cast<double>(slurm_number(time, "microseconds").value_or(0)) / 1e6;
+    }
+    return use;
+}
+
 SacctJob unreadable_job(Message problem) {
     SacctJob job;
     job.kind = SacctJob::Kind::unreadable;
@@ -122,8 +158,6 @@ SacctJob read_json_job(const Value& job, bool lacks_start) {
     if (lacks_start) {
         start = end && elapsed ? std::optional(*end - *elapsed - suspended.value_or(0)) : std::nullopt;
     }
-    const Value& state = member(member(job, "state"), "current");
-    const std::string first_state(text_of(items_of(state).empty() ? state : items_of(state).front()));
     const auto text = [&](const char* key) { return std::string(text_of(member(job, key))); };
     const std::vector<std::tuple<SacctColumn, const char*, std::string>> values{
         {SacctColumn::job_id, "job_id", display_id_in(job)},
@@ -139,7 +173,8 @@ SacctJob read_json_job(const Value& job, bool lacks_start) {
         {SacctColumn::name, "name", text("name")},
         {SacctColumn::node_list, "nodes", text("nodes")},
         {SacctColumn::restarts, "restart_cnt", digits_of(slurm_number(job, "restart_cnt"))},
-        {SacctColumn::state, "state", first_state},
+        {SacctColumn::state, "state", first_of(member(member(job, "state"), "current"))},
+        {SacctColumn::exit_code, "exit_code", exit_status_in(job)},
         {SacctColumn::submit, "time.submission", digits_of(time_at("submission"))},
         {SacctColumn::eligible, "time.eligible", digits_of(time_at("eligible"))},
         {SacctColumn::start, "time.start", digits_of(start)},
@@ -156,7 +191,12 @@ SacctJob read_json_job(const Value& job, bool lacks_start) {
         row.set(column, value);
     }
     // Its times are epoch seconds, and need no zone.
-    return read_sacct_row(row, TimeZone());
+    SacctJob read = read_sacct_row(row, TimeZone());
+    read.use = use_in(job);
+    for (const Value& step : items_of(member(job, "steps"))) {
+        (read.use_of_steps ? *read.use_of_steps : read.use_of_steps.emplace()).add(use_in(step));
+    }
+    return read;
 }
 
 }  // namespace

@@ -127,7 +127,8 @@ bool SacctLayout::ends_with_free_text() const {
 bool SacctLayout::can_span(size_t column) const {
     const Column kind = m_columns[column];
     const bool holds_commas = kind == Column::tres || kind == Column::gres || kind == Column::node_list ||
-                              kind == Column::other_list || kind == Column::partition;
+                              kind == Column::other_list || kind == Column::usage ||
+                              kind == Column::partition;
     return is_free_text(kind) || (m_delimiter == "," && holds_commas);
 }
 
@@ -147,7 +148,7 @@ bool SacctLayout::assign(Search& search, size_t column, size_t part) const {
         const std::string_view value = trim({search.parts[part].begin(), search.parts[last].end()});
         const bool is_cut = kind == Column::tres && m_delimiter == "," && column + 1 < m_columns.size() &&
                             m_columns[column + 1] != Column::other_list &&
-                            is_tres_part(search.parts[last + 1]);
+                            m_columns[column + 1] != Column::usage && is_tres_part(search.parts[last + 1]);
         if (!is_cut && fits_column(kind, value) && assign(search, column + 1, last + 1)) {
             search.row.set(kind, value);
             return true;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "reporter/slurm/sacct_steps.h"
 #include "reporter/util/error.h"
 #include "spank/base/text.h"
 
@@ -145,8 +146,16 @@ void SacctReader::take_job(SacctJob job, int64_t line) {
         if (!follows_its_job && m_summary.lone_steps++ == 0) {
             m_summary.first_lone_step = place(line);
         }
+        if (follows_its_job && m_finished) {
+            std::optional<StepUse>& sum = m_finished->use_of_steps;
+            (sum ? *sum : sum.emplace()).add(job.use);
+            std::optional<uint32_t>& lowest = m_finished->step_number;
+            lowest = lowest && job.step_number ? std::min(lowest, job.step_number)
+                                               : std::max(lowest, job.step_number);
+        }
         return;
     }
+    give_job();
     (job.id_has_point ? m_has_decimal_ids : m_has_plain_ids) = true;
     m_last_id = std::move(job.written_id);
     m_last_id_had_point = job.id_has_point;
@@ -154,7 +163,20 @@ void SacctReader::take_job(SacctJob job, int64_t line) {
         refuse(line, job.problem);
     } else if (job.kind == SacctJob::Kind::job) {
         m_summary.suspect_zone_rows += job.zone_is_suspect ? 1 : 0;
-        m_sink(std::move(job.record));
+        m_finished = std::move(job);
+    }
+}
+
+void SacctReader::give_job() {
+    if (m_finished) {
+        SlurmView& view = m_finished->record.slurm.value();
+        view.steps = view.end ? use_of_run(m_finished->use, m_finished->use_of_steps) : std::nullopt;
+        // The earlier ones lie before the window of which sacct was asked.
+        if (view.steps && m_finished->step_number > 0U) {
+            view.steps = StepUse{.ran_out_of_memory = view.steps->ran_out_of_memory};
+        }
+        m_sink(std::move(m_finished->record));
+        m_finished.reset();
     }
 }
 
@@ -173,6 +195,7 @@ SacctReader::Summary SacctReader::finish() {
     } else if (!m_layout && m_options.columns.empty() && m_summary.unreadable_rows == 0) {
         throw no_header(m_options.name);
     }
+    give_job();
     if (m_has_plain_ids && !m_has_decimal_ids) {
         m_summary.lone_steps = 0;
     }

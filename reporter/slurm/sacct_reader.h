@@ -52,6 +52,7 @@ private:
     bool completes_a_name(std::string_view line);
     void flush();
     void take_job(SacctJob job, int64_t line);
+    void give_job();
     void refuse(int64_t line, const Message& problem);
     std::optional<SacctJob> read(std::string_view text);
     std::string place(int64_t line) const;
@@ -70,6 +71,7 @@ private:
     std::string m_text;
     std::vector<std::pair<int64_t, size_t>> m_text_lines;  // number and offset of each line in it
     std::optional<SacctJob> m_job;
+    std::optional<SacctJob> m_finished;  // its steps may follow
     std::vector<std::string> m_storage;
     std::string m_last_id;
     bool m_last_id_had_point = false;

@@ -5,6 +5,7 @@
 
 #include "reporter/model/run.h"
 #include "reporter/slurm/fields.h"
+#include "reporter/slurm/sacct_steps.h"
 #include "reporter/util/display_text.h"
 #include "reporter/util/time_text.h"
 #include "spank/base/text.h"
@@ -45,6 +46,11 @@ constexpr auto k_names = std::to_array<std::pair<std::string_view, Column>>({
     {"allocgres", Column::gres},
     {"alloccpus ncpus", Column::cpus},
     {"restarts", Column::restarts},
+    {"exitcode", Column::exit_code},
+    {"totalcpu", Column::total_cpu},
+    {"maxrss", Column::max_rss},
+    {"ntasks", Column::tasks},
+    {"tresusageintot", Column::usage},
     {"jobname", Column::name},
     {"comment admincomment systemcomment submitline workdir constraints container extra wckey stdin stdout "
      "stderr",
@@ -273,8 +279,10 @@ SacctJob read_sacct_row(const SacctRow& row, const TimeZone& zone) {
     SacctJob job;
     const auto start = parse_sacct_time(row.text(Column::start), zone);
     job.record.kind = RecordKind::run;
+    job.use = read_step_use(row);
     const std::string_view id = row.get(Column::job_id).value_or(row.text(Column::job_id_raw));
     job.written_id = id.substr(0, id.find('.'));
+    job.step_number = parse_number<uint32_t>(id.substr(std::min(job.written_id.size() + 1, id.size())));
     for (const std::string_view text : {id, row.text(Column::job_id_raw)}) {
         if (text.find('.') == std::string_view::npos) {
             continue;
@@ -309,6 +317,11 @@ SacctJob read_sacct_row(const SacctRow& row, const TimeZone& zone) {
     }
     read_allocation(row, view);
     read_times(row, *start, zone, job);
+    // A spreadsheet may have made a time of day, or a number, of it.
+    if (const std::string_view exit = row.text(Column::exit_code);
+        view.end && exit.find(':') != std::string_view::npos) {
+        view.exit = parse_exit_status(exit);
+    }
     // Of a local time that repeats, the one that gives the shorter wait.
     const auto before_start = [&](Column column) -> std::optional<Time> {
         const auto time = parse_sacct_time(row.text(column), zone);

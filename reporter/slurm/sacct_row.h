@@ -39,6 +39,11 @@ enum class SacctColumn {
     gres,
     cpus,
     restarts,
+    exit_code,
+    total_cpu,
+    max_rss,
+    tasks,
+    usage,
     name,
     free_text,   // unused, and may hold anything
     other_list,  // unused, and may hold commas
@@ -70,6 +75,10 @@ struct SacctJob {
     // A run record without id, time and source. If it has no end, `seen` is set where Elapsed tells it.
     Record record;
     Message problem;
+    StepUse use;  // what the row itself tells; that of a job has the sum of its steps' CPU time
+    std::optional<StepUse> use_of_steps;
+    // Of a step that srun started. Of a job, the lowest of its steps that were listed.
+    std::optional<uint32_t> step_number;
     // The times and Elapsed differ by the hour of a clock change, so the file is from another zone.
     bool zone_is_suspect = false;
     // The id up to any point, as in 1234 or 1234_7.

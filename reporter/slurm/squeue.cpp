@@ -178,6 +178,8 @@ constexpr auto k_fields = std::to_array<Field>({
      [](Text text, JobRow& job) { job.time_limit = parse_slurm_duration(text); }},
     {"TimeUsed", k_accounting,
      [](Text text, JobRow& job) { job.time_used = parse_slurm_duration(text).value_or(0); }},
+    {"exit_code", k_accounting | bit_of(JobQuery::recent),
+     [](Text text, JobRow& job) { job.exit = parse_exit_status(text); }},
     // A release that lacks one of the next two complains, and prints it empty. Where there is the first,
     // OverSubscribe is NO for an ordinary job too.
     {"Exclusive", k_third_planning,

@@ -57,6 +57,20 @@ const char* mark_of(const Usage& usage) {
 
 }  // namespace
 
+Fields key_fields(const UsageGroup& group, const std::vector<UsageKey>& keys) {
+    Fields fields;
+    for (size_t i = 0; i < keys.size(); ++i) {
+        fields.add_text(name_of(keys[i]).data(), group.values[i]);
+        if (keys[i] == UsageKey::gpu && std::ranges::count(keys, UsageKey::node) == 0) {
+            fields.add_text("node", group.node);
+        }
+        if (keys[i] == UsageKey::gpu) {
+            fields.add("index", std::optional<int64_t>(group.index));
+        }
+    }
+    return fields;
+}
+
 MessageId title_of(UsageKey key) {
     constexpr std::array k_titles{
         "title_cluster"_msg, "title_user"_msg,  "title_account"_msg, "title_partition"_msg, "title_qos"_msg,

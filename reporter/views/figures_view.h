@@ -9,6 +9,7 @@ namespace gpu_report {
 
 // That of the column by which usage is grouped.
 MessageId title_of(UsageKey key);
+Fields key_fields(const UsageGroup& group, const std::vector<UsageKey>& keys);
 
 // Figures, by their places in k_figures.
 using FigureList = std::vector<size_t>;

@@ -11,6 +11,7 @@
 #include "reporter/util/number_text.h"
 #include "reporter/views/coverage_view.h"
 #include "reporter/views/figures_view.h"
+#include "reporter/views/job_end_view.h"
 #include "reporter/views/verdict_view.h"
 #include "spank/base/text.h"
 #include "spank/record/hostlist.h"
@@ -138,11 +139,13 @@ Fields run_fields(const RunUsage& entry, bool is_priced, const TimeZone& zone) {
         return time ? Fields::Value(format_iso(*time, zone)) : nullptr;
     };
     const auto wait = run.wait();
-    return add_figures(add_measured(fields, entry.usage), peak_figures(), whole_run.values())
+    add_figures(add_measured(fields, entry.usage), peak_figures(), whole_run.values())
         .add_last("submit", iso(run.submit))
         .add_last("eligible", iso(run.eligible))
         .add_last("wait_seconds", wait ? Fields::Value(*wait) : nullptr)
         .add_last("end_lost", Fields::Value(entry.has_lost_end));
+    add_end_fields(fields, run, entry.verdict);
+    return fields;
 }
 
 Json node_json(const NodeShare& share) {
@@ -168,7 +171,9 @@ Json node_json(const NodeShare& share) {
 
 std::string run_in_full(const RunUsage& entry, bool is_priced, const TimeZone& zone, const Style& style) {
     const Run& run = entry.run;
-    std::string text = style.line("job_heading"_msg(display_id(run.job), run.job.name), ink::k_bold);
+    std::string text =
+        entry.verdict ? end_in_full(*entry.verdict, style) + now_text(run, *entry.verdict, style) + "\n" : "";
+    text += style.line("job_heading"_msg(display_id(run.job), run.job.name), ink::k_bold);
     const auto line = [&](MessageId label, const Message& value) {
         text += labelled_line(label, value, style);
     };
@@ -187,6 +192,7 @@ std::string run_in_full(const RunUsage& entry, bool is_priced, const TimeZone& z
     line("label_gpu_hours"_msg, verbatim(gpu_hours_text(entry.usage)));
     line("label_gpu_use"_msg, entry.usage.is_measured() ? utilisation_text(entry.usage) : Message());
     line("label_activity"_msg, activity_text(entry.usage));
+    text += host_lines(run, style);
     text += entry.verdict ? verdict_text(run, *entry.verdict, style) : "";
     line("label_energy"_msg, entry.usage.figures[k_energy] ? energy_text(entry.usage) : Message());
     line("label_cpu_hours"_msg, verbatim(cpu_hours_text(entry.usage)));
@@ -338,6 +344,7 @@ Json runs_json(const std::vector<RunUsage>& runs, bool is_priced, const TimeZone
         Json job = add_completeness(fields, entry.usage.certainty).json();
         if (entry.verdict) {
             add_verdict(job, entry.run, *entry.verdict, zone);
+            add_end_details(job, entry.run, *entry.verdict);
         }
         list.add(job.set("nodes", std::move(nodes)).packed());
     }
@@ -350,18 +357,26 @@ std::string runs_csv(const std::vector<RunUsage>& runs, bool is_priced, const Ti
     const auto fields_of = [&](const RunUsage& entry) {
         Fields fields = run_fields(entry, is_priced, zone);
         add_completeness(fields.add("nodes", places_text(shares_of(entry.run))), entry.usage.certainty);
-        return limited_to.empty() ? fields : fields.add_last("limited_to", Fields::Value(whose));
+        return limited_to.empty() ? fields : fields.add_newest("limited_to", Fields::Value(whose));
     };
-    std::string text = with_header ? fields_of({}).csv_header() : "";
+    std::string text = with_header ? fields_of(runs.empty() ? RunUsage{} : runs.front()).csv_header() : "";
     for (const RunUsage& entry : runs) {
         text += fields_of(entry).csv_row();
     }
     return text;
 }
 
+std::string where_text(const Run& run) {
+    return places_text(shares_of(run));
+}
+
 std::string jobs_text(const JobList& jobs, bool is_priced, const TimeZone& zone, const Style& style) {
-    const std::string total =
-        jobs.runs.size() > 1 ? style.line(summary_text(jobs.total), ink::k_bold) + "\n" : "";
+    std::string total = jobs.runs.size() > 1 ? style.line(summary_text(jobs.total), ink::k_bold) + "\n" : "";
+    // A job that ran several times opens with how the last ended.
+    if (const auto last = last_runs(jobs.runs);
+        jobs.runs.size() > 1 && last.size() == 1 && last.front()->verdict) {
+        total.insert(0, style.line(sentence(last.front()->verdict->end.sentence), ink::k_bold));
+    }
     if (jobs.runs.size() > k_most_runs_in_full) {
         return total + runs_table(jobs.runs, is_priced, zone, style);
     }

@@ -19,6 +19,9 @@ std::string runs_csv(const std::vector<RunUsage>& runs, bool is_priced, const Ti
 std::string jobs_text(const JobList& jobs, bool is_priced, const TimeZone& zone, const Style& style);
 Json jobs_json(const JobList& jobs, bool is_priced, const TimeZone& zone);
 
+// "gpu[01-02]:0-1 gpu03:2"
+std::string where_text(const Run& run);
+
 // A lower bound is marked with ">=".
 std::string gpu_hours_text(const Usage& usage);
 std::string cpu_hours_text(const Usage& usage);

@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 
+#include "reporter/diagnosis/job_end.h"
 #include "reporter/diagnosis/use_over_time.h"
 #include "reporter/render/table.h"
 
@@ -54,13 +55,15 @@ std::map<DevicePlace, std::string> gpu_plots(const Run& run, const Style& style)
 std::string verdict_text(const Run& run, const JobVerdict& verdict, const Style& style) {
     const UseOverTime use = use_over_time(run, 40);
     const std::string line = plot_of(use.utilisation, style);
-    if (line.empty()) {
-        return {};
-    }
-    std::string text =
-        labelled_line("label_over_time"_msg, "plot_with_step"_msg(line, format_duration(use.step)), style);
+    std::string text = labelled_line(
+        "label_over_time"_msg,
+        line.empty() ? Message() : "plot_with_step"_msg(line, format_duration(use.step)), style);
     for (const JobVerdict::Remark& finding : verdict.findings) {
-        text += labelled_line("label_finding"_msg, finding.text, style);
+        text += labelled_line("label_finding"_msg, tells_of_end(finding) ? Message() : finding.text, style);
+    }
+    // Of a job that died, "none" would read as if all were well.
+    if (line.empty() || verdict.end.cause > Cause::completed) {
+        return text;
     }
     return text + labelled_line("label_findings"_msg,
                                 !verdict.findings.empty() ? MessageId()
@@ -80,7 +83,8 @@ void add_verdict(Json& job, const Run& run, const JobVerdict& verdict, const Tim
         .set("step_seconds", use.step)
         .set("utilisation", use.utilisation)
         .set("gpus", curves_json(use));
-    job.set("findings", verdict.has_enough_data ? std::move(findings) : Json(nullptr))
+    job.set("findings",
+            verdict.has_enough_data || !verdict.findings.empty() ? std::move(findings) : Json(nullptr))
         .set("use_over_time", use.utilisation.empty() ? Json(nullptr) : std::move(plot));
 }
 

@@ -15,9 +15,9 @@ std::vector<EmbeddedFile> page_files();
 
 namespace {
 
-constexpr std::array k_views = {"/",       "/free",     "/pending", "/allocation", "/usage",
-                                "/demand", "/timeline", "/waste",   "/job",        "/faults",
-                                "/mine",   "/group",    "/cluster"};
+constexpr std::array k_views = {"/",         "/free",     "/pending", "/allocation", "/usage",
+                                "/demand",   "/timeline", "/waste",   "/job",        "/faults",
+                                "/failures", "/mine",     "/group",   "/cluster"};
 constexpr std::array k_personal_views = {"/servers", "/environments", "/queue"};
 
 // Nothing may come from elsewhere, and no text in a page can run as a script.

@@ -75,6 +75,7 @@ SlurmView view_of(const slurm_job_info_t& job, const Record& record) {
     view.state = state < k_base_job_states ? k_job_states.at(state).name : "";
     if (state > JOB_SUSPENDED) {
         view.end = job.end_time;
+        view.exit = ExitStatus::of_wait_status(job.exit_code);
     } else {
         view.seen = std::max<Time>(std::time(nullptr), view.start);
     }

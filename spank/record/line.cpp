@@ -25,6 +25,7 @@ constexpr std::array<std::string_view, 7> k_sources = {"plugin",  "controller", 
                                                        "sidecar", "queue",      "sampler"};
 constexpr int64_t k_max_id = std::numeric_limits<uint32_t>::max();
 constexpr double k_max_gpus = 1e7;
+constexpr double k_max_amount = 1e15;
 // Longer ones come from a start that was never recorded, and so reads as 1970.
 constexpr Seconds k_longest_run = Seconds{20} * 366 * 86400;
 
@@ -131,6 +132,23 @@ Json measured_json(const std::vector<MeasuredGpu>& gpus, Time end) {
     return list;
 }
 
+Json steps_json(const StepUse& steps) {
+    Json object = Json::object();
+    put(object, "cpu", steps.cpu_seconds);
+    put(object, "mib", steps.peak_memory_mib);
+    put(object, "gpu_use", steps.peak_gpu_utilisation);
+    put(object, "gpu_mib", steps.peak_gpu_memory_mib);
+    put(object, "oom", steps.ran_out_of_memory);
+    return object;
+}
+
+Json host_json(const HostUse& host) {
+    Json object = Json::object();
+    object.set("time", host.time).set("cpu", host.cpu_seconds).set("mib", host.memory_mib);
+    put(object.set("peak_mib", host.peak_memory_mib), "busy", host.busy_cpus);
+    return object;
+}
+
 Json view_json(const SlurmView& view) {
     Json object = Json::object();
     object.set("start", view.start);
@@ -151,6 +169,12 @@ Json view_json(const SlurmView& view) {
     };
     put(object, "since_submit", ago(view.submit));
     put(object, "since_eligible", ago(view.eligible));
+    if (view.exit) {
+        put(object.set("exit", view.exit->code), "signal", view.exit->signal);
+    }
+    if (view.steps) {
+        object.set("steps", steps_json(*view.steps));
+    }
     return object;
 }
 
@@ -403,6 +427,27 @@ void read_view(const Fields& fields, SlurmView& view) {
     };
     view.submit = before_start("since_submit");
     view.eligible = before_start("since_eligible");
+    if (const auto code = fields.integer<int>("exit", 255)) {
+        view.exit = {*code, fields.integer<int>("signal", 255).value_or(0)};
+    }
+    if (const Value* item = fields.known("steps")) {
+        const Fields steps(*item, "steps");
+        view.steps = {steps.real("cpu", k_max_amount), steps.real("mib", k_max_amount),
+                      steps.real("gpu_use", k_max_amount), steps.real("gpu_mib", k_max_amount),
+                      steps.flag("oom")};
+    }
+}
+
+HostUse read_host(const Fields& fields) {
+    const auto amount = [&](std::string_view key) {
+        const auto value = fields.real(key, k_max_amount);
+        if (!value) {
+            reject(key, "is missing");
+        }
+        return *value;
+    };
+    return {fields.required_integer("time", k_max_time), amount("cpu"), amount("mib"), amount("peak_mib"),
+            fields.real("busy", k_max_amount)};
 }
 
 void read_record(const Fields& line, Record& record) {
@@ -441,6 +486,9 @@ void read_record(const Fields& line, Record& record) {
         record.measured = read_measured(line.list("measured"), *record.start, record.time);
         record.trace = {line.integer("step", k_max_time).value_or(0), std::string(line.text("use")),
                         line.integer("curve_step", k_max_time).value_or(0)};
+        if (const Value* host = line.known("host")) {
+            record.host = read_host(Fields(*host, "host"));
+        }
     } else if (record.kind == RecordKind::node) {
         record.node = line.required_text("node");
         record.installed = line.amounts("installed");
@@ -478,11 +526,17 @@ void read_line(std::string_view line, Record& record) {
     read_record(fields.value(), record);
 }
 
+bool has_fraction(const StepUse& steps) {
+    const double seconds = steps.cpu_seconds.value_or(0);
+    return seconds != std::floor(seconds);
+}
+
 bool has_fractions(const Record& record) {
     const auto is_fraction = [](const GpuAmount& amount) { return amount.count != std::floor(amount.count); };
     return !record.measured.empty() || std::ranges::any_of(record.installed, is_fraction) ||
            std::ranges::any_of(record.gpus, [](const HeldGpu& gpu) { return gpu.share.value_or(1) != 1; }) ||
-           (record.slurm && std::ranges::any_of(record.slurm->gpus, is_fraction));
+           (record.slurm && (std::ranges::any_of(record.slurm->gpus, is_fraction) ||
+                             (record.slurm->steps && has_fraction(*record.slurm->steps))));
 }
 
 }  // namespace
@@ -510,6 +564,9 @@ std::string to_line(const Record& record) {
         put(line, "step", record.trace.step);
         put(line, "use", record.trace.letters);
         put(line, "curve_step", record.trace.gpu_step);
+        if (record.host) {
+            line.set("host", host_json(*record.host));
+        }
     }
     if (record.slurm) {
         line.set("slurm", view_json(*record.slurm));

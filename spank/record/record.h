@@ -73,6 +73,18 @@ struct UseTrace {
     bool operator==(const UseTrace&) const = default;
 };
 
+// What a job's cgroup showed on one node.
+struct HostUse {
+    Time time = 0;
+    double cpu_seconds = 0;  // since the job began
+    // Without the page cache, which the kernel takes back before it kills.
+    double memory_mib = 0;
+    double peak_memory_mib = 0;
+    std::optional<double> busy_cpus = {};  // since the reading before
+
+    bool operator==(const HostUse&) const = default;
+};
+
 struct GpuAmount {
     std::string type;
     double count = 0;
@@ -108,6 +120,31 @@ struct JobInfo {
     bool operator==(const JobInfo&) const = default;
 };
 
+// How the batch script, or srun's command, ended.
+struct ExitStatus {
+    int code = 0;
+    int signal = 0;
+
+    // As wait() tells it. Nothing for Slurm's value for none.
+    static std::optional<ExitStatus> of_wait_status(uint32_t status);
+    bool operator==(const ExitStatus&) const = default;
+};
+
+// What Slurm measured of a run's steps. A peak is the sum of the peaks of one step's tasks.
+struct StepUse {
+    std::optional<double> cpu_seconds = {};
+    std::optional<double> peak_memory_mib = {};
+    std::optional<double> peak_gpu_utilisation = {};  // 100 for each busy GPU
+    std::optional<double> peak_gpu_memory_mib = {};
+    bool ran_out_of_memory = false;
+
+    // Takes the higher of each figure.
+    void include(const StepUse& other);
+    // The same, but CPU time adds up.
+    void add(const StepUse& other);
+    bool operator==(const StepUse&) const = default;
+};
+
 // What Slurm said of one run of a job, as a whole and on Slurm's clock.
 struct SlurmView {
     Time start = 0;
@@ -125,6 +162,9 @@ struct SlurmView {
     // Of this run: a requeue sets both anew.
     std::optional<Time> submit;
     std::optional<Time> eligible;  // from when no hold, dependency or --begin kept it back
+    // Only once the run is over:
+    std::optional<ExitStatus> exit;
+    std::optional<StepUse> steps;
 
     // Takes those that are set, and not after the start. Slurm has 0 for a time that it does not know.
     void set_queue_times(std::optional<Time> submitted, std::optional<Time> became_eligible);
@@ -171,6 +211,7 @@ struct Record {
     bool retracted = false;
     std::vector<MeasuredGpu> measured;  // measure records
     UseTrace trace;                     // likewise
+    std::optional<HostUse> host;        // likewise
     std::vector<GpuAmount> installed;   // node records
     std::string parent_account;         // account records
 

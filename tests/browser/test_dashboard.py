@@ -223,6 +223,8 @@ def test_a_fault_leads_to_the_page_of_the_job_that_it_hit(sidecar, browser):
         )
     ) == {50}
     browser.wait_for(HOSTILE)
+    browser.wait_for("Job 9001 completed after 4h.", "h2")
+    browser.wait_for("its GPU gpu01:1 had a fault", "#evidence")
 
 
 VIEWS = {
@@ -237,6 +239,7 @@ VIEWS = {
     "demand": "Installed",
     "job?id=9001": "Findings",
     "faults": "uncorrectable",
+    "failures": "Interruptions by hardware",
 }
 
 

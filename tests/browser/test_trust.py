@@ -225,6 +225,7 @@ def test_chinese_pages_have_no_english_sentence_and_no_error_names_a_flag(cluste
         "timeline",
         "waste",
         "faults",
+        "failures",
         "job?id=1000",
         "job?id=77",
         "job?id=x",

@@ -263,3 +263,22 @@ def test_the_weekly_mail_tells_each_user_their_own_figures_once(site):
 def test_a_policy_that_cannot_be_meant_is_refused(site, tmp_path, text, cause):
     (tmp_path / "conf").write_text(f"[waste]\n{text}\n")
     assert cause in site.cluster.report.error("enforce", "--config", tmp_path / "conf")
+
+
+def test_the_owner_is_told_once_of_unused_gpus_and_once_of_a_fault(site):
+    site.sampler.set(0, **BUSY)
+    job = site.cluster.hold("-w", "gpu01", "--gres=gpu:4", user=site.cluster.alice)
+    measured(site.cluster, job, 17)
+    told = [("tell", "done", str(job))]
+    assert site.enforce(f"exempt_users = {site.cluster.alice}\n") == []
+    assert site.enforce(CANCEL) == told and site.enforce(CANCEL) == []
+    assert "3 of its 4 GPUs were never used" in site.mails[0].get_content()
+    try:
+        Ledger(site.cluster.dir).fault(
+            "gpu01", slurm_index=0, since=int(time.time()), checked=int(time.time())
+        )
+        assert site.enforce(CANCEL) == told and site.enforce(CANCEL) == []
+    finally:
+        shutil.rmtree(site.cluster.state / "faults")
+    assert "Xid 48" in site.mails[1].get_content() and "never used" not in site.mails[1].get_content()
+    assert site.state(job) == "RUNNING"

@@ -83,6 +83,7 @@ def questions_for(jobs):
     idle = [Question("live", {"idle": 1})]
     waste = [Question("history", {"since": "1d", "waste": 1})]
     job = [Question("history", {"job": number}, (role,)) for role, number in jobs.items()]
+    job += [Question("history", {"job": number, "now": 1}, (role,)) for role, number in jobs.items()]
     who = [Question("history", {"who": "gpu01,gpu02"}, tells_nodes_apart=True)]
     pending = [Question("live", {"pending": 1})]
     allocation = [Question("live", {"allocation": 1}, (), is_personal=True)]
@@ -91,13 +92,15 @@ def questions_for(jobs):
     faults = [Question("history", {"faults": 1}, (), is_of_whole_cluster=True)]
     bill = [Question("history", {"bill": 1, "period": "2020..2099"}, (), is_of_whole_accounts=True)]
     budgets = [Question("history", {"budgets": 1}, (), is_of_whole_accounts=True)]
-    of_queue = pending + allocation + waits + demand + faults
+    failures = [Question("history", {"failures": 1, "since": "1d", "by": "account,user"})]
+    of_queue = pending + allocation + waits + demand + faults + failures
     return {
         "/api/v1/pending": pending,
         "/api/v1/allocation": allocation,
         "/api/v1/waits": waits,
         "/api/v1/demand": demand,
         "/api/v1/faults": faults,
+        "/api/v1/failures": failures,
         "/api/v1/bill": bill,
         "/api/v1/budgets": budgets,
         "/api/v1/map": live,

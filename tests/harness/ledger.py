@@ -100,6 +100,34 @@ class Ledger:
             measured=measured,
         )
 
+    def fault(self, node, cluster="test", **fault):
+        """The node's only one."""
+        (self.dir / "faults" / cluster).mkdir(parents=True, exist_ok=True)
+        faults = [{"kind": "xid", "text": "Xid 48", **fault}]
+        (self.dir / f"faults/{cluster}/{node}.json").write_text(
+            json.dumps({"v": 1, "cluster": cluster, "node": node, "faults": faults})
+        )
+
+    def suspect_card(self, start):
+        """In 60 hours, a third of the jobs on gpu01:2 fail, and no other."""
+        for turn in range(60):
+            for card in range(7):
+                node, index = ("gpu01", card) if card < 4 else ("gpu03", card - 4)
+                began = start + turn * 3600
+                state = "FAILED" if card == 2 and turn % 3 == 0 else "COMPLETED"
+                self.write(
+                    node,
+                    kind="end",
+                    job=500000 + turn * 7 + card,
+                    node=node,
+                    user=f"user{(turn + card) % 5}",
+                    time=began + 3000,
+                    start=began,
+                    complete=True,
+                    gpus=[{"index": index, "uuid": f"GPU-{card}"}],
+                    slurm={"start": began, "end": began + 3000, "state": state, "nodes": node, "cpus": 1},
+                )
+
     def configure(self, text):
         path = self.dir.parent / "gpu-report/gpu-report.conf"
         path.parent.mkdir(exist_ok=True)

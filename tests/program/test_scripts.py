@@ -159,6 +159,7 @@ def test_the_units_and_the_scripts_look_for_slurm_in_the_same_places():
     files = [
         *ROOT.glob("conf/*.service"),
         ROOT / "conf/gpu-report-health-check",
+        ROOT / "conf/gpu-report-mail",
         ROOT / "scripts/lib/slurm.sh",
     ]
     places = {re.search(r":/opt/slurm/bin\S*", file.read_text())[0] for file in files}

@@ -76,6 +76,25 @@ Time start_of_run(const RunUsage& entry) {
     return entry.run.start.value_or(entry.run.end);
 }
 
+// With what Slurm knows, and the ledger does not yet.
+void complete(Run& run, const Run& told) {
+    if (told.ending != Ending::recorded || told.state == "COMPLETING" || told.state == "RESIZING") {
+        return;
+    }
+    if (is_open(run.ending)) {
+        run.ending = Ending::recorded;
+        run.end = told.end;
+        run.state.clear();
+        for (Holding& holding : run.holdings) {
+            holding.end = is_open(holding.ending) ? std::max(holding.start, told.end) : holding.end;
+            holding.ending = Ending::recorded;
+        }
+    }
+    run.state = run.state.empty() ? told.state : run.state;
+    run.exit = truer_of(run.exit, told.exit);
+    run.steps = told.steps ? told.steps : run.steps;
+}
+
 JobList collect_runs(const UsageFilter& filter, Window window, const UsageContext& context,
                      Warnings& warnings,
                      const std::function<void(RunReader&, const RunReader::Sink&)>& read) {
@@ -166,6 +185,12 @@ JobList find_jobs(History* history, const std::vector<JobInfo>& jobs, std::vecto
     for (Run& run : live_runs) {
         std::vector<Run>& known = by_id[run.job.id];
         const auto is_same_job = [&](const Run& other) { return other.job.cluster == run.job.cluster; };
+        const auto twin = std::ranges::find_if(
+            known, [&](const Run& other) { return is_same_job(other) && other.start == run.start; });
+        if (twin != known.end()) {
+            complete(*twin, run);
+            continue;
+        }
         // A requeue sets the submit time anew, so the job's earlier runs began before it.
         if (std::ranges::none_of(known, [&](const Run& other) {
                 return is_same_job(other) && other.start.value_or(other.end) >= run.submit;

@@ -95,6 +95,7 @@ Run run_of(const Job& job, const Cluster& cluster) {
             job.eligible,
             job.time_limit};
     run.job.cluster = cluster.name;
+    run.exit = job.is_over() ? job.exit : std::nullopt;
     Holding blank;
     blank.start = run.start.value_or(run.end);
     blank.end = run.end = std::max(run.end, blank.start);

@@ -90,7 +90,8 @@ struct UsageContext {
     size_t max_items = SIZE_MAX;  // rows or jobs in one answer
     // In order of time. Only for a viewer who may see the whole cluster.
     std::function<std::vector<DemandSample>(const std::string& cluster, Window)> demand_samples = {};
-    std::function<std::vector<FaultEpisode>(Warnings&)> faults = {};
+    // Of these nodes, or with none of all.
+    std::function<std::vector<FaultEpisode>(const std::vector<std::string>& nodes, Warnings&)> faults = {};
     std::optional<double> co2_kg_per_kwh = {};
     // In order of time, with the statements that the viewer may see.
     std::function<std::vector<Bill>()> closed_bills = {};

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "reporter/checker/check_history.h"
 #include "reporter/checker/round.h"
 #include "reporter/checker/selection.h"
 #include "reporter/cli/commands.h"
@@ -115,6 +116,9 @@ ExitCode run_check(Invocation& call) {
     } catch (const std::runtime_error& error) {
         log.error(message_of(error));
         throw;
+    }
+    if (!is_local) {
+        CheckHistory(call.settings, report.cluster, report.warnings).add_suspects(report.nodes);
     }
     call.warnings = report.warnings;
     const ExitCode code =

@@ -68,10 +68,25 @@ void fields(auto& io, Is<HeldGpu> auto& gpu) {
     io(gpu.index, gpu.share);
 }
 
+void fields(auto& io, Is<ExitStatus> auto& status) {
+    io(status.code, status.signal);
+}
+
+void fields(auto& io, Is<StepUse> auto& steps) {
+    io(steps.ran_out_of_memory, steps.peak_gpu_utilisation, steps.peak_gpu_memory_mib, steps.cpu_seconds,
+       steps.peak_memory_mib);
+}
+
+void fields(auto& io, Is<HostUse> auto& host) {
+    io.times(host.time);
+    io(host.cpu_seconds, host.memory_mib, host.peak_memory_mib, host.busy_cpus);
+}
+
 void fields(auto& io, Is<SlurmView> auto& view) {
-    io(view.state, view.time_limit, view.shards, view.suspended, view.gpus, view.cpus, view.memory_mib,
-       view.nodes);
+    io(view.state, view.exit, view.time_limit, view.shards, view.suspended, view.gpus, view.cpus,
+       view.memory_mib, view.nodes);
     io.times(view.start, view.submit, view.eligible, view.resized, view.end, view.seen);
+    io(view.steps);
 }
 
 // What varies least comes first, so that zstd finds long repeats.
@@ -84,7 +99,7 @@ void fields(auto& io, Is<Record> auto& record) {
     io.times(record.time, record.start);
     io(record.slurm);
     if (record.kind == RecordKind::measure) {
-        io(record.trace.step, record.trace.letters, record.trace.gpu_step);
+        io(record.trace.step, record.trace.letters, record.trace.gpu_step, record.host);
     }
 }
 

@@ -34,7 +34,8 @@ struct RowSum {
 };
 
 SumKey sum_key_of(const UsageRow& row, const RowColumns& columns) {
-    constexpr unsigned k_of_no_account = UsageRow::first_of_job | UsageRow::exact | UsageRow::was_suspended;
+    constexpr unsigned k_of_no_account = UsageRow::first_of_job | UsageRow::first_of_run | UsageRow::exact |
+                                         UsageRow::was_suspended | ~0U << UsageRow::k_cause_shift;
     SumKey key{row.labels, 0, static_cast<uint16_t>(row.flags & ~k_of_no_account), row.ending_code,
                columns.value(k_memory_column, row).has_value()};
     for (size_t figure = 0; figure < k_figures.size(); ++figure) {

@@ -156,7 +156,8 @@ SacctComparison compare_with_sacct(const std::string& state_dir, SlurmClient& co
     window.from = std::min(std::max(window.from, Pruning::read(state_dir).before), window.to);
     SacctComparison result{cluster.empty() ? config.cluster : to_lower(cluster), window};
     SacctRows rows(state_dir);
-    Sacct sacct(database, result.cluster == config.cluster ? "" : result.cluster, warnings);
+    Sacct sacct(database, result.cluster == config.cluster ? "" : result.cluster, warnings,
+                Sacct::Steps::left_out);
     sacct.read_window(
         window, [&](Record record) { rows.add(std::move(record), result.cluster); }, [](Time) {});
     if (!sacct.is_complete()) {

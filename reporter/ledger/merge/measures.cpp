@@ -156,6 +156,17 @@ void attach_trace(const Record& record, Window part, std::vector<Run>& runs) {
     });
 }
 
+void attach_host(const Record& record, const HostUse& read, std::vector<Run>& runs) {
+    for_each_overlap(record, {record.start.value(), record.time}, runs, [&](Holding& holding, Window common) {
+        const HostUse known = holding.host.value_or(HostUse{});
+        if (read.time >= common.from && read.time <= common.to + k_clock_tolerance) {
+            holding.host = read.time >= known.time ? read : known;
+            holding.host->peak_memory_mib = std::max(read.peak_memory_mib, known.peak_memory_mib);
+        }
+        return false;
+    });
+}
+
 }  // namespace
 
 void attach_measures(const std::vector<Record>& records, std::vector<Run>& runs) {
@@ -202,6 +213,11 @@ void attach_measures(const std::vector<Record>& records, std::vector<Run>& runs)
         }
     }
     attach_missing_activity(sorted, with_activity, runs);
+    for (const Record* record : sorted) {
+        if (const std::optional<HostUse>& host = record->host) {
+            attach_host(*record, *host, runs);
+        }
+    }
 }
 
 }  // namespace gpu_report

@@ -73,6 +73,10 @@ void combine(Phase& kept, Phase& other) {
     }
     view.cpus = view.cpus ? view.cpus : other.view.cpus;
     view.memory_mib = view.memory_mib ? view.memory_mib : other.view.memory_mib;
+    view.exit = truer_of(view.exit, other.view.exit);
+    if (other.view.steps) {
+        (view.steps ? *view.steps : view.steps.emplace()).include(*other.view.steps);
+    }
     view.seen = std::max(view.seen, other.view.seen);
     // sacct gives the row that follows a resize the time of that as its submit time.
     view.submit = earlier_of(view.submit, other.view.submit);

@@ -153,6 +153,17 @@ Run build_run(const RunBuilder& builder, const Bounds& bounds) {
         run.submit = first.submit <= start ? first.submit : std::nullopt;
         run.eligible = first.eligible <= start ? first.eligible : std::nullopt;
         run.time_limit = builder.phases.back().view.time_limit;
+        run.exit = run.ending == Ending::recorded ? builder.phases.back().view.exit : std::nullopt;
+    }
+    for (const Phase& phase : builder.phases) {
+        if (phase.view.steps) {
+            (run.steps ? *run.steps : run.steps.emplace()).add(*phase.view.steps);
+        }
+    }
+    if (run.steps && !std::ranges::all_of(builder.phases, [](const Phase& phase) {
+            return phase.view.steps && phase.view.steps->cpu_seconds;
+        })) {
+        run.steps->cpu_seconds.reset();
     }
 
     Holding frame;

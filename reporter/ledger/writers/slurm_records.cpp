@@ -92,6 +92,7 @@ std::optional<Record> SlurmRecords::run_record(const Job& job, const JobDetail* 
     view.resized = detail != nullptr && detail->resized > job.start ? detail->resized : std::nullopt;
     (job.is_over() ? view.end : view.seen) = job.is_over() ? *job.end : std::max(m_now, view.start);
     view.state = job.state;
+    view.exit = job.is_over() ? job.exit : std::nullopt;
     view.nodes = job.nodes;
     view.cpus = job.allocation.cpus;
     view.memory_mib = job.allocation.memory_mib;

@@ -2,6 +2,7 @@
 #include "reporter/reports/all_reports.h"
 #include "reporter/reports/faults/faults_view.h"
 #include "reporter/reports/usage_filter.h"
+#include "reporter/views/suspects_view.h"
 
 namespace gpu_report {
 
@@ -23,23 +24,31 @@ Answer answer_faults(const ReportContext& context) {
     const Window window = window_in(context.options, context.now, context.zone);
     const UsageFilter filter = usage_filter(context);
     std::vector<CardFaults> cards;
+    std::vector<Suspect> suspects;
     Answer result = context.read_history(
         {.filter = filter, .is_of_whole_cluster = true},
         [&](History& history, const UsageContext& usage, Warnings& warnings) {
             cards = find_faults(history, filter, window, usage, warnings);
+            suspects = find_suspects(history, filter, window, usage);
             if (!cards.empty()) {
                 add_warnings(
                     history.coverage(time_of_faults(cards, context.now), filter.clusters, usage.open_runs),
                     context.zone, warnings);
             } else {
-                history.scan(RowSelection::nothing(), [](const RowBatch&) {});
                 check_filter(filter, history, usage);
             }
         });
-    return result.draw(format_in(context.options),
-                       {[&] { return faults_text(cards, window, context.zone, context.style); },
-                        [&] { return faults_json(cards, window, context.zone); },
-                        [&] { return faults_csv(cards, context.zone); }});
+    return result.draw(
+        format_in(context.options),
+        {[&] {
+             return faults_text(cards, window, context.zone, context.style) +
+                    suspects_text(suspects, context.style);
+         },
+         [&] {
+             return std::move(
+                 faults_json(cards, window, context.zone).set("suspects", suspects_json(suspects)));
+         },
+         [&] { return faults_csv(cards, context.zone); }});
 }
 
 }  // namespace

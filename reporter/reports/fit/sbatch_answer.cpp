@@ -6,6 +6,7 @@
 
 #include "reporter/model/names.h"
 #include "spank/base/text.h"
+#include "spank/record/hostlist.h"
 
 namespace gpu_report {
 

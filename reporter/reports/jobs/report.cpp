@@ -4,13 +4,15 @@
 #include <utility>
 
 #include "reporter/accounting/jobs/live_runs.h"
-#include "reporter/diagnosis/verdict.h"
 #include "reporter/reports/all_reports.h"
 #include "reporter/reports/flags.h"
+#include "reporter/reports/jobs/active_view.h"
+#include "reporter/reports/jobs/judge.h"
+#include "reporter/reports/jobs/last_job.h"
 #include "reporter/reports/usage_filter.h"
-#include "reporter/scheduler/fit/free.h"
 #include "reporter/util/accounts.h"
 #include "reporter/util/display_text.h"
+#include "reporter/views/job_end_view.h"
 #include "reporter/views/jobs_view.h"
 #include "reporter/views/pending_view.h"
 
@@ -21,24 +23,14 @@ namespace {
 class JobLookup {
 public:
     explicit JobLookup(const ReportContext& context) : m_context(context), m_filter(usage_filter(context)) {
-        for (const std::string& text : context.options.list("job")) {
-            const auto job = parse_job_id(text);
-            if (!job) {
-                throw InputError("cannot_read_job_write_id"_msg(quote(text)));
-            }
-            m_asked.push_back(*job);
-        }
         m_filter.cpu_jobs_too = true;
     }
 
     Answer answer() {
-        read_ledger();
-        if (std::ranges::any_of(m_asked,
-                                [&](const JobInfo& asked) { return !is_found(asked) || may_go_on(asked); })) {
-            ask_slurm();
-        }
+        choose_jobs();
+        find_all();
         for (const JobInfo& asked : m_asked) {
-            if (!is_found(asked)) {
+            if (!m_is_of_active && !is_found(asked)) {
                 refuse(asked);
             }
         }
@@ -48,30 +40,122 @@ public:
         if (!m_slurm_problem.empty()) {
             m_result.notes.push_back("part_may_be_pending"_msg(m_slurm_problem));
         }
-        judge_runs();
+        if (m_is_of_active) {
+            std::erase_if(m_jobs.runs, [](const RunUsage& entry) { return !is_going_on(entry); });
+        }
+        judge_runs(m_jobs.runs, std::move(m_faults), m_slurm_problem.empty(), m_context);
+        if (m_wants_now) {
+            add_readings(m_jobs.runs, m_context, m_result.warnings);
+        }
+        list_jobs();
         return draw();
     }
 
 private:
+    static bool is_going_on(const RunUsage& entry) {
+        return is_open(entry.run.ending) && !entry.has_lost_end;
+    }
+
+    std::string whose_jobs() const {
+        if (m_filter.users.empty() && m_context.user.empty()) {
+            throw AccessError("me_needs_you_be_logged"_msg);
+        }
+        return m_filter.users.empty() ? m_context.user : m_filter.users.front();
+    }
+
+    void choose_jobs() {
+        for (const std::string& text : m_context.options.list("job")) {
+            if (const auto job = parse_job_id(text)) {
+                m_asked.push_back(*job);
+            } else if (equals_ignoring_case(text, "last")) {
+                ask_controller();
+                m_asked.push_back(last_job_of(whose_jobs(), m_poll, m_context));
+            } else if (equals_ignoring_case(text, "active") && m_context.options.list("job").size() == 1) {
+                choose_active_jobs();
+            } else {
+                throw InputError("cannot_read_job_write_id"_msg(quote(text)));
+            }
+        }
+    }
+
+    void choose_active_jobs() {
+        m_is_of_active = m_wants_now = true;
+        const std::string user = whose_jobs();
+        m_filter.users = {user};
+        ask_controller();
+        if (m_poll.empty()) {
+            throw SourceError(m_slurm_problem.empty() ? "no_slurm_to_ask"_msg : m_slurm_problem);
+        }
+        std::vector<JobId> ids;
+        for (const PollResult& polled : m_poll) {
+            for (const Job& job : polled.cluster->jobs) {
+                if (job.info.user == user && !job.is_over()) {
+                    ids.push_back(job.array() != 0 ? job.array() : job.info.id);
+                }
+            }
+        }
+        for (const JobId id : distinct(std::move(ids))) {
+            m_asked.emplace_back().id = id;
+        }
+    }
+
+    bool lacks_any() const {
+        return !std::ranges::all_of(m_asked, [&](const JobInfo& asked) { return is_found(asked); });
+    }
+
+    // Until the next sync, the ledger lacks the steps of a job that has ended.
+    bool lacks_steps() const {
+        return std::ranges::any_of(m_jobs.runs, [&](const RunUsage& entry) {
+            const Run& run = entry.run;
+            return run.ending == Ending::recorded && !run.steps && run.end > m_context.now - k_day;
+        });
+    }
+
+    // A job that the ledger lacks is most likely pending. With no ledger, it has most likely ended.
+    void find_all() {
+        find();
+        if (m_ledger_problem && !m_is_of_active && ask_sacct()) {
+            find();
+        }
+        const bool lacks_present =
+            lacks_any() ||
+            std::ranges::any_of(m_asked, [&](const JobInfo& asked) { return may_go_on(asked); }) ||
+            ((m_wants_now || m_ledger_problem) && std::ranges::any_of(m_jobs.runs, is_going_on));
+        if (lacks_present && ask_controller()) {
+            find();
+        }
+        if (!m_is_of_active && (lacks_any() || lacks_steps()) && ask_sacct()) {
+            find();
+        }
+    }
+
     void find_in(History* history, const UsageContext& usage, Warnings& warnings) {
-        const auto is_visible = [&](const Job& job, const Cluster& cluster) {
-            return (!m_context.shows_only_mine || job.info.user == cluster.caller.user) &&
-                   (!usage.scope.user ||
-                    usage.scope.has_job(usage.site(), cluster.name, job.info.user, job.info.account));
+        const auto is_visible = [&](const JobInfo& job, const std::string& cluster,
+                                    const std::string& caller) {
+            return (!m_context.shows_only_mine || job.user == caller) &&
+                   (m_filter.users.empty() || std::ranges::count(m_filter.users, job.user) > 0) &&
+                   (!usage.scope.user || usage.scope.has_job(usage.site(), cluster, job.user, job.account));
         };
         std::vector<Run> live_runs;
+        // Only the controller can tell a running job from a row that slurmdbd never closed.
+        std::ranges::copy_if(m_of_sacct, std::back_inserter(live_runs), [&](const Run& run) {
+            return (m_poll.empty() || !is_open(run.ending)) &&
+                   is_visible(run.job, run.job.cluster, m_context.user);
+        });
         m_pending.clear();
+        m_never_started.clear();
         for (const PollResult& polled : m_poll) {
             const Cluster& cluster = *polled.cluster;
             const auto wants = [&](const Job& job) {
                 return std::ranges::any_of(m_asked,
                                            [&](const JobInfo& asked) { return is_meant(asked, job); }) &&
-                       is_visible(job, cluster);
+                       is_visible(job.info, cluster.name, cluster.caller.user);
             };
             for (const Job& job : cluster.jobs) {
                 if (job.is_waiting() || !wants(job)) {
                     continue;
                 }
+                m_is_changing = m_is_changing || job.is_changing();
                 if (job.start && !job.nodes.empty()) {
                     live_runs.push_back(run_of(job, cluster));
                 } else {
@@ -79,13 +163,23 @@ private:
                 }
             }
             const PendingRequest request{[&](const QueuedJob& entry) { return wants(*entry.job); },
-                                         !m_context.shows_only_mine, m_context.settings.vram_mib_by_type};
+                                         !m_context.shows_only_mine && !m_context.options.has("user"),
+                                         m_context.settings.vram_mib_by_type};
             std::ranges::move(
                 find_pending(m_schedulers.emplace_back(cluster, m_context.zone, wants), request),
                 std::back_inserter(m_pending));
         }
         m_jobs = find_jobs(history, m_asked, std::move(live_runs), m_filter, usage, warnings);
         m_is_private = usage.scope.user.has_value();
+    }
+
+    void read_faults(const UsageContext& usage, Warnings& warnings) {
+        std::vector<std::string> nodes;
+        for (const RunUsage& entry : m_jobs.runs) {
+            std::ranges::transform(entry.run.holdings, std::back_inserter(nodes), &Holding::node);
+        }
+        m_faults =
+            nodes.empty() ? std::vector<FaultEpisode>{} : usage.faults(distinct(std::move(nodes)), warnings);
     }
 
     void read_ledger() {
@@ -99,7 +193,8 @@ private:
             m_result = m_context.read_history(needs, [&](History& history, const UsageContext& usage,
                                                          Warnings& warnings) {
                 find_in(&history, usage, warnings);
-                if (!std::ranges::all_of(m_asked, [&](const JobInfo& asked) { return is_found(asked); })) {
+                read_faults(usage, warnings);
+                if (lacks_any()) {
                     Coverage all = history.coverage({0, k_max_time}, m_filter.clusters, usage.open_runs);
                     std::erase_if(all.gaps, [](const Gap& gap) { return gap.kind == Gap::Kind::unrecorded; });
                     m_gaps = all.describe_gaps(usage.zone);
@@ -112,7 +207,24 @@ private:
         }
     }
 
-    void ask_slurm() {
+    // These two ask once, and return whether there is something new.
+    bool ask_sacct() {
+        try {
+            if (m_context.ask_sacct && !std::exchange(m_has_asked_sacct, true)) {
+                m_of_sacct = m_context.ask_sacct(m_asked, "");
+                return !m_of_sacct.empty();
+            }
+        } catch (const SourceError&) {
+            // Many sites have no slurmdbd.
+            m_of_sacct.clear();
+        }
+        return false;
+    }
+
+    bool ask_controller() {
+        if (std::exchange(m_has_asked_controller, true)) {
+            return false;
+        }
         Warnings of_other_things;
         try {
             m_poll = m_context.poll(
@@ -127,11 +239,14 @@ private:
         std::erase_if(m_poll, [](const PollResult& polled) {
             return !polled.cluster || polled.cluster->is_host || polled.cluster->is_stale;
         });
-        if (m_poll.empty()) {
-            return;
-        }
+        return !m_poll.empty();
+    }
+
+    void find() {
         if (!m_ledger_problem) {
             read_ledger();
+        }
+        if (!m_ledger_problem) {
             return;
         }
         const Settings& settings = m_context.settings;
@@ -191,45 +306,37 @@ private:
                    ". "));
     }
 
-    // Slurm is not asked about a job that ended long ago, and its failure only shortens the advice.
-    const std::vector<std::pair<std::string, GpuCounts>>& types_for(const Run& run) {
-        const bool is_recent = is_open(run.ending) || run.end > m_context.now - k_default_max_open_run;
-        if (is_recent && m_slurm_problem.empty() && !std::exchange(m_has_asked_what_is_free, true)) {
-            try {
-                Warnings of_other_things;
-                for (const PollResult& polled :
-                     m_context.poll({.limits = LimitQuery::if_they_decide_access, .only_slurm = true},
-                                    of_other_things)) {
-                    if (polled.cluster && !polled.cluster->is_stale) {
-                        m_types[polled.cluster->name] = find_free(*polled.cluster).by_type;
-                    }
-                }
-            } catch (const std::runtime_error&) {
-                m_types.clear();
+    void list_jobs() {
+        std::vector<JobInAnswer>& jobs = m_result.jobs;
+        for (const RunUsage* entry : last_runs(m_jobs.runs)) {
+            const Run& run = entry->run;
+            jobs.push_back({display_id(run.job), run.job.cluster, run.job.user,
+                            std::string(name_of(entry->verdict.value().end.cause)), !is_going_on(*entry),
+                            run.job.id, run.job.name, run.holdings.empty() ? "" : run.holdings.front().node,
+                            run.start.value_or(run.end), run.end});
+        }
+        for (const PendingJob& row : m_pending) {
+            jobs.push_back({row.display_id, row.cluster->name, row.job().info.user});
+        }
+        for (const Job* job : m_never_started) {
+            if (job->is_over() && !m_is_of_active) {
+                jobs.push_back({display_id(job->info), job->info.cluster, job->info.user, "", true});
             }
         }
-        return m_types[run.job.cluster];
-    }
-
-    void judge_runs() {
-        const auto free_gpus = [&](const Run& run) {
-            std::vector<std::pair<std::string, int64_t>> free;
-            for (const auto& [type, counts] : types_for(run)) {
-                free.emplace_back(type, counts.free);
-            }
-            return free;
-        };
-        const VerdictContext context{m_context.now, m_context.zone, m_context.settings.idle_below_percent,
-                                     m_context.settings.vram_mib_by_type, free_gpus};
-        for (RunUsage& entry : m_jobs.runs) {
-            entry.verdict = judge_run(entry.run, context);
-        }
+        const bool is_in_doubt =
+            !m_slurm_problem.empty() &&
+            std::ranges::any_of(m_asked, [&](const JobInfo& asked) { return may_go_on(asked); });
+        m_result.is_worth_waiting =
+            m_is_changing || is_in_doubt || !std::ranges::all_of(jobs, &JobInAnswer::is_over);
     }
 
     Answer draw() {
         const bool is_priced = !m_context.settings.prices.prices.empty();
         const TimeZone& zone = m_context.zone;
         const auto text = [&] {
+            if (m_is_of_active) {
+                return active_text(m_jobs.runs, m_pending, m_context.now, m_context.style);
+            }
             std::vector<std::string> parts;
             if (!m_jobs.runs.empty()) {
                 parts.push_back(jobs_text(m_jobs, is_priced, zone, m_context.style));
@@ -237,7 +344,7 @@ private:
             for (const PendingJob& row : m_pending) {
                 parts.push_back(pending_in_full(row, zone, m_context.style));
             }
-            return join(parts, "\n");
+            return arrays_text(m_jobs.runs, m_pending, m_context.style) + join(parts, "\n");
         };
         const auto csv = [&] {
             if (!m_jobs.runs.empty() && !m_pending.empty()) {
@@ -246,14 +353,14 @@ private:
             return m_jobs.runs.empty() ? pending_csv(m_pending, zone)
                                        : runs_csv(m_jobs.runs, is_priced, zone);
         };
-        return m_result.draw(
-            format_in(m_context.options),
-            {text,
-             [&] {
-                 return std::move(
-                     jobs_json(m_jobs, is_priced, zone).set("pending", pending_json(m_pending, zone)));
-             },
-             csv});
+        return m_result.draw(format_in(m_context.options),
+                             {text,
+                              [&] {
+                                  return std::move(jobs_json(m_jobs, is_priced, zone)
+                                                       .set("pending", pending_json(m_pending, zone))
+                                                       .set("arrays", arrays_json(m_jobs.runs, m_pending)));
+                              },
+                              csv});
     }
 
     const ReportContext& m_context;
@@ -269,8 +376,13 @@ private:
     std::vector<Message> m_gaps;
     std::exception_ptr m_ledger_problem;
     Message m_slurm_problem;
-    bool m_has_asked_what_is_free = false;
-    std::map<std::string, std::vector<std::pair<std::string, GpuCounts>>> m_types;  // by cluster
+    bool m_has_asked_controller = false;
+    bool m_has_asked_sacct = false;
+    std::vector<Run> m_of_sacct;
+    std::vector<FaultEpisode> m_faults;
+    bool m_wants_now = m_context.options.has("now");
+    bool m_is_of_active = false;
+    bool m_is_changing = false;
 };
 
 }  // namespace
@@ -278,7 +390,12 @@ private:
 Report job_report() {
     return {.title = title_for_flag("job"),
             .uses_both_sources = true,
-            .flags = report_flags({}, {{"-j,--job"}}),
+            .flags = report_flags({SharedFlags::people}, {{"-j,--job"},
+                                                          {"--now", Flag::on_off},
+                                                          {"--log-cause"},
+                                                          {"--no-log", Flag::on_off, true},
+                                                          {"--wait", Flag::on_off, true},
+                                                          {"-l,--loop", Flag::value, true}}),
             .chosen_by = {"job"},
             .routes = {{"job", "job"}},
             .answer = [](const ReportContext& context) { return JobLookup(context).answer(); }};

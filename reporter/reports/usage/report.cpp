@@ -28,14 +28,7 @@ UsageRequest usage_request(const ReportContext& context) {
     request.streams_jobs =
         request.with_jobs && !request.of_waste && !request.job_order && format_in(options) != Format::text;
     request.with_breakdown = !options.has("by") && request.filter.users.size() == 1;
-    if (options.has("by")) {
-        request.keys.clear();
-    }
-    for (const std::string& name : options.list("by")) {
-        if (const UsageKey key = parse_usage_key(name); std::ranges::count(request.keys, key) == 0) {
-            request.keys.push_back(key);
-        }
-    }
+    request.keys = options.has("by") ? keys_in(options) : request.keys;
     return request;
 }
 

@@ -25,16 +25,7 @@ Fields& add_usage(Fields& fields, const Usage& usage, const UsageReport& report)
 }
 
 Fields group_fields(const UsageGroup& group, const std::vector<UsageKey>& keys, const UsageReport& report) {
-    Fields fields;
-    for (size_t i = 0; i < keys.size(); ++i) {
-        fields.add_text(name_of(keys[i]).data(), group.values[i]);
-        if (keys[i] == UsageKey::gpu && std::ranges::count(keys, UsageKey::node) == 0) {
-            fields.add_text("node", group.node);
-        }
-        if (keys[i] == UsageKey::gpu) {
-            fields.add("index", std::optional<int64_t>(group.index));
-        }
-    }
+    Fields fields = key_fields(group, keys);
     return add_usage(fields, group.usage, report);
 }
 
@@ -52,7 +43,7 @@ Fields row_fields(const UsageGroup& row, const UsageReport& report) {
             .add_text("budget_runs_out", budget.last_day());
     }
     if (!report.limited_to.empty()) {
-        fields.add_last("limited_to", row.is_partial ? Fields::Value(report.limited_to.text()) : nullptr);
+        fields.add_newest("limited_to", row.is_partial ? Fields::Value(report.limited_to.text()) : nullptr);
     }
     return fields;
 }

@@ -123,7 +123,7 @@ std::string waits_csv(const WaitsReport& report, const TimeZone& zone) {
         add_completeness(fields, report.coverage.certainty());
         return report.limited_to.empty()
                    ? fields
-                   : fields.add_last("limited_to", Fields::Value(report.limited_to.text()));
+                   : fields.add_newest("limited_to", Fields::Value(report.limited_to.text()));
     };
     std::string text = whole_row({std::vector<std::string>(report.request.keys.size()), {}, {}}).csv_header();
     for (const WaitGroup& row : report.rows) {

@@ -69,7 +69,8 @@ private:
             m_words = m_words.subspan(1);
             value = m_words.front().text;
         }
-        if (!option.is_harmless || option.name == "ignore-pbs") {
+        if (!option.is_harmless || option.name == "ignore-pbs" || option.name == "output" ||
+            option.name == "error") {
             m_options[std::string(option.name)] = value.value_or("");
         }
     }
@@ -129,7 +130,8 @@ void check_text(std::string_view script, const std::string& name) {
 
 }  // namespace
 
-SbatchOptions read_batch_script(std::string_view script, const std::string& name, Warnings& warnings) {
+SbatchOptions read_batch_script(std::string_view script, const std::string& name, Warnings& warnings,
+                                bool with_files) {
     constexpr std::string_view k_directive = "#SBATCH";
     constexpr size_t k_most_warnings = 10;
     check_text(script, name);
@@ -162,6 +164,10 @@ SbatchOptions read_batch_script(std::string_view script, const std::string& name
         commands_have_begun = commands_have_begun || !(line.empty() || line.starts_with('#'));
     }
     SbatchOptions options = WordReader(words, name).read();
+    if (!with_files) {
+        options.erase("output");
+        options.erase("error");
+    }
     // Such names are no option's, so they make the verdict unknown.
     if (options.erase("ignore-pbs") == 0 && !other_directive.empty()) {
         options[other_directive];

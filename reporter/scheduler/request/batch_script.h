@@ -6,8 +6,9 @@
 
 namespace gpu_report {
 
-// Without the harmless ones. Warns of each line that sbatch ignores, and throws InputError for a script that
-// it refuses.
-SbatchOptions read_batch_script(std::string_view script, const std::string& name, Warnings& warnings);
+// Without the harmless ones, but for --output and --error if `with_files`. Warns of each line that sbatch
+// ignores, and throws InputError for a script that it refuses.
+SbatchOptions read_batch_script(std::string_view script, const std::string& name, Warnings& warnings,
+                                bool with_files = false);
 
 }  // namespace gpu_report

@@ -7,6 +7,7 @@ import { showCluster } from "./cluster.js";
 import { showDemand } from "./demand.js";
 import { fill, h } from "./dom.js";
 import { showEnvironments } from "./environments.js";
+import { showFailures } from "./failures.js";
 import { showFaults } from "./faults.js";
 import { showFree } from "./free.js";
 import { showGroup } from "./group.js";
@@ -50,6 +51,7 @@ const views = () => [
   { name: "demand", title: t("Demand"), show: showDemand },
   { name: "timeline", title: t("Timeline"), show: showTimeline },
   { name: "waste", title: t("Waste"), show: showWaste },
+  { name: "failures", title: t("Failures"), show: showFailures },
   { name: "faults", title: t("Faults"), show: showFaults },
   ...(session?.login === "link" ? personalViews() : []),
 ];

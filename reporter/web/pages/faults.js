@@ -2,6 +2,7 @@
 
 import { get } from "./api.js";
 import { fill, h } from "./dom.js";
+import { suspectsCard } from "./failures.js";
 import { chosenQuery, clusterField, csvLink, loadNames, timeFields } from "./filters.js";
 import { hours, moment, number } from "./format.js";
 import { t } from "./language.js";
@@ -38,11 +39,12 @@ export async function showFaults(page) {
   const results = h("div", { class: "stack" });
   const load = loader(results, page.signal, async (signal) => {
     const query = chosenQuery(session, []);
-    /** @type {{cards: CardFaults[], warnings: string[]}} */
-    const { cards, warnings } = await get("faults", query, signal);
+    /** @type {{cards: CardFaults[], suspects?: Suspect[], warnings: string[]}} */
+    const { cards, suspects = [], warnings } = await get("faults", query, signal);
     const download = h("div", { class: "tools" }, csvLink("faults", query));
     return [
       cards.length ? [cards.map((one) => cardOf(one, session)), download] : nothing(t("No fault was recorded in this time.")),
+      suspects.length > 0 && suspectsCard(suspects, session),
       cautions(warnings),
     ];
   });

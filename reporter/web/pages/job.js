@@ -1,4 +1,4 @@
-// One job: why it waits, what it held, and what it made of that.
+// One job: why it waits, how it ended, what it held, and what it made of that.
 
 import { activityColumns } from "./activity.js";
 import { chosen } from "./address.js";
@@ -10,7 +10,7 @@ import { endOf, runTable } from "./job_list.js";
 import { t } from "./language.js";
 import { recordedOn, timelineAddress } from "./links.js";
 import { pendingTable } from "./pending.js";
-import { card, cautions, loader, nothing, table, tiles } from "./widgets.js";
+import { card, cautions, command, loader, nothing, table, tiles } from "./widgets.js";
 
 const mostRunsInFull = 4;
 const mostCurves = 8;
@@ -48,6 +48,8 @@ function factsOf(run) {
     [t("Waited"), run.wait_seconds !== null && age(run.wait_seconds)],
     [t("Start"), moment(run.start)],
     [t("End"), endOf(run)],
+    [t("Time limit"), typeof run.time_limit_seconds === "number" && age(run.time_limit_seconds)],
+    [t("Exit code"), typeof run.exit_code === "number" && `${run.exit_code}`],
   ];
   return h(
     "dl",
@@ -55,6 +57,39 @@ function factsOf(run) {
     facts.map(([label, value]) => value && h("div", {}, h("dt", {}, label), h("dd", {}, value))),
   );
 }
+
+/** @param {JudgedRun} run */
+function endCard({ summary, evidence = [], next_time: options, next_time_reason: reason, next_time_checked: isChecked }) {
+  const unchecked = options && !isChecked && h("small", { class: "faint" }, ` ${t("Not checked against the cluster.")}`);
+  return (
+    summary &&
+    card(
+      summary,
+      null,
+      evidence.length > 0 &&
+        h(
+          "ul",
+          { id: "evidence" },
+          evidence.map((text) => h("li", {}, text)),
+        ),
+      reason && h("p", {}, t("Next time: {0}.", reason), unchecked),
+      options && command(options),
+    )
+  );
+}
+
+/** @param {NonNullable<JudgedRun["now"]>["gpus"]} gpus */
+const readingsOf = (gpus) =>
+  table(
+    [
+      [t("GPU"), (gpu) => `${gpu.node}:${gpu.index ?? unknown}`],
+      [t("Utilisation"), (gpu) => percent(gpu.utilisation), "number"],
+      [t("Memory"), (gpu) => memory(gpu.memory_used_mib), "number"],
+      [t("Power"), (gpu) => (gpu.power_watts === null ? unknown : `${number(gpu.power_watts)} W`), "number"],
+      [t("Temperature"), (gpu) => (gpu.temperature === null ? unknown : `${number(gpu.temperature)} °C`), "number"],
+    ],
+    gpus,
+  );
 
 /**
  * @param {JudgedRun} run
@@ -80,6 +115,8 @@ function runOf(run, session, signal) {
     [t("Peak memory"), (gpu) => memory(gpu.peak_memory_mib), "number"],
   ];
   return [
+    endCard(run),
+    run.now && run.now.gpus.length > 0 && card(t("Now"), null, readingsOf(run.now.gpus)),
     card(run.display_id, null, factsOf(run)),
     tiles([
       [t("GPU-hours held"), hours(run.gpu_hours)],
@@ -91,8 +128,15 @@ function runOf(run, session, signal) {
         run.energy_kwh === null ? unknown : `${number(run.energy_kwh, 3)} kWh`,
         `${t("Measured")} ${percent(100 * run.energy_measured_share)}`,
       ],
+      typeof run.cpu_efficiency === "number" && [t("CPU use"), percent(100 * run.cpu_efficiency)],
+      typeof run.peak_host_memory_mib === "number" && [
+        t("Peak host memory"),
+        memory(run.peak_host_memory_mib),
+        t("of {0}", memory(run.host_memory_mib ?? null)),
+      ],
     ]),
-    card(t("Findings"), null, findings),
+    // Of a job that died, "nothing stands out" would read as if all were well.
+    (Boolean(run.findings?.length) || !run.cause || run.cause === "completed") && card(t("Findings"), null, findings),
     run.use_over_time && card(t("Use over time"), null, plotOf(run.use_over_time, session, signal)),
     gpus.length > 0 && card(t("GPUs held"), null, table(columns, gpus)),
   ];
@@ -103,12 +147,18 @@ export async function showJob({ root, session, signal: viewSignal }) {
   const results = h("div", { class: "stack" });
   let isOver = false;
   const load = loader(results, viewSignal, async (signal) => {
-    /** @type {{jobs: JudgedRun[], pending?: PendingJob[], warnings: string[]}} */
-    const { jobs, pending = [], warnings } = await get("job", { job: chosen("id"), cluster: chosen("cluster") }, signal);
+    /** @type {{jobs: JudgedRun[], pending?: PendingJob[], arrays?: {summary: string}[], warnings: string[]}} */
+    const {
+      jobs,
+      pending = [],
+      arrays = [],
+      warnings,
+    } = await get("job", { job: chosen("id"), now: 1, cluster: chosen("cluster") }, signal);
     const runs = jobs.filter((run) => !chosen("of") || run.cluster === chosen("of"));
     isOver = pending.length === 0 && runs.every((run) => run.end !== null);
     const isArray = runs.some((run) => run.display_id !== runs[0].display_id);
     return [
+      arrays.map(({ summary }) => card(summary, null)),
       pending.length > 0 && card(t("Pending"), null, pendingTable(pending)),
       isArray && runs.length > mostRunsInFull
         ? card(t("Jobs"), null, runTable(runs, session))

@@ -295,6 +295,27 @@ interface JudgedRun extends JobRun {
   wait_seconds: number | null;
   energy_kwh: number | null;
   energy_measured_share: number;
+  cause?: string | null;
+  summary?: string;
+  evidence?: string[];
+  next_time?: string | null;
+  next_time_reason?: string | null;
+  next_time_checked?: boolean;
+  exit_code?: number | null;
+  time_limit_seconds?: number | null;
+  cpu_efficiency?: number | null;
+  peak_host_memory_mib?: number | null;
+  host_memory_mib?: number | null;
+  now?: {
+    gpus: {
+      node: string;
+      index: number | null;
+      utilisation: number | null;
+      memory_used_mib: number | null;
+      power_watts: number | null;
+      temperature: number | null;
+    }[];
+  };
   findings: { kind: string; text: string }[] | null;
   use_over_time: {
     start: string;
@@ -306,6 +327,37 @@ interface JudgedRun extends JobRun {
     name: string | null;
     devices: (Activity & { index: number; type: string | null; utilisation: number | null; peak_memory_mib: number | null })[];
   }[];
+}
+
+interface Suspect {
+  cluster: string;
+  node: string;
+  index: number | null;
+  uuid: string | null;
+  jobs: number;
+  failed: number;
+  expected_failed: number;
+  users: number;
+}
+
+interface JobsAndHours {
+  jobs: number;
+  gpu_hours: number | null;
+  lower_bound: boolean;
+}
+
+interface Causes {
+  causes: (JobsAndHours & { cause: string })[];
+  running: JobsAndHours;
+  unknown: JobsAndHours;
+  lost_gpu_hours: number;
+}
+
+interface Failures extends Causes {
+  rows: (Causes & Partial<Record<"user" | "account" | "type" | "node", string | null>>)[];
+  interruptions: { min_gpus: number; max_gpus: number; hours: number; interruptions: number; mean_hours_between: number | null }[];
+  suspects: Suspect[] | null;
+  warnings: string[];
 }
 
 interface CardFaults {

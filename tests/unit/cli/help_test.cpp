@@ -27,8 +27,9 @@ TEST_CASE("every flag of a report is in a topic of the help") {
     const std::string all = help_on("all", all_verbs());
     const auto named = flags_named_in(all.substr(0, all.find(help_on("commands", all_verbs()))));
     for (const QueryFlag& entry : query_flags()) {
-        // In these, the command line passes a script on to the sidecar.
-        if (!entry.flag.name().starts_with("script-") && entry.flag.name() != "sbatch-answer") {
+        // In these, the command line passes what it has read on to the sidecar.
+        if (!entry.flag.name().starts_with("script-") && entry.flag.name() != "sbatch-answer" &&
+            entry.flag.name() != "log-cause") {
             check_help_names(entry.flag, named);
         }
     }

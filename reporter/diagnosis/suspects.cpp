@@ -1,0 +1,405 @@
+#include "reporter/diagnosis/suspects.h"
+
+#include <fmt/core.h>
+
+#include <bit>
+#include <cmath>
+#include <numeric>
+#include <set>
+#include <utility>
+
+#include "reporter/diagnosis/excess_failures.h"
+#include "reporter/model/names.h"
+
+namespace gpu_report {
+namespace {
+
+using Trial = SuspectSearch::Trial;
+using Place = SuspectSearch::Place;
+using PlaceName = SuspectSearch::PlaceName;
+
+constexpr uint32_t k_none = UINT32_MAX;
+// The chance that any healthy card or node is named.
+constexpr double k_level = 0.03;
+constexpr unsigned k_size_classes = 8;  // 1, 2, 3 to 4, 5 to 8 GPUs, and so on
+// The plain normal approximation, which picks what is tested, overstates a score.
+constexpr double k_worth_testing = 2;
+
+// After a run of failures, a user's next job tells of their script and not of a card.
+class Streak {
+public:
+    void add(const Trial& trial) {
+        m_ends = static_cast<uint8_t>((m_ends << 1U | (trial.failed ? 1U : 0U)) & 0xFU);
+        m_last_failure = trial.failed ? trial.start : m_last_failure;
+    }
+    bool is_retried_by(const Trial& trial) const { return trial.start - m_last_failure <= 10 * k_minute; }
+    // The last two have failed, or three of the last four.
+    bool goes_on() const { return (m_ends & 3U) == 3 || std::popcount(m_ends) >= 3; }
+
+private:
+    uint8_t m_ends = 0;
+    Time m_last_failure = 0;
+};
+
+class Comparison {
+public:
+    Comparison(std::vector<Trial>& trials, std::span<const Place> places, std::span<const PlaceName> names,
+               std::span<const uint32_t> users)
+        : m_trials(trials),
+          m_places(places),
+          m_names(names),
+          m_users(users),
+          m_counted(users.size()),
+          m_all(users.size()) {}
+
+    std::vector<std::pair<Place, Suspect>> find() {
+        leave_out_streaks();
+        const std::set<Place> candidates = screen();
+        std::vector<bool> is_wanted(m_names.size());
+        std::ranges::for_each(candidates, [&](Place place) { is_wanted[place] = true; });
+        for (Trial& trial : m_trials) {
+            for (const Place place : places_of(trial)) {
+                if (is_wanted[place]) {
+                    m_trials_at[place].push_back(&trial);
+                }
+            }
+        }
+        return accuse(candidates);
+    }
+
+private:
+    struct Count {
+        double jobs = 0;
+        double failed = 0;
+
+        void add(const Trial& trial, double times = 1) {
+            jobs += times;
+            failed += trial.failed ? times : 0;
+        }
+    };
+
+    std::span<const Place> places_of(const Trial& trial) const {
+        return m_places.subspan(trial.first_place, trial.places);
+    }
+
+    // Keeps the order within each key.
+    template <typename Key>
+    void group_by(size_t keys, const Key& key_of) {
+        std::vector<uint32_t> next(keys + 1);
+        std::ranges::for_each(m_trials, [&](const Trial& trial) { ++next[key_of(trial) + 1]; });
+        std::partial_sum(next.begin(), next.end(), next.begin());
+        std::vector<Trial> grouped(m_trials.size());
+        std::ranges::for_each(m_trials, [&](const Trial& trial) { grouped[next[key_of(trial)]++] = trial; });
+        m_trials = std::move(grouped);
+    }
+
+    // What decides that lies before the job, so its own end has no part in it.
+    void leave_out_streaks() {
+        const auto user_of = [&](const Trial& trial) { return m_users[trial.stratum]; };
+        group_by(size_t{std::ranges::max(m_users)} + 1, user_of);
+        std::vector<std::pair<uint32_t, Streak>> streak_at(m_names.size(), {k_none, {}});
+        for (auto first = m_trials.begin(); first != m_trials.end();) {
+            const uint32_t user = user_of(*first);
+            const auto last = std::find_if(first, m_trials.end(),
+                                           [&](const Trial& trial) { return user_of(trial) != user; });
+            std::sort(first, last, [](const Trial& a, const Trial& b) {
+                return std::pair(a.start, a.job) < std::pair(b.start, b.job);
+            });
+            for (Streak anywhere; first != last; ++first) {
+                auto& [whose, here] = streak_at[m_places[first->first_place]];
+                here = std::exchange(whose, user) == user ? here : Streak();
+                first->counts =
+                    first->counts && !anywhere.goes_on() && !here.goes_on() && !here.is_retried_by(*first);
+                anywhere.add(*first);
+                here.add(*first);
+                m_all[first->stratum].add(*first);
+                m_counted[first->stratum].add(*first, first->counts ? 1 : 0);
+            }
+        }
+        group_by(m_users.size(), [](const Trial& trial) { return trial.stratum; });
+    }
+
+    Stratum stratum_at(uint32_t stratum, Count here, const std::vector<Count>& totals) const {
+        return {m_users[stratum], totals[stratum].jobs, totals[stratum].failed, here.jobs, here.failed};
+    }
+
+    std::set<Place> screen() {
+        std::vector<Count> here(m_names.size());
+        std::vector<std::pair<double, double>> sums(m_names.size());
+        std::vector<Place> touched;
+        for (auto trial = m_trials.begin(); trial != m_trials.end(); ++trial) {
+            for (const Place place : trial->counts ? places_of(*trial) : std::span<const Place>()) {
+                touched.insert(touched.end(), here[place].jobs == 0 ? 1 : 0, place);
+                here[place].add(*trial);
+            }
+            if (trial + 1 == m_trials.end() || trial[1].stratum != trial->stratum) {
+                for (const Place place : touched) {
+                    const Stratum stratum =
+                        stratum_at(trial->stratum, std::exchange(here[place], {}), m_counted);
+                    sums[place].first += stratum.excess();
+                    sums[place].second += stratum.variance();
+                }
+                touched.clear();
+            }
+        }
+        std::set<Place> candidates;
+        for (Place place = 0; place < sums.size(); ++place) {
+            const auto [excess, variance] = sums[place];
+            if (variance > 0 && excess > k_worth_testing * std::sqrt(variance)) {
+                candidates.insert({place, m_names[place].of_node});
+            }
+        }
+        return candidates;
+    }
+
+    // Each place's trials are in order of stratum.
+    template <typename Wanted>
+    std::vector<Stratum> strata_at(Place place, const std::vector<Count>& totals, const Wanted& is_wanted) {
+        std::vector<Stratum> strata;
+        uint32_t last = k_none;
+        for (const Trial* trial : m_trials_at[place]) {
+            if (!is_wanted(*trial)) {
+                continue;
+            }
+            if (std::exchange(last, trial->stratum) != trial->stratum) {
+                strata.push_back(stratum_at(last, {}, totals));
+            }
+            strata.back().jobs_here += 1;
+            strata.back().failed_here += trial->failed ? 1 : 0;
+        }
+        return strata;
+    }
+
+    double chance_for(double score) const { return chance_of(score) * static_cast<double>(m_names.size()); }
+
+    double score_of(Place place) {
+        return excess_score(with_users_capped(strata_at(place, m_counted, std::mem_fn(&Trial::counts))));
+    }
+
+    // The node itself, if its jobs fail too often even where they held none of its worst cards. Else the
+    // worst.
+    Place culprit_on(Place node, const std::map<Place, double>& named) {
+        std::pair<double, Place> worst{0, node};
+        for (const auto& [place, trials] : m_trials_at) {
+            if (place != node && m_names[place].of_node == node) {
+                worst = std::max(worst, {score_of(place), place});
+            }
+        }
+        const auto rest = strata_at(node, m_counted, [&](const Trial& trial) {
+            return trial.counts && std::ranges::none_of(places_of(trial), [&](Place place) {
+                       return place != node && m_names[place].of_node == node &&
+                              (place == worst.second || named.contains(place));
+                   });
+        });
+        return rest.empty() || chance_of(excess_score(rest)) < 0.01 ? node : worst.second;
+    }
+
+    Suspect suspect_at(Place place, double score) {
+        Suspect suspect{"", "", {}};
+        std::set<uint32_t> users;
+        for (const Stratum& stratum : strata_at(place, m_all, [](const Trial&) { return true; })) {
+            const double elsewhere = stratum.jobs - stratum.jobs_here;
+            suspect.jobs += std::llround(stratum.jobs_here);
+            suspect.failed += std::llround(stratum.failed_here);
+            suspect.expected_failed +=
+                stratum.jobs_here *
+                (elsewhere > 0 ? (stratum.failed - stratum.failed_here) / elsewhere : stratum.rate());
+            if (stratum.failed_here > 0) {
+                users.insert(stratum.user);
+            }
+        }
+        suspect.users = std::ssize(users);
+        suspect.chance = chance_for(score);
+        suspect.last_failed = std::ranges::max(m_trials_at[place], {}, [](const Trial* trial) {
+                                  return std::pair(trial->failed, trial->start);
+                              })->job;
+        return suspect;
+    }
+
+    // A job of several GPUs fails on all of them. So the surest place is named first, and the others are
+    // tested again without its jobs.
+    std::vector<std::pair<Place, Suspect>> accuse(const std::set<Place>& candidates) {
+        std::map<Place, double> scores;
+        const auto test = [&](Place place) {
+            const double score = score_of(place);
+            scores.erase(place);
+            if (chance_for(score) < k_level) {
+                scores.emplace(place, score);
+            }
+        };
+        std::ranges::for_each(candidates, test);
+        std::vector<std::pair<Place, Suspect>> found;
+        while (!scores.empty()) {
+            // A node comes before its cards, and so wins a tie.
+            const auto [surest, score] =
+                *std::ranges::max_element(scores, {}, [](const auto& entry) { return entry.second; });
+            const Place place = m_names[surest].index < 0 ? culprit_on(surest, scores) : surest;
+            scores.erase(surest);
+            scores.erase(place);
+            found.emplace_back(place, suspect_at(place, score));
+            std::set<Place> changed;
+            for (Trial* trial : m_trials_at[place]) {
+                m_counted[trial->stratum].add(*trial, std::exchange(trial->counts, false) ? -1 : 0);
+                std::ranges::copy_if(places_of(*trial), std::inserter(changed, changed.end()),
+                                     [&](Place other) { return scores.contains(other); });
+            }
+            std::ranges::for_each(changed, test);
+        }
+        return found;
+    }
+
+    std::vector<Trial>& m_trials;
+    std::span<const Place> m_places;
+    std::span<const PlaceName> m_names;
+    std::span<const uint32_t> m_users;
+    std::vector<Count> m_counted;  // by stratum
+    std::vector<Count> m_all;
+    std::map<Place, std::vector<Trial*>> m_trials_at;
+};
+
+void add_uuids(std::vector<Suspect>& suspects, History& history) {
+    std::vector<JobId> ids;
+    std::ranges::transform(suspects, std::back_inserter(ids), &Suspect::last_failed);
+    history.read_runs(distinct(std::move(ids)), [&](const std::vector<Run>& runs) {
+        for (const Run& run : runs) {
+            for (Suspect& suspect : suspects) {
+                for (const Holding& holding : run.holdings) {
+                    const auto gpu =
+                        std::ranges::find(holding.devices, suspect.index.value_or(-1), &HeldGpu::index);
+                    if (run.job.id == suspect.last_failed && run.job.cluster == suspect.cluster &&
+                        holding.node == suspect.node && gpu != holding.devices.end()) {
+                        suspect.uuid = gpu->uuid;
+                    }
+                }
+            }
+        }
+    });
+}
+
+}  // namespace
+
+Place SuspectSearch::node_of(const UsageRow& row) {
+    const Labels& labels = m_dictionary.labels()[row.labels];
+    std::vector<Place>& known = m_nodes[row.node];
+    const auto found =
+        std::ranges::find(known, labels.cluster, [&](Place place) { return m_names[place].cluster; });
+    if (found != known.end()) {
+        return *found;
+    }
+    const Place place = known.emplace_back(static_cast<Place>(m_names.size()));
+    m_names.push_back({labels.cluster, row.node, -1, labels.type, place});
+    m_cards.resize(m_names.size());
+    return place;
+}
+
+Place SuspectSearch::card_of(Place node, int index, const UsageRow& row) {
+    std::vector<Place>& cards = m_cards[node];
+    cards.resize(std::max(cards.size(), static_cast<size_t>(index) + 1), k_none);
+    Place& card = cards[static_cast<size_t>(index)];
+    if (card == k_none) {
+        card = static_cast<Place>(m_names.size());
+        m_names.push_back(
+            {m_names[node].cluster, row.node, index, m_dictionary.labels()[row.labels].type, node});
+    }
+    return card;
+}
+
+uint32_t SuspectSearch::stratum_of(const RunRows& run) {
+    const auto above_one = static_cast<uint32_t>(std::max(std::ceil(run.gpus - 1e-6), 1.0)) - 1;
+    const unsigned size = std::min(static_cast<unsigned>(std::bit_width(above_one)), k_size_classes - 1);
+    uint32_t& stratum = m_strata_by_labels[size_t{run.rows.front().labels} * k_size_classes + size];
+    if (stratum == k_none) {
+        const Labels& labels = m_dictionary.labels()[run.rows.front().labels];
+        const auto [entry, is_new] = m_strata.try_emplace({labels.cluster, labels.user, labels.type, size},
+                                                          static_cast<uint32_t>(m_users.size()));
+        m_users.insert(m_users.end(), is_new ? 1 : 0, labels.user);
+        stratum = entry->second;
+    }
+    return stratum;
+}
+
+// One crash ends all the jobs on a node, and is one failure.
+bool SuspectSearch::repeats_a_crash(Place node, Time end) {
+    const auto [first, last] = m_crashes.equal_range(node);
+    if (std::any_of(first, last,
+                    [&](const auto& crash) { return std::abs(crash.second - end) <= k_clock_tolerance; })) {
+        return true;
+    }
+    m_crashes.emplace(node, end);
+    return false;
+}
+
+void SuspectSearch::add(std::span<const RunRows> runs) {
+    m_nodes.resize(m_dictionary.names().size());
+    m_strata_by_labels.resize(m_dictionary.labels().size() * k_size_classes, k_none);
+    for (const RunRows& run : runs) {
+        const UsageRow& first = run.rows.front();
+        if (run.cause < Cause::completed || run.cause == Cause::gpu_fault || run.gpus == 0 ||
+            first.node == 0 || !m_window.overlaps(run.during.to, run.during.to)) {
+            continue;
+        }
+        Trial trial{first.start,
+                    stratum_of(run),
+                    static_cast<uint32_t>(m_places.size()),
+                    0,
+                    first.job,
+                    run.cause == Cause::error || run.cause == Cause::node_failure ||
+                        run.cause == Cause::launch_failed};
+        NameId last_node = 0;
+        Place node = 0;
+        for (const UsageRow& row : run.rows) {
+            if (row.has(UsageRow::measure) || row.start != first.start || row.node == 0) {
+                continue;
+            }
+            if (std::exchange(last_node, row.node) != row.node) {
+                node = m_places.emplace_back(node_of(row));
+                trial.counts = !(run.cause == Cause::node_failure && repeats_a_crash(node, run.during.to)) &&
+                               trial.counts;
+            }
+            for (uint32_t bits = row.index_bits; bits != 0; bits &= bits - 1) {
+                m_places.push_back(card_of(node, row.first_index() + std::countr_zero(bits), row));
+            }
+        }
+        trial.places = static_cast<uint32_t>(m_places.size()) - trial.first_place;
+        m_trials.push_back(trial);
+    }
+}
+
+std::vector<Suspect> SuspectSearch::finish(History& history, const UsageFilter& filter) {
+    std::vector<Suspect> suspects;
+    if (m_trials.empty()) {
+        return suspects;
+    }
+    const NameSet nodes(filter.nodes);
+    for (auto& [place, suspect] : Comparison(m_trials, m_places, m_names, m_users).find()) {
+        const PlaceName& name = m_names[place];
+        suspect.cluster = m_dictionary.name(name.cluster);
+        suspect.node = m_dictionary.name(name.node);
+        suspect.index = name.index < 0 ? std::nullopt : std::optional(name.index);
+        suspect.type = m_dictionary.name(name.type);
+        if (is_selected(filter.clusters, suspect.cluster) && nodes.selects(suspect.node) &&
+            is_selected(filter.types, type_name(suspect.type))) {
+            suspects.push_back(std::move(suspect));
+        }
+    }
+    add_uuids(suspects, history);
+    return suspects;
+}
+
+std::vector<Suspect> find_suspects(History& history, const UsageFilter& filter, Window window,
+                                   const UsageContext& context) {
+    Warnings told_by_faults;
+    RunRowReader reader(history.dictionary(), {context.faults({}, told_by_faults), context.open_runs.now},
+                        context.open_runs);
+    SuspectSearch search(history.dictionary(), window);
+    history.scan({window}, [&](const RowBatch& rows) { search.add(reader.read(rows)); });
+    return search.finish(history, filter);
+}
+
+Message describe(const Suspect& suspect) {
+    return "place_is_suspect"_msg(
+        suspect.index ? fmt::format("{}:{}", suspect.node, *suspect.index) : suspect.node, suspect.failed,
+        suspect.jobs, suspect.users, fmt::format("{:.1f}", suspect.expected_failed));
+}
+
+}  // namespace gpu_report

@@ -1,0 +1,155 @@
+#include "reporter/reports/failures/failures.h"
+
+#include <bit>
+#include <cmath>
+#include <deque>
+#include <utility>
+
+#include "reporter/accounting/totals/tally.h"
+
+namespace gpu_report {
+namespace {
+
+constexpr size_t k_causes = k_cause_names.size();
+
+// A tally for each cause.
+class CauseTallies {
+public:
+    CauseTallies(const std::vector<UsageKey>& keys, Window window, const TimeZone& zone,
+                 const Dictionary& dictionary) {
+        for (size_t cause = 0; cause < k_causes; ++cause) {
+            m_tallies.emplace_back(keys, window, zone, dictionary, nullptr, false);
+        }
+    }
+
+    void add(const std::array<std::vector<Slice>, k_causes>& slices) {
+        for (size_t cause = 0; cause < k_causes; ++cause) {
+            m_tallies[cause].add(slices.at(cause));
+        }
+    }
+
+    std::vector<UsageByCause> rows(const UsageContext& context) {
+        std::map<std::pair<std::vector<std::string>, std::string>, UsageByCause> by_values;
+        for (size_t cause = 0; cause < k_causes; ++cause) {
+            context.check_size(m_tallies[cause].groups_in_use(), ItemKind::row);
+            for (UsageGroup& group : m_tallies[cause].groups()) {
+                UsageByCause& row = by_values[{group.values, group.node}];
+                row.causes.at(cause) = group.usage;
+                row.group = std::move(group);
+            }
+        }
+        std::vector<UsageByCause> all;
+        std::ranges::transform(by_values, std::back_inserter(all),
+                               [](auto& entry) { return std::move(entry.second); });
+        return all;
+    }
+
+private:
+    std::deque<Tally> m_tallies;
+};
+
+void count_run(const RunRows& run, Window window, std::map<int64_t, Interruptions>& by_size) {
+    if (run.gpus == 0) {
+        return;
+    }
+    const auto size = std::bit_ceil(static_cast<uint64_t>(std::ceil(run.gpus - 1e-6)));
+    Interruptions& sums = by_size[static_cast<int64_t>(size)];
+    ++sums.runs;
+    sums.time +=
+        std::max<Seconds>(std::min(run.during.to, window.to) - std::max(run.during.from, window.from), 0);
+    const bool was_interrupted = run.cause == Cause::gpu_fault || run.cause == Cause::node_failure;
+    sums.count += was_interrupted && run.during.to <= window.to ? 1 : 0;
+}
+
+void arrange_rows(FailuresReport& report) {
+    const FailuresRequest& request = report.request;
+    // They come in the order of their values, in which times are left.
+    if (request.top ||
+        std::ranges::none_of(request.keys, [](UsageKey key) { return key >= UsageKey::day; })) {
+        std::ranges::stable_sort(report.rows, std::greater{}, &UsageByCause::lost_gpu_seconds);
+    }
+    report.rows_left_out = report.rows.size() - std::min(report.rows.size(), request.top.value_or(SIZE_MAX));
+    report.rows.resize(report.rows.size() - report.rows_left_out);
+}
+
+}  // namespace
+
+double UsageByCause::gpu_seconds() const {
+    double seconds = 0;
+    std::ranges::for_each(causes, [&](const Usage& usage) { seconds += usage.gpu_seconds; });
+    return seconds;
+}
+
+double UsageByCause::lost_gpu_seconds() const {
+    double seconds = 0;
+    for (auto cause = static_cast<size_t>(Cause::time_limit); cause < k_causes; ++cause) {
+        seconds += static_cast<Cause>(cause) == Cause::cancelled ? 0 : causes.at(cause).gpu_seconds;
+    }
+    return seconds;
+}
+
+std::optional<double> Interruptions::mean_hours_between() const {
+    return count > 0 ? std::optional(static_cast<double>(time) / k_hour / static_cast<double>(count))
+                     : std::nullopt;
+}
+
+FailuresReport find_failures(History& history, FailuresRequest request, const UsageContext& context,
+                             Warnings& warnings) {
+    const Dictionary& dictionary = history.dictionary();
+    if (mixes_clusters(request.keys, request.filter, dictionary)) {
+        request.keys.insert(request.keys.begin(), UsageKey::cluster);
+    }
+    FailuresReport report{std::move(request)};
+    const auto& [window, filter, keys, top] = report.request;
+    const Window asked = window;
+    const bool has_keys = !keys.empty();
+    Slicer slicer(filter, window, context, dictionary);
+    slicer.find_named_runs(history);
+    RunRowReader reader(dictionary, {context.faults({}, warnings), context.open_runs.now}, context.open_runs);
+    CauseTallies total({}, window, context.zone, dictionary);
+    CauseTallies rows(keys, window, context.zone, dictionary);
+    SuspectSearch search(dictionary, window);
+    const bool sees_all = context.scope.is_everything();
+    RowSelection selection = slicer.selection();
+    selection.wants_user = sees_all ? nullptr : selection.wants_user;
+    std::array<std::vector<Slice>, k_causes> by_cause;
+    history.scan(selection, [&](const RowBatch& batch) {
+        const std::span<const RunRows> runs = reader.read(batch);
+        search.add(sees_all ? runs : std::span<const RunRows>());
+        std::ranges::for_each(by_cause, &std::vector<Slice>::clear);
+        const RunRows* run = runs.data();
+        const RunRows* counted = nullptr;
+        for (const Slice& slice : slicer.slice(batch)) {
+            while (slice.row >= run->rows.data() + run->rows.size()) {
+                ++run;
+            }
+            if (slice.row->has(UsageRow::measure)) {
+                continue;
+            }
+            by_cause.at(static_cast<size_t>(run->cause)).push_back(slice);
+            if (std::exchange(counted, run) != run) {
+                count_run(*run, asked, report.by_size);
+            }
+        }
+        total.add(by_cause);
+        if (has_keys) {
+            rows.add(by_cause);
+        }
+    });
+    // The second cluster may be one that the index does not know yet.
+    if (mixes_clusters(keys, filter, dictionary)) {
+        return find_failures(history, report.request, context, warnings);
+    }
+    add_warnings(report.coverage = slicer.coverage(history), context.zone, warnings);
+    if (auto whole = total.rows(context); !whole.empty()) {
+        report.total = std::move(whole.front());
+    }
+    report.rows = has_keys ? rows.rows(context) : std::vector<UsageByCause>{};
+    arrange_rows(report);
+    report.suspects = sees_all ? std::optional(search.finish(history, filter)) : std::nullopt;
+    report.limited_to =
+        context.has_all_of(filter.users, filter.accounts) ? Message() : context.scope.describe();
+    return report;
+}
+
+}  // namespace gpu_report
