@@ -106,6 +106,12 @@ public:
         }
     }
 
+    bool asks_for_less() const {
+        const Need& best = needs.front();
+        return m_verdict.end.cause == Cause::completed && best.cpus == m_had.cpus &&
+               best.gpus == m_had.gpus && (!m_had.time || best.time <= m_had.time);
+    }
+
     std::vector<Need> needs;
     Message reason;
     Message otherwise;  // if none of them could run
@@ -260,6 +266,11 @@ std::optional<bool> NextTimeAdvisor::could_run(const SbatchOptions& options, con
 JobVerdict::NextTime NextTimeAdvisor::advise(const Run& run, const JobVerdict& verdict) {
     Choices choices(run, verdict);
     choices.find([&] { return m_cluster_of(run); }, m_context.vram_mib_by_type);
+    // Slurm has just run the job with more, and asking it takes a hundred times as long as the rest.
+    if (!choices.needs.empty() && choices.asks_for_less() &&
+        run.end > m_context.now - k_default_max_open_run) {
+        return {line_of(choices.needs.front()), choices.reason, true};
+    }
     const Cluster* cluster = choices.needs.empty() ? nullptr : m_cluster_of(run);
     if (cluster == nullptr && !choices.needs.empty()) {
         return {line_of(choices.needs.front()), choices.reason};

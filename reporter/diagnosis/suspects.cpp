@@ -10,6 +10,7 @@
 
 #include "reporter/diagnosis/excess_failures.h"
 #include "reporter/model/names.h"
+#include "reporter/util/parallel.h"
 
 namespace gpu_report {
 namespace {
@@ -22,8 +23,9 @@ constexpr uint32_t k_none = UINT32_MAX;
 // The chance that any healthy card or node is named.
 constexpr double k_level = 0.03;
 constexpr unsigned k_size_classes = 8;  // 1, 2, 3 to 4, 5 to 8 GPUs, and so on
-// The plain normal approximation, which picks what is tested, overstates a score.
-constexpr double k_worth_testing = 2;
+// The plain normal approximation picks what is tested. It understates a score only where most jobs fail.
+constexpr double k_benefit_of_doubt = 1.25;
+constexpr size_t k_threads = 4;
 
 // After a run of failures, a user's next job tells of their script and not of a card.
 class Streak {
@@ -53,11 +55,12 @@ public:
           m_all(users.size()) {}
 
     std::vector<std::pair<Place, Suspect>> find() {
-        leave_out_streaks();
         const std::set<Place> candidates = screen();
         std::vector<bool> is_wanted(m_names.size());
-        std::ranges::for_each(candidates, [&](Place place) { is_wanted[place] = true; });
-        for (Trial& trial : m_trials) {
+        for (Place place = 0; place < m_names.size(); ++place) {
+            is_wanted[place] = candidates.contains(m_names[place].of_node);
+        }
+        for (Trial& trial : candidates.empty() ? std::span<Trial>() : std::span(m_trials)) {
             for (const Place place : places_of(trial)) {
                 if (is_wanted[place]) {
                     m_trials_at[place].push_back(&trial);
@@ -82,70 +85,94 @@ private:
         return m_places.subspan(trial.first_place, trial.places);
     }
 
-    // Keeps the order within each key.
-    template <typename Key>
-    void group_by(size_t keys, const Key& key_of) {
-        std::vector<uint32_t> next(keys + 1);
-        std::ranges::for_each(m_trials, [&](const Trial& trial) { ++next[key_of(trial) + 1]; });
-        std::partial_sum(next.begin(), next.end(), next.begin());
+    // Returns where each user's trials begin, and then where the last end.
+    std::vector<uint32_t> group_by_user() {
+        std::vector<uint32_t> starts(size_t{std::ranges::max(m_users)} + 2);
+        std::ranges::for_each(m_trials, [&](const Trial& trial) { ++starts[m_users[trial.stratum] + 1]; });
+        std::partial_sum(starts.begin(), starts.end(), starts.begin());
+        std::vector<uint32_t> next = starts;
         std::vector<Trial> grouped(m_trials.size());
-        std::ranges::for_each(m_trials, [&](const Trial& trial) { grouped[next[key_of(trial)]++] = trial; });
+        std::ranges::for_each(m_trials,
+                              [&](const Trial& trial) { grouped[next[m_users[trial.stratum]]++] = trial; });
         m_trials = std::move(grouped);
+        return distinct(std::move(starts));
     }
 
+    // What one thread keeps of each place.
+    struct Scratch {
+        uint32_t user = k_none;
+        Streak streak;
+        Count here;
+        double excess = 0;
+        double variance = 0;
+    };
+
     // What decides that lies before the job, so its own end has no part in it.
-    void leave_out_streaks() {
-        const auto user_of = [&](const Trial& trial) { return m_users[trial.stratum]; };
-        group_by(size_t{std::ranges::max(m_users)} + 1, user_of);
-        std::vector<std::pair<uint32_t, Streak>> streak_at(m_names.size(), {k_none, {}});
-        for (auto first = m_trials.begin(); first != m_trials.end();) {
-            const uint32_t user = user_of(*first);
-            const auto last = std::find_if(first, m_trials.end(),
-                                           [&](const Trial& trial) { return user_of(trial) != user; });
-            std::sort(first, last, [](const Trial& a, const Trial& b) {
-                return std::pair(a.start, a.job) < std::pair(b.start, b.job);
-            });
-            for (Streak anywhere; first != last; ++first) {
-                auto& [whose, here] = streak_at[m_places[first->first_place]];
-                here = std::exchange(whose, user) == user ? here : Streak();
-                first->counts =
-                    first->counts && !anywhere.goes_on() && !here.goes_on() && !here.is_retried_by(*first);
-                anywhere.add(*first);
-                here.add(*first);
-                m_all[first->stratum].add(*first);
-                m_counted[first->stratum].add(*first, first->counts ? 1 : 0);
+    void leave_out_streaks(std::span<Trial> of_user, std::vector<Scratch>& places) {
+        const auto order = [](const Trial& trial) { return uint64_t{trial.start} << 32U | trial.job; };
+        std::ranges::stable_sort(of_user, {}, order);
+        Streak anywhere;
+        for (Trial& trial : of_user) {
+            Scratch& node = places[m_places[trial.first_place]];
+            if (const uint32_t user = m_users[trial.stratum]; std::exchange(node.user, user) != user) {
+                node.streak = {};
             }
+            trial.counts = trial.counts && !anywhere.goes_on() && !node.streak.goes_on() &&
+                           !node.streak.is_retried_by(trial);
+            anywhere.add(trial);
+            node.streak.add(trial);
+            m_all[trial.stratum].add(trial);
+            m_counted[trial.stratum].add(trial, trial.counts ? 1 : 0);
         }
-        group_by(m_users.size(), [](const Trial& trial) { return trial.stratum; });
     }
 
     Stratum stratum_at(uint32_t stratum, Count here, const std::vector<Count>& totals) const {
         return {m_users[stratum], totals[stratum].jobs, totals[stratum].failed, here.jobs, here.failed};
     }
 
-    std::set<Place> screen() {
-        std::vector<Count> here(m_names.size());
-        std::vector<std::pair<double, double>> sums(m_names.size());
+    void add_excesses(std::span<Trial> of_user, std::vector<Scratch>& places) const {
+        std::ranges::sort(of_user, {}, &Trial::stratum);
         std::vector<Place> touched;
-        for (auto trial = m_trials.begin(); trial != m_trials.end(); ++trial) {
+        for (auto trial = of_user.begin(); trial != of_user.end(); ++trial) {
             for (const Place place : trial->counts ? places_of(*trial) : std::span<const Place>()) {
-                touched.insert(touched.end(), here[place].jobs == 0 ? 1 : 0, place);
-                here[place].add(*trial);
+                if (places[place].here.jobs == 0) {
+                    touched.push_back(place);
+                }
+                places[place].here.add(*trial);
             }
-            if (trial + 1 == m_trials.end() || trial[1].stratum != trial->stratum) {
+            if (trial + 1 == of_user.end() || trial[1].stratum != trial->stratum) {
                 for (const Place place : touched) {
                     const Stratum stratum =
-                        stratum_at(trial->stratum, std::exchange(here[place], {}), m_counted);
-                    sums[place].first += stratum.excess();
-                    sums[place].second += stratum.variance();
+                        stratum_at(trial->stratum, std::exchange(places[place].here, {}), m_counted);
+                    places[place].excess += stratum.excess();
+                    places[place].variance += stratum.variance();
                 }
                 touched.clear();
             }
         }
+    }
+
+    // The places that are worth testing, with their nodes. No two users have a stratum in common.
+    std::set<Place> screen() {
+        const std::vector<uint32_t> starts = group_by_user();
+        std::vector<std::vector<Scratch>> parts(k_threads, std::vector<Scratch>(m_names.size()));
+        for_each_in_parallel(k_threads, k_threads, [&](size_t part) {
+            for (size_t user = part; user + 1 < starts.size(); user += k_threads) {
+                const auto of_user =
+                    std::span(m_trials).subspan(starts[user], starts[user + 1] - starts[user]);
+                leave_out_streaks(of_user, parts[part]);
+                add_excesses(of_user, parts[part]);
+            }
+        });
         std::set<Place> candidates;
-        for (Place place = 0; place < sums.size(); ++place) {
-            const auto [excess, variance] = sums[place];
-            if (variance > 0 && excess > k_worth_testing * std::sqrt(variance)) {
+        for (Place place = 0; place < m_names.size(); ++place) {
+            double excess = 0;
+            double variance = 0;
+            for (const std::vector<Scratch>& part : parts) {
+                excess += part[place].excess;
+                variance += part[place].variance;
+            }
+            if (variance > 0 && chance_for(k_benefit_of_doubt * excess / std::sqrt(variance)) < k_level) {
                 candidates.insert({place, m_names[place].of_node});
             }
         }
@@ -294,7 +321,9 @@ Place SuspectSearch::node_of(const UsageRow& row) {
 
 Place SuspectSearch::card_of(Place node, int index, const UsageRow& row) {
     std::vector<Place>& cards = m_cards[node];
-    cards.resize(std::max(cards.size(), static_cast<size_t>(index) + 1), k_none);
+    if (std::ssize(cards) <= index) {
+        cards.resize(static_cast<size_t>(index) + 1, k_none);
+    }
     Place& card = cards[static_cast<size_t>(index)];
     if (card == k_none) {
         card = static_cast<Place>(m_names.size());
@@ -305,7 +334,7 @@ Place SuspectSearch::card_of(Place node, int index, const UsageRow& row) {
 }
 
 uint32_t SuspectSearch::stratum_of(const RunRows& run) {
-    const auto above_one = static_cast<uint32_t>(std::max(std::ceil(run.gpus - 1e-6), 1.0)) - 1;
+    const auto above_one = static_cast<uint32_t>(run.gpus - 1e-6);
     const unsigned size = std::min(static_cast<unsigned>(std::bit_width(above_one)), k_size_classes - 1);
     uint32_t& stratum = m_strata_by_labels[size_t{run.rows.front().labels} * k_size_classes + size];
     if (stratum == k_none) {

@@ -72,6 +72,18 @@ def main(script, cluster, work):
         one, _ = compare(commands, env, 200 if user else 15).values()
         print(f"  {sacct.ms / one.ms:,.0f}x faster than sacct, and {sreport.ms / one.ms:,.0f}x than sreport")
 
+    print("One job, and a year of failures")
+    job = jobs_file.open().read(100_000).splitlines()[-2].split("\t")[0]
+    commands = {"sacct": ["sacct", "-j", job], "gpu-report": [program, "--state-dir", million, "--job", job]}
+    sacct, one = compare(commands, env, 30).values()
+    print(f"  {one.ms / sacct.ms:.2f} of sacct's time")
+    commands = {
+        words: ours(million, year, today, *words.split())
+        for words in ("--by node", "--failures", "--failures --by node")
+    }
+    by_node, *failures = compare(commands, env, 9).values()
+    print("  " + " and ".join(f"{each.ms / by_node.ms:.2f}" for each in failures) + " times usage by node")
+
     print("Import of 1,000,000 jobs")
     saved = work / "sacct.txt"
     printed = run_with_memory(

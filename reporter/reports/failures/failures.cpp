@@ -1,7 +1,6 @@
 #include "reporter/reports/failures/failures.h"
 
 #include <bit>
-#include <cmath>
 #include <deque>
 #include <utility>
 
@@ -48,12 +47,11 @@ private:
     std::deque<Tally> m_tallies;
 };
 
-void count_run(const RunRows& run, Window window, std::map<int64_t, Interruptions>& by_size) {
+void count_run(const RunRows& run, Window window, std::array<Interruptions, 32>& by_power) {
     if (run.gpus == 0) {
         return;
     }
-    const auto size = std::bit_ceil(static_cast<uint64_t>(std::ceil(run.gpus - 1e-6)));
-    Interruptions& sums = by_size[static_cast<int64_t>(size)];
+    Interruptions& sums = by_power.at(std::bit_width(static_cast<uint32_t>(run.gpus - 1e-6)));
     ++sums.runs;
     sums.time +=
         std::max<Seconds>(std::min(run.during.to, window.to) - std::max(run.during.from, window.from), 0);
@@ -113,6 +111,7 @@ FailuresReport find_failures(History& history, FailuresRequest request, const Us
     RowSelection selection = slicer.selection();
     selection.wants_user = sees_all ? nullptr : selection.wants_user;
     std::array<std::vector<Slice>, k_causes> by_cause;
+    std::array<Interruptions, 32> by_power;  // of two, up to which the runs have GPUs
     history.scan(selection, [&](const RowBatch& batch) {
         const std::span<const RunRows> runs = reader.read(batch);
         search.add(sees_all ? runs : std::span<const RunRows>());
@@ -128,7 +127,7 @@ FailuresReport find_failures(History& history, FailuresRequest request, const Us
             }
             by_cause.at(static_cast<size_t>(run->cause)).push_back(slice);
             if (std::exchange(counted, run) != run) {
-                count_run(*run, asked, report.by_size);
+                count_run(*run, asked, by_power);
             }
         }
         total.add(by_cause);
@@ -139,6 +138,11 @@ FailuresReport find_failures(History& history, FailuresRequest request, const Us
     // The second cluster may be one that the index does not know yet.
     if (mixes_clusters(keys, filter, dictionary)) {
         return find_failures(history, report.request, context, warnings);
+    }
+    for (size_t power = 0; power < by_power.size(); ++power) {
+        if (by_power.at(power).runs > 0) {
+            report.by_size[int64_t{1} << power] = by_power.at(power);
+        }
     }
     add_warnings(report.coverage = slicer.coverage(history), context.zone, warnings);
     if (auto whole = total.rows(context); !whole.empty()) {
