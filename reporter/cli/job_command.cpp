@@ -120,9 +120,8 @@ private:
 // So that "last" stays the job that it was.
 void pin_jobs(Query& query, const Answer& answer) {
     if (query.options.list("job") == std::vector<std::string>{"last"} && !answer.jobs.empty()) {
-        const std::string& id = answer.jobs.front().display_id;
         query.options.remove("job");
-        query.options.add("job", id.substr(0, id.find_first_of("_+")));
+        query.options.add("job", answer.jobs.front().whole_id());
     }
 }
 

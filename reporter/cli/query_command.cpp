@@ -163,6 +163,32 @@ ExitCode wait_for_room(Query query, const std::string& script, const Invocation&
     return call.print(result);
 }
 
+// The sidecar's last look at Slurm may be older than the job.
+void find_last_job_here(Query& query, const Invocation& call) {
+    if (query.options.list("job") != std::vector<std::string>{"last"} ||
+        !is_for_sidecar(query, call.settings)) {
+        return;
+    }
+    const auto here =
+        answer_if_possible(query, {call.settings, {call.settings, Viewer::self(call.settings)}});
+    if (!here || here->jobs.empty()) {
+        return;
+    }
+    const auto id_of = [](const Answer& answer) {
+        return parse_number<JobId>(answer.jobs.front().whole_id());
+    };
+    std::optional<JobId> last = id_of(*here);
+    try {
+        const Answer there = ask(query, call.settings, {});
+        last = there.jobs.empty() ? last : std::max(last, id_of(there));
+    } catch (const std::runtime_error&) {
+        // The question itself will tell what is wrong, if that matters.
+        last = id_of(*here);
+    }
+    query.options.remove("job");
+    query.options.add("job", std::to_string(last.value_or(0)));
+}
+
 // With a flag of the map's, or as JSON or CSV, it is the map of the user's GPUs.
 void take_own_jobs_in_loop(Options& options) {
     const auto is_for_list = [](const Options::Entry& entry) {
@@ -186,6 +212,7 @@ ExitCode run_query(Invocation& call) {
     Query query = Query::read(call.options);
     call.settings.hosts = load_hosts(call.settings);
     if (!query.is_live()) {
+        find_last_job_here(query, call);
         const Ask of_history = [&](const Query& asked, const Style& style) {
             const auto [settings, warnings] =
                 collect_queue_jobs(asked.options.list("cluster"), call.settings);

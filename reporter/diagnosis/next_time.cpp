@@ -106,6 +106,7 @@ public:
         }
     }
 
+    const Need& had() const { return m_had; }
     bool asks_for_less() const {
         const Need& best = needs.front();
         return m_verdict.end.cause == Cause::completed && best.cpus == m_had.cpus &&
@@ -243,14 +244,12 @@ std::optional<bool> NextTimeAdvisor::could_run(const SbatchOptions& options, con
     }
     try {
         JobRequest request = read_job_request(options);
-        const bool is_owner = cluster.caller.user == run.job.user;
-        request.account = is_owner && cluster.goes_by_associations() ? run.job.account : "";
-        request.qos = is_owner && cluster.goes_by_associations() ? run.job.qos : "";
+        request.account = cluster.goes_by_associations() ? run.job.account : "";
+        request.qos = cluster.goes_by_associations() ? run.job.qos : "";
         Scheduler scheduler(cluster, m_context.zone);
         // The cluster's nodes are only those with GPUs.
         if (request.names_gpus()) {
-            const FitReport fit = find_options(scheduler, request, cluster.caller,
-                                               is_owner ? Choice::as_submitted : Choice::anyones);
+            const FitReport fit = find_options(scheduler, request, cluster.caller, Choice::as_submitted);
             const bool fits = !fit.options.empty() || fit.could_ever_fit;
             answer->second = fits || fit.doubts.empty() ? std::optional(fits) : std::nullopt;
         } else if (const Partition* partition = cluster.find_partition(run.job.partition);
@@ -272,7 +271,9 @@ JobVerdict::NextTime NextTimeAdvisor::advise(const Run& run, const JobVerdict& v
         return {line_of(choices.needs.front()), choices.reason, true};
     }
     const Cluster* cluster = choices.needs.empty() ? nullptr : m_cluster_of(run);
-    if (cluster == nullptr && !choices.needs.empty()) {
+    // If what it had would be refused too, it ran by something that is not known here, such as a reservation.
+    if (!choices.needs.empty() &&
+        (cluster == nullptr || could_run(choices.had().options(), run, *cluster) == false)) {
         return {line_of(choices.needs.front()), choices.reason};
     }
     // Another partition is tried only for what ran out.

@@ -8,7 +8,8 @@ namespace gpu_report {
 
 class NextTimeAdvisor {
 public:
-    // Null if that cluster cannot be asked. It is called only where there is something to check.
+    // With the run's owner as its caller, or null if that cannot be had. It is called only where there is
+    // something to check.
     using ClusterOf = std::function<const Cluster*(const Run&)>;
 
     NextTimeAdvisor(ClusterOf cluster_of, const VerdictContext& context)

@@ -34,6 +34,9 @@ struct JobInAnswer {
     std::string first_node = {};
     Time start = 0;
     Time end = 0;
+
+    // That of its array or heterogeneous job, if it is a part of one.
+    std::string whole_id() const { return display_id.substr(0, display_id.find_first_of("_+")); }
 };
 
 struct Answer {

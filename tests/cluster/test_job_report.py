@@ -118,10 +118,16 @@ def test_only_the_owner_sees_the_last_error_and_it_leaves_the_machine_nowhere(cl
     for user, more in (cluster.bob, []), (None, []), (cluster.alice, ["--no-log"]):
         assert "77.00" not in cluster.report.text(job, *more, user=user)
     cluster.report.run("sync")
-    with Sidecar(cluster.report, "public = yes\n") as sidecar:
+    with Sidecar(cluster.report, "public = yes\npoll_every = 1h\n") as sidecar:
         assert "77.00" not in sidecar.get("job", job=job).text
         text = cluster.report.text(job, "--sidecar", sidecar.url, user=cluster.alice)
         assert "probably ran out of GPU memory" in text and OUT_OF_MEMORY in text
+        sidecar.get("free")
+        newer = cluster.sbatch("--gres=gpu:1", "--hold", user=cluster.alice)
+        assert (
+            cluster.report.json("last", "--sidecar", sidecar.url, user=cluster.alice)["pending"][0]["id"]
+            == newer
+        )
     assert not any(b"77.00" in path.read_bytes() for path in cluster.state.rglob("*") if path.is_file())
 
     wait_until(
@@ -138,6 +144,20 @@ def test_next_time_stays_within_what_slurm_allows(cluster):
     (run,) = cluster.report.json(job, "--wait", user=cluster.alice, code=1)["jobs"]
     assert run["cause"] == "time_limit" and run["next_time_checked"]
     assert run["next_time"].startswith("--partition=short") and run["next_time"].endswith("--time=00:02:00")
+
+
+def test_an_admin_gets_the_advice_that_holds_for_the_owner(cluster):
+    for name, group in ("closed", cluster.bob), ("open", cluster.alice):
+        cluster.run("scontrol", "create", f"PartitionName={name}", "Nodes=gpu01", f"AllowGroups={group}")
+    cluster.update("PartitionName=gpu", "MaxTime=1")
+    try:
+        job = cluster.hold("-t1", "--gres=gpu:a100:1", user=cluster.alice)
+        cluster.update("PartitionName=short", "MaxTime=1")
+        cluster.update(f"JobId={job}", "EndTime=now")
+        (run,) = cluster.report.json(job, "--wait", code=1)["jobs"]
+        assert run["next_time"].startswith("--partition=open") and run["next_time_checked"]
+    finally:
+        cluster.run("scontrol", "reconfigure")
 
 
 def test_wait_exits_with_0_only_if_all_completed(cluster, tmp_path):

@@ -76,7 +76,8 @@ def test_a_job_that_hangs_is_told_so_and_is_never_idle(cluster, tmp_path):
         assert not findings(measured(cluster, job, 16))
         sampler.set(0, 1, **WAITING)
         found = wait_until(lambda: findings(cluster.runs(job)[0]).get("stalled"), "it has stalled")
-        assert cluster.report.json("enforce", "--dry-run", "--config", tmp_path / "conf")["actions"] == []
+        actions = cluster.report.json("enforce", "--dry-run", "--config", tmp_path / "conf")["actions"]
+        assert [action["action"] for action in actions] == ["tell"]
     assert found.endswith(
         "2 of its 2 GPUs looked busy, but drew a flat 90 W against 360 W before, and activity fell from 80% to 12%"
     )

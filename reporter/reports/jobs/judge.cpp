@@ -5,6 +5,7 @@
 #include "reporter/diagnosis/job_end.h"
 #include "reporter/diagnosis/next_time.h"
 #include "reporter/scheduler/fit/free.h"
+#include "reporter/util/accounts.h"
 #include "reporter/util/display_text.h"
 
 namespace gpu_report {
@@ -20,6 +21,27 @@ PollResults poll_if_possible(const LiveNeeds& needs, const ReportContext& contex
     } catch (const std::runtime_error&) {
         return {};
     }
+}
+
+// Without the clusters that hide this user's associations from the viewer.
+PollResults poll_for(const std::string& user, const ReportContext& context) {
+    const bool is_viewer = user == context.user;
+    PollResults poll = poll_if_possible({.limits = LimitQuery::of_caller,
+                                         .with_gpu_memory = true,
+                                         .only_slurm = true,
+                                         .user = is_viewer ? "" : user},
+                                        context);
+    if (!is_viewer) {
+        std::erase_if(poll, [](const PollResult& polled) {
+            return polled.cluster->limits && polled.cluster->limits->is_partial;
+        });
+        for (PollResult& polled : poll) {
+            auto as_user = std::make_shared<Cluster>(*polled.cluster);
+            as_user->caller = {user, groups_of(user)};
+            polled.cluster = std::move(as_user);
+        }
+    }
+    return poll;
 }
 
 const Cluster* cluster_of(const Run& run, const PollResults& poll) {
@@ -48,16 +70,16 @@ std::map<JobId, Cause> causes_in_logs(const Options& options) {
 
 void judge_runs(std::vector<RunUsage>& runs, std::vector<FaultEpisode> faults, bool slurm_answers,
                 const ReportContext& context) {
-    std::optional<PollResults> poll;
+    std::map<std::string, PollResults> by_owner;
     const auto live_cluster = [&](const Run& run) -> const Cluster* {
         if (!slurm_answers || (!is_open(run.ending) && run.end <= context.now - k_default_max_open_run)) {
             return nullptr;
         }
-        if (!poll) {
-            poll = poll_if_possible(
-                {.limits = LimitQuery::of_caller, .with_gpu_memory = true, .only_slurm = true}, context);
+        const auto [poll, is_new] = by_owner.try_emplace(run.job.user);
+        if (is_new) {
+            poll->second = poll_for(run.job.user, context);
         }
-        return cluster_of(run, *poll);
+        return cluster_of(run, poll->second);
     };
     std::map<const Cluster*, std::vector<std::pair<std::string, int64_t>>> free;
     const auto free_gpus = [&](const Run& run) {

@@ -155,7 +155,7 @@ private:
                 if (job.is_waiting() || !wants(job)) {
                     continue;
                 }
-                m_is_changing = m_is_changing || job.is_changing();
+                m_goes_on_in_slurm = m_goes_on_in_slurm || !job.is_over();
                 if (job.start && !job.nodes.empty()) {
                     live_runs.push_back(run_of(job, cluster));
                 } else {
@@ -327,7 +327,7 @@ private:
             !m_slurm_problem.empty() &&
             std::ranges::any_of(m_asked, [&](const JobInfo& asked) { return may_go_on(asked); });
         m_result.is_worth_waiting =
-            m_is_changing || is_in_doubt || !std::ranges::all_of(jobs, &JobInAnswer::is_over);
+            m_goes_on_in_slurm || is_in_doubt || !std::ranges::all_of(jobs, &JobInAnswer::is_over);
     }
 
     Answer draw() {
@@ -382,7 +382,7 @@ private:
     std::vector<FaultEpisode> m_faults;
     bool m_wants_now = m_context.options.has("now");
     bool m_is_of_active = false;
-    bool m_is_changing = false;
+    bool m_goes_on_in_slurm = false;
 };
 
 }  // namespace

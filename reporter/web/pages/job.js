@@ -73,7 +73,7 @@ function endCard({ summary, evidence = [], next_time: options, next_time_reason:
           evidence.map((text) => h("li", {}, text)),
         ),
       reason && h("p", {}, t("Next time: {0}.", reason), unchecked),
-      options && command(options),
+      options && command(`sbatch ${options}`),
     )
   );
 }
