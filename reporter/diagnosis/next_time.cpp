@@ -226,7 +226,10 @@ private:
     Need m_had;
 };
 
-std::string line_of(const Need& need) {
+// sbatch refuses --cpus-per-gpu beside the --cpus-per-task that most scripts have, so it is given only for a
+// change.
+std::string line_of(Need need, const Need& had) {
+    need.cpus = need.cpus == had.cpus ? std::nullopt : need.cpus;
     std::vector<std::string> words = sbatch_words(need.options());
     std::ranges::transform(words, words.begin(), [](const std::string& word) { return shell_word(word); });
     return join(words, " ");
@@ -268,13 +271,13 @@ JobVerdict::NextTime NextTimeAdvisor::advise(const Run& run, const JobVerdict& v
     // Slurm has just run the job with more, and asking it takes a hundred times as long as the rest.
     if (!choices.needs.empty() && choices.asks_for_less() &&
         run.end > m_context.now - k_default_max_open_run) {
-        return {line_of(choices.needs.front()), choices.reason, true};
+        return {line_of(choices.needs.front(), choices.had()), choices.reason, true};
     }
     const Cluster* cluster = choices.needs.empty() ? nullptr : m_cluster_of(run);
     // If what it had would be refused too, it ran by something that is not known here, such as a reservation.
     if (!choices.needs.empty() &&
         (cluster == nullptr || could_run(choices.had().options(), run, *cluster) == false)) {
-        return {line_of(choices.needs.front()), choices.reason};
+        return {line_of(choices.needs.front(), choices.had()), choices.reason};
     }
     // Another partition is tried only for what ran out.
     for (const bool is_elsewhere : {false, true}) {
@@ -289,7 +292,7 @@ JobVerdict::NextTime NextTimeAdvisor::advise(const Run& run, const JobVerdict& v
                 need.partition = partition;
                 if (const auto fits = could_run(need.options(), run, *cluster);
                     fits.value_or(!is_elsewhere)) {
-                    return {line_of(need), choices.reason, fits.has_value()};
+                    return {line_of(need, choices.had()), choices.reason, fits.has_value()};
                 }
             }
         }

@@ -106,7 +106,7 @@ def test_only_a_fault_of_its_own_card_in_its_own_time_is_blamed(ledger, fault, s
 def test_next_time_has_margins_and_takes_nothing_from_a_job_that_died(ledger, state, view, wanted):
     add(ledger, 1, state, **view)
     run = run_of(ledger, 1)
-    assert run["next_time"] == (wanted and f"--partition=gpu --gres=gpu:v100:1 --cpus-per-gpu=8 {wanted}")
+    assert run["next_time"] == (wanted and f"--partition=gpu --gres=gpu:v100:1 {wanted}")
     assert not run["next_time_checked"] and ("not checked" in ledger.report.text(1)) == bool(wanted)
 
 

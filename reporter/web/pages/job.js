@@ -34,6 +34,9 @@ function plotOf({ start, step_seconds: step, utilisation, gpus }, session, signa
   return percentChart(t("Use over time"), times, { label: t("Utilisation"), values: utilisation }, shown.length > 1 ? shown : [], signal);
 }
 
+/** @param {number} seconds as sbatch takes it */
+const timeLimit = (seconds) => `${Math.floor(seconds / 3600)}:${`${Math.floor(seconds / 60) % 60}`.padStart(2, "0")}:00`;
+
 /** @param {JudgedRun} run */
 function factsOf(run) {
   /** @type {[string, Content][]} */
@@ -48,7 +51,7 @@ function factsOf(run) {
     [t("Waited"), run.wait_seconds !== null && age(run.wait_seconds)],
     [t("Start"), moment(run.start)],
     [t("End"), endOf(run)],
-    [t("Time limit"), typeof run.time_limit_seconds === "number" && age(run.time_limit_seconds)],
+    [t("Time limit"), typeof run.time_limit_seconds === "number" && timeLimit(run.time_limit_seconds)],
     [t("Exit code"), typeof run.exit_code === "number" && `${run.exit_code}`],
   ];
   return h(

@@ -11,7 +11,7 @@ namespace {
 
 using Card = std::pair<int, int>;
 
-struct Shape {
+struct SiteShape {
     int nodes = 250;
     int cards = 4;
     int users = 200;
@@ -23,7 +23,7 @@ struct Shape {
 
 class Generated {
 public:
-    Generated(const Shape& shape, uint64_t seed) : m_shape(shape), m_chance(seed) {
+    Generated(const SiteShape& shape, uint64_t seed) : m_shape(shape), m_chance(seed) {
         std::vector<int> rates;
         for (int user = 0; user < shape.users; ++user) {
             m_labels.push_back(m_names.add(
@@ -91,7 +91,7 @@ private:
         return {m_chance.between(0, m_shape.nodes - 1), m_chance.between(0, m_shape.cards - 1)};
     }
 
-    Shape m_shape;
+    SiteShape m_shape;
     Chance m_chance;
     Dictionary m_names;
     std::vector<uint32_t> m_labels;
@@ -104,7 +104,7 @@ struct Score {
     double histories_with_false = 0;
 };
 
-Score score_of(Shape shape, int histories, int bad_cards, uint64_t first_seed = 0) {
+Score score_of(SiteShape shape, int histories, int bad_cards, uint64_t first_seed = 0) {
     for (int i = 0; i < bad_cards; ++i) {
         shape.bad.emplace(i * 11 % shape.nodes, i % shape.cards);
     }
@@ -127,7 +127,7 @@ TEST_CASE("of 1,000 cards, nine in ten that kill a third of their jobs are named
 }
 
 TEST_CASE("the rates in the manual", "[.suspects]") {
-    const std::map<std::string, Shape> shapes{
+    const std::map<std::string, SiteShape> shapes{
         {"usual", {}},
         {"few users", {.nodes = 125, .cards = 8, .users = 20, .bursts = 200}},
         {"many users", {.users = 2000, .bursts = 300, .several_one_in = 3}},
@@ -142,7 +142,7 @@ TEST_CASE("the rates in the manual", "[.suspects]") {
 }
 
 TEST_CASE("a node whose cards all kill jobs is named as a whole") {
-    Shape shape{.nodes = 20, .users = 30, .bursts = 4};
+    SiteShape shape{.nodes = 20, .users = 30, .bursts = 4};
     shape.bad = {{3, 0}, {3, 1}, {3, 2}, {3, 3}, {9, 2}};
     CHECK(Generated(shape, 1).suspects() == std::set<Card>{{3, -1}, {9, 2}});
 }
