@@ -10,12 +10,16 @@ namespace gpu_report {
 
 double excess_score(std::span<const Stratum> strata) {
     constexpr double k_for_whole_numbers = 0.5;
-    double target = -k_for_whole_numbers;
+    double target = 0;
     double expected = 0;
+    double most = 0;
     for (const Stratum& stratum : strata) {
         target += stratum.excess() + stratum.weight() * stratum.rate();
         expected += stratum.weight() * stratum.rate();
+        most += stratum.failed > 0 ? stratum.weight() : 0;
     }
+    // Where most of the like jobs are here, the failures can outnumber their weight.
+    target = std::min(target, most) - k_for_whole_numbers;
     if (target <= expected) {
         return 0;
     }

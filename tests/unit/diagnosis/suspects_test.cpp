@@ -2,8 +2,10 @@
 
 #include "reporter/diagnosis/suspects.h"
 
+#include <cmath>
 #include <set>
 
+#include "reporter/diagnosis/excess_failures.h"
 #include "tests/unit/helpers.h"
 
 namespace gpu_report::test {
@@ -139,6 +141,16 @@ TEST_CASE("the rates in the manual", "[.suspects]") {
                   << ", and with no bad card in " << healthy.histories_with_false);
         CHECK(healthy.histories_with_false < 0.05);
     }
+}
+
+TEST_CASE("a handful of jobs proves no more than counting their orders does") {
+    // Both of each user's two jobs here failed, and their two others did not: one chance in six for each.
+    std::vector<Stratum> strata;
+    for (uint32_t user = 1; user <= 8; ++user) {
+        strata.push_back({user, 4, 2, 2, 2});
+        CHECK(chance_of(excess_score(strata)) >= std::pow(6.0, -static_cast<double>(user)));
+    }
+    CHECK(chance_of(excess_score(strata)) < 0.01);
 }
 
 TEST_CASE("a node whose cards all kill jobs is named as a whole") {
