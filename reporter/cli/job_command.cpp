@@ -22,6 +22,11 @@ struct JobLog {
     LogError error;
 };
 
+bool asks_for(const Options& options, std::string_view word) {
+    const std::vector<std::string> jobs = options.list("job");
+    return jobs.size() == 1 && equals_ignoring_case(jobs.front(), word);
+}
+
 class JobQuestion {
 public:
     JobQuestion(const Invocation& call, const Ask& ask) : m_ask(ask), m_logs(call.settings) {}
@@ -55,7 +60,7 @@ public:
 private:
     std::vector<JobLog> read_logs(std::vector<JobInAnswer> jobs, const Options& options,
                                   std::vector<Message>& notes) {
-        const bool is_watched = options.has("now") && jobs.size() == 1 && options.text("job") != "active";
+        const bool is_watched = options.has("now") && jobs.size() == 1 && !asks_for(options, "active");
         std::erase_if(jobs, [&](const JobInAnswer& job) {
             const bool has_died = !job.cause.empty() && job.cause != "completed" &&
                                   job.cause != "cancelled" && job.cause != "preempted";
@@ -119,7 +124,7 @@ private:
 
 // So that "last" stays the job that it was.
 void pin_jobs(Query& query, const Answer& answer) {
-    if (query.options.list("job") == std::vector<std::string>{"last"} && !answer.jobs.empty()) {
+    if (asks_for(query.options, "last") && !answer.jobs.empty()) {
         query.options.remove("job");
         query.options.add("job", answer.jobs.front().whole_id());
     }
@@ -156,7 +161,7 @@ ExitCode run_job_query(Query query, const Invocation& call, const Ask& ask) {
         return wait_for_end(std::move(query), call, ask);
     }
     JobQuestion question(call, ask);
-    const bool is_list = options.text("job") == "active";
+    const bool is_list = asks_for(options, "active");
     const auto make_page = [&](const Style& style, const std::string& opened) {
         Query one = query;
         if (!opened.empty()) {

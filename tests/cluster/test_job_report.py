@@ -203,6 +203,8 @@ def test_a_running_job_is_watched_on_all_its_nodes_from_the_list_of_mine(cluster
             terminal.wait_for(rf">{job} ")
             terminal.press("j")
             terminal.wait_for(rf">{waiting} +later")
+        with Terminal([cluster.report.program, job, waiting, "-l", "1"], cluster.report.env) as terminal:
+            terminal.wait_for(rf"(?s)Job {job} has run.*later")
         cluster.cancel_all()
         wait_until(lambda: len(cluster.records(job, "measure")) == 2, "its figures are in the ledger")
     (run,) = cluster.report.json(job, env={"PATH": "/nonexistent"})["jobs"]
