@@ -18,6 +18,9 @@ std::vector<Run> runs_from_sacct(const std::vector<JobInfo>& jobs, const std::st
     std::map<JobId, std::vector<Record>> by_id;
     const Time now = current_time();
     const auto take = [&](Record record) {
+        if (is_placeholder(record)) {
+            return;
+        }
         record.time = now;
         SlurmView& view = record.slurm.value();
         view.seen = view.end ? std::nullopt : std::optional(now);

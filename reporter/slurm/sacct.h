@@ -10,6 +10,11 @@
 
 namespace gpu_report {
 
+// So slurmdbd names a job whose end has reached it before its start. It mends the row soon.
+inline bool is_placeholder(const Record& row) {
+    return row.job.user == "root" && row.job.name == "allocation";
+}
+
 class Sacct {
 public:
     enum class Steps { read, left_out };

@@ -125,9 +125,7 @@ private:
         std::set<JobId> ended;
         // Only the controller can tell a running job from a row that slurmdbd never closed.
         const auto take = [&](Record record) {
-            // So slurmdbd names a job whose end reached it before its start. The next sync gets the true row.
-            const bool is_placeholder = record.job.user == "root" && record.job.name == "allocation";
-            if (record.slurm->end && !is_placeholder) {
+            if (record.slurm->end && !is_placeholder(record)) {
                 record.time = m_now;
                 records.convert_shards(*record.slurm);
                 if (m_open.contains({m_cluster.name, record.job.id})) {
