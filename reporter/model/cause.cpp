@@ -64,6 +64,7 @@ std::optional<FullGpu> full_gpu_of(const Run& run) {
 }
 
 int signal_behind(const Run& run) {
+    // Those above it are Slurm's codes for ends of its own.
     constexpr int k_last_signal = 31;
     const auto [code, signal] = run.exit.value_or(ExitStatus{});
     const int number = signal != 0 ? signal : code - 128;

@@ -176,8 +176,6 @@ std::string now_text(const Run& run, const JobVerdict& verdict, const Style& sty
 }
 
 void add_end_fields(Fields& fields, const Run& run, const std::optional<JobVerdict>& verdict) {
-    // The signals above those of Linux are Slurm's codes for ends of its own.
-    constexpr int k_last_signal = 31;
     const auto whole = [](std::optional<int64_t> number) {
         return number ? Fields::Value(*number) : nullptr;
     };
@@ -186,10 +184,9 @@ void add_end_fields(Fields& fields, const Run& run, const std::optional<JobVerdi
     };
     const HostFigures host = host_figures_of(run);
     const StepUse steps = run.steps.value_or(StepUse{});
-    const int signal = run.exit ? run.exit->signal : 0;
+    const int signal = run.exit && run.exit->signal != 0 ? signal_behind(run) : 0;
     fields.add_newest("exit_code", whole(run.exit ? std::optional(run.exit->code) : std::nullopt))
-        .add_newest("signal",
-                    whole(signal > 0 && signal <= k_last_signal ? std::optional(signal) : std::nullopt))
+        .add_newest("signal", whole(signal != 0 ? std::optional(signal) : std::nullopt))
         .add_newest("time_limit_seconds", whole(run.time_limit))
         .add_newest("cpu_efficiency", host.cpu_efficiency)
         .add_newest("peak_host_memory_mib", host.peak_memory_mib)

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "reporter/accounting/jobs/jobs.h"
+#include "reporter/model/host_figures.h"
 #include "spank/record/hostlist.h"
 
 namespace gpu_report {
@@ -60,14 +61,6 @@ std::vector<Holding> shared_out(const Job& job, const Holding& blank) {
     return holdings;
 }
 
-double gpus_in(const std::vector<Holding>& holdings) {
-    double gpus = 0;
-    for (const Holding& holding : holdings) {
-        gpus += holding.gpus;
-    }
-    return gpus;
-}
-
 }  // namespace
 
 bool is_meant(const JobInfo& asked, const Job& job) {
@@ -104,11 +97,11 @@ Run run_of(const Job& job, const Cluster& cluster) {
     const double asked = job.request.gpu_count();
     run.used_gpus = run.used_gpus || asked > 0 || job.request.shards > 0;
     run.holdings = placed_holdings(job, cluster, blank);
-    if (run.holdings.empty() || gpus_in(run.holdings) < asked) {
+    if (run.holdings.empty() || gpus_in(last_holdings(run)) < asked) {
         blank.amount_known = job.request.shards == 0 && (asked == 0 || !job.allocation.gpus.empty());
         run.holdings = shared_out(job, blank);
     }
-    const double gpus = gpus_in(run.holdings);
+    const double gpus = gpus_in(last_holdings(run));
     for (Holding& holding : run.holdings) {
         const double part = gpus > 0 ? holding.gpus / gpus : 1 / static_cast<double>(run.holdings.size());
         if (job.allocation.cpus) {
