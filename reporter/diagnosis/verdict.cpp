@@ -22,6 +22,13 @@ constexpr double k_starved_utilisation = 60;
 constexpr double k_busy_cpus = 0.85;
 constexpr double k_memory_headroom = 1.2;
 
+// On Grace superchips, what a program got with malloc can lie in the GPU's memory and be in no reading.
+bool hides_some_memory(const std::string& type) {
+    const std::string name = to_lower(type);
+    return std::ranges::any_of(std::array{"gh200", "gb200", "gb300"},
+                               [&](const char* model) { return name.find(model) != std::string::npos; });
+}
+
 class Judge {
 public:
     Judge(const Run& run, const VerdictContext& context) : m_run(run), m_context(context) {
@@ -142,7 +149,8 @@ private:
         const auto peak = m_all.values()[k_peak_memory];
         const auto total = m_all.values()[k_total_memory];
         const auto is_whole_and_known = [](const auto& device) {
-            return device.second.share == 1 && device.second.is_measured();
+            return device.second.share == 1 && device.second.is_measured() &&
+                   !hides_some_memory(device.second.type);
         };
         if (peak && total && *peak < *total / 2 && std::ranges::all_of(m_devices, is_whole_and_known) &&
             std::ranges::any_of(m_devices, [](const auto& device) { return device.second.was_used; })) {

@@ -121,6 +121,16 @@ def test_cpus_starve_gpus_only_if_they_are_busy_and_the_gpus_wait(ledger, cpu, u
     assert ("--cpus-per-gpu=16" in (run["next_time"] or "")) == starved
 
 
+@pytest.mark.parametrize("type, is_told", [("h200", True), ("gh200", False), ("NVIDIA_GB200", False)])
+def test_a_peak_that_is_a_lower_bound_suggests_no_smaller_card(ledger, type, is_told):
+    ledger.job(1, START, 1, type=type)
+    gpu = {"index": 0, "seconds": 3600, "utilisation": 90, "peak_mib": 900, "total_mib": 97000}
+    ledger.write(
+        "a", kind="measure", job=1, node="gpu01", user="alice", start=START, time=END, measured=[gpu]
+    )
+    assert ("low_memory" in [finding["kind"] for finding in run_of(ledger, 1)["findings"]]) == is_told
+
+
 def test_an_array_is_summed_up(ledger):
     for task in range(12):
         state, peak = ("FAILED", 32760) if task in (4, 7, 11) else ("COMPLETED", None)
