@@ -9,6 +9,7 @@
 #include "reporter/model/gpu_memory.h"
 #include "reporter/model/host_figures.h"
 #include "reporter/model/idle_time.h"
+#include "reporter/model/superchips.h"
 #include "reporter/util/display_text.h"
 #include "reporter/util/number_text.h"
 #include "spank/base/text.h"
@@ -21,13 +22,6 @@ constexpr double k_low_utilisation = 30;
 constexpr double k_starved_utilisation = 60;
 constexpr double k_busy_cpus = 0.85;
 constexpr double k_memory_headroom = 1.2;
-
-// On Grace superchips, what a program got with malloc can lie in the GPU's memory and be in no reading.
-bool hides_some_memory(const std::string& type) {
-    const std::string name = to_lower(type);
-    return std::ranges::any_of(std::array{"gh200", "gb200", "gb300"},
-                               [&](const char* model) { return name.find(model) != std::string::npos; });
-}
 
 class Judge {
 public:
@@ -148,9 +142,10 @@ private:
     void judge_memory() {
         const auto peak = m_all.values()[k_peak_memory];
         const auto total = m_all.values()[k_total_memory];
+        // On a superchip, what a program got with malloc is in no reading.
         const auto is_whole_and_known = [](const auto& device) {
             return device.second.share == 1 && device.second.is_measured() &&
-                   !hides_some_memory(device.second.type);
+                   !is_superchip(device.second.type);
         };
         if (peak && total && *peak < *total / 2 && std::ranges::all_of(m_devices, is_whole_and_known) &&
             std::ranges::any_of(m_devices, [](const auto& device) { return device.second.was_used; })) {

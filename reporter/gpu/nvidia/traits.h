@@ -4,6 +4,7 @@
 #include "reporter/gpu/mentions.h"
 #include "reporter/gpu/nvidia/nvml_api.h"
 #include "reporter/model/cluster.h"
+#include "reporter/model/superchips.h"
 
 namespace gpu_report {
 
@@ -15,7 +16,7 @@ inline bool is_nvidias_uuid(std::string_view uuid) {
 // The memory of these is a NUMA node, which keeps the pages of a process that has ended. So what the driver
 // calls used is too much. queue.sh has the same names.
 inline bool keeps_freed_memory(std::string_view model) {
-    return mentions_any(model, {"GH200", "GB200", "GB300"});
+    return is_superchip(model);
 }
 
 // From NVML's bits for what holds the clocks down.
