@@ -1,7 +1,5 @@
 #include "spank/hooks.h"
 
-#include <unistd.h>
-
 #include <cstdlib>
 #include <ctime>
 #include <map>
@@ -30,15 +28,14 @@ std::string variable(const char* name) {
     return value == nullptr ? "" : value;
 }
 
-// The epilog of a job that the controller aborts is not told its GPUs, though the prolog was.
+// The epilog of a job that the controller aborts, or that ends just after the controller has restarted, is
+// not told its GPUs, though the prolog was.
 bool concerns_gpus(RecordKind kind, const Options& options) {
     if (!variable("SLURM_JOB_GPUS").empty()) {
         return true;
     }
     const JobId job = parse_number<JobId>(variable("SLURM_JOB_ID")).value_or(0);
-    return kind == RecordKind::end &&
-           access((options.spool_dir + "/open/" + open_name(variable("SLURMD_NODENAME"), job)).c_str(),
-                  F_OK) == 0;
+    return kind == RecordKind::end && has_noted(options.spool_dir, variable("SLURMD_NODENAME"), job);
 }
 
 Spool open_spool(const Options& options) {

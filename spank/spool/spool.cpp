@@ -6,6 +6,7 @@
 #include <syslog.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <chrono>
 #include <stdexcept>
@@ -171,7 +172,18 @@ std::string open_name(std::string_view node, JobId job) {
 
 std::string observed_name(const Record& record) {
     const auto now = std::chrono::system_clock::now().time_since_epoch();
-    return std::to_string(std::chrono::nanoseconds(now).count()) + "-" + record.id;
+    return std::to_string(std::chrono::nanoseconds(now).count()) + "-" + record.id + "+" +
+           std::to_string(record.job.id);
+}
+
+// In the order in which the worker moves a start, so that one on its way is not missed.
+bool has_noted(const std::string& spool_path, std::string_view node, JobId job) {
+    const std::string observed = spool_path + "/observed";
+    const std::string suffix = "+" + std::to_string(job);
+    const Fd directory(::open(observed.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    const auto is_of_job = [&](const std::string& name) { return name.ends_with(suffix); };
+    return (directory && std::ranges::any_of(list_directory(directory.get(), observed), is_of_job)) ||
+           access((spool_path + "/open/" + open_name(node, job)).c_str(), F_OK) == 0;
 }
 
 }  // namespace gpu_report::spank

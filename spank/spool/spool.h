@@ -88,4 +88,7 @@ std::string open_name(std::string_view node, JobId job);
 // Sorts after the name of every record observed before.
 std::string observed_name(const Record& record);
 
+// Whether a hook has noted the job, which has not ended. The worker need not have come to it yet.
+bool has_noted(const std::string& spool_path, std::string_view node, JobId job);
+
 }  // namespace gpu_report::spank

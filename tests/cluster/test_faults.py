@@ -265,3 +265,23 @@ def test_a_lost_epilog_is_bounded_by_the_next_job_on_that_gpu(cluster):
     cluster.settle()
     assert cluster.runs(lost)[0]["end_estimated"]
     assert cluster.records(lost, "end")[0]["time"] == cluster.records(following, "start")[0]["time"]
+
+
+def test_an_end_is_kept_while_the_worker_has_not_come_to_its_start(cluster):
+    """It waits for a controller that is down. Once that is back, the epilog is not told the job's GPUs."""
+    cluster.srun("--gres=gpu:1")
+    cluster.settle()
+    over = cluster.dir / "over"
+    with open(cluster.spool / "worker.pid") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        job = cluster.sbatch("-wgpu02", "--gres=gpu:1", script=f"until [ -e {over} ]; do sleep 0.1; done")
+        wait_until(cluster.waiting_records, "the prolog has run")
+        cluster.wait_for_state(job, "RUNNING")
+        cluster.kill("slurmctld", signal.SIGTERM)
+        over.touch()
+        cluster.up()
+        cluster.wait_for_queue()
+    cluster.srun("-wgpu01", "--gres=gpu:1")
+    cluster.wait_for_delivery()
+    start, end = cluster.records(job)
+    assert (start["kind"], end["kind"]) == ("start", "end") and end["gpus"] == start["gpus"]

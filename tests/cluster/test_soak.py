@@ -50,6 +50,7 @@ class Saboteur:
         self.cluster, self.file_server, self.sidecar = cluster, file_server, sidecar
         self.chance, self.done, self.enough = random.Random(SEED), Counter(), Event()
         self.backing = cluster.dir / "backing"
+        self.slurmd_kills = []
 
     def run(self):
         kinds = [self.slurmd, self.slurmctld, self.sync, self.serve, self.fill, self.hang, self.vanish]
@@ -69,7 +70,9 @@ class Saboteur:
         self.cluster.up()
 
     def slurmd(self):
-        self.restart(self.chance.choice(list(NODES)))
+        node = self.chance.choice(list(NODES))
+        self.slurmd_kills.append((node, time.time()))
+        self.restart(node)
 
     def slurmctld(self):
         """Until a node has registered again, the controller would start jobs there that have no indices."""
@@ -178,7 +181,7 @@ def story_of(cluster, job):
     return "\n".join(lines)
 
 
-def check(cluster, submitted):
+def check(cluster, submitted, slurmd_kills):
     left_out = forgotten_jobs(cluster) if CRASH else set()
     expected = wait_until(lambda: slurms_runs(cluster, submitted, left_out), "slurmdbd has every end", 120)
     cluster.report.run("sync")
@@ -207,7 +210,7 @@ def check(cluster, submitted):
     assert unaccounted < 3 + JOBS / 200
     assert len(runs) > JOBS * (0.5 if CRASH else 0.9)
     if not CRASH:
-        check_plugins_records(cluster, answer["jobs"])
+        check_plugins_records(cluster, answer["jobs"], slurmd_kills)
     return (
         f"{len(runs)} jobs and {sum(totals.values()):.0f} GPU-seconds agree, "
         f"with {len(left_out)} ids and {unaccounted} failed launches left out"
@@ -221,7 +224,7 @@ def of_last_launch(records):
     return [record for record in records if record["time"] >= last["time"]]
 
 
-def check_plugins_records(cluster, runs):
+def check_plugins_records(cluster, runs, slurmd_kills):
     """sync could have taken every total from Slurm."""
     recorded = defaultdict(list)
     for record in cluster.records():
@@ -239,6 +242,12 @@ def check_plugins_records(cluster, runs):
                 assert indices == set(gpus) if record["complete"] else indices <= set(gpus), story_of(
                     cluster, run["id"]
                 )
+            # slurmd notes an epilog as done before it runs it, so one that is killed in between never does.
+            if kinds == ["start"] and any(
+                killed == node and -1 < when - epoch(run["end"]) < 5 for killed, when in slurmd_kills
+            ):
+                told_less += 1
+                continue
             # Slurm runs no prolog on a node whose slurmd is down just then, and may not tell its epilog the GPUs.
             assert kinds in (["end", "start"], ["end"], []), story_of(cluster, run["id"])
             if "start" in kinds and all(record["complete"] for record in records):
@@ -279,5 +288,5 @@ def test_no_record_is_lost_or_doubled_and_totals_equal_sacct():
                         300,
                     )
                 cluster.wait_for_delivery()
-                outcome = check(cluster, submitted)
+                outcome = check(cluster, submitted, saboteur.slurmd_kills)
     print(f"{outcome}, under {dict(saboteur.done)}")

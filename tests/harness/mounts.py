@@ -3,7 +3,7 @@
 import os
 import signal
 import subprocess
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .program import wait_until
@@ -27,6 +27,9 @@ def served_by_fuse(cluster, bindfs=("bindfs",), place=None, backing=None):
     server = subprocess.Popen([*bindfs, "-f", "-o", "attr_timeout=0,entry_timeout=0", backing, place])
     try:
         wait_until(lambda: str(place) in Path("/proc/mounts").read_text(), "it is mounted")
+        # Until its server has answered once, a caller waits in a way that SIGKILL can end.
+        with suppress(PermissionError):
+            os.stat(place)
         yield server
     finally:
         server.send_signal(signal.SIGCONT)
