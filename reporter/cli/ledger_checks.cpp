@@ -148,9 +148,8 @@ Json comparison_json(const SacctComparison& comparison, const TimeZone& zone) {
             .set("display_id", display_id(job.job))
             .set("user", job.job.user)
             .set("difference", job.what);
-        list.add(item.set("ledger_gpu_hours", job.ledger_gpu_hours)
-                     .set("sacct_gpu_hours", job.sacct_gpu_hours)
-                     .packed());
+        list.add(
+            item.set("ledger_gpu_hours", job.ledger_gpu_hours).set("sacct_gpu_hours", job.sacct_gpu_hours));
     }
     Json object = Json::object();
     object.set("cluster", comparison.cluster)

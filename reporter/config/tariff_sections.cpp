@@ -43,6 +43,7 @@ Price price_in(const IniEntry& entry, const TimeZone& zone) {
     }
     price.resource = entry.key == "cpu"          ? Resource::cpu
                      : entry.key == "memory_gib" ? Resource::memory
+                     : entry.key == "billing"    ? Resource::billing
                                                  : Resource::gpu;
     price.type = price.resource == Resource::gpu ? entry.key : "*";
     price.place = entry.place;
@@ -110,9 +111,16 @@ Budget budget_in(const IniEntry& entry, const TimeZone& zone, const PriceList& p
     budget.period_name = to_upper(entry.key);
     std::string number = to_lower(entry.value);
     const std::string currency = to_lower(prices.currency);
-    budget.is_money = !currency.empty() && (number.starts_with(currency) || number.ends_with(currency));
-    if (budget.is_money) {
+    if (!currency.empty() && (number.starts_with(currency) || number.ends_with(currency))) {
+        budget.unit = Budget::Unit::money;
         number.erase(number.find(currency), currency.size());
+    } else if (const size_t at = number.find("billing"); at != std::string::npos) {
+        budget.unit = Budget::Unit::billing_hours;
+        const std::string unit = number.substr(at);
+        if (unit == "billing" || unit == k_billing_hours_unit || unit == "billing hours" ||
+            unit == "billing_hours") {
+            number.resize(at);
+        }
     }
     budget.limit = amount_in(entry, trim(number), "example_budget"_msg);
     if (budget.every) {
@@ -146,6 +154,7 @@ void apply_tariff_sections(const std::vector<IniEntry>& entries, const TimeZone&
     PriceList new_prices;
     std::set<std::tuple<Resource, std::string, std::string, std::string, Time>> price_keys;
     std::optional<std::vector<std::string>> not_charged;
+    std::optional<bool> has_usage_factor;
     for (const IniEntry& entry : entries) {
         if (first_word(entry.section) == "credit") {
             new_prices.credits.push_back(credit_in(entry, zone));
@@ -153,6 +162,11 @@ void apply_tariff_sections(const std::vector<IniEntry>& entries, const TimeZone&
             continue;
         } else if (entry.key == "not_charged") {
             not_charged = not_charged ? throw entry.error("not_charged_given_twice"_msg) : states_in(entry);
+        } else if (entry.key == "usage_factor") {
+            if (has_usage_factor || split_words(entry.section).size() > 1) {
+                throw entry.error("usage_factor_once_in_plain_prices"_msg);
+            }
+            has_usage_factor = boolean_in(entry);
         } else if (entry.key != "currency") {
             const Price& price = new_prices.prices.emplace_back(price_in(entry, zone));
             require_new(price_keys, {price.resource, price.type, price.partition, price.qos, price.from},
@@ -169,14 +183,16 @@ void apply_tariff_sections(const std::vector<IniEntry>& entries, const TimeZone&
         prices.credits = std::move(new_prices.credits);
     }
     prices.not_charged = not_charged.value_or(prices.not_charged);
+    if (has_usage_factor) {
+        prices.usage_factors = *has_usage_factor ? std::optional(std::vector<UsageFactor>{}) : std::nullopt;
+    }
 
     std::vector<Budget> new_budgets;
-    std::set<std::tuple<Budget::Holder, std::string, std::string, bool>> budget_keys;
+    std::set<std::tuple<Budget::Holder, std::string, std::string, Budget::Unit>> budget_keys;
     for (const IniEntry& entry : entries) {
         if (first_word(entry.section) == "budget") {
             const Budget& budget = new_budgets.emplace_back(budget_in(entry, zone, prices));
-            require_new(budget_keys, {budget.holder, budget.name, budget.period_name, budget.is_money},
-                        entry);
+            require_new(budget_keys, {budget.holder, budget.name, budget.period_name, budget.unit}, entry);
         }
     }
     if (!new_budgets.empty()) {

@@ -5,26 +5,19 @@
 
 #include "reporter/diagnosis/fault_hits.h"
 #include "reporter/model/names.h"
+#include "spank/record/hostlist.h"
 
 namespace gpu_report {
 
 namespace {
 
-std::vector<GpuHolder> jobs_hit(History& history, const FaultEpisode& episode, const UsageFilter& filter,
-                                const UsageContext& context) {
-    const Fault& fault = episode.fault;
-    WhoRequest request;
-    request.filter = filter;
-    request.filter.types.clear();
-    request.filter.clusters = {episode.cluster};
-    request.filter.nodes = {episode.node};
-    request.window = time_of_hits(episode, context.open_runs.now);
-    Warnings of_other_things;
-    std::vector<GpuHolder> holders = find_holders(history, request, context, of_other_things);
+std::vector<GpuHolder> jobs_hit(const Fault& fault, std::vector<GpuHolder> holders) {
     std::erase_if(holders, [&](const GpuHolder& holder) {
         return holder.gpu && fault.slurm_index && holder.gpu->index != fault.slurm_index;
     });
-    std::ranges::stable_sort(holders, {}, [](const GpuHolder& holder) { return holder.job.id; });
+    std::ranges::stable_sort(holders, {}, [](const GpuHolder& holder) {
+        return std::tuple(holder.job.id, holder.gpu ? holder.gpu->index : k_max_gpu_index + 1, holder.start);
+    });
     holders.erase(std::unique(holders.begin(), holders.end(),
                               [](const GpuHolder& a, const GpuHolder& b) { return a.job.id == b.job.id; }),
                   holders.end());
@@ -76,17 +69,26 @@ std::vector<CardFaults> find_faults(History& history, const UsageFilter& filter,
                                     const UsageContext& context, Warnings& warnings) {
     std::vector<FaultEpisode> episodes = context.faults({}, warnings);
     std::ranges::stable_sort(episodes, {}, [](const FaultEpisode& episode) { return episode.fault.since; });
-    std::map<std::vector<std::string>, CardFaults> cards;
+    const Time now = context.open_runs.now;
+    const auto drained_by = [&](const FaultEpisode& episode) {
+        return episode.drained ? Window{*episode.drained, end_of(episode.resumed, episode, now)}
+                               : Window{0, 0};
+    };
+    const NameSet nodes(filter.nodes);
+    std::erase_if(episodes, [&](const FaultEpisode& episode) {
+        return !window.overlaps(episode.fault.since,
+                                std::max(end_of(episode.cleared, episode, now), drained_by(episode).to)) ||
+               !is_selected(filter.clusters, episode.cluster) || !nodes.selects(episode.node);
+    });
+    std::vector<NodeTime> times;
     for (const FaultEpisode& episode : episodes) {
-        const Time now = context.open_runs.now;
-        const Window drained =
-            episode.drained ? Window{*episode.drained, end_of(episode.resumed, episode, now)} : Window{0, 0};
-        if (!window.overlaps(episode.fault.since,
-                             std::max(end_of(episode.cleared, episode, now), drained.to)) ||
-            !is_selected(filter.clusters, episode.cluster) || !is_selected(filter.nodes, episode.node)) {
-            continue;
-        }
-        std::vector<GpuHolder> jobs = jobs_hit(history, episode, filter, context);
+        times.push_back({episode.cluster, episode.node, time_of_hits(episode, now)});
+    }
+    auto holders = find_holders_at(history, times, filter, context);
+    std::map<std::vector<std::string>, CardFaults> cards;
+    for (auto of_episode = holders.begin(); const FaultEpisode& episode : episodes) {
+        const Window drained = drained_by(episode);
+        std::vector<GpuHolder> jobs = jobs_hit(episode.fault, std::move(*of_episode++));
         if ((filter.picks_jobs() && jobs.empty()) ||
             (!filter.types.empty() && !may_be_of_type(episode, jobs, filter.types, context.site()))) {
             continue;

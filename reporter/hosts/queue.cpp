@@ -191,7 +191,7 @@ Json queue_json(const QueueStatus& status, const TimeZone& zone) {
         item.set("submitted", time_json(job.submitted, zone))
             .set("start", time_json(job.start, zone))
             .set("end", time_json(job.end, zone));
-        jobs.add(item.set("exit_code", job.exit_code).packed());
+        jobs.add(item.set("exit_code", job.exit_code));
     }
     return std::move(Json::object()
                          .set("installed", status.is_installed)

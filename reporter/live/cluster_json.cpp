@@ -45,7 +45,7 @@ Json encode(const Value& value) {
         for (const auto& item : value) {
             list.add(encode(item));
         }
-        return list.packed();
+        return list;
     } else {
         Json object = Json::object();
         auto put = [&]<typename Field>(const char* name, const Field& field) {

@@ -26,6 +26,16 @@ public:
         }
     }
 
+    void take(const FigureSums& other) {
+        for (size_t figure = 0; figure < m_sums.size(); ++figure) {
+            const Sum& more = other.m_sums[figure];
+            Sum& sum = m_sums[figure];
+            sum.value = k_figures[figure].kind == Figure::Kind::peak ? std::max(sum.value, more.value)
+                                                                     : sum.value + more.value;
+            sum.gpu_seconds += more.gpu_seconds;
+        }
+    }
+
     double measured_seconds(size_t figure = k_utilisation) const { return m_sums[figure].gpu_seconds; }
 
     // Of the cards themselves, whoever did the work.

@@ -31,6 +31,10 @@ struct RowSelection {
 // Gets whole jobs.
 using RowSink = std::function<void(const RowBatch&)>;
 
+// A long scan has so many threads, each of which gives its batches with its own number.
+constexpr size_t k_lanes = 2;
+using LaneSink = std::function<void(size_t lane, const RowBatch&)>;
+
 using RunSink = std::function<void(std::vector<Run>& runs_with_one_id)>;
 
 // What has run, as reports see it.
@@ -45,6 +49,29 @@ public:
     virtual void scan(const RowSelection& selection, const RowSink& sink) = 0;
     virtual const Dictionary& dictionary() const = 0;
 
+    // The dictionary stays as it is while several lanes run.
+    virtual void scan_in_lanes(const RowSelection& selection, const LaneSink& sink) {
+        scan(selection, [&](const RowBatch& rows) { sink(0, rows); });
+    }
+    // Copies of `blank` add() the rows, and the first then take()s the sums of the others.
+    template <typename Sums>
+    Sums add_up(const RowSelection& selection, const Sums& blank) {
+        // Apart, or the processors would fight over a line of their caches.
+        struct alignas(128) Lane : std::optional<Sums> {};
+        std::array<Lane, k_lanes> lanes;
+        lanes.front().emplace(blank);
+        scan_in_lanes(selection, [&](size_t number, const RowBatch& rows) {
+            Lane& lane = lanes.at(number);
+            (lane ? *lane : lane.emplace(blank)).add(rows);
+        });
+        for (Lane& lane : std::span(lanes).subspan(1)) {
+            if (lane) {
+                lanes.front().value().take(std::move(*lane));
+            }
+        }
+        return std::move(lanes.front().value());
+    }
+
     // The start of the earliest run. Known after a scan.
     virtual std::optional<Time> first_start() const = 0;
 
@@ -55,7 +82,8 @@ public:
         return Coverage::of(window, gaps(), clusters, open_runs);
     }
 
-    // The ids must ascend. Ask for many at once, because each call goes to the shared directory.
+    // The ids must ascend. Ask for many at once, because each call goes to the shared directory. Threads may
+    // call this and site() together.
     virtual void read_runs(std::span<const JobId> ids, const RunSink& sink) = 0;
 
     // It is read on first use.

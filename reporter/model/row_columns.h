@@ -28,6 +28,7 @@ inline constexpr auto k_holding_columns = std::to_array<HoldingColumn>({
     {"time_limit",
      [](const Run& run, const Holding& holding) { return at_start(run.time_limit, run, holding); }},
     {"memory_mib", [](const Run&, const Holding& holding) { return holding.memory_mib; }},
+    {"billing", [](const Run&, const Holding& holding) { return holding.billing; }},
 });
 
 // The columns of holdings come first, and then one for each measured figure.
@@ -36,6 +37,7 @@ constexpr size_t k_suspended_column = 0;
 constexpr size_t k_wait_column = 1;
 constexpr size_t k_time_limit_column = 2;
 constexpr size_t k_memory_column = 3;
+constexpr size_t k_billing_column = 4;
 
 constexpr size_t column_of_figure(size_t figure) {
     return k_holding_columns.size() + figure;

@@ -87,7 +87,7 @@ struct Holding {
     Time end = 0;
     Ending ending = Ending::recorded;
     double gpus = 0;
-    // The run's CPUs and memory are shared out among its holdings in proportion to their GPUs.
+    // The run's CPUs, memory and billing are shared out among its holdings in proportion to their GPUs.
     std::optional<double> cpus;
     Seconds suspended = 0;
     std::vector<HeldGpu> devices;
@@ -98,6 +98,7 @@ struct Holding {
     std::vector<UseStep> use = {};
     std::optional<double> memory_mib = {};
     std::optional<HostUse> host = {};  // of the whole run on this node, as last read
+    std::optional<double> billing = {};
 
     bool operator==(const Holding&) const = default;
 };

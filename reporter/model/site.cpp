@@ -19,6 +19,12 @@ Record account_record(const std::string& cluster, const std::string& account, co
     return record;
 }
 
+const std::string& subject_of(const Record& record) {
+    return record.kind == RecordKind::account ? record.job.account
+           : record.kind == RecordKind::qos   ? record.job.qos
+                                              : record.node;
+}
+
 Site::Site(std::vector<Record> records) : m_records(std::move(records)) {
     std::ranges::stable_sort(m_records, {}, &Record::time);
     std::map<std::pair<std::string, std::string>, std::vector<size_t>> current;
@@ -32,6 +38,8 @@ Site::Site(std::vector<Record> records) : m_records(std::move(records)) {
                 }
                 parents.emplace_back(record.time, record.parent_account);
             }
+        } else if (record.kind == RecordKind::qos) {
+            m_usage_factors.push_back({cluster, record.job.qos, record.time, record.usage_factor});
         } else if (record.kind == RecordKind::devices) {
             for (const HeldGpu& gpu : record.gpus) {
                 m_types[{cluster, record.node}].insert(gpu.type);
@@ -58,7 +66,7 @@ std::map<std::string, Record> Site::latest(const std::string& cluster, RecordKin
     std::map<std::string, Record> by_name;
     for (const Record& record : m_records) {
         if (record.kind == kind && record.job.cluster == cluster) {
-            by_name[kind == RecordKind::node ? record.node : record.job.account] = record;
+            by_name[subject_of(record)] = record;
         }
     }
     return by_name;

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "reporter/model/tariff.h"
 #include "reporter/util/time_text.h"
 #include "spank/record/record.h"
 
@@ -14,15 +15,20 @@ namespace gpu_report {
 Record account_record(const std::string& cluster, const std::string& account, const std::string& parent,
                       Time time);
 
+// The node, account or QOS that a record is about.
+const std::string& subject_of(const Record& record);
+
 // What `sync` has recorded of nodes and accounts, which spares usage questions any call to Slurm.
 class Site {
 public:
     // The GPUs of one type that a node had during an interval.
     struct Installed {
         std::string cluster;
-        std::string node;
+        std::string node;  // a hostlist, if slurmdbd knew only what those nodes had together
         GpuAmount gpus;
         Window during;
+
+        bool is_of_several_nodes() const { return node.find_first_of("[,") != std::string::npos; }
     };
 
     explicit Site(std::vector<Record> records);
@@ -30,7 +36,10 @@ public:
     // Each node's in order of time. Nothing is known of the time before its first record.
     const std::vector<Installed>& installed() const { return m_installed; }
 
-    // The latest record of each node and account of a cluster.
+    // In order of time, each change of a QOS's factor.
+    const std::vector<UsageFactor>& usage_factors() const { return m_usage_factors; }
+
+    // The latest record of each node, account or QOS of a cluster, by subject_of().
     std::map<std::string, Record> latest(const std::string& cluster, RecordKind kind) const;
 
     const std::vector<std::string>& accounts() const { return m_accounts; }
@@ -67,6 +76,7 @@ private:
     std::map<Place, std::vector<std::pair<Time, std::string>>> m_parents;  // in order of time
     std::set<std::string> m_clusters_with_accounts;
     std::vector<Time> m_moves;
+    std::vector<UsageFactor> m_usage_factors;
     std::map<Place, std::set<std::string>> m_types;
 };
 

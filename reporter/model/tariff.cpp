@@ -1,6 +1,7 @@
 #include "reporter/model/tariff.h"
 
 #include <algorithm>
+#include <set>
 #include <tuple>
 
 #include "spank/base/text.h"
@@ -48,16 +49,37 @@ const Price* PriceList::price_at(Time time, Resource resource, std::string_view 
     return best;
 }
 
+std::optional<double> PriceList::usage_factor_at(Time time, std::string_view cluster,
+                                                 std::string_view qos) const {
+    if (!usage_factors) {
+        return 1;
+    }
+    std::optional<double> found;
+    for (const UsageFactor& one : *usage_factors) {
+        if (one.cluster == cluster && equals_ignoring_case(one.qos, qos) && (!found || one.from <= time)) {
+            found = one.factor;
+        }
+    }
+    return found;
+}
+
 std::vector<Time> PriceList::changes() const {
     std::vector<Time> times{0};
-    for (const Price& price : prices) {
-        times.push_back(price.from);
-    }
+    const auto add_changes_of = [&](const PriceList& list, Window during) {
+        for (const Price& price : list.prices) {
+            times.push_back(std::clamp(price.from, during.from, during.to));
+        }
+        std::set<std::pair<std::string, std::string>> known;
+        for (const UsageFactor& one : list.usage_factors.value_or(std::vector<UsageFactor>{})) {
+            if (!known.emplace(one.cluster, one.qos).second) {
+                times.push_back(std::clamp(one.from, during.from, during.to));
+            }
+        }
+    };
+    add_changes_of(*this, {0, k_max_time});
     for (const PriceList& list : closed) {
         times.insert(times.end(), {list.period.from, list.period.to});
-        for (const Price& price : list.prices) {
-            times.push_back(std::clamp(price.from, list.period.from, list.period.to));
-        }
+        add_changes_of(list, list.period);
     }
     std::ranges::sort(times);
     times.erase(std::unique(times.begin(), times.end()), times.end());
@@ -65,7 +87,9 @@ std::vector<Time> PriceList::changes() const {
 }
 
 Message describe_budget_unit(std::string_view unit) {
-    return unit == k_gpu_hours_unit ? "unit_gpu_hours"_msg() : verbatim(unit);
+    return unit == k_gpu_hours_unit       ? "unit_gpu_hours"_msg()
+           : unit == k_billing_hours_unit ? "unit_billing_hours"_msg()
+                                          : verbatim(unit);
 }
 
 }  // namespace gpu_report

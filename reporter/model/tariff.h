@@ -14,15 +14,15 @@
 
 namespace gpu_report {
 
-enum class Resource { gpu, cpu, memory };
-inline constexpr std::array k_resources{Resource::gpu, Resource::cpu, Resource::memory};
+enum class Resource { gpu, cpu, memory, billing };
+inline constexpr std::array k_resources{Resource::gpu, Resource::cpu, Resource::memory, Resource::billing};
 
 struct Price {
     std::string type;       // of GPU: "*" for any, and "untyped" for those with no type
     std::string partition;  // empty for any
     std::string qos;        // empty for any
     Time from = 0;
-    double per_hour = 0;     // of a GPU, a CPU or a GiB
+    double per_hour = 0;     // of a GPU, a CPU, a GiB or a billing unit
     std::string place = {};  // in the config
     Resource resource = Resource::gpu;
 };
@@ -35,6 +35,14 @@ struct Credit {
     std::string place = {};  // in the config
 };
 
+// What Slurm multiplies the usage of a QOS's jobs by.
+struct UsageFactor {
+    std::string cluster;
+    std::string qos;
+    Time from = 0;
+    double factor = 1;
+};
+
 struct PriceList {
     std::string currency;
     std::vector<Price> prices;
@@ -45,6 +53,8 @@ struct PriceList {
     // Of such a list.
     Window period = {};
     std::string bill_file = {};
+    // Only where the site asks for them. In order of time.
+    std::optional<std::vector<UsageFactor>> usage_factors = {};
 
     // One with no name is taken for any.
     bool has_currency(std::string_view name) const;
@@ -54,12 +64,15 @@ struct PriceList {
     // null.
     const Price* price_at(Time time, Resource resource, std::string_view type, std::string_view partition,
                           std::string_view qos) const;
-    // The ascending times at which a price takes force, beginning with 0.
+    // Nothing if it is asked for and unknown. Before its first record, a QOS has the factor of that.
+    std::optional<double> usage_factor_at(Time time, std::string_view cluster, std::string_view qos) const;
+    // The ascending times at which a price or a factor takes force, beginning with 0.
     std::vector<Time> changes() const;
 };
 
 struct Budget {
     enum class Holder { account, user };
+    enum class Unit { gpu_hours, billing_hours, money };
 
     Holder holder = Holder::account;
     std::string name;
@@ -70,7 +83,7 @@ struct Budget {
     double limit = 0;
     TimeZone zone = {};      // of its periods and days
     std::string place = {};  // in the config
-    bool is_money = false;   // else the limit is in GPU-hours
+    Unit unit = Unit::gpu_hours;
 };
 
 // What new jobs can still use, of a budget or of one of Slurm's limits.
@@ -78,8 +91,9 @@ inline double left_of(double limit, double used, double committed) {
     return std::max(limit - used - committed, 0.0);
 }
 
-// A budget's unit is this or a currency. Closed bills and programs compare it.
+// A budget's unit is one of these or a currency. Closed bills and programs compare them.
 constexpr std::string_view k_gpu_hours_unit = "GPU-hours";
+constexpr std::string_view k_billing_hours_unit = "billing-hours";
 Message describe_budget_unit(std::string_view unit);
 
 // How much of a budget has been used at some time.
@@ -88,7 +102,7 @@ struct BudgetUse {
     std::string name;
     std::string period_name;
     Window period;
-    std::string currency;  // empty for GPU-hours
+    std::string currency;  // empty for hours
     double limit = 0;
     TimeZone zone = {};  // in which its days are told
     double used = 0;
@@ -100,9 +114,15 @@ struct BudgetUse {
     // The day on which it ran out, or will. Absent if it lasts the period.
     std::optional<Time> runs_out = {};
     std::vector<std::pair<Time, double>> by_day = {};  // what had been used at the end of each
+    Resource resource = Resource::gpu;                 // whose hours it counts, unless it is of money
+    // What can be used in each day that is left, so that it just lasts. Absent once the period is over.
+    std::optional<double> lasting_rate = {};
 
     bool is_money() const { return !currency.empty(); }
-    std::string unit() const { return is_money() ? currency : std::string(k_gpu_hours_unit); }
+    std::string unit() const {
+        return is_money() ? currency
+                          : std::string(resource == Resource::gpu ? k_gpu_hours_unit : k_billing_hours_unit);
+    }
     bool is_complete() const { return !is_lower_bound && !is_estimate; }
     double left() const {
         const double rest = left_of(limit, used, committed);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <map>
 
 namespace gpu_report {
 namespace {
@@ -37,18 +36,25 @@ void append_holding(UsageRow row, const Run& run, const Holding& holding, RowTab
         (holding.amount_known ? 0 : UsageRow::amount_unknown) | (holding.cpus ? 0 : UsageRow::cpus_unknown) |
         (holding.evenly_split ? UsageRow::evenly_split : 0) | (holding.exact ? UsageRow::exact : 0) |
         (holding.suspended > 0 ? UsageRow::was_suspended : 0));
-    std::map<int, uint32_t> bits_by_group;
+    const auto group_of = [](const HeldGpu& gpu) { return gpu.index / UsageRow::k_indices_a_row; };
+    int last_group = 0;
     for (const HeldGpu& gpu : holding.devices) {
-        bits_by_group[gpu.index / UsageRow::k_indices_a_row] |= 1U << (gpu.index % UsageRow::k_indices_a_row);
+        last_group = std::max(last_group, group_of(gpu));
     }
-    if (bits_by_group.empty()) {
-        bits_by_group[0] = 0;
-    }
-    for (const auto& [group, bits] : bits_by_group) {
+    for (int group = 0; group <= last_group; ++group) {
+        uint32_t bits = 0;
+        bool is_whole = true;
+        for (const HeldGpu& gpu : holding.devices) {
+            bits |= group_of(gpu) == group ? 1U << (gpu.index % UsageRow::k_indices_a_row) : 0;
+            is_whole = is_whole && group_of(gpu) == group;
+        }
+        if (bits == 0 && !is_whole) {
+            continue;
+        }
         UsageRow& part = table.add(row);
         part.index_group = static_cast<uint8_t>(group);
         part.index_bits = bits;
-        if (bits_by_group.size() > 1) {
+        if (!is_whole) {
             const auto devices = static_cast<double>(holding.devices.size());
             part.gpus = row.gpus * std::popcount(bits) / devices;
             part.cpus = row.cpus * std::popcount(bits) / devices;
@@ -56,9 +62,11 @@ void append_holding(UsageRow row, const Run& run, const Holding& holding, RowTab
         for (size_t column = 0; column < k_holding_columns.size(); ++column) {
             table.set(column, k_holding_columns[column].value_of(run, holding));
         }
-        if (bits_by_group.size() > 1 && holding.memory_mib) {
-            table.set(k_memory_column, *holding.memory_mib * std::popcount(bits) /
-                                           static_cast<double>(holding.devices.size()));
+        for (const auto& [column, whole] :
+             {std::pair(k_memory_column, holding.memory_mib), {k_billing_column, holding.billing}}) {
+            if (!is_whole && whole) {
+                table.set(column, *whole * std::popcount(bits) / static_cast<double>(holding.devices.size()));
+            }
         }
     }
 }
@@ -73,6 +81,9 @@ size_t Dictionary::LabelsHash::operator()(const Labels& labels) const {
 }
 
 NameId Dictionary::add(const std::string& name) {
+    if (name.empty()) {
+        return 0;
+    }
     for (size_t id = m_name_ids.size(); id < m_names.size(); ++id) {
         m_name_ids.emplace(m_names[id], static_cast<NameId>(id));
     }
@@ -147,6 +158,12 @@ void RowTable::add(const RowBatch& batch) {
     }
 }
 
+void RowTable::clear() {
+    rows.clear();
+    std::ranges::for_each(m_columns, [](std::vector<double>& column) { column.clear(); });
+    m_added = 0;
+}
+
 RowBatch RowTable::batch() const {
     RowBatch all{rows, {}};
     std::ranges::copy(m_columns, all.columns.begin());
@@ -193,7 +210,7 @@ double gpus_in(std::span<const UsageRow> rows) {
     return gpus;
 }
 
-void append_rows(const std::vector<Run>& runs, Dictionary& dictionary, RowTable& table) {
+void append_rows(std::span<const Run> runs, Dictionary& dictionary, RowTable& table) {
     for (auto first = runs.begin(); first != runs.end();) {
         const auto last =
             std::find_if(first + 1, runs.end(), [](const Run& run) { return !run.continues_job; });

@@ -86,7 +86,8 @@ struct UsageRow {
         was_suspended = 128,
         first_of_run = 256,
         // Many whole jobs, squeezed into one second: `gpus` and `cpus` are their GPU-seconds and CPU-seconds,
-        // their memory is in MiB-seconds, `index_bits` is their number, and `job` is one of them.
+        // their memory and billing are times seconds too, `index_bits` is their number, and `job` is one of
+        // them.
         summed = 512,
         launch_failed = 1024,
         state_inferred = 2048,
@@ -139,6 +140,7 @@ public:
     // For the row that was added last.
     void set(size_t column, std::optional<double> value);
     void add(const RowBatch& batch);
+    void clear();
 
     RowBatch batch() const;
 
@@ -157,6 +159,6 @@ void for_each_job(std::span<const UsageRow> rows, const std::function<void(std::
 void for_each_run(const RowBatch& rows, const std::function<void(std::span<const UsageRow>)>& use);
 double gpus_in(std::span<const UsageRow> rows);
 
-void append_rows(const std::vector<Run>& runs, Dictionary& dictionary, RowTable& table);
+void append_rows(std::span<const Run> runs, Dictionary& dictionary, RowTable& table);
 
 }  // namespace gpu_report

@@ -87,7 +87,7 @@ Json jobs_json(const std::vector<JobInAnswer>& jobs) {
         Json item = Json::object();
         item.set("display_id", job.display_id).set("cluster", job.cluster).set("user", job.user);
         item.set("cause", job.cause).set("over", job.is_over).set("id", job.id).set("name", job.name);
-        list.add(item.set("node", job.first_node).set("start", job.start).set("end", job.end).packed());
+        list.add(item.set("node", job.first_node).set("start", job.start).set("end", job.end));
     }
     return list;
 }

@@ -59,6 +59,9 @@ Tariff tariff_for(Ledger& ledger, const Settings& settings, const AccessScope& s
         std::erase_if(tariff.prices.closed,
                       [&](const PriceList& list) { return !settings.prices.has_currency(list.currency); });
     }
+    if (tariff.prices.usage_factors) {
+        tariff.prices.usage_factors = ledger.site().usage_factors();
+    }
     std::ranges::move(unknown.of_prices, std::back_inserter(warnings));
     if (!scope.user) {
         std::ranges::move(unknown.of_budgets, std::back_inserter(warnings));

@@ -120,6 +120,7 @@ std::vector<Gap> ScopedHistory::gaps() const {
 }
 
 const Site& ScopedHistory::site() {
+    const std::lock_guard lock(m_site_mutex);
     if (!m_site) {
         const Site& whole = m_whole.site();
         Site& part = m_site.emplace(whole);

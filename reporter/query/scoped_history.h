@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mutex>
+
 #include <optional>
 #include <vector>
 
@@ -36,6 +38,7 @@ private:
     AccessScope m_scope;
     Dictionary m_dictionary;
     std::vector<std::optional<Visible>> m_visible;  // by the labels of the whole
+    std::mutex m_site_mutex;
     std::optional<Site> m_site;
 };
 

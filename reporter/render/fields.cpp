@@ -1,6 +1,8 @@
 #include "reporter/render/fields.h"
 
-#include <fmt/core.h>
+#include <fmt/compile.h>
+
+#include <algorithm>
 
 #include "reporter/util/display_text.h"
 #include "spank/base/text.h"
@@ -25,34 +27,43 @@ std::string csv_text(const std::string& raw) {
     return quoted + "\"";
 }
 
+// Nearly all text can stand as it is.
+bool is_plain_cell(std::string_view text) {
+    return !text.empty() && text.front() > '-' && text.front() != '=' && text.front() != '@' &&
+           std::ranges::all_of(
+               text, [](char c) { return c >= ' ' && c <= '~' && c != ',' && c != ';' && c != '"'; });
+}
+
 struct CsvCell {
-    std::string operator()(std::nullptr_t) const { return {}; }
-    std::string operator()(const std::string& text) const { return csv_text(text); }
+    fmt::memory_buffer& row;
+
+    void operator()(std::nullptr_t) const {}
+    void operator()(const std::string& text) const {
+        is_plain_cell(text) ? row.append(text) : row.append(csv_text(text));
+    }
+    void operator()(double number) const {
+        const bool is_whole =
+            std::abs(number) < 1e15 && number == static_cast<double>(static_cast<int64_t>(number));
+        is_whole ? (*this)(static_cast<int64_t>(number))
+                 : void(fmt::format_to(fmt::appender(row), FMT_COMPILE("{}"), number));
+    }
     template <typename Number>
-    std::string operator()(Number number) const {
-        return fmt::format("{}", number);
+    void operator()(Number number) const {
+        fmt::format_to(fmt::appender(row), FMT_COMPILE("{}"), number);
     }
 };
 
 }  // namespace
 
-Fields& Fields::add(const char* name, Value value) {
-    m_values.reserve(40);
-    m_values.emplace(m_values.end() - m_kept_last, name, std::move(value));
-    return *this;
-}
-
-Fields& Fields::add_last(const char* name, Value value) {
-    m_values.emplace(m_values.end() - m_newest, name, std::move(value));
-    ++m_kept_last;
-    return *this;
-}
-
-Fields& Fields::add_newest(const char* name, Value value) {
-    m_values.emplace_back(name, std::move(value));
-    ++m_kept_last;
-    ++m_newest;
-    return *this;
+template <typename Use>
+void Fields::for_each(const Use& use) const {
+    for (const Place place : {Place::first, Place::last, Place::newest}) {
+        for (const Entry& entry : m_entries) {
+            if (entry.place == place) {
+                use(entry.name, entry.value);
+            }
+        }
+    }
 }
 
 Fields& Fields::add_text(const char* name, std::string_view text) {
@@ -66,25 +77,26 @@ Json Fields::json() const {
 }
 
 void Fields::add_to(Json& object) const {
-    for (const auto& [name, value] : m_values) {
+    for_each([&](const char* name, const Value& value) {
         object.set(name, std::visit([](const auto& held) { return Json(held); }, value));
-    }
+    });
 }
 
 std::string Fields::csv_header() const {
     std::vector<std::string> names;
-    for (const auto& [name, value] : m_values) {
-        names.emplace_back(name);
-    }
+    for_each([&](const char* name, const Value&) { names.emplace_back(name); });
     return join(names, ",") + "\n";
 }
 
 std::string Fields::csv_row() const {
-    std::vector<std::string> cells;
-    for (const auto& [name, value] : m_values) {
-        cells.push_back(std::visit(CsvCell{}, value));
-    }
-    return join(cells, ",") + "\n";
+    fmt::memory_buffer row;
+    for_each([&](const char*, const Value& value) {
+        std::visit(CsvCell{row}, value);
+        row.push_back(',');
+    });
+    row.resize(std::max<size_t>(row.size(), 1) - 1);
+    row.push_back('\n');
+    return fmt::to_string(row);
 }
 
 Fields window_fields(Window window, const TimeZone& zone, Fields others) {

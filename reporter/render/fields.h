@@ -18,7 +18,7 @@ public:
     using Value = std::variant<std::nullptr_t, bool, int64_t, double, std::string>;
 
     // The name is not copied, so it must be a constant.
-    Fields& add(const char* name, Value value);
+    Fields& add(const char* name, Value value) { return add_in(Place::first, name, std::move(value)); }
     Fields& add(const char* name, const char* text) { return add(name, Value(std::string(text))); }
     Fields& add(const char* name, const Message& message) { return add(name, Value(message.text())); }
     template <typename Number>
@@ -29,13 +29,15 @@ public:
     Fields& add_text(const char* name, std::string_view text);
     Fields& add_text(const char* name, const Message& message) { return add_text(name, message.text()); }
     // It stays behind all that add() adds later.
-    Fields& add_last(const char* name, Value value);
+    Fields& add_last(const char* name, Value value) { return add_in(Place::last, name, std::move(value)); }
     Fields& add_last(const char* name, std::optional<double> number) {
         return add_last(name, number ? Value(*number) : Value(nullptr));
     }
 
     // Behind those too, since programs may count on their places.
-    Fields& add_newest(const char* name, Value value);
+    Fields& add_newest(const char* name, Value value) {
+        return add_in(Place::newest, name, std::move(value));
+    }
     Fields& add_newest(const char* name, std::optional<double> number) {
         return add_newest(name, number ? Value(*number) : Value(nullptr));
     }
@@ -47,9 +49,22 @@ public:
     std::string csv_row() const;
 
 private:
-    std::vector<std::pair<const char*, Value>> m_values;
-    ptrdiff_t m_kept_last = 0;  // with the newest
-    ptrdiff_t m_newest = 0;
+    enum class Place : uint8_t { first, last, newest };
+    struct Entry {
+        const char* name;
+        Value value;
+        Place place;
+    };
+
+    Fields& add_in(Place place, const char* name, Value&& value) {
+        m_entries.reserve(56);
+        m_entries.push_back({name, std::move(value), place});
+        return *this;
+    }
+    template <typename Use>
+    void for_each(const Use& use) const;
+
+    std::vector<Entry> m_entries;
 };
 
 // `from`, `to` and `timezone`, after the others.

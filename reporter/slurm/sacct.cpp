@@ -32,7 +32,7 @@ void Sacct::read(const std::vector<std::string>& selection, const SacctReader::S
     const auto names = split(k_columns, ",");
     std::vector<std::string> columns(names.begin(), names.end());
     columns.emplace_back("");
-    SacctReader reader({"sacct's output", columns, m_client.token()}, [&](Record record) {
+    SacctReader reader({"sacct's output", columns, m_client.token(), {}, true}, [&](Record record) {
         record.source = RecordSource::sacct;
         sink(std::move(record));
     });

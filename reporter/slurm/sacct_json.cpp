@@ -86,7 +86,7 @@ std::string allocation_in(const Value& job) {
     std::vector<std::string> parts;
     for (const Value& tres : items_of(member(member(job, "tres"), "allocated"))) {
         const std::string_view type = text_of(member(tres, "type"));
-        if (type == "cpu" || type == "gres") {
+        if (type == "cpu" || type == "gres" || type == "billing") {
             parts.push_back(fmt::format("{}{}{}={:.0f}", type, type == "gres" ? "/" : "",
                                         text_of(member(tres, "name")),
                                         parse_number<double>(text_of(member(tres, "count"))).value_or(-1)));

@@ -170,6 +170,9 @@ void SacctReader::take_job(SacctJob job, int64_t line) {
 void SacctReader::give_job() {
     if (m_finished) {
         SlurmView& view = m_finished->record.slurm.value();
+        // Slurm leaves out a billing of 0.
+        m_options.shows_billing = m_options.shows_billing || view.billing;
+        view.billing = view.billing || !view.cpus || !m_options.shows_billing ? view.billing : 0;
         view.steps = view.end ? use_of_run(m_finished->use, m_finished->use_of_steps) : std::nullopt;
         // The earlier ones lie before the window of which sacct was asked.
         if (view.steps && m_finished->step_number > 0U) {

@@ -21,6 +21,7 @@ public:
         std::vector<std::string> columns;  // for output with no header
         std::string delimiter;             // empty to find it out
         TimeZone zone = {};                // of the times that name none
+        bool shows_billing = false;        // else that is known only once a row has shown it
     };
 
     struct Summary {

@@ -199,6 +199,7 @@ void read_allocation(const SacctRow& row, SlurmView& view) {
     view.cpus =
         allocation.cpus ? allocation.cpus : std::optional<int64_t>(parse_count(row.text(Column::cpus)));
     view.memory_mib = allocation.memory_mib;
+    view.billing = allocation.billing;
     if (!allocation.mentions_gpus()) {
         allocation = parse_alloc_gres(row.text(Column::gres)).value_or(Allocation{});
     }

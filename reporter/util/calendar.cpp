@@ -15,12 +15,25 @@ std::string date_text(Date date) {
                        static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()));
 }
 
-std::string clock_text(Time time, Seconds offset, char separator) {
+void put_two_digits(std::string& text, size_t place, int64_t number) {
+    text[place] = static_cast<char>('0' + number / 10 % 10);
+    text[place + 1] = static_cast<char>('0' + number % 10);
+}
+
+// Fills in the first 19 characters. A list of jobs has millions of times, and fmt takes ten times as long.
+std::string clock_text(Time time, Seconds offset, std::string text) {
     const sys_seconds clock{seconds(time + offset)};
     const sys_days day = floor<days>(clock);
+    const Date date(day);
     const Seconds rest = (clock - day).count();
-    return fmt::format("{}{}{:02}:{:02}:{:02}", date_text(day), separator, rest / k_hour,
-                       rest % k_hour / k_minute, rest % k_minute);
+    put_two_digits(text, 0, static_cast<int>(date.year()) / 100);
+    put_two_digits(text, 2, static_cast<int>(date.year()));
+    put_two_digits(text, 5, static_cast<unsigned>(date.month()));
+    put_two_digits(text, 8, static_cast<unsigned>(date.day()));
+    put_two_digits(text, 11, rest / k_hour);
+    put_two_digits(text, 14, rest % k_hour / k_minute);
+    put_two_digits(text, 17, rest % k_minute);
+    return text;
 }
 
 // A week belongs to the year of its Thursday.
@@ -90,12 +103,15 @@ std::string name_of(CalendarUnit unit, Time time, const TimeZone& zone) {
 
 std::string format_iso(Time time, const TimeZone& zone) {
     const Seconds offset = zone.offset_at(time);
-    return fmt::format("{}{}{:02}:{:02}", clock_text(time, offset, 'T'), offset < 0 ? '-' : '+',
-                       std::abs(offset) / k_hour, std::abs(offset) % k_hour / k_minute);
+    std::string text =
+        clock_text(time, offset, offset < 0 ? "YYYY-MM-DDThh:mm:ss-hh:mm" : "YYYY-MM-DDThh:mm:ss+hh:mm");
+    put_two_digits(text, 20, std::abs(offset) / k_hour);
+    put_two_digits(text, 23, std::abs(offset) % k_hour / k_minute);
+    return text;
 }
 
 std::string format_local(Time time, const TimeZone& zone) {
-    return clock_text(time, zone.offset_at(time), ' ');
+    return clock_text(time, zone.offset_at(time), "YYYY-MM-DD hh:mm:ss");
 }
 
 std::string format_duration(Seconds duration) {

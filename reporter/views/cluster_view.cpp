@@ -126,7 +126,7 @@ Json nodes_json(const FreeReport& report, bool with_readings, const LiveReports&
             .set("sbatch", sbatch_words(entry.options))
             .set("restricted", Json::text_or_null(entry.restriction.text()))
             .set("preemptible", entry.preemptible);
-        nodes.add(node.set("partitions", entry.node->partitions).set("gpus", std::move(gpus)).packed());
+        nodes.add(node.set("partitions", entry.node->partitions).set("gpus", std::move(gpus)));
     }
     return nodes;
 }

@@ -80,12 +80,16 @@ MessageId title_of(UsageKey key) {
     return k_titles.at(static_cast<size_t>(key));
 }
 
-FigureList figures_except(Figure::Kind kind) {
-    return figures_by_kind(kind, false);
+const FigureList& figures_except(Figure::Kind kind) {
+    static const std::array lists{figures_by_kind(Figure::Kind::total, false),
+                                  figures_by_kind(Figure::Kind::mean, false),
+                                  figures_by_kind(Figure::Kind::peak, false)};
+    return lists.at(static_cast<size_t>(kind));
 }
 
-FigureList peak_figures() {
-    return figures_by_kind(Figure::Kind::peak, true);
+const FigureList& peak_figures() {
+    static const FigureList list = figures_by_kind(Figure::Kind::peak, true);
+    return list;
 }
 
 Fields& add_figures(Fields& fields, const FigureList& figures, const FigureValues& values) {

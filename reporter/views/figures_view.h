@@ -15,8 +15,8 @@ Fields key_fields(const UsageGroup& group, const std::vector<UsageKey>& keys);
 using FigureList = std::vector<size_t>;
 
 // A row of usage shows all but the peaks, and one GPU of a job all but the totals.
-FigureList figures_except(Figure::Kind kind);
-FigureList peak_figures();
+const FigureList& figures_except(Figure::Kind kind);
+const FigureList& peak_figures();
 
 Fields& add_figures(Fields& fields, const FigureList& figures, const FigureValues& values);
 // A table has a column for each figure that says something in any of its rows.

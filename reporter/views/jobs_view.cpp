@@ -23,59 +23,101 @@ using Column = Table::Column;
 
 constexpr size_t k_most_runs_in_full = 4;
 
-double largest(const std::map<Time, double>& gpus_by_phase) {
-    double most = 0;
-    for (const auto& [start, gpus] : gpus_by_phase) {
-        most = std::max(most, gpus);
-    }
-    return most;
-}
-
-// What a run held on one node, at its largest.
+// What a run held on one node, at its largest. It points into the run.
 struct NodeShare {
-    std::string node;
-    std::map<int, HeldGpu> devices;
-    std::map<int, FigureSums> figures;  // of each device, over the whole run
-    std::map<Time, double> gpus_from;
-    std::vector<std::string> types;
+    std::string_view node;
+    std::vector<const Holding*> holdings = {};
+    std::vector<const HeldGpu*> devices = {};  // by index
     bool exact = true;
     bool amount_known = true;
 
-    double gpus() const { return largest(gpus_from); }
+    double gpus() const {
+        double most = 0;
+        double sum = 0;
+        for (size_t i = 0; i < holdings.size(); ++i) {
+            sum = (i > 0 && holdings[i - 1]->start == holdings[i]->start ? sum : 0) + holdings[i]->gpus;
+            most = std::max(most, sum);
+        }
+        return most;
+    }
 
     std::vector<int> indices() const {
-        std::vector<int> result;
-        for (const auto& [index, gpu] : devices) {
-            result.push_back(index);
-        }
+        std::vector<int> result(devices.size());
+        std::ranges::transform(devices, result.begin(), &HeldGpu::index);
         return result;
+    }
+
+    std::vector<std::string> types() const {
+        std::vector<std::string> found;
+        for (const Holding* holding : holdings) {
+            if (!holding->type.empty() && std::ranges::count(found, holding->type) == 0) {
+                found.push_back(holding->type);
+            }
+        }
+        return found;
+    }
+
+    // Over the whole run.
+    FigureValues figures_of(int index) const {
+        std::optional<FigureSums> sums;
+        for (const Holding* holding : holdings) {
+            for (const Measure& measure : holding->measures) {
+                if (measure.index == index) {
+                    (sums ? *sums : sums.emplace()).add(measure.figures, measure.gpu_seconds());
+                }
+            }
+        }
+        return sums ? sums->values() : FigureValues{};
     }
 };
 
 std::vector<NodeShare> shares_of(const Run& run) {
-    std::map<std::string, NodeShare, decltype(&natural_less)> by_node(&natural_less);
+    std::vector<NodeShare> shares;
     for (const Holding& holding : run.holdings) {
-        NodeShare& share = by_node[holding.node];
-        share.node = holding.node;
-        share.gpus_from[holding.start] += holding.gpus;
+        const auto place =
+            std::ranges::lower_bound(shares, std::string_view(holding.node), &natural_less, &NodeShare::node);
+        NodeShare& share = place != shares.end() && place->node == holding.node
+                               ? *place
+                               : *shares.insert(place, {holding.node});
+        share.holdings.push_back(&holding);
         share.exact = share.exact && (holding.exact || !run.used_gpus);
         share.amount_known = share.amount_known && holding.amount_known;
+        share.devices.reserve(holding.devices.size());
         for (const HeldGpu& gpu : holding.devices) {
-            share.devices[gpu.index] = gpu;
-            share.figures.try_emplace(gpu.index);
+            const auto later = std::ranges::lower_bound(share.devices, gpu.index, {}, &HeldGpu::index);
+            *(later != share.devices.end() && (*later)->index == gpu.index ? later
+                                                                           : share.devices.emplace(later)) =
+                &gpu;
         }
-        for (const Measure& measure : holding.measures) {
-            share.figures[measure.index].add(measure.figures, measure.gpu_seconds());
-        }
-        if (!holding.type.empty() && std::ranges::count(share.types, holding.type) == 0) {
-            share.types.push_back(holding.type);
-        }
-    }
-    std::vector<NodeShare> shares;
-    for (auto& [node, share] : by_node) {
-        shares.push_back(std::move(share));
     }
     return shares;
+}
+
+// "a100", or "t4+v100". Empty unless all are known.
+std::string types_text(const Run& run) {
+    std::vector<std::string> types;
+    for (const Holding& holding : run.holdings) {
+        if (holding.type.empty() && holding.gpus > 0) {
+            return {};
+        }
+        if (!holding.type.empty() && std::ranges::count(types, holding.type) == 0) {
+            types.push_back(holding.type);
+        }
+    }
+    std::ranges::sort(types);
+    return join(types, "+");
+}
+
+// After its last resize.
+std::optional<double> billing_of(const Run& run) {
+    double billing = 0;
+    for (const Holding& holding : run.holdings) {
+        if (holding.start == run.holdings.back().start && !holding.billing) {
+            return std::nullopt;
+        }
+        billing += holding.start == run.holdings.back().start ? holding.billing.value_or(0) : 0;
+    }
+    return std::round(billing);
 }
 
 // "0-1", or "0,?" and "?" where indices are missing.
@@ -86,10 +128,14 @@ std::string indices_text(const NodeShare& share) {
 
 // "gpu[01-02]:0-1 gpu03:2"
 std::string places_text(const std::vector<NodeShare>& shares) {
+    if (shares.size() == 1 && !shares.front().node.empty()) {
+        const std::string indices = indices_text(shares.front());
+        return std::string(shares.front().node).append(indices.empty() ? "" : ":").append(indices);
+    }
     std::vector<std::string> parts;
     std::vector<std::string> nodes;
     for (size_t i = 0; i < shares.size(); ++i) {
-        nodes.emplace_back(shares[i].node.empty() ? k_unknown : shares[i].node);
+        nodes.emplace_back(shares[i].node.empty() ? std::string_view(k_unknown) : shares[i].node);
         if (const std::string indices = indices_text(shares[i]);
             i + 1 == shares.size() || indices != indices_text(shares[i + 1])) {
             parts.push_back(compress_hostlist(std::exchange(nodes, {})) +
@@ -145,26 +191,35 @@ Fields run_fields(const RunUsage& entry, bool is_priced, const TimeZone& zone) {
         .add_last("wait_seconds", wait ? Fields::Value(*wait) : nullptr)
         .add_last("end_lost", Fields::Value(entry.has_lost_end));
     add_end_fields(fields, run, entry.verdict);
+    std::string types = types_text(run);
+    const bool knows_gpus = std::ranges::all_of(run.holdings, &Holding::amount_known);
+    fields.add_newest("gpu_type", types.empty() ? Fields::Value(nullptr) : std::move(types))
+        .add_newest("gpu_count",
+                    knows_gpus ? std::optional(std::round(most_gpus(run) * 1e6) / 1e6) : std::nullopt)
+        .add_newest("billing", billing_of(run))
+        .add_newest("billing_hours", entry.usage.billing_hours());
     return fields;
 }
 
 Json node_json(const NodeShare& share) {
     Json devices = Json::array();
-    for (const auto& [index, gpu] : share.devices) {
-        Fields fields;
-        fields.add("index", int64_t{index})
-            .add_text("type", gpu.type)
-            .add_text("uuid", gpu.uuid)
-            .add_text("bus_id", gpu.bus_id)
-            .add("share", gpu.share);
-        devices.add(add_figures(fields, figures_except(Figure::Kind::total), share.figures.at(index).values())
-                        .json());
+    for (const HeldGpu* gpu : share.devices) {
+        Json device = Json::object();
+        device.set("index", gpu->index)
+            .set("type", Json::text_or_null(gpu->type))
+            .set("uuid", Json::text_or_null(gpu->uuid));
+        device.set("bus_id", Json::text_or_null(gpu->bus_id)).set("share", gpu->share);
+        const FigureValues values = share.figures_of(gpu->index);
+        for (const size_t figure : figures_except(Figure::Kind::total)) {
+            device.set(k_figures.at(figure).name, values.at(figure));
+        }
+        devices.add(device);
     }
     Json node = Json::object();
     node.set("name", Json::text_or_null(share.node))
         .set("gpus", share.exact ? Json(share.indices()) : Json(nullptr));
     node.set("gpu_count", share.amount_known ? Json(share.gpus()) : Json(nullptr))
-        .set("types", share.types)
+        .set("types", share.types())
         .set("devices", std::move(devices));
     return node;
 }
@@ -205,8 +260,8 @@ std::string run_in_full(const RunUsage& entry, bool is_priced, const TimeZone& z
     const std::vector<NodeShare> shares = shares_of(run);
     FigureList figures;
     for (const NodeShare& share : shares) {
-        for (const auto& [index, sums] : share.figures) {
-            add_columns_for(figures, figures_except(Figure::Kind::total), sums.values());
+        for (const HeldGpu* gpu : share.devices) {
+            add_columns_for(figures, figures_except(Figure::Kind::total), share.figures_of(gpu->index));
         }
     }
     add_figure_titles(columns, figures);
@@ -217,14 +272,16 @@ std::string run_in_full(const RunUsage& entry, bool is_priced, const TimeZone& z
     columns.push_back({"title_uuid"_msg, Column::left, 6});
     Table table(columns);
     for (const NodeShare& share : shares) {
-        const std::string node = "  " + (share.node.empty() ? k_unknown : share.node);
+        const std::string node = "  " + (share.node.empty() ? k_unknown : std::string(share.node));
         double rest = share.gpus();
-        for (const auto& [index, gpu] : share.devices) {
+        for (const HeldGpu* device : share.devices) {
+            const HeldGpu& gpu = *device;
+            const int index = gpu.index;
             Table::Row row{node, std::to_string(index), gpu.type,
                            gpu.share ? format_count(*gpu.share) : k_unknown};
-            add_figure_cells(row, figures, share.figures.at(index).values());
+            add_figure_cells(row, figures, share.figures_of(index));
             if (!plots.empty()) {
-                const auto plot = plots.find({share.node, index});
+                const auto plot = plots.find({std::string(share.node), index});
                 row.emplace_back(plot == plots.end() ? k_unknown : plot->second);
             }
             row.emplace_back(gpu.uuid.empty() && !gpu.bus_id.empty() ? "PCI " + gpu.bus_id : gpu.uuid);
@@ -232,7 +289,7 @@ std::string run_in_full(const RunUsage& entry, bool is_priced, const TimeZone& z
             rest -= gpu.share.value_or(0);
         }
         if (!share.exact || share.devices.empty()) {
-            table.add({node, share.exact ? "" : k_unknown, join(share.types, ","),
+            table.add({node, share.exact ? "" : k_unknown, join(share.types(), ","),
                        share.amount_known ? format_count(rest) : k_unknown});
         }
     }
@@ -333,36 +390,41 @@ std::string runs_table(const std::vector<RunUsage>& runs, bool is_priced, const 
     return table.draw(style) + missing_indices_note(runs, style);
 }
 
+Json run_json(const RunUsage& entry, bool is_priced, const TimeZone& zone) {
+    Json nodes = Json::array();
+    for (const NodeShare& share : shares_of(entry.run)) {
+        nodes.add(node_json(share));
+    }
+    Fields fields = run_fields(entry, is_priced, zone);
+    Json job = add_completeness(fields, entry.usage.certainty).json();
+    if (entry.verdict) {
+        add_verdict(job, entry.run, *entry.verdict, zone);
+        add_end_details(job, entry.run, *entry.verdict);
+    }
+    job.set("nodes", nodes);
+    return job;
+}
+
 Json runs_json(const std::vector<RunUsage>& runs, bool is_priced, const TimeZone& zone) {
     Json list = Json::array();
     for (const RunUsage& entry : runs) {
-        Json nodes = Json::array();
-        for (const NodeShare& share : shares_of(entry.run)) {
-            nodes.add(node_json(share));
-        }
-        Fields fields = run_fields(entry, is_priced, zone);
-        Json job = add_completeness(fields, entry.usage.certainty).json();
-        if (entry.verdict) {
-            add_verdict(job, entry.run, *entry.verdict, zone);
-            add_end_details(job, entry.run, *entry.verdict);
-        }
-        list.add(job.set("nodes", std::move(nodes)).packed());
+        list.add(run_json(entry, is_priced, zone));
     }
     return list;
 }
 
-std::string runs_csv(const std::vector<RunUsage>& runs, bool is_priced, const TimeZone& zone,
-                     const Message& limited_to, bool with_header) {
-    const std::string whose = limited_to.text();
-    const auto fields_of = [&](const RunUsage& entry) {
-        Fields fields = run_fields(entry, is_priced, zone);
-        add_completeness(fields.add("nodes", places_text(shares_of(entry.run))), entry.usage.certainty);
-        return limited_to.empty() ? fields : fields.add_newest("limited_to", Fields::Value(whose));
-    };
-    std::string text = with_header ? fields_of(runs.empty() ? RunUsage{} : runs.front()).csv_header() : "";
-    for (const RunUsage& entry : runs) {
-        text += fields_of(entry).csv_row();
+Fields RunCsv::fields_of(const RunUsage& entry) const {
+    Fields fields = run_fields(entry, m_is_priced, m_zone);
+    add_completeness(fields.add("nodes", where_text(entry.run)), entry.usage.certainty);
+    if (!m_limited_to.empty()) {
+        fields.add_newest("limited_to", Fields::Value(m_limited_to));
     }
+    return fields;
+}
+
+std::string RunCsv::table(const std::vector<RunUsage>& runs) const {
+    std::string text = runs.empty() ? header() : fields_of(runs.front()).csv_header();
+    std::ranges::for_each(runs, [&](const RunUsage& entry) { text += row(entry); });
     return text;
 }
 
@@ -389,7 +451,9 @@ std::string jobs_text(const JobList& jobs, bool is_priced, const TimeZone& zone,
 
 Json jobs_json(const JobList& jobs, bool is_priced, const TimeZone& zone) {
     Fields total;
-    add_hours(total, jobs.total).add("jobs", jobs.total.jobs);
+    add_hours(total, jobs.total)
+        .add("jobs", jobs.total.jobs)
+        .add_newest("billing_hours", jobs.total.billing_hours());
     if (is_priced) {
         total.add("cost", jobs.total.cost);
     }

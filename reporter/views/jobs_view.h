@@ -10,10 +10,27 @@ namespace gpu_report {
 // A line for each run.
 std::string runs_table(const std::vector<RunUsage>& runs, bool is_priced, const TimeZone& zone,
                        const Style& style);
+Json run_json(const RunUsage& entry, bool is_priced, const TimeZone& zone);
 Json runs_json(const std::vector<RunUsage>& runs, bool is_priced, const TimeZone& zone);
-// `limited_to`, unless empty, is a last column.
-std::string runs_csv(const std::vector<RunUsage>& runs, bool is_priced, const TimeZone& zone,
-                     const Message& limited_to = {}, bool with_header = true);
+
+// Threads may share one.
+class RunCsv {
+public:
+    // `limited_to`, unless empty, is a last column.
+    RunCsv(bool is_priced, const TimeZone& zone, const Message& limited_to = {})
+        : m_is_priced(is_priced), m_zone(zone), m_limited_to(limited_to.text()) {}
+
+    std::string header() const { return fields_of({}).csv_header(); }
+    std::string row(const RunUsage& entry) const { return fields_of(entry).csv_row(); }
+    std::string table(const std::vector<RunUsage>& runs) const;
+
+private:
+    Fields fields_of(const RunUsage& entry) const;
+
+    bool m_is_priced;
+    const TimeZone& m_zone;
+    std::string m_limited_to;
+};
 
 // All about each run if they are few, else the table.
 std::string jobs_text(const JobList& jobs, bool is_priced, const TimeZone& zone, const Style& style);

@@ -180,7 +180,7 @@ Json pending_json(const std::vector<PendingJob>& rows, const TimeZone& zone) {
             suggestions.add(
                 std::move(Json::object().set("change", change).set("command", Json::text_or_null(command))));
         }
-        list.add(fields_of(row, zone).json().set("suggestions", std::move(suggestions)).packed());
+        list.add(fields_of(row, zone).json().set("suggestions", std::move(suggestions)));
     }
     return list;
 }

@@ -35,7 +35,7 @@ Json curves_json(const UseOverTime& use) {
             }
             gpu.set(k_figures.at(k_curves.at(i)).name, values.empty() ? Json(nullptr) : Json(values));
         }
-        gpus.add(gpu.packed());
+        gpus.add(gpu);
     }
     return gpus;
 }

@@ -2,6 +2,7 @@
 
 #include <cjson/cJSON.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cmath>
@@ -13,11 +14,9 @@ namespace gpu_report {
 namespace {
 
 // cJSON prints a number through sprintf and reads it back; this is exact and many times faster.
-template <typename Number>
-cJSON* number_node(Number value) {
+std::string number_text(double value) {
     std::array<char, 32> digits{};
-    std::to_chars(digits.data(), digits.data() + digits.size() - 1, value);
-    return cJSON_CreateRaw(digits.data());
+    return {digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr};
 }
 
 std::string printed(const cJSON* node) {
@@ -79,60 +78,66 @@ std::vector<const cJSON*> items_in(const cJSON* object, const char* key) {
     return items;
 }
 
-Json::Json(cJSON* node) : m_node(node) {
-    if (node == nullptr) {
-        throw std::bad_alloc();
+Json::Json(const JsonTree& tree) : m_text(printed(tree.get())) {}
+Json::Json(std::nullptr_t) : m_text("null") {}
+Json::Json(bool value) : m_text(value ? "true" : "false") {}
+Json::Json(double value) : m_text(std::isfinite(value) ? number_text(value) : "null") {}
+
+Json::Json(std::string_view value) {
+    if (std::ranges::all_of(value, [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; })) {
+        m_text.assign(value.size() + 2, '"');
+        value.copy(m_text.data() + 1, value.size());
+    } else {
+        m_text = printed(JsonTree(cJSON_CreateString(to_valid_utf8(value).c_str())).get());
     }
 }
 
-Json::Json(std::nullptr_t) : Json(cJSON_CreateNull()) {}
-Json::Json(bool value) : Json(cJSON_CreateBool(value ? 1 : 0)) {}
-Json::Json(double value) : Json(std::isfinite(value) ? number_node(value) : cJSON_CreateNull()) {}
-Json::Json(std::string_view value) : Json(cJSON_CreateString(to_valid_utf8(value).c_str())) {}
-
-Json Json::integer(int64_t value) {
-    return Json(number_node(value));
-}
-
 Json Json::object() {
-    return Json(cJSON_CreateObject());
+    return {"{", '}'};
 }
 
 Json Json::array() {
-    return Json(cJSON_CreateArray());
+    return {"[", ']'};
 }
 
 Json Json::text_or_null(std::string_view text) {
     return text.empty() ? Json(nullptr) : Json(text);
 }
 
-Json& Json::set(const char* key, Json value) {
-    cJSON_AddItemToObjectCS(m_node.get(), key, value.m_node.release());
-    return *this;
-}
-
-Json& Json::set_copied(std::string_view key, Json value) {
-    cJSON_AddItemToObject(m_node.get(), to_valid_utf8(key).c_str(), value.m_node.release());
-    return *this;
-}
-
-Json& Json::add(Json value) {
-    cJSON_AddItemToArray(m_node.get(), value.m_node.release());
-    return *this;
-}
-
-Json Json::packed() const {
-    return Json(cJSON_CreateRaw(print().c_str()));
-}
-
-std::string Json::print() const {
-    return printed(m_node.get());
-}
-
-void Json::print_children(const std::function<void(const char* key, std::string_view value)>& use) const {
-    for (const cJSON* child = m_node->child; child != nullptr; child = child->next) {
-        use(child->string, printed(child));
+void Json::begin_item() {
+    if (m_text.size() > 1) {
+        m_text += ',';
+    } else {
+        m_text.reserve(500);
     }
+}
+
+Json& Json::append(const Json& value) {
+    m_text += value.m_text;
+    if (value.m_closer != '\0') {
+        m_text += value.m_closer;
+    }
+    return *this;
+}
+
+Json& Json::set(const char* key, const Json& value) {
+    begin_item();
+    m_text += '"';
+    m_text += key;
+    m_text += '"';
+    m_text += ':';
+    return append(value);
+}
+
+Json& Json::set_copied(std::string_view key, const Json& value) {
+    begin_item();
+    append(key).m_text += ':';
+    return append(value);
+}
+
+Json& Json::add(const Json& value) {
+    begin_item();
+    return append(value);
 }
 
 }  // namespace gpu_report

@@ -2,7 +2,6 @@
 
 #include <concepts>
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -36,7 +35,7 @@ std::optional<Number> number_in(const cJSON* object, const char* key, Number mos
                                                               : std::nullopt;
 }
 
-// A JSON value under construction. Strings are made valid UTF-8, and an empty optional is null.
+// A JSON value under construction, as its text. Strings are made valid UTF-8, and an empty optional is null.
 class Json {
 public:
     // NOLINTBEGIN(google-explicit-constructor): plain values convert, so that set() and add() take them
@@ -47,7 +46,7 @@ public:
     Json(const std::string& value) : Json(std::string_view(value)) {}
     Json(const char* value) : Json(std::string_view(value)) {}
     template <std::integral Integer>
-    Json(Integer value) : Json(integer(static_cast<int64_t>(value))) {}
+    Json(Integer value) : m_text(std::to_string(static_cast<int64_t>(value))) {}
     template <typename Value>
     Json(const std::optional<Value>& value) : Json(value ? Json(*value) : Json(nullptr)) {}
     template <typename Value>
@@ -58,28 +57,28 @@ public:
     }
     // NOLINTEND(google-explicit-constructor)
 
-    explicit Json(JsonTree tree) : Json(tree.release()) {}
+    explicit Json(const JsonTree& tree);
 
     static Json object();
     static Json array();
     static Json text_or_null(std::string_view text);
 
-    // The key is not copied, so it must be a constant.
-    Json& set(const char* key, Json value);
-    Json& set_copied(std::string_view key, Json value);
-    Json& add(Json value);
+    // The key is one of ours, which needs no escapes.
+    Json& set(const char* key, const Json& value);
+    Json& set_copied(std::string_view key, const Json& value);
+    Json& add(const Json& value);
 
-    std::string print() const;
-    // Each member of an object, or with a null key each item of a list.
-    void print_children(const std::function<void(const char* key, std::string_view value)>& use) const;
-    // The same value, already printed, in a tenth of the memory. For the items of a long list.
-    Json packed() const;
+    std::string print() const { return m_closer == '\0' ? m_text : m_text + m_closer; }
+    // The members of an object or the items of a list, without the brackets.
+    std::string_view inside() const { return std::string_view(m_text).substr(1); }
 
 private:
-    explicit Json(cJSON* node);
-    static Json integer(int64_t value);
+    Json(const char* opener, char closer) : m_text(opener), m_closer(closer) {}
+    void begin_item();
+    Json& append(const Json& value);
 
-    JsonTree m_node;
+    std::string m_text;
+    char m_closer = '\0';  // the bracket that the text still lacks
 };
 
 }  // namespace gpu_report

@@ -88,6 +88,7 @@ SlurmView view_of(const slurm_job_info_t& job, const Record& record) {
     const Allocation tres = parse_tres(text_of(job.tres_alloc_str)).value_or(Allocation{});
     view.cpus = tres.cpus;
     view.memory_mib = tres.memory_mib;
+    view.billing = tres.billing_as_slurm_told();
     const Allocation total =
         allocation_of(parse_gres(text_of(job.gres_total)).value_or(std::vector<GresEntry>{}));
     view.gpus = total.gpus;

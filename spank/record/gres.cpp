@@ -166,6 +166,8 @@ std::optional<Allocation> parse_tres(std::string_view text) {
         const auto kind = kind_named(key.substr(0, colon));
         if (equals_ignoring_case(key, "mem")) {
             allocation.memory_mib = parse_memory_mib(value);
+        } else if (equals_ignoring_case(key, "billing")) {
+            allocation.billing = parse_gres_count(value);
         }
         if (!kind && !equals_ignoring_case(key, "cpu")) {
             continue;

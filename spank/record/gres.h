@@ -35,7 +35,10 @@ struct Allocation {
     std::optional<int64_t> memory_mib;
     std::vector<GpuAmount> gpus;
     int64_t shards = 0;  // or MPS units
+    std::optional<int64_t> billing = {};
 
+    // Slurm leaves out a billing of 0. In a saved file, it can also be missing because it is unknown.
+    std::optional<int64_t> billing_as_slurm_told() const { return billing || !cpus ? billing : 0; }
     bool mentions_gpus() const { return !gpus.empty() || shards > 0; }
 };
 

@@ -19,8 +19,8 @@
 namespace gpu_report {
 namespace {
 
-constexpr std::array<std::string_view, 7> k_kinds = {"start", "end",     "run",    "measure",
-                                                     "node",  "account", "devices"};
+constexpr std::array<std::string_view, 8> k_kinds = {"start", "end",     "run",     "measure",
+                                                     "node",  "account", "devices", "qos"};
 constexpr std::array<std::string_view, 7> k_sources = {"plugin",  "controller", "sacct",  "file",
                                                        "sidecar", "queue",      "sampler"};
 constexpr int64_t k_max_id = std::numeric_limits<uint32_t>::max();
@@ -159,6 +159,7 @@ Json view_json(const SlurmView& view) {
     put(object, "nodes", view.nodes);
     put(object, "cpus", view.cpus);
     put(object, "mib", view.memory_mib);
+    put(object, "billing", view.billing);
     put(object, "gpus", view.gpus);
     put(object, "shards", view.shards);
     put(object, "time_limit", view.time_limit);
@@ -417,6 +418,7 @@ void read_view(const Fields& fields, SlurmView& view) {
     view.nodes = fields.text("nodes");
     view.cpus = fields.integer("cpus", k_max_id);
     view.memory_mib = fields.integer("mib", int64_t{1} << 50);
+    view.billing = fields.integer("billing", int64_t{1} << 50);
     view.gpus = fields.amounts("gpus");
     view.shards = fields.integer("shards", k_max_id).value_or(0);
     view.time_limit = fields.integer("time_limit", k_max_time);
@@ -492,6 +494,9 @@ void read_record(const Fields& line, Record& record) {
     } else if (record.kind == RecordKind::node) {
         record.node = line.required_text("node");
         record.installed = line.amounts("installed");
+    } else if (record.kind == RecordKind::qos) {
+        record.job.qos = line.required_text("qos");
+        record.usage_factor = line.real("usage_factor", k_max_amount).value_or(1);
     } else {
         record.parent_account = line.text("parent_account");
     }
@@ -533,7 +538,8 @@ bool has_fraction(const StepUse& steps) {
 
 bool has_fractions(const Record& record) {
     const auto is_fraction = [](const GpuAmount& amount) { return amount.count != std::floor(amount.count); };
-    return !record.measured.empty() || std::ranges::any_of(record.installed, is_fraction) ||
+    return !record.measured.empty() || record.kind == RecordKind::qos ||
+           std::ranges::any_of(record.installed, is_fraction) ||
            std::ranges::any_of(record.gpus, [](const HeldGpu& gpu) { return gpu.share.value_or(1) != 1; }) ||
            (record.slurm && (std::ranges::any_of(record.slurm->gpus, is_fraction) ||
                              (record.slurm->steps && has_fraction(*record.slurm->steps))));
@@ -573,6 +579,9 @@ std::string to_line(const Record& record) {
     }
     put(line, "installed", record.installed);
     put(line, "parent_account", record.parent_account);
+    if (record.kind == RecordKind::qos) {
+        line.set("usage_factor", record.usage_factor);
+    }
     line.set("source", k_sources.at(static_cast<size_t>(record.source)));
     put(line, "id", record.id);
     return line.print();

@@ -155,6 +155,7 @@ struct SlurmView {
     std::string nodes;
     std::optional<int64_t> cpus;
     std::optional<int64_t> memory_mib;
+    std::optional<int64_t> billing;  // Slurm's own weighing of all that it holds
     std::vector<GpuAmount> gpus;
     int64_t shards = 0;  // those that could not be turned into a fraction of a GPU
     std::optional<Seconds> time_limit;
@@ -180,6 +181,7 @@ enum class RecordKind {
     node,     // the GPUs that a node has
     account,  // an account's parent
     devices,  // the UUID of each index on a node
+    qos,      // a QOS's UsageFactor
 };
 
 constexpr bool is_about_a_job(RecordKind kind) {
@@ -214,6 +216,7 @@ struct Record {
     std::optional<HostUse> host;        // likewise
     std::vector<GpuAmount> installed;   // node records
     std::string parent_account;         // account records
+    double usage_factor = 1;            // QOS records
 
     bool operator==(const Record&) const = default;
 };

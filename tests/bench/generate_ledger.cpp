@@ -20,7 +20,7 @@ using namespace gpu_report;
 using std::to_string;
 
 struct PlannedJob {
-    std::string id, user, account, type, gpus, cpus;
+    std::string id, user, account, type, gpus, cpus, memory;
     int first_node = 0;
     int nodes = 0;
     unsigned mask = 0;
@@ -31,9 +31,8 @@ struct PlannedJob {
 };
 
 bool read_job(PlannedJob& job) {
-    std::string unused;
     return static_cast<bool>(std::cin >> job.id >> job.user >> job.account >> job.type >> job.first_node >>
-                             job.nodes >> job.mask >> job.gpus >> job.cpus >> unused >> job.submit >>
+                             job.nodes >> job.mask >> job.gpus >> job.cpus >> job.memory >> job.submit >>
                              job.start >> job.end >> job.state);
 }
 
@@ -66,8 +65,9 @@ public:
         const std::string wait = to_string(job.start - job.submit);
         const std::string waits =
             job.submit > 0 ? joined(R"(,"since_submit":)", wait, R"(,"since_eligible":)", wait) : "";
-        const std::string sizes = joined(R"(","nodes":")", list, R"(","cpus":)", job.cpus, R"(,"gpus":{")",
-                                         job.type, "\":", job.gpus, R"(},"time_limit":604800)", waits, "}");
+        const std::string sizes = joined(R"(","nodes":")", list, R"(","cpus":)", job.cpus, R"(,"mib":)",
+                                         job.memory, R"(,"billing":)", job.cpus, R"(,"gpus":{")", job.type,
+                                         "\":", job.gpus, R"(},"time_limit":604800)", waits, "}");
         const std::string running =
             joined(R"(,"slurm":{"start":)", start, R"(,"seen":)", start, R"(,"state":"RUNNING)", sizes);
         const std::string ended = joined(R"(,"slurm":{"start":)", start, R"(,"end":)", to_string(job.end),

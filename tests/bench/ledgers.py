@@ -13,8 +13,8 @@ REPEAT = """{
     for (copy = 0; copy < copies; ++copy) {
         node = copies == 1 ? $5 : ($5 - 1 + copy * 997) % 4996 + 1
         id = copies == 1 ? $1 : ((2 - ago) * 1000000 + $1) * copies + copy
-        printf "%d %s %s %s %d %s %s %s %s 0 0 %.0f %.0f %s\\n", id, $2, $3, $4, node, $6, $7, $8, $9,
-            $12 - ago * 31536000, $13 - ago * 31536000, $14
+        printf "%d %s %s %s %d %s %s %s %s %s %.0f %.0f %.0f %s\\n", id, $2, $3, $4, node, $6, $7, $8, $9, $10,
+            $11 - ago * 31536000, $12 - ago * 31536000, $13 - ago * 31536000, $14
     }
 }"""
 

@@ -33,7 +33,9 @@ uint64_t hash_of(const Slice& slice, uint64_t of_labels, Window part) {
                                          std::bit_cast<uint64_t>(used.known.of(Resource::gpu)),
                                          std::bit_cast<uint64_t>(used.known.of(Resource::cpu)),
                                          std::bit_cast<uint64_t>(used.known.of(Resource::memory))};
-    return hash_of({reinterpret_cast<const char*>(values.data()), sizeof values});
+    // Apart, since closed bills keep the hashes of jobs that have none.
+    const auto billing = std::bit_cast<uint64_t>(used.known.of(Resource::billing));
+    return hash_of({reinterpret_cast<const char*>(values.data()), sizeof values}) * (billing % 8191 * 2 + 1);
 }
 
 UsageContext with_terms(const UsageContext& context, const PriceList& prices, Seconds max_open_run,
@@ -126,10 +128,16 @@ void take_jobs(PeriodJobs& present, BillBasis& basis, const UsageContext& contex
 
 NewBasis basis_of(History& history, const Bill& bill, const UsageContext& context) {
     const PriceList& prices = context.prices;
-    BillBasis basis{
-        {prices.currency, prices.prices, prices.not_charged, prices.credits_in(bill.window), {}, bill.window},
-        context.open_runs.max_open_run,
-        context.site().account_history()};
+    BillBasis basis{{prices.currency,
+                     prices.prices,
+                     prices.not_charged,
+                     prices.credits_in(bill.window),
+                     {},
+                     bill.window,
+                     {},
+                     prices.usage_factors},
+                    context.open_runs.max_open_run,
+                    context.site().account_history()};
     PeriodJobs present = jobs_in(history, bill.window, basis, context);
     take_jobs(present, basis, context);
     return {bill.first_day, fingerprints_of(history, {bill.window}, context).front(), std::move(basis)};

@@ -27,15 +27,18 @@ std::vector<BudgetUse> budgets_in_force(const std::function<bool(const Budget&)>
     // A budget for one period replaces the recurring one there.
     std::ranges::stable_sort(budgets, {}, [](const Budget& budget) { return budget.every.has_value(); });
     std::vector<BudgetUse> uses;
-    std::set<std::tuple<Budget::Holder, std::string, std::string, bool>> taken;
+    std::set<std::tuple<Budget::Holder, std::string, std::string, Budget::Unit>> taken;
     for (const Budget& budget : budgets) {
         const Window period = budget.every ? unit_around(*budget.every, time, budget.zone) : budget.period;
         const std::string period_name =
             budget.every ? name_of(*budget.every, time, budget.zone) : budget.period_name;
         if (is_wanted(budget) && period.overlaps(time, time) &&
-            taken.emplace(budget.holder, budget.name, period_name, budget.is_money).second) {
+            taken.emplace(budget.holder, budget.name, period_name, budget.unit).second) {
             uses.push_back({budget.holder, budget.name, period_name, period,
-                            budget.is_money ? context.prices.currency : "", budget.limit, budget.zone});
+                            budget.unit == Budget::Unit::money ? context.prices.currency : "", budget.limit,
+                            budget.zone});
+            uses.back().resource =
+                budget.unit == Budget::Unit::billing_hours ? Resource::billing : Resource::gpu;
         }
     }
     return uses;
@@ -120,7 +123,7 @@ private:
 };
 
 double spent_by(const Quantities& used, const Rates& rates, const BudgetUse& use) {
-    return use.is_money() ? rates.cost_of(used) : rates.qos_is_free() ? 0 : used.hours(Resource::gpu);
+    return use.is_money() ? rates.cost_of(used) : rates.qos_is_free() ? 0 : used.hours(use.resource);
 }
 
 // Money is added up as a statement does it, so that the two agree to the cent.
@@ -137,7 +140,9 @@ void add_up(BudgetUse& use, const Charges& charges, const std::vector<Credit>& c
         double seconds = 0;
         for (const Charge* charge : charges) {
             if (!charge->rates.qos_is_free()) {
-                seconds += charge->used.known.of(Resource::gpu);
+                seconds += charge->used.known.of(use.resource);
+                use.is_lower_bound |=
+                    use.resource == Resource::billing && charge->used.has_unknown_part.of(use.resource);
             }
         }
         use.used = std::round(seconds * 1e6) / 1e6 / k_hour;
@@ -147,7 +152,7 @@ void add_up(BudgetUse& use, const Charges& charges, const std::vector<Credit>& c
 
 void judge(BudgetUse& use, Coverage coverage, const Charges& charges) {
     if (use.is_lower_bound) {
-        use.problems.push_back("some_time_no_price_or"_msg);
+        use.problems.push_back(use.is_money() ? "some_time_no_price_or"_msg : "some_billing_unknown"_msg);
     }
     coverage.jobs = doubts_of(charges);
     if (!use.is_money()) {
@@ -270,6 +275,10 @@ std::vector<BudgetUse> find_budget_use(History& history, const std::function<boo
                  std::max(pace_since(use.period.from, use, charges, coverage),
                           pace_since(recent, use, charges, coverage)),
                  until);
+        if (use.period.to > until && until == context.open_runs.now) {
+            use.lasting_rate =
+                std::max(use.limit - use.used, 0.0) * k_day / static_cast<double>(use.period.to - until);
+        }
         // Days are much slower to add up.
         if (with_days || use.is_used_up) {
             add_days(use, charged(spending_of(use, day_cuts()).charges), credits, day_cuts());

@@ -32,8 +32,9 @@ Message terms_of(const Price& price, Window window, const TimeZone& zone) {
 BillLine bill_line(const ChargeLine& line, Window window, const TimeZone& zone) {
     const auto [kind, item] =
         line.resource == Resource::gpu ? std::pair("gpu", "gpu_hours"_msg(type_name(std::string(line.type))))
-        : line.resource == Resource::cpu ? std::pair("cpu", "cpu_hours"_msg())
-                                         : std::pair("memory", "memory_gib_hours"_msg());
+        : line.resource == Resource::cpu     ? std::pair("cpu", "cpu_hours"_msg())
+        : line.resource == Resource::billing ? std::pair("billing", "item_billing_hours"_msg())
+                                             : std::pair("memory", "memory_gib_hours"_msg());
     const Message terms = line.price == nullptr ? "no_price"_msg : terms_of(*line.price, window, zone);
     return {kind,
             item,

@@ -1,6 +1,7 @@
 #include "reporter/accounting/jobs/gpu_holders.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "reporter/accounting/totals/slicer.h"
 #include "reporter/util/display_text.h"
@@ -57,6 +58,42 @@ std::vector<GpuHolder> holders_in(const Run& run, const WhoRequest& request, con
     return holders;
 }
 
+bool is_wanted(const JobInfo& job, const UsageFilter& filter) {
+    return is_selected(filter.clusters, job.cluster) && is_selected(filter.partitions, job.partition) &&
+           is_selected(filter.qos, job.qos) && is_job_name_selected(filter.job_names, job.name) &&
+           (filter.users.empty() || std::ranges::count(filter.users, job.user) > 0);
+}
+
+// Finds those of a node's times that an interval overlaps.
+class TimesOfNode {
+public:
+    // In order of their beginnings.
+    void add(size_t number, Window during) {
+        m_entries.push_back(
+            {number, during, std::max(during.to, m_entries.empty() ? 0 : m_entries.back().reach)});
+    }
+
+    template <typename Use>
+    void for_each_during(Time start, Time end, const Use& use) const {
+        auto entry =
+            std::ranges::upper_bound(m_entries, end, {}, [](const Entry& one) { return one.during.from; });
+        while (entry != m_entries.begin() && (--entry)->reach >= start) {
+            if (entry->during.overlaps(start, end)) {
+                use(entry->number);
+            }
+        }
+    }
+
+private:
+    struct Entry {
+        size_t number;
+        Window during;
+        Time reach;  // of it and all before it
+    };
+
+    std::vector<Entry> m_entries;
+};
+
 std::vector<GpuHolder> holders_during(Window window, History& history, const UsageFilter& filter,
                                       const WhoRequest& request, const UsageContext& context) {
     std::vector<JobId> ids;
@@ -71,10 +108,7 @@ std::vector<GpuHolder> holders_during(Window window, History& history, const Usa
     std::vector<GpuHolder> holders;
     history.read_runs(ids, [&](const std::vector<Run>& runs) {
         for (const Run& run : runs) {
-            if (is_selected(filter.clusters, run.job.cluster) &&
-                is_selected(filter.partitions, run.job.partition) && is_selected(filter.qos, run.job.qos) &&
-                is_job_name_selected(filter.job_names, run.job.name) &&
-                (filter.users.empty() || std::ranges::count(filter.users, run.job.user) > 0)) {
+            if (is_wanted(run.job, filter)) {
                 std::ranges::copy_if(
                     holders_in(run, request, nodes, context.open_runs), std::back_inserter(holders),
                     [&](const GpuHolder& holder) { return window.overlaps(holder.start, holder.end); });
@@ -133,6 +167,56 @@ std::vector<GpuHolder> find_holders(History& history, const WhoRequest& request,
     if (std::ranges::any_of(holders, [](const GpuHolder& holder) { return !holder.gpu; })) {
         warnings.push_back("jobs_with_no_index_were"_msg);
     }
+    return holders;
+}
+
+std::vector<std::vector<GpuHolder>> find_holders_at(History& history, const std::vector<NodeTime>& asked,
+                                                    UsageFilter filter, const UsageContext& context) {
+    std::vector<size_t> order(asked.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::sort(order, {}, [&](size_t number) { return asked[number].during.from; });
+    std::unordered_map<std::string, TimesOfNode> by_node;
+    Window all{k_max_time, 0};
+    for (const size_t number : order) {
+        const Window during = asked[number].during;
+        by_node[to_lower(asked[number].node)].add(number, during);
+        all = {std::min(all.from, during.from), std::max(all.to, during.to)};
+    }
+    const TimesOfNode no_times;
+    const auto times_of = [&](const std::string& node) {
+        const auto times = by_node.find(to_lower(node));
+        return times == by_node.end() ? &no_times : &times->second;
+    };
+    filter.clusters = filter.nodes = filter.types = {};
+    std::vector<JobId> ids;
+    std::vector<const TimesOfNode*> by_name;
+    Slicer slicer(filter, all, context, history.dictionary());
+    history.scan(asked.empty() ? RowSelection::nothing() : slicer.selection(), [&](const RowBatch& rows) {
+        while (by_name.size() < history.dictionary().names().size()) {
+            by_name.push_back(times_of(history.dictionary().names()[by_name.size()]));
+        }
+        for (const Slice& slice : asked.empty() ? std::span<const Slice>() : slicer.slice(rows)) {
+            by_name[slice.row->node]->for_each_during(slice.from, slice.to,
+                                                      [&](size_t) { ids.push_back(slice.row->job); });
+        }
+    });
+    ids = distinct(std::move(ids));
+    context.check_size(ids.size(), ItemKind::job);
+    std::vector<std::vector<GpuHolder>> holders(asked.size());
+    const NameSet any_node({});
+    history.read_runs(ids, [&](const std::vector<Run>& runs) {
+        for (const Run& run : runs) {
+            for (const GpuHolder& holder : is_wanted(run.job, filter)
+                                               ? holders_in(run, {}, any_node, context.open_runs)
+                                               : std::vector<GpuHolder>{}) {
+                times_of(holder.node)->for_each_during(holder.start, holder.end, [&](size_t number) {
+                    if (equals_ignoring_case(asked[number].cluster, run.job.cluster)) {
+                        holders[number].push_back(holder);
+                    }
+                });
+            }
+        }
+    });
     return holders;
 }
 

@@ -34,4 +34,14 @@ struct GpuHolder {
 std::vector<GpuHolder> find_holders(History& history, const WhoRequest& request, const UsageContext& context,
                                     Warnings& warnings);
 
+struct NodeTime {
+    std::string cluster;
+    std::string node;
+    Window during;
+};
+
+// For each of many, in one pass, and in order of job. The filter picks jobs, and not hardware.
+std::vector<std::vector<GpuHolder>> find_holders_at(History& history, const std::vector<NodeTime>& asked,
+                                                    UsageFilter filter, const UsageContext& context);
+
 }  // namespace gpu_report

@@ -3,74 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "reporter/accounting/totals/tally.h"
 #include "reporter/util/display_text.h"
 
 namespace gpu_report {
 namespace {
-
-// Works out what single runs used.
-class RunReader {
-public:
-    // `place` is the run's among those with its id.
-    using Sink = std::function<void(RunUsage entry, uint32_t place, std::span<const Slice> slices)>;
-
-    RunReader(const UsageFilter& filter, Window window, const UsageContext& context)
-        : m_names(filter.job_names),
-          m_window(window),
-          m_context(context),
-          m_pricer(context, m_dictionary),
-          m_slicer(filter, window, context, m_dictionary) {}
-
-    Tally new_tally() {
-        return {{},
-                m_window,
-                m_context.zone,
-                m_dictionary,
-                m_context.prices.prices.empty() ? nullptr : &m_pricer,
-                false};
-    }
-
-    void read(History& history, std::span<const JobId> ids, const Sink& sink) {
-        history.read_runs(ids, [&](std::vector<Run>& runs) { add(runs, nullptr, sink); });
-    }
-
-    // The runs with one id.
-    void add(std::vector<Run>& runs, const std::function<bool(const JobInfo&)>& wants, const Sink& sink) {
-        bool job_is_counted = false;
-        for (uint32_t place = 0; place < runs.size(); ++place) {
-            Run& run = runs[place];
-            job_is_counted = job_is_counted && run.continues_job;
-            if ((wants && !wants(run.job)) || !is_job_name_selected(m_names, run.job.name)) {
-                continue;
-            }
-            RowTable table;
-            append_rows({run}, m_dictionary, table);
-            if (std::exchange(job_is_counted, true)) {
-                table.rows.front().flags &= static_cast<uint16_t>(~UsageRow::first_of_job);
-            }
-            if (const auto slices = m_slicer.slice(table.batch()); !slices.empty()) {
-                Tally own = new_tally();
-                own.add(slices);
-                Usage usage = own.groups().front().usage;
-                usage.add_co2(m_context.co2_kg_per_kwh);
-                const bool has_lost_end = m_context.open_runs.has_lost_end(run.ending, run.end);
-                run.state = has_lost_end ? "" : run.state;
-                sink({std::move(run), usage, {}, has_lost_end}, place, slices);
-            }
-        }
-    }
-
-    const Slicer& slicer() const { return m_slicer; }
-
-private:
-    const std::vector<std::string>& m_names;
-    Window m_window;
-    const UsageContext& m_context;
-    Dictionary m_dictionary;
-    Pricer m_pricer;
-    Slicer m_slicer;
-};
 
 Time start_of_run(const RunUsage& entry) {
     return entry.run.start.value_or(entry.run.end);
@@ -95,66 +31,7 @@ void complete(Run& run, const Run& told) {
     run.steps = told.steps ? told.steps : run.steps;
 }
 
-JobList collect_runs(const UsageFilter& filter, Window window, const UsageContext& context,
-                     Warnings& warnings,
-                     const std::function<void(RunReader&, const RunReader::Sink&)>& read) {
-    RunReader reader(filter, window, context);
-    Tally total = reader.new_tally();
-    JobList list;
-    read(reader, [&](RunUsage entry, uint32_t, std::span<const Slice> slices) {
-        total.add(slices);
-        list.runs.push_back(std::move(entry));
-    });
-    list.total = total.groups(0).front().usage;
-    list.total.add_co2(context.co2_kg_per_kwh);
-    std::ranges::stable_sort(list.runs, {}, start_of_run);
-    std::ranges::move(reader.slicer().doubts().describe(context.open_runs.max_open_run),
-                      std::back_inserter(warnings));
-    reader.slicer().add_warnings(false, warnings);
-    return list;
-}
-
 }  // namespace
-
-JobList list_runs(History& history, const std::vector<JobId>& ids, const UsageFilter& filter, Window window,
-                  const UsageContext& context, Warnings& warnings) {
-    context.check_size(ids.size(), ItemKind::job);
-    return collect_runs(
-        filter, window, context, warnings,
-        [&](RunReader& reader, const RunReader::Sink& sink) { reader.read(history, ids, sink); });
-}
-
-// The first pass finds only the order, and the second reads the jobs again in it.
-void stream_runs(History& history, const std::vector<JobId>& ids, const UsageFilter& filter, Window window,
-                 const UsageContext& context, const std::function<void(const std::vector<RunUsage>&)>& sink) {
-    constexpr size_t k_runs_a_part = 4096;
-    using Key = std::tuple<Time, JobId, uint32_t>;
-    context.check_size(ids.size(), ItemKind::job);
-    RunReader reader(filter, window, context);
-    std::vector<Key> order;
-    order.reserve(ids.size());
-    reader.read(history, ids, [&](const RunUsage& entry, uint32_t place, std::span<const Slice>) {
-        order.emplace_back(start_of_run(entry), entry.run.job.id, place);
-    });
-    std::ranges::sort(order);
-    for (std::span<const Key> rest = order; !rest.empty();) {
-        const auto part = rest.first(std::min(rest.size(), k_runs_a_part));
-        rest = rest.subspan(part.size());
-        std::vector<JobId> some;
-        std::ranges::transform(part, std::back_inserter(some),
-                               [](const Key& key) { return std::get<1>(key); });
-        std::vector<RunUsage> runs(part.size());
-        reader.read(history, distinct(std::move(some)),
-                    [&](RunUsage entry, uint32_t place, std::span<const Slice>) {
-                        const Key key(start_of_run(entry), entry.run.job.id, place);
-                        if (const auto found = std::ranges::lower_bound(part, key);
-                            found != part.end() && *found == key) {
-                            runs[static_cast<size_t>(found - part.begin())] = std::move(entry);
-                        }
-                    });
-        sink(runs);
-    }
-}
 
 bool is_meant(const JobInfo& asked, const JobInfo& job) {
     if (asked.array || asked.het) {
@@ -203,12 +80,22 @@ JobList find_jobs(History* history, const std::vector<JobInfo>& jobs, std::vecto
     const auto wants = [&](const JobInfo& job) {
         return std::ranges::any_of(jobs, [&](const JobInfo& asked) { return is_meant(asked, job); });
     };
-    return collect_runs(filter, {0, k_max_time}, context, warnings,
-                        [&](RunReader& reader, const RunReader::Sink& sink) {
-                            for (auto& [id, runs] : by_id) {
-                                reader.add(runs, wants, sink);
-                            }
-                        });
+    const Window ever{0, k_max_time};
+    RunReader reader(filter, ever, context);
+    Tally total({}, ever, context, reader.dictionary(), Tally::costs);
+    JobList list;
+    for (auto& [id, runs] : by_id) {
+        reader.add(runs, wants, [&](RunUsage& entry, const RowBatch&, std::span<const Slice> slices) {
+            total.add(slices);
+            list.runs.push_back(std::move(entry));
+        });
+    }
+    list.total = total.take_total();
+    std::ranges::stable_sort(list.runs, {}, start_of_run);
+    std::ranges::move(reader.slicer().doubts().describe(context.open_runs.max_open_run),
+                      std::back_inserter(warnings));
+    reader.slicer().add_warnings(false, warnings);
+    return list;
 }
 
 }  // namespace gpu_report

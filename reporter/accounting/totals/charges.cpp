@@ -24,7 +24,7 @@ public:
             const auto to = static_cast<uint32_t>(std::min<Time>(slice.to, *end));
             Charge& charge = charge_for(row, *(end - 1));
             if (!row.has(UsageRow::measure)) {
-                charge.used.add(Quantities::of(slice, 1, from, to));
+                charge.used.add(charge.rates.weigh(Quantities::of(slice, 1, from, to)));
                 add_doubts(slice, charge.doubts);
             } else if (const auto idle = slice.value(column_of_figure(k_idle_time))) {
                 charge.measured_seconds += row.gpus * (to - from);
@@ -33,9 +33,9 @@ public:
             if ((from = to) == slice.to) {
                 const Time cap = m_context.open_runs.cap(row.ending(), row.end);
                 if ((slice.traits & Slice::provisional) != 0 && cap > to && to == m_context.open_runs.now) {
-                    const Quantities a_second{
-                        {{row.gpus, row.cpus, slice.value(k_memory_column).value_or(0)}}};
-                    charge.running.emplace_back(a_second,
+                    const Quantities a_second{{{row.gpus, row.cpus, slice.value(k_memory_column).value_or(0),
+                                                slice.value(k_billing_column).value_or(0)}}};
+                    charge.running.emplace_back(charge.rates.weigh(a_second),
                                                 row.ending() == Ending::unlimited ? k_max_time : cap);
                 }
                 return;
@@ -162,7 +162,8 @@ std::vector<ChargeLine> lines_of(const Charges& charges) {
             const double quantity = charge->used.known.of(resource);
             const bool is_unknown = price == nullptr ? charge->used.has_unknown_part.of(resource)
                                                      : charge->rates.lacks_amount(charge->used, resource);
-            if ((price == nullptr && resource != Resource::gpu) || (quantity <= 0 && !is_unknown)) {
+            const bool needs_price = resource == Resource::gpu && charge->rates.needs_gpu_price();
+            if ((price == nullptr && !needs_price) || (quantity <= 0 && !is_unknown)) {
                 continue;
             }
             const std::string_view type = resource == Resource::gpu ? charge->type : "";

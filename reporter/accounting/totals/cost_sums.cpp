@@ -7,22 +7,34 @@
 namespace gpu_report {
 
 bool CostSums::add(size_t cell, const Slice& slice, double part, uint32_t from, uint32_t to) {
-    bool is_priced = true;
-    for (uint32_t until = 0; from < to; from = until) {
-        until = static_cast<uint32_t>(std::min<Time>(to, m_pricer.next_change(from)));
-        const Rates& rates = m_pricer.rates_at(slice.labels, from);
-        if (rates.spares(*slice.row)) {
-            continue;
-        }
-        const Quantities used = Quantities::of(slice, part, from, until);
-        is_priced = m_pricer.can_price(used, rates, slice.labels) && is_priced;
-        const Key key{cell, &rates, m_dictionary.labels()[slice.labels].account};
-        Sum& sum = m_sums.try_emplace(key, Sum{slice.labels}).first->second;
-        for (const Resource resource : k_resources) {
-            sum.quantities.of(resource) += used.known.of(resource);
-        }
+    if (slice.labels >= m_last_by_labels.size()) {
+        m_last_by_labels.resize(m_dictionary.labels().size(), UINT32_MAX);
     }
-    return is_priced;
+    return m_pricer.price(slice, part, from, to, [&](const Rates& rates, const Quantities& used) {
+        const Key key{cell, &rates, m_dictionary.labels()[slice.labels].account};
+        uint32_t& place = m_last_by_labels[slice.labels];
+        if (place >= m_sums.size() || m_sums[place].key != key) {
+            place = m_places.try_emplace(key, static_cast<uint32_t>(m_sums.size())).first->second;
+            if (place == m_sums.size()) {
+                m_sums.push_back({key, slice.labels, rates.prices});
+            }
+        }
+        for (const Resource resource : k_resources) {
+            m_sums[place].quantities.of(resource) += used.known.of(resource);
+        }
+    });
+}
+
+void CostSums::take(const CostSums& other, const std::vector<uint32_t>& cells) {
+    for (const Sum& sum : other.m_sums) {
+        m_sums.emplace_back(sum).key = {cells[sum.key.cell], nullptr, sum.key.account};
+    }
+    m_pricer.take_warnings(other.m_pricer);
+}
+
+void CostSums::clear() {
+    m_sums.clear();
+    m_places.clear();
 }
 
 std::vector<Cents> CostSums::costs(size_t buckets, const std::vector<size_t>& ranks) const {
@@ -33,10 +45,11 @@ std::vector<Cents> CostSums::costs(size_t buckets, const std::vector<size_t>& ra
         double quantity;
     };
     std::vector<Part> parts;
-    for (const auto& [key, sum] : m_sums) {
+    for (const Sum& sum : m_sums) {
+        const Key& key = sum.key;
         const Labels& labels = m_dictionary.labels()[sum.labels];
         for (const Resource resource : k_resources) {
-            if (const Price* price = key.rates->prices.of(resource)) {
+            if (const Price* price = sum.prices.of(resource)) {
                 const NameId type = resource == Resource::gpu ? labels.type : 0;
                 parts.push_back({{key.cell % buckets, labels.cluster, labels.account, type, price},
                                  ranks[key.cell / buckets],

@@ -11,10 +11,15 @@ namespace gpu_report {
 
 class CostSums {
 public:
-    CostSums(Pricer& pricer, const Dictionary& dictionary) : m_pricer(pricer), m_dictionary(dictionary) {}
+    CostSums(const UsageContext& context, const Dictionary& dictionary)
+        : m_pricer(context, dictionary), m_dictionary(dictionary) {}
 
     // False if some of it cannot be priced.
     bool add(size_t cell, const Slice& slice, double part, uint32_t from, uint32_t to);
+    // `cells` has our number for each of the other's.
+    void take(const CostSums& other, const std::vector<uint32_t>& cells);
+    void clear();
+    void add_warnings(Warnings& warnings) const { m_pricer.add_warnings(warnings); }
 
     // By cell. Each bucket of time has its own lines, as a bill for it would. A line is rounded once, and its
     // cents are split among its cells as a statement splits them among its users, in the order of `ranks`.
@@ -35,13 +40,17 @@ private:
         }
     };
     struct Sum {
+        Key key;
         uint32_t labels;
+        ByResource<const Price*> prices;
         ByResource<double> quantities{};
     };
 
-    Pricer& m_pricer;
+    Pricer m_pricer;
     const Dictionary& m_dictionary;
-    std::unordered_map<Key, Sum, KeyHash> m_sums;
+    std::vector<Sum> m_sums;
+    std::unordered_map<Key, uint32_t, KeyHash> m_places;
+    std::vector<uint32_t> m_last_by_labels;  // a place, which nearly always spares the look-up
 };
 
 }  // namespace gpu_report

@@ -13,9 +13,9 @@ Quantities Quantities::of(const Slice& slice, double part, uint32_t from, uint32
     const bool takes_time = to > from;
     return {{{row.gpus * part * (to - from),
               cpu_seconds(row.cpus * part, to - from, slice.row_length, slice.suspended()),
-              memory.value_or(0) * part * (to - from)}},
+              memory.value_or(0) * part * (to - from), slice.billing_seconds_in(to - from) * part}},
             {{row.has(UsageRow::amount_unknown), takes_time && row.has(UsageRow::cpus_unknown),
-              takes_time && !memory}}};
+              takes_time && !memory, takes_time && !slice.value(k_billing_column)}}};
 }
 
 void Quantities::add(const Quantities& more) {
@@ -63,6 +63,8 @@ Rates Pricer::rates_for(const Labels& labels, Time time) const {
         rates.prices.of(resource) = price_of(resource, m_dictionary.name(labels.type));
     }
     rates.state_is_not_charged = is_among(list.not_charged, m_dictionary.name(labels.state));
+    rates.usage_factor =
+        list.usage_factor_at(time, m_dictionary.name(labels.cluster), m_dictionary.name(labels.qos));
     rates.state_is_in_doubt = labels.state == 0 && !list.not_charged.empty();
     rates.spares_requeues =
         is_among(list.not_charged, "PREEMPTED") || is_among(list.not_charged, "NODE_FAIL");
@@ -100,7 +102,15 @@ bool Pricer::can_price(const Quantities& used, const Rates& rates, uint32_t labe
     const bool lacks_amounts =
         rates.lacks_amount(used, Resource::cpu) || rates.lacks_amount(used, Resource::memory);
     m_lacks_amounts = m_lacks_amounts || lacks_amounts;
-    return !lacks_amounts;
+    const bool lacks_billing = rates.lacks_amount(used, Resource::billing);
+    m_lacks_billing = m_lacks_billing || lacks_billing;
+    return !lacks_amounts && !lacks_billing;
+}
+
+void Pricer::take_warnings(const Pricer& other) {
+    m_unpriced.insert(other.m_unpriced.begin(), other.m_unpriced.end());
+    m_lacks_amounts |= other.m_lacks_amounts;
+    m_lacks_billing |= other.m_lacks_billing;
 }
 
 void Pricer::add_warnings(Warnings& warnings) const {
@@ -109,6 +119,9 @@ void Pricer::add_warnings(Warnings& warnings) const {
     }
     if (m_lacks_amounts) {
         warnings.push_back("cost_unknown_where_ledger_lacks"_msg);
+    }
+    if (m_lacks_billing) {
+        warnings.push_back("cost_unknown_where_billing_is"_msg);
     }
 }
 

@@ -21,7 +21,7 @@ struct ByResource : std::array<Value, k_resources.size()> {
     const Value& of(Resource resource) const { return this->at(static_cast<size_t>(resource)); }
 };
 
-// GPU-seconds, CPU-seconds and MiB-seconds.
+// GPU-seconds, CPU-seconds, MiB-seconds and billing-seconds.
 struct Quantities {
     ByResource<double> known{};
     ByResource<bool> has_unknown_part{};
@@ -40,13 +40,22 @@ struct Quantities {
 
 // What holds for some jobs between two changes of the prices.
 struct Rates {
-    // CPUs and memory with no price cost nothing, but the cost of a GPU with none is unknown.
+    // What has no price costs nothing. But the cost of a GPU with none is unknown, unless billing has one.
     ByResource<const Price*> prices{};
     bool state_is_not_charged = false;
     bool state_is_in_doubt = false;  // it is unknown, and some are not charged
     bool spares_requeues = false;    // for at least one of their causes
     bool type_is_in_doubt = false;   // it is unknown, and the types have different prices
+    std::optional<double> usage_factor = 1;
 
+    // With the billing as it counts.
+    Quantities weigh(Quantities used) const {
+        double& billing = used.known.of(Resource::billing);
+        used.has_unknown_part.of(Resource::billing) |= !usage_factor && billing > 0;
+        billing *= usage_factor.value_or(0);
+        return used;
+    }
+    bool needs_gpu_price() const { return prices.of(Resource::billing) == nullptr; }
     // A run that was requeued for no known cause gets the benefit of the doubt.
     bool spares(const UsageRow& row) const {
         return row.has(UsageRow::launch_failed) || state_is_not_charged ||
@@ -57,11 +66,12 @@ struct Rates {
                (state_is_in_doubt || (spares_requeues && row.has(UsageRow::state_inferred)));
     }
     bool qos_is_free() const {
-        const Price* price = prices.of(Resource::gpu);
+        const Price* price =
+            prices.of(prices.of(Resource::gpu) != nullptr ? Resource::gpu : Resource::billing);
         return price != nullptr && !price->qos.empty() && price->per_hour == 0;
     }
     bool has_price_for(const Quantities& used) const {
-        return prices.of(Resource::gpu) != nullptr || used.known.of(Resource::gpu) <= 0;
+        return prices.of(Resource::gpu) != nullptr || !needs_gpu_price() || used.known.of(Resource::gpu) <= 0;
     }
     // Whether something that has a price was held in an unknown amount.
     bool lacks_amount(const Quantities& used, Resource resource) const {
@@ -72,20 +82,33 @@ struct Rates {
     double cost_of(const Quantities& used) const;
 };
 
-// Finds the rates, looking each set of labels up once.
+// Finds the rates, looking each set of labels up once. Only an unused one may be copied.
 class Pricer {
 public:
     Pricer(const UsageContext& context, const Dictionary& dictionary);
 
     // It stays valid, and is the same object for all labels that are priced alike.
     const Rates& rates_at(uint32_t labels, Time time);
-    // The first time after that at which the rates may change.
-    Time next_change(Time time) const { return *std::ranges::upper_bound(m_changes, time); }
-    // False if the cost of that is unknown. The cause is kept for add_warnings().
-    bool can_price(const Quantities& used, const Rates& rates, uint32_t labels);
+    // Gives `charge` the rates and quantities of each stretch that is charged for. False if the cost of one
+    // is unknown. The cause is kept for add_warnings().
+    template <typename Charge>
+    bool price(const Slice& slice, double part, uint32_t from, uint32_t to, const Charge& charge) {
+        bool is_priced = true;
+        for (uint32_t until = 0; from < to; from = until) {
+            until = static_cast<uint32_t>(std::min<Time>(to, *std::ranges::upper_bound(m_changes, from)));
+            if (const Rates& rates = rates_at(slice.labels, from); !rates.spares(*slice.row)) {
+                const Quantities used = rates.weigh(Quantities::of(slice, part, from, until));
+                is_priced = can_price(used, rates, slice.labels) && is_priced;
+                charge(rates, used);
+            }
+        }
+        return is_priced;
+    }
+    void take_warnings(const Pricer& other);
     void add_warnings(Warnings& warnings) const;
 
 private:
+    bool can_price(const Quantities& used, const Rates& rates, uint32_t labels);
     Rates rates_for(const Labels& labels, Time time) const;
     bool has_only_typed_gpus(const std::string& cluster) const;
 
@@ -97,6 +120,7 @@ private:
     std::vector<RatesByChange*> m_by_labels;
     std::set<std::string> m_unpriced;
     bool m_lacks_amounts = false;
+    bool m_lacks_billing = false;
 };
 
 }  // namespace gpu_report

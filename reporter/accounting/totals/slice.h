@@ -14,6 +14,7 @@ inline std::optional<Doubt> doubt_about_end(const UsageRow& row, const OpenRunLi
 // The part of a row that lies in the window.
 struct Slice {
     enum Trait : uint32_t {
+        billing_unknown = 1,
         cpus_unknown = 2,
         cpus_known = 4,
         provisional = 8,
@@ -32,12 +33,17 @@ struct Slice {
     uint32_t jobs = 1;  // more if it sums several; only its labels and sums are then of all of them
     double gpu_seconds = 0;
     double cpu_seconds = 0;
+    double billing_seconds = 0;
     uint8_t doubts = 0;  // as in Certainty
 
     std::optional<double> value(size_t column) const { return columns->value(column, *row); }
     Seconds suspended() const {
         return row->has(UsageRow::was_suspended) ? static_cast<Seconds>(value(k_suspended_column).value_or(0))
                                                  : 0;
+    }
+    // Like CPUs, billing rests while a job is suspended.
+    double billing_seconds_in(Seconds part) const {
+        return gpu_report::cpu_seconds(value(k_billing_column).value_or(0), part, row_length, suspended());
     }
 };
 

@@ -45,6 +45,12 @@ std::vector<Time> Slicer::cuts() const {
     return times;
 }
 
+void Slicer::take(const Slicer& other) {
+    m_doubts.add(other.m_doubts);
+    m_cpus_unknown.add(other.m_cpus_unknown);
+    m_evenly_split.add(other.m_evenly_split);
+}
+
 Coverage Slicer::coverage(const History& history) const {
     Coverage found = history.coverage(m_window, m_filter.clusters, m_context.open_runs);
     found.jobs = m_doubts;
@@ -162,17 +168,21 @@ uint8_t Slicer::note_doubts(const UsageRow& row, Window part) {
     return doubts;
 }
 
-inline void Slicer::add_part(const UsageRow& row, Time end, Window window) {
+[[gnu::always_inline]] inline void Slicer::add_part(const UsageRow& row, Time end, Window window) {
     const auto from = static_cast<uint32_t>(std::max<Time>(row.start, window.from));
     const auto to = static_cast<uint32_t>(std::min(end, window.to));
     const auto length = static_cast<uint32_t>(end - row.start);
-    Slice& slice = m_slices.emplace_back(Slice{&row, &m_columns, from, to, row.labels, m_serial,
-                                               traits_of(row), length, row.jobs(), row.gpus * (to - from)});
+    Slice& slice = m_slices.emplace_back(
+        Slice{&row, &m_columns, from, to, row.labels, m_serial, traits_of(row), length, row.jobs()});
+    const auto billing = slice.value(k_billing_column);
+    slice.traits |= billing ? 0U : Slice::billing_unknown;
+    slice.gpu_seconds = row.gpus * (to - from);
     slice.cpu_seconds = cpu_seconds(row.cpus, to - from, length, slice.suspended());
+    slice.billing_seconds = cpu_seconds(billing.value_or(0), to - from, length, slice.suspended());
     slice.doubts = m_pricer || !is_plain(row) ? note_doubts(row, {from, to}) : uint8_t{0};
 }
 
-void Slicer::add(const UsageRow& row) {
+[[gnu::always_inline]] inline void Slicer::add(const UsageRow& row) {
     const Time end = m_context.open_runs.end_of(row.ending(), row.start, row.end);
     if (!m_window.overlaps(row.start, end) || (!m_filter.cpu_jobs_too && !row.has(UsageRow::of_gpu_job))) {
         return;
@@ -206,7 +216,7 @@ void Slicer::find_named_runs(History& history) {
         std::ranges::transform(of_any_name.slice(rows), std::back_inserter(ids),
                                [](const Slice& slice) { return slice.row->job; });
     });
-    auto& named = m_named_runs.emplace();
+    NamedRuns& named = *(m_named_runs = std::make_shared<NamedRuns>());
     history.read_runs(distinct(std::move(ids)), [&](const std::vector<Run>& runs) {
         for (auto run = runs.begin(); run != runs.end(); ++run) {
             const auto next = std::find_if(
@@ -221,7 +231,7 @@ void Slicer::find_named_runs(History& history) {
 }
 
 bool Slicer::is_of_named_run(const UsageRow& row) const {
-    const auto [first, last] = m_named_runs.value().equal_range(row.job);
+    const auto [first, last] = m_named_runs->equal_range(row.job);
     return std::any_of(first, last, [&](const auto& run) {
         const auto& [cluster, time] = run.second;
         return cluster == m_dictionary.name(m_dictionary.labels()[row.labels].cluster) &&
@@ -240,22 +250,24 @@ std::span<const Slice> Slicer::slice(const RowBatch& rows) {
     uint32_t first_open = m_slices_before;
     for (size_t i = 0; i < rows.size(); ++i) {
         const UsageRow& row = rows[i];
-        const bool can_combine = is_plain(row) && row.has(UsageRow::first_of_job) &&
+        const bool can_combine = !m_cuts.empty() && is_plain(row) && row.has(UsageRow::first_of_job) &&
                                  row.has(UsageRow::of_gpu_job) &&
                                  (i + 1 == rows.size() || rows[i + 1].has(UsageRow::first_of_job));
         const auto is_inside = [&] { return row.start >= bucket.from && row.end < bucket.to; };
-        if (const uint32_t open = m_open_slices[row.labels];
-            can_combine && is_inside() && open >= first_open) {
-            Slice& slice = m_slices[open - m_slices_before];
+        if (can_combine && is_inside() && m_open_slices[row.labels] >= first_open) {
+            Slice& slice = m_slices[m_open_slices[row.labels] - m_slices_before];
             slice.gpu_seconds += row.gpus * (row.end - row.start);
             slice.cpu_seconds += row.cpus * (row.end - row.start);
+            const auto billing = m_columns.value(k_billing_column, row);
+            slice.billing_seconds += billing.value_or(0) * (row.end - row.start);
+            slice.traits |= billing ? 0U : Slice::billing_unknown;
             slice.jobs += row.jobs();
             continue;
         }
         const auto number = m_slices_before + static_cast<uint32_t>(m_slices.size());
         m_serial += row.flags & UsageRow::first_of_job;
         add(row);
-        if (!can_combine || m_cuts.empty() || m_slices_before + m_slices.size() == number) {
+        if (!can_combine || m_slices_before + m_slices.size() == number) {
             continue;
         }
         if (const uint32_t from = m_slices.back().from; from < bucket.from || from >= bucket.to) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -29,6 +30,8 @@ public:
     std::span<const Slice> slice(const RowBatch& rows);
 
     RowSelection selection() const;
+    // What a copy has noted of other jobs.
+    void take(const Slicer& other);
 
     // Within the window, the times at which rows must be cut before they are summed.
     std::vector<Time> cuts() const;
@@ -65,7 +68,8 @@ private:
     NameSet m_nodes;
     std::optional<Pricer> m_pricer;
     // With the cluster and the time of each, since ids come round again.
-    std::optional<std::multimap<JobId, std::pair<std::string, Window>>> m_named_runs;
+    using NamedRuns = std::multimap<JobId, std::pair<std::string, Window>>;
+    std::shared_ptr<NamedRuns> m_named_runs;
     std::map<uint32_t, std::vector<Window>> m_times_by_labels;
     std::vector<Verdict> m_label_verdicts;
     std::vector<Verdict> m_node_verdicts;
@@ -81,5 +85,28 @@ private:
     Count m_cpus_unknown;
     Count m_evenly_split;
 };
+
+// Calls `use` with the rows and the slices of each run that has any. Neither may be summed or combined.
+template <typename Use>
+void for_each_sliced_run(const RowBatch& rows, std::span<const Slice> slices, const Use& use) {
+    const UsageRow* const end = rows.data() + rows.size();
+    RowBatch run = rows;
+    for (auto slice = slices.begin(); slice != slices.end();) {
+        const UsageRow* first = slice->row;
+        while (first != rows.data() && !first->has(UsageRow::first_of_run)) {
+            --first;
+        }
+        const UsageRow* last = slice->row + 1;
+        while (last != end && !last->has(UsageRow::first_of_run)) {
+            ++last;
+        }
+        const auto first_slice = slice++;
+        while (slice != slices.end() && slice->row < last) {
+            ++slice;
+        }
+        static_cast<std::span<const UsageRow>&>(run) = {first, last};
+        use(run, std::span(first_slice, slice));
+    }
+}
 
 }  // namespace gpu_report

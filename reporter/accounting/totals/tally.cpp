@@ -16,25 +16,36 @@ constexpr uint32_t k_no_series = UINT32_MAX;
 // Of the measured time. The first day of a long window is nearly always cut.
 constexpr double k_most_cut_share = 0.05;
 constexpr size_t k_max_cells = 5'000'000;
+constexpr size_t k_recent_places = 16384;
 
 // Sums of thirds and the like leave dust.
 double tidy(double value) {
-    return std::round(value * 1e6) / 1e6;
+    return value == static_cast<double>(static_cast<int64_t>(value)) ? value : std::round(value * 1e6) / 1e6;
+}
+
+void set_peaks(Usage& usage, const Peaks::Figures& figures) {
+    usage.peak_gpus = tidy(figures.peak.gpus);
+    usage.peak_cpus = tidy(figures.peak.cpus);
+    usage.summed_gpus = tidy(figures.summed.gpus);
+    usage.summed_cpus = tidy(figures.summed.cpus);
 }
 
 }  // namespace
 
-Tally::Tally(std::vector<UsageKey> keys, Window window, const TimeZone& zone, const Dictionary& dictionary,
-             Pricer* pricer, bool with_peaks)
+Tally::Tally(std::vector<UsageKey> keys, Window window, const UsageContext& context,
+             const Dictionary& dictionary, unsigned extras)
     : m_keys(std::move(keys)),
-      m_zone(zone),
+      m_context(context),
       m_dictionary(dictionary),
-      m_with_peaks(with_peaks),
       m_by_gpu(std::ranges::count(m_keys, UsageKey::gpu) > 0),
       m_by_place(m_by_gpu || std::ranges::count(m_keys, UsageKey::node) > 0),
-      m_cuts(cuts_in(window, m_keys, zone)) {
-    if (pricer != nullptr) {
-        m_costs.emplace(*pricer, dictionary);
+      m_cuts(cuts_in(window, m_keys, context.zone)),
+      m_recent_places(m_by_place ? k_recent_places : 0, {UINT64_MAX, 0}) {
+    if ((extras & costs) != 0 && !context.prices.prices.empty()) {
+        m_costs.emplace(context, dictionary);
+    }
+    if ((extras & peaks) != 0) {
+        m_peaks.emplace();
     }
     if (std::ranges::all_of(m_keys, [](UsageKey key) { return key >= UsageKey::day; })) {
         m_series_by_values[std::vector<NameId>(m_keys.size())] = add_series({});
@@ -48,12 +59,10 @@ uint32_t Tally::add_series(const Series& series) {
         throw InputError("report_would_pass_limit_5"_msg);
     }
     m_cells.resize(cells);
-    m_changes.resize(m_with_peaks ? cells : 0);
     return static_cast<uint32_t>(m_series.size() - 1);
 }
 
-uint32_t Tally::series_for_labels(uint32_t labels) {
-    const Labels& ids = m_dictionary.labels()[labels];
+uint32_t Tally::series_for(const Labels& ids) {
     std::vector<NameId> values;
     for (const UsageKey key : m_keys) {
         values.push_back(label_for(key, ids));
@@ -62,21 +71,35 @@ uint32_t Tally::series_for_labels(uint32_t labels) {
     if (is_new) {
         known->second = add_series({ids});
     }
-    return m_series_of_labels[labels] = known->second;
+    return known->second;
 }
 
-uint32_t Tally::series_at(uint32_t by_labels, NameId node, int index) {
+inline uint32_t Tally::series_at(uint32_t by_labels, NameId node, int index) {
     const uint64_t key =
         (uint64_t{by_labels} << 40U) | (uint64_t{node} << 13U) | static_cast<uint64_t>(index + 1);
-    const auto [known, is_new] = m_series_by_place.try_emplace(key);
-    if (is_new) {
-        known->second = add_series({m_series[by_labels].labels, node, index});
+    auto& recent = m_recent_places[(size_t{by_labels} * 1021 + node + static_cast<size_t>(index + 1) * 1823) %
+                                   k_recent_places];
+    if (recent.first != key) {
+        const auto [known, is_new] = m_series_by_place.try_emplace(key);
+        if (is_new) {
+            known->second = add_series({m_series[by_labels].labels, node, index, true});
+        }
+        recent = *known;
     }
-    return known->second;
+    return recent.second;
+}
+
+Tally::Measures& Tally::measures_of(Cell& cell) {
+    if (cell.measures == 0) {
+        m_measures.emplace_back();
+        cell.measures = static_cast<uint32_t>(m_measures.size());
+    }
+    return m_measures[cell.measures - 1];
 }
 
 // Rows come roughly in order of time, so the last bucket is nearly always right.
 inline size_t Tally::bucket_of(uint32_t time) {
+    m_last_bucket += time >= m_cuts[m_last_bucket + 1] && m_last_bucket + 2 < m_cuts.size() ? 1 : 0;
     if (time < m_cuts[m_last_bucket] || time >= m_cuts[m_last_bucket + 1]) {
         m_last_bucket = static_cast<size_t>(std::ranges::upper_bound(m_cuts, time) - m_cuts.begin()) - 1;
     }
@@ -88,29 +111,30 @@ inline size_t Tally::bucket_of(uint32_t time) {
     const UsageRow& row = *slice.row;
     Cell& cell = m_cells[cell_number];
     if ((slice.traits & Slice::measure) != 0) {
-        cell.add_measure(slice, to - from);
+        measures_of(cell).add_measure(slice, to - from);
         if (m_by_gpu) {
-            cell.add_whole_card(slice, to - from);
+            measures_of(cell).add_whole_card(slice, to - from);
         }
         return;
     }
     const double gpus = row.gpus * part;
     if (from == slice.from && to == slice.to) {
-        cell.add(slice, slice.gpu_seconds * part, slice.cpu_seconds * part);
+        cell.add(slice, part);
     } else {
-        cell.add(slice, gpus * (to - from),
-                 cpu_seconds(row.cpus * part, to - from, slice.row_length, slice.suspended()));
+        cell.gpu_seconds += gpus * (to - from);
+        cell.cpu_seconds += cpu_seconds(row.cpus * part, to - from, slice.row_length, slice.suspended());
+        cell.billing_seconds += slice.billing_seconds_in(to - from) * part;
+        cell.count(slice);
     }
     if (m_costs && !m_costs->add(cell_number, slice, part, from, to)) {
         cell.traits |= Slice::unpriced;
     }
-    if (m_with_peaks && to > from) {
-        m_changes[cell_number].push_back({from, slice.job_serial, gpus, row.cpus * part});
-        m_changes[cell_number].push_back({to, slice.job_serial, -gpus, -row.cpus * part});
+    if (m_peaks && to > from) {
+        m_peaks->add(static_cast<uint32_t>(cell_number), slice.job_serial, from, to, {gpus, row.cpus * part});
     }
 }
 
-inline void Tally::add_to_series(uint32_t series, const Slice& slice, double part) {
+[[gnu::always_inline]] inline void Tally::add_to_series(uint32_t series, const Slice& slice, double part) {
     const size_t first_cell = series * (m_cuts.size() - 1);
     uint32_t from = slice.from;
     for (size_t bucket = bucket_of(from);; ++bucket) {
@@ -129,10 +153,10 @@ void Tally::add(std::span<const Slice> slices) {
     for (const Slice& slice : slices) {
         uint32_t series = m_series_of_labels[slice.labels];
         if (series == k_no_series) {
-            series = series_for_labels(slice.labels);
+            series = m_series_of_labels[slice.labels] = series_for(m_dictionary.labels()[slice.labels]);
         }
         if (is_one_sum_a_series && (slice.traits & Slice::measure) == 0) {
-            m_cells[series].add(slice, slice.gpu_seconds, slice.cpu_seconds);
+            m_cells[series].add(slice, 1);
             continue;
         }
         const UsageRow& row = *slice.row;
@@ -152,27 +176,60 @@ size_t Tally::groups_in_use() const {
         std::ranges::count_if(m_cells, [](const Cell& cell) { return cell.jobs > 0; }));
 }
 
-std::pair<double, double> Tally::peaks_of(std::span<Change> changes) {
-    // Most jobs are one start and one end, in that order. All jobs together are partly in order, which suits
-    // a merge.
-    if (changes.size() > 2) {
-        std::ranges::stable_sort(changes, [](const Change& a, const Change& b) { return a.time < b.time; });
-    }
-    std::pair<double, double> peaks;
-    double gpus = 0;
-    double cpus = 0;
-    for (size_t i = 0; i < changes.size(); ++i) {
-        gpus += changes[i].gpus;
-        cpus += changes[i].cpus;
-        // A job that starts as another ends does not overlap it.
-        if (i + 1 == changes.size() || changes[i + 1].time != changes[i].time) {
-            peaks = {std::max(peaks.first, gpus), std::max(peaks.second, cpus)};
+void Tally::take(Tally other) {
+    const size_t buckets = m_cuts.size() - 1;
+    std::vector<uint32_t> cells;
+    for (const Series& series : other.m_series) {
+        const uint32_t by_labels = series_for(series.labels);
+        const size_t first =
+            (series.is_of_place ? series_at(by_labels, series.node, series.index) : by_labels) * buckets;
+        for (size_t number = first; number < first + buckets; ++number) {
+            const Cell& more = other.m_cells[cells.size()];
+            Cell& cell = m_cells[cells.emplace_back(static_cast<uint32_t>(number))];
+            cell.gpu_seconds += more.gpu_seconds;
+            cell.cpu_seconds += more.cpu_seconds;
+            cell.billing_seconds += more.billing_seconds;
+            cell.jobs += more.jobs;
+            cell.traits |= more.traits;
+            cell.doubts |= more.doubts;
+            if (more.measures != 0) {
+                const Measures& measured = other.m_measures[more.measures - 1];
+                Measures& measures = measures_of(cell);
+                measures.figures.take(measured.figures);
+                measures.measure_seconds += measured.measure_seconds;
+                measures.cut_seconds += measured.cut_seconds;
+            }
         }
     }
-    return peaks;
+    if (m_costs && other.m_costs) {
+        m_costs->take(*other.m_costs, cells);
+    }
+    if (m_peaks && other.m_peaks) {
+        m_peaks->take(std::move(*other.m_peaks), cells);
+    }
 }
 
-std::vector<Cents> Tally::costs() const {
+void Tally::set_total_peaks(Usage& total) const {
+    set_peaks(total, m_peaks ? m_peaks->of_all() : Peaks::Figures{});
+}
+
+Usage Tally::take_total() {
+    Usage usage = usage_in(0, m_costs ? m_costs->costs(1, {0}) : std::vector<Cents>{});
+    m_cells.front() = {};
+    m_measures.clear();
+    if (m_costs) {
+        m_costs->clear();
+    }
+    return usage;
+}
+
+void Tally::add_warnings(Warnings& warnings) const {
+    if (m_costs) {
+        m_costs->add_warnings(warnings);
+    }
+}
+
+std::vector<Cents> Tally::cents_by_cell() const {
     if (!m_costs) {
         return {};
     }
@@ -193,7 +250,7 @@ std::vector<Cents> Tally::costs() const {
     return m_costs->costs(m_cuts.size() - 1, ranks);
 }
 
-Usage Tally::usage_in(size_t cell_number) {
+Usage Tally::usage_in(size_t cell_number, const std::vector<Cents>& cents) const {
     const Cell& cell = m_cells[cell_number];
     const auto has = [&](Slice::Trait trait) { return (cell.traits & trait) != 0; };
     Usage usage;
@@ -204,28 +261,24 @@ Usage Tally::usage_in(size_t cell_number) {
     const bool no_cpus_known = cell.jobs > 0 && !has(Slice::cpus_known);
     usage.cpu_seconds = no_cpus_known ? std::nullopt : std::optional(tidy(cell.cpu_seconds));
     usage.provisional = has(Slice::provisional);
-    usage.cost = has(Slice::unpriced) ? std::nullopt : std::optional(0.0);
-    usage.measured_seconds = tidy(cell.figures.measured_seconds(m_by_gpu ? k_card_time : k_utilisation));
-    usage.figures_are_estimates = cell.cut_seconds > k_most_cut_share * cell.measure_seconds;
-    usage.figures = cell.figures.values();
-    if (m_by_gpu) {
-        usage.figures[k_utilisation] = cell.figures.card_utilisation();
+    usage.billing_seconds =
+        has(Slice::billing_unknown) ? std::nullopt : std::optional(tidy(cell.billing_seconds));
+    usage.cost = has(Slice::unpriced) ? std::nullopt : money_number(m_costs ? cents[cell_number] : 0);
+    if (cell.measures != 0) {
+        const auto& [figures, measure_seconds, cut_seconds] = m_measures[cell.measures - 1];
+        usage.measured_seconds = tidy(figures.measured_seconds(m_by_gpu ? k_card_time : k_utilisation));
+        usage.figures_are_estimates = cut_seconds > k_most_cut_share * measure_seconds;
+        usage.figures = figures.values();
+        if (m_by_gpu) {
+            usage.figures[k_utilisation] = figures.card_utilisation();
+        }
+        usage.energy_seconds = tidy(figures.measured_seconds(k_energy));
+        if (const std::optional<double> kwh = usage.figures[k_energy]; kwh && m_context.co2_kg_per_kwh) {
+            usage.co2_kg = *kwh * *m_context.co2_kg_per_kwh;
+        }
     }
-    usage.energy_seconds = tidy(cell.figures.measured_seconds(k_energy));
-    if (m_with_peaks) {
-        std::vector<Change> changes = std::move(m_changes[cell_number]);
-        for (auto first = changes.begin(); first != changes.end();) {
-            const auto last = std::find_if(first, changes.end(), [&](const Change& change) {
-                return change.job_serial != first->job_serial;
-            });
-            const auto [gpus, cpus] = peaks_of({std::exchange(first, last), last});
-            usage.summed_gpus += gpus;
-            usage.summed_cpus += cpus;
-        }
-        std::tie(usage.peak_gpus, usage.peak_cpus) = peaks_of(changes);
-        for (double* figure : {&usage.summed_gpus, &usage.summed_cpus, &usage.peak_gpus, &usage.peak_cpus}) {
-            *figure = tidy(*figure);
-        }
+    if (m_peaks) {
+        set_peaks(usage, m_peaks->of(cell_number));
     }
     return usage;
 }
@@ -239,14 +292,18 @@ std::string Tally::value_of(UsageKey key, const Series& series, Time time) const
         return series.index < 0 ? "" : fmt::format("{}:{}", node, series.index);
     }
     const auto unit = calendar_unit_of(key);
-    return unit ? name_of(*unit, time, m_zone) : m_dictionary.name(label_for(key, series.labels));
+    return unit ? name_of(*unit, time, m_context.zone) : m_dictionary.name(label_for(key, series.labels));
 }
 
 std::vector<UsageGroup> Tally::groups(Time empty_from) {
     const bool only_calendar = std::ranges::all_of(m_keys, [](UsageKey key) { return key >= UsageKey::day; });
     const size_t buckets = m_cuts.size() - 1;
-    const std::vector<Cents> cents = costs();
+    const std::vector<Cents> cents = cents_by_cell();
+    if (m_peaks) {
+        m_peaks->finish();
+    }
     std::vector<UsageGroup> groups;
+    groups.reserve(groups_in_use());
     for (size_t cell = 0; cell < m_cells.size(); ++cell) {
         const Series& series = m_series[cell / buckets];
         const Window window{m_cuts[cell % buckets], m_cuts[cell % buckets + 1]};
@@ -260,10 +317,7 @@ std::vector<UsageGroup> Tally::groups(Time empty_from) {
         group.window = window;
         group.node = m_dictionary.name(series.node);
         group.index = series.index < 0 ? std::nullopt : std::optional(series.index);
-        group.usage = usage_in(cell);
-        if (m_costs && group.usage.cost) {
-            group.usage.cost = money_number(cents[cell]);
-        }
+        group.usage = usage_in(cell, cents);
     }
     return groups;
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "reporter/accounting/totals/cost_sums.h"
+#include "reporter/accounting/totals/peaks.h"
 #include "reporter/accounting/totals/slicer.h"
 #include "reporter/model/figure_sums.h"
 
@@ -14,11 +15,15 @@ namespace gpu_report {
 // Adds slices up into groups. A job counts once in each group that it touches.
 class Tally {
 public:
-    // `pricer` may be null. Throws InputError if the groups become too many.
-    Tally(std::vector<UsageKey> keys, Window window, const TimeZone& zone, const Dictionary& dictionary,
-          Pricer* pricer, bool with_peaks);
+    enum Extra : unsigned { nothing = 0, costs = 1, peaks = 2 };
+
+    // Throws InputError if the groups become too many. Only an unused one may be copied.
+    Tally(std::vector<UsageKey> keys, Window window, const UsageContext& context,
+          const Dictionary& dictionary, unsigned extras = nothing);
 
     void add(std::span<const Slice> slices);
+    // What a copy has added up of other jobs.
+    void take(Tally other);
 
     // The bounds of its buckets of time.
     std::vector<Time> cuts() const { return {m_cuts.begin(), m_cuts.end()}; }
@@ -27,27 +32,42 @@ public:
 
     // The groups that hold a job. With only calendar keys, also the empty ones that end after `empty_from`.
     std::vector<UsageGroup> groups(Time empty_from = k_max_time);
+    // After groups(): the peaks of all of them together.
+    void set_total_peaks(Usage& total) const;
+    // For a tally with no keys and no peaks, which then begins again.
+    Usage take_total();
+    void add_warnings(Warnings& warnings) const;
 
 private:
     struct Cell {
         double gpu_seconds = 0;
         double cpu_seconds = 0;
+        double billing_seconds = 0;
         uint32_t jobs = 0;
         uint32_t last_serial = 0;
-        uint32_t traits = 0;
+        uint32_t measures = 0;  // its place in m_measures, and one more
+        uint8_t traits = 0;
         uint8_t doubts = 0;
+
+        void count(const Slice& slice) {
+            jobs += last_serial != slice.job_serial ? slice.jobs : 0;
+            last_serial = slice.job_serial;
+            traits |= static_cast<uint8_t>(slice.traits);
+            doubts |= slice.doubts;
+        }
+        void add(const Slice& slice, double part) {
+            gpu_seconds += slice.gpu_seconds * part;
+            cpu_seconds += slice.cpu_seconds * part;
+            billing_seconds += slice.billing_seconds * part;
+            count(slice);
+        }
+    };
+
+    // Apart from the cells, which then fit the processor's cache.
+    struct Measures {
         FigureSums figures;
         double measure_seconds = 0;
         double cut_seconds = 0;  // of those, from measures that lie partly outside
-
-        void add(const Slice& slice, double more_gpu_seconds, double more_cpu_seconds) {
-            gpu_seconds += more_gpu_seconds;
-            cpu_seconds += more_cpu_seconds;
-            jobs += last_serial != slice.job_serial ? slice.jobs : 0;
-            last_serial = slice.job_serial;
-            traits |= slice.traits;
-            doubts |= slice.doubts;
-        }
 
         void add_measure(const Slice& slice, uint32_t seconds) {
             measure_seconds += slice.row->gpus * seconds;
@@ -70,37 +90,31 @@ private:
         }
     };
 
-    struct Change {
-        uint32_t time;
-        uint32_t job_serial;
-        double gpus;
-        double cpus;
-    };
-
     // A series is a group without its calendar keys. It has one cell for each bucket of time.
     struct Series {
         Labels labels;
         NameId node = 0;
         int index = -1;
+        bool is_of_place = false;
     };
 
-    bool needs_only_sums() const { return !m_costs && !m_with_peaks && !m_by_place; }
-    uint32_t series_for_labels(uint32_t labels);
+    bool needs_only_sums() const { return !m_costs && !m_peaks && !m_by_place; }
+    uint32_t series_for(const Labels& ids);
     uint32_t series_at(uint32_t by_labels, NameId node, int index);
     uint32_t add_series(const Series& series);
     size_t bucket_of(uint32_t time);
     void add_to_series(uint32_t series, const Slice& slice, double part);
     void add_to_cell(size_t cell, const Slice& slice, double part, uint32_t from, uint32_t to);
-    static std::pair<double, double> peaks_of(std::span<Change> changes);
-    std::vector<Cents> costs() const;
-    Usage usage_in(size_t cell);
+    Measures& measures_of(Cell& cell);
+    std::vector<Cents> cents_by_cell() const;
+    Usage usage_in(size_t cell, const std::vector<Cents>& cents) const;
     std::string value_of(UsageKey key, const Series& series, Time time) const;
 
     std::vector<UsageKey> m_keys;
-    const TimeZone& m_zone;
+    const UsageContext& m_context;
     const Dictionary& m_dictionary;
     std::optional<CostSums> m_costs;
-    bool m_with_peaks;
+    std::optional<Peaks> m_peaks;
     bool m_by_gpu;
     bool m_by_place;
     std::vector<uint32_t> m_cuts;  // the buckets' bounds
@@ -108,9 +122,10 @@ private:
     std::vector<uint32_t> m_series_of_labels;
     std::map<std::vector<NameId>, uint32_t> m_series_by_values;
     std::unordered_map<uint64_t, uint32_t> m_series_by_place;
+    std::vector<std::pair<uint64_t, uint32_t>> m_recent_places;  // spare most look-ups in that
     std::vector<Series> m_series;
     std::vector<Cell> m_cells;
-    std::vector<std::vector<Change>> m_changes;  // by cell
+    std::vector<Measures> m_measures;
 };
 
 }  // namespace gpu_report

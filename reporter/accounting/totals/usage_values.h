@@ -10,6 +10,7 @@
 #include "reporter/model/bill_basis.h"
 #include "reporter/model/coverage.h"
 #include "reporter/model/demand_sample.h"
+#include "reporter/model/down_time.h"
 #include "reporter/model/forecast_samples.h"
 #include "reporter/model/health.h"
 #include "reporter/model/run.h"
@@ -99,6 +100,7 @@ struct UsageContext {
     std::function<const Adjustments&(Warnings&)> adjustments = {};
     DigestReader record_digests = {};
     std::function<std::vector<ForecastSample>(const std::string& cluster)> forecast_samples = {};
+    std::function<DownTime(const std::string& cluster, Window)> down_time = {};
 
     // Whether the viewer has every job of these users, or of these accounts. An empty list is of all.
     bool has_all_of(const std::vector<std::string>& users, const std::vector<std::string>& accounts) const;
@@ -108,7 +110,8 @@ struct UsageContext {
 
 struct Usage {
     double gpu_seconds = 0;
-    std::optional<double> cpu_seconds = 0.0;  // absent if it is known for none of the jobs
+    std::optional<double> cpu_seconds = 0.0;      // absent if it is known for none of the jobs
+    std::optional<double> billing_seconds = 0.0;  // absent unless it is known for all
     int64_t jobs = 0;
     Certainty certainty;
     bool cpus_partly_unknown = false;  // the figure leaves out a job for which they are unknown
@@ -126,10 +129,6 @@ struct Usage {
     double energy_seconds = 0;           // the GPU time whose energy is known
     std::optional<double> co2_kg;
 
-    void add_co2(std::optional<double> kg_per_kwh) {
-        const std::optional<double>& kwh = figures[k_energy];
-        co2_kg = kwh && kg_per_kwh ? std::optional(*kwh * *kg_per_kwh) : std::nullopt;
-    }
     double share_of_time(double seconds) const {
         return gpu_seconds > 0 ? std::min(seconds / gpu_seconds, 1.0) : 0;
     }
@@ -141,6 +140,10 @@ struct Usage {
     std::optional<double> idle_hours() const { return figures[k_idle_time]; }
     double measured_share() const { return share_of_time(measured_seconds); }
     double gpu_hours() const { return gpu_seconds / k_hour; }
+    std::optional<double> billing_hours() const {
+        return billing_seconds && !certainty.is_blank ? std::optional(*billing_seconds / k_hour)
+                                                      : std::nullopt;
+    }
     std::optional<double> cpu_hours() const {
         return cpu_seconds ? std::optional(*cpu_seconds / k_hour) : std::nullopt;
     }
@@ -154,7 +157,8 @@ struct UsageGroup {
     Usage usage;
     std::optional<double> capacity_share;
     std::optional<BudgetUse> budget;
-    bool is_partial = false;  // it may lack jobs that the viewer may not see
+    bool is_partial = false;                // it may lack jobs that the viewer may not see
+    std::optional<double> down_share = {};  // of its capacity, which was down or drained
 };
 
 }  // namespace gpu_report

@@ -47,7 +47,7 @@ Capacity::Capacity(History& history, const std::vector<UsageKey>& keys, const Us
       m_zone(context.zone),
       m_window(clipped(window, {0, context.open_runs.now})),
       m_by_gpu(std::ranges::count(keys, UsageKey::gpu) > 0),
-      m_unknown_use(keys, window, m_zone, m_dictionary, nullptr, false) {
+      m_unknown_use(keys, window, context, m_dictionary) {
     history.scan(RowSelection::nothing(), [](std::span<const UsageRow>) {});
     m_gaps = history.coverage(window, filter.clusters, context.open_runs).gaps;
     std::erase_if(m_gaps, std::not_fn(&Gap::is_blank));
@@ -99,17 +99,24 @@ const Capacity::Times& Capacity::known_time(const std::string& cluster, const st
 
 void Capacity::add(std::span<const Slice> slices) {
     std::vector<Slice> parts;
+    m_known_by_node.resize(m_dictionary.names().size());
     for (const Slice& slice : slices) {
         if ((slice.traits & Slice::measure) != 0) {
             continue;
         }
         const NameId cluster = m_dictionary.labels()[slice.labels].cluster;
-        const Times*& known = m_known_by_ids[uint64_t{cluster} << 32U | slice.row->node];
-        if (known == nullptr) {
+        auto& [of_cluster, known] = m_known_by_node[slice.row->node];
+        if (known == nullptr || of_cluster != cluster) {
+            of_cluster = cluster;
             known = &known_time(m_dictionary.name(cluster), m_dictionary.name(slice.row->node));
             m_cluster_of_node[m_dictionary.name(slice.row->node)] = m_dictionary.name(cluster);
         }
-        if (!known->empty() && known->front().from <= slice.from && slice.to <= known->front().to) {
+        if (known->empty()) {
+            // Without any offer, no share is worked out.
+            parts.insert(parts.end(), m_offers.empty() && !m_by_gpu ? 0 : 1, slice);
+            continue;
+        }
+        if (known->front().from <= slice.from && slice.to <= known->front().to) {
             continue;
         }
         for (const Window time : uncovered({slice.from, slice.to}, *known)) {
@@ -120,6 +127,11 @@ void Capacity::add(std::span<const Slice> slices) {
         }
     }
     m_unknown_use.add(parts);
+}
+
+void Capacity::take(Capacity other) {
+    m_unknown_use.take(std::move(other.m_unknown_use));
+    m_cluster_of_node.merge(other.m_cluster_of_node);
 }
 
 Capacity::Place Capacity::place_of(Place values) const {

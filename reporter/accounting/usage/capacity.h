@@ -16,6 +16,8 @@ public:
 
     // Takes every slice of the report. None may be a combined one.
     void add(std::span<const Slice> slices);
+    // What a copy has been given.
+    void take(Capacity other);
 
     // Sets each group's share. By node or type alone, what was never used gets a group too.
     void fill(std::vector<UsageGroup>& groups, Warnings& warnings);
@@ -47,7 +49,7 @@ private:
     Time m_first_start = 0;
     std::map<std::pair<std::string, std::string>, Times>
         m_known;  // by cluster and node; with no node, of any
-    std::unordered_map<uint64_t, const Times*> m_known_by_ids;
+    std::vector<std::pair<NameId, const Times*>> m_known_by_node;  // with the cluster that it is of
     std::map<std::string, std::string> m_cluster_of_node;
     std::map<Place, std::vector<Offer>> m_offers;
     Tally m_unknown_use;

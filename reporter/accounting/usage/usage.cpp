@@ -69,27 +69,31 @@ void arrange_rows(UsageReport& report, Warnings& warnings) {
 // What one pass over the history adds up.
 class Sums {
 public:
-    Sums(const UsageRequest& request, const UsageContext& context, History& history)
+    Sums(const UsageRequest& request, const JobOrder& order, const UsageContext& context, History& history)
         : m_request(request),
           m_context(context),
-          m_pricer(context, history.dictionary()),
           m_slicer(request.filter, request.window, context, history.dictionary()),
-          m_rows(tally_by(request.keys, history.dictionary())) {
+          m_rows(tally_by(request.keys, history.dictionary(), request.with_peaks)),
+          m_ranks(request.top.value_or(SIZE_MAX)) {
         const Dictionary& dictionary = history.dictionary();
         if (has_capacity(request.keys) && !context.scope.nodes_of) {
             m_capacity.emplace(history, request.keys, request.filter, request.window, context);
         }
         // The one row of one user is the total.
         if (request.keys != std::vector{UsageKey::user} || request.filter.users.size() != 1) {
-            m_total.emplace(tally_by({}, dictionary));
+            m_total.emplace(tally_by({}, dictionary, false));
         }
         if (request.with_breakdown) {
-            m_by_type.emplace(tally_by({UsageKey::type}, dictionary));
-            m_by_day.emplace(tally_by({UsageKey::day}, dictionary));
+            m_by_type.emplace(tally_by({UsageKey::type}, dictionary, request.with_peaks));
+            m_by_day.emplace(tally_by({UsageKey::day}, dictionary, request.with_peaks));
+        }
+        if (request.with_jobs && !request.of_waste && order.key != JobOrder::Key::name &&
+            request.filter.job_names.empty()) {
+            m_ranker.emplace(order, context, dictionary);
         }
     }
 
-    void scan(History& history) {
+    Sums scan(History& history) {
         RowSelection selection = m_slicer.selection();
         if (!m_request.with_jobs && m_request.filter.nodes.empty() && m_request.filter.job_names.empty() &&
             !m_capacity && !m_request.with_peaks && !by_place(m_request.keys)) {
@@ -101,32 +105,53 @@ public:
             m_slicer.combine_within(m_context.prices.prices.empty() ? cuts : std::vector<Time>{});
         }
         m_slicer.find_named_runs(history);
-        history.scan(selection, [&](const RowBatch& rows) {
-            const auto slices = m_slicer.slice(rows);
-            m_rows.add(slices);
-            for (std::optional<Tally>* tally : {&m_total, &m_by_type, &m_by_day}) {
-                if (*tally) {
-                    (*tally)->add(slices);
-                }
+        Sums all = history.add_up(selection, *this);
+        all.m_known_from = history.first_start().value_or(k_max_time);
+        all.m_coverage = all.m_slicer.coverage(history);
+        return all;
+    }
+
+    void add(const RowBatch& rows) {
+        const auto slices = m_slicer.slice(rows);
+        m_rows.add(slices);
+        for (std::optional<Tally>* tally : {&m_total, &m_by_type, &m_by_day}) {
+            if (*tally) {
+                (*tally)->add(slices);
             }
-            if (m_capacity) {
-                m_capacity->add(slices);
+        }
+        if (m_capacity) {
+            m_capacity->add(slices);
+        }
+        if (m_ranker) {
+            m_ranker->rank_runs(rows, slices, m_ranks);
+        } else if (m_request.with_jobs || m_request.of_waste) {
+            note_jobs(slices);
+        }
+    }
+
+    void take(Sums other) {
+        m_slicer.take(other.m_slicer);
+        m_rows.take(std::move(other.m_rows));
+        for (const auto tally : {&Sums::m_total, &Sums::m_by_type, &Sums::m_by_day}) {
+            if (this->*tally) {
+                (this->*tally).value().take(std::move((other.*tally).value()));
             }
-            if (m_request.with_jobs || m_request.of_waste) {
-                note_jobs(slices);
-            }
-        });
-        m_known_from = history.first_start().value_or(k_max_time);
-        m_coverage = m_slicer.coverage(history);
+        }
+        if (m_capacity && other.m_capacity) {
+            m_capacity->take(std::move(*other.m_capacity));
+        }
+        m_ranks.take(std::move(other.m_ranks));
+        m_jobs.insert(m_jobs.end(), other.m_jobs.begin(), other.m_jobs.end());
     }
 
     void fill(UsageReport& report, Warnings& warnings) {
         add_warnings(report.coverage = m_coverage, m_context.zone, warnings);
         m_context.check_size(m_rows.groups_in_use(), ItemKind::row);
         report.rows = known_groups(m_rows);
-        report.total = m_total               ? m_total->groups(0).front().usage
+        report.total = m_total               ? m_total->take_total()
                        : report.rows.empty() ? Usage{}
                                              : report.rows.front().usage;
+        m_rows.set_total_peaks(report.total);
         if (m_by_type && m_by_day) {
             report.by_type = m_by_type->groups();
             sort_groups(report.by_type, {UsageKey::type});
@@ -142,29 +167,34 @@ public:
             }
         }
         m_slicer.add_warnings(by_place(m_request.keys), warnings);
-        m_pricer.add_warnings(warnings);
+        m_rows.add_warnings(warnings);
     }
 
-    std::vector<JobId> jobs_to_list(size_t& left_out) {
+    void choose_jobs(History& history, UsageReport& report) {
+        RunChoice& choice = report.choice;
+        if (m_ranker) {
+            const size_t given = m_ranks.given();
+            choice.ranks = std::move(m_ranks).sorted();
+            choice.left_out = given - choice.ranks.size();
+            return;
+        }
         if (m_request.of_waste) {
             std::ranges::sort(m_jobs, std::greater{}, &std::pair<JobId, double>::second);
-            left_out = m_jobs.size() - std::min(m_jobs.size(), m_request.top.value_or(k_wasteful_jobs));
-            m_jobs.resize(m_jobs.size() - left_out);
+            report.idle_jobs_left_out =
+                m_jobs.size() - std::min(m_jobs.size(), m_request.top.value_or(k_wasteful_jobs));
+            m_jobs.resize(m_jobs.size() - report.idle_jobs_left_out);
         }
         std::vector<JobId> ids;
         std::ranges::transform(std::exchange(m_jobs, {}), std::back_inserter(ids),
                                &std::pair<JobId, double>::first);
-        return distinct(std::move(ids));
+        choose_runs(history, distinct(std::move(ids)),
+                    m_request.of_waste ? SIZE_MAX : m_request.top.value_or(SIZE_MAX), choice, m_context);
     }
 
 private:
-    Tally tally_by(std::vector<UsageKey> keys, const Dictionary& dictionary) {
-        return {std::move(keys),
-                m_request.window,
-                m_context.zone,
-                dictionary,
-                m_context.prices.prices.empty() ? nullptr : &m_pricer,
-                m_request.with_peaks};
+    Tally tally_by(std::vector<UsageKey> keys, const Dictionary& dictionary, bool with_peaks) const {
+        return {std::move(keys), m_request.window, m_context, dictionary,
+                Tally::costs | (with_peaks ? Tally::peaks : 0U)};
     }
 
     void note_jobs(std::span<const Slice> slices) {
@@ -201,13 +231,14 @@ private:
 
     const UsageRequest& m_request;
     const UsageContext& m_context;
-    Pricer m_pricer;
     Slicer m_slicer;
     Tally m_rows;
     std::optional<Tally> m_total;
     std::optional<Tally> m_by_type;
     std::optional<Tally> m_by_day;
-    std::vector<std::pair<JobId, double>> m_jobs;  // with their idle GPU-seconds
+    std::optional<RunRanker> m_ranker;
+    FirstRanks m_ranks;
+    std::vector<std::pair<JobId, double>> m_jobs;  // where no ranker will do, with their idle GPU-seconds
     std::optional<Capacity> m_capacity;
     Time m_known_from = k_max_time;
     Coverage m_coverage;
@@ -250,8 +281,15 @@ UsageReport find_usage(History& history, UsageRequest request, const UsageContex
     report.is_priced = !context.prices.prices.empty();
     report.currency = context.prices.currency;
     const UsageRequest& asked = report.request;
-    Sums sums(asked, context, history);
-    sums.scan(history);
+    JobOrder order =
+        asked.job_order.value_or(JobOrder{asked.of_waste ? JobOrder::Key::idle : JobOrder::Key::any});
+    if (order.label() != nullptr) {
+        history.scan(RowSelection::nothing(), [](std::span<const UsageRow>) {});
+        order.texts =
+            std::make_shared<const std::vector<std::string>>(history.dictionary().values_of(order.label()));
+    }
+    report.choice = {asked.filter, asked.window, order};
+    Sums sums = Sums(asked, order, context, history).scan(history);
     // The second cluster may be one that the index does not know yet.
     if (mixes_clusters(asked.keys, asked.filter, history.dictionary())) {
         return find_usage(history, asked, context, warnings);
@@ -262,26 +300,9 @@ UsageReport find_usage(History& history, UsageRequest request, const UsageContex
         budget_time_for(asked.window, context), false, context, warnings);
     arrange_rows(report, warnings);
     mark_partial_rows(report, context);
-    report.job_ids = sums.jobs_to_list(report.idle_jobs_left_out);
-    if (asked.of_waste || (asked.with_jobs && !asked.streams_jobs)) {
-        Warnings already_given;
-        report.runs =
-            list_runs(history, report.job_ids, asked.filter, asked.window, context, already_given).runs;
-    }
-    if (asked.of_waste) {
-        std::ranges::stable_sort(report.runs, std::greater{},
-                                 [](const RunUsage& entry) { return entry.usage.idle_hours().value_or(0); });
-    }
-    if (asked.job_order) {
-        asked.job_order->sort(report.runs);
-        const size_t kept = asked.of_waste ? SIZE_MAX : asked.top.value_or(SIZE_MAX);
-        report.runs_left_out = report.runs.size() - std::min(report.runs.size(), kept);
-        report.runs.resize(report.runs.size() - report.runs_left_out);
-    }
-    report.total.add_co2(context.co2_kg_per_kwh);
-    for (std::vector<UsageGroup>* groups : {&report.rows, &report.by_type, &report.by_day}) {
-        std::ranges::for_each(*groups,
-                              [&](UsageGroup& group) { group.usage.add_co2(context.co2_kg_per_kwh); });
+    sums.choose_jobs(history, report);
+    if (!asked.streams_jobs) {
+        report.runs = list_runs(history, report.choice, context);
     }
     return report;
 }

@@ -1,8 +1,7 @@
 // Who used what?
 #pragma once
 
-#include "reporter/accounting/jobs/job_order.h"
-#include "reporter/accounting/jobs/jobs.h"
+#include "reporter/accounting/jobs/run_list.h"
 
 namespace gpu_report {
 
@@ -15,7 +14,7 @@ struct UsageRequest {
     bool with_breakdown = false;  // also by type and by day
     bool with_jobs = false;
     bool streams_jobs = false;          // the caller reads their runs itself
-    std::optional<JobOrder> job_order;  // absent: by start
+    std::optional<JobOrder> job_order;  // absent: by start, or by idle time
     bool of_waste = false;              // rank by idle time, and list the jobs that had the most
 };
 
@@ -32,9 +31,8 @@ struct UsageReport {
     std::vector<UsageGroup> by_type;
     std::vector<UsageGroup> by_day;
     std::vector<BudgetUse> budgets;
-    std::vector<JobId> job_ids;
+    RunChoice choice;
     std::vector<RunUsage> runs;
-    size_t runs_left_out = 0;  // by `top`
     size_t idle_jobs_left_out = 0;
 };
 

@@ -7,11 +7,14 @@
 #include "reporter/ledger/index/record_codec.h"
 #include "reporter/util/compression.h"
 #include "reporter/util/file_system.h"
+#include "reporter/util/parallel.h"
 
 namespace gpu_report {
 namespace {
 
 constexpr size_t k_calls_a_list = 8;
+// Less is read before another thread has started.
+constexpr uint64_t k_least_bytes_a_lane = 1 << 20;
 
 // Blobs to read, by file, each with what the reader must remember of it.
 template <typename Note>
@@ -21,12 +24,31 @@ public:
         auto& [blobs, notes] = m_by_file[file];
         blobs.push_back({base + blob.offset, blob.size, blob.checksum});
         notes.push_back(note);
+        m_bytes += blob.size;
+    }
+
+    // Up to so many lists of about the same size, which together make as few calls as this one.
+    std::vector<ReadingList> split(size_t most) && {
+        std::vector<ReadingList> lists(std::clamp<size_t>(m_bytes / k_least_bytes_a_lane, 1, most));
+        if (lists.size() == 1) {
+            lists.front() = std::move(*this);
+            return lists;
+        }
+        uint64_t bytes = 0;
+        for (const auto& [file, entry] : m_by_file) {
+            for (size_t i = 0; i < entry.first.size(); bytes += entry.first[i++].size) {
+                ReadingList& list = lists[bytes * lists.size() / (m_bytes + 1)];
+                list.add(file, entry.first[i], entry.second[i]);
+                list.m_calls = m_calls / lists.size();
+            }
+        }
+        return lists;
     }
 
     template <typename ReaderOf, typename Use>
     void read(const ReaderOf& reader_of, const Use& use) const {
         for (const auto& entry : m_by_file) {
-            const size_t calls = std::max<size_t>(k_calls_a_list / m_by_file.size(), 1);
+            const size_t calls = std::max<size_t>(m_calls / m_by_file.size(), 1);
             reader_of(entry.first).read(entry.second.first, calls, [&](size_t i, std::string_view bytes) {
                 use(entry.second.second[i], bytes);
             });
@@ -35,6 +57,8 @@ public:
 
 private:
     std::map<uint64_t, std::pair<std::vector<Blob>, std::vector<Note>>> m_by_file;
+    uint64_t m_bytes = 0;
+    size_t m_calls = k_calls_a_list;
 };
 
 template <typename Range>
@@ -111,7 +135,7 @@ void Index::read_parts(const Segments& segments, SegmentInfo::Part part, const P
 }
 
 void Index::scan(const RowSelection& selection, const std::function<bool(NameId)>& wants_user,
-                 const Outdated& outdated, const RowSink& sink) {
+                 const Outdated& outdated, size_t most_lanes, const LaneSink& sink) {
     std::set<uint32_t> to_filter = outdated.segments;
     for (const JobId id : manifest.replaced) {
         to_filter.insert(id / k_segment_ids);
@@ -125,7 +149,7 @@ void Index::scan(const RowSelection& selection, const std::function<bool(NameId)
         }
     }
     read_parts(by_sums, SegmentInfo::sums, [&](const SegmentInfo& info, std::string_view bytes) {
-        sink(info.sums_layout.batch_in(bytes));
+        sink(0, info.sums_layout.batch_in(bytes));
     });
 
     using Note = std::pair<RowLayout, uint32_t>;
@@ -138,19 +162,25 @@ void Index::scan(const RowSelection& selection, const std::function<bool(NameId)
             }
         }
     });
-    std::vector<UsageRow> kept;
-    list.read(std::bind_front(&Index::reader_of, this), [&](const Note& note, std::string_view bytes) {
-        const RowBatch rows = note.first.batch_in(bytes);
-        if (!to_filter.contains(note.second)) {
-            sink(rows);
-            return;
-        }
-        kept.clear();
-        std::ranges::copy_if(rows, std::back_inserter(kept), [&](const UsageRow& row) {
-            return !outdated.has_job(row.job) && (note.second == k_recent_segment ||
-                                                  !std::ranges::binary_search(manifest.replaced, row.job));
-        });
-        sink({kept, rows.columns});
+    const auto is_current = [&](JobId job, uint32_t segment) {
+        return !outdated.has_job(job) &&
+               (segment == k_recent_segment || !std::ranges::binary_search(manifest.replaced, job));
+    };
+    const auto lists = std::move(list).split(most_lanes);
+    for_each_in_parallel(lists.size(), lists.size(), [&](size_t lane) {
+        std::vector<UsageRow> kept;
+        lists[lane].read(
+            std::bind_front(&Index::reader_of, this), [&](const Note& note, std::string_view bytes) {
+                const RowBatch rows = note.first.batch_in(bytes);
+                if (!to_filter.contains(note.second)) {
+                    sink(lane, rows);
+                    return;
+                }
+                kept.clear();
+                std::ranges::copy_if(rows, std::back_inserter(kept),
+                                     [&](const UsageRow& row) { return is_current(row.job, note.second); });
+                sink(lane, {kept, rows.columns});
+            });
     });
 }
 

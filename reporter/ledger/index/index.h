@@ -36,7 +36,7 @@ public:
     };
 
     void scan(const RowSelection& selection, const std::function<bool(NameId)>& wants_user,
-              const Outdated& outdated, const RowSink& sink);
+              const Outdated& outdated, size_t most_lanes, const LaneSink& sink);
 
     // One for each of the ascending ids. Those that the index lacks have no records.
     std::vector<IndexedJob> fetch(std::span<const JobId> ids);

@@ -84,7 +84,7 @@ void fields(auto& io, Is<HostUse> auto& host) {
 
 void fields(auto& io, Is<SlurmView> auto& view) {
     io(view.state, view.exit, view.time_limit, view.shards, view.suspended, view.gpus, view.cpus,
-       view.memory_mib, view.nodes);
+       view.memory_mib, view.billing, view.nodes);
     io.times(view.start, view.submit, view.eligible, view.resized, view.end, view.seen);
     io(view.steps);
 }
@@ -100,6 +100,8 @@ void fields(auto& io, Is<Record> auto& record) {
     io(record.slurm);
     if (record.kind == RecordKind::measure) {
         io(record.trace.step, record.trace.letters, record.trace.gpu_step, record.host);
+    } else if (record.kind == RecordKind::qos) {
+        io(record.usage_factor);
     }
 }
 

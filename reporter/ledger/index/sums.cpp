@@ -15,6 +15,7 @@ struct SumKey {
     uint16_t flags = 0;
     uint8_t ending = 0;
     bool has_memory = false;
+    bool has_billing = false;
 
     bool operator==(const SumKey&) const = default;
 };
@@ -30,14 +31,19 @@ struct RowSum {
     double gpu_seconds = 0;
     double cpu_seconds = 0;
     double mib_seconds = 0;
+    double billing_seconds = 0;
     std::array<double, k_figures.size()> figures{};
 };
 
 SumKey sum_key_of(const UsageRow& row, const RowColumns& columns) {
     constexpr unsigned k_of_no_account = UsageRow::first_of_job | UsageRow::first_of_run | UsageRow::exact |
                                          UsageRow::was_suspended | ~0U << UsageRow::k_cause_shift;
-    SumKey key{row.labels, 0, static_cast<uint16_t>(row.flags & ~k_of_no_account), row.ending_code,
-               columns.value(k_memory_column, row).has_value()};
+    SumKey key{row.labels,
+               0,
+               static_cast<uint16_t>(row.flags & ~k_of_no_account),
+               row.ending_code,
+               columns.value(k_memory_column, row).has_value(),
+               columns.value(k_billing_column, row).has_value()};
     for (size_t figure = 0; figure < k_figures.size(); ++figure) {
         key.figures |= columns.value(column_of_figure(figure), row) ? 1U << figure : 0;
     }
@@ -60,8 +66,10 @@ void add_to_sum(const UsageRow& row, const RowColumns& columns, RowSum& sum) {
     sum.first_job = std::min(sum.first_job, row.job);
     sum.gpu_seconds += gpu_seconds;
     sum.mib_seconds += columns.value(k_memory_column, row).value_or(0) * static_cast<double>(length);
-    sum.cpu_seconds += cpu_seconds(row.cpus, length, length,
-                                   static_cast<Seconds>(columns.value(k_suspended_column, row).value_or(0)));
+    const auto suspended = static_cast<Seconds>(columns.value(k_suspended_column, row).value_or(0));
+    sum.cpu_seconds += cpu_seconds(row.cpus, length, length, suspended);
+    sum.billing_seconds +=
+        cpu_seconds(columns.value(k_billing_column, row).value_or(0), length, length, suspended);
     for (size_t i = 0; i < k_figures.size(); ++i) {
         const double value = columns.value(column_of_figure(i), row).value_or(0);
         sum.figures[i] = k_figures[i].kind == Figure::Kind::peak ? std::max(sum.figures[i], value)
@@ -76,6 +84,7 @@ void append_sum(const RowSum& sum, uint32_t time, RowTable& table) {
     row.flags = sum.key.flags | UsageRow::first_of_job | UsageRow::summed;
     table.add(row);
     table.set(k_memory_column, sum.key.has_memory ? std::optional(sum.mib_seconds) : std::nullopt);
+    table.set(k_billing_column, sum.key.has_billing ? std::optional(sum.billing_seconds) : std::nullopt);
     for (size_t i = 0; i < k_figures.size(); ++i) {
         if ((sum.key.figures >> i & 1U) != 0) {
             table.set(column_of_figure(i),

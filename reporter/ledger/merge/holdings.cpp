@@ -112,6 +112,7 @@ void share_out_cpus_and_memory(const SlurmView& view, std::span<Holding> holding
         };
         holding.cpus = share_of(view.cpus);
         holding.memory_mib = share_of(view.memory_mib);
+        holding.billing = share_of(view.billing);
     }
 }
 

@@ -73,6 +73,7 @@ void combine(Phase& kept, Phase& other) {
     }
     view.cpus = view.cpus ? view.cpus : other.view.cpus;
     view.memory_mib = view.memory_mib ? view.memory_mib : other.view.memory_mib;
+    view.billing = view.billing ? view.billing : other.view.billing;
     view.exit = truer_of(view.exit, other.view.exit);
     if (other.view.steps) {
         (view.steps ? *view.steps : view.steps.emplace()).include(*other.view.steps);

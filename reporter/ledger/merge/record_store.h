@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <mutex>
 #include <optional>
 #include <vector>
 
@@ -32,9 +33,13 @@ public:
             sink(runs);
         });
     }
-    const Site& site() final { return m_site ? *m_site : m_site.emplace(records_of(0)); }
+    const Site& site() final {
+        const std::lock_guard lock(m_site_mutex);
+        return m_site ? *m_site : m_site.emplace(records_of(0));
+    }
 
 private:
+    std::mutex m_site_mutex;
     std::optional<Site> m_site;
 };
 

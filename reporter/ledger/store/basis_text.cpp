@@ -13,7 +13,7 @@
 namespace gpu_report {
 namespace {
 
-constexpr auto k_resource_names = std::to_array<std::string_view>({"gpu", "cpu", "memory"});
+constexpr auto k_resource_names = std::to_array<std::string_view>({"gpu", "cpu", "memory", "billing"});
 
 std::string_view name_of(Resource resource) {
     return k_resource_names.at(static_cast<size_t>(resource));
@@ -76,8 +76,19 @@ Json prices_json(const PriceList& list) {
                                   .set("day", credit.day)
                                   .set("cents", credit.amount)));
     }
-    return std::move(Json::object()
-                         .set("bill", list.bill_file)
+    Json object = Json::object();
+    if (list.usage_factors) {
+        Json factors = Json::array();
+        for (const auto& [cluster, qos, from, factor] : *list.usage_factors) {
+            factors.add(Json::object()
+                            .set("cluster", cluster)
+                            .set("qos", qos)
+                            .set("from", from)
+                            .set("factor", factor));
+        }
+        object.set("usage_factors", factors);
+    }
+    return std::move(object.set("bill", list.bill_file)
                          .set("from", list.period.from)
                          .set("to", list.period.to)
                          .set("currency", list.currency)
@@ -104,6 +115,13 @@ PriceList prices_in(const cJSON* object) {
     for (const cJSON* item : items_in(object, "credits")) {
         list.credits.push_back(
             {string_in(item, "account"), whole_number_in(item, "day"), whole_number_in(item, "cents"), {}});
+    }
+    if (cJSON_HasObjectItem(object, "usage_factors") != 0) {
+        auto& factors = list.usage_factors.emplace();
+        for (const cJSON* item : items_in(object, "usage_factors")) {
+            factors.push_back({string_in(item, "cluster"), string_in(item, "qos"),
+                               whole_number_in(item, "from"), number_in(item, "factor").value_or(1)});
+        }
     }
     return list;
 }

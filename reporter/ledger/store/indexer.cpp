@@ -137,8 +137,8 @@ private:
         std::set<JobId> open;
         m_index.scan(
             {.cpu_jobs_too = true, .open_only = true}, [](NameId) { return true; },
-            {[](JobId) { return false; }, {}},
-            [&](const RowBatch& rows) {
+            {[](JobId) { return false; }, {}}, 1,
+            [&](size_t, const RowBatch& rows) {
                 for (const UsageRow& row : rows) {
                     if (is_open(row.ending())) {
                         open.insert(row.job);

@@ -216,7 +216,15 @@ void Ledger::scan_unindexed(const RowSink& sink) {
 }
 
 void Ledger::scan(const RowSelection& selection, const RowSink& sink) {
-    scan_unindexed(sink);
+    scan_with(1, selection, [&](size_t, const RowBatch& rows) { sink(rows); });
+}
+
+void Ledger::scan_in_lanes(const RowSelection& selection, const LaneSink& sink) {
+    scan_with(k_lanes, selection, sink);
+}
+
+void Ledger::scan_with(size_t lanes, const RowSelection& selection, const LaneSink& sink) {
+    scan_unindexed([&](const RowBatch& rows) { sink(0, rows); });
     std::vector<int8_t> verdicts(dictionary().names().size(), selection.wants_user ? -1 : 1);
     const auto wants_user = [&](NameId user) {
         if (verdicts.at(user) < 0) {
@@ -230,7 +238,7 @@ void Ledger::scan(const RowSelection& selection, const RowSink& sink) {
     if (!m_unindexed.empty()) {
         outdated.segments.insert(k_recent_segment);
     }
-    m_index.scan(selection, wants_user, outdated, sink);
+    m_index.scan(selection, wants_user, outdated, lanes, sink);
 }
 
 std::optional<Time> Ledger::first_start() const {

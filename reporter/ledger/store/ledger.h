@@ -18,6 +18,7 @@ public:
     Ledger(const std::string& state_dir, bool use_index, LedgerOptions options);
 
     void scan(const RowSelection& selection, const RowSink& sink) override;
+    void scan_in_lanes(const RowSelection& selection, const LaneSink& sink) override;
     const Dictionary& dictionary() const override { return m_index.manifest.dictionary; }
     std::optional<Time> first_start() const override;
     std::vector<Gap> gaps() const override;
@@ -75,6 +76,7 @@ private:
     RunningJobs running_jobs(RowSelection selection, const std::set<JobId>& jobs);
     std::vector<Record> live_measures_of(const RunningJobs& running) const;
     void read_files(std::vector<Mark> marks, ScanDepth depth);
+    void scan_with(size_t lanes, const RowSelection& selection, const LaneSink& sink);
     void scan_unindexed(const RowSink& sink);
 
     std::string m_state_dir;

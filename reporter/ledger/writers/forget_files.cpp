@@ -116,7 +116,7 @@ public:
             std::ranges::for_each(items_in(tree.get(), "mailed_about_week"),
                                   [&](const cJSON* user) { mend(user, false); });
         }
-        line = has_changed ? Json(std::move(tree)).print() : line;
+        line = has_changed ? Json(tree).print() : line;
         return has_changed;
     }
 

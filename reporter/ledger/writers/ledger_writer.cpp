@@ -127,9 +127,10 @@ void LedgerWriter::add_site_changes(std::vector<Record> records, RecordStore& st
     const bool of_nodes = model.kind == RecordKind::node;
     auto last = Site(store.records_of(0)).latest(model.job.cluster, model.kind);
     std::erase_if(records, [&](const Record& record) {
-        const auto known = last.extract(of_nodes ? record.node : record.job.account);
+        const auto known = last.extract(subject_of(record));
         return known && known.mapped().installed == record.installed &&
-               known.mapped().parent_account == record.parent_account;
+               known.mapped().parent_account == record.parent_account &&
+               known.mapped().usage_factor == record.usage_factor;
     });
     // What is left is gone from Slurm. An account keeps its place, so that its old jobs do.
     for (auto& [name, record] : last) {

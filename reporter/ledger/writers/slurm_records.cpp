@@ -96,6 +96,7 @@ std::optional<Record> SlurmRecords::run_record(const Job& job, const JobDetail* 
     view.nodes = job.nodes;
     view.cpus = job.allocation.cpus;
     view.memory_mib = job.allocation.memory_mib;
+    view.billing = job.allocation.billing_as_slurm_told();
     view.time_limit = job.time_limit;
     view.suspended = suspended_time(job, m_now);
     // The TRES names GPUs and their types only if the site has asked for that.

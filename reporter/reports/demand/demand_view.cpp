@@ -152,7 +152,7 @@ Json demand_json(const DemandReport& report, const DemandRequest& request, const
     for (const TypeDemand& type : report.types) {
         totals.add(fields_of(type, type.total, "", zone).json());
         for (const Demand& step : type.steps) {
-            rows.add(fields_of(type, step, step_name(step, request, zone), zone).json().packed());
+            rows.add(fields_of(type, step, step_name(step, request, zone), zone).json());
         }
     }
     return std::move(window_fields(request.window, zone)

@@ -142,7 +142,7 @@ Json failures_json(const FailuresReport& report, const TimeZone& zone) {
     Json rows = Json::array();
     for (const UsageByCause& row : report.rows) {
         Json item = key_fields(row.group, report.request.keys).json();
-        rows.add(add_causes(item, row).packed());
+        rows.add(add_causes(item, row));
     }
     Json sizes = Json::array();
     for (const auto& [most, sums] : report.by_size) {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "reporter/diagnosis/failures.h"
 #include "reporter/render/style.h"
-#include "reporter/reports/failures/failures.h"
 
 namespace gpu_report {
 

@@ -34,12 +34,14 @@ std::optional<double> price_of(const FitOption& option, const PriceList& prices,
                     prices.price_at(now, resource, gpu.type, shape.partition->name, shape.qos);
                 return price != nullptr ? std::optional(price->per_hour) : std::nullopt;
             };
-            if (!rate(Resource::gpu)) {
+            // The factor of its QOS is in the ledger, which a fit request does not read.
+            if (rate(Resource::billing) ? prices.usage_factors.has_value() : !rate(Resource::gpu)) {
                 return std::nullopt;
             }
             dearest =
                 std::max(dearest.value_or(0),
-                         rate(Resource::gpu).value() * amount_of(option.resources, "gres/gpu") +
+                         rate(Resource::billing).value_or(0) * amount_of(option.resources, "billing") +
+                             rate(Resource::gpu).value_or(0) * amount_of(option.resources, "gres/gpu") +
                              rate(Resource::cpu).value_or(0) * amount_of(option.resources, "cpu") +
                              rate(Resource::memory).value_or(0) * amount_of(option.resources, "mem") / 1024);
         }

@@ -114,10 +114,7 @@ Json idle_json(const IdleReport& report) {
             .set("job", job->number())
             .set("display_id", job->label())
             .set("user", job->info.user);
-        jobs.add(item.set("name", job->info.name)
-                     .set("gpus_held", gpus)
-                     .set("idle_gpus", gpus_json(idle))
-                     .packed());
+        jobs.add(item.set("name", job->info.name).set("gpus_held", gpus).set("idle_gpus", gpus_json(idle)));
     }
     Json answer = Json::object();
     answer.set("idle_jobs", std::move(jobs)).set("busy_without_job", gpus_json(report.busy_without_job));

@@ -351,7 +351,7 @@ private:
                 m_result.notes.emplace_back("pending_has_other_columns"_msg);
             }
             return m_jobs.runs.empty() ? pending_csv(m_pending, zone)
-                                       : runs_csv(m_jobs.runs, is_priced, zone);
+                                       : RunCsv(is_priced, zone).table(m_jobs.runs);
         };
         return m_result.draw(format_in(m_context.options),
                              {text,

@@ -111,7 +111,7 @@ Json Legend::json(const TimeZone& zone) const {
         item.set("start", job.start ? Json(format_iso(*job.start, zone)) : Json(nullptr))
             .set("cpus", job.allocation.cpus)
             .set("memory_mib", job.allocation.memory_mib);
-        jobs.add(item.set("nodes", std::move(nodes)).packed());
+        jobs.add(item.set("nodes", std::move(nodes)));
     }
     return jobs;
 }

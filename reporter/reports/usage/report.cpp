@@ -1,7 +1,7 @@
 #include <algorithm>
+#include <utility>
 
 #include "reporter/accounting/totals/check_filter.h"
-#include "reporter/render/json_stream.h"
 #include "reporter/reports/all_reports.h"
 #include "reporter/reports/usage/usage_view.h"
 #include "reporter/reports/usage_filter.h"
@@ -25,34 +25,36 @@ UsageRequest usage_request(const ReportContext& context) {
     if (options.has("sort") || (request.with_jobs && request.top && !request.of_waste)) {
         request.job_order = JobOrder::parse(options.text("sort").value_or("gpu-hours"));
     }
-    request.streams_jobs =
-        request.with_jobs && !request.of_waste && !request.job_order && format_in(options) != Format::text;
+    request.streams_jobs = request.with_jobs && !request.of_waste && format_in(options) != Format::text;
     request.with_breakdown = !options.has("by") && request.filter.users.size() == 1;
     request.keys = options.has("by") ? keys_in(options) : request.keys;
     return request;
 }
 
 // Writes the answer but for the end of its JSON. Once a part has gone out, it cannot be begun again.
-void write_with_jobs(const UsageReport& report, History& history, const UsageContext& usage,
-                     std::optional<JsonStream>& json, const std::function<void(std::string_view)>& write) {
+void write_with_jobs(const UsageReport& report, History& history, const UsageContext& usage, Format format,
+                     const std::function<void(std::string_view)>& write) {
+    const RunCsv csv(report.is_priced, report.zone, report.limited_to);
+    const bool is_json = format == Format::json;
     bool has_begun = false;
-    const auto write_part = [&](const std::vector<RunUsage>& runs) {
-        if (json) {
-            json->add_items(runs_json(runs, report.is_priced, report.zone));
+    const auto text_of = [&](const RunUsage& entry) {
+        return is_json ? "," + run_json(entry, report.is_priced, report.zone).print() : csv.row(entry);
+    };
+    const auto write_part = [&](std::string_view text) {
+        if (!std::exchange(has_begun, true)) {
+            write(is_json ? "{" + std::string(usage_json(report).inside()) + R"(,"jobs":[)" : csv.header());
+            text.remove_prefix(is_json && !text.empty() ? 1 : 0);
         }
-        write(json ? json->take_text()
-                   : runs_csv(runs, report.is_priced, report.zone, report.limited_to, !has_begun));
-        has_begun = true;
+        write(text);
     };
     try {
-        stream_runs(history, report.job_ids, report.request.filter, report.request.window, usage, write_part);
+        stream_runs(history, report.choice, usage, text_of, write_part);
     } catch (const std::runtime_error& error) {
         if (!has_begun) {
             throw;
         }
         throw SourceError("job_list_not_finished"_msg(message_of(error)));
     }
-    write_part({});
 }
 
 Answer answer_usage(const ReportContext& context) {
@@ -60,7 +62,6 @@ Answer answer_usage(const ReportContext& context) {
     const Format format = format_in(context.options);
     UsageReport report;
     std::string text;
-    std::optional<JsonStream> json;
     const auto write = context.write ? context.write : [&](std::string_view part) { text += part; };
     Answer result = context.read_history(
         {.filter = request.filter,
@@ -73,16 +74,12 @@ Answer answer_usage(const ReportContext& context) {
             report = find_usage(history, request, usage, warnings);
             check_filter(request.filter, history, usage);
             if (request.streams_jobs) {
-                if (format == Format::json) {
-                    json.emplace(usage_json(report), "jobs");
-                }
-                write_with_jobs(report, history, usage, json, write);
+                write_with_jobs(report, history, usage, format, write);
             }
         });
     if (request.streams_jobs) {
-        if (json) {
-            json->finish(with_warnings(Json::object(), result.warnings));
-            text += json->take_text() + "\n";
+        if (format == Format::json) {
+            text += "]," + std::string(with_warnings(Json::object(), result.warnings).inside()) + "}\n";
         }
         result.text = std::move(text);
         return result;

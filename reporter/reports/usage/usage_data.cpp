@@ -21,24 +21,26 @@ Fields& add_usage(Fields& fields, const Usage& usage, const UsageReport& report)
     if (report.is_priced) {
         fields.add("cost", usage.cost);
     }
-    return add_completeness(add_measured(add_certainty(fields, usage), usage), usage.certainty);
+    return add_completeness(add_measured(add_certainty(fields, usage), usage), usage.certainty)
+        .add_newest("billing_hours", usage.billing_hours());
 }
 
 Fields group_fields(const UsageGroup& group, const std::vector<UsageKey>& keys, const UsageReport& report) {
     Fields fields = key_fields(group, keys);
-    return add_usage(fields, group.usage, report);
+    add_usage(fields, group.usage, report);
+    return fields;
 }
 
 Fields row_fields(const UsageGroup& row, const UsageReport& report) {
     Fields fields = group_fields(row, report.request.keys, report);
     if (has_capacity(report.request.keys)) {
-        fields.add("capacity_share", row.capacity_share);
+        fields.add("capacity_share", row.capacity_share).add_newest("down_share", row.down_share);
     }
     if (!report.budgets.empty() && report.request.keys.size() == 1) {
         const BudgetUse budget = row.budget.value_or(BudgetUse{});
         fields.add_text("budget_period", budget.period_name)
             .add("budget_gpu_hours",
-                 row.budget && !budget.is_money() ? std::optional(budget.limit) : std::nullopt)
+                 row.budget && budget.unit() == k_gpu_hours_unit ? std::optional(budget.limit) : std::nullopt)
             .add("budget_share", budget.share())
             .add_text("budget_runs_out", budget.last_day());
     }
@@ -85,7 +87,7 @@ Json usage_json(const UsageReport& report) {
         answer.set("budgets", list_of(report.budgets, budget_json));
     }
     if (request.with_jobs || request.of_waste) {
-        answer.set("jobs_left_out", report.runs_left_out + report.idle_jobs_left_out);
+        answer.set("jobs_left_out", report.choice.left_out + report.idle_jobs_left_out);
     }
     if ((request.with_jobs || request.of_waste) && !request.streams_jobs) {
         answer.set("jobs", runs_json(report.runs, report.is_priced, report.zone));
@@ -95,7 +97,7 @@ Json usage_json(const UsageReport& report) {
 
 std::string usage_csv(const UsageReport& report) {
     if (report.request.with_jobs) {
-        return runs_csv(report.runs, report.is_priced, report.zone, report.limited_to);
+        return RunCsv(report.is_priced, report.zone, report.limited_to).table(report.runs);
     }
     const auto fields_of = [&](const UsageGroup& row) {
         Fields fields = row_fields(row, report);

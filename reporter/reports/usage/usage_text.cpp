@@ -39,6 +39,12 @@ public:
         : m_report(report),
           m_keys(std::move(keys)),
           m_with_capacity(with_capacity),
+          m_with_down_time(
+              with_capacity &&
+              std::ranges::any_of(report.rows, [](const UsageGroup& row) { return row.down_share > 0; })),
+          // Unless the site has weights, Slurm bills the CPUs.
+          m_with_billing(report.total.billing_seconds &&
+                         report.total.billing_seconds != report.total.cpu_seconds),
           m_measured(report.total),
           m_table(columns()) {}
 
@@ -51,6 +57,9 @@ public:
             add_usage(row, group.usage);
             if (m_with_capacity) {
                 row.emplace_back(format_percent(group.capacity_share));
+            }
+            if (m_with_down_time) {
+                row.emplace_back(format_percent(group.down_share));
             }
             m_table.add(std::move(row));
         }
@@ -77,6 +86,7 @@ private:
         };
         add(true, "title_gpu_hours"_msg);
         add(true, "title_cpu_hours"_msg, 3);
+        add(m_with_billing, "title_billing_hours"_msg, 2);
         add(true, "title_jobs"_msg, 1);
         add(m_report.request.with_peaks, "title_peak_gpus"_msg);
         add(m_report.request.with_peaks, "title_peak_cpus"_msg, 4);
@@ -84,12 +94,18 @@ private:
             m_report.currency.empty() ? "title_cost"_msg : "title_cost_in"_msg(m_report.currency));
         m_measured.add_titles(columns);
         add(m_with_capacity, "title_of_capacity"_msg);
+        add(m_with_down_time, "title_down"_msg, 2);
         return columns;
     }
 
     void add_usage(Table::Row& row, const Usage& usage) const {
         row.emplace_back(gpu_hours_text(usage));
         row.emplace_back(cpu_hours_text(usage));
+        if (m_with_billing) {
+            const Certainty& certainty = usage.certainty;
+            row.emplace_back(mark_for(certainty.is_lower_bound(), certainty.is_estimate()) +
+                             format_amount(usage.billing_hours()));
+        }
         row.emplace_back(with_commas(usage.jobs));
         if (m_report.request.with_peaks) {
             row.emplace_back(format_count(usage.peak_gpus));
@@ -104,6 +120,8 @@ private:
     const UsageReport& m_report;
     std::vector<UsageKey> m_keys;
     bool m_with_capacity;
+    bool m_with_down_time;
+    bool m_with_billing;
     MeasuredColumns m_measured;
     Table m_table;
 };
@@ -183,8 +201,8 @@ std::string usage_text(const UsageReport& report, const Style& style) {
     if (report.rows_left_out > 0 && !request.with_jobs) {
         text += "rows_not_shown"_msg(report.rows_left_out).text() + "\n";
     }
-    if (report.runs_left_out > 0) {
-        text += "runs_not_shown"_msg(report.runs_left_out).text() + "\n";
+    if (report.choice.left_out > 0) {
+        text += "runs_not_shown"_msg(report.choice.left_out).text() + "\n";
     }
     if (request.of_waste && !request.with_jobs && !report.runs.empty()) {
         text += "\n" + style.paint(Message("jobs_with_most_idle_time"_msg).text(), ink::k_bold) + "\n" +

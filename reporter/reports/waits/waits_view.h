@@ -1,7 +1,7 @@
 #pragma once
 
+#include "reporter/accounting/waits/waits.h"
 #include "reporter/render/style.h"
-#include "reporter/reports/waits/waits.h"
 #include "spank/base/json.h"
 
 namespace gpu_report {

@@ -7,10 +7,10 @@ import { t } from "./language.js";
 import { bar, card, legend } from "./widgets.js";
 
 /** @param {Budget} budget */
-const isMoney = (budget) => budget.unit !== "GPU-hours";
+const isMoney = (budget) => budget.unit !== "GPU-hours" && budget.unit !== "billing-hours";
 
 /** @param {Budget} budget */
-const unitOf = (budget) => (isMoney(budget) ? budget.unit : t("GPU-hours"));
+const unitOf = (budget) => (isMoney(budget) ? budget.unit : budget.unit === "GPU-hours" ? t("GPU-hours") : t("billing-hours"));
 
 /** @param {Budget} budget */
 function summaryOf(budget) {

@@ -27,7 +27,7 @@ struct WaitFigures {
     std::optional<double> p90;  // the least wait that nine in ten did not exceed
     std::optional<double> longest;
 
-    static WaitFigures of(std::vector<double> seconds, int64_t unknown);
+    static WaitFigures of(const std::vector<uint32_t>& seconds, int64_t unknown);
 };
 
 struct WaitGroup {

@@ -1,4 +1,4 @@
-#include "reporter/reports/failures/failures.h"
+#include "reporter/diagnosis/failures.h"
 
 #include <bit>
 #include <deque>
@@ -14,10 +14,10 @@ constexpr size_t k_causes = k_cause_names.size();
 // A tally for each cause.
 class CauseTallies {
 public:
-    CauseTallies(const std::vector<UsageKey>& keys, Window window, const TimeZone& zone,
+    CauseTallies(const std::vector<UsageKey>& keys, Window window, const UsageContext& context,
                  const Dictionary& dictionary) {
         for (size_t cause = 0; cause < k_causes; ++cause) {
-            m_tallies.emplace_back(keys, window, zone, dictionary, nullptr, false);
+            m_tallies.emplace_back(keys, window, context, dictionary);
         }
     }
 
@@ -104,8 +104,8 @@ FailuresReport find_failures(History& history, FailuresRequest request, const Us
     Slicer slicer(filter, window, context, dictionary);
     slicer.find_named_runs(history);
     RunRowReader reader(dictionary, {context.faults({}, warnings), context.open_runs.now}, context.open_runs);
-    CauseTallies total({}, window, context.zone, dictionary);
-    CauseTallies rows(keys, window, context.zone, dictionary);
+    CauseTallies total({}, window, context, dictionary);
+    CauseTallies rows(keys, window, context, dictionary);
     SuspectSearch search(dictionary, window);
     const bool sees_all = context.scope.is_everything();
     RowSelection selection = slicer.selection();

@@ -1,0 +1,29 @@
+// Lists of runs, which may be too long to hold in memory.
+#pragma once
+
+#include "reporter/accounting/jobs/job_order.h"
+#include "reporter/accounting/jobs/run_reader.h"
+
+namespace gpu_report {
+
+struct RunChoice {
+    UsageFilter filter;
+    Window window;
+    JobOrder order;
+    std::vector<RunRank> ranks = {};  // ascending
+    size_t left_out = 0;
+};
+
+// Chooses from all the runs of these jobs, by their records. The ids must ascend.
+void choose_runs(History& history, const std::vector<JobId>& ids, size_t most, RunChoice& choice,
+                 const UsageContext& context);
+
+std::vector<RunUsage> list_runs(History& history, const RunChoice& choice, const UsageContext& context);
+
+// Several threads call `text_of` at once. The caller's own gives `write` the texts in order, a part at a
+// time.
+void stream_runs(History& history, const RunChoice& choice, const UsageContext& context,
+                 const std::function<std::string(const RunUsage&)>& text_of,
+                 const std::function<void(std::string_view)>& write);
+
+}  // namespace gpu_report
