@@ -46,6 +46,7 @@ struct Verb {
 };
 
 Verb bill_verb();
+Verb summary_verb();
 Verb sync_verb();
 Verb import_verb();
 Verb ledger_verb();

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "reporter/cli/comparison_view.h"
 #include "reporter/cli/ledger_commands.h"
 #include "reporter/ledger/inspect/sacct_comparison.h"
 #include "reporter/ledger/inspect/status.h"
@@ -122,42 +123,6 @@ Json cluster_json(const std::string& name, const ClusterStatus& cluster, const T
                          .set("quiet_nodes", std::move(nodes)));
 }
 
-std::string comparison_text(const SacctComparison& comparison, const TimeZone& zone, const Style& style) {
-    const Message outcome =
-        comparison.differences.empty() ? "all_agree"_msg : "n_difference"_msg(comparison.differences.size());
-    const std::string text = whole_line("compared_with_sacct"_msg(
-        comparison.jobs, comparison.cluster, describe(comparison.window, zone), outcome));
-    Table table({{"title_job"_msg},
-                 {"title_user"_msg},
-                 {"title_ledger"_msg, Table::Column::right},
-                 {"title_sacct"_msg, Table::Column::right},
-                 {"title_difference"_msg}});
-    const auto hours = [](std::optional<double> value) { return value ? format_amount(value) : "-"; };
-    for (const JobDifference& job : comparison.differences) {
-        table.add({display_id(job.job), job.job.user, hours(job.ledger_gpu_hours), hours(job.sacct_gpu_hours),
-                   job.what});
-    }
-    return table.empty() ? text : text + table.draw(style) + whole_line("sync_takes_over_sacct"_msg);
-}
-
-Json comparison_json(const SacctComparison& comparison, const TimeZone& zone) {
-    Json list = Json::array();
-    for (const JobDifference& job : comparison.differences) {
-        Json item = Json::object();
-        item.set("id", job.job.id)
-            .set("display_id", display_id(job.job))
-            .set("user", job.job.user)
-            .set("difference", job.what);
-        list.add(
-            item.set("ledger_gpu_hours", job.ledger_gpu_hours).set("sacct_gpu_hours", job.sacct_gpu_hours));
-    }
-    Json object = Json::object();
-    object.set("cluster", comparison.cluster)
-        .set("from", format_iso(comparison.window.from, zone))
-        .set("to", format_iso(comparison.window.to, zone));
-    return std::move(object.set("jobs", comparison.jobs).set("differences", std::move(list)));
-}
-
 std::optional<SacctComparison> compare_if_asked(Invocation& call) {
     const Options& flags = call.options;
     if (!flags.has("against-sacct")) {
@@ -177,7 +142,8 @@ std::optional<SacctComparison> compare_if_asked(Invocation& call) {
     LocalSlurm controller(call.settings.slurm_timeout);
     LocalSlurm database(k_database_timeout);
     return compare_with_sacct(required_state_dir(call.settings), controller, database,
-                              join(flags.list("cluster"), ""), window, call.warnings);
+                              join(flags.list("cluster"), ""), window, zone_of_site(call.settings),
+                              call.warnings);
 }
 
 }  // namespace

@@ -5,7 +5,7 @@ namespace gpu_report {
 std::vector<Verb> all_verbs() {
     return {doctor_verb(), sync_verb(),    import_verb(), ledger_verb(),  serve_verb(),
             sample_verb(), enforce_verb(), check_verb(),  servers_verb(), env_verb(),
-            queue_verb(),  ui_verb(),      bill_verb()};
+            queue_verb(),  ui_verb(),      bill_verb(),   summary_verb()};
 }
 
 }  // namespace gpu_report

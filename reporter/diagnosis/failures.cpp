@@ -98,7 +98,7 @@ FailuresReport find_failures(History& history, FailuresRequest request, const Us
         request.keys.insert(request.keys.begin(), UsageKey::cluster);
     }
     FailuresReport report{std::move(request)};
-    const auto& [window, filter, keys, top] = report.request;
+    const auto& [window, filter, keys, top, with_suspects] = report.request;
     const Window asked = window;
     const bool has_keys = !keys.empty();
     Slicer slicer(filter, window, context, dictionary);
@@ -107,7 +107,7 @@ FailuresReport find_failures(History& history, FailuresRequest request, const Us
     CauseTallies total({}, window, context, dictionary);
     CauseTallies rows(keys, window, context, dictionary);
     SuspectSearch search(dictionary, window);
-    const bool sees_all = context.scope.is_everything();
+    const bool sees_all = with_suspects && context.scope.is_everything();
     RowSelection selection = slicer.selection();
     selection.wants_user = sees_all ? nullptr : selection.wants_user;
     std::array<std::vector<Slice>, k_causes> by_cause;

@@ -10,6 +10,7 @@ struct FailuresRequest {
     UsageFilter filter;
     std::vector<UsageKey> keys;
     std::optional<size_t> top;
+    bool with_suspects = true;
 };
 
 // A job that ran several times counts under the cause of each run.

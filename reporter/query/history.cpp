@@ -8,6 +8,7 @@
 #include "reporter/gpu/fault_store.h"
 #include "reporter/ledger/store/bill_files.h"
 #include "reporter/ledger/store/demand_files.h"
+#include "reporter/ledger/store/down_files.h"
 #include "reporter/ledger/store/forecast_files.h"
 #include "reporter/ledger/store/ledger.h"
 #include "reporter/ledger/store/record_digests.h"
@@ -204,6 +205,9 @@ Answer read_history(const QueryContext& caller, Time now, const HistoryNeeds& ne
                                  [&] { return closed.bills(); }};
             context.adjustments = [&](Warnings& warnings) -> const Adjustments& {
                 return closed.adjustments(context, warnings);
+            };
+            context.down_time = [&](const std::string& cluster, Window window) {
+                return read_down_time(required_state_dir(settings), cluster, window);
             };
             if (!scope.user) {
                 context.forecast_samples = [&](const std::string& cluster) {

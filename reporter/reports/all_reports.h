@@ -21,13 +21,15 @@ Report faults_report();
 Report failures_report();
 Report budgets_report();
 Report bill_report();
+Report summary_report();
 
 // With no flag that asks for one, a query is for the map or for usage. Among equals, the first is meant.
 inline const std::vector<Report>& all_reports() {
     static const std::vector<Report> reports{
-        map_report(),    free_report(),   usage_report(),    fit_report(),        idle_report(),
-        job_report(),    who_report(),    pending_report(),  allocation_report(), waits_report(),
-        demand_report(), faults_report(), failures_report(), budgets_report(),    bill_report()};
+        map_report(),        free_report(),    usage_report(),  fit_report(),
+        idle_report(),       job_report(),     who_report(),    pending_report(),
+        allocation_report(), waits_report(),   demand_report(), faults_report(),
+        failures_report(),   budgets_report(), bill_report(),   summary_report()};
     return reports;
 }
 

@@ -55,9 +55,9 @@ bool tells_of_failure(std::string_view errors);
 std::string output_of(const SlurmRequest& request, CommandResult result);
 
 // How the names of the variables begin that would filter or reformat what Slurm's commands print.
-constexpr std::array<std::string_view, 11> k_disturbing_variables = {
-    "SINFO_",     "SQUEUE_",    "SACCT_",      "SACCTMGR_",         "SCONTROL_",       "SLURM_CLUSTERS",
-    "SLURM_JSON", "SLURM_YAML", "SLURM_DEBUG", "SLURM_TIME_FORMAT", "SLURM_BITSTR_LEN"};
+constexpr std::array<std::string_view, 12> k_disturbing_variables = {
+    "SINFO_",     "SQUEUE_",    "SACCT_",      "SACCTMGR_",         "SCONTROL_",        "SLURM_CLUSTERS",
+    "SLURM_JSON", "SLURM_YAML", "SLURM_DEBUG", "SLURM_TIME_FORMAT", "SLURM_BITSTR_LEN", "SREPORT_"};
 
 // slurmdbd can take minutes over a busy week.
 constexpr std::chrono::seconds k_database_timeout{900};

@@ -28,25 +28,6 @@ SourceError hidden_associations() {
     return SourceError("only_own_associations_shown"_msg);
 }
 
-SlurmRequest show(std::string name, const std::vector<std::string>& what) {
-    SlurmRequest request{std::move(name), {"sacctmgr", "--noheader", "--parsable2", "show"}};
-    request.arguments.insert(request.arguments.end(), what.begin(), what.end());
-    return request;
-}
-
-// Older snapshots and releases of Slurm have fewer columns, but at least `first_columns`. The rest are empty.
-std::vector<Row> rows_in(std::string_view text, size_t columns, size_t first_columns = SIZE_MAX) {
-    std::vector<Row> rows;
-    for (const auto line : split(text, "\n")) {
-        if (Row row = split(line, "|");
-            row.size() >= std::min(columns, first_columns) && row.size() <= columns) {
-            row.resize(columns);
-            rows.push_back(std::move(row));
-        }
-    }
-    return rows;
-}
-
 constexpr std::string_view k_shared_limits = "MaxWall,MaxTRESPerJob,MaxTRESPerNode,GrpTRES,GrpJobs,";
 constexpr std::string_view k_more_shared_limits =
     ",GrpSubmitJobs,MaxTRESMinsPerJob,GrpTRESRunMins,GrpTRESMins,GrpWall,";
@@ -108,6 +89,57 @@ Qos qos_in(const Row& row) {
 }
 
 }  // namespace
+
+SlurmRequest show(std::string name, const std::vector<std::string>& what) {
+    SlurmRequest request{std::move(name), {"sacctmgr", "--noheader", "--parsable2", "show"}};
+    request.arguments.insert(request.arguments.end(), what.begin(), what.end());
+    return request;
+}
+
+std::vector<Row> rows_in(std::string_view text, size_t columns, size_t first_columns) {
+    std::vector<Row> rows;
+    for (const auto line : split(text, "\n")) {
+        if (Row row = split(line, "|");
+            row.size() >= std::min(columns, first_columns) && row.size() <= columns) {
+            row.resize(columns);
+            rows.push_back(std::move(row));
+        }
+    }
+    return rows;
+}
+
+SlurmRequest database_settings_request() {
+    return show("database settings", {"config"});
+}
+
+std::optional<std::string_view> database_setting(std::string_view answer, std::string_view name) {
+    // The part before this heading repeats slurm.conf.
+    for (const auto line :
+         split(answer.substr(std::min(answer.find("SlurmDBD configuration"), answer.size())), "\n")) {
+        if (trim(line.substr(0, line.find('='))) == name) {
+            return line.substr(line.find('=') + 1);
+        }
+    }
+    return std::nullopt;
+}
+
+std::vector<Record> read_usage_factors(SlurmClient& client, const std::string& cluster, Time now) {
+    const std::string text =
+        client.ask({show("usage factors", {"qos", "withdeleted", "format=Name,UsageFactor"})})[0];
+    std::vector<Record> records;
+    for (const Row& row : rows_in(text, 2)) {
+        if (const auto factor = parse_number<double>(row[1]); factor >= 0 && !row[0].empty()) {
+            Record& record = records.emplace_back();
+            record.kind = RecordKind::qos;
+            record.source = RecordSource::sacct;
+            record.time = now;
+            record.job.cluster = cluster;
+            record.job.qos = row[0];
+            record.usage_factor = factor.value();
+        }
+    }
+    return records;
+}
 
 Limits read_limits(SlurmClient& client, const SlurmConfig& config, const std::string& user) {
     const std::string& cluster = config.cluster;
@@ -187,13 +219,9 @@ std::map<std::string, std::string> read_account_tree(SlurmClient& client, const 
 }
 
 PrivateData read_database_privacy(SlurmClient& client) {
-    const std::string text = client.ask({show("database settings", {"config"})})[0];
-    // The part before this heading repeats slurm.conf.
-    const size_t start = std::min(text.find("SlurmDBD configuration"), text.size());
-    for (const auto line : split(std::string_view(text).substr(start), "\n")) {
-        if (line.starts_with("PrivateData ")) {
-            return PrivateData::read(line.substr(line.find('=') + 1));
-        }
+    const std::string text = client.ask({database_settings_request()})[0];
+    if (const auto setting = database_setting(text, "PrivateData")) {
+        return PrivateData::read(*setting);
     }
     throw SourceError("sacctmgr_gave_no_private_data"_msg);
 }

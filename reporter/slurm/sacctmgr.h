@@ -7,6 +7,19 @@
 
 namespace gpu_report {
 
+// A question to `sacctmgr show`.
+SlurmRequest show(std::string name, const std::vector<std::string>& what);
+// Older snapshots and releases of Slurm have fewer columns, but at least `first_columns`. The rest are empty.
+std::vector<std::vector<std::string_view>> rows_in(std::string_view text, size_t columns,
+                                                   size_t first_columns = SIZE_MAX);
+
+SlurmRequest database_settings_request();
+// One of slurmdbd.conf, in the answer to that.
+std::optional<std::string_view> database_setting(std::string_view answer, std::string_view name);
+
+// A record of each QOS's UsageFactor.
+std::vector<Record> read_usage_factors(SlurmClient& client, const std::string& cluster, Time now);
+
 // With no user, all users' default accounts and the coordinators too. Throws SourceError if slurmdbd cannot
 // be read, or hides some of those.
 Limits read_limits(SlurmClient& client, const SlurmConfig& config, const std::string& user);

@@ -10,7 +10,7 @@
 #include "reporter/gpu/reading_metrics.h"
 #include "reporter/http/metrics_page.h"
 #include "reporter/model/names.h"
-#include "reporter/reports/allocation/allocation.h"
+#include "reporter/scheduler/allocation/allocation.h"
 #include "reporter/scheduler/fit/free.h"
 #include "reporter/scheduler/queue/demand_sampling.h"
 #include "reporter/util/process.h"

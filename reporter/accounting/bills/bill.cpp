@@ -8,6 +8,7 @@
 #include "reporter/accounting/bills/budgets.h"
 #include "reporter/accounting/bills/statements.h"
 #include "reporter/model/names.h"
+#include "reporter/model/period.h"
 
 namespace gpu_report {
 namespace {
@@ -17,12 +18,7 @@ Bill blank_bill(const BillRequest& request, const UsageContext& context) {
     Bill bill;
     bill.first_day = name_of(CalendarUnit::day, window.from, zone);
     bill.last_day = name_of(CalendarUnit::day, window.to - 1, zone);
-    bill.period = bill.first_day + ".." + bill.last_day;
-    for (const CalendarUnit unit : {CalendarUnit::day, CalendarUnit::week, CalendarUnit::month,
-                                    CalendarUnit::quarter, CalendarUnit::year}) {
-        bill.period =
-            unit_around(unit, window.from, zone) == window ? name_of(unit, window.from, zone) : bill.period;
-    }
+    bill.period = period_text(window, zone);
     bill.window = window;
     bill.timezone = zone.name();
     bill.currency = context.prices.currency;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "reporter/util/display_text.h"
+#include "reporter/util/radix_sort.h"
 #include "spank/base/text.h"
 
 namespace gpu_report {
@@ -207,7 +208,13 @@ void FirstRanks::take(FirstRanks other) {
 
 std::vector<RunRank> FirstRanks::sorted() && {
     trim();
-    std::ranges::sort(m_ranks);
+    // In the default order, all have one value.
+    if (std::ranges::all_of(m_ranks, [](const RunRank& rank) { return rank.value == 0; })) {
+        radix_sort(m_ranks, [](const RunRank& rank) { return rank.job; });
+        radix_sort(m_ranks, [](const RunRank& rank) { return rank.start; });
+    } else {
+        std::ranges::sort(m_ranks);
+    }
     return std::move(m_ranks);
 }
 

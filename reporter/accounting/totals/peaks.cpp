@@ -5,6 +5,7 @@
 
 #include "reporter/model/history.h"
 #include "reporter/util/parallel.h"
+#include "reporter/util/radix_sort.h"
 
 namespace gpu_report {
 namespace {
@@ -123,7 +124,8 @@ void Peaks::finish() {
     finish_job();
     for_each_in_parallel(m_spans.size(), m_spans.size() > 256 ? k_lanes : 1, [&](size_t span) {
         std::vector<Change> changes(m_spans[span].begin(), m_spans[span].end());
-        std::ranges::sort(changes);
+        // A span's times differ in so few bits that the start's bit fits the key too.
+        radix_sort(changes, [](Change change) { return static_cast<uint32_t>(change >> 31U) & 0xFFFFU; });
         std::ranges::copy(changes, m_spans[span].begin());
     });
     std::vector<Level> levels(m_cells.size());

@@ -41,9 +41,9 @@ struct Slice {
         return row->has(UsageRow::was_suspended) ? static_cast<Seconds>(value(k_suspended_column).value_or(0))
                                                  : 0;
     }
-    // Like CPUs, billing rests while a job is suspended.
+    // As in slurmdbd's sums, only CPUs rest while a job is suspended.
     double billing_seconds_in(Seconds part) const {
-        return gpu_report::cpu_seconds(value(k_billing_column).value_or(0), part, row_length, suspended());
+        return value(k_billing_column).value_or(0) * static_cast<double>(part);
     }
 };
 

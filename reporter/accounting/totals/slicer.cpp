@@ -178,7 +178,7 @@ uint8_t Slicer::note_doubts(const UsageRow& row, Window part) {
     slice.traits |= billing ? 0U : Slice::billing_unknown;
     slice.gpu_seconds = row.gpus * (to - from);
     slice.cpu_seconds = cpu_seconds(row.cpus, to - from, length, slice.suspended());
-    slice.billing_seconds = cpu_seconds(billing.value_or(0), to - from, length, slice.suspended());
+    slice.billing_seconds = billing.value_or(0) * (to - from);
     slice.doubts = m_pricer || !is_plain(row) ? note_doubts(row, {from, to}) : uint8_t{0};
 }
 

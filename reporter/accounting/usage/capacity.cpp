@@ -5,12 +5,15 @@
 #include <algorithm>
 
 #include "reporter/model/names.h"
+#include "spank/record/hostlist.h"
 
 namespace gpu_report {
 namespace {
 
 // A new node can run a job for a minute before sync lists it, which is not worth a warning.
 constexpr double k_negligible_share = 0.001;
+// Down time is read every few minutes, so the last are nearly always missing.
+constexpr double k_least_known_share = 0.99;
 
 bool is_hardware(UsageKey key) {
     return key == UsageKey::node || key == UsageKey::gpu || key == UsageKey::type;
@@ -44,7 +47,7 @@ Capacity::Capacity(History& history, const std::vector<UsageKey>& keys, const Us
     : m_dictionary(history.dictionary()),
       m_keys(keys),
       m_filter(filter),
-      m_zone(context.zone),
+      m_context(context),
       m_window(clipped(window, {0, context.open_runs.now})),
       m_by_gpu(std::ranges::count(keys, UsageKey::gpu) > 0),
       m_unknown_use(keys, window, context, m_dictionary) {
@@ -56,11 +59,20 @@ Capacity::Capacity(History& history, const std::vector<UsageKey>& keys, const Us
     for (const Site::Installed& installed : context.site().installed()) {
         const std::string& type = installed.gpus.type;
         Times times = without_gaps(installed.cluster, installed.during);
-        for (const std::string& node : {installed.node, std::string()}) {
+        std::vector<std::string> members =
+            installed.is_of_several_nodes() ? hosts_in(installed.node) : std::vector{installed.node};
+        // What several nodes had together tells nothing of some of them.
+        if (members.size() > 1 &&
+            (by_place(keys) || !std::ranges::all_of(members, std::bind_front(&NameSet::selects, &nodes)))) {
+            continue;
+        }
+        const bool is_on_selected_node = nodes.selects(members.empty() ? "" : members.front());
+        members.emplace_back();
+        for (const std::string& node : members) {
             Times& known = m_known[{installed.cluster, node}];
             known.insert(known.end(), times.begin(), times.end());
         }
-        if (!nodes.selects(installed.node) || !is_selected(filter.clusters, installed.cluster) ||
+        if (!is_on_selected_node || !is_selected(filter.clusters, installed.cluster) ||
             !is_selected(filter.types, type_name(type))) {
             continue;
         }
@@ -71,7 +83,7 @@ Capacity::Capacity(History& history, const std::vector<UsageKey>& keys, const Us
                             : key == UsageKey::type  ? type
                                                      : "");
         }
-        m_offers[place].push_back({installed.gpus.count, std::move(times)});
+        m_offers[place].push_back({installed.gpus.count, std::move(times), &installed});
     }
     for (auto& [node, times] : m_known) {
         times = uncovered(m_window, uncovered(m_window, times));
@@ -156,6 +168,52 @@ double Capacity::offered_to(const UsageGroup& group) {
     return sum;
 }
 
+void Capacity::add_down_time(std::vector<UsageGroup>& groups) {
+    // For each place, in GPUs: what was offered while down time is known, and what was down.
+    using Spans = std::vector<std::pair<Window, double>>;
+    std::map<Place, std::pair<Spans, Spans>> by_place;
+    std::map<std::string, DownTime> by_cluster;
+    const auto add_within = [](const Times& times, const Times& within, double gpus, Spans& spans) {
+        for (const Window time : times) {
+            for (auto other = std::ranges::upper_bound(within, time.from, {}, &Window::to);
+                 other != within.end() && other->from < time.to; ++other) {
+                const Window both = clipped(time, *other);
+                (!spans.empty() && spans.back().first == both ? spans.back() : spans.emplace_back(both, 0))
+                    .second += gpus;
+            }
+        }
+    };
+    for (const auto& [place, offers] : m_offers) {
+        for (const Offer& offer : offers) {
+            const auto [down, is_new] = by_cluster.try_emplace(offer.source->cluster);
+            if (is_new) {
+                down->second =
+                    m_context.down_time(down->first, {std::max(m_window.from, m_first_start), m_window.to});
+            }
+            if (!offer.source->is_of_several_nodes() && !down->second.known.empty()) {
+                add_within(offer.times, down->second.known, offer.gpus, by_place[place].first);
+                add_within(offer.times, down->second.by_node[offer.source->node], offer.gpus,
+                           by_place[place].second);
+            }
+        }
+    }
+    for (auto group = groups.begin(); group != groups.end() && !by_place.empty(); ++group) {
+        const auto gpu_seconds_in = [&](const Spans& spans) {
+            double sum = 0;
+            for (const auto& [time, gpus] : spans) {
+                sum +=
+                    gpus * static_cast<double>(std::max<Seconds>(clipped(time, group->window).length(), 0));
+            }
+            return sum;
+        };
+        const auto& [known, down] = by_place[place_of(group->values)];
+        if (const double offered = gpu_seconds_in(known);
+            offered > 0 && offered >= k_least_known_share * offered_to(*group)) {
+            group->down_share = gpu_seconds_in(down) / offered;
+        }
+    }
+}
+
 void Capacity::add_unused(std::vector<UsageGroup>& groups) const {
     if (m_by_gpu || m_filter.picks_jobs() || groups.empty() || !std::ranges::all_of(m_keys, [](UsageKey key) {
             return is_hardware(key) || key == UsageKey::cluster;
@@ -197,6 +255,9 @@ void Capacity::fill(std::vector<UsageGroup>& groups, Warnings& warnings) {
     const bool has_shares =
         std::ranges::any_of(groups, [](const UsageGroup& group) { return group.capacity_share.has_value(); });
     add_unused(groups);
+    if (!m_by_gpu && m_context.down_time) {
+        add_down_time(groups);
+    }
     if (!all_known) {
         warnings.push_back("share_capacity_unknown_where_gpu"_msg);
     }
@@ -213,7 +274,8 @@ void Capacity::fill(std::vector<UsageGroup>& groups, Warnings& warnings) {
     const Times unknown = uncovered(m_window, known);
     if (has_shares && (!unknown.empty() || left_out > counted * k_negligible_share)) {
         warnings.push_back(joined(
-            {"share_capacity_covers_only_time"_msg, describe_left_out(unknown, left_out, m_zone)}, "; "));
+            {"share_capacity_covers_only_time"_msg, describe_left_out(unknown, left_out, m_context.zone)},
+            "; "));
     }
 }
 

@@ -8,7 +8,7 @@ namespace gpu_report {
 bool has_capacity(const std::vector<UsageKey>& keys);
 
 // Compares use with the GPU time that the nodes offered. Both sides count only the time for which a node is
-// known: since sync first listed it, and outside the ledger's gaps.
+// known: since sync first listed it or as far back as slurmdbd tells, and outside the ledger's gaps.
 class Capacity {
 public:
     Capacity(History& history, const std::vector<UsageKey>& keys, const UsageFilter& filter, Window window,
@@ -31,18 +31,20 @@ private:
     struct Offer {
         double gpus = 0;
         Times times;
+        const Site::Installed* source = nullptr;
     };
 
     Times without_gaps(const std::string& cluster, Window time) const;
     const Times& known_time(const std::string& cluster, const std::string& node);
     double offered_to(const UsageGroup& group);
+    void add_down_time(std::vector<UsageGroup>& groups);
     void add_unused(std::vector<UsageGroup>& groups) const;
     Place place_of(Place values) const;
 
     const Dictionary& m_dictionary;
     const std::vector<UsageKey>& m_keys;
     const UsageFilter& m_filter;
-    const TimeZone& m_zone;
+    const UsageContext& m_context;
     Window m_window;  // up to now
     bool m_by_gpu;
     std::vector<Gap> m_gaps;

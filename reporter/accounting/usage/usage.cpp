@@ -296,7 +296,10 @@ UsageReport find_usage(History& history, UsageRequest request, const UsageContex
     }
     sums.fill(report, warnings);
     report.budgets = find_budget_use(
-        history, [&](const Budget& budget) { return concerns(budget, asked.keys, asked.filter); },
+        history,
+        [&](const Budget& budget) {
+            return asked.with_budgets && concerns(budget, asked.keys, asked.filter);
+        },
         budget_time_for(asked.window, context), false, context, warnings);
     arrange_rows(report, warnings);
     mark_partial_rows(report, context);

@@ -12,6 +12,7 @@ struct UsageRequest {
     std::optional<size_t> top;
     bool with_peaks = false;
     bool with_breakdown = false;  // also by type and by day
+    bool with_budgets = true;
     bool with_jobs = false;
     bool streams_jobs = false;          // the caller reads their runs itself
     std::optional<JobOrder> job_order;  // absent: by start, or by idle time

@@ -68,8 +68,7 @@ void add_to_sum(const UsageRow& row, const RowColumns& columns, RowSum& sum) {
     sum.mib_seconds += columns.value(k_memory_column, row).value_or(0) * static_cast<double>(length);
     const auto suspended = static_cast<Seconds>(columns.value(k_suspended_column, row).value_or(0));
     sum.cpu_seconds += cpu_seconds(row.cpus, length, length, suspended);
-    sum.billing_seconds +=
-        cpu_seconds(columns.value(k_billing_column, row).value_or(0), length, length, suspended);
+    sum.billing_seconds += columns.value(k_billing_column, row).value_or(0) * static_cast<double>(length);
     for (size_t i = 0; i < k_figures.size(); ++i) {
         const double value = columns.value(column_of_figure(i), row).value_or(0);
         sum.figures[i] = k_figures[i].kind == Figure::Kind::peak ? std::max(sum.figures[i], value)

@@ -108,27 +108,32 @@ private:
     bool m_shows_gpus = false;
 };
 
-void compare_jobs(Ledger& ledger, SacctRows& rows, SacctComparison& result) {
+void compare_jobs(Ledger& ledger, SacctRows& rows, SacctComparison& result, SumReconciler& sums) {
     std::map<uint32_t, std::vector<JobId>> by_segment;
     for (const uint32_t segment : rows.records().segments()) {
         by_segment[segment] = rows.records().ids_in(segment);
     }
-    ledger.scan({.window = result.window}, [&](const RowBatch& some) {
+    ledger.scan({.window = result.window, .cpu_jobs_too = true}, [&](const RowBatch& some) {
         for (const UsageRow& row : some) {
             by_segment[row.job / k_segment_ids].push_back(row.job);
         }
     });
     for (auto& [segment, some] : by_segment) {
         const std::vector<JobId> ids = distinct(std::move(some));
-        std::map<JobId, std::pair<JobSide, JobSide>> sides;
-        ledger.read_records(ids, [&](JobId id, const std::vector<Record>& records) {
-            sides[id].first = side_of(merge_records(records), result.cluster, result.window);
+        std::map<JobId, std::pair<std::vector<Run>, std::vector<Run>>> sides;
+        ledger.read_runs(ids, [&](std::vector<Run>& runs) {
+            if (!runs.empty()) {
+                const JobId id = runs.front().job.id;
+                sides[id].first = std::move(runs);
+            }
         });
         rows.read(ids, [&](JobId id, const std::vector<Record>& records) {
-            sides[id].second = side_of(merge_records(records), result.cluster, result.window);
+            sides[id].second = merge_records(records);
         });
-        for (auto& [id, both] : sides) {
-            auto& [ours, slurms] = both;
+        for (const auto& [id, runs] : sides) {
+            sums.add_job(runs.first, runs.second);
+            const JobSide ours = side_of(runs.first, result.cluster, result.window);
+            JobSide slurms = side_of(runs.second, result.cluster, result.window);
             slurms.gpus_are_known = slurms.gpus_are_known && rows.shows_gpus();
             if (slurms.is_open || !(ours.used_gpus || slurms.used_gpus)) {
                 continue;
@@ -142,17 +147,24 @@ void compare_jobs(Ledger& ledger, SacctRows& rows, SacctComparison& result) {
     }
 }
 
+// slurmdbd adds up the hours of its own clock, each once it is over.
+Window whole_hours_in(Window window, const TimeZone& zone) {
+    const auto hour_of = [&](Time time) { return time - (time + zone.offset_at(time)) % k_hour; };
+    return {hour_of(window.from + k_hour - 1), hour_of(window.to)};
+}
+
 }  // namespace
 
 SacctComparison compare_with_sacct(const std::string& state_dir, SlurmClient& controller,
                                    SlurmClient& database, const std::string& cluster, Window window,
-                                   Warnings& warnings) {
+                                   const TimeZone& zone_of_site, Warnings& warnings) {
     const SlurmConfig config = parse_config(controller.ask({config_request()})[0]);
     if (!config.has_database) {
         throw SourceError("no_history_to_compare"_msg);
     }
     require_all_jobs_visible(config, config, database);
-    require_all_jobs_visible(read_database_privacy(database), config, database);
+    const PrivateData privacy = read_database_privacy(database);
+    require_all_jobs_visible(privacy, config, database);
     window.from = std::min(std::max(window.from, Pruning::read(state_dir).before), window.to);
     SacctComparison result{cluster.empty() ? config.cluster : to_lower(cluster), window};
     SacctRows rows(state_dir);
@@ -163,9 +175,20 @@ SacctComparison compare_with_sacct(const std::string& state_dir, SlurmClient& co
     if (!sacct.is_complete()) {
         throw SourceError("sacct_incomplete_nothing_compared"_msg(warnings.back()));
     }
+    const Window hours = whole_hours_in(window, zone_of_site);
+    std::optional<SlurmSums> slurms;
+    try {
+        require_all_jobs_visible({.jobs_are_private = privacy.usage_is_private}, config, database);
+        slurms = hours.length() > 0 ? std::optional(read_slurm_sums(database, result.cluster, hours))
+                                    : std::nullopt;
+    } catch (const SourceError& error) {
+        warnings.push_back("sreport_not_compared"_msg(error.message()));
+    }
     with_ledger(state_dir, {.depth = ScanDepth::all_files}, [&](Ledger& ledger) {
         result = {result.cluster, window};
-        compare_jobs(ledger, rows, result);
+        SumReconciler sums(result.cluster, hours);
+        compare_jobs(ledger, rows, result, sums);
+        result.with_sreport = slurms ? std::optional(sums.finish(*slurms)) : std::nullopt;
     });
     if (!rows.shows_gpus() && result.jobs > 0) {
         warnings.push_back("compared_without_gpus"_msg);

@@ -4,10 +4,12 @@
 #include <filesystem>
 #include <utility>
 
+#include "reporter/ledger/store/down_files.h"
 #include "reporter/ledger/store/ledger.h"
 #include "reporter/ledger/store/read_log.h"
 #include "reporter/ledger/writers/batcher.h"
 #include "reporter/ledger/writers/import_log.h"
+#include "reporter/ledger/writers/past_nodes.h"
 #include "reporter/ledger/writers/slurm_records.h"
 #include "reporter/ledger/writers/sync.h"
 #include "reporter/slurm/sacctmgr.h"
@@ -264,6 +266,17 @@ ImportResult import_window(LedgerWriter& writer, Ledger& ledger, SlurmClient& co
     writer.add_site_changes(records.node_records(), ledger);
     writer.add_site_changes(
         account_records(read_account_tree(database, cluster.name), cluster.name, importer.time()), ledger);
+    writer.add_site_changes(read_usage_factors(database, cluster.name, importer.time()), ledger);
+    try {
+        // Up to now, so that what is taken for each node does not depend on the window.
+        const SlurmEvents events = read_events(database, cluster.name, {0, now});
+        std::vector<Record> site = records.node_records();
+        std::ranges::move(ledger.records_of(0), std::back_inserter(site));
+        writer.append(past_node_records(events, site, cluster.name, importer.time()));
+        save_down_time(writer.state(), cluster.name, events.down_time());
+    } catch (const SourceError& error) {
+        warnings.push_back("past_capacity_not_read"_msg(error.message()));
+    }
     importer.note_as_read(cluster.name, sacct.is_complete() ? window : Window{window.to, window.to});
     if (ReadLog log(writer.state_dir(), file_name_for(cluster.name));
         is_local && window.to >= now && window.length() >= k_day && sacct.is_complete() &&

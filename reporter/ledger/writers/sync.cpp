@@ -3,12 +3,14 @@
 #include <set>
 
 #include "reporter/ledger/merge/merge.h"
+#include "reporter/ledger/store/down_files.h"
 #include "reporter/ledger/store/ledger.h"
 #include "reporter/ledger/store/read_log.h"
 #include "reporter/ledger/store/sync_files.h"
 #include "reporter/ledger/writers/batcher.h"
 #include "reporter/ledger/writers/retention.h"
 #include "reporter/ledger/writers/slurm_records.h"
+#include "reporter/slurm/events.h"
 #include "reporter/slurm/names.h"
 #include "reporter/slurm/sacct.h"
 #include "reporter/slurm/sacctmgr.h"
@@ -22,6 +24,7 @@ namespace {
 constexpr Seconds k_overlap = k_hour;
 // Older history is a matter for `import`.
 constexpr Seconds k_longest_first_sync = 31 * k_day;
+constexpr Seconds k_events_interval = 10 * k_minute;
 
 class Reconciler {
 public:
@@ -153,6 +156,23 @@ private:
         }
         m_writer.add_site_changes(
             account_records(read_account_tree(m_database, m_cluster.name), m_cluster.name, m_now), ledger);
+        m_writer.add_site_changes(read_usage_factors(m_database, m_cluster.name, m_now), ledger);
+        take_down_time();
+    }
+
+    void take_down_time() const {
+        const Window recent{m_now - k_longest_first_sync, m_now};
+        const std::vector<Window> known = read_down_time(m_writer.state_dir(), m_cluster.name, recent).known;
+        const Time last = known.empty() ? recent.from : std::min(known.back().to, m_now);
+        try {
+            if (m_now - last >= k_events_interval) {
+                save_down_time(
+                    m_writer.state(), m_cluster.name,
+                    read_events(m_database, m_cluster.name, {last - k_overlap, m_now}).down_time());
+            }
+        } catch (
+            const SourceError&) {  // NOLINT(bugprone-empty-catch): under PrivateData=events it stays unknown
+        }
     }
 
     void take_from_controller(const SlurmRecords& records, Ledger& ledger) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "reporter/render/style.h"
-#include "reporter/reports/allocation/allocation.h"
+#include "reporter/scheduler/allocation/allocation.h"
 #include "spank/base/json.h"
 
 namespace gpu_report {

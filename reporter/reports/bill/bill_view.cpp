@@ -8,27 +8,13 @@
 
 #include "reporter/model/coverage.h"
 #include "reporter/render/fields.h"
-#include "reporter/render/table.h"
+#include "reporter/render/sheet.h"
 #include "reporter/util/display_text.h"
 #include "reporter/util/number_text.h"
 #include "spank/base/text.h"
 
 namespace gpu_report {
 namespace {
-
-// A statement as both the terminal and the page show it.
-struct StatementSheet {
-    struct Part {
-        std::vector<Message> titles;
-        size_t text_columns = 1;  // the others are figures
-        std::vector<std::vector<std::string>> rows = {};
-        bool ends_with_total = false;
-    };
-    Message title;
-    std::vector<Message> facts;
-    std::vector<Part> parts;
-    std::vector<Message> notes;
-};
 
 // With enough decimals that a reader can check the amount.
 std::string quantity_text(double quantity) {
@@ -51,13 +37,12 @@ bool has_several_parents(const Statement& statement) {
     return parents.size() > 1;
 }
 
-StatementSheet::Part lines_part(const Statement& statement, const Bill& bill) {
-    StatementSheet::Part part{
-        {"label_item"_msg, "label_quantity"_msg, "label_rate"_msg,
-         bill.currency.empty() ? "label_amount"_msg : "label_amount_in"_msg(bill.currency)},
-        1,
-        {},
-        true};
+Sheet::Part lines_part(const Statement& statement, const Bill& bill) {
+    Sheet::Part part{{"label_item"_msg, "label_quantity"_msg, "label_rate"_msg,
+                      bill.currency.empty() ? "label_amount"_msg : "label_amount_in"_msg(bill.currency)},
+                     1,
+                     {},
+                     true};
     const bool names_clusters = std::ranges::any_of(statement.lines, [&](const BillLine& line) {
         return !line.cluster.empty() && !statement.lines.front().cluster.empty() &&
                line.cluster != statement.lines.front().cluster;
@@ -87,9 +72,9 @@ StatementSheet::Part lines_part(const Statement& statement, const Bill& bill) {
     return part;
 }
 
-StatementSheet::Part shares_part(const std::vector<BillShare>& shares, MessageId first, MessageId last,
-                                 Message (*describe_name)(std::string_view)) {
-    StatementSheet::Part part{{first, "label_gpu_hours"_msg, "label_cpu_hours"_msg, last}};
+Sheet::Part shares_part(const std::vector<BillShare>& shares, MessageId first, MessageId last,
+                        Message (*describe_name)(std::string_view)) {
+    Sheet::Part part{{first, "label_gpu_hours"_msg, "label_cpu_hours"_msg, last}};
     for (const BillShare& share : shares) {
         part.rows.push_back({describe_name(share.name).text(), format_amount(share.gpu_hours),
                              format_amount(share.cpu_hours), format_money(share.amount)});
@@ -97,13 +82,13 @@ StatementSheet::Part shares_part(const std::vector<BillShare>& shares, MessageId
     return part;
 }
 
-StatementSheet::Part accounts_part(const Statement& statement) {
+Sheet::Part accounts_part(const Statement& statement) {
     std::map<std::string, std::optional<Cents>> amounts;
     for (const BillLine& line : statement.lines) {
         std::optional<Cents>& sum = amounts.try_emplace(line.account, 0).first->second;
         sum = sum && line.amount ? std::optional(*sum + *line.amount) : std::nullopt;
     }
-    StatementSheet::Part part{{"label_account"_msg, "label_amount"_msg}};
+    Sheet::Part part{{"label_account"_msg, "label_amount"_msg}};
     for (const auto& [account, amount] : amounts) {
         if (amounts.size() > 1) {
             part.rows.push_back({account, format_money(amount)});
@@ -112,8 +97,8 @@ StatementSheet::Part accounts_part(const Statement& statement) {
     return part;
 }
 
-StatementSheet sheet_of(const Statement& statement, const Bill& bill) {
-    StatementSheet sheet{"statement_title"_msg(statement.account, bill.period), {}, {}, {}};
+Sheet sheet_of(const Statement& statement, const Bill& bill) {
+    Sheet sheet{"statement_title"_msg(statement.account, bill.period), {}, {}, {}};
     if (!bill.issuer.empty()) {
         sheet.facts.push_back(verbatim(bill.issuer));
     }
@@ -127,7 +112,7 @@ StatementSheet sheet_of(const Statement& statement, const Bill& bill) {
     } else if (!statement.parent.empty()) {
         sheet.facts.push_back("parent_includes_amounts"_msg(statement.parent));
     }
-    StatementSheet::Part budgets{
+    Sheet::Part budgets{
         {"label_budget"_msg, "label_unit"_msg, "label_limit"_msg, "label_used"_msg, "label_left"_msg}, 2};
     for (const BudgetLeft& budget : statement.budgets) {
         const auto text = [](double value) { return format_money(std::llround(value * 100)); };
@@ -140,7 +125,7 @@ StatementSheet sheet_of(const Statement& statement, const Bill& bill) {
                    shares_part(statement.not_charged, "label_not_charged"_msg, "label_would_have_cost"_msg,
                                describe_not_charged),
                    budgets};
-    std::erase_if(sheet.parts, [](const StatementSheet::Part& part) { return part.rows.empty(); });
+    std::erase_if(sheet.parts, [](const Sheet::Part& part) { return part.rows.empty(); });
     if (statement.measured_gpu_hours > 0) {
         sheet.notes.push_back("statement_waste"_msg(format_amount(statement.idle_gpu_hours),
                                                     format_amount(statement.measured_gpu_hours)));
@@ -157,72 +142,12 @@ StatementSheet sheet_of(const Statement& statement, const Bill& bill) {
     return sheet;
 }
 
-std::string html_text(std::string_view text) {
-    std::string safe;
-    for (const char c : printable(text)) {
-        safe += std::string_view("&<>\"'").find(c) == std::string_view::npos ? std::string(1, c)
-                                                                             : fmt::format("&#{};", int{c});
-    }
-    return safe;
-}
-
-std::string html_table(const StatementSheet::Part& part) {
-    const auto row_of = [&](const std::vector<std::string>& cells, const char* tag) {
-        std::string row;
-        for (size_t i = 0; i < cells.size(); ++i) {
-            row += fmt::format("<{0}{1}>{2}</{0}>\n", tag, i < part.text_columns ? "" : " class=\"figure\"",
-                               html_text(cells[i]));
-        }
-        return row;
-    };
-    std::string table = "<table>\n<thead><tr>" + row_of(texts_of(part.titles), "th") + "</tr></thead>\n";
-    for (const auto& cells : part.rows) {
-        table += (part.ends_with_total && &cells == &part.rows.back() ? "<tr class=\"total\">" : "<tr>") +
-                 row_of(cells, "td") + "</tr>\n";
-    }
-    return table + "</table>\n";
-}
-
-constexpr const char* k_statement_style = R"(
-body { font: 11pt/1.45 system-ui, sans-serif; color: #111; background: #fff; max-width: 46rem; margin: 2rem auto; padding: 0 1rem }
-section + section { break-before: page; margin-top: 4rem }
-h1 { font-size: 1.5rem; margin: 0 0 .5rem }
-p { margin: .15rem 0; color: #444 }
-table { width: 100%; border-collapse: collapse; margin: 1.5rem 0 }
-tr { break-inside: avoid }
-th, td { text-align: left; padding: .3rem .5rem; border-bottom: 1px solid #ddd; overflow-wrap: break-word }
-th { border-bottom-color: #111 }
-.figure { text-align: right; font-variant-numeric: tabular-nums; white-space: nowrap }
-.total td { font-weight: 700; border-top: 2px solid #111; border-bottom: 0 }
-@media screen and (max-width: 30rem) { table { font-size: 9pt } th, td { padding: .3rem .2rem } }
-@page { margin: 18mm }
-@media print { body { margin: 0; max-width: none } section + section { margin-top: 0 } }
-)";
-
 }  // namespace
 
 std::string bill_text(const Bill& bill, const Style& style) {
     std::string text = bill.statements.empty() ? style.line("no_statement_for"_msg(bill.period)) : "";
     for (const Statement& statement : bill.statements) {
-        const StatementSheet sheet = sheet_of(statement, bill);
-        text += (text.empty() ? "" : "\n\n") + style.line(sheet.title, ink::k_bold);
-        std::ranges::for_each(sheet.facts, [&](const Message& fact) { text += style.line(fact); });
-        for (const StatementSheet::Part& part : sheet.parts) {
-            std::vector<Table::Column> columns;
-            for (const std::string& title : texts_of(part.titles)) {
-                columns.push_back({verbatim(to_upper(printable(title))),
-                                   columns.empty()                      ? Table::Column::shrinks
-                                   : columns.size() < part.text_columns ? Table::Column::left
-                                                                        : Table::Column::right});
-            }
-            Table table(std::move(columns));
-            std::ranges::for_each(part.rows, [&](const auto& cells) {
-                table.add({cells.begin(), cells.end()});
-            });
-            text += "\n" + table.draw(style);
-        }
-        text += "\n";
-        std::ranges::for_each(sheet.notes, [&](const Message& note) { text += style.note(note); });
+        text += (text.empty() ? "" : "\n\n") + sheet_text(sheet_of(statement, bill), style);
     }
     if (bill.statements.size() > 1) {
         text +=
@@ -234,30 +159,16 @@ std::string bill_text(const Bill& bill, const Style& style) {
 }
 
 std::string bill_html(const Bill& bill) {
-    const Message title = bill.statements.size() == 1 ? sheet_of(bill.statements.front(), bill).title
-                                                      : "statements_title"_msg(bill.period);
-    std::string language = current_wording().language;
-    std::ranges::replace(language, '_', '-');
-    std::string page = fmt::format(
-        "<!doctype html>\n<html lang=\"{}\">\n<meta charset=\"utf-8\">\n<meta name=\"viewport\" "
-        "content=\"width=device-width, initial-scale=1\">\n<title>{}</title>\n<style>{}</style>\n",
-        html_text(language), html_text(title.text()), k_statement_style);
-    const auto add_paragraph = [&](const Message& text) {
-        page += "<p>" + html_text(text.text()) + "</p>\n";
-    };
-    if (bill.statements.empty()) {
-        add_paragraph("no_statement_for"_msg(bill.period));
-    }
+    std::vector<Sheet> sheets;
     for (const Statement& statement : bill.statements) {
-        const StatementSheet sheet = sheet_of(statement, bill);
-        page += "<section>\n<h1>" + html_text(sheet.title.text()) + "</h1>\n";
-        std::ranges::for_each(sheet.facts, add_paragraph);
-        std::ranges::for_each(sheet.parts,
-                              [&](const StatementSheet::Part& part) { page += html_table(part); });
-        std::ranges::for_each(sheet.notes, add_paragraph);
-        page += "</section>\n";
+        sheets.push_back(sheet_of(statement, bill));
     }
-    return page + "</html>\n";
+    if (sheets.empty()) {
+        sheets.push_back(
+            {"statements_title"_msg(bill.period), {"no_statement_for"_msg(bill.period)}, {}, {}});
+    }
+    return sheets_html(sheets.size() == 1 ? sheets.front().title : "statements_title"_msg(bill.period),
+                       sheets);
 }
 
 std::string bill_csv(const Bill& bill) {

@@ -26,32 +26,6 @@ std::string step_name(const Demand& step, const DemandRequest& request, const Ti
                         : format_local(step.recorded.span.from, zone).substr(0, 14) + "00";
 }
 
-// The means of a row. What its span does not tell is unknown.
-struct DemandFigures {
-    explicit DemandFigures(const Demand& demand)
-        : sums(demand.shown()), has_nodes(&sums != &demand.recorded), has_notes(&sums == &demand.noted) {}
-
-    std::optional<double> of(double sum, bool is_known = true) const {
-        return is_known ? mean(sum, sums.seconds) : std::nullopt;
-    }
-    std::optional<double> gpus() const { return of(sums.installed, has_nodes); }
-    std::optional<double> out_of_service() const { return of(sums.out_of_service, has_notes); }
-    std::optional<double> full() const { return of(sums.full_seconds, has_nodes && !sums.full_is_unknown); }
-    std::optional<double> idle(double sum) const { return of(sum, has_nodes && !sums.idle_is_unknown); }
-
-    const DemandSums& sums;
-    bool has_nodes;
-    bool has_notes;
-};
-
-bool lacks_jobs(const Demand& demand) {
-    return (demand.certainty.gaps & Certainty::bit(Gap::Kind::unread)) != 0;
-}
-
-bool queued_is_lower_bound(const Demand& demand) {
-    return demand.lacks_waits || lacks_jobs(demand);
-}
-
 Fields fields_of(const TypeDemand& type, const Demand& demand, const std::string& period,
                  const TimeZone& zone) {
     const DemandFigures figures(demand);
@@ -71,7 +45,7 @@ Fields fields_of(const TypeDemand& type, const Demand& demand, const std::string
     fields.add("free_for_unknown_causes", figures.idle(sums.idle_for_unknown_cause))
         .add("counted_share", mean(demand.listed.seconds, demand.recorded.seconds))
         .add("sampled_share", mean(demand.noted.seconds, demand.recorded.seconds))
-        .add_last("queued_lower_bound", Fields::Value(queued_is_lower_bound(demand)));
+        .add_last("queued_lower_bound", Fields::Value(demand.queued_is_lower_bound()));
     return window_fields(sums.span, zone, add_completeness(fields, demand.certainty));
 }
 
@@ -90,11 +64,11 @@ Table::Row row_of(const std::string& name, const Demand& demand) {
     const DemandFigures figures(demand);
     const DemandSums& sums = figures.sums;
     const auto installed = figures.gpus();
-    const char* const queued_mark = mark_for(queued_is_lower_bound(demand), false);
+    const char* const queued_mark = mark_for(demand.queued_is_lower_bound(), false);
     return {
         name,
         installed ? format_count(*installed) : k_unknown,
-        mark_for(lacks_jobs(demand), demand.certainty.is_estimate()) + format_amount(figures.of(sums.held)),
+        mark_for(demand.lacks_jobs(), demand.certainty.is_estimate()) + format_amount(figures.of(sums.held)),
         queued_mark + format_amount(figures.of(sums.queued)),
         queued_mark + format_count(sums.most_queued),
         format_amount(figures.out_of_service()),

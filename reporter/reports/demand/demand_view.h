@@ -1,7 +1,7 @@
 #pragma once
 
+#include "reporter/accounting/demand/demand.h"
 #include "reporter/render/style.h"
-#include "reporter/reports/demand/demand.h"
 #include "spank/base/json.h"
 
 namespace gpu_report {

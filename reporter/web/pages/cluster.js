@@ -3,7 +3,7 @@
 import { get } from "./api.js";
 import { chartByType, costTitle, ranking, wasteFigures } from "./breakdown.js";
 import { fill, h } from "./dom.js";
-import { chosenQuery, clusterField, csvLink, loadNames, timeFields } from "./filters.js";
+import { chosenQuery, clusterField, csvLink, loadNames, summaryLinks, timeFields } from "./filters.js";
 import { markedCost, markedHours, markedMeasure, number, percent } from "./format.js";
 import { clusterCards } from "./free.js";
 import { t } from "./language.js";
@@ -40,6 +40,7 @@ async function useOf(session, signal) {
       [t("Jobs"), number(total.jobs)],
       [t("Mean utilisation"), markedMeasure(total, "utilisation"), t("{0} of the time was measured", percent(100 * total.measured_share))],
     ]),
+    !types.limited_to && summaryLinks(query),
     card(t("Use against capacity"), csvLink("usage", { ...query, by: "type" }), ranking(types, session, wasteFigures())),
     h("div", { class: "pair" }, full && card(t("Share of capacity each day"), null, full), held && card(t("Day by day"), null, held)),
     card(t("By account"), csvLink("usage", { ...query, by: "account" }), ranking(accounts, session, wasteFigures())),

@@ -201,3 +201,18 @@ export function chosenQuery(session, names = ["user", "account", ...narrowings])
  */
 export const csvLink = (route, query) =>
   h("a", { class: "button", href: apiLink(route, { ...query, format: "csv" }), download: true }, t("Download CSV"));
+
+/**
+ * The document of a group, or with no account that of the site.
+ * @param {Query} query
+ */
+export const summaryLinks = ({ cluster, account, period, since }) => {
+  const href = apiLink("summary", { cluster, account, period, since: since ?? (period ? undefined : "30d"), format: "html" });
+  const name = [account || "site", "summary", period ?? since].filter(Boolean).join("-");
+  return h(
+    "div",
+    { class: "tools", id: "summary" },
+    h("a", { class: "button", href, target: "_blank" }, t("Open the summary")),
+    h("a", { class: "button", href, download: `${name}.html` }, t("Download the summary")),
+  );
+};

@@ -5,7 +5,7 @@ import { apiLink, get } from "./api.js";
 import { chartByType, costTitle, ranking, wasteFigures } from "./breakdown.js";
 import { budgetCard } from "./budgets.js";
 import { fill, h } from "./dom.js";
-import { chosenTime, clusterField, csvLink, loadNames, nameField, timeFields } from "./filters.js";
+import { chosenTime, clusterField, csvLink, loadNames, nameField, summaryLinks, timeFields } from "./filters.js";
 import { hours, lastMonths, markedCost, markedHours, markedMeasure, markFor, money, number, percent } from "./format.js";
 import { t } from "./language.js";
 import { card, cautions, loader, nothing, problem, table, tiles } from "./widgets.js";
@@ -116,6 +116,7 @@ async function groupOf(account, session, signal) {
       [t("Idle GPU-hours"), markedMeasure(total, "idle_gpu_hours"), t("{0} of the time was measured", percent(100 * total.measured_share))],
       [t("Members with jobs"), number(members.rows.length)],
     ]),
+    summaryLinks(query),
     budgets.length === 0 && warnings.length === 0 && h("p", { class: "faint" }, t("No budget is set for this account.")),
     h(
       "div",

@@ -1,4 +1,4 @@
-#include "reporter/reports/demand/demand.h"
+#include "reporter/accounting/demand/demand.h"
 
 #include <algorithm>
 #include <numeric>
@@ -6,6 +6,9 @@
 
 #include "reporter/accounting/totals/slice.h"
 #include "reporter/model/names.h"
+#include "reporter/util/parallel.h"
+#include "reporter/util/radix_sort.h"
+#include "spank/record/hostlist.h"
 
 namespace gpu_report {
 namespace {
@@ -26,6 +29,7 @@ using Levels = std::array<double, Change::unread + 1>;
 struct Timeline {
     std::vector<Change> changes;
     std::vector<DemandSample> samples;
+    std::vector<Demand> steps;
     std::vector<std::pair<Window, uint8_t>> doubts;  // of jobs, as in Certainty
     Time waits_known_from = 0;  // before it, jobs may have waited of which the ledger does not tell
 
@@ -73,8 +77,8 @@ void add_stretch(const Levels& levels, const DemandSample* sample, Window time, 
     }
 }
 
-std::vector<Demand> steps_of(Timeline& timeline, const std::vector<uint32_t>& cuts) {
-    std::ranges::sort(timeline.changes, {}, &Change::time);
+[[gnu::flatten]] std::vector<Demand> steps_of(Timeline& timeline, const std::vector<uint32_t>& cuts) {
+    radix_sort(timeline.changes, [](const Change& change) { return change.time; });
     std::vector<Demand> steps;
     Levels levels{};
     auto change = timeline.changes.begin();
@@ -131,6 +135,7 @@ public:
         history.scan({{m_window.from, k_max_time}}, [&](const RowBatch& rows) {
             const Dictionary& dictionary = history.dictionary();
             m_by_labels.resize(dictionary.labels().size());
+            const bool is_of_all_nodes = m_request.filter.nodes.empty();
             for (const UsageRow& row : rows) {
                 if (!row.has(UsageRow::of_gpu_job) || row.has(UsageRow::measure) || row.gpus <= 0) {
                     continue;
@@ -142,7 +147,7 @@ public:
                             ? timeline_of(dictionary.name(labels.cluster), dictionary.name(labels.type))
                             : nullptr;
                 }
-                if (*timeline != nullptr && m_nodes.selects(dictionary.name(row.node))) {
+                if (*timeline != nullptr && (is_of_all_nodes || m_nodes.selects(dictionary.name(row.node)))) {
                     add_row(row, rows.columns.value(k_wait_column, row), **timeline);
                 }
             }
@@ -155,7 +160,8 @@ public:
             return;
         }
         for (const Site::Installed& installed : m_context.site().installed()) {
-            if (Timeline* timeline = m_nodes.selects(installed.node)
+            const auto is_selected_node = [&](const std::string& node) { return m_nodes.selects(node); };
+            if (Timeline* timeline = std::ranges::all_of(hosts_in(installed.node), is_selected_node)
                                          ? timeline_of(installed.cluster, installed.gpus.type)
                                          : nullptr) {
                 timeline->add(Change::installed, installed.during, installed.gpus.count, m_window);
@@ -190,10 +196,10 @@ public:
         }
         const std::vector<uint32_t> cuts = cuts_for(m_request, known, m_context.zone);
         m_context.check_size(cuts.size() * m_timelines.size(), ItemKind::row);
+        std::erase_if(m_timelines, [](const auto& entry) { return entry.second.changes.empty(); });
+        std::vector<Timeline*> timelines;
         for (auto& [key, timeline] : m_timelines) {
-            if (timeline.changes.empty()) {
-                continue;
-            }
+            timelines.push_back(&timeline);
             for (const Gap& gap : history.gaps()) {
                 timeline.add(gap.is_blank() ? Change::unknown : Change::unread, gap.during,
                              gap.concerns(key.first) ? 1 : 0, known);
@@ -201,7 +207,12 @@ public:
             if (m_request.is_of_a_part()) {
                 timeline.waits_known_from = k_max_time;
             }
-            TypeDemand type{key.first, key.second, {}, steps_of(timeline, cuts)};
+        }
+        std::ranges::sort(timelines, std::greater{}, [](const Timeline* one) { return one->changes.size(); });
+        for_each_in_parallel(timelines.size(), k_lanes,
+                             [&](size_t i) { timelines[i]->steps = steps_of(*timelines[i], cuts); });
+        for (auto& [key, timeline] : m_timelines) {
+            TypeDemand type{key.first, key.second, {}, std::move(timeline.steps)};
             for (Demand& step : type.steps) {
                 step.certainty.gaps = coverage.gaps_in(step.shown().span, key.first);
                 for (const auto& [time, doubts] : timeline.doubts) {

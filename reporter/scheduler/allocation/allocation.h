@@ -3,6 +3,7 @@
 
 #include "reporter/model/cluster.h"
 #include "reporter/scheduler/request/job_request.h"
+#include "reporter/util/time_text.h"
 
 namespace gpu_report {
 
@@ -25,6 +26,7 @@ struct GpuAllowance {
     std::optional<double> most_committed_hours = {};
     std::optional<double> fair_share = {};
     bool never_decays = false;
+    std::optional<double> lasting_rate = {};  // set by those who ask lasting_rate_of()
 
     std::optional<double> left_hours() const;
     std::optional<double> left_gpus() const;
@@ -67,5 +69,10 @@ struct AllocationFilter {
 // Adds those of the user's associations, or with no user those of the accounts alone.
 void find_allocations(const Cluster& cluster, const std::string& user, const AllocationFilter& filter,
                       AllocationReport& report);
+
+// The GPU-hours a day at which its limit is never passed, from now until Slurm resets the usage, or else to
+// the end of `rest`. If usage decays, it is the rate that can go on for ever.
+std::optional<double> lasting_rate_of(const GpuAllowance& row, const SlurmConfig& config, Window rest,
+                                      const TimeZone& zone);
 
 }  // namespace gpu_report

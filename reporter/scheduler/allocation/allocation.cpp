@@ -1,6 +1,7 @@
-#include "reporter/reports/allocation/allocation.h"
+#include "reporter/scheduler/allocation/allocation.h"
 
 #include <algorithm>
+#include <numbers>
 #include <set>
 
 #include "reporter/model/names.h"
@@ -151,6 +152,30 @@ std::optional<double> GpuAllowance::left_hours() const {
 
 std::optional<double> GpuAllowance::left_gpus() const {
     return most_gpus && held_gpus ? std::optional(std::max(*most_gpus - *held_gpus, 0.0)) : std::nullopt;
+}
+
+std::optional<double> lasting_rate_of(const GpuAllowance& row, const SlurmConfig& config, Window rest,
+                                      const TimeZone& zone) {
+    if (!row.limit_hours || !row.used_hours) {
+        return std::nullopt;
+    }
+    if (!row.never_decays && config.usage_half_life > 0) {
+        return *row.limit_hours * std::numbers::ln2 * k_day / static_cast<double>(config.usage_half_life);
+    }
+    for (const auto& [name, unit] : {std::pair("daily", CalendarUnit::day),
+                                     {"weekly", CalendarUnit::week},
+                                     {"monthly", CalendarUnit::month},
+                                     {"quarterly", CalendarUnit::quarter},
+                                     {"yearly", CalendarUnit::year}}) {
+        if (!row.never_decays && config.usage_reset == name) {
+            // Slurm's week begins on Sunday, a day before ours.
+            const Seconds shift = unit == CalendarUnit::week ? k_day : 0;
+            rest.to = unit_around(unit, rest.from + shift, zone).to - shift;
+        }
+    }
+    return rest.length() > 0 ? std::optional(std::max(*row.limit_hours - *row.used_hours, 0.0) * k_day /
+                                             static_cast<double>(rest.length()))
+                             : std::nullopt;
 }
 
 void find_allocations(const Cluster& cluster, const std::string& user, const AllocationFilter& filter,

@@ -42,6 +42,26 @@ struct Demand {
                                                         : recorded;
     }
     void add(const Demand& other);
+    bool lacks_jobs() const { return (certainty.gaps & Certainty::bit(Gap::Kind::unread)) != 0; }
+    bool queued_is_lower_bound() const { return lacks_waits || lacks_jobs(); }
+};
+
+// The means of a row. What its span does not tell is unknown.
+struct DemandFigures {
+    explicit DemandFigures(const Demand& demand)
+        : sums(demand.shown()), has_nodes(&sums != &demand.recorded), has_notes(&sums == &demand.noted) {}
+
+    std::optional<double> of(double sum, bool is_known = true) const {
+        return is_known && sums.seconds > 0 ? std::optional(sum / sums.seconds) : std::nullopt;
+    }
+    std::optional<double> gpus() const { return of(sums.installed, has_nodes); }
+    std::optional<double> out_of_service() const { return of(sums.out_of_service, has_notes); }
+    std::optional<double> full() const { return of(sums.full_seconds, has_nodes && !sums.full_is_unknown); }
+    std::optional<double> idle(double sum) const { return of(sum, has_nodes && !sums.idle_is_unknown); }
+
+    const DemandSums& sums;
+    bool has_nodes;
+    bool has_notes;
 };
 
 struct TypeDemand {

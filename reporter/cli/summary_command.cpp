@@ -1,0 +1,31 @@
+#include "reporter/cli/commands.h"
+
+namespace gpu_report {
+namespace {
+
+ExitCode run_summary(Invocation& call) {
+    call.options.add("period-summary");
+    return run_query(call);
+}
+
+}  // namespace
+
+Verb summary_verb() {
+    return {"summary",
+            {{"--period"},
+             {"--since"},
+             {"--until"},
+             {"--account"},
+             {"--html"},
+             {"--json"},
+             {"--strict"},
+             {"--cluster"},
+             {"--sidecar"},
+             {"--state-dir"},
+             {"--config"},
+             {"--timezone"}},
+            0,
+            run_summary};
+}
+
+}  // namespace gpu_report
