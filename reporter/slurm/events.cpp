@@ -10,6 +10,9 @@
 namespace gpu_report {
 namespace {
 
+// sacctmgr silently takes an earlier time for none, and then lists only the last day.
+constexpr Time k_earliest_uts = 1'000'000;
+
 // With TrackSlurmctldDown, the controller's own outages are listed too, with no nodes.
 std::vector<SlurmEvent> events_in(std::string_view text) {
     std::vector<SlurmEvent> events;
@@ -59,7 +62,7 @@ SlurmEvents read_events(SlurmClient& database, const std::string& cluster, Windo
         {show("cluster events", {"event", "event=cluster", "all_time", "cluster=" + cluster,
                                  "format=ClusterNodes,Start,End,TRES"}),
          show("node events", {"event", "event=node", "cluster=" + cluster,
-                              "start=uts" + std::to_string(std::max<Time>(window.from, 1)),
+                              "start=uts" + std::to_string(std::max(window.from, k_earliest_uts)),
                               "end=uts" + std::to_string(window.to), "format=NodeName,Start,End,TRES"}),
          database_settings_request()});
     SlurmEvents events{events_in(answers[0]), events_in(answers[1]), window};

@@ -65,11 +65,12 @@ SlurmSums read_slurm_sums(SlurmClient& database, const std::string& cluster, Win
                                        show("associations", {"associations", "withdeleted", "where",
                                                              "cluster=" + cluster, "format=ID,Account"})});
     const bool tracks_gpus = std::ranges::count(split(answers[0], "\n"), "gres|gpu") > 0;
-    const std::string used = database.ask(
-        {{"usage",
-          {"sreport", "--noheader", "--parsable2", "-t", "Seconds",
-           tracks_gpus ? "--tres=gres/gpu,billing" : "--tres=billing", "cluster", "AccountUtilizationByUser",
-           "tree", "cluster=" + cluster, start, end, "format=Accounts,Login,TresName,Used"}}})[0];
+    const std::string used =
+        database.ask({{"usage",
+                       {"sreport", "--noheader", "--parsable2", "-t", "Seconds",
+                        tracks_gpus ? "--tres=gres/gpu,billing,cpu" : "--tres=billing,cpu", "cluster",
+                        "AccountUtilizationByUser", "tree", "cluster=" + cluster, start, end,
+                        "format=Accounts,Login,TresName,Used"}}})[0];
     return {own_usage_in(used), shares_of_reservations(answers[1], answers[2], window), tracks_gpus};
 }
 

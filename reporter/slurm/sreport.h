@@ -10,7 +10,7 @@
 namespace gpu_report {
 
 // The TRES that are compared, as Slurm names them.
-constexpr auto k_summed_tres = std::to_array<std::string_view>({"gres/gpu", "billing"});
+constexpr auto k_summed_tres = std::to_array<std::string_view>({"gres/gpu", "billing", "cpu"});
 using TresSeconds = std::array<double, k_summed_tres.size()>;
 
 struct SlurmSums {

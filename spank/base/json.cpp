@@ -15,6 +15,10 @@ namespace {
 
 // cJSON prints a number through sprintf and reads it back; this is exact and many times faster.
 std::string number_text(double value) {
+    // Most are whole, and those are many times quicker to print.
+    if (std::abs(value) < 1e15 && value == static_cast<double>(static_cast<int64_t>(value))) {
+        return std::to_string(static_cast<int64_t>(value));
+    }
     std::array<char, 32> digits{};
     return {digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr};
 }

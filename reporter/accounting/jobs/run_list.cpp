@@ -7,10 +7,10 @@
 namespace gpu_report {
 namespace {
 
-constexpr size_t k_runs_a_part = 32768;
+constexpr size_t k_runs_a_part = 16384;
 // In an order that scatters the ids, each part reads most of the records.
 constexpr size_t k_most_scattered_parts = 6;
-constexpr size_t k_ids_a_task = 4096;
+constexpr size_t k_ids_a_task = 2048;
 constexpr size_t k_bytes_a_write = 256 << 10;
 
 template <typename Item>

@@ -100,7 +100,7 @@ std::vector<Window> Slicer::times_in_accounts(const Labels& labels) const {
     return times;
 }
 
-Slicer::Verdict Slicer::verdict_on(uint32_t labels) {
+[[gnu::noinline]] Slicer::Verdict Slicer::verdict_on(uint32_t labels) {
     const Labels& ids = m_dictionary.labels()[labels];
     if (!passes(ids)) {
         return Verdict::no;
@@ -123,7 +123,7 @@ bool Slicer::passes(const Labels& labels) const {
            is_selected(m_filter.types, type_name(name(labels.type))) && in_groups(labels);
 }
 
-bool Slicer::node_passes(NameId node) {
+[[gnu::noinline]] bool Slicer::node_passes(NameId node) {
     m_node_verdicts.resize(m_dictionary.names().size());
     Verdict& verdict = m_node_verdicts[node];
     if (verdict == Verdict::open) {
@@ -138,7 +138,7 @@ void Slicer::note(JobCount& count, uint32_t& last_serial, const UsageRow& row) c
     }
 }
 
-uint8_t Slicer::note_doubts(const UsageRow& row, Window part) {
+[[gnu::noinline]] uint8_t Slicer::note_doubts(const UsageRow& row, Window part) {
     if (row.has(UsageRow::measure)) {
         return 0;
     }
@@ -168,21 +168,28 @@ uint8_t Slicer::note_doubts(const UsageRow& row, Window part) {
     return doubts;
 }
 
-[[gnu::always_inline]] inline void Slicer::add_part(const UsageRow& row, Time end, Window window) {
+void Slicer::add_part(const UsageRow& row, Time end, Window window) {
     const auto from = static_cast<uint32_t>(std::max<Time>(row.start, window.from));
     const auto to = static_cast<uint32_t>(std::min(end, window.to));
     const auto length = static_cast<uint32_t>(end - row.start);
-    Slice& slice = m_slices.emplace_back(
-        Slice{&row, &m_columns, from, to, row.labels, m_serial, traits_of(row), length, row.jobs()});
-    const auto billing = slice.value(k_billing_column);
-    slice.traits |= billing ? 0U : Slice::billing_unknown;
+    const auto billing = m_columns.value(k_billing_column, row);
+    Slice& slice = m_slices.emplace_back();
+    slice.row = &row;
+    slice.columns = &m_columns;
+    slice.from = from;
+    slice.to = to;
+    slice.labels = row.labels;
+    slice.job_serial = m_serial;
+    slice.traits = traits_of(row) | (billing ? 0U : Slice::billing_unknown);
+    slice.row_length = length;
+    slice.jobs = row.jobs();
     slice.gpu_seconds = row.gpus * (to - from);
     slice.cpu_seconds = cpu_seconds(row.cpus, to - from, length, slice.suspended());
     slice.billing_seconds = billing.value_or(0) * (to - from);
     slice.doubts = m_pricer || !is_plain(row) ? note_doubts(row, {from, to}) : uint8_t{0};
 }
 
-[[gnu::always_inline]] inline void Slicer::add(const UsageRow& row) {
+void Slicer::add(const UsageRow& row) {
     const Time end = m_context.open_runs.end_of(row.ending(), row.start, row.end);
     if (!m_window.overlaps(row.start, end) || (!m_filter.cpu_jobs_too && !row.has(UsageRow::of_gpu_job))) {
         return;
@@ -230,7 +237,7 @@ void Slicer::find_named_runs(History& history) {
     });
 }
 
-bool Slicer::is_of_named_run(const UsageRow& row) const {
+[[gnu::noinline]] bool Slicer::is_of_named_run(const UsageRow& row) const {
     const auto [first, last] = m_named_runs->equal_range(row.job);
     return std::any_of(first, last, [&](const auto& run) {
         const auto& [cluster, time] = run.second;
@@ -239,7 +246,7 @@ bool Slicer::is_of_named_run(const UsageRow& row) const {
     });
 }
 
-std::span<const Slice> Slicer::slice(const RowBatch& rows) {
+[[gnu::flatten]] std::span<const Slice> Slicer::slice(const RowBatch& rows) {
     m_columns = rows.columns;
     m_label_verdicts.resize(m_dictionary.labels().size());
     m_open_slices.resize(m_dictionary.labels().size());

@@ -150,6 +150,16 @@ inline size_t Tally::bucket_of(uint32_t time) {
 void Tally::add(std::span<const Slice> slices) {
     m_series_of_labels.resize(m_dictionary.labels().size(), k_no_series);
     const bool is_one_sum_a_series = needs_only_sums() && m_cuts.size() == 2;
+    if (is_one_sum_a_series && m_keys.empty()) {
+        // In a copy, which can stay in the processor's registers.
+        Cell sum = m_cells.front();
+        auto slice = slices.begin();
+        for (; slice != slices.end() && (slice->traits & Slice::measure) == 0; ++slice) {
+            sum.add(*slice, 1);
+        }
+        m_cells.front() = sum;
+        slices = {slice, slices.end()};
+    }
     for (const Slice& slice : slices) {
         uint32_t series = m_series_of_labels[slice.labels];
         if (series == k_no_series) {

@@ -150,6 +150,23 @@ private:
     }
     Group& group_of(const std::vector<int64_t>& key) { return m_groups[place_of(key)]; }
 
+    // The first labels that were met with the same values for the keys.
+    uint32_t first_alike(uint32_t labels) {
+        if (labels >= m_first_alike.size()) {
+            m_first_alike.resize(m_dictionary.labels().size(), UINT32_MAX);
+        }
+        if (m_first_alike[labels] == UINT32_MAX) {
+            m_first_alike[labels] = m_labels_by_key.try_emplace(key_of({labels}), labels).first->second;
+        }
+        return m_first_alike[labels];
+    }
+
+    const std::vector<int64_t>& key_of(const Kind& kind) {
+        m_key.clear();
+        std::ranges::for_each(m_request.keys, [&](WaitKey key) { m_key.push_back(number_of(key, kind)); });
+        return m_key;
+    }
+
     Group& group_of(const Kind& kind) {
         auto& [last_kind, place] =
             m_recent[(size_t{kind.labels} * 37 + kind.bucket * size_t{401} +
@@ -157,10 +174,7 @@ private:
                      k_recent_kinds];
         if (last_kind != kind) {
             last_kind = kind;
-            m_key.clear();
-            std::ranges::for_each(m_request.keys,
-                                  [&](WaitKey key) { m_key.push_back(number_of(key, kind)); });
-            place = place_of(m_key);
+            place = place_of(key_of(kind));
         }
         return m_groups[place];
     }
@@ -190,11 +204,11 @@ private:
             uint32_t bits = m_by_gpu ? row.index_bits : 0;
             do {  // NOLINT(cppcoreguidelines-avoid-do-while): a row with no indices counts once
                 const int index = bits == 0 ? -1 : row.first_index() + std::countr_zero(bits);
-                count_in(
-                    group_of(Kind{row.labels, bucket, m_by_place ? int64_t{row.node} << 16U | (index + 1) : 0,
-                                  !m_by_size                          ? 0
-                                  : row.has(UsageRow::amount_unknown) ? -1
-                                                                      : gpus}));
+                count_in(group_of(Kind{first_alike(row.labels), bucket,
+                                       m_by_place ? int64_t{row.node} << 16U | (index + 1) : 0,
+                                       !m_by_size                          ? 0
+                                       : row.has(UsageRow::amount_unknown) ? -1
+                                                                           : gpus}));
                 bits &= bits - 1;
             } while (bits != 0);
         }
@@ -235,6 +249,8 @@ private:
     size_t m_run = 0;
     std::vector<int64_t> m_key;
     Group m_all;
+    std::vector<uint32_t> m_first_alike;
+    std::unordered_map<std::vector<int64_t>, uint32_t, KeyHash> m_labels_by_key;
     std::vector<Group> m_groups;
     std::unordered_map<std::vector<int64_t>, uint32_t, KeyHash> m_places;
 };

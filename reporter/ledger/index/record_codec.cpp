@@ -264,7 +264,7 @@ public:
     }
 
 private:
-    uint64_t next() { return take_varint(m_bytes); }
+    [[gnu::always_inline]] uint64_t next() { return take_varint(m_bytes); }
 
     template <typename Value>
     void take(Value& value) {

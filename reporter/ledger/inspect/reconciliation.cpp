@@ -11,11 +11,13 @@ namespace {
 
 constexpr size_t k_gpu_tres = 0;
 constexpr size_t k_billing_tres = 1;
+constexpr size_t k_cpu_tres = 2;
 constexpr double k_least_difference = 0.5;
 
 // What one side has of a job under one account.
 struct JobSums {
     TresSeconds seconds{};
+    double suspended_at_edge = 0;  // CPU-seconds, of which we do not know whether they lie in the window
     bool lacks_billing = false;
     bool has_shards = false;
     bool is_open = false;
@@ -30,6 +32,12 @@ void add_run(const Run& run, Window window, JobSums& sums) {
         const auto seconds = static_cast<double>(std::max<Seconds>(clipped(held, window).length(), 0));
         sums.seconds[k_gpu_tres] += holding.gpus * seconds;
         sums.seconds[k_billing_tres] += holding.billing.value_or(0) * seconds;
+        const Seconds length = std::min(held.to, std::max(holding.end, window.to)) - held.from;
+        sums.seconds[k_cpu_tres] +=
+            cpu_seconds(holding.cpus.value_or(0), static_cast<Seconds>(seconds), length, holding.suspended);
+        if (seconds > 0 && clipped(held, window) != held) {
+            sums.suspended_at_edge += holding.cpus.value_or(0) * static_cast<double>(holding.suspended);
+        }
         sums.lacks_billing |= !holding.billing && seconds > 0;
         sums.has_shards |=
             std::ranges::any_of(holding.devices, [](const HeldGpu& gpu) { return gpu.share != 1.0; }) ||
@@ -50,10 +58,10 @@ SumCause cause_between(const JobSums& ours, const JobSums& slurms, size_t tres, 
 }  // namespace
 
 Message describe(SumCause cause) {
-    constexpr std::array k_texts{"differs_by_shards"_msg,       "differs_by_resized_jobs"_msg,
-                                 "differs_by_runaway_jobs"_msg, "differs_by_unknown_billing"_msg,
-                                 "differs_by_jobs"_msg,         "differs_by_idle_reservations"_msg,
-                                 "differs_by_rollup"_msg,       "differs_unexplained"_msg};
+    constexpr std::array k_texts{
+        "differs_by_shards"_msg,          "differs_by_resized_jobs"_msg, "differs_by_runaway_jobs"_msg,
+        "differs_by_unknown_billing"_msg, "differs_by_jobs"_msg,         "differs_by_idle_reservations"_msg,
+        "differs_by_suspended_jobs"_msg,  "differs_by_rollup"_msg,       "differs_unexplained"_msg};
     static_assert(k_texts.size() == k_sum_cause_names.size());
     return k_texts.at(static_cast<size_t>(cause));
 }
@@ -73,6 +81,7 @@ void SumReconciler::add_job(const std::vector<Run>& of_ledger, const std::vector
     for (const auto& [account, both] : sides) {
         const auto& [ours, slurms] = both;
         Totals& totals = m_by_account[account];
+        totals.suspended_at_edge[k_cpu_tres] += slurms.suspended_at_edge;
         for (size_t tres = 0; tres < k_summed_tres.size(); ++tres) {
             totals.ledger.at(tres) += ours.seconds.at(tres);
             totals.sacct.at(tres) += slurms.seconds.at(tres);
@@ -104,6 +113,7 @@ Reconciliation SumReconciler::finish(const SlurmSums& slurms) {
                 surplus -= part;
             };
             blame(SumCause::idle_reservations, 0, of_account(slurms.reserved));
+            blame(SumCause::suspended, -totals.suspended_at_edge.at(tres), totals.suspended_at_edge.at(tres));
             if (std::abs(surplus) <= totals.of_resized.at(tres)) {
                 blame(SumCause::resized, surplus, surplus);
             }

@@ -13,12 +13,13 @@ enum class SumCause {
     billing_unknown,
     jobs_differ,
     idle_reservations,
+    suspended,
     not_rolled_up,
     unexplained
 };
 constexpr auto k_sum_cause_names =
     std::to_array<const char*>({"shards", "resized_jobs", "runaway_jobs", "billing_unknown", "jobs_differ",
-                                "idle_reservations", "not_rolled_up", "unexplained"});
+                                "idle_reservations", "suspended_jobs", "not_rolled_up", "unexplained"});
 Message describe(SumCause cause);
 
 struct AccountSums {
@@ -49,6 +50,7 @@ private:
         TresSeconds ledger{};
         TresSeconds sacct{};
         TresSeconds of_resized{};
+        TresSeconds suspended_at_edge{};
         std::map<SumCause, TresSeconds> by_cause;
     };
 

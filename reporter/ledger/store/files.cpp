@@ -23,7 +23,7 @@ constexpr size_t k_few_files = 12;
 // Nothing shows that an old file was edited in place, so each sync looks at some of them.
 constexpr size_t k_sampled_files = 200;
 constexpr size_t k_files_a_batch = 20'000;
-constexpr size_t k_batch_bytes = 64 << 10;
+constexpr size_t k_portion_bytes = 1 << 20;
 constexpr size_t k_reading_threads = 4;
 constexpr int k_listings = 5;
 
@@ -338,49 +338,73 @@ void LedgerFiles::visit(Visit& file) {
 }
 
 FileEnd LedgerFiles::read_lines(int fd, const FileInfo& info, const std::string& path, Visit& file) {
+    // Some of the file's lines, and what they come to. Those of a large file are parsed side by side.
+    struct Portion {
+        RecordEncoder encoder;
+        std::string text = {};
+        std::vector<std::pair<size_t, uint64_t>> lines = {};  // the size and number of each
+        UnindexedRecords::Batch batch = {};
+        MonthContents contents = {};
+        WriterTally tally = {};
+        Damage damage = {};
+        bool is_masked = false;
+    };
     // A query that spelled out no UUIDs would have to read the table of them.
     const bool has_table = m_options.writable != nullptr || !m_index.exists();
-    RecordEncoder encoder(has_table ? &m_index.devices() : nullptr);
-    UnindexedRecords::Batch batch;
-    uint64_t bytes = 0;
-    bool is_masked = false;
+    std::vector<Portion> portions(k_lanes, {RecordEncoder(has_table ? &m_index.devices() : nullptr)});
     const bool is_imported = file.name.starts_with(k_import_prefix);
     const Time known_until = m_month_log ? m_month_log->latest_of(file.month, stem_of(file.name)) : 0;
-    WriterTally tally;
-    const auto flush = [&] {
-        if ((m_bytes_read += std::exchange(bytes, 0)) > m_options.max_unindexed_bytes) {
-            throw TooMuchUnindexed();
+    const auto parse = [&](Portion& portion, std::string_view line, uint64_t number) {
+        ParsedLine parsed = parse_line(line);
+        if (!parsed.record) {
+            portion.damage.add(path, number, parsed.problem);
+            return;
         }
-        m_records.add(batch);
-        batch.entries.clear();
-        batch.members.clear();
+        Record& record = *parsed.record;
+        portion.is_masked = (m_options.mask && m_options.mask(record)) || portion.is_masked;
+        if (earliest_time_in(record) < m_manifest.head.pruned_before && pruning().drops(record)) {
+            return;
+        }
+        portion.contents.add(record, is_imported);
+        portion.tally.add({1, record.time <= known_until ? 1U : 0U, record.time, portion.contents.from});
+        portion.encoder.append_entry({&record, 1}, portion.batch.entries);
+        if (const auto& membership = record.job.array ? record.job.array : record.job.het) {
+            portion.batch.members.push_back({membership->parent, record.job.id});
+        }
+    };
+    size_t filling = 0;
+    const auto flush = [&] {
+        const auto used = std::span(portions).first(std::exchange(filling, 0) + 1);
+        for_each_in_parallel(used.size(), used.size(), [&](size_t i) {
+            if ((m_bytes_read += used[i].text.size()) > m_options.max_unindexed_bytes) {
+                throw TooMuchUnindexed();
+            }
+            for (size_t at = 0; const auto& [size, number] : used[i].lines) {
+                parse(used[i], std::string_view(used[i].text).substr(std::exchange(at, at + size), size),
+                      number);
+            }
+        });
+        for (Portion& portion : used) {
+            m_records.add(std::exchange(portion.batch, {}));
+            file.damage.add(std::exchange(portion.damage, {}));
+            portion.text.clear();
+            portion.lines.clear();
+        }
     };
     const FileEnd end =
         read_new_lines(fd, info, path, file.progress, [&](std::string_view line, uint64_t number) {
-            bytes += line.size();
-            ParsedLine parsed = parse_line(line);
-            if (!parsed.record) {
-                file.damage.add(path, number, parsed.problem);
-                return;
+            if (portions[filling].text.size() >= k_portion_bytes) {
+                filling + 1 < portions.size() ? void(++filling) : flush();
             }
-            Record& record = *parsed.record;
-            is_masked = (m_options.mask && m_options.mask(record)) || is_masked;
-            if (earliest_time_in(record) < m_manifest.head.pruned_before && pruning().drops(record)) {
-                return;
-            }
-            file.contents.add(record, is_imported);
-            tally.add({1, record.time <= known_until ? 1U : 0U, record.time, file.contents.from});
-            encoder.append_entry({&record, 1}, batch.entries);
-            if (const auto& membership = record.job.array ? record.job.array : record.job.het) {
-                batch.members.push_back({membership->parent, record.job.id});
-            }
-            if (batch.entries.size() >= k_batch_bytes) {
-                flush();
-            }
+            portions[filling].text += line;
+            portions[filling].lines.emplace_back(line.size(), number);
         });
     flush();
-    file.progress.tally.add(tally);
-    file.progress.is_masked |= is_masked ? 1 : 0;
+    for (const Portion& portion : portions) {
+        file.contents.add(portion.contents);
+        file.progress.tally.add(portion.tally);
+        file.progress.is_masked |= portion.is_masked ? 1 : 0;
+    }
     return end;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <future>
 #include <utility>
 
 #include "reporter/ledger/writers/ledger_writer.h"
@@ -18,23 +19,40 @@ public:
         m_site.emplace(std::move(nodes));
     }
 
-    void add(Record record) {
+    void add(Record&& record) {
         fill_in_type(record);
         // The rows of one job stay together.
         if (m_batch.size() >= k_batch_size &&
             (record.job.id != m_batch.back().job.id || m_batch.size() >= 4 * k_batch_size)) {
-            flush();
+            hand_over();
         }
+        m_batch.reserve(k_batch_size + k_batch_size / 8);
         m_batch.push_back(std::move(record));
     }
 
     const RecordCounts& flush() {
+        wait();
         m_writer.add_new_records(std::exchange(m_batch, {}), m_store, m_total);
         return m_total;
     }
 
 private:
     static constexpr size_t k_batch_size = 10'000;
+
+    void wait() {
+        if (m_writing.valid()) {
+            m_writing.get();
+        }
+    }
+
+    // It is written while the next is read. Deferred if no thread can be had.
+    void hand_over() {
+        wait();
+        m_writing = std::async(std::launch::async | std::launch::deferred,
+                               [this, batch = std::exchange(m_batch, {})]() mutable {
+                                   m_writer.add_new_records(std::move(batch), m_store, m_total);
+                               });
+    }
 
     // sacct names a type only if AccountingStorageTRES lists it.
     void fill_in_type(Record& record) {
@@ -50,6 +68,7 @@ private:
     std::vector<Record> m_batch;
     RecordCounts m_total;
     std::optional<Site> m_site;
+    std::future<void> m_writing;  // last, so that it ends before what it uses
 };
 
 }  // namespace gpu_report

@@ -157,6 +157,10 @@ bool is_among(Record record, std::span<const Record> known) {
 
 void add_if_new(std::span<Record> records, std::vector<Record> known, const TimeZone& zone,
                 std::vector<Record>& fresh, RecordCounts& counts) {
+    if (known.empty() && records.size() == 1) {
+        fresh.push_back(std::move(records.front()));
+        return;
+    }
     const std::vector<Run> before = merge_records(known);
     const size_t first_new = known.size();
     const bool known_from_files =
@@ -200,6 +204,7 @@ std::vector<Record> deduplicate(std::vector<Record> records, RecordStore& store,
                            [](const Record& record) { return record.job.id; });
     auto known = store.records_by_job(std::move(ids));
     std::vector<Record> fresh;
+    fresh.reserve(records.size());
     std::vector<Record> with_id;
     JobId loaded = 0;
     for (auto first = records.begin(); first != records.end();) {
@@ -207,7 +212,8 @@ std::vector<Record> deduplicate(std::vector<Record> records, RecordStore& store,
         const auto last =
             std::find_if(first, records.end(), [&](const Record& r) { return key_of(r) != key; });
         if (std::exchange(loaded, first->job.id) != first->job.id) {
-            with_id = std::move(known[loaded]);
+            auto found = known.extract(loaded);
+            with_id = found ? std::move(found.mapped()) : std::vector<Record>{};
             std::ranges::sort(with_id, {}, key_of);
         }
         add_if_new({first, last},

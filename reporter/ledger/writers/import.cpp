@@ -56,7 +56,7 @@ public:
           m_options(options),
           m_log{ImportLog::unused_time(writer.state_dir()), std::move(source)} {}
 
-    void add(Record record) {
+    void add(Record&& record) {
         std::string& cluster = record.job.cluster;
         // As Slurm itself does with ClusterName.
         cluster = to_lower(!m_options.cluster.empty() ? m_options.cluster
@@ -190,7 +190,7 @@ Fd copy_of_pipe(const Fd& pipe, const Message& name) {
     return copy;
 }
 
-ImportResult import_rows(Importer importer, int file, const SacctReader::Options& format,
+ImportResult import_rows(Importer& importer, int file, const SacctReader::Options& format,
                          const ImportOptions& options, Warnings& warnings) {
     SacctReader reader(format, [&](Record record) {
         record.source = RecordSource::file;
@@ -312,7 +312,8 @@ ImportResult import_file(LedgerWriter& writer, int file, const SacctReader::Opti
     ImportResult result;
     const std::string source = as_path(format.name).filename().string();
     writer.with_ledger([&](Ledger& ledger) {
-        result = import_rows({writer, ledger, source, options}, file, format, options, warnings);
+        Importer importer(writer, ledger, source, options);
+        result = import_rows(importer, file, format, options, warnings);
     });
     return result;
 }
