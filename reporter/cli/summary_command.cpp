@@ -18,6 +18,7 @@ Verb summary_verb() {
              {"--account"},
              {"--html"},
              {"--json"},
+             {"--csv"},
              {"--strict"},
              {"--cluster"},
              {"--sidecar"},

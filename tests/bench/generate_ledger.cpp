@@ -46,7 +46,8 @@ std::string joined(const Parts&... parts) {
 
 class Generator {
 public:
-    Generator(const char* state_dir, const char* cluster) : m_state(state_dir), m_cluster(cluster) {}
+    Generator(const char* state_dir, const char* cluster, bool is_measured)
+        : m_state(state_dir), m_cluster(cluster), m_is_measured(is_measured) {}
 
     void add(const PlannedJob& job) {
         std::vector<std::string> nodes;
@@ -82,6 +83,10 @@ public:
             if (job.end > 0) {
                 write("end", job, node, job.end, joined(R"(,"start":)", start, held, is_first ? ended : ""));
             }
+            if (job.end > 0 && m_is_measured) {
+                write("measure", job, node, job.end,
+                      joined(R"(,"start":)", start, owner, R"(,"measured":[)", readings_of(job), "]"));
+            }
         }
         if (job.end > 0) {
             write("run", job, "", job.end + 60 - job.end % 60,
@@ -111,6 +116,22 @@ private:
             text += "0123456789abcdef"[bits % 16];
         }
         return text;
+    }
+
+    static std::string readings_of(const PlannedJob& job) {
+        const Seconds seconds = job.end - job.start;
+        std::string list;
+        for (int index = 0; job.mask >> index != 0; ++index) {
+            const int64_t use = (job.start + index * 37) % 101;
+            if ((job.mask >> index & 1U) != 0) {
+                list += joined(list.empty() ? "" : ",", R"({"index":)", to_string(index), R"(,"seconds":)",
+                               to_string(seconds), R"(,"utilisation":)", to_string(use), R"(,"idle":)",
+                               to_string(use < 10 ? seconds : 0), R"(,"peak_mib":)",
+                               to_string(job.start % 80'000), R"(,"joules":)",
+                               to_string(seconds * (60 + use * 3)), "}");
+            }
+        }
+        return list;
     }
 
     std::string gpus_of(const PlannedJob& job, const std::string& node) {
@@ -150,6 +171,7 @@ private:
 
     StateDirectory m_state;
     std::string m_cluster;
+    bool m_is_measured;
     std::mt19937_64 m_chance{std::random_device{}()};
     std::unordered_map<std::string, std::array<std::string, 8>> m_uuids;
     std::unordered_map<Time, std::string> m_month_by_day;
@@ -160,12 +182,12 @@ private:
 }  // namespace
 
 int main(int argc, char** argv) try {
-    if (argc != 3) {
-        std::cerr << "usage: generate-ledger STATE_DIR CLUSTER <jobs.tsv\n";
+    if (argc != 3 && argc != 4) {
+        std::cerr << "usage: generate-ledger STATE_DIR CLUSTER [measured] <jobs.tsv\n";
         return 2;
     }
     std::ios::sync_with_stdio(false);
-    Generator generator(argv[1], argv[2]);
+    Generator generator(argv[1], argv[2], argc == 4);
     for (PlannedJob job; read_job(job);) {
         generator.add(job);
     }

@@ -93,7 +93,12 @@ def questions_for(jobs):
     bill = [Question("history", {"bill": 1, "period": "2020..2099"}, (), is_of_whole_accounts=True)]
     budgets = [Question("history", {"budgets": 1}, (), is_of_whole_accounts=True)]
     failures = [Question("history", {"failures": 1, "since": "1d", "by": "account,user"})]
-    of_queue = pending + allocation + waits + demand + faults + failures
+    summary = [
+        Question(
+            "history", {"period-summary": 1, "since": "1d"}, (), shows="vision", is_of_whole_cluster=True
+        )
+    ]
+    of_queue = pending + allocation + waits + demand + faults + failures + summary
     return {
         "/api/v1/pending": pending,
         "/api/v1/allocation": allocation,
@@ -102,6 +107,7 @@ def questions_for(jobs):
         "/api/v1/faults": faults,
         "/api/v1/failures": failures,
         "/api/v1/bill": bill,
+        "/api/v1/summary": summary,
         "/api/v1/budgets": budgets,
         "/api/v1/map": live,
         "/api/v1/free": free,
@@ -296,6 +302,15 @@ def test_a_members_share_is_never_passed_off_as_the_accounts_total(site):
     member, alice = site.headers["member"], site.users["member"]
     with sidecar_under(site, Setting(database="usage")) as sidecar:
         wait_until_ready(sidecar)
+        for role, group, status in (
+            ("member", "optics", 403),
+            ("coordinator", "speech", 403),
+            ("coordinator", "vision", 200),
+        ):
+            page = sidecar.get(
+                "summary", site.headers[role], status, account=group, since="1d", format="html"
+            ).text
+            assert (alice in page or status == 403) and site.users["other"] not in page
         assert "--me" in sidecar.get("usage", member, account="optics", status=403).text
         assert sidecar.get("usage", member, account="optics", me=1).json["total"]["jobs"] == 1
         assert sidecar.get("usage", site.headers["coordinator"], account="optics").json["total"]["jobs"] == 1

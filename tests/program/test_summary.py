@@ -101,6 +101,11 @@ def test_a_group_goes_by_member_and_keeps_one_who_has_stopped(site):
         == site.report.json("bill", "--period", "2025", "-A", "vision")["statements"][0]["total"]
     )
     assert [(budget["used"], budget["lasting_per_day"]) for budget in summary["budgets"]] == [(24, None)]
+    assert [(row["user"], row["cost"]) for row in site.report.csv(*YEAR, "-A", "vision")] == [
+        ("alice", "40"),
+        ("bob", "4"),
+        ("carol", "0"),
+    ]
     assert summary["warning_codes"] == ["allocations_left_out"]
 
 
@@ -143,7 +148,6 @@ def test_the_page_stands_alone_and_keeps_names_as_text(site):
     [
         ("--period 2099", "has not begun"),
         ("--period 2025 -A visoin", "vision"),
-        ("--csv", "--csv"),
         ("--html --json", "--html"),
     ],
 )

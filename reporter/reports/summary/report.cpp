@@ -61,9 +61,6 @@ Answer answer_summary(const ReportContext& context) {
         options.add("period", "last-month");
     }
     const Format format = format_in(options);
-    if (format == Format::csv) {
-        throw InputError("summary_has_no_csv"_msg);
-    }
     const Window window = window_in(options, context.now, context.zone);
     if (window.from >= context.now) {
         throw InputError(
@@ -92,7 +89,7 @@ Answer answer_summary(const ReportContext& context) {
     return result.draw(
         format,
         {[&] { return sheet_text(summary_sheet(summary, context.zone, context.now, {}), context.style); },
-         [&] { return summary_json(summary, context.zone); }, nullptr, page});
+         [&] { return summary_json(summary, context.zone); }, [&] { return summary_csv(summary); }, page});
 }
 
 }  // namespace

@@ -15,7 +15,7 @@ Fields& add_usage(Fields& fields, const Usage& usage, const Summary& summary) {
     return add_completeness(add_measured(add_certainty(fields, usage), usage), usage.certainty);
 }
 
-Json row_json(const SummaryRow& row, const char* key, const Summary& summary) {
+Fields row_fields(const SummaryRow& row, const char* key, const Summary& summary) {
     Fields fields;
     if (key != nullptr) {
         fields.add_text(key, row.name);
@@ -27,9 +27,13 @@ Json row_json(const SummaryRow& row, const char* key, const Summary& summary) {
     } else {
         fields.add("lost_gpu_hours", lost_hours_of(row, summary));
     }
+    return fields;
+}
+
+Json row_json(const SummaryRow& row, const char* key, const Summary& summary) {
     Fields before;
-    return fields.json().set(
-        "before", add_usage(before, row.before.value_or(unused_in(summary.coverage_before)), summary).json());
+    add_usage(before, row.before.value_or(unused_in(summary.coverage_before)), summary);
+    return row_fields(row, key, summary).json().set("before", before.json());
 }
 
 template <typename Item, typename ToJson>
@@ -90,6 +94,14 @@ Json memory_json(const MemoryNeed& need) {
 }
 
 }  // namespace
+
+std::string summary_csv(const Summary& summary) {
+    const char* const key = summary.accounts.empty() ? "department" : "user";
+    std::string text = row_fields({}, key, summary).csv_header();
+    std::ranges::for_each(summary.parts,
+                          [&](const SummaryRow& row) { text += row_fields(row, key, summary).csv_row(); });
+    return text;
+}
 
 Json summary_json(const Summary& summary, const TimeZone& zone) {
     const bool is_of_site = summary.accounts.empty();
