@@ -10,6 +10,9 @@
 namespace gpu_report {
 namespace {
 
+// Each compares the name with all others.
+constexpr size_t k_most_hints = 20;
+
 using NameList = std::set<std::string> KnownNames::*;
 
 struct Mention {
@@ -21,17 +24,33 @@ struct Mention {
 
     bool is_of_budget() const { return list == &KnownNames::users || list == &KnownNames::accounts; }
     bool has_case() const { return list == &KnownNames::users || list == &KnownNames::partitions; }
+};
 
-    std::vector<std::string> spellings_in(const KnownNames& known) const {
-        std::vector<std::string> found;
-        std::ranges::copy_if(known.*list, std::back_inserter(found),
-                             [&](const std::string& other) { return equals_ignoring_case(other, *name); });
-        return found;
+// Finds a name in any letter case.
+class Spellings {
+public:
+    explicit Spellings(const KnownNames& known) : m_known(known) {}
+
+    std::vector<std::string> of(const Mention& mention) {
+        const std::set<std::string>& names = m_known.*mention.list;
+        const auto [list, is_new] = m_by_list.try_emplace(&names);
+        if (is_new) {
+            std::ranges::for_each(names, [&by_lower = list->second](const std::string& name) {
+                by_lower[to_lower(name)].push_back(name);
+            });
+        }
+        const auto found = list->second.find(to_lower(*mention.name));
+        return found == list->second.end() ? std::vector<std::string>{} : found->second;
     }
 
-    bool is_in(const KnownNames& known) const {
-        return (known.*list).contains(*name) || (!has_case() && !spellings_in(known).empty());
+    bool has(const Mention& mention) {
+        return (m_known.*mention.list).contains(*mention.name) ||
+               (!mention.has_case() && !of(mention).empty());
     }
+
+private:
+    const KnownNames& m_known;
+    std::map<const void*, std::unordered_map<std::string, std::vector<std::string>>> m_by_list;
 };
 
 std::vector<Mention> mentions_in(PriceList& prices, std::vector<Budget>& budgets) {
@@ -98,17 +117,20 @@ UnknownNames match_names(PriceList& prices, std::vector<Budget>& budgets,
     KnownNames known;
     for (auto source = sources.begin(); source != sources.end() && !open.empty(); ++source) {
         (*source)(known);
-        std::erase_if(open, [&](const Mention& mention) { return mention.is_in(known); });
+        Spellings spellings(known);
+        std::erase_if(open, [&](const Mention& mention) { return spellings.has(mention); });
     }
     UnknownNames unknown;
+    Spellings of_all_sources(known);
     std::set<std::pair<std::string_view, std::string>> told;
     for (const Mention& mention : open) {
-        if (const auto spellings = mention.spellings_in(known); spellings.size() == 1) {
+        if (const auto spellings = of_all_sources.of(mention); spellings.size() == 1) {
             *mention.name = spellings.front();
         } else if (told.emplace(mention.noun.name, *mention.name).second) {
             (known.*mention.list).erase("");
-            const std::vector<std::string> choices((known.*mention.list).begin(),
-                                                   (known.*mention.list).end());
+            const std::set<std::string>& names = known.*mention.list;
+            const std::vector<std::string> choices(names.begin(),
+                                                   told.size() <= k_most_hints ? names.end() : names.begin());
             const Message problem = sentence(
                 "for_applies_nothing_because_none"_msg(mention.subject, mention.noun, quote(*mention.name)));
             const Message hint = with_suggestion({}, *mention.name, choices);

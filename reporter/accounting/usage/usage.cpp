@@ -20,29 +20,41 @@ bool uses_more(const UsageGroup& a, const UsageGroup& b) {
 
 // Times and places go in their own order. Anything else goes by use, each within the keys before it.
 void sort_groups(std::vector<UsageGroup>& groups, const std::vector<UsageKey>& keys) {
-    std::map<std::vector<std::string>, double> use_of_prefix;
-    for (const UsageGroup& group : groups) {
+    struct Entry {
+        UsageGroup* group;
+        std::vector<const double*> use_of_prefix = {};  // for each key but the last
+    };
+    std::vector<Entry> entries;
+    std::unordered_map<std::string, double> sums;
+    for (UsageGroup& group : groups) {
+        Entry& entry = entries.emplace_back(Entry{&group});
+        std::string prefix;
         for (size_t i = 0; i + 1 < keys.size(); ++i) {
-            if (keys[i] < UsageKey::node) {
-                use_of_prefix[{group.values.begin(), group.values.begin() + static_cast<ptrdiff_t>(i) + 1}] +=
-                    group.usage.gpu_seconds;
-            }
+            prefix.append(group.values[i]).push_back('\0');
+            entry.use_of_prefix.push_back(&(sums[prefix] += group.usage.gpu_seconds));
         }
     }
-    std::ranges::sort(groups, [&](const UsageGroup& a, const UsageGroup& b) {
+    std::ranges::sort(entries, [&](const Entry& one, const Entry& other) {
+        const UsageGroup& a = *one.group;
+        const UsageGroup& b = *other.group;
         const auto [in_a, in_b] = std::ranges::mismatch(a.values, b.values);
-        if (in_a == a.values.end()) {
+        const auto key = static_cast<size_t>(in_a - a.values.begin());
+        if (key == keys.size()) {
             return natural_less(a.node, b.node);
         }
-        if (keys[static_cast<size_t>(in_a - a.values.begin())] >= UsageKey::node) {
+        if (keys[key] >= UsageKey::node) {
             return in_a->empty() || in_b->empty() ? in_b->empty() : natural_less(*in_a, *in_b);
         }
-        if (in_a + 1 == a.values.end()) {
+        if (key + 1 == keys.size()) {
             return uses_more(a, b);
         }
-        return std::pair(-use_of_prefix.at({a.values.begin(), in_a + 1}), *in_a) <
-               std::pair(-use_of_prefix.at({b.values.begin(), in_b + 1}), *in_b);
+        return std::tie(*other.use_of_prefix[key], *in_a) < std::tie(*one.use_of_prefix[key], *in_b);
     });
+    std::vector<UsageGroup> sorted;
+    sorted.reserve(groups.size());
+    std::ranges::transform(entries, std::back_inserter(sorted),
+                           [](const Entry& entry) { return std::move(*entry.group); });
+    groups = std::move(sorted);
 }
 
 void arrange_rows(UsageReport& report, Warnings& warnings) {

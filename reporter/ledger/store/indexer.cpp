@@ -23,7 +23,7 @@ constexpr size_t k_building_threads = 2;
 // site's records.
 void drop_repeats(std::vector<Record>& records) {
     const auto hash = [](const Record* record) {
-        return std::hash<std::string>{}(record->node) + static_cast<size_t>(record->time);
+        return std::hash<std::string>{}(subject_of(*record)) + static_cast<size_t>(record->time);
     };
     const auto equal = [](const Record* a, const Record* b) { return *a == *b; };
     std::unordered_set<const Record*, decltype(hash), decltype(equal)> later;
