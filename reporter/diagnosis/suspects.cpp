@@ -421,7 +421,8 @@ std::vector<Suspect> find_suspects(History& history, const UsageFilter& filter, 
     RunRowReader reader(history.dictionary(), {context.faults({}, told_by_faults), context.open_runs.now},
                         context.open_runs);
     SuspectSearch search(history.dictionary(), window);
-    history.scan({window}, [&](const RowBatch& rows) { search.add(reader.read(rows)); });
+    history.scan({.window = window, .joined_measures = true},
+                 [&](const RowBatch& rows) { search.add(reader.read(rows)); });
     return search.finish(history, filter);
 }
 

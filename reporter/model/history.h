@@ -23,6 +23,9 @@ struct RowSelection {
     // Set by a caller that only adds rows up, between each two of these ascending times. Jobs that all lie
     // between the same two may then come as summed rows.
     std::vector<Time> sums_between = {};
+    // Set by a caller that does not tell the GPUs of one holding apart. Their measures may then come as one
+    // row.
+    bool joined_measures = false;
 
     // For the shortest scan, after which the dictionary and the first start are known.
     static RowSelection nothing() { return {{0, 0}, nullptr}; }

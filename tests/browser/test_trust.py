@@ -73,7 +73,13 @@ def test_the_first_pages_have_my_jobs_my_groups_bill_and_the_capacity(cluster, s
     browser.get(f"{sidecar.url}/group?period={DAY[:7]}")
     browser.wait_for("120.00 EUR", "#total")
     assert "science" in browser.texts(".budget b") and len(browser.all("canvas")) == 2
-    page = sidecar.request("GET", browser.one("a[target]").get_attribute("href").removeprefix(sidecar.url))
+    summary = sidecar.request(
+        "GET", browser.one("#summary a[download]").get_attribute("href").removeprefix(sidecar.url)
+    )
+    assert f"GPU use of vision in {DAY[:7]}" in summary.text and "120.00" in summary.text
+    page = sidecar.request(
+        "GET", browser.one(".row-tools a[target]").get_attribute("href").removeprefix(sidecar.url)
+    )
     assert (
         "Statement for vision" in page.text
         and "default-src 'none'" in page.headers["Content-Security-Policy"]

@@ -63,7 +63,7 @@ def test_the_figures_reach_each_report(cluster):
     for _ in "before", "after the index is built":
         (row,) = report.csv("--since", "1h")
         assert figures(run) == figures(row).expected == figures(report.json("--waste")["total"]).expected
-        assert figures(row) == [70, 50, 40, 0.9, 0.25] and list(row)[-1] == "power_capped_share"
+        assert figures(row) == [70, 50, 40, 0.9, 0.25] and list(row)[-2] == "power_capped_share"
         report.run("sync")
     assert "SM activity 70%, tensor activity 50%" in report.text("--waste")
 

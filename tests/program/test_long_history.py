@@ -1,6 +1,7 @@
 """A history long enough to be scanned on two threads and listed in parts, beside sums made here."""
 
 import random
+import re
 import shutil
 import statistics
 import subprocess
@@ -11,6 +12,7 @@ from harness.program import BUILD, Reporter, epoch, gpu_seconds
 
 Job = namedtuple("Job", "id user account type node nodes mask gpus cpus mib submit start end state")
 YEAR = ("--period", "2025", "--timezone", "UTC")
+NUMBER = r"(?<=:)[0-9][-0-9.e]*"
 PRICES = {"a100": 3.6, "v100": 7.2}
 STATES = {3: "COMPLETED", 4: "CANCELLED", 5: "FAILED", 6: "TIMEOUT"}
 
@@ -51,7 +53,10 @@ def report(tmp_path_factory):
     (home / "state").mkdir()
     lines = "".join(" ".join(map(str, job)) + "\n" for job in JOBS)
     subprocess.run(
-        [BUILD / "bin/generate-ledger", home / "state", "test"], input=lines, text=True, check=True
+        [BUILD / "bin/generate-ledger", home / "state", "test", "measured"],
+        input=lines,
+        text=True,
+        check=True,
     )
     (home / "gpu-report").mkdir()
     (home / "gpu-report/gpu-report.conf").write_text(
@@ -74,6 +79,9 @@ ORDERS = {
     "time": lambda job: job.start - job.end,
     "wait": lambda job: job.submit - job.start,
     "cost": lambda job: -round(held(job) * PRICES[job.type]),
+    "idle": lambda job: -job.nodes
+    * (job.end - job.start)
+    * sum((job.start + index * 37) % 101 < 10 for index in range(job.mask.bit_length())),
     "-start": lambda job: -job.start,
     "end": lambda job: job.end,
     "-job": lambda job: -job.id,
@@ -169,6 +177,12 @@ def test_two_threads_give_what_one_gives_with_no_index(report, tmp_path, questio
     state = shutil.copytree(
         report.env["GPU_REPORT_STATE_DIR"], tmp_path / "state", ignore=shutil.ignore_patterns("index")
     )
-    assert report.json(*YEAR, *question.split()) == report.json(
-        *YEAR, *question.split(), "--state-dir", state
-    )
+
+    def answer(*more):
+        """Sums differ in their last digits with their order."""
+        text = report.text(*YEAR, *question.split(), "--json", *more)
+        numbers = [float(number) for number in re.findall(NUMBER, text)]
+        return re.sub(NUMBER, "", text), numbers
+
+    (words, numbers), (other_words, other_numbers) = answer(), answer("--state-dir", state)
+    assert words == other_words and numbers == pytest.approx(other_numbers, rel=1e-7, abs=2e-6)

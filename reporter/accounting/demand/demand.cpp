@@ -132,26 +132,28 @@ public:
 
     // A job that started after the window may have waited within it.
     void add_jobs(History& history) {
-        history.scan({{m_window.from, k_max_time}}, [&](const RowBatch& rows) {
-            const Dictionary& dictionary = history.dictionary();
-            m_by_labels.resize(dictionary.labels().size());
-            const bool is_of_all_nodes = m_request.filter.nodes.empty();
-            for (const UsageRow& row : rows) {
-                if (!row.has(UsageRow::of_gpu_job) || row.has(UsageRow::measure) || row.gpus <= 0) {
-                    continue;
+        history.scan(
+            {.window = {m_window.from, k_max_time}, .joined_measures = true}, [&](const RowBatch& rows) {
+                const Dictionary& dictionary = history.dictionary();
+                m_by_labels.resize(dictionary.labels().size());
+                const bool is_of_all_nodes = m_request.filter.nodes.empty();
+                for (const UsageRow& row : rows) {
+                    if (!row.has(UsageRow::of_gpu_job) || row.has(UsageRow::measure) || row.gpus <= 0) {
+                        continue;
+                    }
+                    std::optional<Timeline*>& timeline = m_by_labels[row.labels];
+                    if (const Labels& labels = dictionary.labels()[row.labels]; !timeline) {
+                        timeline =
+                            is_selected(m_request.filter.partitions, dictionary.name(labels.partition))
+                                ? timeline_of(dictionary.name(labels.cluster), dictionary.name(labels.type))
+                                : nullptr;
+                    }
+                    if (*timeline != nullptr &&
+                        (is_of_all_nodes || m_nodes.selects(dictionary.name(row.node)))) {
+                        add_row(row, rows.columns.value(k_wait_column, row), **timeline);
+                    }
                 }
-                std::optional<Timeline*>& timeline = m_by_labels[row.labels];
-                if (const Labels& labels = dictionary.labels()[row.labels]; !timeline) {
-                    timeline =
-                        is_selected(m_request.filter.partitions, dictionary.name(labels.partition))
-                            ? timeline_of(dictionary.name(labels.cluster), dictionary.name(labels.type))
-                            : nullptr;
-                }
-                if (*timeline != nullptr && (is_of_all_nodes || m_nodes.selects(dictionary.name(row.node)))) {
-                    add_row(row, rows.columns.value(k_wait_column, row), **timeline);
-                }
-            }
-        });
+            });
     }
 
     // The ledger does not know which nodes a partition had, and samples are of a whole cluster.

@@ -61,6 +61,7 @@ RowSelection Slicer::selection() const {
     RowSelection selection;
     selection.window = m_window;
     selection.cpu_jobs_too = m_filter.cpu_jobs_too;
+    selection.joined_measures = true;
     if (!m_filter.users.empty()) {
         selection.wants_user = [&users = m_filter.users](const std::string& user) {
             return std::ranges::count(users, user) > 0;

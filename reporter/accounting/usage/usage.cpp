@@ -107,6 +107,10 @@ public:
 
     Sums scan(History& history) {
         RowSelection selection = m_slicer.selection();
+        // A rank must come out to the last digit as it does from the run's records.
+        selection.joined_measures =
+            std::ranges::count(m_request.keys, UsageKey::gpu) == 0 &&
+            !(m_ranker && m_request.job_order && m_request.job_order->key == JobOrder::Key::idle);
         if (!m_request.with_jobs && m_request.filter.nodes.empty() && m_request.filter.job_names.empty() &&
             !m_capacity && !m_request.with_peaks && !by_place(m_request.keys)) {
             std::vector<Time> cuts = m_rows.cuts();

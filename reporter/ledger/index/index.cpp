@@ -156,7 +156,8 @@ void Index::scan(const RowSelection& selection, const std::function<bool(NameId)
     ReadingList<Note> list;
     read_parts(by_rows, SegmentInfo::row_blocks, [&](const SegmentInfo& info, std::string_view bytes) {
         for (const RowBlock& block : items_of<RowBlock>(bytes)) {
-            if ((block.has_gpu_jobs != 0 || selection.cpu_jobs_too) && may_hold(block, selection) &&
+            if (block.copy != (selection.joined_measures ? RowBlock::detailed : RowBlock::joined) &&
+                (block.has_gpu_jobs != 0 || selection.cpu_jobs_too) && may_hold(block, selection) &&
                 wants_user(block.user)) {
                 list.add(info.file, block.blob, {block.layout, info.number}, info.body.offset);
             }

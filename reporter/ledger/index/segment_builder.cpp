@@ -38,6 +38,37 @@ std::string pack_rows(std::vector<UsageRow> rows, const RowColumns& columns, Row
     return std::string(bytes_of(rows)).append(bytes_of(values));
 }
 
+void append_row_blocks(const RowTable& table, RowBlock::Copy copy, const std::vector<NameId>& users_by_labels,
+                       std::string& body, std::vector<RowBlock>& blocks) {
+    std::vector<JobRows> jobs;
+    for_each_job(table.rows, [&](std::span<const UsageRow> rows) {
+        jobs.push_back(
+            {!rows[0].has(UsageRow::of_gpu_job), users_by_labels[rows[0].labels], rows[0].start, rows});
+    });
+    std::ranges::stable_sort(
+        jobs, {}, [](const JobRows& job) { return std::tuple(job.is_cpu_job, job.user, job.start); });
+    for (auto job = jobs.begin(); job != jobs.end();) {
+        const JobRows first = *job;
+        std::vector<UsageRow> rows;
+        for (; job != jobs.end() && job->user == first.user && job->is_cpu_job == first.is_cpu_job &&
+               rows.size() < k_rows_a_block;
+             ++job) {
+            rows.insert(rows.end(), job->rows.begin(), job->rows.end());
+        }
+        RowBlock& block = blocks.emplace_back();
+        block.copy = copy;
+        block.user = first.user;
+        block.has_gpu_jobs = first.is_cpu_job ? 0 : 1;
+        for (const UsageRow& row : rows) {
+            block.first_start = std::min(block.first_start, row.start);
+            block.last_end =
+                std::max(block.last_end, row.ending() == Ending::unlimited ? UINT32_MAX : row.end);
+            block.has_open_runs = is_open(row.ending()) ? 1 : block.has_open_runs;
+        }
+        block.blob = append_blob(body, pack_rows(std::move(rows), table.batch().columns, block.layout));
+    }
+}
+
 }  // namespace
 
 void SegmentBuilder::add(const std::vector<Record>& records, const std::vector<Run>& runs) {
@@ -66,38 +97,6 @@ void SegmentBuilder::finish_record_block() {
     }
 }
 
-std::vector<RowBlock> SegmentBuilder::append_row_blocks(const std::vector<NameId>& users_by_labels,
-                                                        std::string& body) const {
-    std::vector<JobRows> jobs;
-    for_each_job(m_table.rows, [&](std::span<const UsageRow> rows) {
-        jobs.push_back(
-            {!rows[0].has(UsageRow::of_gpu_job), users_by_labels[rows[0].labels], rows[0].start, rows});
-    });
-    std::ranges::stable_sort(
-        jobs, {}, [](const JobRows& job) { return std::tuple(job.is_cpu_job, job.user, job.start); });
-    std::vector<RowBlock> blocks;
-    for (auto job = jobs.begin(); job != jobs.end();) {
-        const JobRows first = *job;
-        std::vector<UsageRow> rows;
-        for (; job != jobs.end() && job->user == first.user && job->is_cpu_job == first.is_cpu_job &&
-               rows.size() < k_rows_a_block;
-             ++job) {
-            rows.insert(rows.end(), job->rows.begin(), job->rows.end());
-        }
-        RowBlock& block = blocks.emplace_back();
-        block.user = first.user;
-        block.has_gpu_jobs = first.is_cpu_job ? 0 : 1;
-        for (const UsageRow& row : rows) {
-            block.first_start = std::min(block.first_start, row.start);
-            block.last_end =
-                std::max(block.last_end, row.ending() == Ending::unlimited ? UINT32_MAX : row.end);
-            block.has_open_runs = is_open(row.ending()) ? 1 : block.has_open_runs;
-        }
-        block.blob = append_blob(body, pack_rows(std::move(rows), m_table.batch().columns, block.layout));
-    }
-    return blocks;
-}
-
 SegmentBytes SegmentBuilder::finish(Dictionary& dictionary, std::mutex& mutex) {
     finish_record_block();
     std::vector<NameId> names;
@@ -124,7 +123,18 @@ SegmentBytes SegmentBuilder::finish(Dictionary& dictionary, std::mutex& mutex) {
     SegmentInfo& info = segment.info;
     info.number = m_number;
     segment.body.reserve(segment.body.size() + m_table.rows.size() * sizeof(UsageRow));
-    const std::vector<RowBlock> blocks = append_row_blocks(users_by_labels, segment.body);
+    const bool has_many_measures =
+        std::ranges::count_if(m_table.rows, [](const UsageRow& row) { return row.has(UsageRow::measure); }) *
+            2 >
+        std::ssize(m_table.rows);
+    const RowTable joined = has_many_measures ? join_measures(m_table.batch()) : RowTable();
+    const bool has_two_copies = has_many_measures && joined.rows.size() < m_table.rows.size() / 4 * 3;
+    std::vector<RowBlock> blocks;
+    append_row_blocks(m_table, has_two_copies ? RowBlock::detailed : RowBlock::only, users_by_labels,
+                      segment.body, blocks);
+    if (has_two_copies) {
+        append_row_blocks(joined, RowBlock::joined, users_by_labels, segment.body, blocks);
+    }
     for (const RowBlock& block : blocks) {
         info.first_start = std::min(info.first_start, block.first_start);
         info.last_end = std::max(info.last_end, block.last_end);
@@ -133,7 +143,7 @@ SegmentBytes SegmentBuilder::finish(Dictionary& dictionary, std::mutex& mutex) {
     segment.parts[SegmentInfo::row_blocks] = bytes_of(blocks);
     segment.parts[SegmentInfo::record_blocks] = bytes_of(m_record_blocks);
     if (const RowTable sums = sum_rows(m_table.batch(), info.first_start);
-        sums.rows.size() <= m_table.rows.size() / 2) {
+        sums.rows.size() <= (has_two_copies ? joined : m_table).rows.size() / 2) {
         segment.parts[SegmentInfo::sums] = pack_rows(sums.rows, sums.batch().columns, info.sums_layout);
     }
     if (const std::vector<Member> members = distinct(std::move(m_members)); !members.empty()) {

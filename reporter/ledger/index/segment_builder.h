@@ -23,8 +23,6 @@ public:
 
 private:
     void finish_record_block();
-    std::vector<RowBlock> append_row_blocks(const std::vector<NameId>& users_by_labels,
-                                            std::string& body) const;
 
     uint32_t m_number;
     RecordEncoder m_encoder;

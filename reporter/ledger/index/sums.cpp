@@ -1,6 +1,7 @@
 #include "reporter/ledger/index/sums.h"
 
 #include <algorithm>
+#include <numeric>
 #include <optional>
 #include <unordered_map>
 #include <utility>
@@ -114,6 +115,57 @@ RowTable sum_rows(const RowBatch& rows, uint32_t time) {
     std::ranges::stable_sort(sums, {}, [](const RowSum& sum) { return sum.key.labels; });
     for (const RowSum& sum : sums) {
         append_sum(sum, time, table);
+    }
+    return table;
+}
+
+RowTable join_measures(const RowBatch& rows) {
+    RowTable table;
+    std::vector<const UsageRow*> measures;
+    const auto order_of = [&](const UsageRow* row) {
+        return std::tuple(row->start, row->end, row->index_group, row->gpus > 0,
+                          sum_key_of(*row, rows.columns).figures);
+    };
+    const auto add_joined = [&](std::span<const UsageRow* const> alike) {
+        UsageRow& joined = table.add(*alike.front());
+        for (const UsageRow* row : alike.subspan(1)) {
+            joined.gpus += row->gpus;
+            joined.index_bits |= row->index_bits;
+        }
+        for (size_t figure = 0; figure < k_figures.size(); ++figure) {
+            const size_t column = column_of_figure(figure);
+            std::optional<double> value = rows.columns.value(column, *alike.front());
+            if (value && k_figures[figure].kind == Figure::Kind::peak) {
+                std::ranges::for_each(alike, [&](const UsageRow* row) {
+                    value = std::max(value, rows.columns.value(column, *row));
+                });
+            } else if (value && alike.size() > 1 && joined.gpus > 0) {
+                value =
+                    std::accumulate(alike.begin(), alike.end(), 0.0,
+                                    [&](double sum, const UsageRow* row) {
+                                        return sum + rows.columns.value(column, *row).value_or(0) * row->gpus;
+                                    }) /
+                    joined.gpus;
+            }
+            table.set(column, value);
+        }
+    };
+    for (auto row = rows.begin(); row != rows.end();) {
+        table.add(RowBatch{{row++, 1}, rows.columns});
+        for (measures.clear(); row != rows.end() && row->has(UsageRow::measure); ++row) {
+            measures.push_back(&*row);
+        }
+        std::vector<std::pair<decltype(order_of(nullptr)), const UsageRow*>> sorted;
+        std::ranges::transform(measures, std::back_inserter(sorted),
+                               [&](const UsageRow* one) { return std::pair(order_of(one), one); });
+        std::ranges::sort(sorted);
+        std::ranges::transform(sorted, measures.begin(), [](const auto& entry) { return entry.second; });
+        for (size_t first = 0, last = 0; first < sorted.size(); first = last) {
+            while (last < sorted.size() && sorted[last].first == sorted[first].first) {
+                ++last;
+            }
+            add_joined(std::span(measures).subspan(first, last - first));
+        }
     }
     return table;
 }

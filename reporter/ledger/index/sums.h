@@ -8,4 +8,7 @@ namespace gpu_report {
 // alike become one summed row at `time`, and the others are copied.
 RowTable sum_rows(const RowBatch& rows, uint32_t time);
 
+// The same rows, but a holding's measures of one time are one row, with their mean or their peak.
+RowTable join_measures(const RowBatch& rows);
+
 }  // namespace gpu_report
