@@ -89,6 +89,10 @@ public:
     // call this and site() together.
     virtual void read_runs(std::span<const JobId> ids, const RunSink& sink) = 0;
 
+    // Takes out of `ids`, which ran in the window, some that have no wanted name. That spares reading them.
+    virtual void narrow_by_name(std::vector<JobId>& /*ids*/, Window /*window*/,
+                                const std::function<bool(const std::string&)>& /*is_wanted*/) {}
+
     // It is read on first use.
     virtual const Site& site() = 0;
 

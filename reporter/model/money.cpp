@@ -22,13 +22,20 @@ constexpr Cents k_most_cents = 999'999'999'999'999;
 // The shortest decimal that reads as the number: digits times ten to the exponent.
 std::pair<Wide, int> decimal_of(double number) {
     std::array<char, 32> buffer{};
-    const auto parts =
-        split({buffer.data(),
-               std::to_chars(buffer.begin(), buffer.end(), number, std::chars_format::scientific).ptr},
-              "e");
-    std::string digits(parts[0]);
-    std::erase(digits, '.');
-    return {std::stoll(digits), std::stoi(std::string(parts[1])) + 1 - static_cast<int>(digits.size())};
+    const std::string_view text(
+        buffer.data(),
+        std::to_chars(buffer.begin(), buffer.end(), number, std::chars_format::scientific).ptr);
+    const size_t mark = text.find('e');
+    Wide digits = 0;
+    int decimals = -1;
+    for (const char c : text.substr(0, mark)) {
+        if (is_digit(c)) {
+            digits = digits * 10 + (c - '0');
+            ++decimals;
+        }
+    }
+    return {digits,
+            parse_number<int>(text.substr(mark + (text[mark + 1] == '+' ? 2 : 1))).value_or(0) - decimals};
 }
 
 }  // namespace
@@ -71,6 +78,9 @@ Cents amount_for(double quantity, int64_t unit, double rate) {
 }
 
 std::vector<Cents> apportion(Cents amount, std::span<const double> quantities) {
+    if (quantities.size() == 1) {
+        return {amount};
+    }
     std::vector<double> weights;
     std::ranges::transform(quantities, std::back_inserter(weights),
                            [](double quantity) { return std::round(quantity * 1000); });

@@ -22,6 +22,10 @@ public:
     void read_runs(std::span<const JobId> ids, const RunSink& sink) override;
     const Site& site() override;
     // These only narrow a search, and read_runs() then gives only what is in the scope.
+    void narrow_by_name(std::vector<JobId>& ids, Window window,
+                        const std::function<bool(const std::string&)>& is_wanted) override {
+        m_whole.narrow_by_name(ids, window, is_wanted);
+    }
     std::vector<JobId> members_of(JobId parent) override { return m_whole.members_of(parent); }
     std::vector<std::string> nodes_with(const std::string& uuid) override { return m_whole.nodes_with(uuid); }
 

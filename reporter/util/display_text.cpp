@@ -69,10 +69,14 @@ size_t edit_distance(std::string_view a, std::string_view b) {
     return row.back();
 }
 
+bool is_plain_ascii(std::string_view text) {
+    return std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; });
+}
+
 }  // namespace
 
 std::string printable(std::string_view text) {
-    if (std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; })) {
+    if (is_plain_ascii(text)) {
         return std::string(text);
     }
     const std::string valid = to_valid_utf8(text);
@@ -91,6 +95,9 @@ std::string printable(std::string_view text) {
 }
 
 size_t display_width(std::string_view text) {
+    if (is_plain_ascii(text)) {
+        return text.size();
+    }
     size_t width = 0;
     while (!text.empty()) {
         width += width_of(take_character(text).code);

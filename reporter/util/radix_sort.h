@@ -11,6 +11,9 @@ namespace gpu_report {
 // Stable, and for millions of times several times faster than the library's sort. The key is a uint32_t.
 template <typename Item, typename KeyOf>
 void radix_sort(std::vector<Item>& items, KeyOf key_of) {
+    if (items.size() < 2) {
+        return;
+    }
     constexpr unsigned k_bits = 9;
     constexpr uint32_t k_mask = (1U << k_bits) - 1;
     uint32_t least = UINT32_MAX;

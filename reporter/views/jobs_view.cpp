@@ -296,10 +296,11 @@ std::string run_in_full(const RunUsage& entry, bool is_priced, const TimeZone& z
     return text + "\n" + table.draw(style);
 }
 
-std::string missing_indices_note(const std::vector<RunUsage>& runs, const Style& style) {
-    const bool is_needed = std::ranges::any_of(runs, [](const RunUsage& entry) {
-        return entry.run.used_gpus && !std::ranges::all_of(entry.run.holdings, &Holding::exact);
-    });
+bool lacks_indices(const RunUsage& entry) {
+    return entry.run.used_gpus && !std::ranges::all_of(entry.run.holdings, &Holding::exact);
+}
+
+std::string missing_indices_note(bool is_needed, const Style& style) {
     return is_needed ? style.note("no_gpu_indices_note"_msg) : "";
 }
 
@@ -346,10 +347,47 @@ std::string end_text(Time end, Ending ending, std::string (*format)(Time, const 
     return is_open(ending) || ending == Ending::snapshot ? "" : format(end, zone);
 }
 
-std::string runs_table(const std::vector<RunUsage>& runs, bool is_priced, const TimeZone& zone,
-                       const Style& style) {
+RunTable::RunTable(bool is_priced, const TimeZone& zone, MeasuredColumns measured)
+    : m_is_priced(is_priced),
+      m_zone(zone),
+      m_measured(std::move(measured)),
+      m_running(Message("still_running"_msg).text()) {}
+
+// A cell has no tab and no line break. A last one, which is not shown, tells that indices are missing.
+std::string RunTable::row_text(const RunUsage& entry) const {
+    const auto& [run, usage, verdict, has_lost_end] = entry;
+    Table::Row row{
+        display_id(run.job),
+        run.job.user,
+        run.state.empty() ? (is_open(run.ending) && !has_lost_end ? "RUNNING" : k_unknown) : run.state,
+        run.start ? format_local(*run.start, m_zone).substr(0, 16) : k_unknown,
+        has_lost_end          ? k_unknown
+        : is_open(run.ending) ? m_running
+                              : duration_text(run),
+        usage.certainty.has(Doubt::unknown_gpus) ? k_unknown : format_count(most_gpus(run)),
+        gpu_hours_text(usage)};
+    if (m_is_priced) {
+        row.emplace_back(cost_text(usage));
+    }
+    m_measured.add_cells(row, usage);
+    row.insert(row.end(), {where_text(run), run.job.name});
+    std::string text;
+    std::ranges::for_each(row, [&](const Table::Cell& cell) { text.append(cell.shown).push_back('\t'); });
+    return text + (lacks_indices(entry) ? "?\n" : "\n");
+}
+
+void RunTable::add(std::string_view texts) {
+    for (const std::string_view line : split(texts, "\n")) {
+        if (const auto cells = split(line, "\t"); cells.size() > 1) {
+            m_lacks_indices = m_lacks_indices || !cells.back().empty();
+            m_rows.emplace_back(cells.begin(), cells.end() - 1);
+        }
+    }
+}
+
+std::string RunTable::draw(const Style& style) && {
     const bool is_of_one_user = std::ranges::all_of(
-        runs, [&](const RunUsage& entry) { return entry.run.job.user == runs.front().run.job.user; });
+        m_rows, [&](const Table::Row& row) { return row[1].shown == m_rows.front()[1].shown; });
     std::vector<Column> columns{{"title_job"_msg},
                                 {"title_user"_msg, Column::left, is_of_one_user ? 6 : 0},
                                 {"title_state"_msg},
@@ -357,37 +395,24 @@ std::string runs_table(const std::vector<RunUsage>& runs, bool is_priced, const 
                                 {"title_time"_msg, Column::right},
                                 {"title_gpus"_msg, Column::right},
                                 {"title_gpu_hours"_msg, Column::right}};
-    if (is_priced) {
+    if (m_is_priced) {
         columns.push_back({"title_cost"_msg, Column::right});
     }
-    MeasuredColumns measured(Usage{});
-    for (const RunUsage& entry : runs) {
-        measured.include(entry.usage);
-    }
-    measured.add_titles(columns);
+    m_measured.add_titles(columns);
     columns.insert(columns.end(),
                    {{"title_where"_msg, Column::shrinks, 2}, {"title_name"_msg, Column::shrinks}});
     Table table(columns);
-    const std::string running = Message("still_running"_msg).text();
-    for (const auto& [run, usage, verdict, has_lost_end] : runs) {
-        Table::Row row{
-            display_id(run.job),
-            run.job.user,
-            run.state.empty() ? (is_open(run.ending) && !has_lost_end ? "RUNNING" : k_unknown) : run.state,
-            run.start ? format_local(*run.start, zone).substr(0, 16) : k_unknown,
-            has_lost_end          ? k_unknown
-            : is_open(run.ending) ? running
-                                  : duration_text(run),
-            usage.certainty.has(Doubt::unknown_gpus) ? k_unknown : format_count(most_gpus(run)),
-            gpu_hours_text(usage)};
-        if (is_priced) {
-            row.emplace_back(cost_text(usage));
-        }
-        measured.add_cells(row, usage);
-        row.insert(row.end(), {places_text(shares_of(run)), run.job.name});
-        table.add(std::move(row));
-    }
-    return table.draw(style) + missing_indices_note(runs, style);
+    std::ranges::for_each(m_rows, [&](Table::Row& row) { table.add(std::move(row)); });
+    return table.draw(style) + missing_indices_note(m_lacks_indices, style);
+}
+
+std::string runs_table(const std::vector<RunUsage>& runs, bool is_priced, const TimeZone& zone,
+                       const Style& style) {
+    MeasuredColumns measured(Usage{});
+    std::ranges::for_each(runs, [&](const RunUsage& entry) { measured.include(entry.usage); });
+    RunTable table(is_priced, zone, measured);
+    std::ranges::for_each(runs, [&](const RunUsage& entry) { table.add(table.row_text(entry)); });
+    return std::move(table).draw(style);
 }
 
 Json run_json(const RunUsage& entry, bool is_priced, const TimeZone& zone) {
@@ -446,7 +471,8 @@ std::string jobs_text(const JobList& jobs, bool is_priced, const TimeZone& zone,
     for (const RunUsage& entry : jobs.runs) {
         parts.push_back(run_in_full(entry, is_priced, zone, style));
     }
-    return total + join(parts, "\n") + missing_indices_note(jobs.runs, style);
+    return total + join(parts, "\n") +
+           missing_indices_note(std::ranges::any_of(jobs.runs, lacks_indices), style);
 }
 
 Json jobs_json(const JobList& jobs, bool is_priced, const TimeZone& zone) {

@@ -4,10 +4,30 @@
 #include "reporter/render/fields.h"
 #include "reporter/render/style.h"
 #include "reporter/render/table.h"
+#include "reporter/views/figures_view.h"
 
 namespace gpu_report {
 
-// A line for each run.
+// A line for each run. A long list need not hold its runs, only the text that row_text() makes of each.
+class RunTable {
+public:
+    RunTable(bool is_priced, const TimeZone& zone, MeasuredColumns measured);
+
+    // Threads may call this together.
+    std::string row_text(const RunUsage& entry) const;
+    // Any number of those.
+    void add(std::string_view texts);
+    std::string draw(const Style& style) &&;
+
+private:
+    bool m_is_priced;
+    const TimeZone& m_zone;
+    MeasuredColumns m_measured;
+    std::string m_running;
+    std::vector<Table::Row> m_rows;
+    bool m_lacks_indices = false;
+};
+
 std::string runs_table(const std::vector<RunUsage>& runs, bool is_priced, const TimeZone& zone,
                        const Style& style);
 Json run_json(const RunUsage& entry, bool is_priced, const TimeZone& zone);

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <tuple>
-#include <unordered_map>
 #include <utility>
+
+#include "reporter/util/flat_map.h"
 
 namespace gpu_report {
 namespace {
@@ -46,11 +47,6 @@ public:
     std::vector<Charge> take() { return std::move(m_charges); }
 
 private:
-    using Key = std::pair<uint64_t, uint64_t>;
-    struct KeyHash {
-        size_t operator()(const Key& key) const { return key.first * 1'000'003 + key.second; }
-    };
-
     void add_doubts(const Slice& slice, JobDoubts& doubts) {
         for (size_t doubt = 0; slice.doubts >> doubt != 0; ++doubt) {
             if ((slice.doubts & Certainty::bit(doubt)) != 0) {
@@ -77,13 +73,16 @@ private:
     Charge& charge_for(const UsageRow& row, Time from) {
         const JobId job = m_keeps_jobs_apart ? row.job : 0;
         const uint64_t flags = row.flags & (UsageRow::launch_failed | UsageRow::state_inferred);
-        const auto [place, is_new] = m_places.try_emplace(
-            {static_cast<uint64_t>(from) << 32U | row.labels, uint64_t{job} << 16U | flags},
-            m_charges.size());
+        const Labels& ids = m_dictionary.labels()[row.labels];
+        const Rates& rates = m_pricer.rates_at(row.labels, from);
+        // Labels that differ only in what neither a price nor a statement goes by count as one.
+        const auto [kind, is_new_kind] = m_kinds.at({uint64_t{ids.user} << 32U | ids.account, rates.number});
+        kind = is_new_kind ? static_cast<uint32_t>(m_kinds.size()) : kind;
+        const auto [place, is_new] =
+            m_places.at({static_cast<uint64_t>(from) << 32U | kind, uint64_t{job} << 16U | flags});
         if (is_new) {
-            const Labels& ids = m_dictionary.labels()[row.labels];
+            place = static_cast<uint32_t>(m_charges.size());
             const auto name = [&](NameId id) { return std::string_view(m_dictionary.name(id)); };
-            const Rates& rates = m_pricer.rates_at(row.labels, from);
             const std::string_view why_not = !rates.spares(row)                 ? ""
                                              : row.has(UsageRow::launch_failed) ? k_failed_launch
                                              : rates.state_is_not_charged       ? name(ids.state)
@@ -91,7 +90,7 @@ private:
             m_charges.push_back({name(ids.cluster), name(ids.account), name(ids.user), name(ids.type),
                                  why_not, parents_of(ids, from), from, job, rates});
         }
-        return m_charges[place->second];
+        return m_charges[place];
     }
 
     std::vector<Time> m_cuts;
@@ -100,7 +99,8 @@ private:
     const Dictionary& m_dictionary;
     Pricer m_pricer;
     std::map<std::tuple<NameId, NameId, ptrdiff_t>, std::string> m_parents;
-    std::unordered_map<Key, size_t, KeyHash> m_places;
+    FlatMap<uint32_t> m_kinds;
+    FlatMap<uint32_t> m_places;
     std::array<uint32_t, k_doubt_names.size()> m_last_doubted{};
     std::vector<Charge> m_charges;
 };

@@ -4,68 +4,85 @@
 #include <numeric>
 #include <tuple>
 
+#include "reporter/util/radix_sort.h"
+
 namespace gpu_report {
 
-bool CostSums::add(size_t cell, const Slice& slice, double part, uint32_t from, uint32_t to) {
-    if (slice.labels >= m_last_by_labels.size()) {
-        m_last_by_labels.resize(m_dictionary.labels().size(), UINT32_MAX);
-    }
+[[gnu::flatten]] bool CostSums::add(size_t cell, const Slice& slice, double part, uint32_t from,
+                                    uint32_t to) {
     return m_pricer.price(slice, part, from, to, [&](const Rates& rates, const Quantities& used) {
-        const Key key{cell, &rates, m_dictionary.labels()[slice.labels].account};
-        uint32_t& place = m_last_by_labels[slice.labels];
-        if (place >= m_sums.size() || m_sums[place].key != key) {
-            place = m_places.try_emplace(key, static_cast<uint32_t>(m_sums.size())).first->second;
-            if (place == m_sums.size()) {
-                m_sums.push_back({key, slice.labels, rates.prices});
-            }
+        const auto [sum, is_new] =
+            m_sums.at({uint64_t{cell} << 32U | m_dictionary.labels()[slice.labels].account, rates.number});
+        if (is_new) {
+            sum = {static_cast<uint32_t>(cell), slice.labels};
+            m_prices.resize(std::max<size_t>(m_prices.size(), rates.number + 1));
+            m_prices[rates.number] = rates.prices;
         }
-        for (const Resource resource : k_resources) {
-            m_sums[place].quantities.of(resource) += used.known.of(resource);
+        for (size_t resource = 0; resource < k_resources.size(); ++resource) {
+            sum.quantities[resource] += used.known[resource];
         }
     });
 }
 
+template <typename Use>
+void CostSums::for_each_sum(const Use& use) const {
+    m_sums.for_each([&](const auto& key, const Sum& sum) { use(sum, m_prices[key.second]); });
+    std::ranges::for_each(m_taken, [&](const auto& taken) { use(taken.first, taken.second); });
+}
+
 void CostSums::take(const CostSums& other, const std::vector<uint32_t>& cells) {
-    for (const Sum& sum : other.m_sums) {
-        m_sums.emplace_back(sum).key = {cells[sum.key.cell], nullptr, sum.key.account};
-    }
+    m_taken.reserve(m_taken.size() + other.m_sums.size());
+    other.for_each_sum([&](const Sum& sum, const Prices& prices) {
+        m_taken.emplace_back(sum, prices).first.cell = cells[sum.cell];
+    });
     m_pricer.take_warnings(other.m_pricer);
 }
 
 void CostSums::clear() {
     m_sums.clear();
-    m_places.clear();
+    m_taken.clear();
 }
 
 std::vector<Cents> CostSums::costs(size_t buckets, const std::vector<size_t>& ranks) const {
     struct Part {
-        std::tuple<size_t, NameId, NameId, NameId, const Price*> line;
-        size_t rank;
-        size_t cell;
+        uint32_t line;
+        uint32_t rank;
+        uint32_t cell;
         double quantity;
     };
     std::vector<Part> parts;
-    for (const Sum& sum : m_sums) {
-        const Key& key = sum.key;
+    parts.reserve(m_sums.size() + m_taken.size());
+    std::vector<const Price*> line_prices;
+    FlatMap<uint32_t> lines;
+    std::map<std::tuple<NameId, NameId, const Price*>, uint32_t> items;
+    for_each_sum([&](const Sum& sum, const Prices& prices) {
         const Labels& labels = m_dictionary.labels()[sum.labels];
         for (const Resource resource : k_resources) {
-            if (const Price* price = sum.prices.of(resource)) {
+            if (const Price* price = prices.of(resource)) {
                 const NameId type = resource == Resource::gpu ? labels.type : 0;
-                parts.push_back({{key.cell % buckets, labels.cluster, labels.account, type, price},
-                                 ranks[key.cell / buckets],
-                                 key.cell,
+                const uint32_t item =
+                    items.try_emplace({labels.cluster, type, price}, static_cast<uint32_t>(items.size()))
+                        .first->second;
+                const auto [line, is_new] =
+                    lines.at({uint64_t{item} << 32U | labels.account, sum.cell % buckets});
+                if (is_new) {
+                    line = static_cast<uint32_t>(line_prices.size());
+                    line_prices.push_back(price);
+                }
+                parts.push_back({line, static_cast<uint32_t>(ranks[sum.cell / buckets]), sum.cell,
                                  sum.quantities.of(resource)});
             }
         }
-    }
-    std::ranges::sort(parts, [](const Part& a, const Part& b) {
-        return std::tie(a.line, a.rank, a.quantity) < std::tie(b.line, b.rank, b.quantity);
     });
+    radix_sort(parts, [](const Part& part) { return part.rank; });
+    radix_sort(parts, [](const Part& part) { return part.line; });
     std::vector<Cents> cents(buckets * ranks.size());
+    std::vector<size_t> cells;
+    std::vector<double> quantities;
     for (auto part = parts.begin(); part != parts.end();) {
         const auto line = part->line;
-        std::vector<size_t> cells;
-        std::vector<double> quantities;
+        cells.clear();
+        quantities.clear();
         for (; part != parts.end() && part->line == line; ++part) {
             if (cells.empty() || cells.back() != part->cell) {
                 cells.push_back(part->cell);
@@ -73,7 +90,7 @@ std::vector<Cents> CostSums::costs(size_t buckets, const std::vector<size_t>& ra
             }
             quantities.back() += part->quantity;
         }
-        const Price& price = *std::get<const Price*>(line);
+        const Price& price = *line_prices[line];
         const Cents amount = amount_for(std::accumulate(quantities.begin(), quantities.end(), 0.0),
                                         Quantities::unit_of(price.resource), price.per_hour);
         for (auto cell = cells.begin(); const Cents share : apportion(amount, quantities)) {

@@ -1,11 +1,10 @@
 // The cost of the cells of a usage report, by the arithmetic of a statement.
 #pragma once
 
-#include <functional>
-#include <unordered_map>
 #include <vector>
 
 #include "reporter/accounting/totals/pricer.h"
+#include "reporter/util/flat_map.h"
 
 namespace gpu_report {
 
@@ -27,30 +26,22 @@ public:
     std::vector<Cents> costs(size_t buckets, const std::vector<size_t>& ranks) const;
 
 private:
-    struct Key {
-        size_t cell;
-        const Rates* rates;
-        NameId account;
-
-        bool operator==(const Key&) const = default;
-    };
-    struct KeyHash {
-        size_t operator()(const Key& key) const {
-            return (key.cell * 1'000'003 + key.account) * 8191 + std::hash<const Rates*>{}(key.rates);
-        }
-    };
+    // Of one cell, account and Rates.
     struct Sum {
-        Key key;
-        uint32_t labels;
-        ByResource<const Price*> prices;
+        uint32_t cell = 0;
+        uint32_t labels = 0;
         ByResource<double> quantities{};
     };
+    using Prices = ByResource<const Price*>;
+
+    template <typename Use>
+    void for_each_sum(const Use& use) const;
 
     Pricer m_pricer;
     const Dictionary& m_dictionary;
-    std::vector<Sum> m_sums;
-    std::unordered_map<Key, uint32_t, KeyHash> m_places;
-    std::vector<uint32_t> m_last_by_labels;  // a place, which nearly always spares the look-up
+    FlatMap<Sum> m_sums;
+    std::vector<Prices> m_prices;  // by the number of the rates
+    std::vector<std::pair<Sum, Prices>> m_taken;
 };
 
 }  // namespace gpu_report

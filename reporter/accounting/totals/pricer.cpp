@@ -39,6 +39,10 @@ double Rates::cost_of(const Quantities& used) const {
 Pricer::Pricer(const UsageContext& context, const Dictionary& dictionary)
     : m_context(context), m_dictionary(dictionary), m_changes(context.prices.changes()) {
     m_changes.push_back(k_max_time + 1);
+    m_not_charged = context.prices.not_charged;
+    for (const PriceList& list : context.prices.closed) {
+        m_not_charged.insert(m_not_charged.end(), list.not_charged.begin(), list.not_charged.end());
+    }
 }
 
 bool Pricer::has_only_typed_gpus(const std::string& cluster) const {
@@ -52,13 +56,14 @@ bool Pricer::has_only_typed_gpus(const std::string& cluster) const {
     return has_any;
 }
 
-Rates Pricer::rates_for(const Labels& labels, Time time) const {
+Rates Pricer::rates_for(const Labels& labels, Time time) {
     const PriceList& list = m_context.prices.in_force_at(time);
     const auto price_of = [&](Resource resource, std::string_view type) {
         return list.price_at(time, resource, type, m_dictionary.name(labels.partition),
                              m_dictionary.name(labels.qos));
     };
     Rates rates;
+    rates.number = m_made++;
     for (const Resource resource : k_resources) {
         rates.prices.of(resource) = price_of(resource, m_dictionary.name(labels.type));
     }
@@ -79,19 +84,15 @@ Rates Pricer::rates_for(const Labels& labels, Time time) const {
     return rates;
 }
 
-const Rates& Pricer::rates_at(uint32_t labels, Time time) {
-    if (labels >= m_by_labels.size()) {
-        m_by_labels.resize(m_dictionary.labels().size());
-    }
+void Pricer::look_up(uint32_t labels) {
+    m_by_labels.resize(m_dictionary.labels().size());
     const Labels& ids = m_dictionary.labels()[labels];
-    if (m_by_labels[labels] == nullptr) {
-        m_by_labels[labels] =
-            &m_rates.try_emplace({ids.cluster, ids.type, ids.partition, ids.qos, ids.state}, m_changes.size())
-                 .first->second;
-    }
-    const auto change = std::ranges::upper_bound(m_changes, time) - 1;
-    std::optional<Rates>& rates = (*m_by_labels[labels])[static_cast<size_t>(change - m_changes.begin())];
-    return rates ? *rates : rates.emplace(rates_for(ids, *change));
+    const bool state_matters = ids.state == 0 || is_among(m_not_charged, m_dictionary.name(ids.state));
+    m_by_labels[labels] = &m_rates
+                               .try_emplace({ids.cluster, ids.type, ids.partition, ids.qos,
+                                             state_matters ? ids.state : UINT32_MAX},
+                                            m_changes.size())
+                               .first->second;
 }
 
 bool Pricer::can_price(const Quantities& used, const Rates& rates, uint32_t labels) {

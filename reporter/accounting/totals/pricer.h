@@ -42,6 +42,7 @@ struct Quantities {
 struct Rates {
     // What has no price costs nothing. But the cost of a GPU with none is unknown, unless billing has one.
     ByResource<const Price*> prices{};
+    uint32_t number = 0;  // among those of its Pricer
     bool state_is_not_charged = false;
     bool state_is_in_doubt = false;  // it is unknown, and some are not charged
     bool spares_requeues = false;    // for at least one of their causes
@@ -88,15 +89,25 @@ public:
     Pricer(const UsageContext& context, const Dictionary& dictionary);
 
     // It stays valid, and is the same object for all labels that are priced alike.
-    const Rates& rates_at(uint32_t labels, Time time);
+    const Rates& rates_at(uint32_t labels, Time time) {
+        if (labels >= m_by_labels.size() || m_by_labels[labels] == nullptr) {
+            look_up(labels);
+        }
+        if (time < m_changes[m_change] || time >= m_changes[m_change + 1]) {
+            m_change = static_cast<size_t>(std::ranges::upper_bound(m_changes, time) - m_changes.begin()) - 1;
+        }
+        std::optional<Rates>& rates = (*m_by_labels[labels])[m_change];
+        return rates ? *rates : rates.emplace(rates_for(m_dictionary.labels()[labels], m_changes[m_change]));
+    }
     // Gives `charge` the rates and quantities of each stretch that is charged for. False if the cost of one
     // is unknown. The cause is kept for add_warnings().
     template <typename Charge>
     bool price(const Slice& slice, double part, uint32_t from, uint32_t to, const Charge& charge) {
         bool is_priced = true;
         for (uint32_t until = 0; from < to; from = until) {
-            until = static_cast<uint32_t>(std::min<Time>(to, *std::ranges::upper_bound(m_changes, from)));
-            if (const Rates& rates = rates_at(slice.labels, from); !rates.spares(*slice.row)) {
+            const Rates& rates = rates_at(slice.labels, from);
+            until = static_cast<uint32_t>(std::min<Time>(to, m_changes[m_change + 1]));
+            if (!rates.spares(*slice.row)) {
                 const Quantities used = rates.weigh(Quantities::of(slice, part, from, until));
                 is_priced = can_price(used, rates, slice.labels) && is_priced;
                 charge(rates, used);
@@ -109,12 +120,16 @@ public:
 
 private:
     bool can_price(const Quantities& used, const Rates& rates, uint32_t labels);
-    Rates rates_for(const Labels& labels, Time time) const;
+    void look_up(uint32_t labels);
+    Rates rates_for(const Labels& labels, Time time);
     bool has_only_typed_gpus(const std::string& cluster) const;
 
     const UsageContext& m_context;
     const Dictionary& m_dictionary;
     std::vector<Time> m_changes;
+    size_t m_change = 0;  // that of the last time asked for
+    uint32_t m_made = 0;
+    std::vector<std::string> m_not_charged;  // in any period
     using RatesByChange = std::vector<std::optional<Rates>>;
     std::map<std::array<NameId, 5>, RatesByChange> m_rates;
     std::vector<RatesByChange*> m_by_labels;

@@ -224,6 +224,9 @@ void Slicer::find_named_runs(History& history) {
         std::ranges::transform(of_any_name.slice(rows), std::back_inserter(ids),
                                [](const Slice& slice) { return slice.row->job; });
     });
+    history.narrow_by_name(ids, m_window, [&](const std::string& name) {
+        return is_job_name_selected(m_filter.job_names, name);
+    });
     NamedRuns& named = *(m_named_runs = std::make_shared<NamedRuns>());
     history.read_runs(distinct(std::move(ids)), [&](const std::vector<Run>& runs) {
         for (auto run = runs.begin(); run != runs.end(); ++run) {

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <span>
+#include <unordered_map>
 #include <vector>
 
 #include "reporter/accounting/totals/pricer.h"
@@ -69,7 +70,7 @@ private:
     NameSet m_nodes;
     std::optional<Pricer> m_pricer;
     // With the cluster and the time of each, since ids come round again.
-    using NamedRuns = std::multimap<JobId, std::pair<std::string, Window>>;
+    using NamedRuns = std::unordered_multimap<JobId, std::pair<std::string, Window>>;
     std::shared_ptr<NamedRuns> m_named_runs;
     std::map<uint32_t, std::vector<Window>> m_times_by_labels;
     std::vector<Verdict> m_label_verdicts;

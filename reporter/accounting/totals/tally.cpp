@@ -16,7 +16,6 @@ constexpr uint32_t k_no_series = UINT32_MAX;
 // Of the measured time. The first day of a long window is nearly always cut.
 constexpr double k_most_cut_share = 0.05;
 constexpr size_t k_max_cells = 5'000'000;
-constexpr size_t k_recent_places = 16384;
 
 // Sums of thirds and the like leave dust.
 double tidy(double value) {
@@ -39,8 +38,7 @@ Tally::Tally(std::vector<UsageKey> keys, Window window, const UsageContext& cont
       m_dictionary(dictionary),
       m_by_gpu(std::ranges::count(m_keys, UsageKey::gpu) > 0),
       m_by_place(m_by_gpu || std::ranges::count(m_keys, UsageKey::node) > 0),
-      m_cuts(cuts_in(window, m_keys, context.zone)),
-      m_recent_places(m_by_place ? k_recent_places : 0, {UINT64_MAX, 0}) {
+      m_cuts(cuts_in(window, m_keys, context.zone)) {
     if ((extras & costs) != 0 && !context.prices.prices.empty()) {
         m_costs.emplace(context, dictionary);
     }
@@ -48,7 +46,7 @@ Tally::Tally(std::vector<UsageKey> keys, Window window, const UsageContext& cont
         m_peaks.emplace();
     }
     if (std::ranges::all_of(m_keys, [](UsageKey key) { return key >= UsageKey::day; })) {
-        m_series_by_values[std::vector<NameId>(m_keys.size())] = add_series({});
+        series_for({});
     }
 }
 
@@ -63,30 +61,25 @@ uint32_t Tally::add_series(const Series& series) {
 }
 
 uint32_t Tally::series_for(const Labels& ids) {
-    std::vector<NameId> values;
+    uint32_t prefix = 0;
     for (const UsageKey key : m_keys) {
-        values.push_back(label_for(key, ids));
+        const auto [longer, is_new] = m_prefixes.at({prefix, label_for(key, ids)});
+        prefix = longer = is_new ? static_cast<uint32_t>(m_prefixes.size()) : longer;
     }
-    const auto [known, is_new] = m_series_by_values.try_emplace(std::move(values));
-    if (is_new) {
-        known->second = add_series({ids});
+    m_series_by_prefix.resize(m_prefixes.size() + 1, k_no_series);
+    if (m_series_by_prefix[prefix] == k_no_series) {
+        m_series_by_prefix[prefix] = add_series({ids});
     }
-    return known->second;
+    return m_series_by_prefix[prefix];
 }
 
-inline uint32_t Tally::series_at(uint32_t by_labels, NameId node, int index) {
-    const uint64_t key =
-        (uint64_t{by_labels} << 40U) | (uint64_t{node} << 13U) | static_cast<uint64_t>(index + 1);
-    auto& recent = m_recent_places[(size_t{by_labels} * 1021 + node + static_cast<size_t>(index + 1) * 1823) %
-                                   k_recent_places];
-    if (recent.first != key) {
-        const auto [known, is_new] = m_series_by_place.try_emplace(key);
-        if (is_new) {
-            known->second = add_series({m_series[by_labels].labels, node, index, true});
-        }
-        recent = *known;
+[[gnu::always_inline]] inline uint32_t Tally::series_at(uint32_t by_labels, NameId node, int index) {
+    const auto [series, is_new] =
+        m_series_by_place.at({uint64_t{by_labels} << 32U | node, static_cast<uint64_t>(index + 1)});
+    if (is_new) {
+        series = add_series({m_series[by_labels].labels, node, index, true});
     }
-    return recent.second;
+    return series;
 }
 
 Tally::Measures& Tally::measures_of(Cell& cell) {

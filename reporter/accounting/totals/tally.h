@@ -1,8 +1,6 @@
 #pragma once
 
-#include <map>
 #include <span>
-#include <unordered_map>
 #include <vector>
 
 #include "reporter/accounting/totals/cost_sums.h"
@@ -120,9 +118,9 @@ private:
     std::vector<uint32_t> m_cuts;  // the buckets' bounds
     size_t m_last_bucket = 0;
     std::vector<uint32_t> m_series_of_labels;
-    std::map<std::vector<NameId>, uint32_t> m_series_by_values;
-    std::unordered_map<uint64_t, uint32_t> m_series_by_place;
-    std::vector<std::pair<uint64_t, uint32_t>> m_recent_places;  // spare most look-ups in that
+    FlatMap<uint32_t> m_prefixes;  // numbers the first values of a series, one more at a time
+    std::vector<uint32_t> m_series_by_prefix;
+    FlatMap<uint32_t> m_series_by_place;
     std::vector<Series> m_series;
     std::vector<Cell> m_cells;
     std::vector<Measures> m_measures;

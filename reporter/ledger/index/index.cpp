@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include "reporter/ledger/index/job_names.h"
 #include "reporter/ledger/index/record_codec.h"
 #include "reporter/util/compression.h"
 #include "reporter/util/file_system.h"
@@ -262,6 +263,21 @@ std::vector<JobId> Index::members_of(JobId parent) {
         }
     });
     return jobs;
+}
+
+std::vector<JobId> Index::jobs_named(const std::function<bool(const std::string&)>& is_wanted,
+                                     Window window) {
+    Segments segments;
+    for (const SegmentInfo& info : manifest.segments) {
+        if (may_hold(info, {window})) {
+            segments.push_back(&info);
+        }
+    }
+    std::vector<JobId> jobs;
+    read_parts(segments, SegmentInfo::names, [&](const SegmentInfo&, std::string_view frame) {
+        JobNames::find(decompress_zstd(frame), is_wanted, jobs);
+    });
+    return distinct(std::move(jobs));
 }
 
 DeviceTable& Index::devices() {

@@ -42,6 +42,8 @@ public:
     std::vector<IndexedJob> fetch(std::span<const JobId> ids);
     std::vector<JobId> recent_ids();
     std::vector<JobId> members_of(JobId parent);
+    // Ascending, and only of the segments that the window touches.
+    std::vector<JobId> jobs_named(const std::function<bool(const std::string&)>& is_wanted, Window window);
     uint64_t size_of(uint64_t file) const;
     const SegmentInfo* find_segment(uint32_t number) const;
 

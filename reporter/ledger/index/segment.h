@@ -54,7 +54,7 @@ struct Member {
 // What the manifest keeps, so that most segments need not be read.
 struct SegmentInfo {
     // Within a file, the like parts of all segments lie side by side, so that one call reads them.
-    enum Part { row_blocks, record_blocks, sums, members, part_count };
+    enum Part { row_blocks, record_blocks, sums, members, names, part_count };
 
     uint64_t file = 0;
     Blob body;

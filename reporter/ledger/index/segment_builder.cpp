@@ -11,7 +11,7 @@ namespace gpu_report {
 namespace {
 
 constexpr size_t k_rows_a_block = 512;
-constexpr size_t k_record_block_bytes = 128 << 10;
+constexpr size_t k_record_block_bytes = 48 << 10;
 
 struct JobRows {
     bool is_cpu_job;
@@ -87,6 +87,7 @@ void SegmentBuilder::add(const std::vector<Record>& records, const std::vector<R
             m_members.push_back({membership->parent, id});
         }
     }
+    std::ranges::for_each(runs, [&](const Run& run) { m_names.add(run.job.name, id); });
     append_rows(runs, m_dictionary, m_table);
 }
 
@@ -151,6 +152,7 @@ SegmentBytes SegmentBuilder::finish(Dictionary& dictionary, std::mutex& mutex) {
         info.last_parent = members.back().parent;
         segment.parts[SegmentInfo::members] = compress_zstd(bytes_of(members), m_zstd_level);
     }
+    segment.parts[SegmentInfo::names] = compress_zstd(m_names.bytes(), m_zstd_level);
     return segment;
 }
 

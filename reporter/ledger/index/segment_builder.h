@@ -3,6 +3,7 @@
 #include <mutex>
 #include <vector>
 
+#include "reporter/ledger/index/job_names.h"
 #include "reporter/ledger/index/record_codec.h"
 #include "reporter/ledger/index/segment.h"
 
@@ -29,6 +30,7 @@ private:
     int m_zstd_level;
     Dictionary m_dictionary;
     RowTable m_table;
+    JobNames m_names;
     std::string m_entries;
     std::string m_body;
     std::vector<RecordBlock> m_record_blocks;

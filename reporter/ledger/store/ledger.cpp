@@ -127,6 +127,14 @@ void Ledger::read_records(std::span<const JobId> ids, const RecordSink& sink) {
     give_others_before(UINT64_MAX);
 }
 
+void Ledger::narrow_by_name(std::vector<JobId>& ids, Window window,
+                            const std::function<bool(const std::string&)>& is_wanted) {
+    const std::vector<JobId> named = m_index.jobs_named(is_wanted, window);
+    std::erase_if(ids, [&](JobId id) {
+        return !std::ranges::binary_search(named, id) && !m_unindexed.has_job(id) && !m_joined.contains(id);
+    });
+}
+
 std::vector<JobId> Ledger::members_of(JobId parent) {
     std::vector<JobId> jobs = m_index.members_of(parent);
     m_unindexed.read_with(

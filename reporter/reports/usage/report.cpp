@@ -25,7 +25,8 @@ UsageRequest usage_request(const ReportContext& context) {
     if (options.has("sort") || (request.with_jobs && request.top && !request.of_waste)) {
         request.job_order = JobOrder::parse(options.text("sort").value_or("gpu-hours"));
     }
-    request.streams_jobs = request.with_jobs && !request.of_waste && format_in(options) != Format::text;
+    request.streams_jobs =
+        request.with_jobs && !request.of_waste && (format_in(options) != Format::text || !request.top);
     request.with_breakdown = !options.has("by") && request.filter.users.size() == 1;
     request.keys = options.has("by") ? keys_in(options) : request.keys;
     return request;
@@ -73,18 +74,23 @@ Answer answer_usage(const ReportContext& context) {
         [&](History& history, const UsageContext& usage, Warnings& warnings) {
             report = find_usage(history, request, usage, warnings);
             check_filter(request.filter, history, usage);
-            if (request.streams_jobs) {
+            if (request.streams_jobs && format == Format::text) {
+                RunTable table(report.is_priced, report.zone, MeasuredColumns(report.total));
+                stream_runs(history, report.choice, usage, std::bind_front(&RunTable::row_text, &table),
+                            std::bind_front(&RunTable::add, &table));
+                text = std::move(table).draw(context.style);
+            } else if (request.streams_jobs) {
                 write_with_jobs(report, history, usage, format, write);
             }
         });
-    if (request.streams_jobs) {
+    if (request.streams_jobs && format != Format::text) {
         if (format == Format::json) {
             text += "]," + std::string(with_warnings(Json::object(), result.warnings).inside()) + "}\n";
         }
         result.text = std::move(text);
         return result;
     }
-    result.draw(format, {[&] { return usage_text(report, context.style); },
+    result.draw(format, {[&] { return usage_text(report, text, context.style); },
                          [&] { return usage_json(report); }, [&] { return usage_csv(report); }});
     return result;
 }

@@ -172,7 +172,7 @@ Message nothing_found(const UsageReport& report) {
 
 }  // namespace
 
-std::string usage_text(const UsageReport& report, const Style& style) {
+std::string usage_text(const UsageReport& report, const std::string& streamed_jobs, const Style& style) {
     const UsageRequest& request = report.request;
     const std::string budgets = report.budgets.empty() ? "" : "\n" + budget_table(report.budgets, style);
     if (report.total.jobs == 0) {
@@ -191,7 +191,8 @@ std::string usage_text(const UsageReport& report, const Style& style) {
         return text + Message("waste_not_measured"_msg).text() + "\n";
     }
     if (request.with_jobs) {
-        text += runs_table(report.runs, report.is_priced, report.zone, style);
+        text += request.streams_jobs ? streamed_jobs
+                                     : runs_table(report.runs, report.is_priced, report.zone, style);
     } else if (request.with_breakdown) {
         text += GroupTable(report, {UsageKey::type}, false).draw(report.by_type, style) + "\n" +
                 chart(report.by_day, report.zone, style);

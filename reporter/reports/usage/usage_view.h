@@ -6,7 +6,8 @@
 
 namespace gpu_report {
 
-std::string usage_text(const UsageReport& report, const Style& style);
+// `streamed_jobs` is their table, if the report does not hold them.
+std::string usage_text(const UsageReport& report, const std::string& streamed_jobs, const Style& style);
 Json usage_json(const UsageReport& report);
 // The report's jobs if it has them, else its rows.
 std::string usage_csv(const UsageReport& report);
