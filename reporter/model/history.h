@@ -26,6 +26,8 @@ struct RowSelection {
     // Set by a caller that does not tell the GPUs of one holding apart. Their measures may then come as one
     // row.
     bool joined_measures = false;
+    // Set by a caller that wants, of all these rows, only so many runs with the most GPU time in the window.
+    std::optional<size_t> largest_runs = {};
 
     // For the shortest scan, after which the dictionary and the first start are known.
     static RowSelection nothing() { return {{0, 0}, nullptr}; }

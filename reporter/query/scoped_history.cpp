@@ -54,6 +54,7 @@ void ScopedHistory::take_new_labels() {
 
 void ScopedHistory::scan(const RowSelection& selection, const RowSink& sink) {
     RowSelection narrower = selection;
+    narrower.largest_runs.reset();
     if (m_scope.user && m_scope.accounts.empty()) {
         narrower.wants_user = [&](const std::string& user) { return m_scope.has_all_of_user(user); };
     }

@@ -114,6 +114,16 @@ def test_a_whole_list_comes_in_order_with_each_run_once(report, order):
         assert float(row["cost"]) == pytest.approx(held(job) * PRICES[job.type] / 3600, abs=0.0051)
 
 
+@pytest.mark.parametrize("months, user", [((3, 4), None), ((1, 12), "u3"), ((10, 12), None)])
+def test_the_largest_runs_count_only_within_the_window(report, months, user):
+    since, until = (epoch(f"2025-{month:02}-01T00:00Z") for month in months)
+    wanted = [job for job in JOBS if job.start < until and job.end > since and user in (None, job.user)]
+    window = ("--since", f"2025-{months[0]:02}-01", "--until", f"2025-{months[1]:02}-01", "--timezone", "UTC")
+    answer = report.json(*window, "--jobs", "--top", "7", *(["--user", user] if user else []))
+    in_order = ids_in_order(lambda job: job.gpus * (max(job.start, since) - min(job.end, until)), wanted)
+    assert ([run["id"] for run in answer["jobs"]], answer["jobs_left_out"]) == (in_order[:7], len(wanted) - 7)
+
+
 def test_a_filtered_list_as_json(report):
     runs = report.json(*YEAR, "--jobs", "-A", "a3", "--type", "v100")["jobs"]
     wanted = [job for job in JOBS if (job.account, job.type) == ("a3", "v100")]

@@ -5,6 +5,7 @@
 #include <set>
 #include <tuple>
 
+#include "reporter/accounting/bills/daily_spending.h"
 #include "reporter/accounting/totals/charges.h"
 
 namespace gpu_report {
@@ -42,17 +43,6 @@ std::vector<BudgetUse> budgets_in_force(const std::function<bool(const Budget&)>
         }
     }
     return uses;
-}
-
-// The account and those that were above it at that time, root too.
-std::vector<std::string> accounts_bound_by(const std::string& cluster, const std::string& account, Time time,
-                                           const Site& site) {
-    std::vector<std::string> names = site.lineage(cluster, to_lower(account), time);
-    if (names.back() != "root" && (cluster.empty() ? site.is_within_on_all_clusters(names.back(), "root")
-                                                   : site.is_within(cluster, names.back(), "root", time))) {
-        names.emplace_back("root");
-    }
-    return names;
 }
 
 // What was charged and credited in one span of time, by whose it is.
@@ -121,10 +111,6 @@ private:
     std::map<std::string, OfHolder, std::less<>> m_accounts;
     std::map<std::tuple<std::string, std::string, ptrdiff_t>, std::vector<OfHolder*>> m_holders;
 };
-
-double spent_by(const Quantities& used, const Rates& rates, const BudgetUse& use) {
-    return use.is_money() ? rates.cost_of(used) : rates.qos_is_free() ? 0 : used.hours(use.resource);
-}
 
 // Money is added up as a statement does it, so that the two agree to the cent.
 void add_up(BudgetUse& use, const Charges& charges, const std::vector<Credit>& credits) {
@@ -200,20 +186,15 @@ void forecast(BudgetUse& use, const Charges& charges, double pace, Time until) {
     }
 }
 
-void add_days(BudgetUse& use, const Charges& charges, const std::vector<Credit>& credits,
+void add_days(BudgetUse& use, std::vector<double> spent, const std::vector<Credit>& credits,
               const std::vector<Time>& cuts) {
-    std::map<Time, double> spent;
-    std::for_each(cuts.begin(), cuts.end() - 1, [&](Time day) { spent[day] = 0; });
-    const auto on_day = [&](Time time) -> double& { return std::prev(spent.upper_bound(time))->second; };
-    for (const Charge* charge : charges) {
-        on_day(charge->from) += spent_by(charge->used, charge->rates, use);
-    }
     for (const Credit& credit : credits) {
-        on_day(credit.day) -= money_number(credit.amount).value();
+        spent.at(static_cast<size_t>(std::ranges::upper_bound(cuts, credit.day) - cuts.begin()) - 1) -=
+            money_number(credit.amount).value();
     }
     double sum = 0;
-    for (const auto& [day, amount] : spent) {
-        use.by_day.emplace_back(day, sum += amount);
+    for (size_t day = 0; day < spent.size(); ++day) {
+        use.by_day.emplace_back(cuts[day], sum += spent[day]);
     }
     use.by_day.back().second = use.used;
     // A credit can bring it back for a while.
@@ -258,15 +239,12 @@ std::vector<BudgetUse> find_budget_use(History& history, const std::function<boo
         return charges;
     };
     const BudgetUse* in_doubt = nullptr;
+    std::map<Time, std::vector<BudgetUse*>> wanting_days;  // by the start of their period
+    std::map<const BudgetUse*, std::vector<Credit>> credits_of;
     for (BudgetUse& use : uses) {
-        const auto day_cuts = [&] {
-            const auto cuts = cuts_in({use.period.from, until}, {UsageKey::day}, use.zone);
-            return std::vector<Time>(cuts.begin(), cuts.end());
-        };
         const Time recent =
             std::max(use.period.from, start_of(CalendarUnit::day, until - k_recent_time, use.zone));
-        const auto [all, credits] =
-            spending_of(use, with_days ? day_cuts() : distinct(std::vector{use.period.from, recent, until}));
+        const auto [all, credits] = spending_of(use, distinct(std::vector{use.period.from, recent, until}));
         const Charges charges = charged(all);
         const Coverage coverage = history.coverage({use.period.from, until}, {}, context.open_runs);
         add_up(use, charges, credits);
@@ -279,11 +257,21 @@ std::vector<BudgetUse> find_budget_use(History& history, const std::function<boo
             use.lasting_rate =
                 std::max(use.limit - use.used, 0.0) * k_day / static_cast<double>(use.period.to - until);
         }
-        // Days are much slower to add up.
+        // Days need all rows, where the rest can do with sums.
         if (with_days || use.is_used_up) {
-            add_days(use, charged(spending_of(use, day_cuts()).charges), credits, day_cuts());
+            wanting_days[use.period.from].push_back(&use);
+            credits_of[&use] = credits;
         }
         in_doubt = in_doubt == nullptr && !use.is_complete() ? &use : in_doubt;
+    }
+    scanned.clear();
+    for (const auto& [from, some] : wanting_days) {
+        const auto days = cuts_in({from, until}, {UsageKey::day}, some.front()->zone);
+        const std::vector<Time> cuts(days.begin(), days.end());
+        auto spent = find_daily_spending(history, cuts, some, context);
+        for (size_t i = 0; i < some.size(); ++i) {
+            add_days(*some[i], std::move(spent[i]), credits_of[some[i]], cuts);
+        }
     }
     if (in_doubt != nullptr) {
         const Message& cause = in_doubt->problems.at(0);

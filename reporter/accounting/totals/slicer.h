@@ -88,7 +88,8 @@ private:
     Count m_evenly_split;
 };
 
-// Calls `use` with the rows and the slices of each run that has any. Neither may be summed or combined.
+// Calls `use` with the rows and the slices of each run that has any. A summed row, or a combined slice, comes
+// as one run.
 template <typename Use>
 void for_each_sliced_run(const RowBatch& rows, std::span<const Slice> slices, const Use& use) {
     const UsageRow* const end = rows.data() + rows.size();

@@ -12,6 +12,8 @@ namespace gpu_report {
 namespace {
 
 constexpr size_t k_wasteful_jobs = 25;
+// Each can take a call to the shared directory.
+constexpr size_t k_most_runs_sought = 50;
 
 bool uses_more(const UsageGroup& a, const UsageGroup& b) {
     return std::tie(b.usage.gpu_seconds, b.usage.cpu_seconds, a.values) <
@@ -86,7 +88,8 @@ public:
           m_context(context),
           m_slicer(request.filter, request.window, context, history.dictionary()),
           m_rows(tally_by(request.keys, history.dictionary(), request.with_peaks)),
-          m_ranks(request.top.value_or(SIZE_MAX)) {
+          m_ranks(request.top.value_or(SIZE_MAX)),
+          m_largest(m_ranks) {
         const Dictionary& dictionary = history.dictionary();
         if (has_capacity(request.keys) && !context.scope.nodes_of) {
             m_capacity.emplace(history, request.keys, request.filter, request.window, context);
@@ -102,6 +105,13 @@ public:
         if (request.with_jobs && !request.of_waste && order.key != JobOrder::Key::name &&
             request.filter.job_names.empty()) {
             m_ranker.emplace(order, context, dictionary);
+            // The index knows the largest run of each user's block, but not which of them pass another
+            // filter.
+            UsageFilter others = request.filter;
+            others.users.clear();
+            m_ranks_apart = order.key == JobOrder::Key::gpu_hours && !order.is_reversed &&
+                            request.top.value_or(SIZE_MAX) <= k_most_runs_sought && !others.picks_jobs() &&
+                            others.clusters.empty() && others.types.empty() && others.nodes.empty();
         }
     }
 
@@ -111,8 +121,18 @@ public:
         selection.joined_measures =
             std::ranges::count(m_request.keys, UsageKey::gpu) == 0 &&
             !(m_ranker && m_request.job_order && m_request.job_order->key == JobOrder::Key::idle);
-        if (!m_request.with_jobs && m_request.filter.nodes.empty() && m_request.filter.job_names.empty() &&
-            !m_capacity && !m_request.with_peaks && !by_place(m_request.keys)) {
+        if (m_ranks_apart) {
+            RowSelection largest = selection;
+            largest.largest_runs = m_request.top;
+            Slicer slicer = m_slicer;
+            RunRanker ranker = m_ranker.value();
+            history.scan(largest, [&](const RowBatch& rows) {
+                ranker.rank_runs(rows, slicer.slice(rows), m_largest);
+            });
+        }
+        if ((!m_request.with_jobs || m_ranks_apart) && m_request.filter.nodes.empty() &&
+            m_request.filter.job_names.empty() && !m_capacity && !m_request.with_peaks &&
+            !by_place(m_request.keys)) {
             std::vector<Time> cuts = m_rows.cuts();
             std::ranges::copy(m_by_day ? m_by_day->cuts() : std::vector<Time>{}, std::back_inserter(cuts));
             std::ranges::copy(m_slicer.cuts(), std::back_inserter(cuts));
@@ -138,7 +158,11 @@ public:
         if (m_capacity) {
             m_capacity->add(slices);
         }
-        if (m_ranker) {
+        if (m_ranks_apart) {
+            for_each_sliced_run(rows, slices, [&](const RowBatch& run, std::span<const Slice> of_run) {
+                m_runs += run.front().has(UsageRow::measure) ? 0 : of_run.front().jobs;
+            });
+        } else if (m_ranker) {
             m_ranker->rank_runs(rows, slices, m_ranks);
         } else if (m_request.with_jobs || m_request.of_waste) {
             note_jobs(slices);
@@ -157,6 +181,7 @@ public:
             m_capacity->take(std::move(*other.m_capacity));
         }
         m_ranks.take(std::move(other.m_ranks));
+        m_runs += other.m_runs;
         m_jobs.insert(m_jobs.end(), other.m_jobs.begin(), other.m_jobs.end());
     }
 
@@ -189,8 +214,8 @@ public:
     void choose_jobs(History& history, UsageReport& report) {
         RunChoice& choice = report.choice;
         if (m_ranker) {
-            const size_t given = m_ranks.given();
-            choice.ranks = std::move(m_ranks).sorted();
+            const size_t given = m_ranks_apart ? m_runs : m_ranks.given();
+            choice.ranks = std::move(m_ranks_apart ? m_largest : m_ranks).sorted();
             choice.left_out = given - choice.ranks.size();
             return;
         }
@@ -254,6 +279,11 @@ private:
     std::optional<Tally> m_by_day;
     std::optional<RunRanker> m_ranker;
     FirstRanks m_ranks;
+    // The largest runs can have a short scan of their own. All runs are then only counted, which sums will do
+    // for.
+    bool m_ranks_apart = false;
+    FirstRanks m_largest;
+    size_t m_runs = 0;
     std::vector<std::pair<JobId, double>> m_jobs;  // where no ranker will do, with their idle GPU-seconds
     std::optional<Capacity> m_capacity;
     Time m_known_from = k_max_time;

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "reporter/accounting/totals/slicer.h"
+#include "reporter/util/flat_map.h"
 #include "reporter/util/number_text.h"
 #include "reporter/util/parallel.h"
 
@@ -14,7 +15,6 @@ namespace gpu_report {
 namespace {
 
 constexpr double k_size_steps = 1000;  // for each GPU
-constexpr size_t k_recent_kinds = 8191;
 constexpr size_t k_many_waits = 50'000;
 
 struct KeyHash {
@@ -69,8 +69,7 @@ public:
           m_cuts(cuts_in(request.window, request.usage_keys(), context.zone)),
           m_by_gpu(std::ranges::count(request.keys, UsageKey::gpu) > 0),
           m_by_place(by_place(request.usage_keys())),
-          m_by_size(std::ranges::count(request.keys, WaitKey()) > 0),
-          m_recent(k_recent_kinds) {}
+          m_by_size(std::ranges::count(request.keys, WaitKey()) > 0) {}
 
     WaitCollector scan(History& history) {
         m_slicer.find_named_runs(history);
@@ -134,12 +133,10 @@ private:
 
     // All that decides a row's group.
     struct Kind {
-        uint32_t labels = UINT32_MAX;
+        uint32_t labels = 0;
         uint32_t bucket = 0;
         int64_t gpu = 0;
-        double size = 0;
-
-        bool operator==(const Kind&) const = default;
+        int32_t size = 0;  // in steps; negative if unknown
     };
 
     uint32_t place_of(const std::vector<int64_t>& key) {
@@ -168,12 +165,10 @@ private:
     }
 
     Group& group_of(const Kind& kind) {
-        auto& [last_kind, place] =
-            m_recent[(size_t{kind.labels} * 37 + kind.bucket * size_t{401} +
-                      static_cast<size_t>(kind.gpu % 8191) * 7 + static_cast<size_t>(kind.size + 1)) %
-                     k_recent_kinds];
-        if (last_kind != kind) {
-            last_kind = kind;
+        const auto [place, is_new] =
+            m_places_by_kind.at({uint64_t{kind.labels} << 32U | static_cast<uint32_t>(kind.size),
+                                 static_cast<uint64_t>(kind.gpu) << 20U | kind.bucket});
+        if (is_new) {
             place = place_of(key_of(kind));
         }
         return m_groups[place];
@@ -188,6 +183,7 @@ private:
         std::ranges::for_each(run, [&](const UsageRow& row) { gpus += is_at_start(row) ? row.gpus : 0; });
         const auto bucket = static_cast<uint32_t>(
             m_cuts.size() == 2 ? 0 : std::ranges::upper_bound(m_cuts, start) - m_cuts.begin() - 1);
+        const auto size = static_cast<int32_t>(std::lrint(std::min(gpus, 1e6) * k_size_steps));
         ++m_run;
         const auto count_in = [&](Group& group) {
             if (std::exchange(group.last_run, m_run) != m_run) {
@@ -208,7 +204,7 @@ private:
                                        m_by_place ? int64_t{row.node} << 16U | (index + 1) : 0,
                                        !m_by_size                          ? 0
                                        : row.has(UsageRow::amount_unknown) ? -1
-                                                                           : gpus}));
+                                                                           : size}));
                 bits &= bits - 1;
             } while (bits != 0);
         }
@@ -216,7 +212,7 @@ private:
 
     int64_t number_of(WaitKey key, const Kind& kind) const {
         if (!key) {
-            return kind.size < 0 ? -1 : std::llround(kind.size * k_size_steps);
+            return kind.size;
         }
         return *key >= UsageKey::day    ? m_cuts[kind.bucket]
                : *key == UsageKey::gpu  ? kind.gpu
@@ -245,7 +241,7 @@ private:
     bool m_by_gpu;
     bool m_by_place;
     bool m_by_size;
-    std::vector<std::pair<Kind, uint32_t>> m_recent;  // spare most look-ups of a place
+    FlatMap<uint32_t> m_places_by_kind;
     size_t m_run = 0;
     std::vector<int64_t> m_key;
     Group m_all;

@@ -76,6 +76,26 @@ bool sums_will_do(const SegmentInfo& info, const RowSelection& selection) {
            info.last_end < *next;
 }
 
+// Leaves out the blocks that cannot have one of the largest runs. `is_certain` tells that a segment's rows
+// all count.
+void keep_largest(std::vector<std::pair<const SegmentInfo*, RowBlock>>& blocks, size_t runs, Window window,
+                  const std::function<bool(uint32_t segment)>& is_certain) {
+    std::vector<double> sizes;
+    for (const auto& [info, block] : blocks) {
+        if (block.has_open_runs == 0 && block.first_start >= window.from && block.last_end <= window.to &&
+            is_certain(info->number)) {
+            sizes.push_back(block.most_gpu_seconds);
+        }
+    }
+    if (runs > 0 && sizes.size() >= runs) {
+        const auto last = sizes.begin() + static_cast<ptrdiff_t>(runs - 1);
+        std::ranges::nth_element(sizes, last, std::greater{});
+        std::erase_if(blocks, [least = *last * (1 - 1e-9) - 1e-3](const auto& entry) {
+            return entry.second.has_open_runs == 0 && entry.second.most_gpu_seconds < least;
+        });
+    }
+}
+
 }  // namespace
 
 // NFS looks at a directory afresh when it is opened, so the manifest that we then find is the newest.
@@ -154,16 +174,24 @@ void Index::scan(const RowSelection& selection, const std::function<bool(NameId)
     });
 
     using Note = std::pair<RowLayout, uint32_t>;
-    ReadingList<Note> list;
+    std::vector<std::pair<const SegmentInfo*, RowBlock>> blocks;
     read_parts(by_rows, SegmentInfo::row_blocks, [&](const SegmentInfo& info, std::string_view bytes) {
         for (const RowBlock& block : items_of<RowBlock>(bytes)) {
             if (block.copy != (selection.joined_measures ? RowBlock::detailed : RowBlock::joined) &&
                 (block.has_gpu_jobs != 0 || selection.cpu_jobs_too) && may_hold(block, selection) &&
                 wants_user(block.user)) {
-                list.add(info.file, block.blob, {block.layout, info.number}, info.body.offset);
+                blocks.emplace_back(&info, block);
             }
         }
     });
+    if (selection.largest_runs) {
+        keep_largest(blocks, *selection.largest_runs, selection.window,
+                     [&](uint32_t segment) { return !to_filter.contains(segment); });
+    }
+    ReadingList<Note> list;
+    for (const auto& [info, block] : std::exchange(blocks, {})) {
+        list.add(info->file, block.blob, {block.layout, info->number}, info->body.offset);
+    }
     const auto is_current = [&](JobId job, uint32_t segment) {
         return !outdated.has_job(job) &&
                (segment == k_recent_segment || !std::ranges::binary_search(manifest.replaced, job));

@@ -34,6 +34,7 @@ struct RowBlock {
     enum Copy : uint8_t { only, detailed, joined } copy = only;
     uint8_t has_gpu_jobs = 0;
     uint16_t has_open_runs = 0;
+    double most_gpu_seconds = 0;  // of one run
 };
 
 // A zstd frame of record entries, whose base is `first`. Its offset counts from the segment's body.

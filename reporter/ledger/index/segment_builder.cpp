@@ -59,7 +59,11 @@ void append_row_blocks(const RowTable& table, RowBlock::Copy copy, const std::ve
         block.copy = copy;
         block.user = first.user;
         block.has_gpu_jobs = first.is_cpu_job ? 0 : 1;
+        double of_run = 0;
         for (const UsageRow& row : rows) {
+            of_run = (row.has(UsageRow::first_of_run) ? 0 : of_run) +
+                     (row.has(UsageRow::measure) ? 0 : row.gpus * (row.end - row.start));
+            block.most_gpu_seconds = std::max(block.most_gpu_seconds, of_run);
             block.first_start = std::min(block.first_start, row.start);
             block.last_end =
                 std::max(block.last_end, row.ending() == Ending::unlimited ? UINT32_MAX : row.end);

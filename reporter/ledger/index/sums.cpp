@@ -52,12 +52,14 @@ SumKey sum_key_of(const UsageRow& row, const RowColumns& columns) {
 }
 
 // A job must count once in any group, so all its holdings must go to one sum, and all its measures to one.
+// And it must be one run, so that runs can be counted too.
 bool can_be_summed(std::span<const UsageRow> job, const RowColumns& columns) {
     std::array<std::optional<SumKey>, 2> keys;
     return std::ranges::all_of(job, [&](const UsageRow& row) {
         std::optional<SumKey>& key = keys[row.has(UsageRow::measure) ? 1 : 0];
         key = key.value_or(sum_key_of(row, columns));
-        return key == sum_key_of(row, columns) && !is_open(row.ending());
+        return key == sum_key_of(row, columns) && !is_open(row.ending()) &&
+               (&row == job.data() || !row.has(UsageRow::first_of_run));
     });
 }
 
@@ -81,7 +83,7 @@ void append_sum(const RowSum& sum, uint32_t time, RowTable& table) {
     UsageRow row{time, time + 1, sum.first_job, sum.key.labels, sum.gpu_seconds, sum.cpu_seconds};
     row.index_bits = sum.jobs;
     row.ending_code = sum.key.ending;
-    row.flags = sum.key.flags | UsageRow::first_of_job | UsageRow::summed;
+    row.flags = sum.key.flags | UsageRow::first_of_job | UsageRow::first_of_run | UsageRow::summed;
     table.add(row);
     table.set(k_memory_column, sum.key.has_memory ? std::optional(sum.mib_seconds) : std::nullopt);
     table.set(k_billing_column, sum.key.has_billing ? std::optional(sum.billing_seconds) : std::nullopt);
