@@ -102,6 +102,9 @@ std::vector<Window> Slicer::times_in_accounts(const Labels& labels) const {
 }
 
 [[gnu::noinline]] Slicer::Verdict Slicer::verdict_on(uint32_t labels) {
+    if (!m_filter.picks_jobs() && m_filter.clusters.empty() && m_filter.types.empty()) {
+        return Verdict::yes;
+    }
     const Labels& ids = m_dictionary.labels()[labels];
     if (!passes(ids)) {
         return Verdict::no;

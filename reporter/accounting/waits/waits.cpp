@@ -29,6 +29,13 @@ struct KeyHash {
 template <size_t Count>
 std::array<double, Count> values_at(const std::vector<uint32_t>& values,
                                     const std::array<size_t, Count>& ranks) {
+    std::array<double, Count> found{};
+    if (values.size() < 100) {
+        std::vector<uint32_t> sorted = values;
+        std::ranges::sort(sorted);
+        std::ranges::transform(ranks, found.begin(), [&](size_t rank) { return sorted[rank]; });
+        return found;
+    }
     // Sixteen bins for each power of two.
     constexpr size_t k_bins = size_t{34} << 4U;
     const auto bin_of = [](uint32_t value) {
@@ -49,7 +56,6 @@ std::array<double, Count> values_at(const std::vector<uint32_t>& values,
             some->push_back(value);
         }
     }
-    std::array<double, Count> found{};
     for (size_t i = 0; i < Count; ++i) {
         std::vector<uint32_t>& some = *kept.at(bins.at(i));
         const auto place = some.begin() + static_cast<ptrdiff_t>(ranks.at(i) - before.at(bins.at(i)));

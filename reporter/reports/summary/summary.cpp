@@ -107,9 +107,8 @@ Summary find_summary(History& history, const UsageFilter& filter, Window window,
                                                     : UsageKey::month;
     Warnings found;
     Summariser summariser(filter, context, summary, found);
-    summary.over_time = summariser.usage(history, summary.step, window, found).rows;
-    // Each step rounds its own cents, so the total is asked for as a whole.
-    const UsageReport whole = summariser.usage(history, UsageKey::cluster, window, found);
+    const UsageReport whole = summariser.usage(history, summary.step, window, found);
+    summary.over_time = whole.rows;
     summary.total.usage = whole.total;
     summary.coverage = whole.coverage;
     summary.types = summariser.rows_by(history, UsageKey::type, false);
