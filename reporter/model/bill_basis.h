@@ -50,6 +50,7 @@ struct ClosedPeriod {
     // Of the period's jobs as they were when the basis was made. Version 0.1 kept no basis.
     std::optional<uint64_t> fingerprint = {};
     std::function<BillBasis()> read_basis = {};
+    std::function<Bill()> read_whole_bill = {};  // set while `bill` lacks its statements
 };
 
 // A basis that is to be kept once a period is closed.

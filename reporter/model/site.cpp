@@ -52,7 +52,11 @@ Site::Site(std::vector<Record> records) : m_records(std::move(records)) {
             for (const GpuAmount& gpus : record.installed) {
                 m_types[{cluster, record.node}].insert(gpus.type);
                 entries.push_back(m_installed.size());
-                m_installed.push_back({cluster, record.node, gpus, {record.time, k_max_time}});
+                m_installed.push_back({cluster,
+                                       record.node,
+                                       gpus,
+                                       {record.time, k_max_time},
+                                       record.source == RecordSource::sacct});
             }
         }
     }

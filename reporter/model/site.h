@@ -27,6 +27,7 @@ public:
         std::string node;  // a hostlist, if slurmdbd knew only what those nodes had together
         GpuAmount gpus;
         Window during;
+        bool is_from_sums = false;  // slurmdbd's, which may lack the types
 
         bool is_of_several_nodes() const { return node.find_first_of("[,") != std::string::npos; }
     };

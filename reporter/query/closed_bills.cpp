@@ -9,13 +9,14 @@
 namespace gpu_report {
 
 const std::vector<ClosedPeriod>& ClosedBills::periods() {
-    return m_periods ? *m_periods : m_periods.emplace(read_closed_periods(required_state_dir(m_settings)));
+    return m_periods ? *m_periods : m_periods.emplace(list_closed_periods(required_state_dir(m_settings)));
 }
 
-std::vector<Bill> ClosedBills::bills() {
+std::vector<Bill> ClosedBills::bills(const std::function<bool(const Bill&)>& needs_statements) {
     std::vector<Bill> found;
     for (const ClosedPeriod& period : periods()) {
-        Bill& bill = found.emplace_back(period.bill);
+        Bill& bill = found.emplace_back(
+            period.read_whole_bill && needs_statements(period.bill) ? period.read_whole_bill() : period.bill);
         std::erase_if(bill.statements, [&](const Statement& statement) { return !shows(statement.account); });
         if (m_scope.user) {
             bill.problems.clear();

@@ -15,7 +15,7 @@ public:
     ClosedBills(Ledger& ledger, const Settings& settings, const AccessScope& scope)
         : m_ledger(ledger), m_settings(settings), m_scope(scope) {}
 
-    std::vector<Bill> bills();
+    std::vector<Bill> bills(const std::function<bool(const Bill&)>& needs_statements);
     const Adjustments& adjustments(UsageContext context, Warnings& warnings);
 
 private:

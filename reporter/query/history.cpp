@@ -202,7 +202,7 @@ Answer read_history(const QueryContext& caller, Time now, const HistoryNeeds& ne
                                                                scope.nodes_of ? hidden : warnings);
                                  },
                                  settings.co2_kg_per_kwh,
-                                 [&] { return closed.bills(); }};
+                                 std::bind_front(&ClosedBills::bills, &closed)};
             context.adjustments = [&](Warnings& warnings) -> const Adjustments& {
                 return closed.adjustments(context, warnings);
             };

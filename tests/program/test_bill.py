@@ -171,6 +171,16 @@ def test_a_damaged_closed_bill_is_refused(tree):
     assert "damaged" in tree.report.error("bill", *DECEMBER, code=3)
 
 
+def test_an_older_closed_bill_is_read_only_when_it_is_asked_for(tree):
+    for period in NOVEMBER, DECEMBER:
+        tree.report.run("bill", *period, "--close")
+    before = tree.report.json("bill", *JANUARY)
+    path = tree.dir / "bills/2025-11-01_2025-11-30.json"
+    path.write_text(path.read_text()[:-20])
+    assert tree.report.json("bill", *JANUARY) == before
+    assert "damaged" in tree.report.error("bill", *NOVEMBER, code=3)
+
+
 @pytest.mark.parametrize(
     "prices, cause",
     [

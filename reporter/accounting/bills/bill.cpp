@@ -140,9 +140,29 @@ void note_problems(Bill& bill, const std::vector<Message>& shared, const std::ve
     append(bill.problems, shared);
 }
 
+// Those of the config that no closed period's list of prices has.
+std::vector<Credit> credits_not_kept(const PriceList& prices) {
+    std::multiset<std::tuple<std::string, Time, Cents>> kept;
+    for (const PriceList& list : prices.closed) {
+        std::ranges::for_each(list.credits, [&](const Credit& credit) {
+            kept.emplace(credit.account, credit.day, credit.amount);
+        });
+    }
+    std::vector<Credit> others;
+    std::ranges::copy_if(prices.credits, std::back_inserter(others), [&](const Credit& credit) {
+        return !kept.extract({credit.account, credit.day, credit.amount});
+    });
+    return others;
+}
+
+// Version 0.1 put such a credit into a later bill.
+bool may_have_one_of(const std::vector<Credit>& credits, const Bill& bill) {
+    return std::ranges::any_of(credits, [&](const Credit& credit) { return credit.day < bill.window.to; });
+}
+
 // A closed period keeps its credits, so one that is dated back would otherwise be lost without a word.
-void warn_of_late_credits(const std::vector<Bill>& closed, const TimeZone& zone, const UsageContext& context,
-                          Warnings& warnings) {
+void warn_of_late_credits(const std::vector<Bill>& closed, const std::vector<Credit>& late,
+                          const TimeZone& zone, const UsageContext& context, Warnings& warnings) {
     std::multiset<std::pair<std::string, Cents>> given;
     std::set<std::pair<std::string, std::string>> adjusted;
     for (const Bill& bill : closed) {
@@ -157,7 +177,8 @@ void warn_of_late_credits(const std::vector<Bill>& closed, const TimeZone& zone,
     for (const Credit& credit : context.prices.credits) {
         const auto bill = std::ranges::find_if(
             closed, [&](const Bill& one) { return one.window.overlaps(credit.day, credit.day); });
-        if (bill != closed.end() && !given.extract({bill->period, credit.amount}) &&
+        if (bill != closed.end() && may_have_one_of(late, *bill) &&
+            !given.extract({bill->period, credit.amount}) &&
             !adjusted.contains({bill->period, credit.account})) {
             warnings.push_back(about(
                 credit.place,
@@ -171,7 +192,9 @@ void warn_of_late_credits(const std::vector<Bill>& closed, const TimeZone& zone,
 Bill find_bill(History& history, const BillRequest& request, const UsageContext& context,
                Warnings& warnings) {
     Bill bill = blank_bill(request, context);
-    std::vector<Bill> closed = context.closed_bills();
+    const std::vector<Credit> late = credits_not_kept(context.prices);
+    std::vector<Bill> closed = context.closed_bills(
+        [&](const Bill& one) { return one.period == bill.period || may_have_one_of(late, one); });
     if (const auto same = std::ranges::find(closed, bill.period, &Bill::period); same != closed.end()) {
         keep_wanted(*same, request, context);
         return std::move(*same);
@@ -192,7 +215,7 @@ Bill find_bill(History& history, const BillRequest& request, const UsageContext&
         std::ranges::copy(context.adjustments(warnings).lines, std::back_inserter(lines));
     }
     if (!context.scope.user && (closed.empty() || closed.back().window.to <= bill.window.from)) {
-        warn_of_late_credits(closed, request.zone, context, warnings);
+        warn_of_late_credits(closed, late, request.zone, context, warnings);
     }
     bill.statements = statements_of(lines, charges, context.open_runs);
     keep_wanted(bill, request, context);
@@ -214,7 +237,8 @@ Bill find_bill(History& history, const BillRequest& request, const UsageContext&
 std::vector<NewBasis> find_bases(History& history, const Bill& bill, const UsageContext& context) {
     std::vector<NewBasis> bases;
     bases.push_back(basis_of(history, bill, context));
-    if (Warnings told_with_the_bill; takes_adjustments(bill, context.closed_bills())) {
+    if (Warnings told_with_the_bill;
+        takes_adjustments(bill, context.closed_bills([](const Bill&) { return false; }))) {
         std::ranges::copy(context.adjustments(told_with_the_bill).bases, std::back_inserter(bases));
     }
     return bases;

@@ -48,10 +48,10 @@ Pricer::Pricer(const UsageContext& context, const Dictionary& dictionary)
 bool Pricer::has_only_typed_gpus(const std::string& cluster) const {
     bool has_any = false;
     for (const Site::Installed& installed : m_context.site().installed()) {
-        if (installed.cluster == cluster && installed.gpus.type.empty()) {
+        if (installed.cluster == cluster && installed.gpus.type.empty() && !installed.is_from_sums) {
             return false;
         }
-        has_any = has_any || installed.cluster == cluster;
+        has_any = has_any || (installed.cluster == cluster && !installed.gpus.type.empty());
     }
     return has_any;
 }

@@ -94,8 +94,9 @@ struct UsageContext {
     // Of these nodes, or with none of all.
     std::function<std::vector<FaultEpisode>(const std::vector<std::string>& nodes, Warnings&)> faults = {};
     std::optional<double> co2_kg_per_kwh = {};
-    // In order of time, with the statements that the viewer may see.
-    std::function<std::vector<Bill>()> closed_bills = {};
+    // In order of time, with the statements that the viewer may see. Only those bills are sure to have any,
+    // of whose period the argument says that they are needed.
+    std::function<std::vector<Bill>(const std::function<bool(const Bill&)>&)> closed_bills = {};
     // For the period after the last closed one. Only a viewer who may see all jobs gets the bases.
     std::function<const Adjustments&(Warnings&)> adjustments = {};
     DigestReader record_digests = {};

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <utility>
 
 #include "reporter/ledger/store/basis_text.h"
 #include "reporter/util/compression.h"
@@ -79,23 +80,50 @@ BillBasis basis_in(std::string_view text, const std::string& path) {
     return std::move(*basis);
 }
 
+Bill read_whole_bill(const std::string& path) {
+    const auto text = read_file(path, k_largest_bill);
+    auto bill = text ? parse_bill(*text)
+                     : throw SourceError("cannot_read_closed_bill"_msg(path, std::strerror(errno)));
+    return bill ? std::move(*bill) : throw SourceError("closed_bill_damaged_or_copy"_msg(path));
+}
+
+// A bill's period comes first in its file, before megabytes of statements.
+ClosedPeriod read_beginning_of_bill(const std::string& path) {
+    std::string text(4096, '\0');
+    const Fd file = open_regular_file(path);
+    text.resize(file ? read_at(file.get(), text.data(), text.size(), 0, path) : 0);
+    auto head = parse_bill(text.substr(0, text.find(R"(,"over":)")) + R"(,"total":0})");
+    return head ? ClosedPeriod{std::move(*head), {}, {}, [path] { return read_whole_bill(path); }}
+                : ClosedPeriod{read_whole_bill(path)};
+}
+
+void make_whole(ClosedPeriod& period) {
+    if (period.read_whole_bill) {
+        period.bill = std::exchange(period.read_whole_bill, nullptr)();
+    }
+}
+
 }  // namespace
 
 std::vector<ClosedPeriod> read_closed_periods(const std::string& state_dir) {
+    std::vector<ClosedPeriod> periods = list_closed_periods(state_dir);
+    std::ranges::for_each(periods, make_whole);
+    return periods;
+}
+
+std::vector<ClosedPeriod> list_closed_periods(const std::string& state_dir) {
     std::vector<ClosedPeriod> periods;
     for (const std::string& name : names_in_directory(state_dir + "/bills")) {
         if (!is_name_of_bill(name)) {
             continue;
         }
         const std::string path = fmt::format("{}/bills/{}", state_dir, name);
-        const auto text = read_file(path, k_largest_bill);
-        auto bill = text ? parse_bill(*text)
-                         : throw SourceError("cannot_read_closed_bill"_msg(path, std::strerror(errno)));
-        if (!bill || bill->closed.empty() ||
-            (!periods.empty() && bill->first_day <= periods.back().bill.last_day)) {
+        ClosedPeriod period = read_beginning_of_bill(path);
+        if (period.bill.closed.empty() ||
+            (!periods.empty() && period.bill.first_day <= periods.back().bill.last_day)) {
             throw SourceError("closed_bill_damaged_or_copy"_msg(path));
         }
-        periods.push_back({std::move(*bill)});
+        periods.push_back(std::move(period));
     }
     const auto starting = [&](const std::string& day) {
         return std::ranges::find_if(periods,
@@ -111,6 +139,10 @@ std::vector<ClosedPeriod> read_closed_periods(const std::string& state_dir) {
             };
         }
     }
+    const bool all_have_a_basis = std::ranges::all_of(
+        periods, [](const ClosedPeriod& period) { return period.fingerprint.has_value(); });
+    std::for_each(all_have_a_basis && !periods.empty() ? periods.end() - 1 : periods.begin(), periods.end(),
+                  make_whole);
     return periods;
 }
 

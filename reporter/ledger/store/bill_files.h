@@ -13,6 +13,9 @@ namespace gpu_report {
 
 // In order of time. Throws SourceError if one cannot be read, because later bills depend on it.
 std::vector<ClosedPeriod> read_closed_periods(const std::string& state_dir);
+// The same, but only the last is sure to have its statements. All have them if one has no basis, which stands
+// for those.
+std::vector<ClosedPeriod> list_closed_periods(const std::string& state_dir);
 
 // The prices and credits that the closed periods were billed by, in order of time. Throws likewise.
 std::vector<PriceList> read_closed_prices(const std::string& state_dir);

@@ -1,3 +1,4 @@
+#include "reporter/render/json_list.h"
 #include "reporter/reports/summary/summary_view.h"
 #include "reporter/views/budgets_view.h"
 #include "reporter/views/coverage_view.h"
@@ -34,13 +35,6 @@ Json row_json(const SummaryRow& row, const char* key, const Summary& summary) {
     Fields before;
     add_usage(before, row.before.value_or(unused_in(summary.coverage_before)), summary);
     return row_fields(row, key, summary).json().set("before", before.json());
-}
-
-template <typename Item, typename ToJson>
-Json json_of_each(const std::vector<Item>& items, const ToJson& to_json) {
-    Json list = Json::array();
-    std::ranges::for_each(items, [&](const Item& item) { list.add(to_json(item)); });
-    return list;
 }
 
 Json allocation_json(const GpuAllowance& row) {
@@ -84,7 +78,7 @@ Json demand_json(const TypeDemand& type) {
 Json memory_json(const MemoryNeed& need) {
     return Json::object()
         .set("measured_share", need.measured_share)
-        .set("classes", json_of_each(need.classes, [](const MemoryNeed::Class& one) {
+        .set("classes", list_of(need.classes, [](const MemoryNeed::Class& one) {
                  return Json::object()
                      .set("up_to_gib", one.most_gib)
                      .set("runs", one.runs)
@@ -113,23 +107,22 @@ Json summary_json(const Summary& summary, const TimeZone& zone) {
     }
     answer.set("total", row_json(summary.total, nullptr, summary))
         .set("coverage", coverage_json(summary.coverage, zone));
-    answer.set("over_time", json_of_each(summary.over_time, [&](const UsageGroup& step) {
+    answer.set("over_time", list_of(summary.over_time, [&](const UsageGroup& step) {
                    Fields fields;
                    return add_usage(fields.add("period", step.values.back()), step.usage, summary).json();
                }));
-    answer.set(is_of_site ? "departments" : "members",
-               json_of_each(summary.parts, [&](const SummaryRow& row) {
+    answer.set(is_of_site ? "departments" : "members", list_of(summary.parts, [&](const SummaryRow& row) {
                    return row_json(row, is_of_site ? "department" : "user", summary);
                }));
-    answer.set("types", json_of_each(summary.types,
-                                     [&](const SummaryRow& row) { return row_json(row, "type", summary); }));
-    answer.set("budgets", json_of_each(summary.budgets, budget_json));
+    answer.set("types",
+               list_of(summary.types, [&](const SummaryRow& row) { return row_json(row, "type", summary); }));
+    answer.set("budgets", list_of(summary.budgets, budget_json));
     if (summary.memory) {
-        return answer.set("demand", json_of_each(summary.demand, demand_json))
+        return answer.set("demand", list_of(summary.demand, demand_json))
             .set("gpu_memory", memory_json(*summary.memory));
     }
-    return answer.set("allocations", json_of_each(summary.allocations, allocation_json))
-        .set("own_nodes", json_of_each(summary.own_nodes, own_nodes_json));
+    return answer.set("allocations", list_of(summary.allocations, allocation_json))
+        .set("own_nodes", list_of(summary.own_nodes, own_nodes_json));
 }
 
 }  // namespace gpu_report

@@ -71,8 +71,9 @@ public:
         if (m_total.jobs > 0) {
             part.notes.push_back("summary_lost"_msg(lost_text(m_summary.total)));
         }
-        if (m_total.figures[k_energy]) {
-            part.notes.push_back(sentence(energy_text(m_total)));
+        if (m_total.figures[k_energy] &&
+            (m_total.co2_kg || m_total.energy_seconds < m_total.measured_seconds)) {
+            part.notes.push_back(sentence(about(Message("label_energy"_msg).text(), energy_text(m_total))));
         }
         return part;
     }
@@ -132,7 +133,13 @@ public:
                          {},
                          false,
                          "heading_budgets"_msg};
-        for (const BudgetUse& use : m_summary.budgets) {
+        std::vector<BudgetUse> largest = m_summary.budgets;
+        std::ranges::stable_sort(largest, std::greater{}, &BudgetUse::used);
+        if (largest.size() > k_most_rows_in_a_part) {
+            part.notes.push_back("smaller_budgets_left_out"_msg(largest.size() - k_most_rows_in_a_part));
+            largest.resize(k_most_rows_in_a_part);
+        }
+        for (const BudgetUse& use : largest) {
             const auto amount = [](double value) { return format_money(std::llround(value * 100)); };
             part.rows.push_back(
                 {use.name, use.period_name, describe_budget_unit(use.unit()).text(), amount(use.limit),

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "reporter/accounting/usage/capacity.h"
+#include "reporter/render/json_list.h"
 #include "reporter/reports/usage/usage_view.h"
 #include "reporter/views/budgets_view.h"
 #include "reporter/views/coverage_view.h"
@@ -48,15 +49,6 @@ Fields row_fields(const UsageGroup& row, const UsageReport& report) {
         fields.add_newest("limited_to", row.is_partial ? Fields::Value(report.limited_to.text()) : nullptr);
     }
     return fields;
-}
-
-template <typename Item, typename ToJson>
-Json list_of(const std::vector<Item>& items, ToJson to_json) {
-    Json list = Json::array();
-    for (const Item& item : items) {
-        list.add(to_json(item));
-    }
-    return list;
 }
 
 }  // namespace

@@ -376,6 +376,7 @@ interface CardFaults {
 }
 
 interface Usage {
+  limited_to?: string;
   total: UsageRow;
   rows: UsageRow[];
   jobs: JobRun[];
