@@ -102,11 +102,10 @@ Json check_json(const CheckReport& report) {
     for (const NodeCheck& node : report.nodes) {
         Json faults = Json::array();
         for (const Finding& finding : node.findings) {
-            faults.add(
-                std::move(fault_fields(finding.fault, report.zone)
-                              .json()
-                              .set("jobs_now", holders_json(finding, finding.jobs_now, report.zone))
-                              .set("jobs_before", holders_json(finding, finding.jobs_before, report.zone))));
+            faults.add(fault_fields(finding.fault, report.zone)
+                           .json()
+                           .set("jobs_now", holders_json(finding, finding.jobs_now, report.zone))
+                           .set("jobs_before", holders_json(finding, finding.jobs_before, report.zone)));
         }
         Fields fields;
         fields.add("name", node.name)
@@ -115,13 +114,13 @@ Json check_json(const CheckReport& report) {
             .add_text("error", node.problem);
         fields.add_text("action", k_actions.at(static_cast<size_t>(node.action)))
             .add_text("action_text", node.action_text);
-        nodes.add(std::move(fields.json().set("faults", std::move(faults)).set("notes", node.notes)));
+        nodes.add(fields.json().set("faults", faults).set("notes", node.notes));
     }
     Json answer = Json::object();
     answer.set("cluster", report.cluster)
         .set("healthy", report.count("healthy"))
         .set("sick", report.count("sick"));
-    return std::move(answer.set("unchecked", report.count("unchecked")).set("nodes", std::move(nodes)));
+    return std::move(answer.set("unchecked", report.count("unchecked")).set("nodes", nodes));
 }
 
 }  // namespace gpu_report

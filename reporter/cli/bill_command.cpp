@@ -172,13 +172,11 @@ ExitCode deliver_statements(Invocation& call) {
                 has_failed = true;
             }
         }
-        list.add(std::move(item));
+        list.add(item);
     }
     const ExitCode code = call.print(
         {[&] { return text; },
-         [&] {
-             return std::move(Json::object().set("dry_run", is_dry_run).set("statements", std::move(list)));
-         },
+         [&] { return std::move(Json::object().set("dry_run", is_dry_run).set("statements", list)); },
          [&] { return text; }, [&] { return text; }});
     return has_failed ? ExitCode::source_failed : code;
 }

@@ -113,7 +113,7 @@ private:
             log.set("display_id", job.display_id)
                 .set("path", path)
                 .set("error", Json::text_or_null(error.kind));
-            list.add(std::move(log.set("lines", error.lines)));
+            list.add(log.set("lines", error.lines));
         }
         return list;
     }

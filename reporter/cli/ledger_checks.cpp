@@ -91,24 +91,23 @@ Json& add_sizes(Json& object, const MonthStatus& held) {
 Json cluster_json(const std::string& name, const ClusterStatus& cluster, const TimeZone& zone) {
     Json months = Json::array();
     for (const auto& [month, held] : cluster.months) {
-        months.add(
-            std::move(add_sizes(Json::object().set("month", month), held).set("sealed", held.is_sealed)));
+        months.add(add_sizes(Json::object().set("month", month), held).set("sealed", held.is_sealed));
     }
     Json gaps = Json::array();
     for (const Gap& gap : cluster.gaps) {
-        gaps.add(std::move(Json::object()
-                               .set("from", format_iso(gap.during.from, zone))
-                               .set("to", format_iso(gap.during.to, zone))
-                               .set("cause", gap.cause_with_writers())));
+        gaps.add(Json::object()
+                     .set("from", format_iso(gap.during.from, zone))
+                     .set("to", format_iso(gap.during.to, zone))
+                     .set("cause", gap.cause_with_writers()));
     }
     Json nodes = Json::array();
     for (const QuietNode& node : cluster.quiet_nodes) {
-        nodes.add(std::move(Json::object()
-                                .set("node", node.name)
-                                .set("missed_jobs", node.missed_jobs)
-                                .set("lower_bound", node.may_have_missed_more)
-                                .set("latest_job", node.latest_job)
-                                .set("last_record", time_json(node.last_record, zone))));
+        nodes.add(Json::object()
+                      .set("node", node.name)
+                      .set("missed_jobs", node.missed_jobs)
+                      .set("lower_bound", node.may_have_missed_more)
+                      .set("latest_job", node.latest_job)
+                      .set("last_record", time_json(node.last_record, zone)));
     }
     const MonthStatus total = cluster.total();
     const auto if_any = [&](Time time) {
@@ -118,9 +117,7 @@ Json cluster_json(const std::string& name, const ClusterStatus& cluster, const T
     add_sizes(object.set("name", name), total)
         .set("from", if_any(cluster.span.from))
         .set("to", if_any(cluster.span.to));
-    return std::move(object.set("months", std::move(months))
-                         .set("gaps", std::move(gaps))
-                         .set("quiet_nodes", std::move(nodes)));
+    return std::move(object.set("months", months).set("gaps", gaps).set("quiet_nodes", nodes));
 }
 
 std::optional<SacctComparison> compare_if_asked(Invocation& call) {
@@ -181,7 +178,7 @@ ExitCode show_ledger_status(Invocation& call) {
             list.add(cluster_json(name, cluster, zone));
         }
         return std::move(Json::object()
-                             .set("clusters", std::move(list))
+                             .set("clusters", list)
                              .set("pruned_before", time_json(status.pruned_before, zone))
                              .set("index_bytes", status.index_bytes)
                              .set("indexed_at", time_json(status.indexed_at, zone)));

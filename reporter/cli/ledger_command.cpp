@@ -80,8 +80,7 @@ ExitCode run_compact(Invocation& call) {
             item.set("cluster", cluster_in(month.path))
                 .set("month", month.path.substr(month.path.find('/') + 1))
                 .set("files", month.files);
-            list.add(std::move(
-                item.set("bytes_before", month.bytes_before).set("bytes_after", month.bytes_after)));
+            list.add(item.set("bytes_before", month.bytes_before).set("bytes_after", month.bytes_after));
         }
         const Message what = "months_with_files"_msg(months.size(), listed(paths, 3), total.files,
                                                      format_bytes(total.bytes_before));
@@ -89,7 +88,7 @@ ExitCode run_compact(Invocation& call) {
                             : writer == nullptr
                                 ? "would_seal"_msg(what)
                                 : "sealed_months"_msg(what, format_bytes(total.bytes_after.value_or(0))),
-                            std::move(Json::object().set("months", std::move(list)))};
+                            std::move(Json::object().set("months", list))};
     });
 }
 
@@ -182,12 +181,12 @@ ExitCode show_imports(Invocation& call) {
             .set("source", Json::text_or_null(import.source))
             .set("clusters", clusters)
             .set("runs", import.runs);
-        list.add(std::move(item.set("from", Json::text_or_null(time(&Window::from, format_iso)))
-                               .set("to", Json::text_or_null(time(&Window::to, format_iso)))));
+        list.add(item.set("from", Json::text_or_null(time(&Window::from, format_iso)))
+                     .set("to", Json::text_or_null(time(&Window::to, format_iso))));
     }
     return call.print(
         {[&] { return table.empty() ? whole_line("nothing_imported"_msg) : table.draw(call.style); },
-         [&] { return std::move(Json::object().set("imports", std::move(list))); }, nullptr});
+         [&] { return std::move(Json::object().set("imports", list)); }, nullptr});
 }
 
 ExitCode run_undo_import(Invocation& call) {

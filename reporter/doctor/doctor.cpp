@@ -202,7 +202,7 @@ Json doctor_json(const SiteExamination& found) {
         item.set("name", name)
             .set("status", k_level_names.at(static_cast<size_t>(advice.level)))
             .set("text", advice.text_for_others.empty() ? advice.text : advice.text_for_others);
-        checks.add(std::move(item.set("fix", Json::text_or_null(advice.fix.text()))));
+        checks.add(item.set("fix", Json::text_or_null(advice.fix.text())));
     }
     Json gpus = Json::array();
     for (const ExaminedGpu& gpu : found.gpus) {
@@ -211,8 +211,8 @@ Json doctor_json(const SiteExamination& found) {
     return std::move(Json::object()
                          .set("version", GPU_REPORT_VERSION)
                          .set("problems", count_of(results, Level::problem))
-                         .set("checks", std::move(checks))
-                         .set("gpus", std::move(gpus)));
+                         .set("checks", checks)
+                         .set("gpus", gpus));
 }
 
 }  // namespace gpu_report

@@ -55,13 +55,13 @@ void WasteJournal::save() const {
             .set("start", warning.job_start)
             .set("idle_since", warning.idle_since)
             .set("busy_seconds", warning.busy_seconds);
-        list.add(std::move(item.set("sent", warning.sent)
-                               .set("cancel_at", warning.cancel_at)
-                               .set("delivered", warning.is_delivered)));
+        list.add(item.set("sent", warning.sent)
+                     .set("cancel_at", warning.cancel_at)
+                     .set("delivered", warning.is_delivered));
     }
     Json all = Json::object();
     all.set("v", 1)
-        .set("warnings", std::move(list))
+        .set("warnings", list)
         .set("told", std::vector(told.begin(), told.end()))
         .set("week", week)
         .set("mailed_about_week", std::vector(mailed_about_week.begin(), mailed_about_week.end()));

@@ -35,17 +35,17 @@ std::optional<std::vector<FaultEpisode>> episodes_in(const std::string& text) {
 std::string history_text(const std::vector<FaultEpisode>& episodes) {
     Json faults = Json::array();
     for (const FaultEpisode& episode : episodes) {
-        faults.add(std::move(fault_to_json(episode.fault)
-                                 .set("cleared", episode.cleared)
-                                 .set("drained", episode.drained)
-                                 .set("resumed", episode.resumed)
-                                 .set("checked", episode.last_checked)));
+        faults.add(fault_to_json(episode.fault)
+                       .set("cleared", episode.cleared)
+                       .set("drained", episode.drained)
+                       .set("resumed", episode.resumed)
+                       .set("checked", episode.last_checked));
     }
     return Json::object()
                .set("v", 1)
                .set("cluster", episodes.front().cluster)
                .set("node", episodes.front().node)
-               .set("faults", std::move(faults))
+               .set("faults", faults)
                .print() +
            "\n";
 }

@@ -29,7 +29,7 @@ Json to_json(const std::string& node, const NodeHealth& health) {
     }
     Json file = Json::object();
     file.set("v", k_version).set("node", node).set("checked", health.checked).set("boot_id", health.boot_id);
-    file.set("faults", std::move(faults))
+    file.set("faults", faults)
         .set("login_failure_mailed", health.login_failure_is_mailed)
         .set("was_drained", health.was_drained);
     return std::move(

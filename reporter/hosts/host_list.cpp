@@ -305,11 +305,11 @@ Json hosts_json(const std::vector<SshHost>& hosts) {
         for (const auto& [key, member] : k_host_fields) {
             entry.set(key, Json::text_or_null(host.*member));
         }
-        entries.add(std::move(entry.set("port", host.port.value_or(k_default_port))
-                                  .set("login", host.login_name())
-                                  .set("has_passphrase", host.passphrase.is_set())));
+        entries.add(entry.set("port", host.port.value_or(k_default_port))
+                        .set("login", host.login_name())
+                        .set("has_passphrase", host.passphrase.is_set()));
     }
-    return std::move(Json::object().set("servers", std::move(entries)));
+    return std::move(Json::object().set("servers", entries));
 }
 
 }  // namespace gpu_report

@@ -196,7 +196,7 @@ Json queue_json(const QueueStatus& status, const TimeZone& zone) {
     return std::move(Json::object()
                          .set("installed", status.is_installed)
                          .set("running", status.is_running)
-                         .set("jobs", std::move(jobs)));
+                         .set("jobs", jobs));
 }
 
 }  // namespace gpu_report

@@ -47,8 +47,7 @@ Json tree_of(const Message& message) {
     for (const Message& argument : MessageParts::arguments_of(message)) {
         arguments.add(tree_of(argument));
     }
-    return std::move(
-        Json::object().set("code", MessageParts::id_of(message)).set("arguments", std::move(arguments)));
+    return std::move(Json::object().set("code", MessageParts::id_of(message)).set("arguments", arguments));
 }
 
 void store_message(Json& object, const char* key, const Message& message) {
@@ -65,9 +64,9 @@ void store_messages(Json& object, const char* key, const std::vector<Message>& m
         texts.add(message.english());
         trees.add(tree_of(message));
     }
-    object.set(key, std::move(texts));
+    object.set(key, texts);
     if (!std::ranges::all_of(messages, is_verbatim)) {
-        object.set_copied(key_of_ids(key), std::move(trees));
+        object.set_copied(key_of_ids(key), trees);
     }
 }
 

@@ -56,11 +56,11 @@ Json line_json(const BillLine& line, BillForm form) {
 Json shares_json(const std::vector<BillShare>& shares, const char* name) {
     Json list = Json::array();
     for (const BillShare& share : shares) {
-        list.add(std::move(Json::object()
-                               .set(name, share.name)
-                               .set("gpu_hours", share.gpu_hours)
-                               .set("cpu_hours", share.cpu_hours)
-                               .set("amount", money_number(share.amount))));
+        list.add(Json::object()
+                     .set(name, share.name)
+                     .set("gpu_hours", share.gpu_hours)
+                     .set("cpu_hours", share.cpu_hours)
+                     .set("amount", money_number(share.amount)));
     }
     return list;
 }
@@ -72,14 +72,14 @@ Json statement_json(const Statement& statement, const Bill& bill, BillForm form)
     }
     Json budgets = Json::array();
     for (const BudgetLeft& budget : statement.budgets) {
-        budgets.add(std::move(Json::object()
-                                  .set("period", budget.period)
-                                  .set("unit", budget.unit)
-                                  .set("limit", budget.limit)
-                                  .set("used", budget.used)
-                                  .set("left", budget.left)
-                                  .set("complete", budget.is_complete)
-                                  .set("estimate", budget.is_estimate)));
+        budgets.add(Json::object()
+                        .set("period", budget.period)
+                        .set("unit", budget.unit)
+                        .set("limit", budget.limit)
+                        .set("used", budget.used)
+                        .set("left", budget.left)
+                        .set("complete", budget.is_complete)
+                        .set("estimate", budget.is_estimate));
     }
     Json object = Json::object();
     object.set("account", statement.account)
@@ -89,10 +89,10 @@ Json statement_json(const Statement& statement, const Bill& bill, BillForm form)
         .set("has_gap", statement.has_gap)
         .set("estimate", statement.is_estimate);
     set_problems(object, statement.problems, form);
-    object.set("lines", std::move(lines))
+    object.set("lines", lines)
         .set("users", shares_json(statement.users, "user"))
         .set("not_charged", shares_json(statement.not_charged, "reason"))
-        .set("budgets", std::move(budgets))
+        .set("budgets", budgets)
         .set("gpu_hours", statement.gpu_hours)
         .set("measured_gpu_hours", statement.measured_gpu_hours)
         .set("idle_gpu_hours",
@@ -112,7 +112,7 @@ Json bill_json_as(const Bill& bill, BillForm form) {
     }
     object.set("over", bill.is_over);
     set_problems(object, bill.problems, form);
-    object.set("total", money_number(bill.total())).set("statements", std::move(statements));
+    object.set("total", money_number(bill.total())).set("statements", statements);
     return object;
 }
 

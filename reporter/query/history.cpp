@@ -124,8 +124,7 @@ Json names_in_history(const std::vector<std::string>& clusters, const QueryConte
             Json nodes = Json::array();
             for (const auto& [node, by_cluster] : gpus_by_node) {
                 for (const auto& [cluster, gpus] : by_cluster) {
-                    nodes.add(std::move(
-                        Json::object().set("cluster", cluster).set("name", node).set("gpus", gpus)));
+                    nodes.add(Json::object().set("cluster", cluster).set("name", node).set("gpus", gpus));
                 }
             }
             std::vector<std::string> accounts = history.dictionary().values_of(&Labels::account);
@@ -153,7 +152,7 @@ Json names_in_history(const std::vector<std::string>& clusters, const QueryConte
                 .set("states", history.dictionary().values_of(&Labels::state))
                 .set("types", history.dictionary().values_of(&Labels::type))
                 .set("groups", history.dictionary().values_of(&Labels::group))
-                .set("nodes", std::move(nodes));
+                .set("nodes", nodes);
         });
     std::ranges::move(of_members, std::back_inserter(found.warnings));
     return with_warnings(std::move(names), found.warnings);

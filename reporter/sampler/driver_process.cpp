@@ -31,8 +31,8 @@ JobId job_of_process(uint32_t pid) {
 Json jobs_json(const std::vector<GpuSample::Process>& processes) {
     Json list = Json::array();
     for (const auto& [pid, utilisation, memory_mib] : processes) {
-        list.add(std::move(
-            Json::object().set("job", job_of_process(pid)).set("use", utilisation).set("mib", memory_mib)));
+        list.add(
+            Json::object().set("job", job_of_process(pid)).set("use", utilisation).set("mib", memory_mib));
     }
     return list;
 }

@@ -21,13 +21,13 @@ std::vector<std::string> options_beside_partition(const FreeNode& node) {
 Json ways_json(const FreeReport& report) {
     Json ways = Json::array();
     for (const FreeWay& way : report.ways) {
-        ways.add(std::move(Fields()
-                               .add("free", way.free)
-                               .add("preemptible", way.preemptible)
-                               .add("allowed", way.allowed)
-                               .add_text("limit", way.limit)
-                               .json()
-                               .set("sbatch", sbatch_words(way.options))));
+        ways.add(Fields()
+                     .add("free", way.free)
+                     .add("preemptible", way.preemptible)
+                     .add("allowed", way.allowed)
+                     .add_text("limit", way.limit)
+                     .json()
+                     .set("sbatch", sbatch_words(way.options)));
     }
     return ways;
 }
@@ -37,10 +37,10 @@ Json gpu_json(const FreeGpu& entry, const FreeNode& node, const Cluster& cluster
     Json holders = Json::array();
     for (const size_t job : entry.gpu->holders) {
         const Job& holder = cluster.jobs[job];
-        holders.add(std::move(Json::object()
-                                  .set("job", holder.number())
-                                  .set("user", holder.info.user)
-                                  .set("display_id", holder.label())));
+        holders.add(Json::object()
+                        .set("job", holder.number())
+                        .set("user", holder.info.user)
+                        .set("display_id", holder.label()));
     }
     Fields fields;
     fields.add("index", std::optional<int64_t>(node.index_of(*entry.gpu)))
@@ -53,7 +53,7 @@ Json gpu_json(const FreeGpu& entry, const FreeNode& node, const Cluster& cluster
             .add_last("idle", idle ? Fields::Value(*idle) : nullptr)
             .add_last("shared", Fields::Value(entry.gpu->use == GpuUse::shared));
     }
-    return std::move(fields.json().set("holders", std::move(holders)));
+    return std::move(fields.json().set("holders", holders));
 }
 
 template <typename ByType>
@@ -79,8 +79,7 @@ Fields queue_fields(const std::optional<QueuedGpus>& queued) {
 Json partitions_json(const FreeReport& report) {
     Json partitions = Json::array();
     for (const auto& [name, by_type] : counts_by_partition(report)) {
-        partitions.add(
-            std::move(Json::object().set("name", name).set("types", types_json(by_type, report, name))));
+        partitions.add(Json::object().set("name", name).set("types", types_json(by_type, report, name)));
     }
     return partitions;
 }
@@ -120,13 +119,13 @@ Json nodes_json(const FreeReport& report, bool with_readings, const LiveReports&
             faults.add(fault_fields(fault, all.zone).json());
         }
         Json node = add_node(Fields().add("name", entry.node->name), entry).json();
-        node.set("faults", std::move(faults))
+        node.set("faults", faults)
             .set("reservation",
                  Json::text_or_null(entry.reservation != nullptr ? entry.reservation->name : ""))
             .set("sbatch", sbatch_words(entry.options))
             .set("restricted", Json::text_or_null(entry.restriction.text()))
             .set("preemptible", entry.preemptible);
-        nodes.add(node.set("partitions", entry.node->partitions).set("gpus", std::move(gpus)));
+        nodes.add(node.set("partitions", entry.node->partitions).set("gpus", gpus));
     }
     return nodes;
 }
@@ -300,7 +299,7 @@ Json clusters_json(const LiveReports& reports, LiveDetail detail,
         if (more) {
             more(report, cluster);
         }
-        clusters.add(std::move(cluster));
+        clusters.add(cluster);
     }
     for (const auto& [name, problem] : reports.unreachable) {
         Json cluster = Json::object();
@@ -317,9 +316,9 @@ Json clusters_json(const LiveReports& reports, LiveDetail detail,
         for (const char* list : {"types", "partitions", "reservations", "ways", "nodes"}) {
             cluster.set(list, Json::array());
         }
-        clusters.add(std::move(cluster));
+        clusters.add(cluster);
     }
-    return std::move(Json::object().set("clusters", std::move(clusters)));
+    return std::move(Json::object().set("clusters", clusters));
 }
 
 }  // namespace gpu_report

@@ -25,7 +25,7 @@ Json coverage_json(const Coverage& coverage, const TimeZone& zone) {
     for (size_t doubt = 0; doubt < k_doubt_names.size(); ++doubt) {
         fields.add(k_doubt_names.at(doubt), coverage.jobs.at(doubt).jobs);
     }
-    return std::move(fields.json().set("gaps", std::move(gaps)));
+    return std::move(fields.json().set("gaps", gaps));
 }
 
 Fields& add_completeness(Fields& fields, Certainty certainty) {

@@ -214,14 +214,12 @@ void add_end_details(Json& job, const Run& run, const JobVerdict& verdict) {
         gpu.set("node", node).set("index", index).set("utilisation", read.utilisation);
         gpu.set("memory_used_mib", read.memory_used_mib).set("memory_total_mib", read.memory_total_mib);
         gpu.set("power_watts", read.power_watts).set("temperature", read.temperature);
-        gpus.add(std::move(gpu.set("throttled", read.is_throttled)));
+        gpus.add(gpu.set("throttled", read.is_throttled));
     }
     const HostFigures host = host_figures_of(run);
     Json now = Json::object();
-    now.set("gpus", std::move(gpus))
-        .set("busy_cpus", host.busy_cpus)
-        .set("memory_used_mib", host.used_memory_mib);
-    job.set("now", std::move(now));
+    now.set("gpus", gpus).set("busy_cpus", host.busy_cpus).set("memory_used_mib", host.used_memory_mib);
+    job.set("now", now);
 }
 
 std::vector<const RunUsage*> last_runs(const std::vector<RunUsage>& runs) {
@@ -256,14 +254,14 @@ Json arrays_json(const std::vector<RunUsage>& runs, const std::vector<PendingJob
         Json causes = Json::array();
         for (const auto& [cause, tasks] : ends.tasks) {
             if (cause >= Cause::completed) {
-                causes.add(std::move(Json::object().set("cause", name_of(cause)).set("tasks", tasks)));
+                causes.add(Json::object().set("cause", name_of(cause)).set("tasks", tasks));
             }
         }
         Json array = Json::object();
         array.set("cluster", id.first)
             .set("id", id.second)
             .set("summary", sentence(summary_of(id.second, ends)));
-        list.add(std::move(array.set("causes", std::move(causes)).set("waiting", ends.waiting)));
+        list.add(array.set("causes", causes).set("waiting", ends.waiting));
     }
     return list;
 }

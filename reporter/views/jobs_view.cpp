@@ -220,7 +220,7 @@ Json node_json(const NodeShare& share) {
         .set("gpus", share.exact ? Json(share.indices()) : Json(nullptr));
     node.set("gpu_count", share.amount_known ? Json(share.gpus()) : Json(nullptr))
         .set("types", share.types())
-        .set("devices", std::move(devices));
+        .set("devices", devices);
     return node;
 }
 

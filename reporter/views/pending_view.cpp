@@ -177,10 +177,9 @@ Json pending_json(const std::vector<PendingJob>& rows, const TimeZone& zone) {
     for (const PendingJob& row : rows) {
         Json suggestions = Json::array();
         for (const auto& [change, command] : row.suggestions) {
-            suggestions.add(
-                std::move(Json::object().set("change", change).set("command", Json::text_or_null(command))));
+            suggestions.add(Json::object().set("change", change).set("command", Json::text_or_null(command)));
         }
-        list.add(fields_of(row, zone).json().set("suggestions", std::move(suggestions)));
+        list.add(fields_of(row, zone).json().set("suggestions", suggestions));
     }
     return list;
 }

@@ -23,7 +23,7 @@ Json suspects_json(const std::vector<Suspect>& suspects) {
             .set("jobs", suspect.jobs)
             .set("failed", suspect.failed);
         item.set("expected_failed", suspect.expected_failed).set("users", suspect.users);
-        list.add(std::move(item.set("p_value", suspect.chance)));
+        list.add(item.set("p_value", suspect.chance));
     }
     return list;
 }

@@ -75,7 +75,7 @@ std::string verdict_text(const Run& run, const JobVerdict& verdict, const Style&
 void add_verdict(Json& job, const Run& run, const JobVerdict& verdict, const TimeZone& zone) {
     Json findings = Json::array();
     for (const auto& [kind, text] : verdict.findings) {
-        findings.add(std::move(Json::object().set("kind", kind).set("text", text)));
+        findings.add(Json::object().set("kind", kind).set("text", text));
     }
     const UseOverTime use = use_over_time(run, 96);
     Json plot = Json::object();

@@ -205,7 +205,7 @@ Json HostApi::copies_json() {
             .set("error_code", Json::text_or_null(copy.error.empty() ? "" : copy.error.code()));
         copies.add(with_warnings(std::move(item), copy.result.warnings));
     }
-    return std::move(Json::object().set("copies", std::move(copies)));
+    return std::move(Json::object().set("copies", copies));
 }
 
 }  // namespace gpu_report

@@ -44,10 +44,10 @@ Json labels_json() {
     for (const std::string& code : languages()) {
         // Not as a message, whose English would stand in for a name that the catalogue lacks.
         const std::string_view name = catalogue_of(code)->find("language_name"_msg.name).value_or(code);
-        choices.add(std::move(Json::object().set("code", code).set("name", name)));
+        choices.add(Json::object().set("code", code).set("name", name));
     }
     Json reply = Json::object();
-    reply.set("language", language).set("labels", std::move(labels)).set("languages", std::move(choices));
+    reply.set("language", language).set("labels", labels).set("languages", choices);
     return reply;
 }
 

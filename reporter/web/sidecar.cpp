@@ -167,12 +167,12 @@ private:
     Json routes_json() const {
         Json list = Json::array();
         for (const Route& known : m_routes) {
-            list.add(std::move(Json::object()
-                                   .set("method", known.method)
-                                   .set("path", known.path)
-                                   .set("formats", known.formats)));
+            list.add(Json::object()
+                         .set("method", known.method)
+                         .set("path", known.path)
+                         .set("formats", known.formats));
         }
-        return std::move(Json::object().set("routes", std::move(list)));
+        return std::move(Json::object().set("routes", list));
     }
 
     Json session_of(const HttpRequest& request) const {

@@ -61,7 +61,7 @@ void put(Json& object, const char* key, const std::vector<GpuAmount>& amounts) {
         for (const GpuAmount& amount : amounts) {
             by_type.set_copied(amount.type, amount.count);
         }
-        object.set(key, std::move(by_type));
+        object.set(key, by_type);
     }
 }
 
@@ -94,7 +94,7 @@ Json gpus_json(const std::vector<HeldGpu>& gpus) {
         if (gpu.share != 1.0) {
             item.set("share", gpu.share);
         }
-        list.add(std::move(item));
+        list.add(item);
     }
     return list;
 }
@@ -127,7 +127,7 @@ Json measured_json(const std::vector<MeasuredGpu>& gpus, Time end) {
         if (gpu.stall) {
             item.set("stall", stall_json(*gpu.stall, end));
         }
-        list.add(std::move(item));
+        list.add(item);
     }
     return list;
 }

@@ -21,7 +21,7 @@ ExitCode run_enforce(Invocation& call) {
         Json list = Json::array();
         std::ranges::for_each(actions,
                               [&](const WasteAction& action) { list.add(action.json(settings.zone)); });
-        return std::move(Json::object().set("actions", std::move(list)));
+        return std::move(Json::object().set("actions", list));
     };
     const ExitCode code = call.print({text, json, nullptr});
     return std::ranges::count(actions, "failed", &WasteAction::outcome) > 0 ? ExitCode::source_failed : code;

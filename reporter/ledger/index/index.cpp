@@ -177,7 +177,8 @@ void Index::scan(const RowSelection& selection, const std::function<bool(NameId)
     std::vector<std::pair<const SegmentInfo*, RowBlock>> blocks;
     read_parts(by_rows, SegmentInfo::row_blocks, [&](const SegmentInfo& info, std::string_view bytes) {
         for (const RowBlock& block : items_of<RowBlock>(bytes)) {
-            if (block.copy != (selection.joined_measures ? RowBlock::detailed : RowBlock::joined) &&
+            if (block.copy !=
+                    (selection.joined_measures ? RowBlock::detailed : RowBlock::with_joined_measures) &&
                 (block.has_gpu_jobs != 0 || selection.cpu_jobs_too) && may_hold(block, selection) &&
                 wants_user(block.user)) {
                 blocks.emplace_back(&info, block);

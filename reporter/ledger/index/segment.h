@@ -31,7 +31,7 @@ struct RowBlock {
     uint32_t last_end = 0;
     NameId user = 0;
     // A segment with many measures has its rows twice: as they are, and with each holding's measures joined.
-    enum Copy : uint8_t { only, detailed, joined } copy = only;
+    enum Copy : uint8_t { only, detailed, with_joined_measures } copy = only;
     uint8_t has_gpu_jobs = 0;
     uint16_t has_open_runs = 0;
     double most_gpu_seconds = 0;  // of one run

@@ -138,7 +138,7 @@ SegmentBytes SegmentBuilder::finish(Dictionary& dictionary, std::mutex& mutex) {
     append_row_blocks(m_table, has_two_copies ? RowBlock::detailed : RowBlock::only, users_by_labels,
                       segment.body, blocks);
     if (has_two_copies) {
-        append_row_blocks(joined, RowBlock::joined, users_by_labels, segment.body, blocks);
+        append_row_blocks(joined, RowBlock::with_joined_measures, users_by_labels, segment.body, blocks);
     }
     for (const RowBlock& block : blocks) {
         info.first_start = std::min(info.first_start, block.first_start);

@@ -60,21 +60,19 @@ bool add_job(std::string_view text, BillBasis& basis) {
 Json prices_json(const PriceList& list) {
     Json prices = Json::array();
     for (const Price& price : list.prices) {
-        prices.add(std::move(Json::object()
-                                 .set("resource", name_of(price.resource))
-                                 .set("type", price.type)
-                                 .set("partition", price.partition)
-                                 .set("qos", price.qos)
-                                 .set("from", price.from)
-                                 // cJSON prints a number as one that is merely close.
-                                 .set("per_hour", fmt::format("{}", price.per_hour))));
+        prices.add(Json::object()
+                       .set("resource", name_of(price.resource))
+                       .set("type", price.type)
+                       .set("partition", price.partition)
+                       .set("qos", price.qos)
+                       .set("from", price.from)
+                       // cJSON prints a number as one that is merely close.
+                       .set("per_hour", fmt::format("{}", price.per_hour)));
     }
     Json credits = Json::array();
     for (const Credit& credit : list.credits) {
-        credits.add(std::move(Json::object()
-                                  .set("account", credit.account)
-                                  .set("day", credit.day)
-                                  .set("cents", credit.amount)));
+        credits.add(
+            Json::object().set("account", credit.account).set("day", credit.day).set("cents", credit.amount));
     }
     Json object = Json::object();
     if (list.usage_factors) {
@@ -93,8 +91,8 @@ Json prices_json(const PriceList& list) {
                          .set("to", list.period.to)
                          .set("currency", list.currency)
                          .set("not_charged", list.not_charged)
-                         .set("prices", std::move(prices))
-                         .set("credits", std::move(credits)));
+                         .set("prices", prices)
+                         .set("credits", credits));
 }
 
 PriceList prices_in(const cJSON* object) {
@@ -129,28 +127,28 @@ PriceList prices_in(const cJSON* object) {
 std::string basis_head(const BillBasis& basis) {
     Json accounts = Json::array();
     for (const Record& record : basis.accounts) {
-        accounts.add(std::move(Json::object()
-                                   .set("cluster", record.job.cluster)
-                                   .set("account", record.job.account)
-                                   .set("parent", record.parent_account)
-                                   .set("from", record.time)));
+        accounts.add(Json::object()
+                         .set("cluster", record.job.cluster)
+                         .set("account", record.job.account)
+                         .set("parent", record.parent_account)
+                         .set("from", record.time));
     }
     Json lines = Json::array();
     for (const BillBasis::Line& line : basis.lines) {
-        lines.add(std::move(Json::object()
-                                .set("account", line.account)
-                                .set("cluster", line.cluster)
-                                .set("parents", line.parents)
-                                .set("resource", name_of(line.resource))
-                                .set("type", line.type)
-                                .set("price", line.price)));
+        lines.add(Json::object()
+                      .set("account", line.account)
+                      .set("cluster", line.cluster)
+                      .set("parents", line.parents)
+                      .set("resource", name_of(line.resource))
+                      .set("type", line.type)
+                      .set("price", line.price));
     }
     return Json::object()
         .set("v", 1)
         .set("rates", prices_json(basis.prices))
         .set("max_open_run", basis.max_open_run)
-        .set("accounts", std::move(accounts))
-        .set("lines", std::move(lines))
+        .set("accounts", accounts)
+        .set("lines", lines)
         .print();
 }
 

@@ -178,7 +178,7 @@ void BillDirectory::save_prices(const std::vector<PriceList>& lists) const {
     Json periods = Json::array();
     std::ranges::for_each(lists, [&](const PriceList& list) { periods.add(prices_json(list)); });
     m_directory.replace_file(k_prices_file,
-                             Json::object().set("v", 1).set("periods", std::move(periods)).print() + "\n");
+                             Json::object().set("v", 1).set("periods", periods).print() + "\n");
 }
 
 void BillDirectory::add(const Bill& bill, const std::vector<NewBasis>& bases) const {

@@ -54,10 +54,10 @@ std::string live_file_text(const LiveReadings& readings, const std::vector<Recor
         std::vector<std::string> ids;
         std::ranges::transform(jobs, std::back_inserter(ids), [](JobId id) { return std::to_string(id); });
         Json item = Json::object();
-        gpus.add(std::move(store_reading(item.set("index", index).set("jobs", ids), reading)));
+        gpus.add(store_reading(item.set("index", index).set("jobs", ids), reading));
     }
     Json head = Json::object();
-    head.set("time", readings.time).set("gpus", std::move(gpus));
+    head.set("time", readings.time).set("gpus", gpus);
     store_message(head, "problem", readings.problem);
     store_message(head, "no_use", readings.why_no_utilisation);
     head.set("hung_since", readings.hung_since);

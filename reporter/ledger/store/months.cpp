@@ -240,18 +240,18 @@ void MonthLog::save(const StateDirectory& state) {
             .set("to", entry.most.to);
         Json writers = Json::array();
         for (const auto& [name, writer] : entry.writers) {
-            writers.add(std::move(Json::object()
-                                      .set("name", name)
-                                      .set("records", writer.most.records)
-                                      .set("latest", writer.most.latest)
-                                      .set("from", writer.most.from)
-                                      .set("incomplete", writer.lacks_records)));
+            writers.add(Json::object()
+                            .set("name", name)
+                            .set("records", writer.most.records)
+                            .set("latest", writer.most.latest)
+                            .set("from", writer.most.from)
+                            .set("incomplete", writer.lacks_records));
         }
-        list.add(std::move(item.set("incomplete", entry.was_incomplete)
-                               .set("missed_since", entry.missed_since)
-                               .set("writers", std::move(writers))));
+        list.add(item.set("incomplete", entry.was_incomplete)
+                     .set("missed_since", entry.missed_since)
+                     .set("writers", writers));
     }
-    write_sync_file(state, k_log_name, Json::object().set("months", std::move(list)).print() + "\n");
+    write_sync_file(state, k_log_name, Json::object().set("months", list).print() + "\n");
     m_problem = {};
 }
 

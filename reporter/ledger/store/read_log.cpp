@@ -74,11 +74,9 @@ void ReadLog::undo_import(const StateDirectory& state, Time import, bool was_fro
 void ReadLog::save(const StateDirectory& state) const {
     Json list = Json::array();
     for (const auto& [during, import] : m_entries) {
-        list.add(
-            std::move(Json::object().set("from", during.from).set("to", during.to).set("import", import)));
+        list.add(Json::object().set("from", during.from).set("to", during.to).set("import", import));
     }
-    write_sync_file(state, m_cluster + k_read_log_suffix,
-                    Json::object().set("read", std::move(list)).print() + "\n");
+    write_sync_file(state, m_cluster + k_read_log_suffix, Json::object().set("read", list).print() + "\n");
     remove_file(state.path() + "/sync/" + m_cluster + k_until_suffix);
 }
 

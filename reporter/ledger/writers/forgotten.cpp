@@ -51,11 +51,11 @@ void Forgotten::save(const StateDirectory& state) const {
     for (const Person& person : people) {
         Json jobs = Json::array();
         for (const auto& [job, time] : person.jobs) {
-            jobs.add(std::move(Json::object()
-                                   .set("cluster", job.first)
-                                   .set("job", job.second)
-                                   .set("from", time.from)
-                                   .set("to", time.to)));
+            jobs.add(Json::object()
+                         .set("cluster", job.first)
+                         .set("job", job.second)
+                         .set("from", time.from)
+                         .set("to", time.to));
         }
         Json item = Json::object();
         item.set("pseudonym", person.pseudonym)
@@ -63,13 +63,10 @@ void Forgotten::save(const StateDirectory& state) const {
             .set("finished_everywhere", person.is_finished);
         item.set("names", std::vector(person.names.begin(), person.names.end()))
             .set("uids", std::vector(person.uids.begin(), person.uids.end()));
-        list.add(std::move(item.set("group", person.owns_group)
-                               .set("account", person.owns_account)
-                               .set("jobs", std::move(jobs))));
+        list.add(item.set("group", person.owns_group).set("account", person.owns_account).set("jobs", jobs));
     }
     write_sync_file(state, k_forgotten_file,
-                    Json::object().set("salt", m_salt).set("people", std::move(list)).print() + "\n",
-                    k_owner_only);
+                    Json::object().set("salt", m_salt).set("people", list).print() + "\n", k_owner_only);
 }
 
 std::string Forgotten::hash(std::string_view name) const {

@@ -84,15 +84,11 @@ Time ImportLog::unused_time(const std::string& state_dir) {
 void ImportLog::save(const StateDirectory& state) const {
     Json list = Json::array();
     for (const auto& [cluster, ids] : repeated) {
-        list.add(std::move(Json::object().set("cluster", cluster).set("jobs", ranges_of(ids))));
+        list.add(Json::object().set("cluster", cluster).set("jobs", ranges_of(ids)));
     }
-    write_sync_file(state, log_name(k_log_prefix, time),
-                    Json::object()
-                            .set("source", source)
-                            .set("left_out", left_out)
-                            .set("repeated", std::move(list))
-                            .print() +
-                        "\n");
+    write_sync_file(
+        state, log_name(k_log_prefix, time),
+        Json::object().set("source", source).set("left_out", left_out).set("repeated", list).print() + "\n");
 }
 
 std::optional<Time> import_being_undone(const std::string& state_dir) {

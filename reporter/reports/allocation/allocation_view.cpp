@@ -147,10 +147,8 @@ Json allocation_json(const AllocationReport& report) {
                        .add("left", limit.left())
                        .json());
     }
-    return std::move(Json::object()
-                         .set("allocations", std::move(rows))
-                         .set("other_limits", std::move(others))
-                         .set("notes", report.notes));
+    return std::move(
+        Json::object().set("allocations", rows).set("other_limits", others).set("notes", report.notes));
 }
 
 std::string allocation_csv(const AllocationReport& report) {

@@ -93,7 +93,7 @@ Answer answer_allocation(const ReportContext& context) {
     const auto json = [&] {
         Json list = Json::array();
         std::ranges::for_each(budgets, [&](const BudgetUse& budget) { list.add(budget_json(budget)); });
-        return std::move(allocation_json(report).set("budgets", std::move(list)));
+        return std::move(allocation_json(report).set("budgets", list));
     };
     const auto text = [&] {
         return allocation_text(report, live.reports.is_of_several(), context.style) +

@@ -46,9 +46,9 @@ Json budgets_json(const std::vector<BudgetUse>& budgets) {
             days.add(
                 Fields().add("day", name_of(CalendarUnit::day, day, budget.zone)).add("used", used).json());
         }
-        list.add(std::move(budget_json(budget).set("by_day", std::move(days))));
+        list.add(budget_json(budget).set("by_day", days));
     }
-    return std::move(Json::object().set("budgets", std::move(list)));
+    return std::move(Json::object().set("budgets", list));
 }
 
 std::string budgets_csv(const std::vector<BudgetUse>& budgets) {

@@ -132,8 +132,8 @@ Json demand_json(const DemandReport& report, const DemandRequest& request, const
     return std::move(window_fields(request.window, zone)
                          .json()
                          .set("coverage", coverage_json(report.coverage, zone))
-                         .set("types", std::move(totals))
-                         .set("rows", std::move(rows)));
+                         .set("types", totals)
+                         .set("rows", rows));
 }
 
 std::string demand_csv(const std::vector<TypeDemand>& types, const DemandRequest& request,

@@ -112,7 +112,7 @@ Json& add_causes(Json& object, const UsageByCause& row) {
     }
     Fields running;
     Fields unknown;
-    return object.set("causes", std::move(causes))
+    return object.set("causes", causes)
         .set("running", add_usage(running, row.of(Cause::running)).json())
         .set("unknown", add_usage(unknown, row.of(Cause::unknown)).json())
         .set("lost_gpu_hours", row.lost_gpu_seconds() / k_hour);
@@ -149,9 +149,9 @@ Json failures_json(const FailuresReport& report, const TimeZone& zone) {
         Json size = Json::object();
         size.set("min_gpus", least_of_size(most)).set("max_gpus", most).set("runs", sums.runs);
         size.set("hours", static_cast<double>(sums.time) / k_hour).set("interruptions", sums.count);
-        sizes.add(std::move(size.set("mean_hours_between", sums.mean_hours_between())));
+        sizes.add(size.set("mean_hours_between", sums.mean_hours_between()));
     }
-    answer.set("rows", std::move(rows)).set("interruptions", std::move(sizes));
+    answer.set("rows", rows).set("interruptions", sizes);
     answer.set("suspects", report.suspects ? suspects_json(*report.suspects) : Json(nullptr));
     if (!report.limited_to.empty()) {
         answer.set("limited_to", report.limited_to);

@@ -83,20 +83,20 @@ Json faults_json(const std::vector<CardFaults>& cards, Window window, const Time
         for (const CardFaults::Entry& entry : card.faults) {
             Json jobs = Json::array();
             for (const GpuHolder& holder : entry.jobs) {
-                jobs.add(std::move(Json::object()
-                                       .set("job", holder.job.id)
-                                       .set("display_id", display_id(holder.job))
-                                       .set("user", holder.job.user)));
+                jobs.add(Json::object()
+                             .set("job", holder.job.id)
+                             .set("display_id", display_id(holder.job))
+                             .set("user", holder.job.user));
             }
-            faults.add(std::move(episode_fields(entry, zone).json().set("jobs", std::move(jobs))));
+            faults.add(episode_fields(entry, zone).json().set("jobs", jobs));
         }
         Json item = Json::object();
         item.set("uuid", Json::text_or_null(card.uuid))
             .set("out_of_service_hours", in_hours(card.time_out_of_service()))
             .set("jobs_hit", card.job_ids().size());
-        list.add(std::move(item.set("faults", std::move(faults))));
+        list.add(item.set("faults", faults));
     }
-    return std::move(window_fields(window, zone).json().set("cards", std::move(list)));
+    return std::move(window_fields(window, zone).json().set("cards", list));
 }
 
 std::string faults_csv(const std::vector<CardFaults>& cards, const TimeZone& zone) {

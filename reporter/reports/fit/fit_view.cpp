@@ -245,12 +245,12 @@ Json options_json(const std::vector<FitLine>& options, const Cluster& cluster) {
     Json list = Json::array();
     for (const FitLine& option : options) {
         Fields fields = option_fields(cluster.name, option);
-        list.add(std::move(add_terms(fields, option)
-                               .json()
-                               .set("nodes", names_of(option))
-                               .set("sbatch", option.sbatch)
-                               .set("note", Json::text_or_null(joined(option.notes, " ").text()))
-                               .set("notes", option.notes)));
+        list.add(add_terms(fields, option)
+                     .json()
+                     .set("nodes", names_of(option))
+                     .set("sbatch", option.sbatch)
+                     .set("note", Json::text_or_null(joined(option.notes, " ").text()))
+                     .set("notes", option.notes));
     }
     return list;
 }
@@ -260,12 +260,11 @@ void add_fit(const ClusterFit& found, const FitAnswer& answer, Json& cluster) {
     const TimeZone& zone = answer.live.zone;
     Json reasons = Json::array();
     for (const auto& [partition, reason] : fit.reasons) {
-        reasons.add(
-            std::move(Json::object().set("partition", Json::text_or_null(partition)).set("reason", reason)));
+        reasons.add(Json::object().set("partition", Json::text_or_null(partition)).set("reason", reason));
     }
     cluster.set("fits", found.node_names)
         .set("options", options_json(found.options, *fit.cluster))
-        .set("reasons", std::move(reasons));
+        .set("reasons", reasons);
     cluster.set("doubts", fit.doubts).set("sbatch_refusal", Json::text_or_null(found.sbatch_refusal));
     cluster.set("earliest", fit.earliest ? Json(format_iso(*fit.earliest, zone)) : Json(nullptr))
         .set("pending_gpus", found.pending_gpus);

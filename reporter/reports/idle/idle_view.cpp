@@ -117,7 +117,7 @@ Json idle_json(const IdleReport& report) {
         jobs.add(item.set("name", job->info.name).set("gpus_held", gpus).set("idle_gpus", gpus_json(idle)));
     }
     Json answer = Json::object();
-    answer.set("idle_jobs", std::move(jobs)).set("busy_without_job", gpus_json(report.busy_without_job));
+    answer.set("idle_jobs", jobs).set("busy_without_job", gpus_json(report.busy_without_job));
     return std::move(answer.set("measured_gpus", report.measured).set("unmeasured_gpus", report.unmeasured));
 }
 

@@ -101,7 +101,7 @@ Json Legend::json(const TimeZone& zone) const {
         const Job& job = *entry.job;
         Json nodes = Json::array();
         for (const auto& [node, indices] : entry.places) {
-            nodes.add(std::move(Json::object().set("name", node->name).set("gpus", indices)));
+            nodes.add(Json::object().set("name", node->name).set("gpus", indices));
         }
         Json item = Json::object();
         item.set("id", job.number())
@@ -111,7 +111,7 @@ Json Legend::json(const TimeZone& zone) const {
         item.set("start", job.start ? Json(format_iso(*job.start, zone)) : Json(nullptr))
             .set("cpus", job.allocation.cpus)
             .set("memory_mib", job.allocation.memory_mib);
-        jobs.add(item.set("nodes", std::move(nodes)));
+        jobs.add(item.set("nodes", nodes));
     }
     return jobs;
 }

@@ -37,7 +37,7 @@ Json row_json(const SummaryRow& row, const char* key, const Summary& summary) {
     return row_fields(row, key, summary).json().set("before", before.json());
 }
 
-Json allocation_json(const GpuAllowance& row) {
+Json allowance_json(const GpuAllowance& row) {
     return Fields()
         .add("cluster", row.cluster)
         .add_text("account", row.account)
@@ -61,7 +61,7 @@ Json own_nodes_json(const std::pair<OwnNodes, Lending>& entry) {
         .set("borrowed_gpu_hours", lending.borrowed / k_hour);
 }
 
-Json demand_json(const TypeDemand& type) {
+Json type_demand_json(const TypeDemand& type) {
     const DemandFigures figures(type.total);
     return Fields()
         .add("cluster", type.cluster)
@@ -118,10 +118,10 @@ Json summary_json(const Summary& summary, const TimeZone& zone) {
                list_of(summary.types, [&](const SummaryRow& row) { return row_json(row, "type", summary); }));
     answer.set("budgets", list_of(summary.budgets, budget_json));
     if (summary.memory) {
-        return answer.set("demand", list_of(summary.demand, demand_json))
+        return answer.set("demand", list_of(summary.demand, type_demand_json))
             .set("gpu_memory", memory_json(*summary.memory));
     }
-    return answer.set("allocations", list_of(summary.allocations, allocation_json))
+    return answer.set("allocations", list_of(summary.allocations, allowance_json))
         .set("own_nodes", list_of(summary.own_nodes, own_nodes_json));
 }
 

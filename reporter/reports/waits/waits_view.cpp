@@ -101,7 +101,7 @@ Json waits_json(const WaitsReport& report, const TimeZone& zone) {
     }
     Fields total;
     Json answer = window_fields(report.request.window, zone).json();
-    answer.set("total", add_waits(total, report.total).json()).set("rows", std::move(rows));
+    answer.set("total", add_waits(total, report.total).json()).set("rows", rows);
     if (const auto& score = report.forecasts) {
         answer.set("forecasts", Fields()
                                     .add("jobs", score->jobs)

@@ -68,7 +68,7 @@ Json who_json(const std::vector<GpuHolder>& holders, Window window, const TimeZo
     for (const GpuHolder& holder : holders) {
         list.add(fields_of(holder, zone).json());
     }
-    return std::move(window_fields(window, zone).json().set("holders", std::move(list)));
+    return std::move(window_fields(window, zone).json().set("holders", list));
 }
 
 std::string who_csv(const std::vector<GpuHolder>& holders, const TimeZone& zone) {
