@@ -206,24 +206,12 @@ ExitCode run_bill(Invocation& call) {
 
 Verb bill_verb() {
     return {"bill",
-            {{"--period"},
-             {"--account"},
-             {"--close", Flag::on_off},
-             {"--force", Flag::on_off},
-             {"--out"},
-             {"--mail", Flag::on_off},
-             {"--dry-run", Flag::on_off},
-             {"--html"},
-             {"--csv"},
-             {"--json"},
-             {"--strict"},
-             {"--cluster"},
-             {"--sidecar"},
-             {"--state-dir"},
-             {"--config"},
-             {"--timezone"}},
-            0,
-            run_bill};
+            with_document_flags({{"--close", Flag::on_off},
+                                 {"--force", Flag::on_off},
+                                 {"--out"},
+                                 {"--mail", Flag::on_off},
+                                 {"--dry-run", Flag::on_off}}),
+            0, run_bill};
 }
 
 }  // namespace gpu_report

@@ -45,12 +45,16 @@ struct Verb {
     ExitCode (*run)(Invocation& call) = nullptr;  // null if this platform leaves it out
 };
 
+// Its own flags, and those of any verb that prints a document.
+std::vector<Flag> with_document_flags(std::vector<Flag> own);
+
 Verb bill_verb();
 Verb summary_verb();
 Verb sync_verb();
 Verb import_verb();
 Verb ledger_verb();
 Verb serve_verb();
+Verb relay_verb();
 Verb sample_verb();
 Verb enforce_verb();
 Verb check_verb();

@@ -148,7 +148,7 @@ ExitCode run_queue(Invocation& call) {
             rest, [&](JobId job) { queue.cancel(job); }, job_in);
     }
     const QueueStatus status = queue.status();
-    if (!status.is_installed) {
+    if (!status.is_installed && status.jobs.empty()) {
         throw InputError(about(host.alias, "no_queue_installed_in_install"_msg(queue.directory())));
     }
     call.warnings = warnings_of(status);

@@ -11,22 +11,7 @@ ExitCode run_summary(Invocation& call) {
 }  // namespace
 
 Verb summary_verb() {
-    return {"summary",
-            {{"--period"},
-             {"--since"},
-             {"--until"},
-             {"--account"},
-             {"--html"},
-             {"--json"},
-             {"--csv"},
-             {"--strict"},
-             {"--cluster"},
-             {"--sidecar"},
-             {"--state-dir"},
-             {"--config"},
-             {"--timezone"}},
-            0,
-            run_summary};
+    return {"summary", with_document_flags({{"--since"}, {"--until"}}), 0, run_summary};
 }
 
 }  // namespace gpu_report

@@ -26,7 +26,7 @@ ExitCode run_ui(Invocation& call) {
         std::filesystem::create_directories(as_path(settings.state_dir.emplace(personal_state_dir())),
                                             reported_on_use);
     }
-    run_sidecar(settings);
+    run_sidecar(settings, {bind_to(settings.serve.listen)});
 }
 
 }  // namespace

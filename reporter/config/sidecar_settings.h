@@ -15,7 +15,9 @@ constexpr std::array<const char*, 6> k_login_methods = {"none", "pam", "ssh", "p
 // The config's [serve] section.
 struct SidecarSettings {
     std::string listen = "127.0.0.1:8080";
+    std::string socket;  // a path, on which it listens too
     std::string url;
+    std::vector<std::string> frame_origins;
     bool is_public = false;
 
     LoginMethod login = LoginMethod::none;
@@ -24,6 +26,8 @@ struct SidecarSettings {
     std::vector<std::string> ssh_options;
     std::string proxy_header = "X-Remote-User";
     std::vector<std::string> proxy_addresses;
+    std::vector<std::string> proxy_users;  // on the socket
+    std::string proxy_secret_file;
     std::string proxy_logout_url;
     std::string token_file;
     Seconds session_length = 12 * k_hour;

@@ -62,6 +62,22 @@ std::string url_in(const IniEntry& entry) {
     return entry.value;
 }
 
+std::vector<std::string> origins_in(const IniEntry& entry) {
+    std::vector<std::string> origins = words_in(to_lower(entry.value), true);
+    for (std::string& origin : origins) {
+        origin.erase(origin.find_last_not_of('/') + 1);
+        const size_t host = origin.starts_with("https://")  ? 8
+                            : origin.starts_with("http://") ? 7
+                                                            : origin.size();
+        if (origin != "self" &&
+            (host == origin.size() || origin.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789.-:",
+                                                               host) != std::string::npos)) {
+            throw entry.error("setting_not_origin"_msg(entry.key, quote(origin)));
+        }
+    }
+    return origins;
+}
+
 int64_t size_in(const IniEntry& entry) {
     const auto mib = parse_size_mib(entry.value);
     if (!mib) {

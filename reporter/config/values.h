@@ -21,6 +21,8 @@ std::string path_in(const IniEntry& entry);
 
 bool boolean_in(const IniEntry& entry);
 std::string url_in(const IniEntry& entry);
+// Each is a scheme and a host, or "self".
+std::vector<std::string> origins_in(const IniEntry& entry);
 int64_t size_in(const IniEntry& entry);  // in MiB
 std::vector<std::string> words_in(std::string text, bool at_commas_too);
 

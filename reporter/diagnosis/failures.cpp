@@ -23,7 +23,15 @@ public:
 
     void add(const std::array<std::vector<Slice>, k_causes>& slices) {
         for (size_t cause = 0; cause < k_causes; ++cause) {
-            m_tallies[cause].add(slices.at(cause));
+            if (!slices.at(cause).empty()) {
+                m_tallies[cause].add(slices.at(cause));
+            }
+        }
+    }
+
+    void take(CauseTallies other) {
+        for (size_t cause = 0; cause < k_causes; ++cause) {
+            m_tallies[cause].take(std::move(other.m_tallies[cause]));
         }
     }
 
@@ -58,6 +66,60 @@ void count_run(const RunRows& run, Window window, std::array<Interruptions, 32>&
     const bool was_interrupted = run.cause == Cause::gpu_fault || run.cause == Cause::node_failure;
     sums.count += was_interrupted && run.during.to <= window.to ? 1 : 0;
 }
+
+// What one pass over the history adds up.
+struct FailureSums {
+    Window window;
+    Slicer slicer;
+    RunRowReader reader;
+    CauseTallies total;
+    std::optional<CauseTallies> rows = {};
+    std::optional<SuspectSearch> search = {};
+    std::array<Interruptions, 32> by_power = {};  // of two, up to which the runs have GPUs
+    std::array<std::vector<Slice>, k_causes> by_cause = {};
+
+    void add(const RowBatch& batch) {
+        const std::span<const RunRows> runs = reader.read(batch);
+        if (search) {
+            search->add(runs);
+        }
+        std::ranges::for_each(by_cause, &std::vector<Slice>::clear);
+        const RunRows* run = runs.data();
+        const RunRows* counted = nullptr;
+        for (const Slice& slice : slicer.slice(batch)) {
+            while (slice.row >= run->rows.data() + run->rows.size()) {
+                ++run;
+            }
+            if (slice.row->has(UsageRow::measure)) {
+                continue;
+            }
+            by_cause.at(static_cast<size_t>(run->cause)).push_back(slice);
+            if (std::exchange(counted, run) != run) {
+                count_run(*run, window, by_power);
+            }
+        }
+        total.add(by_cause);
+        if (rows) {
+            rows->add(by_cause);
+        }
+    }
+
+    void take(FailureSums other) {
+        slicer.take(other.slicer);
+        total.take(std::move(other.total));
+        if (rows && other.rows) {
+            rows->take(std::move(*other.rows));
+        }
+        if (search && other.search) {
+            search->take(*other.search);
+        }
+        for (size_t power = 0; power < by_power.size(); ++power) {
+            by_power.at(power).runs += other.by_power.at(power).runs;
+            by_power.at(power).time += other.by_power.at(power).time;
+            by_power.at(power).count += other.by_power.at(power).count;
+        }
+    }
+};
 
 void arrange_rows(FailuresReport& report) {
     const FailuresRequest& request = report.request;
@@ -99,58 +161,36 @@ FailuresReport find_failures(History& history, FailuresRequest request, const Us
     }
     FailuresReport report{std::move(request)};
     const auto& [window, filter, keys, top, with_suspects] = report.request;
-    const Window asked = window;
-    const bool has_keys = !keys.empty();
-    Slicer slicer(filter, window, context, dictionary);
-    slicer.find_named_runs(history);
-    RunRowReader reader(dictionary, {context.faults({}, warnings), context.open_runs.now}, context.open_runs);
-    CauseTallies total({}, window, context, dictionary);
-    CauseTallies rows(keys, window, context, dictionary);
-    SuspectSearch search(dictionary, window);
-    const bool sees_all = with_suspects && context.scope.is_everything();
-    RowSelection selection = slicer.selection();
-    selection.wants_user = sees_all ? nullptr : selection.wants_user;
-    std::array<std::vector<Slice>, k_causes> by_cause;
-    std::array<Interruptions, 32> by_power;  // of two, up to which the runs have GPUs
-    history.scan(selection, [&](const RowBatch& batch) {
-        const std::span<const RunRows> runs = reader.read(batch);
-        search.add(sees_all ? runs : std::span<const RunRows>());
-        std::ranges::for_each(by_cause, &std::vector<Slice>::clear);
-        const RunRows* run = runs.data();
-        const RunRows* counted = nullptr;
-        for (const Slice& slice : slicer.slice(batch)) {
-            while (slice.row >= run->rows.data() + run->rows.size()) {
-                ++run;
-            }
-            if (slice.row->has(UsageRow::measure)) {
-                continue;
-            }
-            by_cause.at(static_cast<size_t>(run->cause)).push_back(slice);
-            if (std::exchange(counted, run) != run) {
-                count_run(*run, asked, by_power);
-            }
-        }
-        total.add(by_cause);
-        if (has_keys) {
-            rows.add(by_cause);
-        }
-    });
+    FailureSums blank{window,
+                      {filter, window, context, dictionary},
+                      {dictionary, {context.faults({}, warnings), context.open_runs.now}, context.open_runs},
+                      {{}, window, context, dictionary}};
+    blank.slicer.find_named_runs(history);
+    RowSelection selection = blank.slicer.selection();
+    if (!keys.empty()) {
+        blank.rows.emplace(keys, window, context, dictionary);
+    }
+    if (with_suspects && context.scope.is_everything()) {
+        blank.search.emplace(dictionary, window);
+        selection.wants_user = nullptr;
+    }
+    FailureSums sums = history.add_up(selection, blank);
     // The second cluster may be one that the index does not know yet.
     if (mixes_clusters(keys, filter, dictionary)) {
         return find_failures(history, report.request, context, warnings);
     }
-    for (size_t power = 0; power < by_power.size(); ++power) {
-        if (by_power.at(power).runs > 0) {
-            report.by_size[int64_t{1} << power] = by_power.at(power);
+    for (size_t power = 0; power < sums.by_power.size(); ++power) {
+        if (sums.by_power.at(power).runs > 0) {
+            report.by_size[int64_t{1} << power] = sums.by_power.at(power);
         }
     }
-    add_warnings(report.coverage = slicer.coverage(history), context.zone, warnings);
-    if (auto whole = total.rows(context); !whole.empty()) {
+    add_warnings(report.coverage = sums.slicer.coverage(history), context.zone, warnings);
+    if (auto whole = sums.total.rows(context); !whole.empty()) {
         report.total = std::move(whole.front());
     }
-    report.rows = has_keys ? rows.rows(context) : std::vector<UsageByCause>{};
+    report.rows = sums.rows ? sums.rows->rows(context) : std::vector<UsageByCause>{};
     arrange_rows(report);
-    report.suspects = sees_all ? std::optional(search.finish(history, filter)) : std::nullopt;
+    report.suspects = sums.search ? std::optional(sums.search->finish(history, filter)) : std::nullopt;
     report.limited_to =
         context.has_all_of(filter.users, filter.accounts) ? Message() : context.scope.describe();
     return report;

@@ -30,6 +30,15 @@ FaultHits::FaultHits(std::vector<FaultEpisode> episodes, Time now) : m_now(now) 
     }
 }
 
+std::vector<Window> FaultHits::times_on(const std::string& node) const {
+    std::vector<Window> times;
+    if (const auto known = m_by_node.find(node); known != m_by_node.end()) {
+        std::ranges::transform(known->second, std::back_inserter(times),
+                               [&](const FaultEpisode& episode) { return time_of_hits(episode, m_now); });
+    }
+    return times;
+}
+
 std::vector<FaultHit> FaultHits::on(const std::string& cluster, const std::string& node, Window held,
                                     const Holds& holds) const {
     std::vector<FaultHit> hits;

@@ -29,7 +29,8 @@ public:
 
     FaultHits(std::vector<FaultEpisode> episodes, Time now);
 
-    bool has_any_on(const std::string& node) const { return m_by_node.contains(node); }
+    // Outside these, on() finds nothing.
+    std::vector<Window> times_on(const std::string& node) const;
     std::vector<FaultHit> on(const std::string& cluster, const std::string& node, Window held,
                              const Holds& holds) const;
 

@@ -3,11 +3,10 @@
 namespace gpu_report {
 
 bool RunRowReader::met_fault(const UsageRow& row) {
-    while (m_has_faults.size() <= row.node) {
-        m_has_faults.push_back(
-            m_faults.has_any_on(m_dictionary.name(static_cast<NameId>(m_has_faults.size()))));
-    }
-    if (!m_has_faults[row.node] || row.has(UsageRow::measure) || !row.has(UsageRow::of_gpu_job)) {
+    std::optional<std::vector<Window>>& times = m_times_of_faults[row.node];
+    if (!row.has(UsageRow::of_gpu_job) ||
+        std::ranges::none_of(times ? *times : times.emplace(m_faults->times_on(m_dictionary.name(row.node))),
+                             [&](Window time) { return time.overlaps(row.start, row.end); })) {
         return false;
     }
     const auto holds = [&](int index) -> std::optional<bool> {
@@ -15,13 +14,14 @@ bool RunRowReader::met_fault(const UsageRow& row) {
         return bit >= 0 && bit < UsageRow::k_indices_a_row &&
                (row.index_bits >> static_cast<unsigned>(bit) & 1U) != 0;
     };
-    return std::ranges::any_of(m_faults.on(m_dictionary.name(m_dictionary.labels()[row.labels].cluster),
-                                           m_dictionary.name(row.node), {row.start, row.end}, holds),
+    return std::ranges::any_of(m_faults->on(m_dictionary.name(m_dictionary.labels()[row.labels].cluster),
+                                            m_dictionary.name(row.node), {row.start, row.end}, holds),
                                &FaultHit::can_have_killed);
 }
 
 std::span<const RunRows> RunRowReader::read(std::span<const UsageRow> rows) {
     m_runs.clear();
+    m_times_of_faults.resize(m_dictionary.names().size());
     for (const UsageRow& row : rows) {
         if (m_runs.empty() || row.has(UsageRow::first_of_run)) {
             m_runs.push_back({{&row, 0}, row.cause(), {row.start, row.start}});

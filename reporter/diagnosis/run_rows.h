@@ -1,6 +1,8 @@
 // The runs in a batch of usage rows, each with its cause.
 #pragma once
 
+#include <memory>
+
 #include "reporter/diagnosis/fault_hits.h"
 #include "reporter/model/usage_row.h"
 
@@ -16,7 +18,9 @@ struct RunRows {
 class RunRowReader {
 public:
     RunRowReader(const Dictionary& dictionary, FaultHits faults, OpenRunLimits open_runs)
-        : m_dictionary(dictionary), m_faults(std::move(faults)), m_open_runs(open_runs) {}
+        : m_dictionary(dictionary),
+          m_faults(std::make_shared<const FaultHits>(std::move(faults))),
+          m_open_runs(open_runs) {}
 
     // The rows must not be summed ones. Valid until the next call.
     std::span<const RunRows> read(std::span<const UsageRow> rows);
@@ -25,9 +29,9 @@ private:
     bool met_fault(const UsageRow& row);
 
     const Dictionary& m_dictionary;
-    FaultHits m_faults;
+    std::shared_ptr<const FaultHits> m_faults;
     OpenRunLimits m_open_runs;
-    std::vector<bool> m_has_faults;  // by node
+    std::vector<std::optional<std::vector<Window>>> m_times_of_faults;  // by node
     std::vector<RunRows> m_runs;
 };
 

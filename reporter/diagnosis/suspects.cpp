@@ -305,21 +305,19 @@ void add_uuids(std::vector<Suspect>& suspects, History& history) {
 
 }  // namespace
 
-Place SuspectSearch::node_of(const UsageRow& row) {
-    const Labels& labels = m_dictionary.labels()[row.labels];
-    std::vector<Place>& known = m_nodes[row.node];
-    const auto found =
-        std::ranges::find(known, labels.cluster, [&](Place place) { return m_names[place].cluster; });
+inline Place SuspectSearch::node_of(NameId cluster, NameId node, NameId type) {
+    std::vector<Place>& known = m_nodes[node];
+    const auto found = std::ranges::find(known, cluster, [&](Place place) { return m_names[place].cluster; });
     if (found != known.end()) {
         return *found;
     }
     const Place place = known.emplace_back(static_cast<Place>(m_names.size()));
-    m_names.push_back({labels.cluster, row.node, -1, labels.type, place});
+    m_names.push_back({cluster, node, -1, type, place});
     m_cards.resize(m_names.size());
     return place;
 }
 
-Place SuspectSearch::card_of(Place node, int index, const UsageRow& row) {
+inline Place SuspectSearch::card_of(Place node, int index, NameId type) {
     std::vector<Place>& cards = m_cards[node];
     if (std::ssize(cards) <= index) {
         cards.resize(static_cast<size_t>(index) + 1, k_none);
@@ -327,35 +325,68 @@ Place SuspectSearch::card_of(Place node, int index, const UsageRow& row) {
     Place& card = cards[static_cast<size_t>(index)];
     if (card == k_none) {
         card = static_cast<Place>(m_names.size());
-        m_names.push_back(
-            {m_names[node].cluster, row.node, index, m_dictionary.labels()[row.labels].type, node});
+        m_names.push_back({m_names[node].cluster, m_names[node].node, index, type, node});
     }
     return card;
 }
 
-uint32_t SuspectSearch::stratum_of(const RunRows& run) {
+// Of a cluster, a user, a type and a class of size.
+uint32_t SuspectSearch::stratum_of(const std::array<uint32_t, 4>& key) {
+    const auto [entry, is_new] = m_strata.try_emplace(key, static_cast<uint32_t>(m_users.size()));
+    m_users.insert(m_users.end(), is_new ? 1 : 0, key[1]);
+    return entry->second;
+}
+
+inline uint32_t SuspectSearch::stratum_of(const RunRows& run) {
     const auto above_one = static_cast<uint32_t>(run.gpus - 1e-6);
     const unsigned size = std::min(static_cast<unsigned>(std::bit_width(above_one)), k_size_classes - 1);
     uint32_t& stratum = m_strata_by_labels[size_t{run.rows.front().labels} * k_size_classes + size];
     if (stratum == k_none) {
         const Labels& labels = m_dictionary.labels()[run.rows.front().labels];
-        const auto [entry, is_new] = m_strata.try_emplace({labels.cluster, labels.user, labels.type, size},
-                                                          static_cast<uint32_t>(m_users.size()));
-        m_users.insert(m_users.end(), is_new ? 1 : 0, labels.user);
-        stratum = entry->second;
+        stratum = stratum_of({labels.cluster, labels.user, labels.type, size});
     }
     return stratum;
 }
 
 // One crash ends all the jobs on a node, and is one failure.
-bool SuspectSearch::repeats_a_crash(Place node, Time end) {
-    const auto [first, last] = m_crashes.equal_range(node);
-    if (std::any_of(first, last,
-                    [&](const auto& crash) { return std::abs(crash.second - end) <= k_clock_tolerance; })) {
-        return true;
+void SuspectSearch::count_each_crash_once() {
+    std::ranges::sort(m_crashes, {}, [&](const Crash& crash) {
+        return std::tuple(crash.node, crash.end, m_trials[crash.trial].job);
+    });
+    const Crash* counted = nullptr;
+    for (const Crash& crash : m_crashes) {
+        if (counted != nullptr && counted->node == crash.node &&
+            crash.end - counted->end <= k_clock_tolerance) {
+            m_trials[crash.trial].counts = false;
+        } else {
+            counted = &crash;
+        }
     }
-    m_crashes.emplace(node, end);
-    return false;
+}
+
+void SuspectSearch::take(const SuspectSearch& other) {
+    m_nodes.resize(m_dictionary.names().size());
+    std::vector<Place> places;
+    for (const PlaceName& name : other.m_names) {
+        places.push_back(name.index < 0 ? node_of(name.cluster, name.node, name.type)
+                                        : card_of(places[name.of_node], name.index, name.type));
+    }
+    std::vector<uint32_t> strata(other.m_users.size());
+    for (const auto& [key, stratum] : other.m_strata) {
+        strata[stratum] = stratum_of(key);
+    }
+    for (const Crash& crash : other.m_crashes) {
+        m_crashes.push_back({places[crash.node], crash.end, m_trials.size() + crash.trial});
+    }
+    m_trials.reserve(m_trials.size() + other.m_trials.size());
+    for (Trial trial : other.m_trials) {
+        trial.stratum = strata[trial.stratum];
+        trial.first_place += static_cast<uint32_t>(m_places.size());
+        m_trials.push_back(trial);
+    }
+    m_places.reserve(m_places.size() + other.m_places.size());
+    std::ranges::transform(other.m_places, std::back_inserter(m_places),
+                           [&](Place place) { return places[place]; });
 }
 
 void SuspectSearch::add(std::span<const RunRows> runs) {
@@ -380,13 +411,15 @@ void SuspectSearch::add(std::span<const RunRows> runs) {
             if (row.has(UsageRow::measure) || row.start != first.start || row.node == 0) {
                 continue;
             }
+            const Labels& labels = m_dictionary.labels()[row.labels];
             if (std::exchange(last_node, row.node) != row.node) {
-                node = m_places.emplace_back(node_of(row));
-                trial.counts = !(run.cause == Cause::node_failure && repeats_a_crash(node, run.during.to)) &&
-                               trial.counts;
+                node = m_places.emplace_back(node_of(labels.cluster, row.node, labels.type));
+                if (run.cause == Cause::node_failure) {
+                    m_crashes.push_back({node, run.during.to, m_trials.size()});
+                }
             }
             for (uint32_t bits = row.index_bits; bits != 0; bits &= bits - 1) {
-                m_places.push_back(card_of(node, row.first_index() + std::countr_zero(bits), row));
+                m_places.push_back(card_of(node, row.first_index() + std::countr_zero(bits), labels.type));
             }
         }
         trial.places = static_cast<uint32_t>(m_places.size()) - trial.first_place;
@@ -399,6 +432,7 @@ std::vector<Suspect> SuspectSearch::finish(History& history, const UsageFilter& 
     if (m_trials.empty()) {
         return suspects;
     }
+    count_each_crash_once();
     const NameSet nodes(filter.nodes);
     for (auto& [place, suspect] : Comparison(m_trials, m_places, m_names, m_users).find()) {
         const PlaceName& name = m_names[place];
@@ -418,12 +452,18 @@ std::vector<Suspect> SuspectSearch::finish(History& history, const UsageFilter& 
 std::vector<Suspect> find_suspects(History& history, const UsageFilter& filter, Window window,
                                    const UsageContext& context) {
     Warnings told_by_faults;
-    RunRowReader reader(history.dictionary(), {context.faults({}, told_by_faults), context.open_runs.now},
-                        context.open_runs);
-    SuspectSearch search(history.dictionary(), window);
-    history.scan({.window = window, .joined_measures = true},
-                 [&](const RowBatch& rows) { search.add(reader.read(rows)); });
-    return search.finish(history, filter);
+    struct Runs {
+        RunRowReader reader;
+        SuspectSearch search;
+
+        void add(const RowBatch& rows) { search.add(reader.read(rows)); }
+        void take(const Runs& other) { search.take(other.search); }
+    };
+    const Runs none{{history.dictionary(),
+                     {context.faults({}, told_by_faults), context.open_runs.now},
+                     context.open_runs},
+                    {history.dictionary(), window}};
+    return history.add_up({.window = window, .joined_measures = true}, none).search.finish(history, filter);
 }
 
 Message describe(const Suspect& suspect) {

@@ -1,7 +1,7 @@
 // On which cards and nodes do the jobs of several users fail, though no fault was found there?
 #pragma once
 
-#include <unordered_map>
+#include <map>
 
 #include "reporter/accounting/totals/usage_values.h"
 #include "reporter/diagnosis/run_rows.h"
@@ -29,6 +29,8 @@ public:
     SuspectSearch(const Dictionary& dictionary, Window window) : m_dictionary(dictionary), m_window(window) {}
 
     void add(std::span<const RunRows> runs);
+    // What a copy has been given.
+    void take(const SuspectSearch& other);
     // The surest first. Of the filter, the clusters, nodes and types count.
     std::vector<Suspect> finish(History& history, const UsageFilter& filter);
 
@@ -52,10 +54,17 @@ public:
     };
 
 private:
-    Place node_of(const UsageRow& row);
-    Place card_of(Place node, int index, const UsageRow& row);
+    struct Crash {
+        Place node = 0;
+        Time end = 0;
+        size_t trial = 0;
+    };
+
+    Place node_of(NameId cluster, NameId node, NameId type);
+    Place card_of(Place node, int index, NameId type);
+    uint32_t stratum_of(const std::array<uint32_t, 4>& key);
     uint32_t stratum_of(const RunRows& run);
-    bool repeats_a_crash(Place node, Time end);
+    void count_each_crash_once();
 
     const Dictionary& m_dictionary;
     Window m_window;
@@ -67,7 +76,7 @@ private:
     std::vector<uint32_t> m_strata_by_labels;
     std::map<std::array<uint32_t, 4>, uint32_t> m_strata;
     std::vector<uint32_t> m_users;  // by stratum
-    std::unordered_multimap<Place, Time> m_crashes;
+    std::vector<Crash> m_crashes;
 };
 
 // For a caller that reads nothing else. The history must be the whole site's.

@@ -30,7 +30,7 @@ Diagnostics check_tariff(const Installation& site) {
     with_ledger(state_dir, {.aliases = settings.user_aliases}, [&](Ledger& ledger) {
         PriceList prices = settings.prices;
         std::vector<Budget> budgets = settings.budgets;
-        unknown = match_names(prices, budgets, name_sources(ledger, budgets, ask_slurm));
+        unknown = match_names(prices, budgets, name_sources(ledger, prices, budgets, ask_slurm));
     });
     Diagnostics found;
     for (const Warnings* texts : {&unknown.of_prices, &unknown.of_budgets}) {

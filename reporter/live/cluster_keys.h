@@ -355,6 +355,7 @@ void each_field(auto& visit, Like<Limits> auto& value) {
     visit("associations", value.associations);
     visit("qos", value.qos);
     visit("is_partial", value.is_partial);
+    visit("time", value.time);
 }
 
 void each_field(auto& visit, Like<Distribution> auto& value) {

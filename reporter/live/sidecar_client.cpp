@@ -119,6 +119,18 @@ JsonTree SidecarClient::request(const std::string& route, const Options& paramet
                                                   : "http_status_and_not_its_reply"_msg(reply.status)));
 }
 
+std::string SidecarClient::relay(const std::string& target, bool is_for_browser) const {
+    HttpOptions options{
+        m_limit, k_max_reply_bytes, false, false, {is_for_browser ? "Accept: text/html" : "Accept: */*"}};
+    if (m_auth_sockets && target.starts_with("/api/")) {
+        add_credentials(*m_auth_sockets, url_decode(target.substr(0, target.find('?'))), options.headers);
+    }
+    std::string body;
+    const HttpReply reply = fetch(m_url + target, options, body);
+    return reply.problem.empty() ? reply.head + body
+                                 : throw SourceError("sidecar_at"_msg(m_url, reply.problem));
+}
+
 Cluster SidecarClient::read_cluster(Warnings& warnings, Warnings& telemetry_warnings) const {
     const JsonTree answer = request("snapshot", {});
     if (cJSON_GetNumberValue(cJSON_GetObjectItem(answer.get(), "protocol")) != k_snapshot_protocol) {

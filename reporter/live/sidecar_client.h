@@ -36,6 +36,9 @@ public:
     // cannot be reached.
     JsonTree get(const std::string& route, const Options& parameters) const;
 
+    // The whole reply to a GET of a path with its query, whatever its status. Throws SourceError.
+    std::string relay(const std::string& target, bool is_for_browser) const;
+
     // The peer's own cluster.
     Cluster read_cluster(Warnings& warnings, Warnings& telemetry_warnings) const;
 

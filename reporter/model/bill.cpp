@@ -1,5 +1,7 @@
 #include "reporter/model/bill.h"
 
+#include "reporter/util/json_list.h"
+
 #include <algorithm>
 #include <cmath>
 #include <set>
@@ -54,33 +56,27 @@ Json line_json(const BillLine& line, BillForm form) {
 }
 
 Json shares_json(const std::vector<BillShare>& shares, const char* name) {
-    Json list = Json::array();
-    for (const BillShare& share : shares) {
-        list.add(Json::object()
-                     .set(name, share.name)
-                     .set("gpu_hours", share.gpu_hours)
-                     .set("cpu_hours", share.cpu_hours)
-                     .set("amount", money_number(share.amount)));
-    }
-    return list;
+    return list_of(shares, [&](const BillShare& share) {
+        return Json::object()
+            .set(name, share.name)
+            .set("gpu_hours", share.gpu_hours)
+            .set("cpu_hours", share.cpu_hours)
+            .set("amount", money_number(share.amount));
+    });
 }
 
 Json statement_json(const Statement& statement, const Bill& bill, BillForm form) {
-    Json lines = Json::array();
-    for (const BillLine& line : statement.lines) {
-        lines.add(line_json(line, form));
-    }
-    Json budgets = Json::array();
-    for (const BudgetLeft& budget : statement.budgets) {
-        budgets.add(Json::object()
-                        .set("period", budget.period)
-                        .set("unit", budget.unit)
-                        .set("limit", budget.limit)
-                        .set("used", budget.used)
-                        .set("left", budget.left)
-                        .set("complete", budget.is_complete)
-                        .set("estimate", budget.is_estimate));
-    }
+    const Json lines = list_of(statement.lines, [&](const BillLine& line) { return line_json(line, form); });
+    const Json budgets = list_of(statement.budgets, [](const BudgetLeft& budget) {
+        return Json::object()
+            .set("period", budget.period)
+            .set("unit", budget.unit)
+            .set("limit", budget.limit)
+            .set("used", budget.used)
+            .set("left", budget.left)
+            .set("complete", budget.is_complete)
+            .set("estimate", budget.is_estimate);
+    });
     Json object = Json::object();
     object.set("account", statement.account)
         .set("parent", Json::text_or_null(statement.parent))

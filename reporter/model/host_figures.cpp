@@ -1,7 +1,7 @@
 #include "reporter/model/host_figures.h"
 
+#include <algorithm>
 #include <cmath>
-#include <map>
 
 namespace gpu_report {
 namespace {
@@ -44,12 +44,13 @@ double gpus_in(const std::vector<const Holding*>& holdings) {
 
 HostFigures host_figures_of(const Run& run) {
     HostFigures figures{0, 0.0, 0.0, {}, 0.0, 0.0, 0.0};
-    std::map<std::string_view, std::optional<HostUse>> by_node;
-    for (const Holding* holding : last_holdings(run)) {
+    std::vector<const Holding*> by_node = last_holdings(run);
+    for (const Holding* holding : by_node) {
         add(figures.cpus, holding->cpus);
         add(figures.memory_mib, holding->memory_mib);
-        by_node[holding->node] = holding->host;
     }
+    std::ranges::sort(by_node, {}, &Holding::node);
+    by_node.erase(std::ranges::unique(by_node, {}, &Holding::node).begin(), by_node.end());
     figures.nodes = by_node.size();
     // They were shared out among the holdings.
     for (std::optional<double>* whole : {&figures.cpus, &figures.memory_mib}) {
@@ -57,7 +58,8 @@ HostFigures host_figures_of(const Run& run) {
     }
     std::optional<double> sampled = 0;
     Time read_at = 0;
-    for (const auto& [node, host] : by_node) {
+    for (const Holding* holding : by_node) {
+        const std::optional<HostUse>& host = holding->host;
         add(sampled, host ? std::optional(host->cpu_seconds) : std::nullopt);
         add(figures.peak_memory_mib, host ? std::optional(host->peak_memory_mib) : std::nullopt);
         add(figures.used_memory_mib, host ? std::optional(host->memory_mib) : std::nullopt);

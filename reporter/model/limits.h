@@ -90,6 +90,8 @@ struct Limits {
     std::vector<Association> associations;
     std::vector<Qos> qos;
     bool is_partial = false;  // Slurm or the site hides the associations of others
+    std::optional<Time>
+        time;  // at which a sidecar read them, which it does less often than it reads the jobs
 
     // The account and those above it, nearest first.
     std::vector<std::string> lineage(std::string account) const;

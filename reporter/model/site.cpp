@@ -26,7 +26,9 @@ const std::string& subject_of(const Record& record) {
 }
 
 Site::Site(std::vector<Record> records) : m_records(std::move(records)) {
-    std::ranges::stable_sort(m_records, {}, &Record::time);
+    if (!std::ranges::is_sorted(m_records, {}, &Record::time)) {
+        std::ranges::stable_sort(m_records, {}, &Record::time);
+    }
     std::map<std::pair<std::string, std::string>, std::vector<size_t>> current;
     for (const Record& record : m_records) {
         const std::string& cluster = record.job.cluster;

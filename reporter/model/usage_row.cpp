@@ -11,6 +11,37 @@ uint32_t stored(Time time) {
     return static_cast<uint32_t>(std::clamp<Time>(time, 0, k_max_time));
 }
 
+uint64_t hash_of(const std::string& name) {
+    return std::hash<std::string>{}(name);
+}
+
+uint64_t hash_of(const Labels& labels) {
+    return std::hash<std::string_view>{}({reinterpret_cast<const char*>(&labels), sizeof labels});
+}
+
+// Adds the item if it is new. `numbers` is by hash and by turn among the items that have it.
+template <typename Items, typename Item>
+uint32_t number_in(Items& items, const Item& item, FlatMap<uint32_t>& numbers, size_t& hashed) {
+    const auto find_or_note = [&](const Item& wanted, size_t number) {
+        for (FlatMap<uint32_t>::Key key{0, hash_of(wanted)};; ++key.first) {
+            const auto [known, is_new] = numbers.at(key);
+            known = is_new ? static_cast<uint32_t>(number) : known;
+            if (is_new || items[known] == wanted) {
+                return known;
+            }
+        }
+    };
+    for (; hashed < items.size(); ++hashed) {
+        find_or_note(items[hashed], hashed);
+    }
+    const uint32_t number = find_or_note(item, hashed);
+    if (number == hashed) {
+        items.push_back(item);
+        ++hashed;
+    }
+    return number;
+}
+
 void append_measures(const UsageRow& blank, const Holding& holding, RowTable& table) {
     for (const Measure& measure : holding.measures) {
         UsageRow& row = table.add(blank);
@@ -76,33 +107,28 @@ void append_holding(UsageRow row, const Run& run, const Holding& holding, RowTab
 Dictionary::Dictionary(std::deque<std::string> names, std::vector<Labels> labels)
     : m_names(std::move(names)), m_labels(std::move(labels)) {}
 
-size_t Dictionary::LabelsHash::operator()(const Labels& labels) const {
-    return std::hash<std::string_view>{}({reinterpret_cast<const char*>(&labels), sizeof labels});
-}
-
 NameId Dictionary::add(const std::string& name) {
-    if (name.empty()) {
-        return 0;
-    }
-    for (size_t id = m_name_ids.size(); id < m_names.size(); ++id) {
-        m_name_ids.emplace(m_names[id], static_cast<NameId>(id));
-    }
-    if (const auto known = m_name_ids.find(name); known != m_name_ids.end()) {
-        return known->second;
-    }
-    m_names.push_back(name);
-    return static_cast<NameId>(m_names.size() - 1);
+    return name.empty() ? 0 : number_in(m_names, name, m_name_ids, m_names_hashed);
 }
 
 uint32_t Dictionary::add(const Labels& labels) {
-    for (; m_labels_hashed < m_labels.size(); ++m_labels_hashed) {
-        m_label_ids.emplace(m_labels[m_labels_hashed], static_cast<uint32_t>(m_labels_hashed));
+    return number_in(m_labels, labels, m_label_ids, m_labels_hashed);
+}
+
+Labels Dictionary::labels_of(const Run& run, RowNames names) {
+    const auto set = [&](NameId& id, const std::string& text) { id = name(id) == text ? id : add(text); };
+    set(m_last.cluster, run.job.cluster);
+    if (names == RowNames::all) {
+        set(m_last.user, run.job.user);
+        set(m_last.group, run.job.group);
+        set(m_last.account, run.job.account);
+    } else {
+        m_last.user = m_last.group = m_last.account = 0;
     }
-    if (const auto known = m_label_ids.find(labels); known != m_label_ids.end()) {
-        return known->second;
-    }
-    m_labels.push_back(labels);
-    return static_cast<uint32_t>(m_labels.size() - 1);
+    set(m_last.partition, run.job.partition);
+    set(m_last.qos, run.job.qos);
+    set(m_last.state, run.state);
+    return m_last;
 }
 
 uint32_t Dictionary::add(Labels labels, const Dictionary& other) {
@@ -210,7 +236,7 @@ double gpus_in(std::span<const UsageRow> rows) {
     return gpus;
 }
 
-void append_rows(std::span<const Run> runs, Dictionary& dictionary, RowTable& table) {
+void append_rows(std::span<const Run> runs, Dictionary& dictionary, RowTable& table, RowNames names) {
     for (auto first = runs.begin(); first != runs.end();) {
         const auto last =
             std::find_if(first + 1, runs.end(), [](const Run& run) { return !run.continues_job; });
@@ -219,20 +245,16 @@ void append_rows(std::span<const Run> runs, Dictionary& dictionary, RowTable& ta
         row.job = first->job.id;
         row.flags = std::any_of(first, last, std::mem_fn(&Run::used_gpus)) ? UsageRow::of_gpu_job : 0;
         for (; first != last; ++first) {
-            const JobInfo& job = first->job;
             row.flags = static_cast<uint16_t>(
                 (row.flags & UsageRow::of_gpu_job) | (first->launch_failed ? UsageRow::launch_failed : 0) |
                 (first->state_is_inferred ? UsageRow::state_inferred : 0) |
                 static_cast<int>(own_cause_of(*first)) << UsageRow::k_cause_shift);
             const size_t first_of_run = table.rows.size();
-            Labels labels{dictionary.add(job.cluster),   dictionary.add(job.user),
-                          dictionary.add(job.group),     dictionary.add(job.account),
-                          dictionary.add(job.partition), dictionary.add(job.qos),
-                          dictionary.add(first->state)};
+            Labels labels = dictionary.labels_of(*first, names);
             for (const Holding& holding : first->holdings) {
                 labels.type = dictionary.add(holding.type);
                 row.labels = dictionary.add(labels);
-                row.node = dictionary.add(holding.node);
+                row.node = names == RowNames::all ? dictionary.add(holding.node) : 0;
                 append_holding(row, *first, holding, table);
                 append_measures(row, holding, table);
             }

@@ -14,6 +14,7 @@
 #include "reporter/model/row_columns.h"
 #include "reporter/model/run.h"
 #include "reporter/model/user_aliases.h"
+#include "reporter/util/flat_map.h"
 
 namespace gpu_report {
 
@@ -33,11 +34,14 @@ struct Labels {
     bool operator==(const Labels&) const = default;
 };
 
+// Looking up the users, groups, accounts and nodes takes longest, since they are many.
+enum class RowNames { all, for_prices };
+
 class Dictionary {
 public:
     Dictionary() : Dictionary({""}, {}) {}
     Dictionary(std::deque<std::string> names, std::vector<Labels> labels);
-    // A copy's look-up table would point into the original.
+    // It can be large.
     Dictionary(const Dictionary&) = delete;
     Dictionary& operator=(const Dictionary&) = delete;
     Dictionary(Dictionary&&) = default;
@@ -46,6 +50,8 @@ public:
 
     NameId add(const std::string& name);
     uint32_t add(const Labels& labels);
+    // Those of a run, but for the type.
+    Labels labels_of(const Run& run, RowNames names);
     // Labels whose names are in another dictionary.
     uint32_t add(Labels labels, const Dictionary& other);
 
@@ -60,16 +66,14 @@ public:
     std::vector<std::string> values_of(NameId Labels::*label) const;
 
 private:
-    struct LabelsHash {
-        size_t operator()(const Labels& labels) const;
-    };
-
     std::deque<std::string> m_names;
     std::vector<Labels> m_labels;
     // Filled on first use: most queries add nothing.
-    std::unordered_map<std::string_view, NameId> m_name_ids;
-    std::unordered_map<Labels, uint32_t, LabelsHash> m_label_ids;
+    FlatMap<uint32_t> m_name_ids;
+    FlatMap<uint32_t> m_label_ids;
+    size_t m_names_hashed = 0;
     size_t m_labels_hashed = 0;
+    Labels m_last;
 };
 
 // A holding, a part of one, or one of its measures, with what nearly every query needs of it. All else is in
@@ -159,6 +163,7 @@ void for_each_job(std::span<const UsageRow> rows, const std::function<void(std::
 void for_each_run(const RowBatch& rows, const std::function<void(std::span<const UsageRow>)>& use);
 double gpus_in(std::span<const UsageRow> rows);
 
-void append_rows(std::span<const Run> runs, Dictionary& dictionary, RowTable& table);
+void append_rows(std::span<const Run> runs, Dictionary& dictionary, RowTable& table,
+                 RowNames names = RowNames::all);
 
 }  // namespace gpu_report

@@ -24,11 +24,12 @@ Viewer Viewer::self(const Settings& settings) {
 }
 
 AccessPolicy::AccessPolicy(const Settings& settings, Viewer viewer, SitePrivacy site,
-                           std::vector<std::string> accounts_led)
+                           AccountsLed accounts_led)
     : m_settings(settings),
       m_viewer(std::move(viewer)),
       m_site(site),
-      m_accounts_led(std::move(accounts_led)) {}
+      m_accounts_led(accounts_led.value_or(std::vector<std::string>{})),
+      m_knows_accounts_led(accounts_led.has_value()) {}
 
 bool AccessPolicy::hides_live_jobs(const Cluster& cluster) const {
     return cluster.config.jobs_are_private || m_settings.keep_private.value_or(false);
@@ -185,7 +186,10 @@ void AccessPolicy::check(const HistoryNeeds& needs, const UsageContext& context,
     }
     for (const std::string& account : filter.accounts) {
         if (!context.has_all_of({}, {account})) {
-            throw AccessError(since_history_is_private("so_only_coordinators_may_see"_msg(quote(account))));
+            const Message refusal =
+                since_history_is_private("so_only_coordinators_may_see"_msg(quote(account)));
+            throw AccessError(m_knows_accounts_led ? refusal
+                                                   : joined({"coordinators_unknown_now"_msg, refusal}, "; "));
         }
     }
     warnings.push_back(since_history_is_private(

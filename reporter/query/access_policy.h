@@ -23,12 +23,14 @@ struct Viewer {
     static Viewer self(const Settings& settings);
 };
 
+using AccountsLed = std::optional<std::vector<std::string>>;
+
 // Every function that refuses throws AccessError.
 class AccessPolicy {
 public:
-    // `accounts_led` are those that the viewer coordinates.
+    // `accounts_led` are those that the viewer coordinates, if that is known.
     AccessPolicy(const Settings& settings, Viewer viewer, SitePrivacy site = {},
-                 std::vector<std::string> accounts_led = {});
+                 AccountsLed accounts_led = std::vector<std::string>{});
 
     const Viewer& viewer() const { return m_viewer; }
 
@@ -68,6 +70,7 @@ private:
     Viewer m_viewer;
     SitePrivacy m_site;
     std::vector<std::string> m_accounts_led;
+    bool m_knows_accounts_led;
     std::optional<std::string> m_only_user;
 };
 

@@ -144,13 +144,13 @@ Answer answer(const Query& query, const QueryContext& caller) {
     return result;
 }
 
-Json list_names(const Options& options, const QueryContext& caller) {
+Json list_names(const Options& options, const QueryContext& caller, const AccountsLed& accounts_led) {
     if (const RemoteCluster* peer = peer_for(options, caller.settings)) {
         return ask_peer(*peer, {}, caller, [](const SidecarClient& sidecar, const Options& all) {
             return Json(sidecar.get("names", all));
         });
     }
-    return names_in_history(options.list("cluster"), caller);
+    return names_in_history(options.list("cluster"), caller, accounts_led);
 }
 
 Answer ask_sidecar(const SidecarClient& sidecar, Options options, const QueryContext& caller) {

@@ -15,7 +15,7 @@ constexpr std::string_view k_only_user = "only-user";
 Answer answer(const Query& query, const QueryContext& caller);
 
 // The users, accounts and nodes to choose from, on the clusters that the options name.
-Json list_names(const Options& options, const QueryContext& caller);
+Json list_names(const Options& options, const QueryContext& caller, const AccountsLed& accounts_led);
 
 // Has a sidecar answer, drawn in the caller's style and time zone.
 Answer ask_sidecar(const SidecarClient& sidecar, Options options, const QueryContext& caller);

@@ -19,6 +19,7 @@
 #include "reporter/util/accounts.h"
 #include "reporter/util/display_text.h"
 #include "reporter/util/file_system.h"
+#include "reporter/util/json_list.h"
 #include "reporter/util/timed_task.h"
 
 namespace gpu_report {
@@ -50,11 +51,15 @@ struct Tariff {
 };
 
 // A part of a holder's use would be a wrong figure, so only the budgets that the scope covers are kept.
-Tariff tariff_for(Ledger& ledger, const Settings& settings, const AccessScope& scope, Warnings& warnings) {
-    Tariff tariff{settings.prices, settings.budgets};
+Tariff tariff_for(Ledger& ledger, const Settings& settings, const HistoryNeeds& needs,
+                  const AccessScope& scope, Warnings& warnings) {
+    Tariff tariff{settings.prices, {}};
+    std::ranges::copy_if(settings.budgets, std::back_inserter(tariff.budgets), [&](const Budget& budget) {
+        return !needs.needs_budget || needs.needs_budget(budget);
+    });
     const auto of_slurm = [&](KnownNames& names) { add_slurm_names(required_state_dir(settings), names); };
-    UnknownNames unknown =
-        match_names(tariff.prices, tariff.budgets, name_sources(ledger, tariff.budgets, of_slurm));
+    UnknownNames unknown = match_names(tariff.prices, tariff.budgets,
+                                       name_sources(ledger, tariff.prices, tariff.budgets, of_slurm));
     if (!tariff.prices.prices.empty()) {
         tariff.prices.closed = read_closed_prices(required_state_dir(settings));
         std::erase_if(tariff.prices.closed,
@@ -89,6 +94,20 @@ void add_live_measures(const HistoryNeeds& needs, Ledger& ledger) {
                              needs.running_figures == HistoryNeeds::Freshness::in_totals);
 }
 
+// Null if they cannot be read, which only bills need tell of.
+Json closed_periods_json(const UsageContext& context) {
+    try {
+        return list_of(context.closed_bills([](const Bill&) { return false; }), [](const Bill& bill) {
+            return Json::object()
+                .set("period", bill.period)
+                .set("first_day", bill.first_day)
+                .set("last_day", bill.last_day);
+        });
+    } catch (const std::runtime_error&) {
+        return nullptr;
+    }
+}
+
 // The ledger's files are named after nodes.
 void warn_of_damage(const Ledger& ledger, const AccessScope& scope, Warnings& warnings) {
     Warnings damage;
@@ -101,7 +120,8 @@ void warn_of_damage(const Ledger& ledger, const AccessScope& scope, Warnings& wa
 
 }  // namespace
 
-Json names_in_history(const std::vector<std::string>& clusters, const QueryContext& caller) {
+Json names_in_history(const std::vector<std::string>& clusters, const QueryContext& caller,
+                      const AccountsLed& accounts_led) {
     Json names = nullptr;
     const Time now = current_time();
     const std::string& viewer = caller.policy.viewer().user;
@@ -136,6 +156,8 @@ Json names_in_history(const std::vector<std::string>& clusters, const QueryConte
             }
             own = associated.contains(viewer) ? associated.at(viewer) : distinct(std::move(own));
             std::ranges::copy(own, std::back_inserter(accounts));
+            std::ranges::copy(accounts_led.value_or(std::vector<std::string>{}),
+                              std::back_inserter(accounts));
             for (const std::string& account : std::vector(accounts)) {
                 std::ranges::copy(context.site().lineage("", account), std::back_inserter(accounts));
             }
@@ -147,6 +169,8 @@ Json names_in_history(const std::vector<std::string>& clusters, const QueryConte
                 .set("users", history.dictionary().values_of(&Labels::user))
                 .set("accounts", accounts)
                 .set("own_accounts", own)
+                .set("led_accounts", accounts_led)
+                .set("closed_periods", closed_periods_json(context))
                 .set("partitions", history.dictionary().values_of(&Labels::partition))
                 .set("qos", history.dictionary().values_of(&Labels::qos))
                 .set("states", history.dictionary().values_of(&Labels::state))
@@ -177,7 +201,7 @@ Answer read_history(const QueryContext& caller, Time now, const HistoryNeeds& ne
             }
             add_live_measures(needs, ledger);
             const Tariff tariff =
-                needs.with_tariff ? tariff_for(ledger, settings, scope, found.warnings) : Tariff{};
+                needs.with_tariff ? tariff_for(ledger, settings, needs, scope, found.warnings) : Tariff{};
             std::optional<ScopedHistory> part;
             History& history =
                 scope.is_everything() ? static_cast<History&>(ledger) : part.emplace(ledger, scope);

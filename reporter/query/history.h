@@ -9,6 +9,7 @@ namespace gpu_report {
 Answer read_history(const QueryContext& caller, Time now, const HistoryNeeds& needs,
                     const HistoryReader& reader);
 
-Json names_in_history(const std::vector<std::string>& clusters, const QueryContext& caller);
+Json names_in_history(const std::vector<std::string>& clusters, const QueryContext& caller,
+                      const AccountsLed& accounts_led);
 
 }  // namespace gpu_report

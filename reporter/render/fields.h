@@ -1,10 +1,10 @@
 // Named values, from which both a JSON object and a CSV row are made, so that the two cannot disagree.
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <optional>
 #include <string>
-#include <variant>
 #include <vector>
 
 #include "reporter/messages/message.h"
@@ -13,33 +13,38 @@
 
 namespace gpu_report {
 
+// A value is a number, a truth, a text or a message, or an optional one. A name is not copied, so it must be
+// a constant.
 class Fields {
 public:
-    using Value = std::variant<std::nullptr_t, bool, int64_t, double, std::string>;
+    Fields() {
+        m_entries.reserve(56);
+        m_values.resize(448);
+    }
 
-    // The name is not copied, so it must be a constant.
-    Fields& add(const char* name, Value value) { return add_in(Place::first, name, std::move(value)); }
-    Fields& add(const char* name, const char* text) { return add(name, Value(std::string(text))); }
-    Fields& add(const char* name, const Message& message) { return add(name, Value(message.text())); }
-    template <typename Number>
-    Fields& add(const char* name, const std::optional<Number>& number) {
-        return add(name, number ? Value(*number) : Value(nullptr));
+    template <typename Value>
+    Fields& add(std::string_view name, const Value& value) {
+        put(value);
+        return close(name, Place::first);
     }
     // Empty text is unknown.
-    Fields& add_text(const char* name, std::string_view text);
-    Fields& add_text(const char* name, const Message& message) { return add_text(name, message.text()); }
+    Fields& add_text(std::string_view name, std::string_view text) { return add(name, if_any(text)); }
+    Fields& add_text(std::string_view name, const Message& message) { return add_text(name, message.text()); }
     // It stays behind all that add() adds later.
-    Fields& add_last(const char* name, Value value) { return add_in(Place::last, name, std::move(value)); }
-    Fields& add_last(const char* name, std::optional<double> number) {
-        return add_last(name, number ? Value(*number) : Value(nullptr));
+    template <typename Value>
+    Fields& add_last(std::string_view name, const Value& value) {
+        put(value);
+        return close(name, Place::last);
+    }
+    // Behind those too, since programs may count on their places.
+    template <typename Value>
+    Fields& add_newest(std::string_view name, const Value& value) {
+        put(value);
+        return close(name, Place::newest);
     }
 
-    // Behind those too, since programs may count on their places.
-    Fields& add_newest(const char* name, Value value) {
-        return add_in(Place::newest, name, std::move(value));
-    }
-    Fields& add_newest(const char* name, std::optional<double> number) {
-        return add_newest(name, number ? Value(*number) : Value(nullptr));
+    static std::optional<std::string_view> if_any(std::string_view text) {
+        return text.empty() ? std::nullopt : std::optional(text);
     }
 
     Json json() const;
@@ -50,21 +55,46 @@ public:
 
 private:
     enum class Place : uint8_t { first, last, newest };
+    // A bare value is the same in JSON and CSV, and plain text needs no escape in either.
+    enum class Kind : uint8_t { null, bare, plain_text, text };
     struct Entry {
-        const char* name;
-        Value value;
+        std::string_view name;
+        uint32_t offset;
+        uint32_t size;
+        Kind kind;
         Place place;
     };
 
-    Fields& add_in(Place place, const char* name, Value&& value) {
-        m_entries.reserve(56);
-        m_entries.push_back({name, std::move(value), place});
-        return *this;
+    void put(std::nullptr_t) {}
+    void put(bool truth);
+    void put(int64_t number);
+    void put(double number);
+    void put(std::string_view text);
+    void put(const char* text) { put(std::string_view(text)); }
+    void put(const std::string& text) { put(std::string_view(text)); }
+    void put(const Message& message) { put(message.text()); }
+    template <std::integral Integer>
+    void put(Integer number) {
+        put(static_cast<int64_t>(number));
     }
+    template <typename Value>
+    void put(const std::optional<Value>& value) {
+        if (value) {
+            put(*value);
+        }
+    }
+    char* room_for(size_t size);
+    void note_value(const char* end, Kind kind);
+    Fields& close(std::string_view name, Place place);
     template <typename Use>
     void for_each(const Use& use) const;
 
     std::vector<Entry> m_entries;
+    std::string m_values;  // as they are printed, up to m_used
+    uint32_t m_used = 0;
+    // Of the value that has no entry yet.
+    uint32_t m_size = 0;
+    Kind m_kind = Kind::null;
 };
 
 // `from`, `to` and `timezone`, after the others.

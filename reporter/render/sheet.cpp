@@ -24,15 +24,6 @@ double length_of(const Plot& plot, size_t row) {
     return most > 0 ? std::max(plot.values[row].value_or(0), 0.0) / most : 0;
 }
 
-std::string html_text(std::string_view text) {
-    std::string safe;
-    for (const char c : printable(text)) {
-        safe += std::string_view("&<>\"'").find(c) == std::string_view::npos ? std::string(1, c)
-                                                                             : fmt::format("&#{};", int{c});
-    }
-    return safe;
-}
-
 std::string html_table(const Sheet::Part& part) {
     const auto row_of = [&](const std::vector<std::string>& cells, const char* tag) {
         std::string row;
@@ -149,7 +140,7 @@ std::string part_text(const Sheet::Part& part, const Style& style) {
         if (has_bars) {
             cells.emplace_back(style.bar(length_of(part.plots.front(), row), k_bar_width), ink::k_cyan);
         }
-        table.add(std::move(cells));
+        table.add(cells);
     }
     std::string text =
         (part.heading.empty() ? "" : style.line(part.heading, ink::k_bold)) + table.draw(style);
@@ -158,6 +149,15 @@ std::string part_text(const Sheet::Part& part, const Style& style) {
 }
 
 }  // namespace
+
+std::string html_text(std::string_view text) {
+    std::string safe;
+    for (const char c : printable(text)) {
+        safe += std::string_view("&<>\"'").find(c) == std::string_view::npos ? std::string(1, c)
+                                                                             : fmt::format("&#{};", int{c});
+    }
+    return safe;
+}
 
 std::string sheet_text(const Sheet& sheet, const Style& style) {
     std::string text = style.line(sheet.title, ink::k_bold);

@@ -37,5 +37,7 @@ std::string sheet_text(const Sheet& sheet, const Style& style);
 
 // It needs no other file, and prints each sheet on its own pages.
 std::string sheets_html(const Message& title, const std::vector<Sheet>& sheets);
+// It stays text in an element or an attribute.
+std::string html_text(std::string_view text);
 
 }  // namespace gpu_report

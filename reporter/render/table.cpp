@@ -13,13 +13,45 @@ namespace {
 constexpr size_t k_gap = 2;
 constexpr size_t k_narrowest = 8;
 
+std::string_view take_cell(std::string_view& cells) {
+    const std::string_view cell(cells.begin(), std::ranges::find(cells, '\t'));
+    cells.remove_prefix(cell.size() + 1);
+    return cell;
+}
+
 }  // namespace
 
 Table::Cell::Cell(std::string_view text, std::string_view ink) : shown(printable(text)), colour(ink) {}
 
+Table::Table(std::vector<Column> columns) : m_columns(std::move(columns)) {
+    for (const Column& column : m_columns) {
+        m_widths.push_back(display_width(column.title.text()));
+    }
+}
+
+void Table::add(const Row& row) {
+    for (size_t i = 0; i < row.size(); ++i) {
+        if (!row[i].colour.empty()) {
+            m_colours.emplace_back(m_cells.size(), row[i].colour);
+        }
+        m_widths.at(i) = std::max(m_widths.at(i), display_width(row[i].shown));
+        m_cells.append(row[i].shown).push_back('\t');
+    }
+    m_cells += '\n';
+    ++m_rows;
+}
+
+void Table::add_shown(std::string_view cells) {
+    m_cells.append(cells).push_back('\n');
+    ++m_rows;
+    for (size_t i = 0; !cells.empty(); ++i) {
+        m_widths.at(i) = std::max(m_widths.at(i), display_width(take_cell(cells)));
+    }
+}
+
 void Table::add_note(const Message& message) {
     if (!message.empty()) {
-        m_notes.emplace(m_rows.size(), printable(message.text()));
+        m_notes.emplace(m_rows, printable(message.text()));
     }
 }
 
@@ -52,16 +84,8 @@ struct Table::Layout {
 // Free text is cut first, then the gaps are narrowed, then columns go, and only then are names cut. A figure
 // never is.
 Table::Layout Table::layout_for(size_t available) const {
-    Layout whole;
-    for (const Column& column : m_columns) {
-        whole.shown.push_back(whole.shown.size());
-        whole.widths.push_back(display_width(column.title.text()));
-    }
-    for (const Row& row : m_rows) {
-        for (size_t i = 0; i < row.size(); ++i) {
-            whole.widths[i] = std::max(whole.widths[i], display_width(row[i].shown));
-        }
-    }
+    Layout whole{std::vector<size_t>(m_columns.size()), m_widths};
+    std::iota(whole.shown.begin(), whole.shown.end(), 0);
     const auto least_of = [&](Column::Kind kind) {
         return [this, kind](size_t i) {
             return m_columns[i].kind == kind ? std::max(k_narrowest, display_width(m_columns[i].title.text()))
@@ -91,35 +115,52 @@ Table::Layout Table::layout_for(size_t available) const {
 std::string Table::draw(const Style& style) const {
     const Layout layout = layout_for(style.width);
     std::string text;
-    const auto draw_row = [&](const Row& row) {
-        for (const size_t i : layout.shown) {
-            if (i >= row.size()) {
-                break;
-            }
-            const std::string shown = shorten(row[i].shown, layout.widths[i]);
-            const size_t padding = layout.widths[i] - std::min(layout.widths[i], display_width(shown));
-            const bool is_right = m_columns[i].kind == Column::right;
-            text.append(is_right ? padding : 0, ' ')
-                .append(style.paint(shown, row[i].colour))
-                .append((is_right ? 0 : padding) + layout.gap, ' ');
+    text.reserve((layout.total() + 1) * (m_rows + 1));
+    // The padding that is due before whatever comes next on the line.
+    size_t blanks = 0;
+    const auto draw_cell = [&](size_t i, std::string_view cell, std::string_view colour) {
+        std::string cut;
+        size_t width = display_width(cell);
+        if (width > layout.widths[i]) {
+            cell = cut = shorten(cell, layout.widths[i]);
+            width = display_width(cell);
         }
+        const size_t padding = layout.widths[i] - std::min(layout.widths[i], width);
+        const bool is_right = m_columns[i].kind == Column::right;
+        text.append(blanks + (is_right ? padding : 0), ' ');
+        colour.empty() ? text.append(cell) : text.append(style.paint(cell, colour));
+        blanks = (is_right ? 0 : padding) + layout.gap;
+    };
+    const auto end_line = [&] {
         text.resize(text.find_last_not_of(' ') + 1);
         text += '\n';
+        blanks = 0;
     };
-    Row titles;
-    for (const Column& column : m_columns) {
-        titles.emplace_back(column.title, ink::k_bold);
+    for (const size_t i : layout.shown) {
+        draw_cell(i, printable(m_columns[i].title.text()), ink::k_bold);
     }
-    draw_row(titles);
+    end_line();
     auto note = m_notes.begin();
-    for (size_t row = 0; row < m_rows.size(); ++row) {
-        draw_row(m_rows[row]);
+    auto colour = m_colours.begin();
+    std::string_view rest = m_cells;
+    for (size_t row = 0; row < m_rows; ++row, rest.remove_prefix(1)) {
+        auto shown = layout.shown.begin();
+        for (size_t i = 0; rest.front() != '\n'; ++i) {
+            const bool has_colour =
+                colour != m_colours.end() && colour->first == m_cells.size() - rest.size();
+            const std::string_view ink = has_colour ? colour++->second : "";
+            const std::string_view cell = take_cell(rest);
+            if (shown != layout.shown.end() && *shown == i) {
+                draw_cell(*shown++, cell, ink);
+            }
+        }
+        end_line();
         for (; note != m_notes.end() && note->first <= row + 1; ++note) {
             text += wrap("    " + note->second, style.page_width(), "    ");
         }
     }
-    return text +
-           (layout.left_out.empty() ? "" : style.note("left_out_to_fit"_msg(joined(layout.left_out, ", "))));
+    text += layout.left_out.empty() ? "" : style.note("left_out_to_fit"_msg(joined(layout.left_out, ", ")));
+    return text;
 }
 
 std::string labelled_line(const Message& label, const Message& value, const Style& style) {

@@ -35,12 +35,16 @@ public:
     };
     using Row = std::vector<Cell>;
 
-    explicit Table(std::vector<Column> columns) : m_columns(std::move(columns)) {}
+    explicit Table(std::vector<Column> columns);
 
-    void add(Row row) { m_rows.push_back(std::move(row)); }
+    Column& column(size_t number) { return m_columns.at(number); }
+
+    void add(const Row& row);
+    // The cells as they are shown, each followed by a tab.
+    void add_shown(std::string_view cells);
     // A sentence that is shown, indented, under the last row.
     void add_note(const Message& message);
-    bool empty() const { return m_rows.empty(); }
+    bool empty() const { return m_rows == 0; }
     std::string draw(const Style& style) const;
 
 private:
@@ -48,8 +52,12 @@ private:
     Layout layout_for(size_t available) const;
 
     std::vector<Column> m_columns;
-    std::vector<Row> m_rows;
-    std::multimap<size_t, std::string> m_notes;  // by the number of rows above them
+    std::vector<size_t> m_widths;
+    // A line for each row, as add_shown() takes it, since there can be millions.
+    std::string m_cells;
+    size_t m_rows = 0;
+    std::vector<std::pair<size_t, std::string_view>> m_colours;  // by where the cell begins
+    std::multimap<size_t, std::string> m_notes;                  // by the number of rows above them
 };
 
 // A line of a list of facts, indented. Nothing for an empty value.

@@ -21,6 +21,7 @@ struct HistoryNeeds {
     UsageFilter filter = {};
     bool tells_nodes_apart = false;
     bool with_tariff = false;
+    std::function<bool(const Budget&)> needs_budget = {};  // all if empty; a site can have thousands
     bool is_total = true;  // else it is of named things, and nobody can take it for a sum
     bool is_of_whole_cluster = false;
     // The figures of running jobs are in a file for each node. Sync gathers those for totals.

@@ -140,7 +140,7 @@ void SacctReader::flush() {
     m_text_lines.clear();
 }
 
-void SacctReader::take_job(SacctJob job, int64_t line) {
+void SacctReader::take_job(SacctJob&& job, int64_t line) {
     const bool follows_its_job = job.written_id == m_last_id;
     if (job.kind == SacctJob::Kind::step || (job.id_has_point && follows_its_job && !m_last_id_had_point)) {
         if (!follows_its_job && m_summary.lone_steps++ == 0) {
@@ -171,8 +171,11 @@ void SacctReader::give_job() {
     if (m_finished) {
         SlurmView& view = m_finished->record.slurm.value();
         // Slurm leaves out a billing of 0.
-        m_options.shows_billing = m_options.shows_billing || view.billing;
-        view.billing = view.billing || !view.cpus || !m_options.shows_billing ? view.billing : 0;
+        if (const std::string cluster = to_lower(m_finished->record.job.cluster); view.billing) {
+            m_clusters_with_billing.insert(cluster);
+        } else if (view.cpus && (m_options.shows_billing || m_clusters_with_billing.contains(cluster))) {
+            view.billing = 0;
+        }
         view.steps = view.end ? use_of_run(m_finished->use, m_finished->use_of_steps) : std::nullopt;
         // The earlier ones lie before the window of which sacct was asked.
         if (view.steps && m_finished->step_number > 0U) {

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -21,7 +22,7 @@ public:
         std::vector<std::string> columns;  // for output with no header
         std::string delimiter;             // empty to find it out
         TimeZone zone = {};                // of the times that name none
-        bool shows_billing = false;        // else that is known only once a row has shown it
+        bool shows_billing = false;        // else that is known only once a row of the cluster has shown it
     };
 
     struct Summary {
@@ -52,7 +53,7 @@ private:
     void take_row_line(std::string_view line);
     bool completes_a_name(std::string_view line);
     void flush();
-    void take_job(SacctJob job, int64_t line);
+    void take_job(SacctJob&& job, int64_t line);
     void give_job();
     void refuse(int64_t line, const Message& problem);
     std::optional<SacctJob> read(std::string_view text);
@@ -78,6 +79,7 @@ private:
     bool m_last_id_had_point = false;
     bool m_has_plain_ids = false;
     bool m_has_decimal_ids = false;
+    std::set<std::string> m_clusters_with_billing;
     Summary m_summary;
 };
 

@@ -76,6 +76,9 @@ std::optional<uint32_t> parse_count(std::string_view text) {
 }
 
 std::optional<Instants> parse_sacct_time(std::string_view text, const TimeZone& zone) {
+    if (text.empty()) {
+        return std::nullopt;
+    }
     if (const auto epoch = parse_count(text); epoch && *epoch <= k_max_time) {
         // A smaller number is some other column's, or a spreadsheet's count of days.
         return *epoch > 100'000'000 ? std::optional(Instants{*epoch, *epoch}) : std::nullopt;
@@ -90,13 +93,13 @@ bool is_part_of_a_job(std::string_view id) {
 }
 
 bool is_one_tres_list(std::string_view text) {
-    std::vector<std::string_view> keys;
-    for (const auto part : split(text, ",")) {
-        const std::string_view key = part.substr(0, part.find('='));
-        if (key.size() == part.size() || std::ranges::find(keys, key) != keys.end()) {
+    std::vector<std::string_view> keys = split(text, ",");
+    for (auto key = keys.begin(); key != keys.end(); ++key) {
+        const size_t size = key->find('=');
+        *key = key->substr(0, size);
+        if (size == std::string_view::npos || std::find(keys.begin(), key, *key) != key) {
             return unless_null(text).empty();
         }
-        keys.push_back(key);
     }
     return true;
 }

@@ -184,15 +184,21 @@ Limits read_limits(SlurmClient& client, const SlurmConfig& config, const std::st
         throw hidden_associations();
     }
     if (user.empty()) {
-        const std::string text =
-            client.ask({show("coordinators", {"account", "withcoord", "format=Account,Coordinators"})})[0];
-        for (const Row& row : rows_in(text, 2)) {
-            for (const auto name : split_list(row[1])) {
-                limits.coordinators[std::string(row[0])].emplace_back(name);
-            }
-        }
+        limits.coordinators = read_coordinators(client);
     }
     return limits;
+}
+
+std::map<std::string, std::vector<std::string>> read_coordinators(SlurmClient& client) {
+    const std::string text =
+        client.ask({show("coordinators", {"account", "withcoord", "format=Account,Coordinators"})})[0];
+    std::map<std::string, std::vector<std::string>> coordinators;
+    for (const Row& row : rows_in(text, 2)) {
+        for (const auto name : split_list(row[1])) {
+            coordinators[std::string(row[0])].emplace_back(name);
+        }
+    }
+    return coordinators;
 }
 
 std::vector<std::string> read_cluster_names(SlurmClient& client) {

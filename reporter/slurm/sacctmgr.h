@@ -24,6 +24,9 @@ std::vector<Record> read_usage_factors(SlurmClient& client, const std::string& c
 // be read, or hides some of those.
 Limits read_limits(SlurmClient& client, const SlurmConfig& config, const std::string& user);
 
+// By account. It needs no slurmctld.
+std::map<std::string, std::vector<std::string>> read_coordinators(SlurmClient& client);
+
 // The clusters that share this one's slurmdbd.
 std::vector<std::string> read_cluster_names(SlurmClient& client);
 

@@ -22,6 +22,7 @@ struct AccountStatus {
     bool is_locked = false;
     bool is_expired = false;
     bool has_no_shell = false;
+    std::string password_mark = {};  // differs for each password; empty where the system does not tell
 
     static AccountStatus of(const std::string& user);
 

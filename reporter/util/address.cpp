@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <cerrno>
 #include <memory>
 
 #include "reporter/util/display_text.h"
@@ -52,6 +53,19 @@ Listener bind_to(const std::string& address) {
 
 bool start_listening(const Listener& listener) {
     return listen(listener.socket.get(), SOMAXCONN) == 0;
+}
+
+bool is_own_address(const std::string& address) {
+    addrinfo hints{};
+    hints.ai_flags = AI_NUMERICHOST;
+    addrinfo* found = nullptr;
+    if (getaddrinfo(address.c_str(), "0", &hints, &found) != 0) {
+        return true;
+    }
+    const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
+    const Socket socket = new_socket(found->ai_family);
+    return bind(socket.get(), found->ai_addr, static_cast<socklen_t>(found->ai_addrlen)) == 0 ||
+           errno != EADDRNOTAVAIL;
 }
 
 std::string address_text(const sockaddr* address) {

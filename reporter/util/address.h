@@ -51,6 +51,12 @@ bool start_listening(const Listener& listener);
 // Ends a connection that another thread is serving.
 void cut_off(SocketHandle socket);
 
+// Who has connected to a Unix socket. Nothing for any other.
+std::optional<uint32_t> uid_of_peer(SocketHandle socket);
+
+// Whether any user of this machine could connect from it.
+bool is_own_address(const std::string& address);
+
 // An IPv4 address in its own form, also when it came over an IPv6 socket.
 std::string address_text(const sockaddr* address);
 

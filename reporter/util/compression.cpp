@@ -156,7 +156,8 @@ std::string compress_zstd(std::string_view bytes, int level) {
 
 std::string decompress_zstd(std::string_view frame) {
     std::string bytes(checked_zstd(ZSTD_getFrameContentSize(frame.data(), frame.size())), '\0');
-    checked_zstd(ZSTD_decompress(bytes.data(), bytes.size(), frame.data(), frame.size()));
+    thread_local const auto context = owned(ZSTD_createDCtx(), ZSTD_freeDCtx);
+    checked_zstd(ZSTD_decompressDCtx(context.get(), bytes.data(), bytes.size(), frame.data(), frame.size()));
     return bytes;
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <utility>
 #include <vector>
@@ -21,7 +23,7 @@ public:
     // Also tells whether it is new.
     std::pair<Value&, bool> at(Key key) {
         if (m_size * 3 >= m_slots.size() * 2) {
-            grow();
+            reserve(m_size + 1);
         }
         Slot& slot = slot_for(key);
         const bool is_new = slot.key != key;
@@ -35,6 +37,17 @@ public:
         for (const Slot& slot : m_slots) {
             if (slot.key != Key{}) {
                 use(slot.key, slot.value);
+            }
+        }
+    }
+
+    [[gnu::noinline]] void reserve(size_t size) {
+        const size_t slots = std::bit_ceil(size * 3 / 2 + 1);
+        if (std::max<size_t>(slots, 4) > m_slots.size()) {
+            for (Slot& slot : std::exchange(m_slots, std::vector<Slot>(std::max<size_t>(slots, 4)))) {
+                if (slot.key != Key{}) {
+                    slot_for(slot.key) = std::move(slot);
+                }
             }
         }
     }
@@ -56,15 +69,6 @@ private:
         for (size_t place = mixed ^ mixed >> 32U;; ++place) {
             if (Slot& slot = m_slots[place & (m_slots.size() - 1)]; slot.key == key || slot.key == Key{}) {
                 return slot;
-            }
-        }
-    }
-
-    void grow() {
-        for (Slot& slot :
-             std::exchange(m_slots, std::vector<Slot>(m_slots.empty() ? 4 : m_slots.size() * 2))) {
-            if (slot.key != Key{}) {
-                slot_for(slot.key) = std::move(slot);
             }
         }
     }

@@ -69,6 +69,8 @@ public:
         set(CURLOPT_PRIVATE, this);
         set(CURLOPT_WRITEDATA, this);
         set(CURLOPT_WRITEFUNCTION, &Transfer::on_data);
+        set(CURLOPT_HEADERDATA, &m_reply.head);
+        set(CURLOPT_HEADERFUNCTION, &Transfer::on_header);
         set(CURLOPT_NOSIGNAL, 1L);
         set(CURLOPT_FORBID_REUSE, 1L);
         set(CURLOPT_BUFFERSIZE, 8192L);
@@ -112,6 +114,11 @@ public:
     }
 
 private:
+    static size_t on_header(char* data, size_t /*size*/, size_t count, void* head) {
+        constexpr size_t k_longest_head = 1 << 20;
+        return static_cast<std::string*>(head)->append(data, count).size() > k_longest_head ? 0 : count;
+    }
+
     static size_t on_data(char* data, size_t /*size*/, size_t count, void* self) {
         auto& transfer = *static_cast<Transfer*>(self);
         if ((transfer.m_bytes += count) > transfer.m_max_bytes) {

@@ -12,7 +12,8 @@ namespace gpu_report {
 
 struct HttpReply {
     long status = 0;
-    Message problem;  // why there is no reply
+    Message problem;        // why there is no reply
+    std::string head = {};  // the status line and the headers, with the empty line after them
 };
 
 struct HttpOptions {

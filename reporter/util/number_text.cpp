@@ -17,7 +17,12 @@ std::string format_amount(std::optional<double> value) {
         return *value < 0.0001 ? "<0.0001" : fmt::format("{:.4f}", *value);
     }
     const int64_t hundredths = std::llround(*value * 100);
-    return fmt::format("{}.{:02}", with_commas(hundredths / 100), hundredths % 100);
+    std::string text = with_commas(std::abs(hundredths) / 100);
+    for (const int64_t character :
+         {int64_t{'.'}, '0' + std::abs(hundredths) / 10 % 10, '0' + std::abs(hundredths) % 10}) {
+        text += static_cast<char>(character);
+    }
+    return hundredths < 0 ? "-" + text : text;
 }
 
 std::string format_count(double value) {

@@ -1,5 +1,8 @@
 #include "reporter/util/ssh.h"
 
+#include <algorithm>
+#include <array>
+
 #include "reporter/util/file_system.h"
 #include "reporter/util/process.h"
 #include "reporter/util/terminal.h"
@@ -109,8 +112,24 @@ SshFailure ssh_failure(const CommandResult& result) {
         return {SshFailure::refused_login, "others_may_read_private_key"_msg};
     }
     const bool is_refused = mentions("Permission denied (") || mentions("authentication failures");
+    // ssh speaks only English, so other languages put words of their own before the commonest causes.
+    const Message said = result.failure();
+    const auto known = std::to_array<std::pair<std::string_view, Message>>(
+        {{"Permission denied (", "ssh_login_refused"_msg(said)},
+         {"authentication failures", "ssh_login_refused"_msg(said)},
+         {"Connection refused", "ssh_connection_refused"_msg(said)},
+         {"timed out", "ssh_timed_out"_msg(said)},
+         {"Could not resolve hostname", "ssh_name_unknown"_msg(said)},
+         {"No route to host", "ssh_no_route"_msg(said)},
+         {"Network is unreachable", "ssh_no_route"_msg(said)},
+         {"Connection closed by", "ssh_connection_closed"_msg(said)},
+         {"Connection reset by", "ssh_connection_closed"_msg(said)}});
+    const auto* const cause =
+        std::ranges::find_if(known, mentions, [](const auto& entry) { return entry.first; });
     return {is_refused ? SshFailure::refused_login : SshFailure::unreachable,
-            about(result.outcome == CommandResult::Outcome::not_started ? "ssh" : "", result.failure())};
+            cause != known.end()
+                ? cause->second
+                : about(result.outcome == CommandResult::Outcome::not_started ? "ssh" : "", said)};
 }
 
 }  // namespace gpu_report

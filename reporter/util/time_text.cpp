@@ -16,8 +16,12 @@ public:
 
     bool done() const { return m_rest.empty(); }
 
+    bool is_at_digit() const { return !done() && is_digit(m_rest.front()); }
+
     bool take(std::string_view word) {
-        const bool found = equals_ignoring_case(m_rest.substr(0, word.size()), word);
+        // Nearly all tries fail at the first character, in whatever case.
+        const bool found = (word.empty() || (!done() && (m_rest.front() | ' ') == (word.front() | ' '))) &&
+                           equals_ignoring_case(m_rest.substr(0, word.size()), word);
         m_rest.remove_prefix(found ? word.size() : 0);
         return found;
     }
@@ -42,7 +46,7 @@ public:
     // Punctuation, spaces and signs such as 年, but not the plus of an offset.
     std::string_view separator() {
         const auto* const end = std::ranges::find_if(
-            m_rest, [](char c) { return c == '+' || std::isalnum(static_cast<unsigned char>(c)) != 0; });
+            m_rest, [](char c) { return c == '+' || is_digit(c) || ((c | ' ') >= 'a' && (c | ' ') <= 'z'); });
         const std::string_view taken(m_rest.begin(), end);
         m_rest.remove_prefix(taken.size());
         return taken;
@@ -118,7 +122,7 @@ std::optional<Date> take_any_date(Cursor& cursor) {
     const auto y = cursor.number(4, 4);
     const bool is_compact = cursor.separator().empty();
     const size_t digits = is_compact ? 2 : 1;
-    const auto named = take_month_name(cursor);
+    const auto named = cursor.is_at_digit() ? std::nullopt : take_month_name(cursor);
     const auto m = named ? named : cursor.number(digits, 2);
     return cursor.separator().empty() == is_compact ? make_date(y, m, cursor.number(digits, 2))
                                                     : std::nullopt;
@@ -236,7 +240,7 @@ std::optional<Instants> parse_timestamp(std::string_view text, const TimeZone& z
     return instants_in(cursor, date, time_of_day, zone);
 }
 
-std::optional<Instants> parse_year_first_time(std::string_view text, const TimeZone& zone) {
+[[gnu::flatten]] std::optional<Instants> parse_year_first_time(std::string_view text, const TimeZone& zone) {
     Cursor cursor(text);
     const auto date = take_any_date(cursor);
     cursor.separator();

@@ -63,7 +63,7 @@ Fields budget_fields(const BudgetUse& budget) {
         .add("left", budget.left())
         .add("complete", budget.is_complete())
         .add("outlook", outlook(budget))
-        .add_last("estimate", Fields::Value(budget.is_estimate))
+        .add_last("estimate", budget.is_estimate)
         .add_newest("lasting_per_day", budget.lasting_rate);
 }
 

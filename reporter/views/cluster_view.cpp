@@ -50,8 +50,8 @@ Json gpu_json(const FreeGpu& entry, const FreeNode& node, const Cluster& cluster
     if (with_readings || cluster.is_host) {
         const auto idle = is_idle(*entry.gpu, *node.node, idle_below_percent);
         add_reading(fields, entry.gpu->reading)
-            .add_last("idle", idle ? Fields::Value(*idle) : nullptr)
-            .add_last("shared", Fields::Value(entry.gpu->use == GpuUse::shared));
+            .add_last("idle", idle)
+            .add_last("shared", entry.gpu->use == GpuUse::shared);
     }
     return std::move(fields.json().set("holders", holders));
 }
@@ -284,7 +284,7 @@ Fields& add_reading(Fields& fields, const Reading& reading) {
         .add_text("matched_by", is_read ? "id" : "")
         .add_last("power_watts", reading.power_watts)
         .add_last("temperature", reading.temperature)
-        .add_last("throttled", reading.is_throttled ? Fields::Value(*reading.is_throttled) : nullptr)
+        .add_last("throttled", reading.is_throttled)
         .add_newest("sm_activity", reading.sm_activity)
         .add_newest("tensor_activity", reading.tensor_activity)
         .add_newest("memory_activity", reading.memory_activity)

@@ -29,8 +29,7 @@ Json coverage_json(const Coverage& coverage, const TimeZone& zone) {
 }
 
 Fields& add_completeness(Fields& fields, Certainty certainty) {
-    return fields.add_last("complete", Fields::Value(certainty.is_complete()))
-        .add_last("doubts", Fields::Value(certainty.names()));
+    return fields.add_last("complete", certainty.is_complete()).add_last("doubts", certainty.names());
 }
 
 }  // namespace gpu_report

@@ -136,7 +136,7 @@ Fields& add_measured(Fields& fields, const Usage& usage) {
         .add("measured_share", usage.measured_share())
         .add_last("energy_measured_share", std::optional(usage.share_of_time(usage.energy_seconds)))
         .add_last("co2_kg", usage.co2_kg)
-        .add_last("measured_estimate", Fields::Value(usage.figures_are_estimates));
+        .add_last("measured_estimate", usage.figures_are_estimates);
 }
 
 MeasuredColumns::MeasuredColumns(const Usage& total) {

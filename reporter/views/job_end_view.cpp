@@ -176,28 +176,22 @@ std::string now_text(const Run& run, const JobVerdict& verdict, const Style& sty
 }
 
 void add_end_fields(Fields& fields, const Run& run, const std::optional<JobVerdict>& verdict) {
-    const auto whole = [](std::optional<int64_t> number) {
-        return number ? Fields::Value(*number) : nullptr;
-    };
-    const auto text = [](std::string_view value) {
-        return value.empty() ? Fields::Value(nullptr) : std::string(value);
-    };
     const HostFigures host = host_figures_of(run);
     const StepUse steps = run.steps.value_or(StepUse{});
     const int signal = run.exit && run.exit->signal != 0 ? signal_behind(run) : 0;
-    fields.add_newest("exit_code", whole(run.exit ? std::optional(run.exit->code) : std::nullopt))
-        .add_newest("signal", whole(signal != 0 ? std::optional(signal) : std::nullopt))
-        .add_newest("time_limit_seconds", whole(run.time_limit))
+    fields.add_newest("exit_code", run.exit ? std::optional(run.exit->code) : std::nullopt)
+        .add_newest("signal", signal != 0 ? std::optional(signal) : std::nullopt)
+        .add_newest("time_limit_seconds", run.time_limit)
         .add_newest("cpu_efficiency", host.cpu_efficiency)
         .add_newest("peak_host_memory_mib", host.peak_memory_mib)
         .add_newest("host_memory_mib", host.memory_mib)
         .add_newest("slurm_peak_gpu_utilisation", steps.peak_gpu_utilisation)
         .add_newest("slurm_peak_gpu_memory_mib", steps.peak_gpu_memory_mib);
     if (verdict) {
-        fields.add_newest("cause", text(name_of(verdict->end.cause)))
-            .add_newest("cause_inferred", Fields::Value(verdict->end.is_inferred))
-            .add_newest("next_time", text(verdict->next_time.options))
-            .add_newest("next_time_checked", Fields::Value(verdict->next_time.is_checked));
+        fields.add_newest("cause", Fields::if_any(name_of(verdict->end.cause)))
+            .add_newest("cause_inferred", verdict->end.is_inferred)
+            .add_newest("next_time", Fields::if_any(verdict->next_time.options))
+            .add_newest("next_time_checked", verdict->next_time.is_checked);
     }
 }
 

@@ -8,6 +8,7 @@
 #include "reporter/accounting/jobs/job_order.h"
 #include "reporter/model/figure_sums.h"
 #include "reporter/render/table.h"
+#include "reporter/util/display_text.h"
 #include "reporter/util/number_text.h"
 #include "reporter/views/coverage_view.h"
 #include "reporter/views/figures_view.h"
@@ -95,6 +96,9 @@ std::vector<NodeShare> shares_of(const Run& run) {
 
 // "a100", or "t4+v100". Empty unless all are known.
 std::string types_text(const Run& run) {
+    if (run.holdings.size() == 1) {
+        return run.holdings.front().type;
+    }
     std::vector<std::string> types;
     for (const Holding& holding : run.holdings) {
         if (holding.type.empty() && holding.gpus > 0) {
@@ -175,25 +179,24 @@ Fields run_fields(const RunUsage& entry, bool is_priced, const TimeZone& zone) {
         fields.add("cost", entry.usage.cost);
     }
     add_certainty(fields, entry.usage).add("end_estimated", run.ending == Ending::estimated);
-    FigureSums whole_run;
+    std::optional<FigureSums> whole_run;
     for (const Holding& holding : run.holdings) {
         for (const Measure& measure : holding.measures) {
-            whole_run.add(measure.figures, measure.gpu_seconds());
+            (whole_run ? *whole_run : whole_run.emplace()).add(measure.figures, measure.gpu_seconds());
         }
     }
     const auto iso = [&](std::optional<Time> time) {
-        return time ? Fields::Value(format_iso(*time, zone)) : nullptr;
+        return time ? std::optional(format_iso(*time, zone)) : std::nullopt;
     };
-    const auto wait = run.wait();
-    add_figures(add_measured(fields, entry.usage), peak_figures(), whole_run.values())
+    add_figures(add_measured(fields, entry.usage), peak_figures(),
+                whole_run ? whole_run->values() : FigureValues{})
         .add_last("submit", iso(run.submit))
         .add_last("eligible", iso(run.eligible))
-        .add_last("wait_seconds", wait ? Fields::Value(*wait) : nullptr)
-        .add_last("end_lost", Fields::Value(entry.has_lost_end));
+        .add_last("wait_seconds", run.wait())
+        .add_last("end_lost", entry.has_lost_end);
     add_end_fields(fields, run, entry.verdict);
-    std::string types = types_text(run);
     const bool knows_gpus = std::ranges::all_of(run.holdings, &Holding::amount_known);
-    fields.add_newest("gpu_type", types.empty() ? Fields::Value(nullptr) : std::move(types))
+    fields.add_newest("gpu_type", Fields::if_any(types_text(run)))
         .add_newest("gpu_count",
                     knows_gpus ? std::optional(std::round(most_gpus(run) * 1e6) / 1e6) : std::nullopt)
         .add_newest("billing", billing_of(run))
@@ -211,7 +214,9 @@ Json node_json(const NodeShare& share) {
         device.set("bus_id", Json::text_or_null(gpu->bus_id)).set("share", gpu->share);
         const FigureValues values = share.figures_of(gpu->index);
         for (const size_t figure : figures_except(Figure::Kind::total)) {
-            device.set(k_figures.at(figure).name, values.at(figure));
+            const std::optional<double>& value = values.at(figure);
+            value ? device.set(k_figures.at(figure).name, *value)
+                  : device.set_printed(k_figures.at(figure).name, "null", false);
         }
         devices.add(device);
     }
@@ -285,7 +290,7 @@ std::string run_in_full(const RunUsage& entry, bool is_priced, const TimeZone& z
                 row.emplace_back(plot == plots.end() ? k_unknown : plot->second);
             }
             row.emplace_back(gpu.uuid.empty() && !gpu.bus_id.empty() ? "PCI " + gpu.bus_id : gpu.uuid);
-            table.add(std::move(row));
+            table.add(row);
             rest -= gpu.share.value_or(0);
         }
         if (!share.exact || share.devices.empty()) {
@@ -298,6 +303,23 @@ std::string run_in_full(const RunUsage& entry, bool is_priced, const TimeZone& z
 
 bool lacks_indices(const RunUsage& entry) {
     return entry.run.used_gpus && !std::ranges::all_of(entry.run.holdings, &Holding::exact);
+}
+
+std::vector<Column> run_columns(bool is_priced, const MeasuredColumns& measured) {
+    std::vector<Column> columns{{"title_job"_msg},
+                                {"title_user"_msg},
+                                {"title_state"_msg},
+                                {"title_start"_msg, Column::left, 1},
+                                {"title_time"_msg, Column::right},
+                                {"title_gpus"_msg, Column::right},
+                                {"title_gpu_hours"_msg, Column::right}};
+    if (is_priced) {
+        columns.push_back({"title_cost"_msg, Column::right});
+    }
+    measured.add_titles(columns);
+    columns.insert(columns.end(),
+                   {{"title_where"_msg, Column::shrinks, 2}, {"title_name"_msg, Column::shrinks}});
+    return columns;
 }
 
 std::string missing_indices_note(bool is_needed, const Style& style) {
@@ -351,59 +373,54 @@ RunTable::RunTable(bool is_priced, const TimeZone& zone, MeasuredColumns measure
     : m_is_priced(is_priced),
       m_zone(zone),
       m_measured(std::move(measured)),
-      m_running(Message("still_running"_msg).text()) {}
+      m_running(Message("still_running"_msg).text()),
+      m_table(run_columns(is_priced, m_measured)) {}
 
 // A cell has no tab and no line break. A last one, which is not shown, tells that indices are missing.
 std::string RunTable::row_text(const RunUsage& entry) const {
     const auto& [run, usage, verdict, has_lost_end] = entry;
-    Table::Row row{
-        display_id(run.job),
-        run.job.user,
-        run.state.empty() ? (is_open(run.ending) && !has_lost_end ? "RUNNING" : k_unknown) : run.state,
-        run.start ? format_local(*run.start, m_zone).substr(0, 16) : k_unknown,
-        has_lost_end          ? k_unknown
-        : is_open(run.ending) ? m_running
-                              : duration_text(run),
-        usage.certainty.has(Doubt::unknown_gpus) ? k_unknown : format_count(most_gpus(run)),
-        gpu_hours_text(usage)};
-    if (m_is_priced) {
-        row.emplace_back(cost_text(usage));
-    }
-    m_measured.add_cells(row, usage);
-    row.insert(row.end(), {where_text(run), run.job.name});
     std::string text;
-    std::ranges::for_each(row, [&](const Table::Cell& cell) { text.append(cell.shown).push_back('\t'); });
-    return text + (lacks_indices(entry) ? "?\n" : "\n");
+    text.reserve(160);
+    const auto add = [&](std::string_view cell) { text.append(cell).push_back('\t'); };
+    add(display_id(run.job));
+    add(printable(run.job.user));
+    add(run.state.empty() ? (is_open(run.ending) && !has_lost_end ? "RUNNING" : k_unknown)
+                          : printable(run.state));
+    add(run.start ? std::string_view(format_local(*run.start, m_zone)).substr(0, 16) : k_unknown);
+    add(has_lost_end ? k_unknown : is_open(run.ending) ? m_running : duration_text(run));
+    add(usage.certainty.has(Doubt::unknown_gpus) ? k_unknown : format_count(most_gpus(run)));
+    add(gpu_hours_text(usage));
+    if (m_is_priced) {
+        add(cost_text(usage));
+    }
+    Table::Row measured;
+    m_measured.add_cells(measured, usage);
+    std::ranges::for_each(measured, add, &Table::Cell::shown);
+    add(printable(where_text(run)));
+    add(printable(run.job.name));
+    text += lacks_indices(entry) ? "?\n" : "\n";
+    return text;
 }
 
 void RunTable::add(std::string_view texts) {
-    for (const std::string_view line : split(texts, "\n")) {
-        if (const auto cells = split(line, "\t"); cells.size() > 1) {
-            m_lacks_indices = m_lacks_indices || !cells.back().empty();
-            m_rows.emplace_back(cells.begin(), cells.end() - 1);
+    for (std::string_view line : split(texts, "\n")) {
+        if (line.ends_with('?')) {
+            m_lacks_indices = true;
+            line.remove_suffix(1);
+        }
+        if (!line.empty()) {
+            std::string_view user = line.substr(line.find('\t') + 1);
+            user = user.substr(0, user.find('\t'));
+            m_is_of_one_user =
+                m_is_of_one_user && (m_first_user ? *m_first_user : m_first_user.emplace(user)) == user;
+            m_table.add_shown(line);
         }
     }
 }
 
 std::string RunTable::draw(const Style& style) && {
-    const bool is_of_one_user = std::ranges::all_of(
-        m_rows, [&](const Table::Row& row) { return row[1].shown == m_rows.front()[1].shown; });
-    std::vector<Column> columns{{"title_job"_msg},
-                                {"title_user"_msg, Column::left, is_of_one_user ? 6 : 0},
-                                {"title_state"_msg},
-                                {"title_start"_msg, Column::left, 1},
-                                {"title_time"_msg, Column::right},
-                                {"title_gpus"_msg, Column::right},
-                                {"title_gpu_hours"_msg, Column::right}};
-    if (m_is_priced) {
-        columns.push_back({"title_cost"_msg, Column::right});
-    }
-    m_measured.add_titles(columns);
-    columns.insert(columns.end(),
-                   {{"title_where"_msg, Column::shrinks, 2}, {"title_name"_msg, Column::shrinks}});
-    Table table(columns);
-    std::ranges::for_each(m_rows, [&](Table::Row& row) { table.add(std::move(row)); });
-    return table.draw(style) + missing_indices_note(m_lacks_indices, style);
+    m_table.column(1).spare = m_is_of_one_user ? 6 : 0;
+    return m_table.draw(style) + missing_indices_note(m_lacks_indices, style);
 }
 
 std::string runs_table(const std::vector<RunUsage>& runs, bool is_priced, const TimeZone& zone,
@@ -442,7 +459,7 @@ Fields RunCsv::fields_of(const RunUsage& entry) const {
     Fields fields = run_fields(entry, m_is_priced, m_zone);
     add_completeness(fields.add("nodes", where_text(entry.run)), entry.usage.certainty);
     if (!m_limited_to.empty()) {
-        fields.add_newest("limited_to", Fields::Value(m_limited_to));
+        fields.add_newest("limited_to", m_limited_to);
     }
     return fields;
 }

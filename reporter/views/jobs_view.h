@@ -24,7 +24,9 @@ private:
     const TimeZone& m_zone;
     MeasuredColumns m_measured;
     std::string m_running;
-    std::vector<Table::Row> m_rows;
+    Table m_table;
+    std::optional<std::string> m_first_user;
+    bool m_is_of_one_user = true;
     bool m_lacks_indices = false;
 };
 

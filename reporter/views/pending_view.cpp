@@ -107,7 +107,8 @@ Fields fields_of(const PendingJob& row, const TimeZone& zone) {
         .add("can_start", row.can_start)
         .add("jobs_ahead", row.ahead ? std::optional(row.ahead->jobs) : std::nullopt)
         .add("gpus_ahead", row.ahead ? std::optional(row.ahead->gpus) : std::nullopt);
-    return add_forecast(fields, row.forecast, zone);
+    add_forecast(fields, row.forecast, zone).add_newest("stale", row.cluster->is_stale);
+    return fields;
 }
 
 }  // namespace
@@ -179,7 +180,12 @@ Json pending_json(const std::vector<PendingJob>& rows, const TimeZone& zone) {
         for (const auto& [change, command] : row.suggestions) {
             suggestions.add(Json::object().set("change", change).set("command", Json::text_or_null(command)));
         }
-        list.add(fields_of(row, zone).json().set("suggestions", suggestions));
+        list.add(fields_of(row, zone)
+                     .json()
+                     .set("suggestions", suggestions)
+                     .set("cause", cause_of(row))
+                     .set("fix", Json::text_or_null(row.fix.text()))
+                     .set("fix_command", Json::text_or_null(row.fix_command)));
     }
     return list;
 }

@@ -108,40 +108,70 @@ Json Json::text_or_null(std::string_view text) {
     return text.empty() ? Json(nullptr) : Json(text);
 }
 
-void Json::begin_item() {
-    if (m_text.size() > 1) {
-        m_text += ',';
-    } else {
-        m_text.reserve(500);
+void Json::reserve(size_t size) {
+    if (size > m_spare) {
+        const size_t more = std::max(size, std::max<size_t>(m_text.size(), 400));
+        m_text.resize(m_text.size() + more);
+        m_spare += more;
     }
 }
 
-Json& Json::append(const Json& value) {
-    m_text += value.m_text;
-    if (value.m_closer != '\0') {
-        m_text += value.m_closer;
+inline char* Json::begin_item(size_t size) {
+    const size_t comma = text().size() > 1 ? 1 : 0;
+    if (size + comma > m_spare) {
+        reserve(size + comma);
     }
+    char* const place = m_text.data() + text().size();
+    *place = ',';
+    m_spare -= size + comma;
+    return place + comma;
+}
+
+inline char* Json::begin_member(std::string_view key, size_t size) {
+    char* place = begin_item(key.size() + 3 + size);
+    *place++ = '"';
+    place = std::ranges::copy(key, place).out;
+    *place++ = '"';
+    *place++ = ':';
+    return place;
+}
+
+inline char* Json::copy_to(char* place) const {
+    place = std::ranges::copy(text(), place).out;
+    if (m_closer != '\0') {
+        *place++ = m_closer;
+    }
+    return place;
+}
+
+Json& Json::set(std::string_view key, const Json& value) {
+    value.copy_to(begin_member(key, value.size()));
     return *this;
 }
 
-Json& Json::set(const char* key, const Json& value) {
-    begin_item();
-    m_text += '"';
-    m_text += key;
-    m_text += '"';
-    m_text += ':';
-    return append(value);
+Json& Json::set_printed(std::string_view key, std::string_view value, bool needs_quotes) {
+    char* const place = begin_member(key, value.size() + (needs_quotes ? 2 : 0));
+    if (needs_quotes) {
+        place[0] = place[value.size() + 1] = '"';
+    }
+    std::ranges::copy(value, place + (needs_quotes ? 1 : 0));
+    return *this;
 }
 
 Json& Json::set_copied(std::string_view key, const Json& value) {
-    begin_item();
-    append(key).m_text += ':';
-    return append(value);
+    const Json name(key);
+    return set(name.text().substr(1, name.size() - 2), value);
 }
 
 Json& Json::add(const Json& value) {
-    begin_item();
-    return append(value);
+    value.copy_to(begin_item(value.size()));
+    return *this;
+}
+
+std::string Json::print() const {
+    std::string all(size(), '\0');
+    copy_to(all.data());
+    return all;
 }
 
 }  // namespace gpu_report

@@ -64,20 +64,30 @@ public:
     static Json text_or_null(std::string_view text);
 
     // The key is one of ours, which needs no escapes.
-    Json& set(const char* key, const Json& value);
+    Json& set(std::string_view key, const Json& value);
+    // For a value that is JSON already, or would be in quotes.
+    Json& set_printed(std::string_view key, std::string_view value, bool needs_quotes);
     Json& set_copied(std::string_view key, const Json& value);
     Json& add(const Json& value);
 
-    std::string print() const { return m_closer == '\0' ? m_text : m_text + m_closer; }
+    // For so many more bytes.
+    void reserve(size_t size);
+
+    std::string print() const;
     // The members of an object or the items of a list, without the brackets.
-    std::string_view inside() const { return std::string_view(m_text).substr(1); }
+    std::string_view inside() const { return text().substr(1); }
 
 private:
     Json(const char* opener, char closer) : m_text(opener), m_closer(closer) {}
-    void begin_item();
-    Json& append(const Json& value);
+    std::string_view text() const { return {m_text.data(), m_text.size() - m_spare}; }
+    char* begin_item(size_t size);
+    char* begin_member(std::string_view key, size_t size);
+    char* copy_to(char* place) const;
+    size_t size() const { return text().size() + (m_closer == '\0' ? 0 : 1); }
 
     std::string m_text;
+    size_t m_spare =
+        0;  // bytes at its end, since appending to a string is several times slower than filling one
     char m_closer = '\0';  // the bracket that the text still lacks
 };
 

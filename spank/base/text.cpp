@@ -3,6 +3,7 @@
 #include <rapidjson/memorystream.h>
 
 #include <algorithm>
+#include <array>
 
 namespace gpu_report {
 namespace {
@@ -41,6 +42,7 @@ std::string_view trim(std::string_view text) {
 
 std::vector<std::string_view> split(std::string_view text, std::string_view separator) {
     std::vector<std::string_view> parts;
+    parts.reserve(std::min<size_t>(text.size() / 4 + 1, 32));
     for (size_t at = text.find(separator); at != std::string_view::npos; at = text.find(separator)) {
         parts.push_back(text.substr(0, at));
         text.remove_prefix(at + separator.size());
@@ -51,6 +53,7 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
 
 std::vector<std::string_view> split_list(std::string_view text) {
     std::vector<std::string_view> parts;
+    parts.reserve(std::min<size_t>(text.size() / 6, 16));
     int depth = 0;
     size_t begin = 0;
     for (size_t i = 0; i <= text.size(); ++i) {
@@ -106,11 +109,19 @@ bool equals_ignoring_case(std::string_view a, std::string_view b) {
 }
 
 std::string with_commas(int64_t number) {
-    std::string digits = std::to_string(number);
-    for (auto at = std::ssize(digits) - 3; at > (number < 0 ? 1 : 0); at -= 3) {
-        digits.insert(static_cast<size_t>(at), ",");
+    std::array<char, 32> text{};
+    size_t at = text.size();
+    uint64_t rest = number < 0 ? -static_cast<uint64_t>(number) : static_cast<uint64_t>(number);
+    for (int digits = 0; digits == 0 || rest > 0; ++digits, rest /= 10) {
+        if (digits > 0 && digits % 3 == 0) {
+            text.at(--at) = ',';
+        }
+        text.at(--at) = static_cast<char>('0' + rest % 10);
     }
-    return digits;
+    if (number < 0) {
+        text.at(--at) = '-';
+    }
+    return {text.data() + at, text.size() - at};
 }
 
 bool natural_less(std::string_view a, std::string_view b) {

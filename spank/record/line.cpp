@@ -35,27 +35,27 @@ bool lists_gpus(RecordKind kind) {
 
 // Writing. What is unknown or has its default value is left out.
 
-void put(Json& object, const char* key, const std::string& text) {
+void put(Json& object, std::string_view key, const std::string& text) {
     if (!text.empty()) {
         object.set(key, text);
     }
 }
 
 template <typename Value>
-void put(Json& object, const char* key, const std::optional<Value>& value) {
+void put(Json& object, std::string_view key, const std::optional<Value>& value) {
     if (value) {
         object.set(key, *value);
     }
 }
 
 template <std::integral Value>
-void put(Json& object, const char* key, Value value) {
+void put(Json& object, std::string_view key, Value value) {
     if (value != Value{}) {
         object.set(key, value);
     }
 }
 
-void put(Json& object, const char* key, const std::vector<GpuAmount>& amounts) {
+void put(Json& object, std::string_view key, const std::vector<GpuAmount>& amounts) {
     if (!amounts.empty()) {
         Json by_type = Json::object();
         for (const GpuAmount& amount : amounts) {

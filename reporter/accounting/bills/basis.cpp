@@ -25,7 +25,7 @@ uint64_t hash_of(const Labels& labels, const Dictionary& dictionary) {
 uint64_t hash_of(const Slice& slice, uint64_t of_labels, Window part) {
     const auto from = static_cast<uint32_t>(part.from);
     const auto to = static_cast<uint32_t>(part.to);
-    const Quantities used = Quantities::of(slice, 1, from, to);
+    const Quantities used = Quantities::of(slice, from, to);
     const uint64_t flags = slice.row->flags & (UsageRow::launch_failed | UsageRow::state_inferred);
     const std::array<uint64_t, 6> values{of_labels,
                                          uint64_t{slice.row->job} << 32U | flags << 8U | slice.doubts,

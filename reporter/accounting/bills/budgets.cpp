@@ -207,6 +207,11 @@ void add_days(BudgetUse& use, std::vector<double> spent, const std::vector<Credi
 
 }  // namespace
 
+bool may_concern(Budget::Holder holder, const std::vector<UsageKey>& keys, const UsageFilter& filter) {
+    return !(holder == Budget::Holder::user ? filter.users : filter.accounts).empty() ||
+           std::ranges::count(keys, key_of(holder)) > 0;
+}
+
 bool concerns(const Budget& budget, const std::vector<UsageKey>& keys, const UsageFilter& filter) {
     const auto& names = budget.holder == Budget::Holder::user ? filter.users : filter.accounts;
     return names.empty() ? std::ranges::count(keys, key_of(budget.holder)) > 0
@@ -295,7 +300,7 @@ void attach_budgets(std::vector<UsageGroup>& groups, const std::vector<UsageKey>
     }
     for (auto group = groups.begin(); group != groups.end() && !most_used.empty(); ++group) {
         if (const auto most = most_used.find(key_for(group->values[0])); most != most_used.end()) {
-            group->budget = *most->second;
+            group->budget = std::make_shared<const BudgetUse>(*most->second);
         }
     }
 }

@@ -20,6 +20,8 @@ Time budget_time_for(Window window, const UsageContext& context);
 
 // Whether a usage report is filtered to the budget's holder, or else grouped by such holders.
 bool concerns(const Budget& budget, const std::vector<UsageKey>& keys, const UsageFilter& filter);
+// The same, whatever its name.
+bool may_concern(Budget::Holder holder, const std::vector<UsageKey>& keys, const UsageFilter& filter);
 
 // Gives each group of one user or one account its most used budget.
 void attach_budgets(std::vector<UsageGroup>& groups, const std::vector<UsageKey>& keys,

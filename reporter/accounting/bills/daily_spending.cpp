@@ -25,13 +25,24 @@ public:
     RowSelection selection() const { return m_slicer.selection(); }
 
     void add(const RowBatch& rows) {
-        m_bound.resize(m_dictionary.labels().size());
+        while (m_holders_by_labels.size() < m_dictionary.labels().size()) {
+            const Labels& ids = m_dictionary.labels()[m_holders_by_labels.size()];
+            const auto [number, is_new] =
+                m_holders.at({uint64_t{ids.user} << 32U | ids.account, ids.cluster});
+            m_holders_by_labels.push_back(number =
+                                              is_new ? static_cast<uint32_t>(m_holders.size() - 1) : number);
+        }
+        m_bound.resize(m_holders.size());
         for (const Slice& slice : m_slicer.slice(rows)) {
+            if ((slice.traits & Slice::measure) != 0 ||
+                (m_site.moves().empty() && bound_at(slice.labels, slice.from).uses.empty())) {
+                continue;
+            }
             auto day = std::ranges::upper_bound(m_cuts, Time{slice.from}) - 1;
-            for (Time from = slice.from; from < slice.to && (slice.traits & Slice::measure) == 0;) {
+            for (Time from = slice.from; from < slice.to;) {
                 const Bound& bound = bound_at(slice.labels, from);
                 const Time to = std::min({Time{slice.to}, *(day + 1), bound.during.to});
-                m_pricer.price(slice, 1, static_cast<uint32_t>(from), static_cast<uint32_t>(to),
+                m_pricer.price(slice, static_cast<uint32_t>(from), static_cast<uint32_t>(to),
                                [&](const Rates& rates, const Quantities& used) {
                                    for (const size_t use : bound.uses) {
                                        spent[use][static_cast<size_t>(day - m_cuts.begin())] +=
@@ -60,7 +71,7 @@ private:
     };
 
     const Bound& bound_at(uint32_t labels, Time time) {
-        Bound& bound = m_bound[labels];
+        Bound& bound = m_bound[m_holders_by_labels[labels]];
         if (time >= bound.during.from && time < bound.during.to) {
             return bound;
         }
@@ -88,7 +99,9 @@ private:
     Slicer m_slicer;
     Pricer m_pricer;
     std::map<std::pair<Budget::Holder, std::string>, std::vector<size_t>> m_by_holder;
-    std::vector<Bound> m_bound;  // by labels
+    FlatMap<uint32_t> m_holders;  // numbers each user in each account
+    std::vector<uint32_t> m_holders_by_labels;
+    std::vector<Bound> m_bound;  // by those numbers
 };
 
 }  // namespace

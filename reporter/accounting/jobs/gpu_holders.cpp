@@ -5,6 +5,7 @@
 
 #include "reporter/accounting/totals/slicer.h"
 #include "reporter/util/display_text.h"
+#include "reporter/util/sort_by_place.h"
 #include "spank/record/hostlist.h"
 
 namespace gpu_report {
@@ -96,22 +97,19 @@ private:
 
 std::vector<GpuHolder> holders_during(Window window, History& history, const UsageFilter& filter,
                                       const WhoRequest& request, const UsageContext& context) {
-    std::vector<JobId> ids;
-    Slicer slicer(filter, window, context, history.dictionary());
-    history.scan(slicer.selection(), [&](const RowBatch& rows) {
-        std::ranges::transform(slicer.slice(rows), std::back_inserter(ids),
-                               [](const Slice& slice) { return slice.row->job; });
-    });
-    ids = distinct(std::move(ids));
+    const std::vector<JobId> ids = Slicer(filter, window, context, history.dictionary()).find_jobs(history);
     context.check_size(ids.size(), ItemKind::job);
     const NameSet nodes(filter.nodes);
     std::vector<GpuHolder> holders;
+    holders.reserve(ids.size() * 8);
     history.read_runs(ids, [&](const std::vector<Run>& runs) {
         for (const Run& run : runs) {
             if (is_wanted(run.job, filter)) {
-                std::ranges::copy_if(
-                    holders_in(run, request, nodes, context.open_runs), std::back_inserter(holders),
-                    [&](const GpuHolder& holder) { return window.overlaps(holder.start, holder.end); });
+                for (GpuHolder& holder : holders_in(run, request, nodes, context.open_runs)) {
+                    if (window.overlaps(holder.start, holder.end)) {
+                        holders.push_back(std::move(holder));
+                    }
+                }
             }
         }
     });
@@ -158,7 +156,9 @@ std::vector<GpuHolder> find_holders(History& history, const WhoRequest& request,
     }
     add_warnings(history.coverage(request.window, request.filter.clusters, context.open_runs), context.zone,
                  warnings);
-    std::ranges::stable_sort(holders, [](const GpuHolder& a, const GpuHolder& b) {
+    sort_by_place(holders, [&](size_t one, size_t other) {
+        const GpuHolder& a = holders[one];
+        const GpuHolder& b = holders[other];
         const auto order = [](const GpuHolder& t) {
             return std::pair(t.gpu ? t.gpu->index : k_max_gpu_index + 1, t.start);
         };

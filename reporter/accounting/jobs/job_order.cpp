@@ -109,7 +109,7 @@ std::optional<double> RunRanker::cost_of(std::span<const Slice> slices) {
     for (const Slice& slice : slices) {
         if ((slice.traits & Slice::measure) == 0) {
             is_priced &= m_pricer.price(
-                slice, 1, slice.from, slice.to,
+                slice, slice.from, slice.to,
                 [&](const Rates& rates, const Quantities& used) { cost += rates.cost_of(used); });
         }
     }

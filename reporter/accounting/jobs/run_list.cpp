@@ -1,74 +1,102 @@
 #include "reporter/accounting/jobs/run_list.h"
 
 #include <algorithm>
+#include <deque>
+#include <utility>
 
 #include "reporter/util/parallel.h"
+#include "reporter/util/radix_sort.h"
 
 namespace gpu_report {
 namespace {
 
-constexpr size_t k_runs_a_part = 16384;
-// In an order that scatters the ids, each part reads most of the records.
-constexpr size_t k_most_scattered_parts = 6;
-constexpr size_t k_ids_a_task = 2048;
+constexpr size_t k_least_runs_a_part = 256;
+constexpr size_t k_most_runs_a_part = 8192;
+// In an order that scatters the ids, each part reads most of the index's runs.
+constexpr size_t k_most_scattered_parts = 12;
 constexpr size_t k_bytes_a_write = 256 << 10;
 
 template <typename Item>
 using Ranked = std::vector<std::pair<RunRank, Item>>;
 
-// Reads the runs of the jobs side by side. `take` may add an item for each, and they come in order of rank.
-template <typename Item, typename Take>
-Ranked<Item> read_ranked(History& history, std::span<const JobId> ids, const RunChoice& choice,
-                         const UsageContext& context, const Take& take) {
-    std::vector<Ranked<Item>> found((ids.size() + k_ids_a_task - 1) / k_ids_a_task);
-    for_each_in_parallel(found.size(), k_lanes, [&](size_t task) {
-        const auto rest = ids.subspan(task * k_ids_a_task);
-        RunReader reader(choice.filter, choice.window, context);
-        RunRanker ranker(choice.order, context, reader.dictionary());
+// One thread's means to read and rank runs. What it has looked up serves its next part too.
+struct alignas(128) Lane {
+    Lane(History& history, const RunChoice& choice, const UsageContext& context)
+        : m_history(history),
+          m_reader(choice.filter, choice.window, context,
+                   choice.order.label() == nullptr ? RowNames::for_prices : RowNames::all),
+          m_ranker(choice.order, context, m_reader.dictionary()) {}
+
+    template <typename Take>
+    void read(std::span<const JobId> ids, const Take& take) {
         const RunReader::Sink sink = [&](RunUsage& entry, const RowBatch& rows,
                                          std::span<const Slice> slices) {
-            take(ranker.rank_of(rows, slices, entry.run.job.name), entry, found[task]);
+            take(m_ranker.rank_of(rows, slices, entry.run.job.name), entry);
         };
-        history.read_runs(rest.first(std::min(rest.size(), k_ids_a_task)),
-                          [&](std::vector<Run>& runs) { reader.add(runs, nullptr, sink); });
-    });
-    std::vector<std::pair<RunRank, Item>*> order;
-    for (Ranked<Item>& some : found) {
-        std::ranges::transform(some, std::back_inserter(order), [](auto& item) { return &item; });
+        m_history.read_runs(ids, [&](std::vector<Run>& runs) { m_reader.add(runs, nullptr, sink); });
     }
-    std::ranges::stable_sort(order, [](const auto* a, const auto* b) { return a->first < b->first; });
-    Ranked<Item> all;
-    all.reserve(order.size());
-    std::ranges::transform(order, std::back_inserter(all), [](auto* item) { return std::move(*item); });
-    return all;
-}
 
-template <typename Item, typename Make>
-Ranked<Item> read_part(History& history, std::span<const RunRank> part, const RunChoice& choice,
-                       const UsageContext& context, const Make& make) {
-    std::vector<JobId> ids;
-    std::ranges::transform(part, std::back_inserter(ids), &RunRank::job);
-    Ranked<Item> items = read_ranked<Item>(
-        history, distinct(std::move(ids)), choice, context,
-        [&](RunRank rank, RunUsage& entry, Ranked<Item>& found) {
-            // The index can have other readings of a running job than its records have.
-            if (choice.order.key == JobOrder::Key::idle && is_open(entry.run.ending)) {
-                const auto chosen = std::ranges::find_if(
-                    part, [&](const RunRank& one) { return one.job == rank.job && one.start == rank.start; });
-                if (chosen == part.end()) {
-                    return;
-                }
-                rank = *chosen;
+private:
+    History& m_history;
+    RunReader m_reader;
+    RunRanker m_ranker;
+};
+
+// An item for each rank of the part, in that order.
+template <typename Make>
+auto read_part(Lane& lane, std::span<const RunRank> part, const JobOrder& order, const Make& make) {
+    std::vector<JobId> ids(part.size());
+    std::ranges::transform(part, ids.begin(), &RunRank::job);
+    radix_sort(ids, std::identity());
+    ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
+    std::vector<std::optional<std::invoke_result_t<Make, RunUsage&>>> items(part.size());
+    lane.read(ids, [&](const RunRank& rank, RunUsage& entry) {
+        const auto is_this_run = [&](const RunRank& one) {
+            return one.job == rank.job && one.start == rank.start;
+        };
+        // The index can have other readings of a running job than its records have.
+        const bool may_differ = order.key == JobOrder::Key::idle && is_open(entry.run.ending);
+        auto place =
+            may_differ ? std::ranges::find_if(part, is_this_run) : std::ranges::lower_bound(part, rank);
+        for (; place != part.end() && (may_differ ? is_this_run(*place) : *place == rank); ++place) {
+            if (auto& item = items[static_cast<size_t>(place - part.begin())]; !item) {
+                item = make(entry);
+                return;
             }
-            if (part.front() <= rank && rank <= part.back()) {
-                found.emplace_back(rank, make(entry));
-            }
-        });
-    if (items.size() < part.size()) {
+        }
+    });
+    if (!std::ranges::all_of(items, [](const auto& item) { return item.has_value(); })) {
         throw SourceError("index_disagrees_with_records"_msg);
     }
-    items.erase(items.begin() + std::ssize(part), items.end());
     return items;
+}
+
+// Several threads call `make`, and `join` with what that gave for a part. The caller's own gives `use` the
+// joined parts in order.
+template <typename Make, typename Join, typename Use>
+void read_in_parts(History& history, const RunChoice& choice, const UsageContext& context, const Make& make,
+                   const Join& join, const Use& use) {
+    const size_t runs = choice.ranks.size();
+    context.check_size(runs, ItemKind::job);
+    const size_t runs_a_part =
+        std::max(std::clamp(runs / k_lanes + 1, k_least_runs_a_part, k_most_runs_a_part),
+                 choice.order.follows_ids() ? 0 : runs / k_most_scattered_parts + 1);
+    std::deque<Lane> lanes;
+    for (std::span<const RunRank> rest = choice.ranks; !rest.empty();) {
+        std::vector<std::span<const RunRank>> parts;
+        while (parts.size() < k_lanes && !rest.empty()) {
+            const auto end = std::ranges::upper_bound(rest, rest[std::min(rest.size(), runs_a_part) - 1]);
+            rest = rest.subspan(parts.emplace_back(rest.begin(), end).size());
+            if (lanes.size() < parts.size()) {
+                lanes.emplace_back(history, choice, context);
+            }
+        }
+        std::array<decltype(join(read_part(lanes[0], rest, choice.order, make))), k_lanes> joined;
+        for_each_in_parallel(parts.size(), k_lanes, [&](size_t i) {
+            joined.at(i) = join(read_part(lanes[i], parts[i], choice.order, make));
+        });
+        std::ranges::for_each(std::span(joined).first(parts.size()), use);
+    }
 }
 
 }  // namespace
@@ -77,11 +105,19 @@ void choose_runs(History& history, const std::vector<JobId>& ids, size_t most, R
                  const UsageContext& context) {
     const bool is_by_name = choice.order.key == JobOrder::Key::name;
     RunChoice unordered{choice.filter, choice.window, {}};
-    const auto runs = read_ranked<std::string>(history, ids, is_by_name ? unordered : choice, context,
-                                               [&](const RunRank& rank, RunUsage& entry, auto& found) {
-                                                   found.emplace_back(
-                                                       rank, is_by_name ? std::move(entry.run.job.name) : "");
-                                               });
+    std::array<Ranked<std::string>, k_lanes> found;
+    const size_t ids_a_lane = std::max(ids.size() / k_lanes + 1, k_least_runs_a_part);
+    for_each_in_parallel((ids.size() + ids_a_lane - 1) / ids_a_lane, k_lanes, [&](size_t i) {
+        const auto rest = std::span(ids).subspan(i * ids_a_lane);
+        Lane(history, is_by_name ? unordered : choice, context)
+            .read(rest.first(std::min(rest.size(), ids_a_lane)), [&](const RunRank& rank, RunUsage& entry) {
+                found.at(i).emplace_back(rank, is_by_name ? std::move(entry.run.job.name) : "");
+            });
+    });
+    Ranked<std::string>& runs = found.front();
+    for (Ranked<std::string>& more : std::span(found).subspan(1)) {
+        std::ranges::move(more, std::back_inserter(runs));
+    }
     FirstRanks first(most);
     if (is_by_name) {
         std::unordered_map<std::string_view, double> places;
@@ -103,36 +139,38 @@ void choose_runs(History& history, const std::vector<JobId>& ids, size_t most, R
 }
 
 std::vector<RunUsage> list_runs(History& history, const RunChoice& choice, const UsageContext& context) {
-    context.check_size(choice.ranks.size(), ItemKind::job);
     std::vector<RunUsage> runs;
-    runs.reserve(choice.ranks.size());
-    for (auto& [rank, entry] : read_part<std::unique_ptr<RunUsage>>(
-             history, choice.ranks, choice, context,
-             [](RunUsage& one) { return std::make_unique<RunUsage>(std::move(one)); })) {
-        runs.push_back(std::move(*std::exchange(entry, {})));
-    }
+    read_in_parts(
+        history, choice, context, [](RunUsage& entry) { return std::move(entry); },
+        [](auto part) { return part; },
+        [&](auto& part) {
+            runs.reserve(choice.ranks.size());
+            std::ranges::for_each(
+                part, [&](std::optional<RunUsage>& entry) { runs.push_back(std::move(entry.value())); });
+        });
     return runs;
 }
 
 void stream_runs(History& history, const RunChoice& choice, const UsageContext& context,
                  const std::function<std::string(const RunUsage&)>& text_of,
                  const std::function<void(std::string_view)>& write) {
-    context.check_size(choice.ranks.size(), ItemKind::job);
-    const size_t runs_a_part = std::max(
-        k_runs_a_part, choice.order.follows_ids() ? 0 : choice.ranks.size() / k_most_scattered_parts + 1);
-    std::string text;
-    for (std::span<const RunRank> rest = choice.ranks; !rest.empty();) {
-        const auto end = std::ranges::upper_bound(rest, rest[std::min(rest.size(), runs_a_part) - 1]);
-        for (const auto& [rank, item] :
-             read_part<std::string>(history, {rest.begin(), end}, choice, context, text_of)) {
-            if ((text += item).size() >= k_bytes_a_write) {
-                write(text);
-                text.clear();
+    // In pieces that the allocator keeps for the next part, where it would give one large text back to the
+    // kernel.
+    const auto join = [](std::vector<std::optional<std::string>> texts) {
+        std::vector<std::string> pieces;
+        for (std::optional<std::string>& text : texts) {
+            if (pieces.empty() || pieces.back().size() + text.value().size() > pieces.back().capacity()) {
+                pieces.emplace_back().reserve(k_bytes_a_write);
             }
+            pieces.back() += std::exchange(text, {}).value();
         }
-        rest = {end, rest.end()};
+        return pieces;
+    };
+    read_in_parts(history, choice, context, text_of, join,
+                  [&](const std::vector<std::string>& pieces) { std::ranges::for_each(pieces, write); });
+    if (choice.ranks.empty()) {
+        write("");
     }
-    write(text);
 }
 
 }  // namespace gpu_report

@@ -4,16 +4,17 @@
 
 namespace gpu_report {
 
-RunReader::RunReader(const UsageFilter& filter, Window window, const UsageContext& context)
+RunReader::RunReader(const UsageFilter& filter, Window window, const UsageContext& context, RowNames names)
     : m_names(filter.job_names),
       m_context(context),
+      m_row_names(filter.picks_jobs() || !filter.nodes.empty() ? RowNames::all : names),
       m_slicer(filter, window, context, m_dictionary),
       m_own({}, window, context, m_dictionary, Tally::costs) {}
 
 void RunReader::add(std::vector<Run>& runs, const std::function<bool(const JobInfo&)>& wants,
                     const Sink& sink) {
     m_table.clear();
-    append_rows(runs, m_dictionary, m_table);
+    append_rows(runs, m_dictionary, m_table, m_row_names);
     RowBatch rows = m_table.batch();
     auto next = m_table.rows.begin();
     uint16_t begins_job = 0;
@@ -31,7 +32,8 @@ void RunReader::add(std::vector<Run>& runs, const std::function<bool(const JobIn
             m_own.add(slices);
             m_entry.usage = m_own.take_total();
             m_entry.has_lost_end = m_context.open_runs.has_lost_end(run.ending, run.end);
-            m_entry.run = std::move(run);
+            // The source can then use its memory again.
+            std::swap(m_entry.run, run);
             if (m_entry.has_lost_end) {
                 m_entry.run.state.clear();
             }

@@ -17,7 +17,9 @@ class RunReader {
 public:
     using Sink = std::function<void(RunUsage& entry, const RowBatch& rows, std::span<const Slice> slices)>;
 
-    RunReader(const UsageFilter& filter, Window window, const UsageContext& context);
+    // Its rows have at least the names that the filter needs.
+    RunReader(const UsageFilter& filter, Window window, const UsageContext& context,
+              RowNames names = RowNames::all);
     RunReader(const RunReader&) = delete;
     RunReader& operator=(const RunReader&) = delete;
     ~RunReader() = default;
@@ -31,6 +33,7 @@ public:
 private:
     const std::vector<std::string>& m_names;
     const UsageContext& m_context;
+    RowNames m_row_names;
     Dictionary m_dictionary;
     Slicer m_slicer;
     RowTable m_table;

@@ -25,7 +25,7 @@ public:
             const auto to = static_cast<uint32_t>(std::min<Time>(slice.to, *end));
             Charge& charge = charge_for(row, *(end - 1));
             if (!row.has(UsageRow::measure)) {
-                charge.used.add(charge.rates.weigh(Quantities::of(slice, 1, from, to)));
+                charge.used.add(charge.rates.weigh(Quantities::of(slice, from, to)));
                 add_doubts(slice, charge.doubts);
             } else if (const auto idle = slice.value(column_of_figure(k_idle_time))) {
                 charge.measured_seconds += row.gpus * (to - from);
@@ -124,12 +124,18 @@ std::vector<Charge> find_charges(History& history, ChargeQuery query, const Usag
     selection.sums_between = query.keeps_jobs_apart ? std::vector<Time>{} : query.cuts;
     ChargeSums sums(query, context, names);
     std::vector<bool> wanted_labels;
+    FlatMap<bool> wanted_people;
     history.scan(selection, [&](const RowBatch& rows) {
         while (wanted_labels.size() < names.labels().size()) {
             const Labels& ids = names.labels()[wanted_labels.size()];
-            wanted_labels.push_back(
-                !query.is_wanted ||
-                query.is_wanted(names.name(ids.cluster), names.name(ids.account), names.name(ids.user)));
+            const auto [is_wanted, is_new] =
+                wanted_people.at({uint64_t{ids.user} << 32U | ids.account, ids.cluster});
+            if (is_new) {
+                is_wanted =
+                    !query.is_wanted ||
+                    query.is_wanted(names.name(ids.cluster), names.name(ids.account), names.name(ids.user));
+            }
+            wanted_labels.push_back(is_wanted);
         }
         for (const Slice& slice : slicer.slice(rows)) {
             if (wanted_labels[slice.row->labels]) {

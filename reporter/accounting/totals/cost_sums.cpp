@@ -7,94 +7,127 @@
 #include "reporter/util/radix_sort.h"
 
 namespace gpu_report {
+namespace {
 
-[[gnu::flatten]] bool CostSums::add(size_t cell, const Slice& slice, double part, uint32_t from,
-                                    uint32_t to) {
-    return m_pricer.price(slice, part, from, to, [&](const Rates& rates, const Quantities& used) {
-        const auto [sum, is_new] =
-            m_sums.at({uint64_t{cell} << 32U | m_dictionary.labels()[slice.labels].account, rates.number});
-        if (is_new) {
-            sum = {static_cast<uint32_t>(cell), slice.labels};
-            m_prices.resize(std::max<size_t>(m_prices.size(), rates.number + 1));
-            m_prices[rates.number] = rates.prices;
+constexpr uint64_t line_key(uint32_t item, NameId account) {
+    return uint64_t{item} << 32U | account;
+}
+
+constexpr uint32_t item_in(uint64_t key) {
+    return static_cast<uint32_t>(key >> 32U);
+}
+
+}  // namespace
+
+uint32_t CostSums::number_of(const Item& item) {
+    const auto number = static_cast<uint32_t>(std::ranges::find(m_items, item) - m_items.begin());
+    m_items.insert(m_items.end(), number == m_items.size() ? 1 : 0, item);
+    return number;
+}
+
+[[gnu::noinline]] const std::vector<std::pair<Resource, uint32_t>>& CostSums::items_of(const Rates& rates,
+                                                                                       const Labels& labels) {
+    m_items_by_rates.resize(std::max<size_t>(m_items_by_rates.size(), rates.number + 1));
+    auto& items = m_items_by_rates[rates.number].emplace();
+    for (const Resource resource : k_resources) {
+        if (const Price* price = rates.prices.of(resource)) {
+            items.emplace_back(
+                resource, number_of({labels.cluster, resource == Resource::gpu ? labels.type : 0, price}));
         }
-        for (size_t resource = 0; resource < k_resources.size(); ++resource) {
-            sum.quantities[resource] += used.known[resource];
+    }
+    return items;
+}
+
+[[gnu::flatten]] bool CostSums::add(std::span<const uint32_t> series, size_t bucket, const Slice& slice,
+                                    uint32_t from, uint32_t to) {
+    const Labels& labels = m_dictionary.labels()[slice.labels];
+    return m_pricer.price(slice, from, to, [&](const Rates& rates, const Quantities& used) {
+        const bool is_known = rates.number < m_items_by_rates.size() && m_items_by_rates[rates.number];
+        for (const auto& [resource, item] :
+             is_known ? *m_items_by_rates[rates.number] : items_of(rates, labels)) {
+            const double quantity = used.known.of(resource);
+            if (!m_splits_lines) {
+                m_of_lines.at({line_key(item, labels.account), bucket}).first += quantity;
+            }
+            for (const uint32_t one : series) {
+                m_of_cells.at({line_key(item, m_splits_lines ? labels.account : 0), one * m_buckets + bucket})
+                    .first += quantity / static_cast<double>(series.size());
+            }
         }
     });
 }
 
-template <typename Use>
-void CostSums::for_each_sum(const Use& use) const {
-    m_sums.for_each([&](const auto& key, const Sum& sum) { use(sum, m_prices[key.second]); });
-    std::ranges::for_each(m_taken, [&](const auto& taken) { use(taken.first, taken.second); });
-}
-
 void CostSums::take(const CostSums& other, const std::vector<uint32_t>& cells) {
-    m_taken.reserve(m_taken.size() + other.m_sums.size());
-    other.for_each_sum([&](const Sum& sum, const Prices& prices) {
-        m_taken.emplace_back(sum, prices).first.cell = cells[sum.cell];
+    std::vector<uint32_t> items;
+    std::ranges::transform(other.m_items, std::back_inserter(items),
+                           std::bind_front(&CostSums::number_of, this));
+    const auto ours = [&](uint64_t key) { return line_key(items[item_in(key)], static_cast<NameId>(key)); };
+    m_of_cells.reserve(m_of_cells.size() + other.m_of_cells.size());
+    other.m_of_cells.for_each([&](const auto& key, double quantity) {
+        m_of_cells.at({ours(key.first), cells[key.second]}).first += quantity;
+    });
+    m_of_lines.reserve(m_of_lines.size() + other.m_of_lines.size());
+    other.m_of_lines.for_each([&](const auto& key, double quantity) {
+        m_of_lines.at({ours(key.first), key.second}).first += quantity;
     });
     m_pricer.take_warnings(other.m_pricer);
 }
 
 void CostSums::clear() {
-    m_sums.clear();
-    m_taken.clear();
+    m_of_cells.clear();
+    m_of_lines.clear();
 }
 
-std::vector<Cents> CostSums::costs(size_t buckets, const std::vector<size_t>& ranks) const {
+Cents CostSums::amount_of(uint32_t item, double quantity) const {
+    const Price& price = *m_items[item].price;
+    return amount_for(quantity, Quantities::unit_of(price.resource), price.per_hour);
+}
+
+std::vector<Cents> CostSums::costs(const std::vector<size_t>& ranks) const {
+    std::vector<Cents> cents(m_buckets * ranks.size());
+    if (ranks.size() == 1) {
+        (m_splits_lines ? m_of_cells : m_of_lines).for_each([&](const auto& key, double quantity) {
+            cents[key.second] += amount_of(item_in(key.first), quantity);
+        });
+        return cents;
+    }
+    std::vector<Cents> of_all_accounts(m_splits_lines ? 0 : m_items.size() * m_buckets);
+    m_of_lines.for_each([&](const auto& key, double quantity) {
+        of_all_accounts[item_in(key.first) * m_buckets + key.second] +=
+            amount_of(item_in(key.first), quantity);
+    });
     struct Part {
-        uint32_t line;
+        uint32_t item_and_bucket;
+        NameId account;
         uint32_t rank;
         uint32_t cell;
         double quantity;
     };
     std::vector<Part> parts;
-    parts.reserve(m_sums.size() + m_taken.size());
-    std::vector<const Price*> line_prices;
-    FlatMap<uint32_t> lines;
-    std::map<std::tuple<NameId, NameId, const Price*>, uint32_t> items;
-    for_each_sum([&](const Sum& sum, const Prices& prices) {
-        const Labels& labels = m_dictionary.labels()[sum.labels];
-        for (const Resource resource : k_resources) {
-            if (const Price* price = prices.of(resource)) {
-                const NameId type = resource == Resource::gpu ? labels.type : 0;
-                const uint32_t item =
-                    items.try_emplace({labels.cluster, type, price}, static_cast<uint32_t>(items.size()))
-                        .first->second;
-                const auto [line, is_new] =
-                    lines.at({uint64_t{item} << 32U | labels.account, sum.cell % buckets});
-                if (is_new) {
-                    line = static_cast<uint32_t>(line_prices.size());
-                    line_prices.push_back(price);
-                }
-                parts.push_back({line, static_cast<uint32_t>(ranks[sum.cell / buckets]), sum.cell,
-                                 sum.quantities.of(resource)});
-            }
-        }
+    parts.reserve(m_of_cells.size());
+    m_of_cells.for_each([&](const auto& key, double quantity) {
+        parts.push_back({static_cast<uint32_t>(item_in(key.first) * m_buckets + key.second % m_buckets),
+                         static_cast<NameId>(key.first), static_cast<uint32_t>(ranks[key.second / m_buckets]),
+                         static_cast<uint32_t>(key.second), quantity});
     });
-    radix_sort(parts, [](const Part& part) { return part.rank; });
-    radix_sort(parts, [](const Part& part) { return part.line; });
-    std::vector<Cents> cents(buckets * ranks.size());
-    std::vector<size_t> cells;
+    for (const auto key : {&Part::rank, &Part::item_and_bucket, &Part::account}) {
+        radix_sort(parts, [key](const Part& part) { return part.*key; });
+    }
     std::vector<double> quantities;
     for (auto part = parts.begin(); part != parts.end();) {
-        const auto line = part->line;
-        cells.clear();
+        auto first = part;
         quantities.clear();
-        for (; part != parts.end() && part->line == line; ++part) {
-            if (cells.empty() || cells.back() != part->cell) {
-                cells.push_back(part->cell);
-                quantities.push_back(0);
-            }
-            quantities.back() += part->quantity;
+        for (; part != parts.end() && part->account == first->account &&
+               part->item_and_bucket == first->item_and_bucket;
+             ++part) {
+            quantities.push_back(part->quantity);
         }
-        const Price& price = *line_prices[line];
-        const Cents amount = amount_for(std::accumulate(quantities.begin(), quantities.end(), 0.0),
-                                        Quantities::unit_of(price.resource), price.per_hour);
-        for (auto cell = cells.begin(); const Cents share : apportion(amount, quantities)) {
-            cents[*cell++] += share;
+        const Cents amount = m_splits_lines
+                                 ? amount_of(static_cast<uint32_t>(first->item_and_bucket / m_buckets),
+                                             std::accumulate(quantities.begin(), quantities.end(), 0.0))
+                                 : of_all_accounts[first->item_and_bucket];
+        for (const Cents share : apportion(amount, quantities)) {
+            cents[first++->cell] += share;
         }
     }
     return cents;

@@ -1,6 +1,7 @@
 // The cost of the cells of a usage report, by the arithmetic of a statement.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "reporter/accounting/totals/pricer.h"
@@ -8,40 +9,53 @@
 
 namespace gpu_report {
 
+// A cell is a series in one of `buckets` of time, and has the number series * buckets + bucket. Each bucket
+// has its own lines, as a bill for it would, and a line is rounded once.
 class CostSums {
 public:
-    CostSums(const UsageContext& context, const Dictionary& dictionary)
-        : m_pricer(context, dictionary), m_dictionary(dictionary) {}
+    // With `splits_lines`, each line's cents are split among its cells as a statement splits them among its
+    // users. Else the lines of all accounts are added first, since cells that are not people have no
+    // statement to agree with.
+    CostSums(const UsageContext& context, const Dictionary& dictionary, size_t buckets, bool splits_lines)
+        : m_pricer(context, dictionary),
+          m_dictionary(dictionary),
+          m_buckets(buckets),
+          m_splits_lines(splits_lines) {}
 
-    // False if some of it cannot be priced.
-    bool add(size_t cell, const Slice& slice, double part, uint32_t from, uint32_t to);
+    // The series share it evenly. False if some of it cannot be priced.
+    bool add(std::span<const uint32_t> series, size_t bucket, const Slice& slice, uint32_t from, uint32_t to);
     // `cells` has our number for each of the other's.
     void take(const CostSums& other, const std::vector<uint32_t>& cells);
     void clear();
     void add_warnings(Warnings& warnings) const { m_pricer.add_warnings(warnings); }
 
-    // By cell. Each bucket of time has its own lines, as a bill for it would. A line is rounded once, and its
-    // cents are split among its cells as a statement splits them among its users, in the order of `ranks`.
-    // A cell's bucket is the remainder, and its series the quotient, of its number by `buckets`.
-    std::vector<Cents> costs(size_t buckets, const std::vector<size_t>& ranks) const;
+    // By cell. Cents are split in the order of the series' `ranks`.
+    std::vector<Cents> costs(const std::vector<size_t>& ranks) const;
 
 private:
-    // Of one cell, account and Rates.
-    struct Sum {
-        uint32_t cell = 0;
-        uint32_t labels = 0;
-        ByResource<double> quantities{};
-    };
-    using Prices = ByResource<const Price*>;
+    // What a line is for.
+    struct Item {
+        NameId cluster = 0;
+        NameId type = 0;
+        const Price* price = nullptr;
 
-    template <typename Use>
-    void for_each_sum(const Use& use) const;
+        bool operator==(const Item&) const = default;
+    };
+
+    uint32_t number_of(const Item& item);
+    const std::vector<std::pair<Resource, uint32_t>>& items_of(const Rates& rates, const Labels& labels);
+    Cents amount_of(uint32_t item, double quantity) const;
 
     Pricer m_pricer;
     const Dictionary& m_dictionary;
-    FlatMap<Sum> m_sums;
-    std::vector<Prices> m_prices;  // by the number of the rates
-    std::vector<std::pair<Sum, Prices>> m_taken;
+    size_t m_buckets;
+    bool m_splits_lines;
+    std::vector<Item> m_items;
+    std::vector<std::optional<std::vector<std::pair<Resource, uint32_t>>>> m_items_by_rates;
+    // Quantities, by an item with an account, and by a cell or a bucket. Only one of the two tells accounts
+    // apart.
+    FlatMap<double> m_of_cells;
+    FlatMap<double> m_of_lines;
 };
 
 }  // namespace gpu_report

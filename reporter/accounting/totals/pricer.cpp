@@ -7,17 +7,6 @@
 
 namespace gpu_report {
 
-Quantities Quantities::of(const Slice& slice, double part, uint32_t from, uint32_t to) {
-    const UsageRow& row = *slice.row;
-    const auto memory = slice.value(k_memory_column);
-    const bool takes_time = to > from;
-    return {{{row.gpus * part * (to - from),
-              cpu_seconds(row.cpus * part, to - from, slice.row_length, slice.suspended()),
-              memory.value_or(0) * part * (to - from), slice.billing_seconds_in(to - from) * part}},
-            {{row.has(UsageRow::amount_unknown), takes_time && row.has(UsageRow::cpus_unknown),
-              takes_time && !memory, takes_time && !slice.value(k_billing_column)}}};
-}
-
 void Quantities::add(const Quantities& more) {
     for (const Resource resource : k_resources) {
         known.of(resource) += more.known.of(resource);

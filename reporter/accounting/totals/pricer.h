@@ -26,8 +26,8 @@ struct Quantities {
     ByResource<double> known{};
     ByResource<bool> has_unknown_part{};
 
-    // Of a part of the slice's row, during a part of its time.
-    static Quantities of(const Slice& slice, double part, uint32_t from, uint32_t to);
+    // Of the slice's row, during a part of its time.
+    static Quantities of(const Slice& slice, uint32_t from, uint32_t to);
     void add(const Quantities& more);
     double hours(Resource resource) const {
         return known.of(resource) / static_cast<double>(unit_of(resource));
@@ -37,6 +37,16 @@ struct Quantities {
         return k_hour * (resource == Resource::memory ? 1024 : 1);
     }
 };
+
+inline Quantities Quantities::of(const Slice& slice, uint32_t from, uint32_t to) {
+    const UsageRow& row = *slice.row;
+    const auto memory = slice.value(k_memory_column);
+    const bool takes_time = to > from;
+    return {{{row.gpus * (to - from), cpu_seconds(row.cpus, to - from, slice.row_length, slice.suspended()),
+              memory.value_or(0) * (to - from), slice.billing_seconds_in(to - from)}},
+            {{row.has(UsageRow::amount_unknown), takes_time && row.has(UsageRow::cpus_unknown),
+              takes_time && !memory, takes_time && !slice.value(k_billing_column)}}};
+}
 
 // What holds for some jobs between two changes of the prices.
 struct Rates {
@@ -102,13 +112,13 @@ public:
     // Gives `charge` the rates and quantities of each stretch that is charged for. False if the cost of one
     // is unknown. The cause is kept for add_warnings().
     template <typename Charge>
-    bool price(const Slice& slice, double part, uint32_t from, uint32_t to, const Charge& charge) {
+    bool price(const Slice& slice, uint32_t from, uint32_t to, const Charge& charge) {
         bool is_priced = true;
         for (uint32_t until = 0; from < to; from = until) {
             const Rates& rates = rates_at(slice.labels, from);
             until = static_cast<uint32_t>(std::min<Time>(to, m_changes[m_change + 1]));
             if (!rates.spares(*slice.row)) {
-                const Quantities used = rates.weigh(Quantities::of(slice, part, from, until));
+                const Quantities used = rates.weigh(Quantities::of(slice, from, until));
                 is_priced = can_price(used, rates, slice.labels) && is_priced;
                 charge(rates, used);
             }

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "reporter/util/display_text.h"
+#include "reporter/util/radix_sort.h"
 
 namespace gpu_report {
 namespace {
@@ -127,8 +128,7 @@ bool Slicer::passes(const Labels& labels) const {
            is_selected(m_filter.types, type_name(name(labels.type))) && in_groups(labels);
 }
 
-[[gnu::noinline]] bool Slicer::node_passes(NameId node) {
-    m_node_verdicts.resize(m_dictionary.names().size());
+bool Slicer::node_passes(NameId node) {
     Verdict& verdict = m_node_verdicts[node];
     if (verdict == Verdict::open) {
         verdict = m_nodes.selects(m_dictionary.name(node)) ? Verdict::yes : Verdict::no;
@@ -142,10 +142,12 @@ void Slicer::note(JobCount& count, uint32_t& last_serial, const UsageRow& row) c
     }
 }
 
+bool Slicer::lacks_what_prices_need(const UsageRow& row) const {
+    const Labels& labels = m_dictionary.labels()[row.labels];
+    return labels.type == 0 || labels.state == 0 || row.has(UsageRow::state_inferred);
+}
+
 [[gnu::noinline]] uint8_t Slicer::note_doubts(const UsageRow& row, Window part) {
-    if (row.has(UsageRow::measure)) {
-        return 0;
-    }
     uint8_t doubts = 0;
     const auto doubt = [&](Doubt kind, bool applies) {
         if (applies) {
@@ -157,8 +159,7 @@ void Slicer::note(JobCount& count, uint32_t& last_serial, const UsageRow& row) c
         doubt(*of_end, true);
     }
     doubt(Doubt::unknown_gpus, row.has(UsageRow::amount_unknown));
-    if (const Labels& labels = m_dictionary.labels()[row.labels];
-        m_pricer && (labels.type == 0 || labels.state == 0 || row.has(UsageRow::state_inferred))) {
+    if (m_pricer && lacks_what_prices_need(row)) {
         const Rates& rates = m_pricer->rates_at(row.labels, part.from);
         doubt(Doubt::unknown_state, rates.doubts_state_of(row));
         doubt(Doubt::unknown_type, rates.type_is_in_doubt && row.gpus > 0);
@@ -190,7 +191,10 @@ void Slicer::add_part(const UsageRow& row, Time end, Window window) {
     slice.gpu_seconds = row.gpus * (to - from);
     slice.cpu_seconds = cpu_seconds(row.cpus, to - from, length, slice.suspended());
     slice.billing_seconds = billing.value_or(0) * (to - from);
-    slice.doubts = m_pricer || !is_plain(row) ? note_doubts(row, {from, to}) : uint8_t{0};
+    slice.doubts =
+        !row.has(UsageRow::measure) && (!is_plain(row) || (m_pricer && lacks_what_prices_need(row)))
+            ? note_doubts(row, {from, to})
+            : uint8_t{0};
 }
 
 void Slicer::add(const UsageRow& row) {
@@ -217,21 +221,37 @@ void Slicer::add(const UsageRow& row) {
     }
 }
 
+std::vector<JobId> Slicer::find_jobs(History& history) const {
+    struct Jobs {
+        Slicer slicer;
+        std::vector<JobId> ids = {};
+
+        void add(const RowBatch& rows) {
+            for (const Slice& slice : slicer.slice(rows)) {
+                if (ids.empty() || ids.back() != slice.row->job) {
+                    ids.push_back(slice.row->job);
+                }
+            }
+        }
+        void take(const Jobs& other) { ids.insert(ids.end(), other.ids.begin(), other.ids.end()); }
+    };
+    std::vector<JobId> ids =
+        history.add_up(selection(), Jobs{{m_filter, m_window, m_context, m_dictionary}}).ids;
+    radix_sort(ids, std::identity());
+    ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
+    return ids;
+}
+
 void Slicer::find_named_runs(History& history) {
     if (m_filter.job_names.empty()) {
         return;
     }
-    std::vector<JobId> ids;
-    Slicer of_any_name(m_filter, m_window, m_context, m_dictionary);
-    history.scan(selection(), [&](const RowBatch& rows) {
-        std::ranges::transform(of_any_name.slice(rows), std::back_inserter(ids),
-                               [](const Slice& slice) { return slice.row->job; });
-    });
+    std::vector<JobId> ids = find_jobs(history);
     history.narrow_by_name(ids, m_window, [&](const std::string& name) {
         return is_job_name_selected(m_filter.job_names, name);
     });
     NamedRuns& named = *(m_named_runs = std::make_shared<NamedRuns>());
-    history.read_runs(distinct(std::move(ids)), [&](const std::vector<Run>& runs) {
+    history.read_runs(ids, [&](const std::vector<Run>& runs) {
         for (auto run = runs.begin(); run != runs.end(); ++run) {
             const auto next = std::find_if(
                 run + 1, runs.end(), [&](const Run& other) { return other.job.cluster == run->job.cluster; });
@@ -256,7 +276,8 @@ void Slicer::find_named_runs(History& history) {
 [[gnu::flatten]] std::span<const Slice> Slicer::slice(const RowBatch& rows) {
     m_columns = rows.columns;
     m_label_verdicts.resize(m_dictionary.labels().size());
-    m_open_slices.resize(m_dictionary.labels().size());
+    m_node_verdicts.resize(m_filter.nodes.empty() ? 0 : m_dictionary.names().size());
+    m_open_slices.resize(m_cuts.empty() ? 0 : m_dictionary.labels().size());
     m_slices_before += static_cast<uint32_t>(m_slices.size());
     m_slices.clear();
     // The bucket in which jobs are being combined, and the number of the first slice made in it.

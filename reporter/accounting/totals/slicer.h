@@ -27,6 +27,9 @@ public:
     // A job's name is not in its rows. So a filter on names needs this first, and rows that are not summed.
     void find_named_runs(History& history);
 
+    // Ascending, and of any name.
+    std::vector<JobId> find_jobs(History& history) const;
+
     // Valid until the next call.
     std::span<const Slice> slice(const RowBatch& rows);
 
@@ -61,6 +64,7 @@ private:
     void add(const UsageRow& row);
     void add_part(const UsageRow& row, Time end, Window window);
     void note(JobCount& count, uint32_t& last_serial, const UsageRow& row) const;
+    bool lacks_what_prices_need(const UsageRow& row) const;
     uint8_t note_doubts(const UsageRow& row, Window part);
 
     const UsageFilter& m_filter;

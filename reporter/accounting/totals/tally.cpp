@@ -40,7 +40,10 @@ Tally::Tally(std::vector<UsageKey> keys, Window window, const UsageContext& cont
       m_by_place(m_by_gpu || std::ranges::count(m_keys, UsageKey::node) > 0),
       m_cuts(cuts_in(window, m_keys, context.zone)) {
     if ((extras & costs) != 0 && !context.prices.prices.empty()) {
-        m_costs.emplace(context, dictionary);
+        m_costs.emplace(context, dictionary, m_cuts.size() - 1,
+                        m_keys.empty() || std::ranges::any_of(m_keys, [](UsageKey key) {
+                            return key == UsageKey::user || key == UsageKey::account;
+                        }));
     }
     if ((extras & peaks) != 0) {
         m_peaks.emplace();
@@ -73,16 +76,33 @@ uint32_t Tally::series_for(const Labels& ids) {
     return m_series_by_prefix[prefix];
 }
 
-[[gnu::always_inline]] inline uint32_t Tally::series_at(uint32_t by_labels, NameId node, int index) {
-    const auto [series, is_new] =
-        m_series_by_place.at({uint64_t{by_labels} << 32U | node, static_cast<uint64_t>(index + 1)});
-    if (is_new) {
-        series = add_series({m_series[by_labels].labels, node, index, true});
-    }
-    return series;
+[[gnu::always_inline]] inline std::vector<uint32_t>& Tally::series_on(uint32_t by_labels, NameId node) {
+    return m_series_by_place.at({by_labels, node}).first;
 }
 
-Tally::Measures& Tally::measures_of(Cell& cell) {
+[[gnu::always_inline]] inline uint32_t Tally::series_at(std::vector<uint32_t>& on_node, uint32_t by_labels,
+                                                        NameId node, int index) {
+    const auto place = static_cast<size_t>(index) + 1;
+    if (place >= on_node.size()) {
+        on_node.resize(place + 1, k_no_series);
+    }
+    if (on_node[place] == k_no_series) {
+        on_node[place] = add_series({m_series[by_labels].labels, node, index, true});
+    }
+    return on_node[place];
+}
+
+inline std::span<const uint32_t> Tally::series_of_gpus(uint32_t by_labels, const UsageRow& row) {
+    std::vector<uint32_t>& on_node = series_on(by_labels, row.node);
+    size_t count = 0;
+    for (uint32_t bits = row.index_bits; bits != 0; bits &= bits - 1) {
+        m_series_of_row[count++] =
+            series_at(on_node, by_labels, row.node, row.first_index() + std::countr_zero(bits));
+    }
+    return std::span(m_series_of_row).first(count);
+}
+
+inline Tally::Measures& Tally::measures_of(Cell& cell) {
     if (cell.measures == 0) {
         m_measures.emplace_back();
         cell.measures = static_cast<uint32_t>(m_measures.size());
@@ -104,7 +124,7 @@ inline size_t Tally::bucket_of(uint32_t time) {
     const UsageRow& row = *slice.row;
     Cell& cell = m_cells[cell_number];
     if ((slice.traits & Slice::measure) != 0) {
-        measures_of(cell).add_measure(slice, to - from);
+        measures_of(cell).add_measure(slice, to - from, m_told_figures);
         if (m_by_gpu) {
             measures_of(cell).add_whole_card(slice, to - from);
         }
@@ -119,20 +139,25 @@ inline size_t Tally::bucket_of(uint32_t time) {
         cell.billing_seconds += slice.billing_seconds_in(to - from) * part;
         cell.count(slice);
     }
-    if (m_costs && !m_costs->add(cell_number, slice, part, from, to)) {
-        cell.traits |= Slice::unpriced;
-    }
     if (m_peaks && to > from) {
         m_peaks->add(static_cast<uint32_t>(cell_number), slice.job_serial, from, to, {gpus, row.cpus * part});
     }
 }
 
-[[gnu::always_inline]] inline void Tally::add_to_series(uint32_t series, const Slice& slice, double part) {
-    const size_t first_cell = series * (m_cuts.size() - 1);
+template <size_t Count>
+[[gnu::always_inline]] inline void Tally::add_to_series(std::span<const uint32_t, Count> series,
+                                                        const Slice& slice) {
+    const size_t buckets = m_cuts.size() - 1;
+    const double part = 1.0 / static_cast<double>(series.size());
     uint32_t from = slice.from;
-    for (size_t bucket = bucket_of(from);; ++bucket) {
+    for (size_t bucket = buckets == 1 ? 0 : bucket_of(from);; ++bucket) {
         const uint32_t to = std::min(slice.to, m_cuts[bucket + 1]);
-        add_to_cell(first_cell + bucket, slice, part, from, to);
+        const bool is_unpriced =
+            m_costs && (slice.traits & Slice::measure) == 0 && !m_costs->add(series, bucket, slice, from, to);
+        for (const uint32_t one : series) {
+            add_to_cell(one * buckets + bucket, slice, part, from, to);
+            m_cells[one * buckets + bucket].traits |= is_unpriced ? uint8_t{Slice::unpriced} : uint8_t{0};
+        }
         if (to == slice.to) {
             return;
         }
@@ -142,6 +167,12 @@ inline size_t Tally::bucket_of(uint32_t time) {
 
 void Tally::add(std::span<const Slice> slices) {
     m_series_of_labels.resize(m_dictionary.labels().size(), k_no_series);
+    m_last_on_node.resize(m_by_place ? m_dictionary.names().size() : 0, {k_no_series, k_no_series});
+    m_told_figures = 0;
+    for (size_t figure = 0; figure < k_figures.size() && !slices.empty(); ++figure) {
+        const bool is_told = !(*slices.front().columns)[column_of_figure(figure)].empty();
+        m_told_figures |= is_told && k_figures[figure].kind != Figure::Kind::peak ? 1U << figure : 0;
+    }
     const bool is_one_sum_a_series = needs_only_sums() && m_cuts.size() == 2;
     if (is_one_sum_a_series && m_keys.empty()) {
         // In a copy, which can stay in the processor's registers.
@@ -163,13 +194,17 @@ void Tally::add(std::span<const Slice> slices) {
             continue;
         }
         const UsageRow& row = *slice.row;
-        if (!m_by_gpu || row.index_bits == 0) {
-            add_to_series(m_by_place ? series_at(series, row.node, -1) : series, slice, 1);
-            continue;
-        }
-        for (uint32_t bits = row.index_bits; bits != 0; bits &= bits - 1) {
-            add_to_series(series_at(series, row.node, row.first_index() + std::countr_zero(bits)), slice,
-                          1.0 / std::popcount(row.index_bits));
+        if (m_by_gpu && row.index_bits != 0) {
+            add_to_series(series_of_gpus(series, row), slice);
+        } else {
+            if (m_by_place) {
+                auto& [by_labels, of_node] = m_last_on_node[row.node];
+                if (std::exchange(by_labels, series) != series) {
+                    of_node = series_at(series_on(series, row.node), series, row.node, -1);
+                }
+                series = of_node;
+            }
+            add_to_series(std::span<const uint32_t, 1>(&series, 1), slice);
         }
     }
 }
@@ -184,8 +219,10 @@ void Tally::take(Tally other) {
     std::vector<uint32_t> cells;
     for (const Series& series : other.m_series) {
         const uint32_t by_labels = series_for(series.labels);
-        const size_t first =
-            (series.is_of_place ? series_at(by_labels, series.node, series.index) : by_labels) * buckets;
+        const size_t first = (series.is_of_place ? series_at(series_on(by_labels, series.node), by_labels,
+                                                             series.node, series.index)
+                                                 : by_labels) *
+                             buckets;
         for (size_t number = first; number < first + buckets; ++number) {
             const Cell& more = other.m_cells[cells.size()];
             Cell& cell = m_cells[cells.emplace_back(static_cast<uint32_t>(number))];
@@ -217,7 +254,7 @@ void Tally::set_total_peaks(Usage& total) const {
 }
 
 Usage Tally::take_total() {
-    Usage usage = usage_in(0, m_costs ? m_costs->costs(1, {0}) : std::vector<Cents>{});
+    Usage usage = usage_in(0, m_costs ? m_costs->costs({0}) : std::vector<Cents>{});
     m_cells.front() = {};
     m_measures.clear();
     if (m_costs) {
@@ -250,7 +287,7 @@ std::vector<Cents> Tally::cents_by_cell() const {
     for (size_t rank = 0; rank < order.size(); ++rank) {
         ranks[std::get<size_t>(order[rank])] = rank;
     }
-    return m_costs->costs(m_cuts.size() - 1, ranks);
+    return m_costs->costs(ranks);
 }
 
 Usage Tally::usage_in(size_t cell_number, const std::vector<Cents>& cents) const {
@@ -305,6 +342,7 @@ std::vector<UsageGroup> Tally::groups(Time empty_from) {
     if (m_peaks) {
         m_peaks->finish();
     }
+    std::vector<std::vector<std::string>> of_buckets(buckets);
     std::vector<UsageGroup> groups;
     groups.reserve(groups_in_use());
     for (size_t cell = 0; cell < m_cells.size(); ++cell) {
@@ -314,8 +352,17 @@ std::vector<UsageGroup> Tally::groups(Time empty_from) {
             continue;
         }
         UsageGroup& group = groups.emplace_back();
-        for (const UsageKey key : m_keys) {
-            group.values.push_back(value_of(key, series, window.from));
+        std::vector<std::string>& of_bucket = of_buckets[cell % buckets];
+        if (of_bucket.empty()) {
+            std::ranges::transform(m_keys, std::back_inserter(of_bucket), [&](UsageKey key) {
+                return key < UsageKey::day ? "" : value_of(key, series, window.from);
+            });
+        }
+        group.values = of_bucket;
+        for (size_t i = 0; i < m_keys.size(); ++i) {
+            if (m_keys[i] < UsageKey::day) {
+                group.values[i] = value_of(m_keys[i], series, window.from);
+            }
         }
         group.window = window;
         group.node = m_dictionary.name(series.node);

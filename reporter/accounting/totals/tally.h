@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <span>
 #include <vector>
 
@@ -19,6 +20,7 @@ public:
     Tally(std::vector<UsageKey> keys, Window window, const UsageContext& context,
           const Dictionary& dictionary, unsigned extras = nothing);
 
+    // Of one batch of rows.
     void add(std::span<const Slice> slices);
     // What a copy has added up of other jobs.
     void take(Tally other);
@@ -67,12 +69,13 @@ private:
         double measure_seconds = 0;
         double cut_seconds = 0;  // of those, from measures that lie partly outside
 
-        void add_measure(const Slice& slice, uint32_t seconds) {
+        // `told` has a bit for each figure that the slice may have.
+        void add_measure(const Slice& slice, uint32_t seconds, uint32_t told) {
             measure_seconds += slice.row->gpus * seconds;
             cut_seconds += seconds + k_clock_tolerance < slice.row_length ? slice.row->gpus * seconds : 0;
-            for (size_t figure = 0; figure < k_figures.size(); ++figure) {
-                if (const auto value = slice.value(column_of_figure(figure));
-                    value && k_figures[figure].kind != Figure::Kind::peak) {
+            for (; told != 0; told &= told - 1) {
+                const auto figure = static_cast<size_t>(std::countr_zero(told));
+                if (const auto value = slice.value(column_of_figure(figure))) {
                     figures.add(figure, *value, slice.row->gpus * seconds);
                 }
             }
@@ -98,10 +101,13 @@ private:
 
     bool needs_only_sums() const { return !m_costs && !m_peaks && !m_by_place; }
     uint32_t series_for(const Labels& ids);
-    uint32_t series_at(uint32_t by_labels, NameId node, int index);
+    std::vector<uint32_t>& series_on(uint32_t by_labels, NameId node);
+    uint32_t series_at(std::vector<uint32_t>& on_node, uint32_t by_labels, NameId node, int index);
     uint32_t add_series(const Series& series);
     size_t bucket_of(uint32_t time);
-    void add_to_series(uint32_t series, const Slice& slice, double part);
+    template <size_t Count>
+    void add_to_series(std::span<const uint32_t, Count> series, const Slice& slice);
+    std::span<const uint32_t> series_of_gpus(uint32_t by_labels, const UsageRow& row);
     void add_to_cell(size_t cell, const Slice& slice, double part, uint32_t from, uint32_t to);
     Measures& measures_of(Cell& cell);
     std::vector<Cents> cents_by_cell() const;
@@ -120,7 +126,11 @@ private:
     std::vector<uint32_t> m_series_of_labels;
     FlatMap<uint32_t> m_prefixes;  // numbers the first values of a series, one more at a time
     std::vector<uint32_t> m_series_by_prefix;
-    FlatMap<uint32_t> m_series_by_place;
+    // Those of a node's GPUs lie side by side: first that of the unknown GPU, then by index.
+    FlatMap<std::vector<uint32_t>> m_series_by_place;
+    std::vector<std::pair<uint32_t, uint32_t>> m_last_on_node;  // a series by labels, and its own there
+    std::array<uint32_t, UsageRow::k_indices_a_row> m_series_of_row{};
+    uint32_t m_told_figures = 0;
     std::vector<Series> m_series;
     std::vector<Cell> m_cells;
     std::vector<Measures> m_measures;

@@ -75,11 +75,14 @@ std::vector<Mention> mentions_in(PriceList& prices, std::vector<Budget>& budgets
     return mentions;
 }
 
-void add_labels(const Dictionary& dictionary, KnownNames& names) {
+void add_labels(const Dictionary& dictionary, bool with_holders, KnownNames& names) {
     for (const auto& [label, list] :
          {std::pair(&Labels::type, &KnownNames::types),
           std::pair(&Labels::partition, &KnownNames::partitions), std::pair(&Labels::qos, &KnownNames::qos),
           std::pair(&Labels::account, &KnownNames::accounts), std::pair(&Labels::user, &KnownNames::users)}) {
+        if (!with_holders && (label == &Labels::account || label == &Labels::user)) {
+            continue;
+        }
         const std::vector<std::string> values = dictionary.values_of(label);
         (names.*list).insert(values.begin(), values.end());
     }
@@ -87,8 +90,12 @@ void add_labels(const Dictionary& dictionary, KnownNames& names) {
 
 }  // namespace
 
-std::vector<NameSource> name_sources(History& history, const std::vector<Budget>& budgets, NameSource slurm) {
-    const auto indexed = [&](KnownNames& names) { add_labels(history.dictionary(), names); };
+std::vector<NameSource> name_sources(History& history, const PriceList& prices,
+                                     const std::vector<Budget>& budgets, NameSource slurm) {
+    const bool with_holders = !budgets.empty() || !prices.credits.empty();
+    const auto indexed = [&history, with_holders](KnownNames& names) {
+        add_labels(history.dictionary(), with_holders, names);
+    };
     const auto of_this_machine = [&](KnownNames& names) {
         for (const Budget& budget : budgets) {
             if (budget.holder == Budget::Holder::user && !names.users.contains(budget.name)) {
@@ -97,9 +104,9 @@ std::vector<NameSource> name_sources(History& history, const std::vector<Budget>
             }
         }
     };
-    const auto unindexed = [&](KnownNames& names) {
+    const auto unindexed = [&history, indexed](KnownNames& names) {
         history.scan(RowSelection::nothing(), [](std::span<const UsageRow>) {});
-        add_labels(history.dictionary(), names);
+        indexed(names);
     };
     const auto of_the_site = [&](KnownNames& names) {
         const Site& site = history.site();

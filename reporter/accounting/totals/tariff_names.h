@@ -13,7 +13,8 @@ namespace gpu_report {
 using NameSource = std::function<void(KnownNames&)>;
 
 // The sources that a ledger offers, the quickest first. `slurm` adds the names that Slurm has.
-std::vector<NameSource> name_sources(History& history, const std::vector<Budget>& budgets, NameSource slurm);
+std::vector<NameSource> name_sources(History& history, const PriceList& prices,
+                                     const std::vector<Budget>& budgets, NameSource slurm);
 
 struct UnknownNames {
     Warnings of_prices;

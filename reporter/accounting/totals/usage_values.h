@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -157,7 +158,7 @@ struct UsageGroup {
     std::optional<int> index;
     Usage usage;
     std::optional<double> capacity_share;
-    std::optional<BudgetUse> budget;
+    std::shared_ptr<const BudgetUse> budget;
     bool is_partial = false;                // it may lack jobs that the viewer may not see
     std::optional<double> down_share = {};  // of its capacity, which was down or drained
 };

@@ -117,18 +117,19 @@ void Capacity::add(std::span<const Slice> slices) {
             continue;
         }
         const NameId cluster = m_dictionary.labels()[slice.labels].cluster;
-        auto& [of_cluster, known] = m_known_by_node[slice.row->node];
+        auto& [of_cluster, known, first] = m_known_by_node[slice.row->node];
         if (known == nullptr || of_cluster != cluster) {
             of_cluster = cluster;
             known = &known_time(m_dictionary.name(cluster), m_dictionary.name(slice.row->node));
             m_cluster_of_node[m_dictionary.name(slice.row->node)] = m_dictionary.name(cluster);
+            first = known->empty() ? KnownOfNode().first : known->front();
+        }
+        if (first.from <= slice.from && slice.to <= first.to) {
+            continue;
         }
         if (known->empty()) {
             // Without any offer, no share is worked out.
             parts.insert(parts.end(), m_offers.empty() && !m_by_gpu ? 0 : 1, slice);
-            continue;
-        }
-        if (known->front().from <= slice.from && slice.to <= known->front().to) {
             continue;
         }
         for (const Window time : uncovered({slice.from, slice.to}, *known)) {

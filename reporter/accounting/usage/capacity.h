@@ -51,7 +51,12 @@ private:
     Time m_first_start = 0;
     std::map<std::pair<std::string, std::string>, Times>
         m_known;  // by cluster and node; with no node, of any
-    std::vector<std::pair<NameId, const Times*>> m_known_by_node;  // with the cluster that it is of
+    struct KnownOfNode {
+        NameId cluster = 0;
+        const Times* times = nullptr;
+        Window first = {k_max_time, 0};  // of those
+    };
+    std::vector<KnownOfNode> m_known_by_node;
     std::map<std::string, std::string> m_cluster_of_node;
     std::map<Place, std::vector<Offer>> m_offers;
     Tally m_unknown_use;

@@ -7,6 +7,7 @@
 #include "reporter/accounting/totals/tally.h"
 #include "reporter/accounting/usage/capacity.h"
 #include "reporter/util/display_text.h"
+#include "reporter/util/sort_by_place.h"
 
 namespace gpu_report {
 namespace {
@@ -20,43 +21,65 @@ bool uses_more(const UsageGroup& a, const UsageGroup& b) {
            std::tie(a.usage.gpu_seconds, a.usage.cpu_seconds, b.values);
 }
 
+// The distinct values of one key, numbered in order. Times and places go in their own, with the unknown last.
+std::vector<uint32_t> ranks_of(const std::vector<UsageGroup>& groups, size_t key, bool is_natural) {
+    std::unordered_map<std::string_view, uint32_t> ranks;
+    std::vector<const uint32_t*> of_groups;
+    std::ranges::transform(groups, std::back_inserter(of_groups),
+                           [&](const UsageGroup& group) { return &ranks[group.values[key]]; });
+    std::vector<std::string_view> values;
+    std::ranges::transform(ranks, std::back_inserter(values), [](const auto& entry) { return entry.first; });
+    std::ranges::sort(values, [&](std::string_view a, std::string_view b) {
+        return !is_natural ? a < b : a.empty() || b.empty() ? b.empty() && !a.empty() : natural_less(a, b);
+    });
+    for (uint32_t rank = 0; rank < values.size(); ++rank) {
+        ranks[values[rank]] = rank;
+    }
+    std::vector<uint32_t> found(groups.size());
+    std::ranges::transform(of_groups, found.begin(), [](const uint32_t* rank) { return *rank; });
+    return found;
+}
+
 // Times and places go in their own order. Anything else goes by use, each within the keys before it.
 void sort_groups(std::vector<UsageGroup>& groups, const std::vector<UsageKey>& keys) {
-    struct Entry {
-        UsageGroup* group;
-        std::vector<const double*> use_of_prefix = {};  // for each key but the last
-    };
-    std::vector<Entry> entries;
-    std::unordered_map<std::string, double> sums;
-    for (UsageGroup& group : groups) {
-        Entry& entry = entries.emplace_back(Entry{&group});
-        std::string prefix;
-        for (size_t i = 0; i + 1 < keys.size(); ++i) {
-            prefix.append(group.values[i]).push_back('\0');
-            entry.use_of_prefix.push_back(&(sums[prefix] += group.usage.gpu_seconds));
+    // A row for each group, with two figures of use and a rank for each key.
+    const size_t width = keys.size() * 3;
+    std::vector<double> places(groups.size() * width);
+    std::vector<uint32_t> prefixes(groups.size());
+    for (size_t key = 0; key < keys.size(); ++key) {
+        const std::vector<uint32_t> ranks = ranks_of(groups, key, keys[key] >= UsageKey::node);
+        FlatMap<uint32_t> longer;
+        std::vector<double> sums;
+        for (size_t i = 0; i < groups.size(); ++i) {
+            const auto [prefix, is_new] = longer.at({prefixes[i], ranks[i]});
+            prefixes[i] = prefix = is_new ? static_cast<uint32_t>(sums.size()) : prefix;
+            (is_new ? sums.emplace_back() : sums[prefix]) += groups[i].usage.gpu_seconds;
+        }
+        for (size_t i = 0; i < groups.size(); ++i) {
+            const auto place = std::span(places).subspan(i * width + key * 3, 3);
+            if (keys[key] < UsageKey::node) {
+                place[0] = -sums[prefixes[i]];
+                place[1] = key + 1 == keys.size() ? -groups[i].usage.cpu_seconds.value_or(-1) : 0;
+            }
+            place[2] = ranks[i];
         }
     }
-    std::ranges::sort(entries, [&](const Entry& one, const Entry& other) {
-        const UsageGroup& a = *one.group;
-        const UsageGroup& b = *other.group;
-        const auto [in_a, in_b] = std::ranges::mismatch(a.values, b.values);
-        const auto key = static_cast<size_t>(in_a - a.values.begin());
-        if (key == keys.size()) {
-            return natural_less(a.node, b.node);
-        }
-        if (keys[key] >= UsageKey::node) {
-            return in_a->empty() || in_b->empty() ? in_b->empty() : natural_less(*in_a, *in_b);
-        }
-        if (key + 1 == keys.size()) {
-            return uses_more(a, b);
-        }
-        return std::tie(*other.use_of_prefix[key], *in_a) < std::tie(*one.use_of_prefix[key], *in_b);
+    sort_by_place(groups, [&](size_t a, size_t b) {
+        const auto of_a = std::span(places).subspan(a * width, width);
+        const auto [in_a, in_b] = std::ranges::mismatch(of_a, std::span(places).subspan(b * width, width));
+        return in_a == of_a.end() ? natural_less(groups[a].node, groups[b].node) : *in_a < *in_b;
     });
-    std::vector<UsageGroup> sorted;
-    sorted.reserve(groups.size());
-    std::ranges::transform(entries, std::back_inserter(sorted),
-                           [](const Entry& entry) { return std::move(*entry.group); });
-    groups = std::move(sorted);
+}
+
+std::optional<double> cost_of_all(const std::vector<UsageGroup>& groups) {
+    Cents cents = 0;
+    for (const UsageGroup& group : groups) {
+        if (!group.usage.cost) {
+            return std::nullopt;
+        }
+        cents += std::llround(*group.usage.cost * 100);
+    }
+    return money_number(cents);
 }
 
 void arrange_rows(UsageReport& report, Warnings& warnings) {
@@ -96,7 +119,8 @@ public:
         }
         // The one row of one user is the total.
         if (request.keys != std::vector{UsageKey::user} || request.filter.users.size() != 1) {
-            m_total.emplace(tally_by({}, dictionary, false));
+            m_total.emplace(std::vector<UsageKey>{}, request.window, context, dictionary,
+                            rows_have_all_lines() ? Tally::nothing : Tally::costs);
         }
         if (request.with_breakdown) {
             m_by_type.emplace(tally_by({UsageKey::type}, dictionary, request.with_peaks));
@@ -192,6 +216,9 @@ public:
         report.total = m_total               ? m_total->take_total()
                        : report.rows.empty() ? Usage{}
                                              : report.rows.front().usage;
+        if (m_total && rows_have_all_lines()) {
+            report.total.cost = cost_of_all(report.rows);
+        }
         m_rows.set_total_peaks(report.total);
         if (m_by_type && m_by_day) {
             report.by_type = m_by_type->groups();
@@ -220,10 +247,11 @@ public:
             return;
         }
         if (m_request.of_waste) {
-            std::ranges::sort(m_jobs, std::greater{}, &std::pair<JobId, double>::second);
-            report.idle_jobs_left_out =
-                m_jobs.size() - std::min(m_jobs.size(), m_request.top.value_or(k_wasteful_jobs));
-            m_jobs.resize(m_jobs.size() - report.idle_jobs_left_out);
+            const size_t kept = std::min(m_jobs.size(), m_request.top.value_or(k_wasteful_jobs));
+            std::ranges::nth_element(m_jobs, m_jobs.begin() + static_cast<ptrdiff_t>(kept), {},
+                                     [](const auto& job) { return std::pair(-job.second, job.first); });
+            report.idle_jobs_left_out = m_jobs.size() - kept;
+            m_jobs.resize(kept);
         }
         std::vector<JobId> ids;
         std::ranges::transform(std::exchange(m_jobs, {}), std::back_inserter(ids),
@@ -237,6 +265,9 @@ private:
         return {std::move(keys), m_request.window, m_context, dictionary,
                 Tally::costs | (with_peaks ? Tally::peaks : 0U)};
     }
+
+    // Each bucket of time has its own.
+    bool rows_have_all_lines() const { return m_rows.cuts().size() == 2; }
 
     void note_jobs(std::span<const Slice> slices) {
         for (const Slice& slice : slices) {

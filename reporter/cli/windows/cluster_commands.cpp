@@ -15,6 +15,10 @@ Verb serve_verb() {
     return {"serve", {}};
 }
 
+Verb relay_verb() {
+    return {"relay", {}};
+}
+
 Verb sample_verb() {
     return {"sample", {}};
 }

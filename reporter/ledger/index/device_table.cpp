@@ -5,8 +5,6 @@
 namespace gpu_report {
 namespace {
 
-constexpr int k_device_fields = 4;
-
 std::string_view take_field(std::string_view& text) {
     const std::string_view field = text.substr(0, text.find('\0'));
     text.remove_prefix(field.size() + 1);
@@ -17,12 +15,16 @@ std::string_view take_field(std::string_view& text) {
 
 DeviceTable::DeviceTable(std::string bytes) {
     for (std::string_view rest = m_texts.emplace_back(std::move(bytes)); !rest.empty();) {
-        const char* const begin = rest.data();
-        for (int field = 0; field < k_device_fields; ++field) {
-            take_field(rest);
-        }
-        m_devices.emplace_back(begin, rest.data());
+        take_device(rest);
     }
+}
+
+void DeviceTable::take_device(std::string_view& text) {
+    Device& device = m_devices.emplace_back(Device{text});
+    for (std::string_view* field : {&device.uuid, &device.type, &device.bus_id, &device.node}) {
+        *field = take_field(text);
+    }
+    device.description.remove_suffix(text.size());
 }
 
 void DeviceTable::describe(const std::string& node, const HeldGpu& gpu, std::string& description) {
@@ -35,29 +37,28 @@ void DeviceTable::describe(const std::string& node, const HeldGpu& gpu, std::str
 uint32_t DeviceTable::number_of(const std::string& description) {
     const std::lock_guard lock(m_mutex);
     for (size_t number = m_numbers.size(); number < m_devices.size(); ++number) {
-        m_numbers.emplace(m_devices[number], static_cast<uint32_t>(number));
+        m_numbers.emplace(m_devices[number].description, static_cast<uint32_t>(number));
     }
     if (const auto known = m_numbers.find(description); known != m_numbers.end()) {
         return known->second;
     }
-    m_devices.emplace_back(m_texts.emplace_back(description));
+    std::string_view text = m_texts.emplace_back(description);
+    take_device(text);
     return static_cast<uint32_t>(m_devices.size() - 1);
 }
 
 void DeviceTable::fill(uint32_t number, HeldGpu& gpu) const {
-    std::string_view device = m_devices.at(number);
-    for (std::string* field : {&gpu.uuid, &gpu.type, &gpu.bus_id}) {
-        *field = take_field(device);
-    }
+    const Device& device = m_devices.at(number);
+    gpu.uuid = device.uuid;
+    gpu.type = device.type;
+    gpu.bus_id = device.bus_id;
 }
 
 std::vector<std::string> DeviceTable::nodes_with(std::string_view uuid) const {
     std::vector<std::string> nodes;
-    for (std::string_view device : m_devices) {
-        if (equals_ignoring_case(take_field(device), uuid)) {
-            take_field(device);
-            take_field(device);
-            nodes.emplace_back(take_field(device));
+    for (const Device& device : m_devices) {
+        if (equals_ignoring_case(device.uuid, uuid)) {
+            nodes.emplace_back(device.node);
         }
     }
     return nodes;

@@ -30,8 +30,18 @@ public:
     std::string bytes() const;
 
 private:
+    struct Device {
+        std::string_view description;
+        std::string_view uuid = {};
+        std::string_view type = {};
+        std::string_view bus_id = {};
+        std::string_view node = {};
+    };
+
+    void take_device(std::string_view& text);
+
     std::deque<std::string> m_texts;  // what was stored, and then each addition
-    std::vector<std::string_view> m_devices;
+    std::vector<Device> m_devices;
     std::unordered_map<std::string_view, uint32_t> m_numbers;  // filled on first use
     std::mutex m_mutex;
 };

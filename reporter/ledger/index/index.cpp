@@ -6,6 +6,7 @@
 
 #include "reporter/ledger/index/job_names.h"
 #include "reporter/ledger/index/record_codec.h"
+#include "reporter/ledger/index/sums.h"
 #include "reporter/util/compression.h"
 #include "reporter/util/file_system.h"
 #include "reporter/util/parallel.h"
@@ -14,6 +15,7 @@ namespace gpu_report {
 namespace {
 
 constexpr size_t k_calls_a_list = 8;
+constexpr size_t k_ids_a_reading = 16384;
 // Less is read before another thread has started.
 constexpr uint64_t k_least_bytes_a_lane = 1 << 20;
 
@@ -68,12 +70,21 @@ bool may_hold(const Range& range, const RowSelection& selection) {
            (!selection.open_only || range.has_open_runs != 0);
 }
 
-bool sums_will_do(const SegmentInfo& info, const RowSelection& selection) {
+// The shortest part that will do.
+SegmentInfo::Part part_for(const SegmentInfo& info, const RowSelection& selection) {
     const auto& cuts = selection.sums_between;
-    const auto next = std::ranges::upper_bound(cuts, Time{info.first_start});
+    const auto is_uncut = [&](Window time) {
+        const auto next = std::ranges::upper_bound(cuts, time.from);
+        return next == cuts.end() || time.to <= *next;
+    };
     // One user's rows are fewer than the sums of all.
-    return info.sums_layout.rows > 0 && !selection.wants_user && next != cuts.begin() && next != cuts.end() &&
-           info.last_end < *next;
+    if (cuts.empty() || selection.wants_user) {
+        return SegmentInfo::row_blocks;
+    }
+    return info.sums_layout.rows > 0 && is_uncut(info.time()) ? SegmentInfo::sums
+           : info.monthly_layout.rows > 0 && std::ranges::all_of(sure_months_in(info.time()), is_uncut)
+               ? SegmentInfo::monthly_sums
+               : SegmentInfo::row_blocks;
 }
 
 // Leaves out the blocks that cannot have one of the largest runs. `is_certain` tells that a segment's rows
@@ -162,18 +173,20 @@ void Index::scan(const RowSelection& selection, const std::function<bool(NameId)
         to_filter.insert(id / k_segment_ids);
     }
     Segments by_rows;
-    Segments by_sums;
+    using Note = std::pair<RowLayout, uint32_t>;
+    ReadingList<Note> of_sums;
     for (const SegmentInfo& info : manifest.segments) {
-        if (may_hold(info, selection)) {
-            (sums_will_do(info, selection) && !to_filter.contains(info.number) ? by_sums : by_rows)
-                .push_back(&info);
+        if (!may_hold(info, selection)) {
+            continue;
+        }
+        if (const auto part = part_for(info, selection);
+            part == SegmentInfo::row_blocks || to_filter.contains(info.number)) {
+            by_rows.push_back(&info);
+        } else {
+            of_sums.add(info.file, info.parts.at(part),
+                        {part == SegmentInfo::sums ? info.sums_layout : info.monthly_layout, info.number});
         }
     }
-    read_parts(by_sums, SegmentInfo::sums, [&](const SegmentInfo& info, std::string_view bytes) {
-        sink(0, info.sums_layout.batch_in(bytes));
-    });
-
-    using Note = std::pair<RowLayout, uint32_t>;
     std::vector<std::pair<const SegmentInfo*, RowBlock>> blocks;
     read_parts(by_rows, SegmentInfo::row_blocks, [&](const SegmentInfo& info, std::string_view bytes) {
         for (const RowBlock& block : items_of<RowBlock>(bytes)) {
@@ -197,67 +210,122 @@ void Index::scan(const RowSelection& selection, const std::function<bool(NameId)
         return !outdated.has_job(job) &&
                (segment == k_recent_segment || !std::ranges::binary_search(manifest.replaced, job));
     };
-    const auto lists = std::move(list).split(most_lanes);
-    for_each_in_parallel(lists.size(), lists.size(), [&](size_t lane) {
+    const std::array lists{std::move(of_sums).split(most_lanes), std::move(list).split(most_lanes)};
+    for_each_in_parallel(std::max(lists[0].size(), lists[1].size()), most_lanes, [&](size_t lane) {
         std::vector<UsageRow> kept;
-        lists[lane].read(
-            std::bind_front(&Index::reader_of, this), [&](const Note& note, std::string_view bytes) {
-                const RowBatch rows = note.first.batch_in(bytes);
-                if (!to_filter.contains(note.second)) {
-                    sink(lane, rows);
-                    return;
-                }
-                kept.clear();
-                std::ranges::copy_if(rows, std::back_inserter(kept),
-                                     [&](const UsageRow& row) { return is_current(row.job, note.second); });
-                sink(lane, {kept, rows.columns});
-            });
+        const auto use = [&](const Note& note, std::string_view bytes) {
+            const RowBatch rows = note.first.batch_in(bytes);
+            if (!to_filter.contains(note.second)) {
+                sink(lane, rows);
+                return;
+            }
+            kept.clear();
+            std::ranges::copy_if(rows, std::back_inserter(kept),
+                                 [&](const UsageRow& row) { return is_current(row.job, note.second); });
+            sink(lane, {kept, rows.columns});
+        };
+        for (const auto& by_lane : lists) {
+            if (lane < by_lane.size()) {
+                by_lane[lane].read(std::bind_front(&Index::reader_of, this), use);
+            }
+        }
     });
 }
 
-void Index::fetch_from(const Segments& segments, std::span<const JobId> ids, std::vector<IndexedJob>& jobs) {
-    const auto place_of = [&](JobId id) {
-        return static_cast<size_t>(std::ranges::lower_bound(ids, id) - ids.begin());
+void Index::read_entries(const Segments& segments, SegmentInfo::Part part, std::span<const JobId> ids,
+                         const EntrySink& sink) {
+    struct Note {
+        JobId base;
+        uint32_t segment;
+        size_t first_id;
     };
-    using Note = std::pair<JobId, uint32_t>;
     ReadingList<Note> list;
-    read_parts(segments, SegmentInfo::record_blocks, [&](const SegmentInfo& info, std::string_view bytes) {
+    read_parts(segments, part, [&](const SegmentInfo& info, std::string_view bytes) {
         for (const RecordBlock& block : items_of<RecordBlock>(bytes)) {
-            for (size_t i = place_of(block.first); i < ids.size() && ids[i] <= block.last; ++i) {
-                if (jobs[i].records.empty()) {
-                    list.add(info.file, block.blob, {block.first, info.number}, info.body.offset);
-                    break;
-                }
+            if (const auto id = std::ranges::lower_bound(ids, block.first);
+                id != ids.end() && *id <= block.last) {
+                list.add(info.file, block.blob,
+                         {block.first, info.number, static_cast<size_t>(id - ids.begin())}, info.body.offset);
             }
         }
     });
     list.read(std::bind_front(&Index::reader_of, this), [&](const Note& note, std::string_view frame) {
         const std::string entries = decompress_zstd(frame);
-        for (std::string_view rest = entries; !rest.empty();) {
-            const RecordEntry entry = take_entry(rest, note.first);
-            if (const size_t i = place_of(entry.job);
-                i < ids.size() && ids[i] == entry.job && jobs[i].records.empty()) {
-                jobs[i] = {std::string(entry.records), note.second};
+        size_t i = note.first_id;
+        for (std::string_view rest = entries; !rest.empty() && i < ids.size();) {
+            const RecordEntry entry = take_entry(rest, note.base);
+            while (i < ids.size() && ids[i] < entry.job) {
+                ++i;
+            }
+            if (i < ids.size() && ids[i] == entry.job) {
+                sink(i, entry.records, note.segment);
             }
         }
     });
 }
 
-std::vector<IndexedJob> Index::fetch(std::span<const JobId> ids) {
-    std::vector<IndexedJob> jobs(ids.size());
+void Index::read_entries(SegmentInfo::Part part, std::span<const JobId> ids, const EntrySink& sink) {
+    std::vector<bool> is_recent(ids.size());
     if (const SegmentInfo* recent = find_segment(k_recent_segment)) {
-        fetch_from({recent}, ids, jobs);
+        read_entries({recent}, part, ids, [&](size_t i, std::string_view entry, uint32_t segment) {
+            is_recent[i] = true;
+            sink(i, entry, segment);
+        });
     }
     Segments others;
+    std::vector<JobId> other_ids;
+    std::vector<size_t> places;
     for (size_t i = 0; i < ids.size(); ++i) {
-        const SegmentInfo* info =
-            jobs[i].records.empty() && ids[i] != 0 ? find_segment(ids[i] / k_segment_ids) : nullptr;
-        if (info != nullptr && (others.empty() || others.back() != info)) {
+        // One that is replaced may have no runs any more.
+        if (is_recent[i] || ids[i] == 0 || std::ranges::binary_search(manifest.replaced, ids[i])) {
+            continue;
+        }
+        if (others.empty() || others.back()->number != ids[i] / k_segment_ids) {
+            const SegmentInfo* info = find_segment(ids[i] / k_segment_ids);
+            if (info == nullptr) {
+                continue;
+            }
             others.push_back(info);
         }
+        other_ids.push_back(ids[i]);
+        places.push_back(i);
     }
-    fetch_from(others, ids, jobs);
+    read_entries(others, part, other_ids, [&](size_t i, std::string_view entry, uint32_t segment) {
+        sink(places[i], entry, segment);
+    });
+}
+
+std::vector<IndexedJob> Index::fetch(std::span<const JobId> ids) {
+    std::vector<IndexedJob> jobs(ids.size());
+    read_entries(SegmentInfo::record_blocks, ids, [&](size_t i, std::string_view entry, uint32_t segment) {
+        jobs[i] = {std::string(entry), segment};
+    });
     return jobs;
+}
+
+void Index::read_runs(std::span<const JobId> ids, const RunSink& sink) {
+    const DeviceTable* table = nullptr;
+    const std::function<const DeviceTable&()> table_of = [&]() -> const DeviceTable& {
+        return *(table = table != nullptr ? table : &devices());
+    };
+    std::string bytes;
+    std::vector<std::pair<size_t, size_t>> entries;  // the offset and size of each
+    std::vector<Run> runs;
+    for (size_t first = 0; first < ids.size(); first += k_ids_a_reading) {
+        const auto some = ids.subspan(first, std::min(ids.size() - first, k_ids_a_reading));
+        bytes.clear();
+        entries.assign(some.size(), {});
+        read_entries(SegmentInfo::run_blocks, some, [&](size_t i, std::string_view entry, uint32_t) {
+            entries[i] = {bytes.size(), entry.size()};
+            bytes += entry;
+        });
+        for (size_t i = 0; i < some.size(); ++i) {
+            if (const auto [offset, size] = entries[i]; size > 0) {
+                decode_runs(some[i], std::string_view(bytes).substr(offset, size), table_of, runs);
+                sink(runs);
+            }
+        }
+    }
 }
 
 std::vector<JobId> Index::recent_ids() {

@@ -18,8 +18,8 @@ struct IndexedJob {
     uint32_t segment = 0;
 };
 
-// Reads the index that one manifest describes. Any call can throw IndexUnusable. Threads may call fetch()
-// and devices() together.
+// Reads the index that one manifest describes. Any call can throw IndexUnusable. Threads may call fetch(),
+// read_runs() and devices() together.
 class Index {
 public:
     // It is empty if the state directory has none, or if `is_wanted` is false.
@@ -40,6 +40,8 @@ public:
 
     // One for each of the ascending ids. Those that the index lacks have no records.
     std::vector<IndexedJob> fetch(std::span<const JobId> ids);
+    // In ascending order, those of the ids that have any.
+    void read_runs(std::span<const JobId> ids, const RunSink& sink);
     std::vector<JobId> recent_ids();
     std::vector<JobId> members_of(JobId parent);
     // Ascending, and only of the segments that the window touches.
@@ -68,7 +70,11 @@ private:
     BlobReader open(uint64_t file) const;
     const BlobReader& reader_of(uint64_t file);
     void read_parts(const Segments& segments, SegmentInfo::Part part, const PartSink& sink);
-    void fetch_from(const Segments& segments, std::span<const JobId> ids, std::vector<IndexedJob>& jobs);
+    using EntrySink = std::function<void(size_t place_of_id, std::string_view entry, uint32_t segment)>;
+    void read_entries(const Segments& segments, SegmentInfo::Part part, std::span<const JobId> ids,
+                      const EntrySink& sink);
+    // Gives at most one for each id, in no order.
+    void read_entries(SegmentInfo::Part part, std::span<const JobId> ids, const EntrySink& sink);
 
     std::string m_path;
     Fd m_directory;

@@ -22,7 +22,7 @@ constexpr size_t k_longest_varint = 10;
 }
 
 // What is read has passed its checksum.
-[[gnu::always_inline]] inline uint64_t take_varint(std::string_view& bytes) {
+inline uint64_t take_varint(std::string_view& bytes) {
     uint64_t value = 0;
     for (unsigned shift = 0;; shift += 7) {
         const auto byte = static_cast<unsigned char>(bytes.at(0));
@@ -92,6 +92,7 @@ void fields(auto& io, Is<SlurmView> auto& view) {
 // What varies least comes first, so that zstd finds long repeats.
 void fields(auto& io, Is<Record> auto& record) {
     auto& job = record.job;
+    io.is_on(is_about_a_job(record.kind) ? &record.node : nullptr);
     io(job.cluster, job.het, job.id_is_of_array, job.restart, job.partition, job.qos, record.source,
        record.estimated, record.complete, record.launch_failed, record.retracted, record.installed,
        record.parent_account, job.user, job.uid, job.group, job.account, job.name, job.array, record.node,
@@ -103,6 +104,38 @@ void fields(auto& io, Is<Record> auto& record) {
     } else if (record.kind == RecordKind::qos) {
         io(record.usage_factor);
     }
+}
+
+void fields(auto& io, Is<Measure> auto& measure) {
+    io(measure.index, measure.gpus, measure.stall, measure.step);
+    io.times(measure.start, measure.end, measure.idle_since, measure.curves_start);
+    for (auto& curve : measure.curves) {
+        io(curve);
+    }
+    for (auto& figure : measure.figures) {
+        io(figure);
+    }
+}
+
+void fields(auto& io, Is<UseStep> auto& step) {
+    io.times(step.start, step.end);
+    io(step.gpus, step.utilisation);
+}
+
+void fields(auto& io, Is<Holding> auto& holding) {
+    io.is_on(&holding.node);
+    io(holding.ending, holding.suspended, holding.exact, holding.amount_known, holding.evenly_split,
+       holding.use, holding.host, holding.type, holding.gpus, holding.cpus, holding.memory_mib,
+       holding.billing, holding.node, holding.devices, holding.measures);
+    io.times(holding.start, holding.end);
+}
+
+void fields(auto& io, Is<Run> auto& run) {
+    auto& job = run.job;
+    io(job.cluster, job.het, job.id_is_of_array, job.restart, job.partition, job.qos, run.ending,
+       run.continues_job, run.used_gpus, run.launch_failed, run.state_is_inferred, run.time_limit, run.state,
+       run.exit, job.user, job.uid, job.group, job.account, job.name, job.array, run.holdings, run.steps);
+    io.times(run.start, run.end, run.submit, run.eligible);
 }
 
 // It spares a call to memcmp.
@@ -153,17 +186,15 @@ class Output {
 public:
     Output(std::string& bytes, RecordEncoder& encoder) : m_bytes(bytes), m_encoder(encoder) {}
 
-    void write(const Record& record) {
-        m_record = &record;
-        fields(*this, record);
-    }
     std::string_view bytes() const { return {m_bytes.data(), m_size}; }
 
     void operator()(const auto&... values) { (put(values), ...); }
     void times(const auto&... values) { (put_time(values), ...); }
 
+    // With no node, the GPUs that follow are spelled out.
+    void is_on(const std::string* node) { m_node = node; }
     bool refers_to_table(const HeldGpu& gpu) {
-        const uint32_t reference = m_encoder.reference_to(*m_record, gpu);
+        const uint32_t reference = m_node == nullptr ? 0 : m_encoder.reference_to(*m_node, gpu);
         put(m_references.place_of(reference).value_or(k_new_value + reference));
         return reference != 0;
     }
@@ -235,7 +266,7 @@ private:
     std::string& m_bytes;
     size_t m_size = 0;
     RecordEncoder& m_encoder;
-    const Record* m_record = nullptr;
+    const std::string* m_node = nullptr;
     GivenValues<std::string_view> m_texts;
     GivenValues<uint32_t> m_references;
     GivenValues<Time> m_times;
@@ -247,10 +278,10 @@ public:
     Input(std::string_view bytes, const std::function<const DeviceTable&()>& devices)
         : m_bytes(bytes), m_devices(devices) {}
 
-    bool is_done() const { return m_bytes.empty(); }
     void operator()(auto&... values) { (take(values), ...); }
     void times(auto&... values) { (take_time(values), ...); }
 
+    static void is_on(const std::string* /*node*/) {}
     bool refers_to_table(HeldGpu& gpu) {
         const uint64_t code = next();
         const uint32_t reference = code < k_new_value
@@ -279,7 +310,9 @@ private:
         const std::string_view given =
             code < k_new_value ? m_texts.at(code) : m_texts.add(m_bytes.substr(0, code - k_new_value));
         m_bytes.remove_prefix(code < k_new_value ? 0 : given.size());
-        if (!given.empty()) {
+        if (text.size() == given.size()) {
+            std::ranges::copy(given, text.data());
+        } else {
             text = given;
         }
     }
@@ -313,6 +346,8 @@ private:
     void take_time(std::optional<Time>& time) {
         if (next() != 0) {
             take_time(time.emplace());
+        } else {
+            time.reset();
         }
     }
 
@@ -328,21 +363,30 @@ private:
 }  // namespace
 
 void RecordEncoder::append_entry(std::span<const Record> records, std::string& entries, JobId base) {
+    append_items(records, entries, base);
+}
+
+void RecordEncoder::append_entry(std::span<const Run> runs, std::string& entries, JobId base) {
+    append_items(runs, entries, base);
+}
+
+template <typename Item>
+[[gnu::flatten]] void RecordEncoder::append_items(std::span<const Item> items, std::string& entries,
+                                                  JobId base) {
     Output output(m_records, *this);
-    for (const Record& record : records) {
-        output.write(record);
-    }
+    output(items.size());
+    std::ranges::for_each(items, std::ref(output));
     std::array<char, 2 * k_longest_varint> head{};
     entries.append(head.data(),
-                   put_varint(put_varint(head.data(), records.front().job.id - base), output.bytes().size()));
+                   put_varint(put_varint(head.data(), items.front().job.id - base), output.bytes().size()));
     entries += output.bytes();
 }
 
-uint32_t RecordEncoder::reference_to(const Record& record, const HeldGpu& gpu) {
-    if (m_devices == nullptr || gpu.uuid.empty() || !is_about_a_job(record.kind)) {
+uint32_t RecordEncoder::reference_to(const std::string& node, const HeldGpu& gpu) {
+    if (m_devices == nullptr || gpu.uuid.empty()) {
         return 0;
     }
-    DeviceTable::describe(record.node, gpu, m_description);
+    DeviceTable::describe(node, gpu, m_description);
     const auto [known, is_new] = m_numbers.try_emplace(m_description);
     if (is_new) {
         known->second = m_devices->number_of(m_description) + 1;
@@ -364,10 +408,23 @@ void decode_records(JobId job, std::string_view bytes, const std::function<const
     if (bytes.empty()) {
         return;
     }
-    for (Input input(bytes, devices); !input.is_done();) {
-        Record& record = records.emplace_back();
+    const size_t first = records.size();
+    records.resize(first + take_varint(bytes));
+    Input input(bytes, devices);
+    for (Record& record : std::span(records).subspan(first)) {
         record.job.id = job;
         fields(input, record);
+    }
+}
+
+[[gnu::flatten]] void decode_runs(JobId job, std::string_view bytes,
+                                  const std::function<const DeviceTable&()>& devices,
+                                  std::vector<Run>& runs) {
+    runs.resize(take_varint(bytes));
+    Input input(bytes, devices);
+    for (Run& run : runs) {
+        run.job.id = job;
+        fields(input, run);
     }
 }
 

@@ -1,5 +1,5 @@
 // Records as the index holds them, in a form that is several times smaller than their lines and as much
-// faster to read. It leaves out their random ids, which no answer depends on.
+// faster to read. It leaves out their random ids, which no answer depends on. Runs are held in the same way.
 #pragma once
 
 #include <functional>
@@ -10,10 +10,11 @@
 #include <vector>
 
 #include "reporter/ledger/index/device_table.h"
+#include "reporter/model/run.h"
 
 namespace gpu_report {
 
-// An entry is a job id and some of that job's records.
+// An entry is a job id and some of that job's records, or all its runs.
 struct RecordEntry {
     JobId job = 0;
     std::string_view records;
@@ -27,11 +28,15 @@ public:
 
     // The records must have one job id. It is stored as its distance from `base`.
     void append_entry(std::span<const Record> records, std::string& entries, JobId base = 0);
+    void append_entry(std::span<const Run> runs, std::string& entries, JobId base);
 
     // 0 for a GPU that is to be spelled out, and else one more than its number in the table.
-    uint32_t reference_to(const Record& record, const HeldGpu& gpu);
+    uint32_t reference_to(const std::string& node, const HeldGpu& gpu);
 
 private:
+    template <typename Item>
+    void append_items(std::span<const Item> items, std::string& entries, JobId base);
+
     DeviceTable* m_devices;
     std::unordered_map<std::string, uint32_t> m_numbers;  // spares the table's lock
     std::string m_description;
@@ -43,5 +48,8 @@ RecordEntry take_entry(std::string_view& entries, JobId base = 0);
 // `devices` is called only if a record needs it.
 void decode_records(JobId job, std::string_view bytes, const std::function<const DeviceTable&()>& devices,
                     std::vector<Record>& records);
+// They replace what `runs` has, whose memory is used again.
+void decode_runs(JobId job, std::string_view bytes, const std::function<const DeviceTable&()>& devices,
+                 std::vector<Run>& runs);
 
 }  // namespace gpu_report

@@ -1,4 +1,5 @@
-// A segment holds some jobs twice: as rows, which reports add up, and as the records that those came from.
+// A segment holds some jobs three times: as rows, which reports add up, as runs, which they list, and as the
+// records that those came from.
 #pragma once
 
 #include <array>
@@ -37,7 +38,7 @@ struct RowBlock {
     double most_gpu_seconds = 0;  // of one run
 };
 
-// A zstd frame of record entries, whose base is `first`. Its offset counts from the segment's body.
+// A zstd frame of entries, whose base is `first`. Its offset counts from the segment's body.
 struct RecordBlock {
     Blob blob;
     JobId first = 0;
@@ -55,12 +56,13 @@ struct Member {
 // What the manifest keeps, so that most segments need not be read.
 struct SegmentInfo {
     // Within a file, the like parts of all segments lie side by side, so that one call reads them.
-    enum Part { row_blocks, record_blocks, sums, members, names, part_count };
+    enum Part { row_blocks, run_blocks, record_blocks, sums, monthly_sums, members, names, part_count };
 
     uint64_t file = 0;
     Blob body;
     std::array<Blob, part_count> parts;
-    RowLayout sums_layout;  // with no rows, it has no sums
+    RowLayout sums_layout;     // with no rows, it has no sums
+    RowLayout monthly_layout;  // likewise
     uint32_t number = 0;
     uint32_t first_start = UINT32_MAX;
     uint32_t last_end = 0;
@@ -68,6 +70,7 @@ struct SegmentInfo {
     JobId last_parent = 0;
     uint32_t has_open_runs = 0;
 
+    Window time() const { return {first_start, std::min(Time{last_end} + 1, k_max_time)}; }
     uint64_t size() const;
 };
 

@@ -1,7 +1,9 @@
 #include "reporter/ledger/index/segment_builder.h"
 
 #include <algorithm>
+#include <numeric>
 #include <tuple>
+#include <utility>
 
 #include "reporter/ledger/index/sums.h"
 #include "reporter/model/history.h"
@@ -12,6 +14,9 @@ namespace {
 
 constexpr size_t k_rows_a_block = 512;
 constexpr size_t k_record_block_bytes = 48 << 10;
+constexpr size_t k_run_block_bytes = 16 << 10;
+// A list of one user's runs unpacks nearly all blocks.
+constexpr int k_zstd_level_of_runs = -8;
 
 struct JobRows {
     bool is_cpu_job;
@@ -75,16 +80,26 @@ void append_row_blocks(const RowTable& table, RowBlock::Copy copy, const std::ve
 
 }  // namespace
 
-void SegmentBuilder::add(const std::vector<Record>& records, const std::vector<Run>& runs) {
-    const JobId id = records.front().job.id;
-    if (m_entries.empty()) {
-        m_record_blocks.push_back({{}, id, id});
+template <typename Item>
+void SegmentBuilder::add_entry(const std::vector<Item>& items, size_t block_bytes, Entries& entries) {
+    const JobId id = items.front().job.id;
+    if (entries.open.empty()) {
+        entries.blocks.push_back({{}, id, id});
     }
-    m_record_blocks.back().last = id;
-    m_encoder.append_entry(records, m_entries, m_record_blocks.back().first);
+    entries.blocks.back().last = id;
+    m_encoder.append_entry(items, entries.open, entries.blocks.back().first);
     // The site's records are many, and few queries want them.
-    if (m_entries.size() >= k_record_block_bytes || id == 0) {
-        finish_record_block();
+    if (entries.open.size() >= block_bytes || id == 0) {
+        finish_block(entries);
+    }
+}
+
+void SegmentBuilder::add(const std::vector<Record>& records, const std::vector<Run>& runs,
+                         const std::vector<Run>& runs_of_rows) {
+    const JobId id = records.front().job.id;
+    add_entry(records, k_record_block_bytes, m_records);
+    if (!runs.empty()) {
+        add_entry(runs, k_run_block_bytes, m_runs);
     }
     for (const Record& record : records) {
         if (const auto& membership = record.job.array ? record.job.array : record.job.het) {
@@ -92,18 +107,21 @@ void SegmentBuilder::add(const std::vector<Record>& records, const std::vector<R
         }
     }
     std::ranges::for_each(runs, [&](const Run& run) { m_names.add(run.job.name, id); });
-    append_rows(runs, m_dictionary, m_table);
+    append_rows(runs_of_rows, m_dictionary, m_table);
 }
 
-void SegmentBuilder::finish_record_block() {
-    if (!m_entries.empty()) {
-        m_record_blocks.back().blob = append_blob(m_body, compress_zstd(m_entries, m_zstd_level));
-        m_entries.clear();
+void SegmentBuilder::finish_block(Entries& entries) const {
+    if (!entries.open.empty()) {
+        entries.blocks.back().blob = append_blob(
+            entries.frames,
+            compress_zstd(entries.open, &entries == &m_runs ? k_zstd_level_of_runs : m_zstd_level));
+        entries.open.clear();
     }
 }
 
 SegmentBytes SegmentBuilder::finish(Dictionary& dictionary, std::mutex& mutex) {
-    finish_record_block();
+    finish_block(m_records);
+    finish_block(m_runs);
     std::vector<NameId> names;
     std::vector<uint32_t> labels;
     std::vector<NameId> users_by_labels;
@@ -112,8 +130,14 @@ SegmentBytes SegmentBuilder::finish(Dictionary& dictionary, std::mutex& mutex) {
         for (const std::string& name : m_dictionary.names()) {
             names.push_back(dictionary.add(name));
         }
-        for (const Labels& own : m_dictionary.labels()) {
-            labels.push_back(dictionary.add(own, m_dictionary));
+        // Rows are read user by user, and so then is whatever a query keeps by their labels.
+        labels.resize(m_dictionary.labels().size());
+        std::vector<uint32_t> by_user(labels.size());
+        std::iota(by_user.begin(), by_user.end(), 0);
+        std::ranges::stable_sort(by_user, {},
+                                 [&](uint32_t own) { return names[m_dictionary.labels()[own].user]; });
+        for (const uint32_t own : by_user) {
+            labels[own] = dictionary.add(m_dictionary.labels()[own], m_dictionary);
         }
         for (const Labels& shared : dictionary.labels()) {
             users_by_labels.push_back(shared.user);
@@ -124,7 +148,10 @@ SegmentBytes SegmentBuilder::finish(Dictionary& dictionary, std::mutex& mutex) {
         row.labels = labels[row.labels];
     }
 
-    SegmentBytes segment{{}, std::move(m_body), {}};
+    for (RecordBlock& block : m_runs.blocks) {
+        block.blob.offset += m_records.frames.size();
+    }
+    SegmentBytes segment{{}, std::move(m_records.frames) + std::exchange(m_runs.frames, {}), {}};
     SegmentInfo& info = segment.info;
     info.number = m_number;
     segment.body.reserve(segment.body.size() + m_table.rows.size() * sizeof(UsageRow));
@@ -146,10 +173,20 @@ SegmentBytes SegmentBuilder::finish(Dictionary& dictionary, std::mutex& mutex) {
         info.has_open_runs |= block.has_open_runs;
     }
     segment.parts[SegmentInfo::row_blocks] = bytes_of(blocks);
-    segment.parts[SegmentInfo::record_blocks] = bytes_of(m_record_blocks);
-    if (const RowTable sums = sum_rows(m_table.batch(), info.first_start);
-        sums.rows.size() <= (has_two_copies ? joined : m_table).rows.size() / 2) {
-        segment.parts[SegmentInfo::sums] = pack_rows(sums.rows, sums.batch().columns, info.sums_layout);
+    segment.parts[SegmentInfo::record_blocks] = bytes_of(m_records.blocks);
+    segment.parts[SegmentInfo::run_blocks] = bytes_of(m_runs.blocks);
+    const RowTable& shortest = has_two_copies ? joined : m_table;
+    const auto add_sums = [&](const std::vector<Window>& periods, SegmentInfo::Part part, RowLayout& layout) {
+        if (const RowTable sums = sum_rows(shortest.batch(), periods);
+            sums.rows.size() <= shortest.rows.size() / 3 * 2) {
+            segment.parts.at(part) = pack_rows(sums.rows, sums.batch().columns, layout);
+        }
+    };
+    add_sums({info.time()}, SegmentInfo::sums, info.sums_layout);
+    if (const std::vector<Window> months =
+            info.has_open_runs == 0 ? sure_months_in(info.time()) : std::vector<Window>{};
+        !months.empty() && months.front() != info.time()) {
+        add_sums(months, SegmentInfo::monthly_sums, info.monthly_layout);
     }
     if (const std::vector<Member> members = distinct(std::move(m_members)); !members.empty()) {
         info.first_parent = members.front().parent;

@@ -6,6 +6,8 @@
 #include <unordered_map>
 #include <utility>
 
+#include "reporter/util/calendar.h"
+
 namespace gpu_report {
 namespace {
 
@@ -17,12 +19,13 @@ struct SumKey {
     uint8_t ending = 0;
     bool has_memory = false;
     bool has_billing = false;
+    uint32_t time = 0;
 
     bool operator==(const SumKey&) const = default;
 };
 
 struct SumKeyHash {
-    size_t operator()(const SumKey& key) const { return size_t{key.labels} * 1021 + key.flags; }
+    size_t operator()(const SumKey& key) const { return size_t{key.labels} * 1021 + key.flags + key.time; }
 };
 
 struct RowSum {
@@ -79,8 +82,9 @@ void add_to_sum(const UsageRow& row, const RowColumns& columns, RowSum& sum) {
     }
 }
 
-void append_sum(const RowSum& sum, uint32_t time, RowTable& table) {
-    UsageRow row{time, time + 1, sum.first_job, sum.key.labels, sum.gpu_seconds, sum.cpu_seconds};
+void append_sum(const RowSum& sum, RowTable& table) {
+    UsageRow row{sum.key.time,   sum.key.time + 1, sum.first_job,
+                 sum.key.labels, sum.gpu_seconds,  sum.cpu_seconds};
     row.index_bits = sum.jobs;
     row.ending_code = sum.key.ending;
     row.flags = sum.key.flags | UsageRow::first_of_job | UsageRow::first_of_run | UsageRow::summed;
@@ -97,26 +101,46 @@ void append_sum(const RowSum& sum, uint32_t time, RowTable& table) {
 
 }  // namespace
 
-RowTable sum_rows(const RowBatch& rows, uint32_t time) {
+std::vector<Window> sure_months_in(Window time) {
+    const TimeZone utc;
+    std::vector<Window> months;
+    for (int later = 0; start_of(CalendarUnit::month, time.from, utc, later) < time.to; ++later) {
+        const Window sure = clipped({start_of(CalendarUnit::month, time.from, utc, later) + 12 * k_hour,
+                                     start_of(CalendarUnit::month, time.from, utc, later + 1) - 14 * k_hour},
+                                    time);
+        months.insert(months.end(), sure.length() > 0 ? 1 : 0, sure);
+    }
+    return months;
+}
+
+RowTable sum_rows(const RowBatch& rows, std::span<const Window> periods) {
     RowTable table;
     std::vector<RowSum> sums;
     std::unordered_map<SumKey, size_t, SumKeyHash> places;
     for_each_job(rows, [&](std::span<const UsageRow> job) {
-        if (!can_be_summed(job, rows.columns)) {
+        const auto period = std::ranges::upper_bound(periods, Time{job.front().start}, {}, &Window::to);
+        const auto is_within = [&](const UsageRow& row) {
+            return row.start >= period->from && row.end < period->to;
+        };
+        if (period == periods.end() || !std::ranges::all_of(job, is_within) ||
+            !can_be_summed(job, rows.columns)) {
             table.add(RowBatch{job, rows.columns});
             return;
         }
         std::array<bool, 2> is_counted{};
         for (const UsageRow& row : job) {
-            const auto [place, is_new] = places.try_emplace(sum_key_of(row, rows.columns), sums.size());
+            SumKey key = sum_key_of(row, rows.columns);
+            key.time = static_cast<uint32_t>(period->from);
+            const auto [place, is_new] = places.try_emplace(key, sums.size());
             RowSum& sum = is_new ? sums.emplace_back(RowSum{place->first}) : sums[place->second];
             sum.jobs += std::exchange(is_counted[row.has(UsageRow::measure) ? 1 : 0], true) ? 0 : 1;
             add_to_sum(row, rows.columns, sum);
         }
     });
-    std::ranges::stable_sort(sums, {}, [](const RowSum& sum) { return sum.key.labels; });
+    std::ranges::stable_sort(sums, {},
+                             [](const RowSum& sum) { return std::pair(sum.key.time, sum.key.labels); });
     for (const RowSum& sum : sums) {
-        append_sum(sum, time, table);
+        append_sum(sum, table);
     }
     return table;
 }

@@ -27,7 +27,7 @@ public:
     }
     std::vector<Record> records_of(JobId id) { return std::move(records_by_job({id})[id]); }
 
-    void read_runs(std::span<const JobId> ids, const RunSink& sink) final {
+    void read_runs(std::span<const JobId> ids, const RunSink& sink) override {
         read_records(ids, [&](JobId, std::vector<Record>& records) {
             std::vector<Run> runs = merge_records(records);
             sink(runs);

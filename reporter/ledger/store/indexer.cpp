@@ -103,18 +103,19 @@ public:
         std::ranges::stable_sort(live_measures, {}, job_of);
         SegmentBuilder builder(k_recent_segment, nullptr);
         uint64_t finished = 0;
-        m_records.read_with(m_index, distinct(std::move(m_recent)),
-                            [&](JobId id, std::vector<Record>& records) {
-                                drop_repeats(records);
-                                const size_t recorded = records.size();
-                                std::move(std::ranges::lower_bound(live_measures, id, {}, job_of),
-                                          std::ranges::upper_bound(live_measures, id, {}, job_of),
-                                          std::back_inserter(records));
-                                const std::vector<Run> runs = merge_records(records);
-                                records.resize(recorded);
-                                finished += id == 0 || has_open_run(runs) ? 0 : 1;
-                                builder.add(records, runs);
-                            });
+        m_records.read_with(
+            m_index, distinct(std::move(m_recent)), [&](JobId id, std::vector<Record>& records) {
+                drop_repeats(records);
+                const std::vector<Run> runs = merge_records(records);
+                const size_t recorded = records.size();
+                std::move(std::ranges::lower_bound(live_measures, id, {}, job_of),
+                          std::ranges::upper_bound(live_measures, id, {}, job_of),
+                          std::back_inserter(records));
+                const std::vector<Run> live = records.size() > recorded ? merge_records(records) : runs;
+                records.resize(recorded);
+                finished += id == 0 || has_open_run(runs) ? 0 : 1;
+                builder.add(records, runs, live);
+            });
         m_segments.erase(k_recent_segment);
         if (!builder.empty()) {
             SegmentWriter writer(m_directory);
@@ -171,7 +172,7 @@ private:
             drop_repeats(records);
             const std::vector<Run> runs = merge_records(records);
             if ((id != 0 && !has_open_run(runs)) || !stays_recent(id)) {
-                builder.add(records, runs);
+                builder.add(records, runs, runs);
             }
         });
         if (!builder.empty()) {

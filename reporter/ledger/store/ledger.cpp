@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <deque>
 #include <utility>
 
 #include "reporter/ledger/index/record_codec.h"
@@ -20,6 +21,7 @@ namespace {
 
 constexpr size_t k_rows_a_batch = 2048;
 constexpr size_t k_most_kept_rows = 300'000;
+constexpr size_t k_most_kept_jobs = 10'000;
 constexpr Seconds k_retirement = 2 * k_minute;
 constexpr uint64_t k_slow_bytes = 8 << 20;
 // The live files of more nodes are slow to read, so what sync has gathered from them is used for this long.
@@ -125,6 +127,38 @@ void Ledger::read_records(std::span<const JobId> ids, const RecordSink& sink) {
         sink(id, records);
     });
     give_others_before(UINT64_MAX);
+}
+
+void Ledger::read_runs(std::span<const JobId> ids, const RunSink& sink) {
+    std::vector<JobId> as_indexed;
+    std::vector<JobId> changed;
+    for (const JobId id : ids) {
+        (m_unindexed.has_job(id) || m_joined.contains(id) ? changed : as_indexed).push_back(id);
+    }
+    // A few that have changed are kept until their turn. Many could fill the memory.
+    if (changed.size() > k_most_kept_jobs || as_indexed.empty()) {
+        RecordStore::read_runs(ids, sink);
+        return;
+    }
+    std::deque<std::vector<Run>> merged;
+    RecordStore::read_runs(changed, [&](std::vector<Run>& runs) {
+        if (!runs.empty()) {
+            merged.push_back(std::move(runs));
+        }
+    });
+    const auto give_merged_before = [&](uint64_t id) {
+        for (; !merged.empty() && merged.front().front().job.id < id; merged.pop_front()) {
+            sink(merged.front());
+        }
+    };
+    m_index.read_runs(as_indexed, [&](std::vector<Run>& runs) {
+        give_merged_before(runs.front().job.id);
+        for (auto run = runs.begin(); run != runs.end() && !m_options.aliases.empty(); ++run) {
+            run->job.user = m_options.aliases.present_name(run->job.user);
+        }
+        sink(runs);
+    });
+    give_merged_before(UINT64_MAX);
 }
 
 void Ledger::narrow_by_name(std::vector<JobId>& ids, Window window,

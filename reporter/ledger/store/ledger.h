@@ -23,6 +23,7 @@ public:
     std::optional<Time> first_start() const override;
     std::vector<Gap> gaps() const override;
     void read_records(std::span<const JobId> ids, const RecordSink& sink) override;
+    void read_runs(std::span<const JobId> ids, const RunSink& sink) override;
     void narrow_by_name(std::vector<JobId>& ids, Window window,
                         const std::function<bool(const std::string&)>& is_wanted) override;
     std::vector<JobId> members_of(JobId parent) override;

@@ -155,11 +155,11 @@ bool is_among(Record record, std::span<const Record> known) {
     });
 }
 
-void add_if_new(std::span<Record> records, std::vector<Record> known, const TimeZone& zone,
-                std::vector<Record>& fresh, RecordCounts& counts) {
+// Puts those that tell something new first, and returns their number.
+size_t keep_if_new(std::span<Record> records, std::vector<Record> known, const TimeZone& zone,
+                   RecordCounts& counts) {
     if (known.empty() && records.size() == 1) {
-        fresh.push_back(std::move(records.front()));
-        return;
+        return 1;
     }
     const std::vector<Run> before = merge_records(known);
     const size_t first_new = known.size();
@@ -180,9 +180,10 @@ void add_if_new(std::span<Record> records, std::vector<Record> known, const Time
         if (known.size() > first_new && is_among(known.back(), std::span(known).first(first_new))) {
             counts.repeated[known.back().job.cluster].push_back(known.back().job.id);
         }
-    } else {
-        std::move(known.begin() + static_cast<ptrdiff_t>(first_new), known.end(), std::back_inserter(fresh));
+        return 0;
     }
+    std::move(known.begin() + static_cast<ptrdiff_t>(first_new), known.end(), records.begin());
+    return known.size() - first_new;
 }
 
 }  // namespace
@@ -203,8 +204,7 @@ std::vector<Record> deduplicate(std::vector<Record> records, RecordStore& store,
     std::ranges::transform(records, std::back_inserter(ids),
                            [](const Record& record) { return record.job.id; });
     auto known = store.records_by_job(std::move(ids));
-    std::vector<Record> fresh;
-    fresh.reserve(records.size());
+    auto fresh_end = records.begin();
     std::vector<Record> with_id;
     JobId loaded = 0;
     for (auto first = records.begin(); first != records.end();) {
@@ -216,14 +216,17 @@ std::vector<Record> deduplicate(std::vector<Record> records, RecordStore& store,
             with_id = found ? std::move(found.mapped()) : std::vector<Record>{};
             std::ranges::sort(with_id, {}, key_of);
         }
-        add_if_new({first, last},
-                   {std::ranges::lower_bound(with_id, key, {}, key_of),
-                    std::ranges::upper_bound(with_id, key, {}, key_of)},
-                   zone, fresh, counts);
+        const auto fresh =
+            first + static_cast<ptrdiff_t>(keep_if_new({first, last},
+                                                       {std::ranges::lower_bound(with_id, key, {}, key_of),
+                                                        std::ranges::upper_bound(with_id, key, {}, key_of)},
+                                                       zone, counts));
+        fresh_end = fresh_end == first ? fresh : std::move(first, fresh, fresh_end);
         first = last;
     }
-    counts.added += std::ranges::count(fresh, false, &Record::retracted);
-    return fresh;
+    records.erase(fresh_end, records.end());
+    counts.added += std::ranges::count(records, false, &Record::retracted);
+    return records;
 }
 
 }  // namespace gpu_report

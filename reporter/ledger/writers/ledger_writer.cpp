@@ -1,5 +1,7 @@
 #include "reporter/ledger/writers/ledger_writer.h"
 
+#include <fmt/compile.h>
+
 #include <algorithm>
 #include <cstring>
 #include <utility>
@@ -100,8 +102,10 @@ void LedgerWriter::drop_torn_line(const std::string& cluster, Time now) const {
 
 void LedgerWriter::append(std::vector<Record> records) {
     std::map<std::string, std::string> lines_by_cluster;
+    // Counting on from one id spares a call to the kernel for each.
+    uint64_t id = std::stoull(random_id(), nullptr, 16);
     for (Record& record : records) {
-        record.id = random_id();
+        record.id = fmt::format(FMT_COMPILE("{:016x}"), id++);
         lines_by_cluster[record.job.cluster].append(to_line(record)).push_back('\n');
     }
     const Time now = std::time(nullptr);

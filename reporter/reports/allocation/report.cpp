@@ -100,7 +100,13 @@ Answer answer_allocation(const ReportContext& context) {
                (budgets.empty() ? "" : "\n" + budget_table(budgets, context.style)) +
                unreachable_lines(live.reports, context.style);
     };
-    return live.answer({text, json, [&] { return allocation_csv(report); }});
+    Answer result = live.answer({text, json, [&] { return allocation_csv(report); }});
+    for (const FreeReport& one : live.reports.clusters) {
+        if (const std::optional<Limits>& limits = one.cluster->limits; limits && limits->time) {
+            result.as_of = std::min(result.as_of, limits->time);
+        }
+    }
+    return result;
 }
 
 }  // namespace

@@ -57,7 +57,7 @@ std::string budgets_csv(const std::vector<BudgetUse>& budgets) {
         return budget_fields(budget)
             .add_text("account", of_user ? "" : budget.name)
             .add_text("user", of_user ? budget.name : "")
-            .add_last("problems", Fields::Value(joined(budget.problems, "; ").text()));
+            .add_last("problems", joined(budget.problems, "; ").text());
     };
     std::string text = fields_of({}).csv_header();
     std::ranges::for_each(budgets, [&](const BudgetUse& budget) { text += fields_of(budget).csv_row(); });

@@ -45,7 +45,8 @@ Fields fields_of(const TypeDemand& type, const Demand& demand, const std::string
     fields.add("free_for_unknown_causes", figures.idle(sums.idle_for_unknown_cause))
         .add("counted_share", mean(demand.listed.seconds, demand.recorded.seconds))
         .add("sampled_share", mean(demand.noted.seconds, demand.recorded.seconds))
-        .add_last("queued_lower_bound", Fields::Value(demand.queued_is_lower_bound()));
+        .add_last("queued_lower_bound", demand.queued_is_lower_bound())
+        .add_newest("held_lower_bound", demand.lacks_jobs());
     return window_fields(sums.span, zone, add_completeness(fields, demand.certainty));
 }
 
@@ -104,7 +105,7 @@ std::string demand_text(const std::vector<TypeDemand>& types, const DemandReques
             std::ranges::for_each(
                 total.idle, [&](double sum) { row.emplace_back(format_percent(sum / total.all_idle())); });
             row.emplace_back(format_percent(total.idle_for_unknown_cause / total.all_idle()));
-            causes.add(std::move(row));
+            causes.add(row);
         }
         Table steps = new_table(verbatim(name));
         std::ranges::for_each(

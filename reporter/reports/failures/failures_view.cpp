@@ -74,7 +74,7 @@ std::string rows_table(const FailuresReport& report, const Style& style) {
             cells.end(),
             {format_amount(row.gpu_seconds() / k_hour), format_amount(row.lost_gpu_seconds() / k_hour),
              share_text(row.lost_gpu_seconds(), row.gpu_seconds()), joined(reasons, "; ")});
-        table.add(std::move(cells));
+        table.add(cells);
     }
     return table.empty()
                ? ""

@@ -49,8 +49,7 @@ Fields gpu_fields(const PlacedGpu& placed) {
     fields.add("cluster", placed.cluster->name)
         .add("node", placed.node->name)
         .add("index", std::optional<int64_t>(placed.gpu->index));
-    return add_reading(fields, placed.gpu->reading)
-        .add_last("idle_seconds", placed.idle_time ? Fields::Value(*placed.idle_time) : nullptr);
+    return add_reading(fields, placed.gpu->reading).add_last("idle_seconds", placed.idle_time);
 }
 
 Json gpus_json(const std::vector<PlacedGpu>& gpus) {

@@ -185,6 +185,7 @@ private:
     void read_ledger() {
         HistoryNeeds needs{.filter = m_filter,
                            .with_tariff = true,
+                           .needs_budget = [](const Budget&) { return false; },
                            .is_total = false,
                            .running_figures = HistoryNeeds::Freshness::needed};
         std::ranges::transform(m_asked, std::back_inserter(needs.jobs),

@@ -88,7 +88,7 @@ std::string Legend::draw(const Style& style) const {
                     row.emplace_back(job.allocation.memory_mib ? format_memory(*job.allocation.memory_mib)
                                                                : k_unknown);
                 }
-                table.add(std::move(row));
+                table.add(row);
             }
         }
     }
@@ -111,7 +111,7 @@ Json Legend::json(const TimeZone& zone) const {
         item.set("start", job.start ? Json(format_iso(*job.start, zone)) : Json(nullptr))
             .set("cpus", job.allocation.cpus)
             .set("memory_mib", job.allocation.memory_mib);
-        jobs.add(item.set("nodes", nodes));
+        jobs.add(item.set("nodes", nodes).set("state", job.state));
     }
     return jobs;
 }

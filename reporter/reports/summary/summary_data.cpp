@@ -1,5 +1,5 @@
-#include "reporter/render/json_list.h"
 #include "reporter/reports/summary/summary_view.h"
+#include "reporter/util/json_list.h"
 #include "reporter/views/budgets_view.h"
 #include "reporter/views/coverage_view.h"
 #include "reporter/views/figures_view.h"

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "reporter/accounting/bills/budgets.h"
 #include "reporter/accounting/totals/check_filter.h"
 #include "reporter/reports/all_reports.h"
 #include "reporter/reports/usage/usage_view.h"
@@ -68,6 +69,9 @@ Answer answer_usage(const ReportContext& context) {
         {.filter = request.filter,
          .tells_nodes_apart = by_place(request.keys),
          .with_tariff = true,
+         // A budget's name may yet be corrected.
+         .needs_budget =
+             [&](const Budget& budget) { return may_concern(budget.holder, request.keys, request.filter); },
          .running_figures = request.window.to < context.now - k_day ? HistoryNeeds::Freshness::none
                             : request.of_waste || request.with_jobs ? HistoryNeeds::Freshness::needed
                                                                     : HistoryNeeds::Freshness::in_totals},

@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "reporter/accounting/usage/capacity.h"
-#include "reporter/render/json_list.h"
 #include "reporter/reports/usage/usage_view.h"
+#include "reporter/util/json_list.h"
 #include "reporter/views/budgets_view.h"
 #include "reporter/views/coverage_view.h"
 #include "reporter/views/figures_view.h"
@@ -38,7 +38,7 @@ Fields row_fields(const UsageGroup& row, const UsageReport& report) {
         fields.add("capacity_share", row.capacity_share).add_newest("down_share", row.down_share);
     }
     if (!report.budgets.empty() && report.request.keys.size() == 1) {
-        const BudgetUse budget = row.budget.value_or(BudgetUse{});
+        const BudgetUse budget = row.budget ? *row.budget : BudgetUse{};
         fields.add_text("budget_period", budget.period_name)
             .add("budget_gpu_hours",
                  row.budget && budget.unit() == k_gpu_hours_unit ? std::optional(budget.limit) : std::nullopt)
@@ -46,7 +46,7 @@ Fields row_fields(const UsageGroup& row, const UsageReport& report) {
             .add_text("budget_runs_out", budget.last_day());
     }
     if (!report.limited_to.empty()) {
-        fields.add_newest("limited_to", row.is_partial ? Fields::Value(report.limited_to.text()) : nullptr);
+        fields.add_newest("limited_to", row.is_partial ? std::optional(report.limited_to) : std::nullopt);
     }
     return fields;
 }

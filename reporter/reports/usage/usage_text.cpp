@@ -49,8 +49,9 @@ public:
           m_table(columns()) {}
 
     std::string draw(const std::vector<UsageGroup>& groups, const Style& style) {
+        Table::Row row;
         for (const UsageGroup& group : groups) {
-            Table::Row row;
+            row.clear();
             for (size_t i = 0; i < m_keys.size(); ++i) {
                 row.emplace_back(shown_value(m_keys[i], group.values[i], group));
             }
@@ -61,7 +62,7 @@ public:
             if (m_with_down_time) {
                 row.emplace_back(format_percent(group.down_share));
             }
-            m_table.add(std::move(row));
+            m_table.add(row);
         }
         Table::Row total(m_keys.size(), "");
         total[0] = "row_of_total"_msg;
@@ -69,7 +70,7 @@ public:
         for (Table::Cell& cell : total) {
             cell.colour = ink::k_bold;
         }
-        m_table.add(std::move(total));
+        m_table.add(total);
         return m_table.draw(style);
     }
 

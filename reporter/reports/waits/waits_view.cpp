@@ -121,9 +121,7 @@ std::string waits_csv(const WaitsReport& report, const TimeZone& zone) {
     const auto whole_row = [&](const WaitGroup& row) {
         Fields fields = window_fields(report.request.window, zone, fields_of(row, report));
         add_completeness(fields, report.coverage.certainty());
-        return report.limited_to.empty()
-                   ? fields
-                   : fields.add_newest("limited_to", Fields::Value(report.limited_to.text()));
+        return report.limited_to.empty() ? fields : fields.add_newest("limited_to", report.limited_to.text());
     };
     std::string text = whole_row({std::vector<std::string>(report.request.keys.size()), {}, {}}).csv_header();
     for (const WaitGroup& row : report.rows) {

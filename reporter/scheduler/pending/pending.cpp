@@ -98,6 +98,11 @@ std::vector<PendingJob> find_pending(Scheduler& scheduler, const PendingRequest&
             own.last_task = start ? std::max({start, own.last_task, own.expected()}) : std::nullopt;
         }
     }
+    // Old data can tell why a job waited, but not what will become of it.
+    for (PendingJob& row : cluster.is_stale ? std::span(rows) : std::span<PendingJob>()) {
+        row.forecast = {};
+        row.suggestions.clear();
+    }
     return rows;
 }
 

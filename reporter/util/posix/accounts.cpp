@@ -72,6 +72,9 @@ AccountStatus AccountStatus::of(const std::string& user) {
     if (const Lookup shadow(getspnam_r, user.c_str()); shadow.get() != nullptr) {
         const auto expiry_day = shadow.get()->sp_expire;
         status.is_locked = std::string_view(shadow.get()->sp_pwdp).starts_with('!');
+        // A directory hides the hash, but may tell the day of the last change.
+        status.password_mark = std::to_string(std::hash<std::string_view>{}(shadow.get()->sp_pwdp)) + " " +
+                               std::to_string(shadow.get()->sp_lstchg);
         status.is_expired = expiry_day >= 0 && expiry_day <= std::time(nullptr) / k_seconds_a_day;
     }
     return status;

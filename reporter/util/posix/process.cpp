@@ -25,11 +25,19 @@ std::optional<int64_t> resident_bytes() {
     return pages ? std::optional(*pages * sysconf(_SC_PAGESIZE)) : std::nullopt;
 }
 
+namespace {
+
+void keep_freed_memory(int largest_piece) {
+    mallopt(M_MMAP_THRESHOLD, largest_piece);
+    mallopt(M_TRIM_THRESHOLD, 2 * largest_piece);
+}
+
+}  // namespace
+
 std::vector<std::string> begin_process(int argc, char** argv) {
     keep_exit_statuses();
     // Freed memory is kept, since new pages from the kernel cost a query more than its arithmetic does.
-    mallopt(M_MMAP_THRESHOLD, 2 << 20);
-    mallopt(M_TRIM_THRESHOLD, 4 << 20);
+    keep_freed_memory(16 << 20);
     return {argv + std::min(argc, 1), argv + argc};
 }
 
@@ -40,6 +48,7 @@ bool was_started_from_desktop() {
 void prepare_to_serve() {
     // By default each thread may keep a heap of its own.
     mallopt(M_ARENA_MAX, 2);
+    keep_freed_memory(2 << 20);
     std::signal(SIGPIPE, SIG_IGN);
 }
 

@@ -20,6 +20,16 @@ std::string socket_error() {
     return std::strerror(errno);
 }
 
+std::optional<uint32_t> uid_of_peer(SocketHandle socket) {
+    // For TCP, the kernel answers with no one.
+    ucred peer{};
+    socklen_t size = sizeof peer;
+    return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+                   peer.uid != static_cast<uid_t>(-1)
+               ? std::optional(peer.uid)
+               : std::nullopt;
+}
+
 void cut_off(SocketHandle socket) {
     shutdown(socket, SHUT_RDWR);
 }

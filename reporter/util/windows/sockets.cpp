@@ -29,6 +29,10 @@ std::string socket_error() {
     return std::system_category().message(WSAGetLastError());
 }
 
+std::optional<uint32_t> uid_of_peer(SocketHandle /*socket*/) {
+    return std::nullopt;
+}
+
 void cut_off(SocketHandle socket) {
     shutdown(socket, SD_BOTH);
 }

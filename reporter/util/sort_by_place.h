@@ -1,0 +1,30 @@
+#pragma once
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+#include <vector>
+
+namespace gpu_report {
+
+// A stable sort that moves each item once, for large ones. `is_before` gets the places that two of them have
+// now.
+template <typename Item, typename IsBefore>
+void sort_by_place(std::vector<Item>& items, const IsBefore& is_before) {
+    std::vector<size_t> order(items.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::stable_sort(order.begin(), order.end(), is_before);
+    for (size_t first = 0; first < order.size(); ++first) {
+        if (order[first] != first) {
+            Item lifted = std::move(items[first]);
+            size_t place = first;
+            for (; order[place] != first; place = std::exchange(order[place], place)) {
+                items[place] = std::move(items[order[place]]);
+            }
+            items[place] = std::move(lifted);
+            order[place] = place;
+        }
+    }
+}
+
+}  // namespace gpu_report
