@@ -116,6 +116,14 @@ HttpResponse HttpResponse::error(int status, const Message& message) {
     return json(error_json(message), status);
 }
 
+void HttpResponse::name_file(std::string name, bool is_download) {
+    std::ranges::replace_if(
+        name, [](char c) { return std::isalnum(static_cast<unsigned char>(c)) == 0 && c != '.' && c != '_'; },
+        '-');
+    headers.emplace_back("Content-Disposition",
+                         (is_download ? "attachment; filename=\"" : "inline; filename=\"") + name + '"');
+}
+
 void HttpResponse::compress() {
     if (!gzipped_body && body->size() >= k_least_to_compress) {
         gzipped_body = std::make_shared<const std::string>(gzip(*body));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -19,7 +20,8 @@ struct HttpRequest {
     Pairs query;
     Pairs headers;  // names in lower case
     std::string body;
-    std::string peer;  // the address that the connection comes from
+    std::string peer;                       // the address that the connection comes from
+    std::optional<uint32_t> peer_uid = {};  // if that is a Unix socket, which counts as loopback
 
     // Empty if it is absent. Throws HttpError if it is repeated, because a proxy may have added only one of
     // them.
@@ -46,6 +48,9 @@ struct HttpResponse {
     static HttpResponse of(std::string content_type, std::string body);
     static HttpResponse json(const Json& value, int status = 200);
     static HttpResponse error(int status, const Message& message);
+
+    // Anything but letters, digits and dots becomes a dash.
+    void name_file(std::string name, bool is_download);
 
     // Adds gzipped_body, if that is worth it.
     void compress();

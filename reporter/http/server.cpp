@@ -55,6 +55,7 @@ struct Microhttpd {
     BundledLibrary library{"libmicrohttpd.so.12", "microhttpd_missing"_msg};
     BUNDLED_FUNCTION(MHD_start_daemon);
     BUNDLED_FUNCTION(MHD_stop_daemon);
+    BUNDLED_FUNCTION(MHD_quiesce_daemon);
     BUNDLED_FUNCTION(MHD_get_connection_info);
     BUNDLED_FUNCTION(MHD_get_connection_values_n);
     BUNDLED_FUNCTION(MHD_create_response_from_buffer);
@@ -94,16 +95,25 @@ public:
         }
     }
 
+    void stop_accepting() const { m_library.MHD_quiesce_daemon(m_daemon); }
+
+    bool is_answering() {
+        const std::lock_guard lock(m_mutex);
+        return std::ranges::any_of(m_watches, [](const auto& entry) { return entry.second.is_owed_reply; });
+    }
+
 private:
     struct Watch {
         SocketHandle socket{};
         Clock::time_point deadline;
+        bool is_owed_reply = true;  // also before its first request, since a client would not send that again
     };
 
-    void allow(MHD_Connection* connection, Clock::duration time) {
+    void allow(MHD_Connection* connection, Clock::duration time, bool is_owed_reply) {
         const std::lock_guard lock(m_mutex);
         if (const auto watch = m_watches.find(connection); watch != m_watches.end()) {
             watch->second.deadline = Clock::now() + time;
+            watch->second.is_owed_reply = is_owed_reply;
         }
     }
 
@@ -124,7 +134,7 @@ private:
     static void on_completed(void* self, MHD_Connection* connection, void** context,
                              MHD_RequestTerminationCode /*code*/) {
         delete static_cast<Exchange*>(std::exchange(*context, nullptr));
-        static_cast<Engine*>(self)->allow(connection, k_time_to_ask);
+        static_cast<Engine*>(self)->allow(connection, k_time_to_ask, false);
     }
 
     // Called once when the head has come, once for each piece of the body, and once at the end.
@@ -142,7 +152,7 @@ private:
             exchange.request.body.append(piece, std::exchange(*piece_size, 0));
             return exchange.request.body.size() > k_max_body_bytes ? MHD_NO : MHD_YES;
         }
-        engine.allow(connection, k_time_to_reply);
+        engine.allow(connection, k_time_to_reply, true);
         return engine.send(connection, exchange, respond(exchange.request, engine.m_handler));
     } catch (const std::exception&) {
         return MHD_NO;
@@ -152,8 +162,14 @@ private:
         HttpRequest& request = exchange.request;
         m_library.MHD_get_connection_values_n(connection, MHD_HEADER_KIND, add_pair, &request.headers);
         m_library.MHD_get_connection_values_n(connection, MHD_GET_ARGUMENT_KIND, add_pair, &request.query);
-        request.peer = address_text(
-            m_library.MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr);
+        request.peer_uid = uid_of_peer(
+            m_library.MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
+        request.peer =
+            request.peer_uid
+                ? "127.0.0.1"
+                : address_text(
+                      m_library.MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
+                          ->client_addr);
         if (parse_number<uint64_t>(request.header("content-length")) > k_max_body_bytes) {
             const auto refuse = [](const HttpRequest&) {
                 return HttpResponse::error(413, "body_past_limit"_msg);
@@ -221,6 +237,14 @@ HttpServer::~HttpServer() = default;
 
 void HttpServer::cut_off_slow_connections() {
     m_engine->cut_off_slow_connections();
+}
+
+void HttpServer::stop_accepting() {
+    m_engine->stop_accepting();
+}
+
+bool HttpServer::is_answering() const {
+    return m_engine->is_answering();
 }
 
 }  // namespace gpu_report

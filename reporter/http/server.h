@@ -24,6 +24,10 @@ public:
     // The library's own time-out starts anew with each byte. Call this every second.
     void cut_off_slow_connections();
 
+    // Leaves new connections waiting in the socket, which stays open.
+    void stop_accepting();
+    bool is_answering() const;
+
 private:
     class Engine;
     std::unique_ptr<Engine> m_engine;

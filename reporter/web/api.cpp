@@ -13,6 +13,7 @@
 #include "reporter/scheduler/access/access.h"
 #include "reporter/util/display_text.h"
 #include "reporter/util/zone_lookup.h"
+#include "reporter/web/pages.h"
 
 namespace gpu_report {
 namespace {
@@ -81,19 +82,22 @@ Query query_for(const Report::Route& route, Options options) {
     return Query::read(std::move(options), route.name);
 }
 
-HttpResponse response_in(Format format, std::string body) {
-    HttpResponse response = HttpResponse::of(format == Format::csv    ? "text/csv; charset=utf-8"
-                                             : format == Format::html ? "text/html; charset=utf-8"
-                                                                      : k_json_type,
-                                             std::move(body));
-    if (format == Format::csv) {
-        response.headers.emplace_back("Content-Disposition", "attachment; filename=\"gpu-report.csv\"");
-    } else if (format == Format::html) {
-        response.headers.emplace_back(
-            "Content-Security-Policy",
-            "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'");
+// Such as gpu-report-bill-vision-2026-03.csv
+std::string file_name_of(std::string_view route, const Options& options, Format format) {
+    std::string name = "gpu-report-" + std::string(route);
+    for (const char* part : {"cluster", "account", "user", "who", "job", "by", "period", "since"}) {
+        if (const auto value = options.text(part); value && value != "all") {
+            name += "-" + value->substr(0, 40);
+        }
     }
-    return response;
+    return name + (options.has("jobs") ? "-jobs" : "") + (format == Format::csv ? ".csv" : ".html");
+}
+
+HttpResponse response_in(Format format, std::string body) {
+    return format == Format::html
+               ? document_of(std::move(body))
+               : HttpResponse::of(format == Format::csv ? "text/csv; charset=utf-8" : k_json_type,
+                                  std::move(body));
 }
 
 HttpResponse with_age(Reply reply) {
@@ -109,11 +113,10 @@ HttpResponse with_age(Reply reply) {
 QueryContext Api::context_for(const Viewer& viewer, const SitePrivacy& privacy) const {
     const bool needs_accounts =
         !viewer.is_admin && AccessPolicy(m_settings, viewer, privacy).history_is_private();
-    const auto local = needs_accounts ? m_poller.local_cluster() : nullptr;
     QueryContext caller{
         m_settings,
         {m_settings, viewer, privacy,
-         local && local->limits ? local->limits->accounts_led_by(viewer.user) : std::vector<std::string>{}}};
+         needs_accounts ? m_poller.accounts_led_by(viewer.user) : std::vector<std::string>{}}};
     caller.poll = [this](const PollRequest& request, Warnings&) { return m_poller.poll(request.clusters); };
     caller.max_items = k_max_items;
     return caller;
@@ -204,7 +207,7 @@ HttpResponse Api::snapshot(const Viewer& viewer) {
 HttpResponse Api::names(Options options, const Viewer& viewer) {
     const QueryContext caller = history_context_for(viewer, options);
     const RequestLimiter::Slot slot(m_history_limiter);
-    return HttpResponse::json(list_names(options, caller));
+    return HttpResponse::json(list_names(options, caller, m_poller.accounts_led_by(viewer.user)));
 }
 
 HttpResponse Api::metrics(const Viewer& viewer) {
@@ -233,7 +236,13 @@ std::vector<Route> Api::routes() {
                     formats.emplace_back("html");
                 }
                 add(route.name, std::move(formats), [this, route](Options options, const Viewer& viewer) {
-                    return ask(query_for(route, std::move(options)), viewer, std::nullopt);
+                    const Query query = query_for(route, std::move(options));
+                    HttpResponse response = ask(query, viewer, std::nullopt);
+                    if (const Format format = format_in(query.options); format != Format::json) {
+                        response.name_file(file_name_of(route.name, query.options, format),
+                                           format == Format::csv);
+                    }
+                    return response;
                 });
             }
         }

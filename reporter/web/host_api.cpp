@@ -30,12 +30,16 @@ Number number_of(std::string_view text, const char* name) {
     return *number;
 }
 
-// The page never has the password, so an empty one means that it stays.
+// A key that the form lacks stays as it is. The page never has the password, so an empty one stays too.
 void fill_in(const cJSON* form, SshHost& host) {
+    const auto has = [&](const char* key) { return cJSON_HasObjectItem(form, key) != 0; };
     for (const auto& [key, member] : k_host_fields) {
-        host.*member = text_of(form, key);
+        host.*member = has(key) ? text_of(form, key) : host.*member;
     }
-    host.port = port_in(text_of(form, "port"));
+    host.port = has("port") ? port_in(text_of(form, "port")) : host.port;
+    if (!has("login")) {
+        return;
+    }
     const std::string login(text_in(form, "login"));
     for (const auto& [name, secret] :
          {std::pair("password", &host.password), std::pair("passphrase", &host.passphrase)}) {
@@ -82,6 +86,24 @@ Json HostApi::get(std::string_view route, const HttpRequest& request) {
     record_queue(m_settings, host, status, warnings);
     return with_warnings(std::move(queue_json(status, m_settings.zone).set("directory", queue.directory())),
                          warnings);
+}
+
+HttpResponse HostApi::whole_log(const HttpRequest& request) const {
+    constexpr size_t k_most_mib = 256;
+    const SshHost host = host_named(request.parameter("server"));
+    const auto job = number_of<JobId>(request.parameter("job"), "job");
+    HostQueue queue(host, m_settings.host_rules);
+    std::string bytes;
+    for (size_t size = k_log_piece; size == k_log_piece;) {
+        const std::string piece = queue.log(job, std::ssize(bytes)).bytes;
+        size = piece.size();
+        if ((bytes += piece).size() > k_most_mib << 20U) {
+            throw InputError("log_too_long_to_download"_msg(k_most_mib, host.alias, std::to_string(job)));
+        }
+    }
+    HttpResponse response = HttpResponse::of("text/plain; charset=utf-8", std::move(bytes));
+    response.name_file(fmt::format("{}-job-{}.log", host.alias, job), true);
+    return response;
 }
 
 Json HostApi::post(std::string_view route, const cJSON* form) {

@@ -22,6 +22,7 @@ public:
 
     // `route` is the path after /api/v1/hosts/.
     Json get(std::string_view route, const HttpRequest& request);
+    HttpResponse whole_log(const HttpRequest& request) const;
     Json post(std::string_view route, const cJSON* form);
 
 private:

@@ -7,6 +7,7 @@
 
 #include "reporter/ledger/index/checksum.h"
 #include "reporter/messages/catalogue.h"
+#include "reporter/render/sheet.h"
 #include "spank/base/embedded.h"
 
 namespace gpu_report {
@@ -22,8 +23,7 @@ constexpr std::array k_personal_views = {"/servers", "/environments", "/queue"};
 
 // Nothing may come from elsewhere, and no text in a page can run as a script.
 constexpr const char* k_policy =
-    "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; form-action 'self'; "
-    "frame-ancestors 'none'";
+    "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; form-action 'self'";
 
 const char* type_of(std::string_view name) {
     return name.ends_with(".html")  ? "text/html; charset=utf-8"
@@ -49,6 +49,38 @@ Json labels_json() {
     Json reply = Json::object();
     reply.set("language", language).set("labels", labels).set("languages", choices);
     return reply;
+}
+
+std::string framing_policy(const std::vector<std::string>& origins) {
+    std::string policy = origins.empty() ? "; frame-ancestors 'none'" : "; frame-ancestors";
+    for (const std::string& origin : origins) {
+        policy += origin == "self" ? " 'self'" : " " + origin;
+    }
+    return policy;
+}
+
+HttpResponse document_of(std::string html) {
+    HttpResponse response = HttpResponse::of(type_of(".html"), std::move(html));
+    response.headers.emplace_back("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'");
+    return response;
+}
+
+HttpResponse refusal_of(const HttpRequest& request, int status, const Message& message) {
+    if (std::ranges::none_of(request.headers, [](const auto& header) {
+            return header.first == "accept" && header.second.find("text/html") != std::string::npos;
+        })) {
+        return HttpResponse::error(status, message);
+    }
+    std::string home = "./";
+    for (auto depth = std::ranges::count(request.path, '/'); depth > 1; --depth) {
+        home += "../";
+    }
+    HttpResponse response = document_of(fmt::format(
+        R"(<!doctype html><meta charset="utf-8"><meta name="viewport" content="width=device-width"><meta name="color-scheme" content="light dark">)"
+        R"(<title>gpu-report</title><body style="font-family:sans-serif;margin:2em"><p role="alert">{}</p><a href="{}">{}</a>)",
+        html_text(sentence(message).text()), home, html_text(Message("back_to_dashboard"_msg).text())));
+    response.status = status;
+    return response;
 }
 
 Pages::Pages(bool is_personal) : m_is_personal(is_personal) {

@@ -30,4 +30,13 @@ private:
 // The pages' own texts in the current language, and the languages to choose from.
 Json labels_json();
 
+// What is added to each Content-Security-Policy.
+std::string framing_policy(const std::vector<std::string>& origins);
+
+// A page that needs nothing else, and can run no script.
+HttpResponse document_of(std::string html);
+
+// As JSON, or as a page with a way back if a browser has gone to that address.
+HttpResponse refusal_of(const HttpRequest& request, int status, const Message& message);
+
 }  // namespace gpu_report

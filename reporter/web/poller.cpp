@@ -4,6 +4,7 @@
 #include <thread>
 #include <utility>
 
+#include "reporter/slurm/sacctmgr.h"
 #include "reporter/util/log.h"
 #include "reporter/util/problem_log.h"
 #include "spank/base/text.h"
@@ -115,6 +116,9 @@ void Poller::keep_watching(const std::shared_ptr<Watch>& watch) {
                 if (poll % k_polls_a_limits == 0 || !last.cluster) {
                     Warnings warnings;
                     limits = poll_limits(target, m_request, *polled.cluster, warnings);
+                    if (limits) {
+                        limits->time = polled.cluster->time;
+                    }
                     limit_problems.note(joined(warnings, "; "));
                 }
             } catch (const SourceError& error) {
@@ -128,11 +132,36 @@ void Poller::keep_watching(const std::shared_ptr<Watch>& watch) {
             last.problem = polled.problem;
         } else {
             last = std::move(polled);
+            if (target.is_local && !m_request.may_lack_slurm && poll % k_polls_a_limits == 0) {
+                ask_database_alone();
+            }
         }
         publish(*watch, last);
         // However slow the controller is, it gets a rest.
         std::this_thread::sleep_until(std::max(due, Clock::now() + m_interval / 2));
     }
+}
+
+void Poller::ask_database_alone() {
+    std::optional<Limits> limits;
+    try {
+        LocalSlurm slurm(m_request.slurm_timeout);
+        auto coordinators = read_coordinators(slurm);
+        limits.emplace().coordinators = std::move(coordinators);
+    } catch (const SourceError&) {  // NOLINT(bugprone-empty-catch): they are unknown then
+    }
+    const std::lock_guard lock(m_mutex);
+    m_without_controller = std::move(limits);
+}
+
+std::optional<std::vector<std::string>> Poller::accounts_led_by(const std::string& user) const {
+    const auto local = user.empty() ? nullptr : local_cluster();
+    if (user.empty() || (local ? !local->config.has_database : !has_slurm())) {
+        return std::vector<std::string>{};
+    }
+    const std::lock_guard lock(m_mutex);
+    const std::optional<Limits>& limits = local ? local->limits : m_without_controller;
+    return limits ? std::optional(limits->accounts_led_by(user)) : std::nullopt;
 }
 
 void Poller::publish(Watch& watch, PollResult polled) {

@@ -31,6 +31,9 @@ public:
     // Null if there is none, or it has never answered.
     std::shared_ptr<const Cluster> local_cluster() const;
 
+    // On the local cluster. Nothing if Slurm has not told.
+    std::optional<std::vector<std::string>> accounts_led_by(const std::string& user) const;
+
     bool has_slurm() const;
     // Changes whenever the results of the polls might.
     uint64_t generation() const { return m_generation; }
@@ -51,6 +54,7 @@ private:
     bool find_targets();
     void keep_watching(const std::shared_ptr<Watch>& watch);
     void keep_polling_host(const std::shared_ptr<Watch>& watch);
+    void ask_database_alone();
     void publish(Watch& watch, PollResult polled);
 
     const PollRequest m_request;
@@ -61,6 +65,7 @@ private:
     mutable std::mutex m_mutex;
     mutable std::condition_variable m_changed;
     std::vector<std::shared_ptr<Watch>> m_watches;
+    std::optional<Limits> m_without_controller;  // only its coordinators
     bool m_knows_targets = false;
     std::atomic<uint64_t> m_generation = 0;
 };

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <chrono>
+#include <deque>
+#include <thread>
 
 #include "reporter/hosts/host_list.h"
 #include "reporter/http/server.h"
@@ -36,6 +38,16 @@ PollRequest everything_in(const Settings& settings) {
     return request;
 }
 
+void finish_requests(std::deque<HttpServer>& servers) {
+    using namespace std::chrono_literals;
+    std::ranges::for_each(servers, &HttpServer::stop_accepting);
+    const auto deadline = std::chrono::steady_clock::now() + 5s;
+    do {
+        std::this_thread::sleep_for(20ms);
+    } while (std::ranges::any_of(servers, &HttpServer::is_answering) &&
+             std::chrono::steady_clock::now() < deadline);
+}
+
 class Sidecar {
 public:
     Sidecar(const Settings& settings, const Listener& listener)
@@ -59,7 +71,7 @@ public:
 
     SyncService& sync_service() { return m_sync_service; }
     UtilisationRecorder& recorder() { return m_recorder; }
-    const Authenticator& authenticator() const { return m_authenticator; }
+    Authenticator& authenticator() { return m_authenticator; }
 
     // A list that cannot be read leaves the last one in force.
     void follow_host_list() {
@@ -76,6 +88,9 @@ public:
 
     HttpResponse respond(const HttpRequest& request) {
         HttpResponse response = route_or_refuse(request);
+        for (auto& [name, value] : response.headers) {
+            value += name == "Content-Security-Policy" ? m_framing : "";
+        }
         ++m_requests.by_hundreds.at(static_cast<size_t>(response.status / 100));
         return response;
     }
@@ -86,13 +101,13 @@ private:
             m_authenticator.check_origin(request);
             return route(request);
         } catch (const HttpError& error) {
-            return HttpResponse::error(error.status, error.message());
+            return refusal_of(request, error.status, error.message());
         } catch (const InputError& error) {
-            return HttpResponse::error(400, error.message());
+            return refusal_of(request, 400, error.message());
         } catch (const AccessError& error) {
-            return HttpResponse::error(403, error.message());
+            return refusal_of(request, 403, error.message());
         } catch (const std::runtime_error& error) {
-            return HttpResponse::error(503, message_of(error));
+            return refusal_of(request, 503, message_of(error));
         }
     }
 
@@ -127,6 +142,8 @@ private:
         add("POST", "/api/v1/logout", Route::open,
             [this](const HttpRequest& request) { return m_authenticator.log_out(request); });
         if (m_settings.serve.is_personal()) {
+            add("GET", "/api/v1/hosts/queue/whole-log", Route::needs_admission,
+                [this](const HttpRequest& request) { return m_host_api.whole_log(request); });
             add("GET", k_host_api, Route::needs_admission, [this](const HttpRequest& request) {
                 return HttpResponse::json(m_host_api.get(request.path.substr(k_host_api.size()), request));
             });
@@ -189,7 +206,7 @@ private:
         session.set("user", Json::text_or_null(viewer.user))
             .set("admin", viewer.is_admin)
             .set("admitted", is_admitted)
-            .set("login", k_login_methods.at(static_cast<size_t>(serve.login)))
+            .set("login", k_login_methods.at(static_cast<size_t>(m_authenticator.login_of(request))))
             .set("exposed", m_authenticator.transport().is_exposed(request))
             .set("logout_url", Json::text_or_null(serve.proxy_logout_url))
             .set("private", AccessPolicy(m_settings, viewer, m_privacy.latest()).history_is_private())
@@ -218,6 +235,7 @@ private:
     }
 
     const Settings& m_settings;
+    const std::string m_framing = framing_policy(m_settings.serve.frame_origins);
     Authenticator m_authenticator;
     const Pages m_pages;
     PrivacyWatcher m_privacy;
@@ -235,18 +253,26 @@ private:
 
 }  // namespace
 
-void run_sidecar(Settings settings) {
+void check_sidecar(const Settings& settings, const Listener& listener) {
+    load_hosts(settings);
+    const Authenticator would_throw(settings, listener);
+}
+
+void run_sidecar(Settings settings, SidecarStart start) {
     settings.hosts = load_hosts(settings);
     prepare_to_serve();
     start_launcher();
-    Listener listener = bind_to(settings.serve.listen);
-    const std::string url = listener.url;
+    const std::string url = start.listener.url;
     const StopSignals stop;
-    Sidecar sidecar(settings, listener);
+    Sidecar sidecar(settings, start.listener);
     // From here on threads use it, so the process ends without unwinding.
     try {
-        HttpServer server(std::move(listener),
-                          [&](const HttpRequest& request) { return sidecar.respond(request); });
+        sidecar.authenticator().resume_sessions(std::exchange(start.sessions, {}));
+        std::deque<HttpServer> servers;
+        servers.emplace_back(std::move(start.listener), std::bind_front(&Sidecar::respond, &sidecar));
+        if (start.socket) {
+            servers.emplace_back(std::move(*start.socket), std::bind_front(&Sidecar::respond, &sidecar));
+        }
         sidecar.sync_service().start_syncing();
         const std::string link =
             settings.serve.is_personal() ? url + "?token=" + sidecar.authenticator().link_token() : url;
@@ -255,8 +281,13 @@ void run_sidecar(Settings settings) {
             open_in_browser(link);
         }
         while (!stop.come_within(std::chrono::seconds(1))) {
-            server.cut_off_slow_connections();
+            std::ranges::for_each(servers, &HttpServer::cut_off_slow_connections);
             sidecar.follow_host_list();
+            if (start.wants_reload && start.wants_reload()) {
+                finish_requests(servers);
+                sidecar.recorder().finish();
+                start.hand_over(sidecar.authenticator().saved_sessions());
+            }
         }
         sidecar.recorder().finish();
         exit_now(0);

@@ -1,5 +1,5 @@
 #include "reporter/cli/commands.h"
-#include "reporter/web/sidecar.h"
+#include "reporter/web/posix/reload.h"
 
 namespace gpu_report {
 namespace {
@@ -7,7 +7,7 @@ namespace {
 ExitCode run_serve(Invocation& call) {
     SidecarSettings& serve = call.settings.serve;
     serve.listen = call.options.text("listen").value_or(serve.listen);
-    run_sidecar(call.settings);
+    run_reloading_sidecar(call.settings);
 }
 
 }  // namespace

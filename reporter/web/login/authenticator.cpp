@@ -19,7 +19,6 @@
 namespace gpu_report {
 namespace {
 
-constexpr size_t k_shortest_token = 16;
 constexpr size_t k_longest_name = 128;
 
 bool is_account_name(std::string_view name) {
@@ -28,6 +27,20 @@ bool is_account_name(std::string_view name) {
                return std::isalnum(static_cast<unsigned char>(c)) != 0 ||
                       std::string_view("._-@").find(c) != std::string_view::npos;
            });
+}
+
+void check_proxies(const SidecarSettings& serve) {
+    if (serve.proxy_addresses.empty() && serve.socket.empty()) {
+        throw InputError("proxy_login_needs"_msg);
+    }
+    for (const std::string& text : serve.proxy_addresses) {
+        if (serve.proxy_secret_file.empty() &&
+            (Network::parse(text).value().holds("127.0.0.1") ||
+             (text.find('/') == std::string::npos ? is_own_address(text)
+                                                  : is_loopback(text.substr(0, text.find('/')))))) {
+            throw InputError("any_user_could_claim_any_name"_msg(text));
+        }
+    }
 }
 
 }  // namespace
@@ -56,8 +69,11 @@ Authenticator::Authenticator(const Settings& settings, const Listener& listener)
     if (m_serve.login == LoginMethod::ssh && m_serve.login_host.empty()) {
         throw InputError("login_method_needs"_msg("ssh", "login_host"));
     }
-    if (m_serve.login == LoginMethod::proxy && m_serve.proxy_addresses.empty()) {
-        throw InputError("login_method_needs"_msg("proxy", "proxy_addresses"));
+    if (m_serve.socket.empty() != m_serve.proxy_users.empty()) {
+        throw InputError("socket_and_proxy_users_go_together"_msg);
+    }
+    if (m_serve.login == LoginMethod::proxy) {
+        check_proxies(m_serve);
     }
     if (has_passwords() && !listener.is_loopback) {
         log_note("others_log_in_only_through_tunnel"_msg);
@@ -77,9 +93,9 @@ void Authenticator::read_tokens() {
             continue;
         }
         const bool is_plain = std::ranges::all_of(words[0], [](char c) { return c > ' ' && c <= '~'; });
-        if (words.size() > 2 || words[0].size() < k_shortest_token || !is_plain ||
+        if (words.size() > 2 || words[0].size() < k_shortest_secret || !is_plain ||
             (words.size() == 2 && !is_account_name(words[1]))) {
-            throw InputError("cannot_read_token_line"_msg(m_serve.token_file, number, k_shortest_token));
+            throw InputError("cannot_read_token_line"_msg(m_serve.token_file, number, k_shortest_secret));
         }
         const std::string user(words.size() == 2 ? words[1] : "");
         m_tokens.push_back({std::string(words[0]), user, AccountStatus::of(user)});
@@ -176,10 +192,22 @@ Viewer Authenticator::identify(const HttpRequest& request) const {
     }
     if (m_serve.login == LoginMethod::proxy) {
         const std::string user =
-            m_transport.is_from_proxy(request) ? request.header(to_lower(m_serve.proxy_header)) : "";
+            m_transport.may_name_user(request) ? request.header(to_lower(m_serve.proxy_header)) : "";
         return viewer_for(is_account_name(user) ? user : "");
     }
     return viewer_for(m_sessions.user_of(request.cookie(m_cookie_name)));
+}
+
+LoginMethod Authenticator::login_of(const HttpRequest& request) const {
+    const bool has_credential = to_lower(request.header("authorization")).starts_with("munge ") ||
+                                !request.header(to_lower(k_slurm_credential_header)).empty();
+    return has_credential && !m_serve.is_personal() ? LoginMethod::munge : m_serve.login;
+}
+
+void Authenticator::resume_sessions(const std::string& saved) {
+    if (has_passwords()) {
+        m_sessions.resume(saved);
+    }
 }
 
 bool Authenticator::admits(const Viewer& viewer) const {

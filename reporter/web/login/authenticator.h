@@ -27,6 +27,12 @@ public:
     // With no user and no rights, if the request proves nothing.
     Viewer identify(const HttpRequest& request) const;
 
+    // The site's way, unless the request has a credential.
+    LoginMethod login_of(const HttpRequest& request) const;
+
+    std::string saved_sessions() const { return m_sessions.saved(); }
+    void resume_sessions(const std::string& saved);
+
     bool admits(const Viewer& viewer) const;
 
     const Transport& transport() const { return m_transport; }

@@ -5,7 +5,9 @@
 
 #include "reporter/util/log.h"
 #include "reporter/util/secrets.h"
+#include "spank/base/json.h"
 #include "spank/base/text.h"
+#include "spank/base/time.h"
 
 namespace gpu_report {
 namespace {
@@ -22,15 +24,16 @@ constexpr std::chrono::seconds k_check_every{10};
 std::string Sessions::open(const std::string& user, const std::string& address) {
     const AccountStatus account = AccountStatus::of(user);
     const std::lock_guard lock(m_mutex);
-    std::erase_if(m_sessions, [](const auto& entry) { return entry.second.end <= Clock::now(); });
+    std::erase_if(m_sessions,
+                  [&](const auto& entry) { return entry.second.start + m_length <= Clock::now(); });
     if (std::ranges::count(m_sessions, user, [](const auto& entry) { return entry.second.user; }) >=
         k_sessions_a_user) {
         m_sessions.erase(std::ranges::min_element(m_sessions, {}, [&](const auto& entry) {
-            return std::pair(entry.second.user != user, entry.second.end);
+            return std::pair(entry.second.user != user, entry.second.start);
         }));
     }
     std::string secret = new_secret();
-    m_sessions[secret] = {user, address, account, Clock::now() + m_length, Clock::now()};
+    m_sessions[secret] = {user, address, account, Clock::now(), Clock::now()};
     return secret;
 }
 
@@ -42,16 +45,20 @@ void Sessions::close(const std::string& secret) {
 std::string Sessions::user_of(const std::string& secret) {
     std::unique_lock lock(m_mutex);
     const auto found = m_sessions.find(secret);
-    if (found == m_sessions.end() || Clock::now() >= found->second.end) {
+    if (found == m_sessions.end() || Clock::now() >= found->second.start + m_length) {
         return {};
     }
     const Session session = found->second;
     // A slow name service must not hold up other sessions.
     lock.unlock();
     const bool is_due = std::chrono::abs(Clock::now() - session.last_check) >= k_check_every;
-    if (AccountStatus::of(session.user).is_closed_since(session.account) ||
-        (is_due && !m_check(session.user, session.address))) {
-        log_note("session_ended_account_closed"_msg(session.user));
+    const AccountStatus account = AccountStatus::of(session.user);
+    const bool is_closed =
+        account.is_closed_since(session.account) || (is_due && !m_check(session.user, session.address));
+    if (is_closed || (!account.password_mark.empty() && !session.account.password_mark.empty() &&
+                      account.password_mark != session.account.password_mark)) {
+        log_note(is_closed ? "session_ended_account_closed"_msg(session.user)
+                           : "session_ended_password_changed"_msg(session.user));
         close(secret);
         return {};
     }
@@ -60,6 +67,39 @@ std::string Sessions::user_of(const std::string& secret) {
         checked->second.last_check = Clock::now();
     }
     return session.user;
+}
+
+std::string Sessions::saved() {
+    const std::lock_guard lock(m_mutex);
+    Json list = Json::array();
+    for (const auto& [secret, session] : m_sessions) {
+        const AccountStatus& account = session.account;
+        list.add(Json::object()
+                     .set("secret", secret)
+                     .set("user", session.user)
+                     .set("address", session.address)
+                     .set("start", Clock::to_time_t(session.start))
+                     .set("uid", account.uid)
+                     .set("locked", account.is_locked)
+                     .set("expired", account.is_expired)
+                     .set("no_shell", account.has_no_shell)
+                     .set("password", account.password_mark));
+    }
+    return Json::object().set("sessions", list).print();
+}
+
+void Sessions::resume(const std::string& saved) {
+    const std::lock_guard lock(m_mutex);
+    const JsonTree tree = parse_json(saved);
+    for (const cJSON* item : items_in(tree.get(), "sessions")) {
+        const auto text = [&](const char* key) { return std::string(text_in(item, key)); };
+        m_sessions[text("secret")] = {text("user"),
+                                      text("address"),
+                                      {number_in(item, "uid", UINT32_MAX), flag_in(item, "locked"),
+                                       flag_in(item, "expired"), flag_in(item, "no_shell"), text("password")},
+                                      Clock::from_time_t(number_in(item, "start", k_max_time).value_or(0)),
+                                      {}};
+    }
 }
 
 bool LoginLimiter::may_try(const std::string& user, const std::string& address) {

@@ -12,7 +12,7 @@
 
 namespace gpu_report {
 
-// Who is logged in. It is kept in memory only, so a restart logs everyone out.
+// Who is logged in. It is kept in memory only, so a restart logs everyone out. A reload does not.
 class Sessions {
 public:
     using Clock = std::chrono::system_clock;
@@ -26,15 +26,20 @@ public:
     std::string open(const std::string& user, const std::string& address);
     void close(const std::string& secret);
 
-    // Empty if there is no such session, it has expired, or its account has been closed.
+    // Empty if there is no such session, it has expired, or its account has been closed or got another
+    // password.
     std::string user_of(const std::string& secret);
+
+    // For a reload. The text has their secrets.
+    std::string saved();
+    void resume(const std::string& saved);
 
 private:
     struct Session {
         std::string user;
         std::string address;
         AccountStatus account;  // at login
-        Clock::time_point end;
+        Clock::time_point start;
         Clock::time_point last_check;
     };
 

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "reporter/util/accounts.h"
 #include "reporter/util/display_text.h"
 #include "reporter/util/error.h"
 #include "reporter/util/http_client.h"
+#include "reporter/util/secrets.h"
 #include "spank/base/text.h"
 
 namespace gpu_report {
@@ -60,9 +62,28 @@ Transport::Transport(const SidecarSettings& serve)
         }
         m_proxies.push_back(*network);
     }
+    for (const std::string& user : serve.proxy_users) {
+        const auto uid = AccountStatus::of(user).uid;
+        m_proxy_uids.push_back(
+            uid ? *uid : throw InputError(about("proxy_users", "no_user_on_this_machine"_msg(quote(user)))));
+    }
+    if (!serve.proxy_secret_file.empty() &&
+        (m_secret = trim(read_secret_file(serve.proxy_secret_file))).size() < k_shortest_secret) {
+        throw InputError("secret_too_short"_msg(serve.proxy_secret_file, k_shortest_secret));
+    }
+}
+
+bool Transport::may_name_user(const HttpRequest& request) const {
+    return is_from_proxy(request) &&
+           (request.peer_uid ||
+            (m_secret.empty() ? !is_own_address(request.peer)
+                              : is_same_secret(request.header("x-proxy-secret"), m_secret)));
 }
 
 bool Transport::is_from_proxy(const HttpRequest& request) const {
+    if (request.peer_uid) {
+        return std::ranges::count(m_proxy_uids, *request.peer_uid) > 0;
+    }
     return std::ranges::any_of(m_proxies,
                                [&](const Network& network) { return network.holds(request.peer); });
 }

@@ -11,12 +11,16 @@
 
 namespace gpu_report {
 
+constexpr size_t k_shortest_secret = 16;
+
 class Transport {
 public:
-    // Throws InputError for a proxy's address that cannot be read.
+    // Throws InputError for a proxy's address, account or secret that cannot be read.
     explicit Transport(const SidecarSettings& serve);
 
     bool is_from_proxy(const HttpRequest& request) const;
+    // Whether it is, and no other user of this machine can have sent it.
+    bool may_name_user(const HttpRequest& request) const;
     std::string client_address(const HttpRequest& request) const;
 
     // Whether the client spoke TLS, to a proxy.
@@ -28,6 +32,8 @@ public:
 
 private:
     std::vector<Network> m_proxies;
+    std::vector<uint32_t> m_proxy_uids;
+    std::string m_secret;
     bool m_url_has_tls;
 };
 

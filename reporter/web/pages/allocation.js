@@ -3,25 +3,40 @@
 import { chosen, remember } from "./address.js";
 import { get } from "./api.js";
 import { budgetsCard } from "./budgets.js";
-import { fill, h } from "./dom.js";
+import { h } from "./dom.js";
 import { csvLink } from "./filters.js";
 import { count, hours, number } from "./format.js";
 import { t } from "./language.js";
 import { liveView } from "./live.js";
-import { bar, card, drawer, field, legend, nothing, table } from "./widgets.js";
+import { bar, card, field, legend, loader, nothing, stalePill, table } from "./widgets.js";
 
 /** @param {Allowance} row */
 const holder = (row) =>
   [row.user, row.account && t("account {0}", row.account), row.qos && `QOS ${row.qos}`, row.type].filter(Boolean).join(", ");
 
 /**
- * @param {Allowance[]} allocations
+ * @template {{cluster: string}} Row
+ * @param {Row[]} rows
+ * @param {LiveCluster[]} clusters
+ */
+const withStaleness = (rows, clusters) =>
+  rows.map((row) => ({ ...row, stale: clusters.some(({ name, stale }) => stale && name === row.cluster) }));
+
+/**
+ * @param {{cluster: string, stale?: boolean}} row
+ * @param {string} text
+ */
+const onCluster = (row, text) => [h("span", { class: "faint" }, `${row.cluster}: `), text, row.stale && [" ", stalePill()]];
+
+/**
+ * @param {Allowance[]} given
+ * @param {LiveCluster[]} clusters
  * @param {Query} [query] if given, all limits are listed, and can be downloaded
  */
-export function allowanceCards(allocations, query) {
-  const isOfSeveral = allocations.some((row) => row.cluster !== allocations[0].cluster);
+export function allowanceCards(given, clusters, query) {
+  const allocations = withStaleness(given, clusters);
   /** @type {[string, (row: Allowance) => Content, string]} */
-  const name = [t("Limit of"), (row) => (isOfSeveral ? `${row.cluster}: ` : "") + holder(row), "text"];
+  const name = [t("Limit of"), (row) => onCluster(row, holder(row)), "text"];
   const [inHours, atOnce] = [
     allocations.filter((row) => row.limit_gpu_hours !== null),
     allocations.filter((row) => row.limit_gpus !== null),
@@ -46,7 +61,7 @@ export function allowanceCards(allocations, query) {
       [t("Limit"), (row) => hours(row.limit_gpu_hours), "number"],
       [t("Used"), (row) => hours(row.used_gpu_hours), "number"],
       [t("Committed"), (row) => hours(row.committed_gpu_hours), "number"],
-      [t("Left"), (row) => hours(row.left_gpu_hours), "number"],
+      [t("Left"), (row) => hours(row.left_gpu_hours), "number answer"],
     ],
     inHours,
   );
@@ -67,7 +82,7 @@ export function allowanceCards(allocations, query) {
       ],
       [t("Limit"), (row) => count(row.limit_gpus), "number"],
       [t("Held"), (row) => count(row.used_gpus), "number"],
-      [t("Left"), (row) => count(row.left_gpus), "number"],
+      [t("Left"), (row) => count(row.left_gpus), "number answer"],
     ],
     atOnce,
   );
@@ -98,10 +113,9 @@ export function allowanceCards(allocations, query) {
 
 /** @param {OtherLimit[]} limits */
 function otherLimitsCard(limits) {
-  const isOfSeveral = limits.some((row) => row.cluster !== limits[0].cluster);
   const all = table(
     [
-      [t("Limit"), (row) => (isOfSeveral ? `${row.cluster}: ` : "") + row.description, "text"],
+      [t("Limit"), (row) => onCluster(row, row.description), "text"],
       [t("Used"), (row) => (row.shared ? count(row.used) : ""), "number"],
       [t("Left"), (row) => (row.shared ? count(row.left) : ""), "number"],
     ],
@@ -113,46 +127,39 @@ function otherLimitsCard(limits) {
 /** @param {Page} page */
 export function showAllocation(page) {
   const results = h("div", { class: "stack" });
-  const query = () => ({ cluster: "all", user: chosen("user"), account: chosen("account") });
-  const draw = drawer(
-    (
-      /** @type {{allocations: Allowance[], others: OtherLimit[], budgets: Budget[], notes: string[]}} */ {
-        allocations,
-        others,
-        budgets,
-        notes,
-      },
-    ) =>
-      fill(
-        results,
-        allowanceCards(allocations, query()),
-        otherLimitsCard(others),
-        budgetsCard(budgets),
-        notes.map((note) => h("p", { class: "faint" }, note)),
-      ),
-  );
+  const choice = h("div", { class: "filters" });
+  /** @type {Content} */
+  let content = null;
+  const load = loader(results, page.signal, async () => content);
   const fields = [
     ["user", t("User")],
     ["account", t("Account")],
   ].map(([name, label]) => {
     const onchange = (/** @type {any} */ event) => {
       remember({ [name]: event.target.value.trim() }, true);
-      draw({ allocations: [], others: [], budgets: [], notes: [] });
+      content = null;
+      load(true);
       refresh();
     };
     return field(label, h("input", { name, value: chosen(name), placeholder: page.session.user ? t("Mine") : "", onchange }));
   });
-  /** @type {() => Promise<void>} */
-  const refresh = liveView(page, t("Allocation"), [h("div", { class: "filters" }, fields), results], async () => {
-    if (!page.session.user && !chosen("user") && !chosen("account")) {
-      fill(results, nothing(t("Name a user or an account.")));
-      return get("free", { cluster: "all", summary: true }, page.signal);
-    }
-    const asked = location.search;
-    const reply = await get("allocation", query(), page.signal);
+  const update = async (/** @type {string} */ cluster, /** @type {LiveCluster[]} */ clusters) => {
+    const [asked, query] = [location.search, { cluster, user: chosen("user"), account: chosen("account") }];
+    const isNamed = page.session.user || query.user || query.account;
+    const reply = await (isNamed ? get("allocation", query, page.signal) : get("free", { cluster, summary: true }, page.signal));
     if (asked === location.search) {
-      draw({ allocations: reply.allocations, others: reply.other_limits, budgets: reply.budgets, notes: reply.notes });
+      content = isNamed
+        ? [
+            allowanceCards(reply.allocations, clusters, query),
+            otherLimitsCard(withStaleness(reply.other_limits, clusters)),
+            budgetsCard(reply.budgets),
+            reply.notes.map((/** @type {string} */ note) => h("p", { class: "faint" }, note)),
+          ]
+        : nothing(t("Name a user or an account."));
+      await load(true);
     }
     return reply;
-  });
+  };
+  /** @type {() => Promise<void>} */
+  const refresh = liveView(page, t("Allocation"), [h("div", { class: "filters" }, choice, fields), results], update, choice);
 }

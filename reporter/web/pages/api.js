@@ -34,24 +34,51 @@ export function link(path, query = {}) {
 export const apiLink = (route, query = {}) => link(`api/v1/${route}`, { lang: language, reader: "page", ...query });
 
 /**
+ * @param {string} url
+ * @param {RequestInit} options
+ */
+async function answerAt(url, options = {}) {
+  const response = await fetch(url, options).catch((error) => {
+    throw error.name === "AbortError" ? error : new ApiError(0, t("The server does not answer."));
+  });
+  if (response.ok) {
+    return response;
+  }
+  const reply = await response.json().catch(() => null);
+  options.signal?.throwIfAborted();
+  if (response.status === 401 && !url.startsWith("api/v1/login")) {
+    dispatchEvent(new Event("logged-out"));
+  }
+  throw new ApiError(response.status, reply?.error ?? t("The server does not answer."), reply?.code);
+}
+
+/**
  * @param {string} route
  * @param {Query | undefined} query
  * @param {RequestInit} options
  * @returns {Promise<any>} the reply, and in `age` how many seconds old its live data is
  */
 async function request(route, query, options) {
-  const response = await fetch(apiLink(route, query), options).catch((error) => {
-    throw error.name === "AbortError" ? error : new ApiError(0, t("The server does not answer."));
-  });
+  const response = await answerAt(apiLink(route, query), options);
   const reply = await response.json().catch(() => null);
   options.signal?.throwIfAborted();
-  if (response.status === 401 && route !== "login") {
-    dispatchEvent(new Event("logged-out"));
-  }
-  if (!response.ok || !reply) {
-    throw new ApiError(response.status, reply?.error ?? t("The server does not answer."), reply?.code);
+  if (!reply) {
+    throw new ApiError(response.status, t("The server does not answer."));
   }
   return { age: Number(response.headers.get("X-Data-Age")), ...reply };
+}
+
+/**
+ * Saves it under the name that the server gives. A browser's own download would not show why it fails.
+ * @param {string} url
+ */
+export async function download(url) {
+  const response = await answerAt(url);
+  const anchor = document.createElement("a");
+  anchor.download = /filename="(.*)"/.exec(response.headers.get("Content-Disposition") ?? "")?.[1] ?? "";
+  anchor.href = URL.createObjectURL(await response.blob());
+  anchor.click();
+  setTimeout(() => URL.revokeObjectURL(anchor.href), patience);
 }
 
 /**

@@ -1,26 +1,12 @@
 // The frame around the views, and the choice of view by URL.
 
-import { go, noteChoices, setHome, viewLink, viewName } from "./address.js";
-import { showAllocation } from "./allocation.js";
-import { get, post } from "./api.js";
-import { showCluster } from "./cluster.js";
-import { showDemand } from "./demand.js";
+import { chosen, go, isSamePage, noteChoices, setHome } from "./address.js";
+import { download, get, post } from "./api.js";
 import { fill, h } from "./dom.js";
-import { showEnvironments } from "./environments.js";
-import { showFailures } from "./failures.js";
-import { showFaults } from "./faults.js";
-import { showFree } from "./free.js";
-import { showGroup } from "./group.js";
-import { showJob } from "./job.js";
+import { clusterField } from "./filters.js";
 import { language, locale, nextLanguage, t, useLabels, wantedLanguage } from "./language.js";
 import { loginForm, takesPasswords } from "./login.js";
-import { showMine } from "./mine.js";
-import { showPending } from "./pending.js";
-import { showQueue } from "./queue.js";
-import { showServers } from "./servers.js";
-import { showTimeline } from "./timeline.js";
-import { showUsage } from "./usage.js";
-import { showWaste } from "./waste.js";
+import { currentView, navigation, renewLinks } from "./navigation.js";
 import { dialog, problem } from "./widgets.js";
 
 const darkByDefault = matchMedia("(prefers-color-scheme: dark)");
@@ -28,33 +14,6 @@ let leaving = new AbortController();
 let drawnView = "";
 /** @type {Session | null} */
 let session = null;
-
-const firstViews = () => [
-  { name: "mine", title: t("Mine"), show: showMine },
-  { name: "group", title: t("My group"), show: showGroup },
-  { name: "cluster", title: t("The cluster"), show: showCluster },
-];
-
-const personalViews = () => [
-  { name: "servers", title: t("Servers"), show: showServers },
-  { name: "environments", title: t("Environments"), show: showEnvironments },
-  { name: "queue", title: t("Queue"), show: showQueue },
-];
-
-/** @returns {{name: string, title: string, show: (page: Page) => Promise<void> | void}[]} */
-const views = () => [
-  ...(session?.login === "link" ? [] : firstViews()),
-  { name: "free", title: t("Free now"), show: showFree },
-  { name: "pending", title: t("Pending"), show: showPending },
-  { name: "allocation", title: t("Allocation"), show: showAllocation },
-  { name: "usage", title: t("Usage"), show: showUsage },
-  { name: "demand", title: t("Demand"), show: showDemand },
-  { name: "timeline", title: t("Timeline"), show: showTimeline },
-  { name: "waste", title: t("Waste"), show: showWaste },
-  { name: "failures", title: t("Failures"), show: showFailures },
-  { name: "faults", title: t("Faults"), show: showFaults },
-  ...(session?.login === "link" ? personalViews() : []),
-];
 
 const theme = () => localStorage.getItem("theme") ?? (darkByDefault.matches ? "dark" : "light");
 
@@ -79,16 +38,13 @@ function accountTools(own) {
     const onclick = () => dialog("gpu-report", loginForm(own, start));
     return own.admitted && takesPasswords(own) && h("button", { onclick }, t("Log in"));
   }
-  const logOut = () => post("logout").finally(() => (own.logout_url ? location.assign(own.logout_url) : start()));
+  const logOut = () => post("logout").finally(() => location.assign(own.logout_url ?? "./"));
   const canLogOut = takesPasswords(own) || own.logout_url;
   return [h("span", { id: "user" }, own.user), canLogOut && h("button", { id: "logout", onclick: logOut }, t("Log out"))];
 }
 
 /** @param {Session} own */
 function header(own) {
-  const links = views().map(({ name, title }) =>
-    h("a", { href: viewLink(name), "data-key": name, "aria-current": name === viewName() && "page" }, title),
-  );
   /**
    * @param {string} id
    * @param {string} label
@@ -101,7 +57,7 @@ function header(own) {
     "header",
     { class: "top" },
     h("a", { href: "./", class: "brand" }, h("img", { src: "static/icon.svg", alt: "" }), "gpu-report"),
-    h("nav", {}, own.admitted && links),
+    own.admitted && navigation(own),
     h(
       "div",
       { class: "tools" },
@@ -120,7 +76,7 @@ async function draw() {
   if (!session) {
     return;
   }
-  const view = [...views(), { name: "job", title: t("Job"), show: showJob }].find(({ name }) => name === viewName()) ?? views()[0];
+  const view = currentView(session);
   // While the same view loads anew, the page keeps its height, and so its place.
   const height = drawnView === (drawnView = view.name) ? document.querySelector("main")?.offsetHeight : 0;
   const root = h("main", { tabindex: -1, style: { "min-height": `${height}px` } });
@@ -142,14 +98,30 @@ async function draw() {
   try {
     await view.show({ root, session, signal });
   } catch (error) {
-    fill(root, h("h1", {}, view.title), problem(error));
+    // The cluster that was chosen may be what does not answer.
+    const wayBack = chosen("cluster") && h("div", { class: "filters" }, clusterField({ clusters: [] }, session));
+    fill(root, h("h1", {}, view.title), wayBack, problem(error));
   }
+}
+
+/**
+ * Than the last one in this tab, whose filters and typed text are not theirs.
+ * @param {string} user
+ */
+function isAnotherUser(user) {
+  const last = sessionStorage.getItem("user");
+  sessionStorage.setItem("user", user);
+  return last !== null && last !== user;
 }
 
 async function start() {
   try {
     await loadLabels();
     session = await get("session");
+    if (session?.user && isAnotherUser(session.user)) {
+      location.replace("./");
+      return;
+    }
     setHome(session?.user && session.login !== "link" ? "mine" : "free");
   } catch (error) {
     fill(document.body, h("main", {}, problem(error)));
@@ -159,15 +131,18 @@ async function start() {
 
 document.addEventListener("click", (event) => {
   const anchor = event.target instanceof Element ? event.target.closest("a") : null;
-  if (anchor && !anchor.hasAttribute("download") && !anchor.target && !event.ctrlKey && !event.metaKey && !event.shiftKey) {
+  if (anchor && !anchor.target && !event.ctrlKey && !event.metaKey && !event.shiftKey) {
     event.preventDefault();
-    go(anchor.href);
+    if (anchor.hasAttribute("download")) {
+      download(anchor.href).catch((error) => session?.admitted && dialog(t("The download failed"), problem(error)));
+    } else {
+      go(anchor.href);
+    }
   }
 });
-addEventListener("popstate", draw);
-addEventListener("chosen", () =>
-  document.querySelectorAll("nav a").forEach((anchor) => anchor.setAttribute("href", viewLink(anchor.getAttribute("data-key") ?? ""))),
-);
+addEventListener("popstate", () => isSamePage() || draw());
+addEventListener("moved", draw);
+addEventListener("chosen", renewLinks);
 addEventListener("logged-out", () => {
   if (session?.admitted) {
     session = { ...session, user: null, admitted: false };

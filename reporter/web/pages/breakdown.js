@@ -3,7 +3,7 @@
 import { viewLink } from "./address.js";
 import { stackedChart } from "./charts.js";
 import { h } from "./dom.js";
-import { markedCost, markedHours, markedMeasure, number, percent, typeName } from "./format.js";
+import { markedCost, markedHours, markedMeasure, number, percent, stateName, typeName } from "./format.js";
 import { t } from "./language.js";
 import { recordedOn, timelineAddress } from "./links.js";
 import { bar, table } from "./widgets.js";
@@ -44,7 +44,8 @@ function nameOf(key, row, session, implied) {
   const href = isFilter
     ? viewLink("usage", { ...implied, [key]: value })
     : key === "node" && (row.cluster ? timelineAddress(value, recordedOn(row.cluster, session)) : viewLink("timeline", { node: value }));
-  return href ? h("a", { href }, value) : value;
+  const text = key === "state" ? stateName(value) : value;
+  return href ? h("a", { href }, text) : text;
 }
 
 /**
@@ -53,25 +54,22 @@ function nameOf(key, row, session, implied) {
  * @param {Column<UsageRow>[]} figures
  * @param {Query} implied the filters that hold without being in the address
  */
-export function ranking({ rows, currency }, session, figures, implied = {}) {
+export function ranking({ rows, currency, limited_to: isPart }, session, figures, implied = {}) {
   // The server adds the cluster where two have nodes of one name.
   const order = Object.keys(rows[0] ?? {});
   const keys = usageKeys().filter(([key]) => order.includes(key) && (key !== "node" || !order.includes("gpu")));
+  // A part of the jobs says nothing of how full the GPUs were.
+  const hasCapacity = order.includes("capacity_share") && !isPart;
   const most = rows.reduce((high, row) => Math.max(high, row.gpu_hours ?? 0), 0);
   return table(
     [
       ...keys
         .sort(([a], [b]) => order.indexOf(a) - order.indexOf(b))
         .map(([key, title]) => /** @type {Column<UsageRow>} */ ([title, (row) => nameOf(key, row, session, implied)])),
-      [
-        "",
-        (row) =>
-          order.includes("capacity_share") ? bar([["used", row.capacity_share ?? 0]], 1) : bar([["used", row.gpu_hours ?? 0]], most),
-        "wide",
-      ],
+      ["", (row) => (hasCapacity ? bar([["used", row.capacity_share ?? 0]], 1) : bar([["used", row.gpu_hours ?? 0]], most)), "wide"],
       [t("GPU-hours"), (row) => markedHours(row, "gpu_hours"), "number"],
       currency !== undefined && [costTitle(currency), (row) => markedCost(row), "number"],
-      order.includes("capacity_share") && [t("Of capacity"), (row) => share(row.capacity_share), "number"],
+      hasCapacity && [t("Of capacity"), (row) => share(row.capacity_share), "number"],
       ...figures,
     ],
     rows,

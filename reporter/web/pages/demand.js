@@ -5,13 +5,11 @@ import { get } from "./api.js";
 import { stackedChart } from "./charts.js";
 import { fill, h } from "./dom.js";
 import { chosenQuery, clusterField, csvLink, jobFields, loadNames, timeFields, whoFields } from "./filters.js";
-import { age, count, markFor, number, percent, typeName, unknown } from "./format.js";
+import { count, duration, markFor, number, percent, typeName } from "./format.js";
 import { t } from "./language.js";
-import { card, cautions, loader, nothing, problem, table, tiles, toggle } from "./widgets.js";
+import { card, cautions, limitNotice, loader, nothing, problem, table, tiles, toggle } from "./widgets.js";
 
 const narrowings = ["type", "partition", "qos"];
-
-const wait = (/** @type {number | null} */ seconds) => (seconds === null ? unknown : age(seconds));
 
 /**
  * @param {Query} query
@@ -20,7 +18,7 @@ const wait = (/** @type {number | null} */ seconds) => (seconds === null ? unkno
  */
 async function waits(query, reload, signal) {
   const key = /** @type {const} */ (["size", "account", "partition", "user", "qos"]).find((name) => name === chosen("by")) ?? "type";
-  /** @type {{total: Waits, rows: Waits[], warnings: string[]}[]} */
+  /** @type {{total: Waits, rows: Waits[], limited_to?: string, warnings: string[]}[]} */
   const [days, { total, rows, warnings }] = await Promise.all(["day", key].map((by) => get("waits", { ...query, by }, signal)));
   if (rows.length === 0) {
     return [nothing(t("No GPU jobs started in this time.")), cautions(warnings)];
@@ -58,18 +56,19 @@ async function waits(query, reload, signal) {
         (row) => (key === "size" ? count(row.size) : key === "type" ? typeName(row.type) : (row[key] ?? t("(none)"))),
       ],
       [t("Jobs"), (row) => number(row.jobs), "number"],
-      [t("Median wait"), (row) => wait(row.median_wait_seconds), "number"],
-      [t("90% within"), (row) => wait(row.p90_wait_seconds), "number"],
-      [t("Longest wait"), (row) => wait(row.max_wait_seconds), "number"],
+      [t("Median wait"), (row) => duration(row.median_wait_seconds), "number"],
+      [t("90% within"), (row) => duration(row.p90_wait_seconds), "number"],
+      [t("Longest wait"), (row) => duration(row.max_wait_seconds), "number"],
     ],
     rows,
   );
   return [
+    limitNotice(days),
     tiles([
       [t("Jobs"), number(total.jobs)],
-      [t("Median wait"), wait(total.median_wait_seconds)],
-      [t("90% within"), wait(total.p90_wait_seconds)],
-      [t("Longest wait"), wait(total.max_wait_seconds)],
+      [t("Median wait"), duration(total.median_wait_seconds)],
+      [t("90% within"), duration(total.p90_wait_seconds)],
+      [t("Longest wait"), duration(total.max_wait_seconds)],
     ]),
     h(
       "div",
@@ -90,6 +89,9 @@ async function demand(query, signal) {
   const { types, rows, warnings } = await get("demand", query, signal);
   const name = (/** @type {Demand} */ row) =>
     (types.some(({ cluster }) => cluster !== row.cluster) ? `${row.cluster} ` : "") + typeName(row.type);
+  const lowerBoundNote = (/** @type {Demand[]} */ some) =>
+    some.some((row) => row.queued_lower_bound) &&
+    h("p", { class: "notice" }, t("Queued is a lower bound: for some of this time, only the jobs that came to start are known."));
   const charts = types.map((type) => {
     const steps = rows.filter((row) => row.cluster === type.cluster && row.type === type.type);
     const series = [
@@ -105,11 +107,11 @@ async function demand(query, signal) {
       series,
       signal,
     );
-    return chart && card(name(type), null, chart);
+    return chart && card(name(type), null, chart, lowerBoundNote(steps));
   });
   /**
    * @param {string} title
-   * @param {Exclude<keyof Demand, "cluster" | "type" | "period" | "doubts" | "queued_lower_bound">} key
+   * @param {Exclude<keyof Demand, "cluster" | "type" | "period" | "doubts" | "queued_lower_bound" | "held_lower_bound">} key
    * @param {(row: Demand) => string} mark
    * @returns {[string, (row: Demand) => Content, string]}
    */
@@ -118,8 +120,9 @@ async function demand(query, signal) {
     [
       [t("Type"), name],
       mean(t("Installed"), "gpus"),
-      mean(t("Held"), "held", (row) => markFor(row.doubts.includes("unread"), row.doubts.includes("_ends"))),
+      mean(t("Held"), "held", (row) => markFor(row.held_lower_bound, row.doubts.includes("_ends"))),
       mean(t("Queued"), "queued", (row) => markFor(row.queued_lower_bound, false)),
+      [t("Peak queued"), (row) => markFor(row.queued_lower_bound, false) + count(row.peak_queued), "number"],
       mean(t("Out of service"), "out_of_service"),
       [t("Full"), (row) => percent(row.full_share === null ? null : 100 * row.full_share), "number"],
     ],
@@ -139,7 +142,7 @@ async function demand(query, signal) {
   );
   return (
     types.length > 0 && [
-      card(t("Mean numbers of GPUs, for all users and partitions"), csvLink("demand", query), totals),
+      card(t("Mean numbers of GPUs, for all users and partitions"), csvLink("demand", query), totals, lowerBoundNote(types)),
       card(t("Free while jobs waited, by cause"), null, causes),
       h("div", { class: "pair" }, charts),
       cautions(warnings),

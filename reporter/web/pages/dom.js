@@ -34,7 +34,40 @@ function append(parent, content) {
 }
 
 /**
- * Replaces an element's content. Its lists stay where they were scrolled to, and the keyboard's focus stays on
+ * Returns a function that selects again, in new content, the text that is selected within the element now.
+ * @param {Element} parent
+ */
+function keepSelection(parent) {
+  const selection = getSelection();
+  const range = selection?.rangeCount && !selection.isCollapsed ? selection.getRangeAt(0) : null;
+  if (!range?.toString() || !parent.contains(range.commonAncestorContainer)) {
+    return () => {};
+  }
+  const [text, before] = [range.toString(), new Range()];
+  before.setStart(parent, 0);
+  before.setEnd(range.startContainer, range.startOffset);
+  const earlier = before.toString().split(text).length - 1;
+  return () => {
+    const parts = (parent.textContent ?? "").split(text);
+    const start = parts.slice(0, earlier + 1).join(text).length;
+    const [again, texts] = [new Range(), document.createTreeWalker(parent, NodeFilter.SHOW_TEXT)];
+    for (let offset = 0; parts.length > earlier + 1 && texts.nextNode(); offset += texts.currentNode.nodeValue?.length ?? 0) {
+      const end = offset + (texts.currentNode.nodeValue?.length ?? 0);
+      if (offset <= start && start < end) {
+        again.setStart(texts.currentNode, start - offset);
+      }
+      if (start + text.length <= end) {
+        again.setEnd(texts.currentNode, start + text.length - offset);
+        selection?.removeAllRanges();
+        selection?.addRange(again);
+        return;
+      }
+    }
+  };
+}
+
+/**
+ * Replaces an element's content. Its lists stay where they were scrolled to, selected text stays selected, and the keyboard's focus stays on
  * whatever has the same data-key or name, or else the same place.
  * @param {Element} parent
  * @param {Content[]} content
@@ -45,6 +78,7 @@ export function fill(parent, ...content) {
   const keyOf = (/** @type {Element} */ element) => element.getAttribute("data-key") ?? element.getAttribute("name");
   const place = focused ? controls().indexOf(focused) : -1;
   const scrolled = [...parent.querySelectorAll(".scrolls")].map((list) => [list.scrollLeft, list.scrollTop]);
+  const selectAgain = keepSelection(parent);
   parent.replaceChildren();
   append(parent, content);
   parent.querySelectorAll(".scrolls").forEach((list, i) => scrolled[i]?.some(Boolean) && list.scrollTo(scrolled[i][0], scrolled[i][1]));
@@ -52,4 +86,5 @@ export function fill(parent, ...content) {
   if (again instanceof HTMLElement && again.tagName === focused?.tagName) {
     again.focus({ preventScroll: true });
   }
+  selectAgain();
 }

@@ -7,7 +7,7 @@ import { chosenQuery, clusterField, csvLink, jobFields, loadNames, timeFields, w
 import { hours, number, percent, unknown } from "./format.js";
 import { t } from "./language.js";
 import { recordedOn, timelineAddress } from "./links.js";
-import { bar, card, cautions, field, loader, nothing, select, table } from "./widgets.js";
+import { bar, card, cautions, field, limitNotice, loader, nothing, select, table } from "./widgets.js";
 
 /** @returns {Record<string, string>} */
 export const causeNames = () => ({
@@ -118,6 +118,7 @@ export async function showFailures(page) {
     /** @type {Failures} */
     const report = await get("failures", query, signal);
     return [
+      limitNotice(report),
       cautions(report.warnings),
       card(t("How jobs ended"), h("div", { class: "tools" }, csvLink("failures", query)), causesOf(report)),
       report.suspects && suspectsCard(report.suspects, session),

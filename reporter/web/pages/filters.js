@@ -1,14 +1,13 @@
 // The choices that the views of history share: cluster, people, time and kind of job.
 
-import { chosen, go, remember, viewLink, viewName } from "./address.js";
+import { chosen, go, jobFilters, remember, viewLink, viewName } from "./address.js";
 import { apiLink, get } from "./api.js";
 import { h } from "./dom.js";
-import { lastMonths, shifted, today } from "./format.js";
+import { lastMonths, shifted, stateName, today } from "./format.js";
 import { t } from "./language.js";
 import { picker } from "./picker.js";
 import { field, select } from "./widgets.js";
 
-const narrowings = ["partition", "qos", "state", "type", "nodelist", "group"];
 const noTime = { months: "", since: "", period: "", from: "", to: "" };
 
 /**
@@ -17,7 +16,7 @@ const noTime = { months: "", since: "", period: "", from: "", to: "" };
  */
 export async function loadNames({ session, signal }) {
   const cluster = chosen("cluster");
-  const none = { own_accounts: [], partitions: [], qos: [], states: [], types: [], groups: [] };
+  const none = { own_accounts: [], led_accounts: [], closed_periods: [], partitions: [], qos: [], states: [], types: [], groups: [] };
   const names = { ...none, ...(await get("names", { cluster }, signal)) };
   return session.peers.includes(cluster) ? { ...names, clusters: [] } : names;
 }
@@ -29,10 +28,11 @@ export async function loadNames({ session, signal }) {
  * @param {string} none
  * @returns {[string, string][]}
  */
-const choicesFor = (name, values, none) => [...new Set(["", ...values, chosen(name)])].map((value) => [value, value || none]);
+const choicesFor = (name, values, none) =>
+  [...new Set(["", ...values, chosen(name)])].map((value) => [value, (name === "state" ? stateName(value) : value) || none]);
 
 /**
- * @param {Names} names
+ * @param {Pick<Names, "clusters">} names
  * @param {Session} session
  */
 export function clusterField(names, session) {
@@ -152,7 +152,7 @@ export function timeFields(session, onChange, usual = "") {
  * @param {() => void} onChange
  * @param {string[]} wanted
  */
-export function jobFields(names, onChange, wanted = narrowings) {
+export function jobFields(names, onChange, wanted = jobFilters) {
   const choose = (/** @type {string} */ name) => (/** @type {string} */ value) => {
     remember({ [name]: value.trim() }, true);
     onChange();
@@ -190,7 +190,7 @@ export function jobFields(names, onChange, wanted = narrowings) {
  * @param {string[]} names the filters that the view shows
  * @returns {Query}
  */
-export function chosenQuery(session, names = ["user", "account", ...narrowings]) {
+export function chosenQuery(session, names = ["user", "account", ...jobFilters]) {
   const filters = names.map((name) => [name === "nodelist" ? "node" : name, chosen(name)]);
   return { cluster: chosen("cluster"), ...Object.fromEntries(filters), ...chosenTime(session) };
 }
@@ -208,11 +208,10 @@ export const csvLink = (route, query) =>
  */
 export const summaryLinks = ({ cluster, account, period, since }) => {
   const href = apiLink("summary", { cluster, account, period, since: since ?? (period ? undefined : "30d"), format: "html" });
-  const name = [account || "site", "summary", period ?? since].filter(Boolean).join("-");
   return h(
     "div",
     { class: "tools", id: "summary" },
     h("a", { class: "button", href, target: "_blank" }, t("Open the summary")),
-    h("a", { class: "button", href, download: `${name}.html` }, t("Download the summary")),
+    h("a", { class: "button", href, download: true }, t("Download the summary")),
   );
 };

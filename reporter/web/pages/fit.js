@@ -5,7 +5,7 @@ import { get } from "./api.js";
 import { fill, h } from "./dom.js";
 import { keepTyping } from "./forms.js";
 import { t } from "./language.js";
-import { card, cautions, command, field, loader, select } from "./widgets.js";
+import { card, cautions, command, field, loader, select, stalePill } from "./widgets.js";
 
 const inputs = ["gpus", "type", "cpus", "mem", "time", "nodes", "partition", "account", "qos", "min-vram", "constraint", "reservation"];
 // To the command line, a bare number is megabytes or minutes, as it is to sbatch. The labels here say otherwise.
@@ -19,7 +19,11 @@ function valueOf(name) {
   if (!(name in units)) {
     return text;
   }
-  const isBare = /^\d+(\.\d+)?$/.test(text) && Number(text) > 0;
+  // To sbatch, 2:00 is two minutes.
+  if (name === "time" && /^\d+:\d+$/.test(text.replace(/\s/g, ""))) {
+    return `${text.replace(/\s/g, "")}:00`;
+  }
+  const isBare = /^\d*\.?\d+$/.test(text) && Number(text) > 0;
   return !isBare ? text.replace(/\s/g, "") : name === "time" ? `${Math.ceil(60 * Number(text))}min` : text + units[name];
 }
 
@@ -38,7 +42,7 @@ function optionList(clusters, key) {
         " ",
         h("span", { class: "faint" }, where),
       );
-      const pill = cluster.stale && h("span", { class: "pill bad" }, t("stale"));
+      const pill = cluster.stale && stalePill();
       return h(
         "li",
         { class: cluster.stale && "stale" },
@@ -139,7 +143,7 @@ export function fitForm(viewSignal) {
     if (list.options.length === 0 || names.join() !== [...list.options].map((option) => option.value).join()) {
       fill(
         list,
-        names.map((name) => h("option", { value: name, selected: name === value }, name || t("any"))),
+        names.map((name) => h("option", { value: name, selected: name === value }, name === "untyped" ? t("untyped") : name || t("any"))),
       );
     }
   }

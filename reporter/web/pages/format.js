@@ -47,6 +47,39 @@ export function age(seconds) {
       : t("{0} h", Math.floor(seconds / 3600));
 }
 
+/** @param {number | null} seconds to two units, as in the terminal */
+export function duration(seconds) {
+  if (seconds === null) {
+    return unknown;
+  }
+  const whole = Math.floor(seconds);
+  const amounts = [Math.floor(whole / 86400), Math.floor(whole / 3600) % 24, Math.floor(whole / 60) % 60, whole % 60];
+  const texts = [t("{0}d", amounts[0]), t("{0}h", amounts[1]), t("{0}min", amounts[2]), t("{0}s", amounts[3])];
+  const first = whole > 0 ? amounts.findIndex(Boolean) : 3;
+  return texts[first] + (amounts[first + 1] ? ` ${texts[first + 1]}` : "");
+}
+
+/** @param {string} state of a job or a server, as Slurm names it */
+export function stateName(state) {
+  /** @type {Record<string, string>} */
+  const names = {
+    RUNNING: t("RUNNING"),
+    SUSPENDED: t("SUSPENDED"),
+    COMPLETED: t("COMPLETED"),
+    FAILED: t("FAILED"),
+    CANCELLED: t("CANCELLED"),
+    TIMEOUT: t("TIMEOUT"),
+    NODE_FAIL: t("NODE_FAIL"),
+    PREEMPTED: t("PREEMPTED"),
+    REQUEUED: t("REQUEUED"),
+    OUT_OF_MEMORY: t("OUT_OF_MEMORY"),
+    idle: t("idle"),
+    mixed: t("mixed"),
+    allocated: t("allocated"),
+  };
+  return Object.hasOwn(names, state) ? names[state] : state;
+}
+
 /**
  * @param {string} zone
  * @param {Intl.DateTimeFormatOptions} options

@@ -48,21 +48,24 @@ export const textField = (label, name, attributes = {}) =>
  */
 export const checkField = (label, name) => h("label", { class: "check" }, h("input", { type: "checkbox", name }), label);
 
+// The first of a double click may have been answered by then.
+const isSecondClick = (/** @type {MouseEvent} */ event) => event.detail > 1;
+
 /**
- * @param {string} key which tells it from other forms
+ * @param {string} key which tells it from other forms; with none, what is typed and not sent is dropped
  * @param {string} submitLabel
- * @param {(values: Record<string, string>) => Promise<unknown>} send
+ * @param {(values: Record<string, string>) => Promise<unknown>} send may give a text that confirms it
  * @param {Content[]} fields
  */
 export function form(key, submitLabel, send, ...fields) {
   const message = h("div");
-  const button = h("button", { class: "main" }, submitLabel);
+  const button = h("button", { class: "main", onclick: (event) => isSecondClick(event) && event.preventDefault() }, submitLabel);
   const element = h("form", { class: "stack", method: "post" }, h("div", { class: "fields" }, fields), h("div", {}, button, message));
-  const typed = keepTyping(element, key);
+  const typed = key ? keepTyping(element, key) : null;
   element.addEventListener("submit", (event) => {
     event.preventDefault();
     const values = Object.fromEntries([...new FormData(element)].map(([name, value]) => [name, String(value)]));
-    attempt(button, message, () => send(values).then(() => typed.moveTo(key)));
+    attempt(button, message, () => send(values).then((confirmation) => (typed?.moveTo(key), confirmation)));
   });
   return element;
 }
@@ -74,7 +77,8 @@ export function form(key, submitLabel, send, ...fields) {
  */
 async function attempt(button, message, work) {
   button.disabled = true;
-  fill(message, await work().then(() => null, problem));
+  const confirm = (/** @type {unknown} */ text) => typeof text === "string" && h("p", { class: "notice good", role: "status" }, text);
+  fill(message, await work().then(confirm, problem));
   button.disabled = false;
 }
 
@@ -85,7 +89,7 @@ async function attempt(button, message, work) {
  * @param {() => Promise<unknown>} work
  */
 export const actionButton = (label, key, message, work) =>
-  h("button", { "data-key": key, onclick: (event) => attempt(event.currentTarget, message, work) }, label);
+  h("button", { "data-key": key, onclick: (event) => isSecondClick(event) || attempt(event.currentTarget, message, work) }, label);
 
 /**
  * Returns a function that draws the element anew, but only if its data has changed.
@@ -121,6 +125,6 @@ export function ask(title, question, label, work) {
   const box = dialog(
     title,
     question,
-    form("question", label, () => work().then(() => box.close())),
+    form("", label, () => work().then(() => box.close())),
   );
 }

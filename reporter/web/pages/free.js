@@ -2,9 +2,9 @@ import { viewLink } from "./address.js";
 import { get } from "./api.js";
 import { fill, h } from "./dom.js";
 import { fitForm } from "./fit.js";
-import { age, moment, number, typeName } from "./format.js";
+import { duration, moment, number, typeName } from "./format.js";
 import { t } from "./language.js";
-import { chosenAmong, isConnecting, liveClusterField, liveView } from "./live.js";
+import { isConnecting, liveView } from "./live.js";
 import { gpuMap } from "./map.js";
 import { bar, card, drawer, table } from "./widgets.js";
 
@@ -38,7 +38,7 @@ const headline = (free, total, isStale = false) =>
 /** @param {LiveCluster} cluster */
 function queueOf({ queued, queued_jobs: jobs, types }) {
   const details = types.map(({ type, queued: own, typical_wait_seconds: wait }) => {
-    const parts = [own && t("{0} queued", number(own)), typeof wait === "number" && t("typical wait {0}", age(wait))].filter(Boolean);
+    const parts = [own && t("{0} queued", number(own)), typeof wait === "number" && t("typical wait {0}", duration(wait))].filter(Boolean);
     return parts.length > 0 && h("div", { class: "faint" }, `${typeName(type)}: ${parts.join(", ")}`);
   });
   return [
@@ -117,7 +117,7 @@ export function clusterCards(clusters) {
     headline(sum("free"), sum("total")),
     h(
       "ul",
-      { class: "types scrolls" },
+      { class: "types scrolls short" },
       servers.map((server) => countsRow(server.name, server)),
     ),
   );
@@ -187,34 +187,33 @@ function obstacles(clusters) {
 /** @param {Page} page */
 export function showFree(page) {
   const { session, signal } = page;
-  const [filters, cards, blocked] = ["stack", "clusters", "pair"].map((kind) => h("div", { class: kind }));
+  const [filters, cards, blocked] = ["filters", "clusters", "pair"].map((kind) => h("div", { class: kind }));
   const [fit, map] = [fitForm(signal), gpuMap(session, signal)];
   const details = h(
     "div",
     { class: "stack", hidden: true },
-    filters,
     h("div", { class: "stack overview" }, cards, fit.element),
     map.element,
     blocked,
   );
-  const offer = drawer((/** @type {string[]} */ names) => fill(filters, liveClusterField(names.map((name) => ({ name })))));
   const draw = drawer((/** @type {LiveCluster[]} */ clusters) => {
-    details.hidden = false;
     fill(cards, clusterCards(clusters));
     fill(blocked, obstacles(clusters));
     fit.offerChoices(clusters);
     map.update(clusters);
   });
-  liveView(page, t("Free now"), details, async () => {
+  const update = async (/** @type {string} */ cluster, /** @type {LiveCluster[]} */ clusters) => {
+    details.hidden ||= clusters.length > 0 && clusters.every(({ error }) => error !== null);
     try {
       /** @type {LiveReply & {clusters: LiveCluster[]}} */
-      const reply = await get("map", { cluster: "all", full: true }, signal);
-      offer(reply.clusters.map(({ name }) => name).sort());
-      draw(chosenAmong(reply.clusters));
+      const reply = await get("map", { cluster, full: true }, signal);
+      draw(reply.clusters);
+      details.hidden = false;
       return reply;
     } finally {
       // Limits and the queue can change the verdict while the map stays the same.
       await fit.refresh();
     }
-  });
+  };
+  liveView(page, t("Free now"), [filters, details], update, filters);
 }

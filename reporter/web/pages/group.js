@@ -1,6 +1,6 @@
 // A group leader's first page: what an account has spent, whether its budget will last, and its statements.
 
-import { chosen, viewLink } from "./address.js";
+import { chosen, only, redraw, viewLink } from "./address.js";
 import { apiLink, get } from "./api.js";
 import { chartByType, costTitle, ranking, wasteFigures } from "./breakdown.js";
 import { budgetCard } from "./budgets.js";
@@ -16,9 +16,7 @@ const downloads = (query) =>
     "span",
     { class: "tools row-tools" },
     h("a", { href: apiLink("bill", { ...query, format: "html" }), target: "_blank" }, t("Open")),
-    ["html", "csv"].map((format) =>
-      h("a", { href: apiLink("bill", { ...query, format }), download: `${query.account}-${query.period}.${format}` }, format.toUpperCase()),
-    ),
+    ["html", "csv"].map((format) => h("a", { href: apiLink("bill", { ...query, format }), download: true }, format.toUpperCase())),
   );
 
 /**
@@ -40,9 +38,10 @@ function statementOf({ period, closed, currency, statements: [statement], warnin
         (line) => isUse(line) && (line.rate === null ? "?" : number(line.rate, Math.max(2, String(line.rate).split(".")[1]?.length ?? 0))),
         "number",
       ],
-      [t("Amount"), (line) => money(line.amount), "number"],
+      [t("Amount"), (line) => money(line.amount), "number answer"],
     ],
     statement.lines,
+    Infinity,
   );
   /** @type {Record<string, string>} */
   const reasons = { "failed launch": t("failed launch"), "requeued for an unknown cause": t("requeued for an unknown cause") };
@@ -71,11 +70,27 @@ function statementOf({ period, closed, currency, statements: [statement], warnin
 }
 
 /**
+ * The last months, but a period that was closed stands for those that it touches, which have no bill of their own.
+ * @param {ClosedPeriod[]} closed
+ * @param {string} zone
+ */
+function billedPeriods(closed, zone) {
+  const touches = (/** @type {ClosedPeriod} */ one, /** @type {string} */ month) =>
+    one.first_day.slice(0, 7) <= month && month <= one.last_day.slice(0, 7);
+  const open = lastMonths(zone).filter((month) => !closed.some((one) => touches(one, month)));
+  return [
+    ...open.map((month) => ({ period: month, first_day: `${month}-01`, isClosed: false })),
+    ...closed.map((one) => ({ ...one, isClosed: true })),
+  ].sort((a, b) => b.first_day.localeCompare(a.first_day));
+}
+
+/**
  * @param {string} account
+ * @param {Names} names
  * @param {Session} session
  * @param {AbortSignal} signal
  */
-async function groupOf(account, session, signal) {
+async function groupOf(account, names, session, signal) {
   const cluster = chosen("cluster");
   const time = chosenTime(session, "this-month");
   const query = { cluster, account, all_jobs: true, ...time };
@@ -100,11 +115,18 @@ async function groupOf(account, session, signal) {
   );
   const months = table(
     [
-      [t("Month"), (month) => h("a", { href: viewLink("group", { period: month, since: "", months: "", from: "", to: "" }) }, month)],
-      ["", (month) => downloads({ ...ofLedger, period: month })],
+      [
+        t("Period"),
+        ({ period: name, isClosed }) => [
+          h("a", { href: viewLink("group", { period: name, since: "", months: "", from: "", to: "" }) }, name),
+          isClosed && [" ", h("span", { class: "pill good" }, t("closed"))],
+        ],
+      ],
+      ["", ({ period: name }) => downloads({ ...ofLedger, period: name })],
     ],
-    lastMonths(session.timezone),
+    billedPeriods(names.closed_periods ?? [], session.timezone),
   );
+  const same = only({ account, ...time, jobs: "all" });
   return [
     tiles([
       isPriced && [
@@ -134,38 +156,46 @@ async function groupOf(account, session, signal) {
             h(
               "div",
               { class: "tools" },
-              h("a", { href: viewLink("waste", { user: "", account, ...time }) }, t("Waste")),
+              h("a", { href: viewLink("waste", only({ account, ...time })) }, t("Waste")),
               csvLink("usage", { ...query, by: "user" }),
             ),
-            ranking(members, session, wasteFigures(), { account, ...time }),
+            ranking(members, session, wasteFigures(), same),
           ),
-          card(t("By type"), null, ranking(types, session, [], { account, ...time })),
+          card(t("By type"), null, ranking(types, session, [], same)),
         ),
     isPriced && h("div", { class: "pair" }, statement, card(t("Statements"), null, months)),
     cautions([...members.warnings, ...warnings]),
   ];
 }
 
+/**
+ * @param {Names} names
+ * @param {Session} session
+ */
+function whyNoAccount(names, session) {
+  if (session.private && !session.admin) {
+    return names.led_accounts === null
+      ? t("Slurm does not answer, so it is unknown which accounts you coordinate.")
+      : t("Jobs are private here, so only an account's coordinators see this page.");
+  }
+  return names.accounts.length > 0 ? t("Choose an account.") : t("No job has run under an account yet.");
+}
+
 /** @param {Page} page */
 export async function showGroup(page) {
   const { root, session } = page;
   const names = await loadNames(page);
-  const account = chosen("account") || names.own_accounts.find((own) => names.accounts.includes(own)) || names.accounts[0];
-  if (!account) {
-    const why =
-      session.private && !session.admin
-        ? t("Jobs are private here, so only an account's coordinators see this page.")
-        : t("No job has run under an account yet.");
-    fill(root, h("h1", {}, t("My group")), nothing(why));
-    return;
-  }
-  const results = h("div", { class: "stack" });
-  const load = loader(results, page.signal, (signal) => groupOf(chosen("account") || account, session, signal));
+  const own = [...(names.led_accounts ?? []), ...names.own_accounts].filter((name) => names.accounts.includes(name));
+  const named = names.accounts.filter((name) => name !== "root");
+  const account = chosen("account") || own[0] || (named.length === 1 ? named[0] : "");
+  const results = h("div", { class: "stack" }, !account && nothing(whyNoAccount(names, session)));
+  const load = loader(results, page.signal, (signal) => groupOf(chosen("account") || account, names, session, signal));
   const fields = [
     clusterField(names, session),
-    nameField("account", names.accounts, names.own_accounts, { value: account, label: account }, load),
-    timeFields(session, load, "this-month"),
+    names.accounts.length > 0 &&
+      nameField("account", names.accounts, own, { value: account, label: account || "…" }, account ? load : redraw),
+    account && timeFields(session, load, "this-month"),
   ];
   fill(root, h("h1", {}, t("My group")), h("div", { class: "filters" }, fields), results);
-  await load();
+  await (account && load());
 }

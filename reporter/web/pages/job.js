@@ -5,7 +5,7 @@ import { chosen } from "./address.js";
 import { get, repeat } from "./api.js";
 import { percentChart } from "./charts.js";
 import { fill, h } from "./dom.js";
-import { age, clockIn, hours, markedCost, memory, moment, number, percent, typeName, unknown } from "./format.js";
+import { clockIn, duration, hours, markedCost, memory, moment, number, percent, stateName, typeName, unknown } from "./format.js";
 import { endOf, runTable } from "./job_list.js";
 import { t } from "./language.js";
 import { recordedOn, timelineAddress } from "./links.js";
@@ -47,8 +47,8 @@ function factsOf(run) {
     [t("Account"), run.account],
     [t("Partition"), run.partition],
     ["QOS", run.qos],
-    [t("State"), run.state ?? t("unknown")],
-    [t("Waited"), run.wait_seconds !== null && age(run.wait_seconds)],
+    [t("State"), run.state ? stateName(run.state) : t("unknown")],
+    [t("Waited"), run.wait_seconds !== null && duration(run.wait_seconds)],
     [t("Start"), moment(run.start)],
     [t("End"), endOf(run)],
     [t("Time limit"), typeof run.time_limit_seconds === "number" && timeLimit(run.time_limit_seconds)],

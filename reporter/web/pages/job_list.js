@@ -2,7 +2,7 @@
 
 import { chosen, remember } from "./address.js";
 import { h } from "./dom.js";
-import { hours, markedCost, moment, number, percent, unknown } from "./format.js";
+import { hours, markedCost, moment, number, percent, stateName, unknown } from "./format.js";
 import { t } from "./language.js";
 import { jobLink, recordedOn } from "./links.js";
 import { table } from "./widgets.js";
@@ -35,7 +35,7 @@ export const runTable = (jobs, session) =>
     [
       ...jobColumns(jobs, session),
       [t("End"), endOf],
-      [t("State"), (job) => job.state ?? unknown],
+      [t("State"), (job) => (job.state ? stateName(job.state) : unknown)],
       [t("GPU-hours"), (job) => hours(job.gpu_hours), "number"],
       jobs[0]?.cost !== undefined && [t("Cost"), (job) => markedCost(job), "number"],
       [t("Utilisation"), (job) => percent(job.utilisation), "number"],

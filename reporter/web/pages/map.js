@@ -3,7 +3,7 @@
 import { activityColumns } from "./activity.js";
 import { chosen, remember } from "./address.js";
 import { fill, h } from "./dom.js";
-import { memory, moment, number, percent, typeName, unknown } from "./format.js";
+import { memory, moment, number, percent, stateName, typeName, unknown } from "./format.js";
 import { t } from "./language.js";
 import { jobLink, timelineAddress } from "./links.js";
 import { bar, card, dialog, legend, nothing, table } from "./widgets.js";
@@ -27,7 +27,7 @@ function nodeDetails(cluster, node) {
     part === null ? unknown : h("div", { class: "meter" }, bar([["used", part]], whole ?? Infinity), text);
   const facts = [
     cluster.name,
-    node.state,
+    stateName(node.state),
     node.cpus_free !== null && t("{0} CPUs and {1} left", number(node.cpus_free), memory(node.memory_free_mib)),
     node.partitions.join(", "),
     node.reservation && t("free in your reservation {0}", node.reservation),
@@ -44,13 +44,14 @@ function nodeDetails(cluster, node) {
       [
         [t("Index"), (gpu) => String(gpu.index ?? unknown)],
         [t("Type"), (gpu) => typeName(gpu.type)],
-        [t("Held by"), (gpu) => (gpu.holders.length ? holders(gpu) : statusOf(gpu))],
+        [t("Held by"), (gpu) => (gpu.holders.length ? holders(gpu) : statusOf(gpu)), "answer"],
         [t("Name"), (gpu) => gpu.holders.map((holder) => nameOf(holder.display_id)).join(", "), "text"],
         [t("Utilisation"), (gpu) => [meter(gpu.utilisation, 100, percent(gpu.utilisation)), gpu.throttled && t("Throttled")]],
         [t("GPU memory"), (gpu) => meter(gpu.memory_used_mib, gpu.memory_total_mib, memory(gpu.memory_used_mib))],
         ...activityColumns(node.gpus),
       ],
       node.gpus,
+      Infinity,
     ),
     h("p", {}, h("a", { href: timelineAddress(node.name, { cluster: cluster.name }) }, t("Timeline of this node"))),
   ];
@@ -147,8 +148,12 @@ function nodeDialog(signal) {
         node ? nodeDetails(cluster, node) : h("p", { class: "notice bad" }, cluster?.error ?? t("This node is not listed now.")),
       );
       if (!box?.open) {
+        // The step before the dialog's own is the page without it.
+        const show = chosen("show");
+        remember({ show: "" });
         box = dialog(name, content);
-        box.addEventListener("close", () => signal.aborted || box?.open || remember({ show: "" }));
+        remember({ show });
+        box.addEventListener("close", () => signal.aborted || box?.open || remember({ show: "" }), { capture: true });
       }
     }
   };
@@ -163,7 +168,9 @@ export function gpuMap(session, signal) {
   let clusters = [];
   const showNode = nodeDialog(signal);
   const onclick = (/** @type {any} */ event) => {
-    remember({ show: event.target.closest(".node")?.dataset.key });
+    const tile = event.target.closest(".node");
+    tile?.focus();
+    remember({ show: tile?.dataset.key });
     showNode(clusters);
   };
   const body = h("div", { class: "stack", id: "map", onclick });

@@ -1,20 +1,20 @@
 // A researcher's first page: my jobs, what is free for me, and what I have left.
 
-import { chosen, viewLink } from "./address.js";
+import { chosen, only, redraw, viewLink } from "./address.js";
 import { allowanceCards } from "./allocation.js";
 import { get } from "./api.js";
 import { costTitle } from "./breakdown.js";
 import { budgetsCard } from "./budgets.js";
 import { fill, h } from "./dom.js";
 import { loadNames, nameField } from "./filters.js";
-import { markedCost, markedHours, markedMeasure, moment, number, percent, typeName } from "./format.js";
+import { markedCost, markedHours, markedMeasure, moment, number, percent, stateName, typeName } from "./format.js";
 import { clusterCards } from "./free.js";
 import { t } from "./language.js";
 import { jobLink } from "./links.js";
 import { liveView } from "./live.js";
 import { gpuMap } from "./map.js";
 import { pendingTable } from "./pending.js";
-import { card, cautions, drawer, loader, nothing, problem, table, tiles } from "./widgets.js";
+import { card, cautions, drawer, loader, nothing, problem, stalePill, table, tiles } from "./widgets.js";
 
 const historyEvery = 60e3;
 
@@ -37,6 +37,10 @@ function runningJobs(clusters, user) {
     gpus.length === 0 || gpus.some((gpu) => gpu.utilisation === null || gpu.shared)
       ? null
       : gpus.reduce((sum, gpu) => sum + (gpu.utilisation ?? 0), 0) / gpus.length;
+  const amountsOf = (/** @type {LiveGpu[]} */ gpus) =>
+    [...new Set(gpus.map(({ type }) => type))]
+      .map((type) => `${gpus.filter((gpu) => gpu.type === type).length} ${typeName(type)}`)
+      .join(", ");
   if (rows.length === 0) {
     return h("p", { class: "faint" }, t("No job of yours holds a GPU."));
   }
@@ -49,11 +53,15 @@ function runningJobs(clusters, user) {
           job.id === null ? job.display_id : jobLink(job.display_id, { cluster: cluster.name }),
         ],
       ],
-      [t("Name"), ({ cluster, job }) => [job.name, " ", cluster.stale && h("span", { class: "pill bad" }, t("stale"))], "text"],
-      [t("GPUs"), ({ gpus }) => `${gpus.length} ${[...new Set(gpus.map((gpu) => typeName(gpu.type)))].join(", ")}`],
+      [t("Name"), ({ cluster, job }) => [job.name, " ", cluster.stale && stalePill()], "text"],
+      [t("GPUs"), ({ gpus }) => amountsOf(gpus)],
       [t("Nodes"), ({ gpus }) => [...new Set(gpus.map((gpu) => gpu.node))].join(", "), "text"],
       [t("Start"), ({ job }) => moment(job.start)],
-      [t("Utilisation"), ({ gpus }) => percent(use(gpus)), "number"],
+      [
+        t("Utilisation"),
+        ({ job, gpus }) => (job.state === "SUSPENDED" ? h("span", { class: "pill caution" }, stateName(job.state)) : percent(use(gpus))),
+        "number answer",
+      ],
     ],
     rows,
   );
@@ -76,7 +84,7 @@ async function whatIsLeft(user, who, signal) {
       {},
       h(
         "a",
-        { href: viewLink("usage", { user, account: "", period: "this-month", since: "", months: "", from: "", to: "" }) },
+        { href: viewLink("usage", only({ user, cluster: "", period: "this-month", since: "", months: "", from: "", to: "" })) },
         t("This month"),
       ),
     ),
@@ -99,12 +107,7 @@ export async function showMine(page) {
   // Where there is no login, a visitor says who they are.
   const mayChoose = !session.user && session.login === "none" && !session.private;
   const choice =
-    mayChoose &&
-    h(
-      "div",
-      { class: "filters" },
-      nameField("user", (await loadNames(page)).users, [], { value: "", label: "…" }, () => dispatchEvent(new Event("popstate"))),
-    );
+    mayChoose && h("div", { class: "filters" }, nameField("user", (await loadNames(page)).users, [], { value: "", label: "…" }, redraw));
   if (!user || !(session.user || mayChoose)) {
     fill(
       root,
@@ -131,9 +134,14 @@ export async function showMine(page) {
     );
   });
   const loadLeft = loader(left, signal, (own) => whatIsLeft(user, who, own).catch(problem));
-  const loadLimits = loader(limits, signal, async (own) =>
-    allowanceCards((await get("allocation", { cluster: "all", user: who.user }, own)).allocations),
-  );
+  /** @type {LiveCluster[]} */
+  let latest = [];
+  let ageOfLimits = 0;
+  const loadLimits = loader(limits, signal, async (own) => {
+    const reply = await get("allocation", { cluster: "all", user: who.user }, own);
+    ageOfLimits = reply.allocations.length > 0 ? reply.age : 0;
+    return allowanceCards(reply.allocations, latest);
+  });
   const freeTitle = h(
     "div",
     { class: "title" },
@@ -147,10 +155,10 @@ export async function showMine(page) {
       loadLeft(true);
     }
     const reply = await get("map", { cluster: "all", full: true }, signal);
-    draw(reply.clusters);
+    draw((latest = reply.clusters));
     if (reply.clusters.some((/** @type {LiveCluster} */ { kind }) => kind === "slurm")) {
       await Promise.all([loadWaiting(true), loadLimits(true)]);
     }
-    return reply;
+    return { ...reply, age: Math.max(reply.age, ageOfLimits) };
   });
 }

@@ -1,15 +1,15 @@
 // The jobs that wait for GPUs: why, and until when.
 
 import { chosen, remember } from "./address.js";
-import { get } from "./api.js";
+import { get, link } from "./api.js";
 import { stackedChart } from "./charts.js";
 import { h } from "./dom.js";
 import { csvLink } from "./filters.js";
-import { age, count, moment, number, unknown } from "./format.js";
+import { count, duration, moment, number, unknown } from "./format.js";
 import { t } from "./language.js";
 import { jobLink } from "./links.js";
-import { chosenAmong, liveClusterField, liveView } from "./live.js";
-import { card, command, field, loader, nothing, table, tiles, toggle } from "./widgets.js";
+import { liveView } from "./live.js";
+import { card, cautions, command, field, loader, nothing, stalePill, table, tiles, toggle } from "./widgets.js";
 
 const filters = ["user", "account", "partition", "qos", "type"];
 
@@ -35,22 +35,24 @@ export function pendingTable(jobs) {
         (job) => [
           withCluster && `${job.cluster} `,
           jobLink(job.display_id, { cluster: job.cluster }),
+          job.stale && [" ", stalePill()],
           h("div", { class: "faint" }, job.name),
         ],
         "text",
       ],
       [t("User"), (job) => job.user],
       [t("GPUs"), (job) => `${job.tasks > 1 ? `${number(job.tasks)} × ` : ""}${count(job.gpus)} ${job.type ?? ""}`],
-      [t("Waited"), (job) => (job.wait_seconds === null ? "" : age(job.wait_seconds)), "number"],
+      [t("Waited"), (job) => (job.wait_seconds === null ? "" : duration(job.wait_seconds)), "number"],
       [t("Jobs ahead"), (job) => number(job.jobs_ahead), "number"],
-      [t("Expected start"), (job) => (job.can_start ? startOf(job) : h("span", { class: "pill bad" }, t("never"))), "text"],
+      [t("Expected start"), (job) => (job.can_start ? startOf(job) : h("span", { class: "pill bad" }, t("never"))), "text answer"],
       [
         t("Reason"),
         (job) => [
-          job.explanation,
+          job.cause ?? job.explanation,
+          job.fix && h("div", {}, job.fix, job.fix_command && command(job.fix_command)),
           job.suggestions.map(({ change, command: line }) => h("div", {}, t("It would start now {0}.", change), line && command(line))),
         ],
-        "text long",
+        "text long answer",
       ],
     ],
     jobs,
@@ -102,7 +104,7 @@ function queueOf(pending, query, signal) {
     tiles([
       [t("Jobs"), number(sum((job) => job.tasks))],
       [t("GPUs asked for"), count(sum((job) => job.tasks * (job.gpus ?? 0)))],
-      [t("Longest wait"), longest < 0 ? unknown : age(longest)],
+      [t("Longest wait"), longest < 0 ? unknown : duration(longest)],
       [t("Can never start"), number(sum((job) => (job.can_start ? 0 : job.tasks)))],
     ]),
     card(t("In the order of the queue"), csvLink("pending", query), pendingTable(pending)),
@@ -110,11 +112,35 @@ function queueOf(pending, query, signal) {
   ];
 }
 
+/**
+ * The jobs that wait in the queues of `ui`'s servers.
+ * @param {LiveCluster[]} clusters
+ * @param {AbortSignal} signal
+ */
+async function waitingOnServers(clusters, signal) {
+  /** @type {string[]} */
+  const problems = [];
+  const ask = (/** @type {string} */ server) =>
+    get("hosts/queue", { server }, signal).then(
+      (/** @type {QueueStatus} */ { jobs }) => jobs.filter(({ state }) => state === "waiting").map((job) => ({ ...job, server })),
+      (error) => (problems.push(error.message), []),
+    );
+  const jobs = (await Promise.all(clusters.filter(({ kind }) => kind === "server").map(({ name }) => ask(name)))).flat();
+  const rows = table(
+    [
+      [t("Job"), (job) => h("a", { href: link("queue", { server: job.server }) }, `${job.server} ${job.id}`)],
+      [t("GPUs"), (job) => count(job.gpu_count), "number"],
+      [t("Command"), (job) => job.name ?? job.command, "text"],
+      [t("Reason"), (job) => job.reason, "text long answer"],
+    ],
+    jobs,
+  );
+  return jobs.length + problems.length > 0 && [jobs.length > 0 && card(t("In the servers' queues"), null, rows), cautions(problems)];
+}
+
 /** @param {Page} page */
-export async function showPending(page) {
-  /** @type {LiveCluster[]} */
-  const clusters = (await get("free", { cluster: "all", summary: true }, page.signal).catch(() => ({ clusters: [] }))).clusters;
-  const shown = chosenAmong(clusters);
+export function showPending(page) {
+  const choice = h("div", { class: "filters" });
   const results = h("div", { class: "stack" });
   const choose = (/** @type {Query} */ changes) => {
     remember(changes, true);
@@ -143,23 +169,25 @@ export async function showPending(page) {
     chosen("whose"),
     (value) => choose({ whose: value }),
   );
-  const bar = h("div", { class: "filters" }, liveClusterField(clusters), fields, page.session.user && whose);
+  const bar = h("div", { class: "filters" }, choice, fields, page.session.user && whose);
   /** @type {(signal: AbortSignal) => Content} */
   let draw = () => null;
   const load = loader(results, page.signal, async (signal) => draw(signal));
-  /** @type {() => Promise<void>} */
-  const refresh = liveView(page, t("Pending"), [bar, results], async () => {
+  const update = async (/** @type {string} */ cluster, /** @type {LiveCluster[]} */ clusters) => {
     const asked = location.search;
     const narrowing = {
       ...Object.fromEntries(filters.map((name) => [name, chosen(name)])),
       ...(chosen("whose") === "mine" && { me: true, user: "" }),
     };
-    const query = { cluster: shown.length === 1 ? shown[0].name : "all", ...narrowing };
+    const query = { cluster, ...narrowing };
     const reply = await get("pending", query, page.signal);
+    const onServers = page.session.login === "link" && (await waitingOnServers(clusters, page.signal));
     if (asked === location.search) {
-      draw = (signal) => queueOf(reply.pending, query, signal);
+      draw = (signal) => [onServers, (reply.pending.length > 0 || !onServers) && queueOf(reply.pending, query, signal)];
       await load(true);
     }
     return reply;
-  });
+  };
+  /** @type {() => Promise<void>} */
+  const refresh = liveView(page, t("Pending"), [bar, results], update, choice);
 }

@@ -1,5 +1,5 @@
 import { chosen, go } from "./address.js";
-import { get, link, post, repeat } from "./api.js";
+import { apiLink, get, link, post, repeat } from "./api.js";
 import { fill, h } from "./dom.js";
 import { moment } from "./format.js";
 import { actionButton, ask, follower, form, noServers, textField } from "./forms.js";
@@ -27,9 +27,10 @@ function stateOf({ state }) {
 function showLog(server, job) {
   const text = h("pre", { class: "log", tabindex: 0 });
   const closing = new AbortController();
-  const box = dialog(`${t("Job")} ${job}`, text);
+  const whole = h("a", { href: apiLink("hosts/queue/whole-log", { server, job }), download: true }, t("Download the whole log"));
+  const box = dialog(`${t("Job")} ${job}`, text, h("p", {}, whole));
   box.addEventListener("close", () => closing.abort());
-  addEventListener("popstate", () => closing.abort(), { signal: closing.signal });
+  ["popstate", "moved"].forEach((name) => addEventListener(name, () => closing.abort(), { signal: closing.signal }));
   /** @type {() => Promise<{text: string, cut: boolean}>} */
   const load = () => get("hosts/queue/log", { server, job }, closing.signal);
   const refresh = follower(text, load, (log) => (log.cut ? "…\n" : "") + (log.text || t("No output yet.")));
@@ -45,17 +46,24 @@ function showLog(server, job) {
  * @param {AbortSignal} signal
  */
 function queueOf(server, signal) {
-  const [status, message] = [h("div", { id: "queue" }), h("div")];
+  const [status, message] = [h("div", { id: "queue", class: "stack" }), h("div")];
   /** @type {(action: string, values?: object) => Promise<void>} */
   const change = (action, values = {}) => post(`hosts/queue/${action}`, { ...values, server }).then(refresh);
+  const code = h("textarea", { name: "command", rows: 3, required: true, spellcheck: "false" });
+  const add = async (/** @type {Record<string, string>} */ values) => {
+    const { job } = await post("hosts/queue/add", { ...values, command: values.command.replace(/\r\n/g, "\n"), server });
+    code.value = "";
+    await refresh();
+    return t("Added as job {0}.", job);
+  };
   const adding = card(
     t("Add a job"),
     null,
     form(
       `job ${server}`,
       t("Add"),
-      (values) => change("add", { ...values, command: values.command.replace(/\r\n/g, "\n") }),
-      h("div", { class: "whole" }, field(t("Command"), h("textarea", { name: "command", rows: 3, required: true, spellcheck: "false" }))),
+      add,
+      h("div", { class: "whole" }, field(t("Command"), code)),
       textField(t("Working directory"), "directory", { placeholder: "~" }),
       textField(t("GPUs"), "gpus", { type: "number", min: 1, value: 1, required: true }),
       textField(t("Conda environment"), "conda_env"),
@@ -82,13 +90,16 @@ function queueOf(server, signal) {
   /** @param {QueueStatus} queue */
   function draw({ installed, running, directory, jobs, warnings }) {
     adding.hidden = !installed;
-    if (!installed) {
-      const place = textField(t("Queue directory"), "directory", { value: directory });
-      return card(
+    const place = textField(t("Queue directory"), "directory", { value: directory });
+    const install =
+      !installed &&
+      card(
         t("This server has no queue yet"),
         null,
         form(`install ${server}`, t("Install"), (values) => change("install", values), place),
       );
+    if (!installed && jobs.length === 0) {
+      return install;
     }
     const controls = [
       h("span", { class: running ? "pill good" : "pill" }, running ? t("running") : t("stopped")),
@@ -98,7 +109,7 @@ function queueOf(server, signal) {
     const rows = table(
       [
         [t("Job"), (job) => (job.start ? jobLink(String(job.id), { cluster: server }) : String(job.id)), "number"],
-        [t("State"), stateOf],
+        [t("State"), (job) => [stateOf(job), job.reason && h("div", { class: "faint" }, job.reason)], "text answer"],
         [t("GPU indices"), (job) => (job.start ? job.gpus.join(", ") : t("wants {0}", job.gpu_count))],
         [t("Start"), (job) => job.start && moment(job.start)],
         [t("End"), (job) => job.end && moment(job.end)],
@@ -110,15 +121,11 @@ function queueOf(server, signal) {
         .flatMap((state) => jobs.filter((job) => job.state === state))
         .concat(jobs.filter(({ state }) => state !== "running" && state !== "waiting").reverse()),
     );
-    return card(
-      t("Jobs"),
-      h("div", { class: "tools" }, controls),
-      jobs.length ? rows : nothing(t("No jobs yet.")),
-      cautions(warnings),
-      message,
-    );
+    const list = jobs.length ? rows : nothing(t("No jobs yet."));
+    return [card(t("Jobs"), installed && h("div", { class: "tools" }, controls), list, cautions(warnings), message), install];
   }
   adding.hidden = true;
+  /** @type {() => Promise<void>} */
   const refresh = follower(status, () => get("hosts/queue", { server }, signal), draw);
   repeat(signal, 2, refresh).catch(reportError);
   return h("div", { class: "stack" }, status, adding);

@@ -21,14 +21,17 @@ function editor(server, onChange) {
   };
   showSecret(saved);
   const save = async (/** @type {Record<string, string>} */ values) => {
-    await post(server ? "hosts/servers/edit" : "hosts/servers/add", { ...values, server: server?.alias });
+    // Only what was changed here, since the rest may have changed elsewhere meanwhile.
+    const changes = Object.fromEntries(Object.entries(values).filter(([name, value]) => value !== opened.get(name)));
+    const login = (changes.password || changes.passphrase) && { login: values.login };
+    await (server ? post("hosts/servers/edit", { ...changes, ...login, server: server.alias }) : post("hosts/servers/add", values));
     box.close();
     onChange();
   };
   const box = dialog(
     server ? server.alias : t("Add a server"),
     form(
-      `server ${server?.alias}`,
+      server ? "" : "new server",
       t("Save"),
       save,
       textField(t("Alias"), "alias", { value: server?.alias, required: true, autofocus: true }),
@@ -56,6 +59,7 @@ function editor(server, onChange) {
       textField(t("Queue directory"), "queue_dir", { value: server?.queue_dir }),
     ),
   );
+  const opened = new FormData(box.querySelector("form") ?? undefined);
 }
 
 /** @param {string} server */
@@ -126,12 +130,13 @@ export function showServers({ root, signal }) {
       : table(
           [
             [t("Alias"), (server) => h("b", {}, server.alias)],
-            [t("State"), state, "text"],
+            [t("State"), state, "text answer"],
             [t("Address"), (server) => `${server.user ? `${server.user}@` : ""}${server.hostname}:${server.port}`],
             [t("Log in with"), (server) => (server.login === "key" ? t("Key") : t("Password"))],
             ["", tools],
           ],
           servers,
+          100,
         ),
   );
   const add = h("button", { class: "main", onclick: () => editor(null, refresh) }, t("Add a server"));

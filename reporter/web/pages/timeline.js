@@ -134,7 +134,7 @@ function chart({ holders, timezone, ...bounds }, gpus, session) {
     ),
   );
   // It begins at its right end, where the latest day is.
-  return h("div", { class: "scrolls whole from-right" }, grid);
+  return h("div", { class: "scrolls from-right" }, grid);
 }
 
 /** @param {Page} page */

@@ -24,6 +24,7 @@ interface Labels {
 
 interface LiveReply {
   age: number;
+  clusters?: LiveCluster[];
   warnings: string[];
   warning_codes: string[];
 }
@@ -90,7 +91,7 @@ interface LiveCluster extends Counts {
   partitions: { name: string; types: TypeCounts[] }[];
   reservations: { name: string; start: string; end: string; maintenance: boolean; nodes: string }[];
   nodes: LiveNode[];
-  jobs?: { id: number | null; display_id: string; name: string; user: string; start: string | null }[];
+  jobs?: { id: number | null; display_id: string; name: string; user: string; start: string | null; state: string }[];
 }
 
 interface Forecast {
@@ -150,6 +151,10 @@ interface PendingJob extends Forecast {
   wait_seconds: number | null;
   jobs_ahead: number | null;
   explanation: string;
+  cause?: string;
+  fix?: string | null;
+  fix_command?: string | null;
+  stale?: boolean;
   can_start: boolean;
   suggestions: { change: string; command: string | null }[];
 }
@@ -220,13 +225,14 @@ interface Waits extends Numbers<`${"median" | "p90" | "max"}_wait_seconds` | "si
 }
 
 interface Demand
-  extends Numbers<"gpus" | "held" | "queued" | "out_of_service" | "full_share" | "free_while_waiting">,
+  extends Numbers<"gpus" | "held" | "queued" | "peak_queued" | "out_of_service" | "full_share" | "free_while_waiting">,
     Numbers<`free_for_${"cpus_or_memory" | "limits" | "reservations" | "other_causes" | "unknown_causes"}`> {
   cluster: string;
   type: string | null;
   period: string;
   doubts: string;
   queued_lower_bound: boolean;
+  held_lower_bound: boolean;
 }
 
 interface Figures extends Activity {
@@ -354,6 +360,7 @@ interface Causes {
 }
 
 interface Failures extends Causes {
+  limited_to?: string;
   rows: (Causes & Partial<Record<"user" | "account" | "type" | "node", string | null>>)[];
   interruptions: { min_gpus: number; max_gpus: number; hours: number; interruptions: number; mean_hours_between: number | null }[];
   suspects: Suspect[] | null;
@@ -397,10 +404,18 @@ interface Holder extends Ending {
   counted_until?: string;
 }
 
+interface ClosedPeriod {
+  period: string;
+  first_day: string;
+  last_day: string;
+}
+
 interface Names extends Record<"own_accounts" | "partitions" | "qos" | "states" | "types" | "groups", string[]> {
   clusters: string[];
   users: string[];
   accounts: string[];
+  led_accounts: string[] | null;
+  closed_periods: ClosedPeriod[] | null;
   nodes: { cluster: string; name: string; gpus: number }[];
 }
 
@@ -438,6 +453,7 @@ interface QueueJob {
   start: string | null;
   end: string | null;
   exit_code: number | null;
+  reason: string | null;
 }
 
 interface QueueStatus {

@@ -8,7 +8,7 @@ import { chosenQuery, clusterField, csvLink, jobFields, loadNames, timeFields, w
 import { count, markedCost, markedHours, markedMeasure, number, percent } from "./format.js";
 import { moreJobs, runTable } from "./job_list.js";
 import { t } from "./language.js";
-import { card, cautions, field, loader, nothing, problem, select, table, tiles, toggle } from "./widgets.js";
+import { card, cautions, field, limitNotice, loader, nothing, problem, select, table, tiles, toggle } from "./widgets.js";
 
 const firstJobs = 100;
 
@@ -127,10 +127,11 @@ export async function showUsage(page) {
         : query.all_jobs
           ? t("No jobs ran in this time.")
           : t("No GPU jobs ran in this time.");
-      return [nothing(text), warnings];
+      return [limitNotice(days), nothing(text), warnings];
     }
     const by = [choice(t("Group by"), "by", usageKeys(), load), choice(t("Then by"), "then", [["", t("(none)")], ...usageKeys()], load)];
     return [
+      limitNotice(days),
       tiles([
         [t("GPU-hours"), markedHours(total, "gpu_hours"), total.provisional ? t("running jobs count up to now") : ""],
         [t("CPU-hours"), markedHours(total, "cpu_hours")],

@@ -6,7 +6,7 @@ import { chosenQuery, clusterField, csvLink, jobFields, loadNames, timeFields, w
 import { hours, markedMeasure, memory, percent } from "./format.js";
 import { jobColumns, moreJobs } from "./job_list.js";
 import { t } from "./language.js";
-import { bar, card, cautions, legend, loader, nothing, table, tiles } from "./widgets.js";
+import { bar, card, cautions, legend, limitNotice, loader, nothing, table, tiles } from "./widgets.js";
 
 /**
  * @param {Figures[]} rows
@@ -27,7 +27,7 @@ function figureColumns(rows) {
   };
   return [
     ["", split, "wide"],
-    [t("Idle GPU-hours"), (row) => h("strong", {}, markedMeasure(row, "idle_gpu_hours")), "number"],
+    [t("Idle GPU-hours"), (row) => h("strong", {}, markedMeasure(row, "idle_gpu_hours")), "number answer"],
     [t("GPU-hours held"), (row) => hours(row.gpu_hours), "number"],
     [t("Utilisation"), (row) => markedMeasure(row, "utilisation"), "number"],
     ...activityColumns(rows),
@@ -98,7 +98,7 @@ export async function showWaste(page) {
       get("waste", query, signal),
       chosen("top") && get("waste", { ...query, top: chosen("top") }, signal),
     ]);
-    return [wasteOf(report, listed || report, query, session, load), cautions(report.warnings)];
+    return [limitNotice(report), wasteOf(report, listed || report, query, session, load), cautions(report.warnings)];
   });
   const fields = [clusterField(names, session), whoFields(names, session, load), timeFields(session, load), jobFields(names, load)];
   fill(root, h("h1", {}, t("Waste")), h("div", { class: "filters" }, fields), results);

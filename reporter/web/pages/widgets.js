@@ -29,16 +29,33 @@ export const problem = (error) => h("p", { class: "notice bad", role: "alert" },
 /** @param {string[]} warnings one that is only for a terminal comes empty */
 export const cautions = (warnings) => [...new Set(warnings)].map((text) => text && h("p", { class: "notice" }, text));
 
+/**
+ * It stands above the figures, which must not pass for everyone's.
+ * @param {{limited_to?: string}} report
+ */
+export const limitNotice = ({ limited_to: whose }) =>
+  whose &&
+  h(
+    "p",
+    { class: "notice limited" },
+    h("b", {}, t("Only yours.")),
+    " ",
+    t("Jobs are private here, so these figures count only those of {0}.", whose),
+  );
+
+export const stalePill = () => h("span", { class: "pill bad" }, t("stale"));
+
 /** @type {Map<string, number>} */
 const rowsWanted = new Map();
 
 /**
- * A long table begins with its first rows, and has a button for more.
+ * A long table begins with its first rows, and has a button for more. On a phone, a row of many cells is stacked, with those of the
+ * kind "answer" first.
  * @template Row
  * @param {(Column<Row> | false)[]} given
  * @param {Row[]} rows
  */
-export function table(given, rows, firstRows = 100) {
+export function table(given, rows, firstRows = 20) {
   const columns = given.flatMap((column) => (column ? [column] : []));
   const key = `${viewName()} ${columns.map(([title]) => title)}`;
   const head = columns.map(([title, , kind]) => h("th", { class: kind, scope: "col" }, title));
@@ -48,8 +65,8 @@ export function table(given, rows, firstRows = 100) {
       body.append(
         h(
           "tr",
-          {},
-          columns.map(([, cell, kind]) => h("td", { class: kind }, cell(row))),
+          { class: /** @type {{stale?: boolean}} */ (row).stale && "stale" },
+          columns.map(([title, cell, kind]) => h("td", { class: kind, "data-label": title }, cell(row))),
         ),
       ),
     );
@@ -63,7 +80,16 @@ export function table(given, rows, firstRows = 100) {
   /** @type {HTMLElement} */
   const more = h("p", { class: "tools" }, h("button", { "data-key": key, onclick }, t("Show more")), count);
   show(rowsWanted.get(key) ?? firstRows);
-  return h("div", {}, h("div", { class: "scrolls" }, h("table", {}, h("thead", {}, h("tr", {}, head)), body)), !more.hidden && more);
+  return h(
+    "div",
+    {},
+    h(
+      "div",
+      { class: "scrolls" },
+      h("table", { class: columns.filter(([title]) => title).length > 3 && "stacks" }, h("thead", {}, h("tr", {}, head)), body),
+    ),
+    !more.hidden && more,
+  );
 }
 
 /** @param {string} line */
@@ -150,13 +176,33 @@ export function toggle(name, label, choices, value, onChange) {
 }
 
 /**
+ * It is a step in the browser's history, so that Back closes it.
  * @param {string} title
  * @param {Content[]} content
  */
 export function dialog(title, ...content) {
+  const opener = document.activeElement?.getAttribute("data-key");
+  const gone = new AbortController();
+  const onclose = () => {
+    gone.abort();
+    box.remove();
+    if (history.state?.hasDialog && !document.querySelector("dialog[open]")) {
+      history.back();
+    }
+    // What opened it may have been drawn anew.
+    const again = [...document.querySelectorAll("[data-key]")].find((element) => element.getAttribute("data-key") === opener);
+    if (again instanceof HTMLElement) {
+      again.focus({ preventScroll: true });
+    }
+  };
   const close = h("button", { onclick: () => box.close() }, t("Close"));
   /** @type {HTMLDialogElement} */
-  const box = h("dialog", { "aria-label": title, onclose: () => box.remove() }, card(title, close, content));
+  const box = h("dialog", { "aria-label": title, onclose }, card(title, close, content));
+  if (!history.state?.hasDialog) {
+    history.pushState({ hasDialog: true }, "");
+  }
+  addEventListener("popstate", () => history.state?.hasDialog || box.close(), { signal: gone.signal });
+  addEventListener("moved", () => gone.abort(), { signal: gone.signal });
   // A stray click must not cost what was typed.
   box.addEventListener("click", (event) => event.target === box && !box.querySelector("input") && box.close());
   document.body.append(box);
