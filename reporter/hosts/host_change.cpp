@@ -15,8 +15,8 @@ void change_host(const Settings& settings, const std::string& alias,
         try {
             refuse_to_leave_queue_in_use(former, settings.host_rules);
         } catch (const SourceError&) {
-            // A server that cannot be reached must stay open to change. Its runners keep off each other's
-            // GPUs.
+            // A server that cannot be reached must stay open to change. It still lists the jobs of its former
+            // queues.
         }
     }
     edit_host(settings.hosts_file, alias, change);

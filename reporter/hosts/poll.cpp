@@ -158,7 +158,8 @@ std::string poll_script(const SshHost& host, const HostRules& rules, const GpuVe
     }
     return assignment("patience", std::to_string(rules.timeout.count())) +
            assignment("queue_dir", queue_directory(host)) + "poll_vendors() {\n" + parts + "}\n" +
-           script_text("gpu_locks.sh") + embedded_text(poll_scripts(), "poll.sh");
+           script_text("gpu_locks.sh") + script_text("former_queues.sh") +
+           embedded_text(poll_scripts(), "poll.sh");
 }
 
 Cluster read_host(const std::string& alias, const Sections& sections, const HostRules& rules,
@@ -177,6 +178,7 @@ Cluster read_host(const std::string& alias, const Sections& sections, const Host
     read_machine(sections["machine"].text(), cluster, node);
     read_gpus(readings, rules, node);
     read_queue(sections["queue"].text(), vendors, cluster, node);
+    read_queue(sections["former_queues"].text(), vendors, cluster, node);
     read_taken(sections["taken"].text(), node);
     read_processes(readings, sections["owners"].text(), cluster, node);
     if (!readings.lists_processes) {

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154,SC2317
-# What a host's GPUs are doing. poll.cpp puts the variables, `section`, `poll_vendors` and gpu_locks.sh in front.
+# What a host's GPUs are doing. poll.cpp puts the variables, `section`, `poll_vendors` and two libraries in front.
 # The vendors' scripts may call `bounded` and `note_process`.
 export LC_ALL=C
 shopt -s nullglob
@@ -29,5 +29,6 @@ poll_vendors
 ((${#folders[@]} == 0)) || section owners stat -c '%n %U %u' "${folders[@]}"
 queue_dir=${queue_dir/#\~/$HOME}
 [[ ! -e $queue_dir/gpuq ]] || section queue "$BASH" "$queue_dir/gpuq" running
+[[ ! -s $known_queues ]] || section former_queues on_former_queues running
 section taken list_taken_gpus
 section end true

@@ -34,6 +34,26 @@ Json time_json(std::optional<Time> time, const TimeZone& zone) {
     return time ? Json(format_iso(*time, zone)) : Json(nullptr);
 }
 
+bool is_too_large(const QueueJob& job, const QueueStatus& status) {
+    return status.usable_gpus && job.gpu_count > *status.usable_gpus;
+}
+
+// `next` is the waiting job that will start first, if that is an earlier one.
+Message why_waiting(const QueueJob& job, const QueueStatus& status, const QueueJob* next) {
+    if (job.is_in_former_queue) {
+        return "waits_in_former_queue"_msg;
+    }
+    if (is_too_large(job, status)) {
+        return "job_would_never_start_asks"_msg(std::to_string(job.gpu_count),
+                                                std::to_string(status.usable_gpus.value_or(0)));
+    }
+    if (!status.is_running || !status.problem.empty()) {
+        return status.is_running ? "jobs_cannot_start"_msg(status.problem) : "waits_as_queue_stopped"_msg;
+    }
+    return next != nullptr ? "waits_behind_job"_msg(std::to_string(next->id))
+                           : "waits_for_free_gpus"_msg(job.gpu_count);
+}
+
 }  // namespace
 
 std::string queue_directory(const SshHost& host) {
@@ -45,8 +65,9 @@ std::string HostQueue::call(const std::vector<std::string>& words, const std::st
     std::vector<std::string> quoted;
     std::ranges::transform(words, std::back_inserter(quoted), shell_word);
     const std::string script = variables + assignment("queue_dir", directory()) + framing.prelude() +
-                               common_script(m_connection.host()) + script_text("queue.sh") + "main() (" +
-                               join(quoted, " ") + ")\nsection reply main";
+                               common_script(m_connection.host()) + script_text("former_queues.sh") +
+                               script_text("queue.sh") + "main() (" + join(quoted, " ") +
+                               ")\nsection reply main";
     Section reply;
     try {
         reply = framing.sections_in(m_connection.run(script, k_limit))["reply"];
@@ -80,7 +101,7 @@ void HostQueue::start() {
 }
 
 void HostQueue::stop() {
-    call({"gpuq", "stop"});
+    call({"stop_queues"});
 }
 
 JobId HostQueue::add(const HostJob& request) {
@@ -101,7 +122,8 @@ JobId HostQueue::add(const HostJob& request) {
 }
 
 void HostQueue::cancel(JobId job, bool only_if_waiting) {
-    call({"cancel_job", std::to_string(job), only_if_waiting ? "only-if-waiting" : ""},
+    call({"with_queue_of", std::to_string(job), "cancel_job", std::to_string(job),
+          only_if_waiting ? "only-if-waiting" : ""},
          assignment("runner", runner_script(host_vendors())));
 }
 
@@ -110,15 +132,15 @@ QueueStatus HostQueue::status() {
 }
 
 LogPiece HostQueue::log(JobId job, int64_t offset) {
-    return log_piece(
-        {"gpuq", "log", std::to_string(job), std::to_string(offset), std::to_string(k_log_piece)});
+    return log_piece({"with_queue_of", std::to_string(job), "gpuq", "log", std::to_string(job),
+                      std::to_string(offset), std::to_string(k_log_piece)});
 }
 
 LogEnd HostQueue::end_of_log(JobId job) {
     constexpr size_t k_bytes_read = 16 << 20;
     constexpr size_t k_bytes_shown = 64 << 10;
-    const LogPiece piece = log_piece(
-        {"end_of_log", std::to_string(job), std::to_string(k_bytes_read), std::to_string(k_bytes_shown)});
+    const LogPiece piece = log_piece({"with_queue_of", std::to_string(job), "end_of_log", std::to_string(job),
+                                      std::to_string(k_bytes_read), std::to_string(k_bytes_shown)});
     std::string text = without_escapes(piece.bytes);
     std::erase_if(text, [](char c) { return static_cast<unsigned char>(c) < ' ' && c != '\n' && c != '\t'; });
     return {std::move(text),
@@ -141,7 +163,7 @@ void refuse_to_leave_queue_in_use(const SshHost& host, const HostRules& rules) {
     HostQueue queue(host, rules);
     if (const QueueStatus status = queue.status();
         status.is_running || std::ranges::any_of(status.jobs, [](const QueueJob& job) {
-            return job.state <= QueueJob::State::running;
+            return job.state <= QueueJob::State::running && !job.is_in_former_queue;
         })) {
         throw InputError(about(host.alias, "queue_in_in_use_let"_msg(queue.directory())));
     }
@@ -164,7 +186,21 @@ std::string install_queue(const Settings& settings, SshHost host, const std::str
 
 Warnings warnings_of(const QueueStatus& status) {
     Warnings warnings;
-    const bool has_waiting = std::ranges::count(status.jobs, QueueJob::State::waiting, &QueueJob::state) > 0;
+    bool has_waiting = false;
+    std::vector<std::string> elsewhere;
+    for (const QueueJob& job : status.jobs) {
+        if (job.is_in_former_queue && job.state <= QueueJob::State::running) {
+            elsewhere.push_back(std::to_string(job.id));
+        } else if (job.state == QueueJob::State::waiting) {
+            has_waiting = true;
+            if (is_too_large(job, status)) {
+                warnings.push_back(about(std::to_string(job.id), why_waiting(job, status, nullptr)));
+            }
+        }
+    }
+    if (!elsewhere.empty()) {
+        warnings.push_back("jobs_in_former_queue"_msg(listed(elsewhere)));
+    }
     if (has_waiting && !status.is_running) {
         warnings.emplace_back("jobs_waiting_but_queue_stopped"_msg);
     } else if (has_waiting && !status.problem.empty()) {
@@ -178,6 +214,7 @@ Warnings warnings_of(const QueueStatus& status) {
 
 Json queue_json(const QueueStatus& status, const TimeZone& zone) {
     Json jobs = Json::array();
+    const QueueJob* next = nullptr;
     for (const QueueJob& job : status.jobs) {
         Json item = Json::object();
         item.set("id", job.id)
@@ -191,7 +228,12 @@ Json queue_json(const QueueStatus& status, const TimeZone& zone) {
         item.set("submitted", time_json(job.submitted, zone))
             .set("start", time_json(job.start, zone))
             .set("end", time_json(job.end, zone));
-        jobs.add(item.set("exit_code", job.exit_code));
+        const bool is_waiting = job.state == QueueJob::State::waiting;
+        jobs.add(
+            item.set("exit_code", job.exit_code)
+                .set("reason", Json::text_or_null(is_waiting ? why_waiting(job, status, next).text() : "")));
+        next = next == nullptr && is_waiting && !job.is_in_former_queue && !is_too_large(job, status) ? &job
+                                                                                                      : next;
     }
     return std::move(Json::object()
                          .set("installed", status.is_installed)

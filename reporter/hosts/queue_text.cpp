@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "reporter/gpu/makes.h"
 #include "reporter/hosts/script_messages.h"
@@ -85,16 +86,22 @@ std::string QueueJob::title() const {
 
 QueueStatus parse_queue_status(std::string_view text, const GpuVendors& vendors) {
     QueueStatus status;
+    std::set<JobId> ids;
     for (const auto line : split(text, "\n")) {
         const std::string_view key = line.substr(0, line.find(' '));
         const std::string_view value = trim(line.substr(key.size()));
-        if (key == "job") {
-            if (auto job = parse_job(value, vendors)) {
+        if (key == "job" || key == "former_job") {
+            // Queues of an earlier release each began at 1, and the present one comes first.
+            if (auto job = parse_job(value, vendors);
+                job && (ids.insert(job->id).second || job->state <= State::running)) {
+                job->is_in_former_queue = key != "job";
                 status.jobs.push_back(std::move(*job));
             }
         } else if (key == "daemon") {
             status.is_installed = true;
             status.is_running = value == "running";
+        } else if (key == "usable") {
+            status.usable_gpus = parse_number<int>(value);
         } else if (key == "now") {
             status.now = time_in(value).value_or(0);
         } else if (key == "version" || key == "user") {
@@ -108,6 +115,7 @@ QueueStatus parse_queue_status(std::string_view text, const GpuVendors& vendors)
             }
         }
     }
+    std::ranges::stable_sort(status.jobs, {}, &QueueJob::id);
     return status;
 }
 

@@ -28,6 +28,7 @@ struct QueueJob {
     std::optional<Time> end;
     std::optional<int> exit_code;
     std::vector<HeldGpu> gpus;
+    bool is_in_former_queue = false;
 
     const char* state_name() const;
     std::vector<int> gpu_indices() const;
@@ -41,6 +42,7 @@ struct QueueStatus {
     std::string version;
     std::string user;
     Message problem;  // why the daemon cannot start jobs
+    std::optional<int> usable_gpus;
     Time now = 0;
     std::vector<QueueJob> jobs;
 };

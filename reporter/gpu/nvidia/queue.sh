@@ -2,7 +2,12 @@
 # NVIDIA's part of the queue's runner.
 nvidia_query() { bounded nvidia-smi "--query-$1=$2" --format=csv,noheader,nounits 2>&1; }
 
-nvidia_list_gpus() { nvidia_query gpu index; }
+# One in MIG mode, or one that is lost, tells no utilisation, and so never counts as free.
+nvidia_list_gpus() {
+    local rows
+    rows=$(nvidia_query gpu index,utilization.gpu,memory.used,pstate) || { echo "$rows" && return 1; }
+    sed -En '/Error|lost|reset|ERR/!s/^([0-9]+), *[0-9]+,.*/\1/p' <<<"$rows"
+}
 
 nvidia_unused_gpus() {
     local rows taken index uuid memory use pstate model

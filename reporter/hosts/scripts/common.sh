@@ -27,17 +27,34 @@ find_conda() {
     refuse_with conda_not_found_set_conda
 }
 
+# Prints the folders in which conda looks for an environment, in its order.
+envs_dirs() {
+    "$root/bin/conda" config --show envs_dirs 2>/dev/null </dev/null | sed -n 's/^ *- //p'
+    printf '%s\n' "$root/envs" "$HOME/.conda/envs"
+    # It notes each that it has made, also where only a login shell's variables told it to.
+    sed 's|/[^/]*$||' "$HOME/.conda/environments.txt" 2>/dev/null
+}
+
 # Sets prefix, from a name or a path.
 find_env() {
-    local places=("$root/envs/$1" "$HOME/.conda/envs/$1") names=()
-    [[ $1 != base ]] || places=("$root")
-    [[ $1 != */* ]] || places=("$(absolute "${1%/}")")
+    local folders=() places=() names=() folder
+    if [[ $1 == base ]]; then
+        places=("$root")
+    elif [[ $1 == */* ]]; then
+        places=("$(absolute "${1%/}")")
+    else
+        mapfile -t folders < <(envs_dirs)
+        for folder in "${folders[@]}"; do places+=("$folder/$1"); done
+    fi
     for prefix in "${places[@]}"; do
         [[ ! -d $prefix/conda-meta ]] || return 0
     done
-    for prefix in "$root"/envs/*/conda-meta "$HOME"/.conda/envs/*/conda-meta; do
-        prefix=${prefix%/*}
-        [[ ! -d $prefix ]] || names+=("${prefix##*/}")
+    ((${#folders[@]} > 0)) || mapfile -t folders < <(envs_dirs)
+    for folder in "${folders[@]}"; do
+        for prefix in "$folder"/*/conda-meta; do
+            prefix=${prefix%/*}
+            [[ ! -d $prefix || $prefix -ef $root || " ${names[*]} " == *" ${prefix##*/} "* ]] || names+=("${prefix##*/}")
+        done
     done
     ((${#names[@]} > 0)) || refuse_with there_no_conda_environment_at_all "$1"
     refuse_with there_no_conda_environment_there "$1" "${names[*]}"

@@ -8,6 +8,7 @@
 #   jobs/ID/log      its output
 #   jobs/ID/seen     changed when it was last seen to run
 #   problem          why no job can start, in English; problem_ids has the same as messages.sh encodes it
+#   usable           how many GPUs could be given out, at the last look
 #   daemons/N        PID BORN BOOT; the highest N is the daemon
 # A claim, an exit and a daemon's file can each be made only once. That is why no job runs twice.
 shopt -s nullglob extglob
@@ -173,7 +174,7 @@ bounded() {
 }
 
 # Each GPU vendor has two functions, which print why if they fail:
-#   KEY_list_gpus     prints one word for each GPU
+#   KEY_list_gpus     prints one word for each GPU that a job could ever be given
 #   KEY_unused_gpus   prints INDEX,UUID,USED_MIB,PERCENT,MODEL for each healthy GPU that has no process
 # gpu-report puts them in place of the line in capitals, and adds each vendor to these lists.
 vendors=() tools=() variables=()
@@ -191,6 +192,15 @@ ask_vendors() {
         problem=${earlier:+$earlier }$problem
     done
     return 1
+}
+
+# Sets usable, and notes it for the status.
+count_usable() {
+    local rows variable
+    ask_vendors list_gpus || return
+    usable=$(wc -w <<<"$rows")
+    { echo "$usable" >"$state/usable"; } 2>/dev/null
+    return 0
 }
 
 # Sets free to the GPUs that neither a queue nor anyone else is using. The rule is that of gpu-report --free.
@@ -218,16 +228,21 @@ find_free() {
 # Starts the first waiting job, if it fits. No later job is looked at until that one is claimed, so a daemon
 # that is killed here cannot lead the next one to give its GPUs away.
 start_next() {
-    local job next='' held='' count supervisor variable IFS=$IFS
+    local job next='' has_unfit='' held='' count supervisor variable IFS=$IFS
     for job in "$state"/jobs/*; do
         examine "$job"
         [[ $phase != running ]] || held+=${claim[4]}
-        [[ $phase != waiting || -n $next ]] || next=$job
+        [[ $phase == waiting && -z $next ]] || continue
+        read -r _ count _ <"$job/spec"
+        # A card may have failed since it was added, and then it must not hold up the others.
+        if ((count <= ${usable:-count})); then next=$job; else has_unfit=yes; fi
     done
-    [[ -n $next ]] || return
-    read -r _ count _ <"$next/spec"
-    find_free
-    ((${#free[@]} >= count)) || return
+    [[ -n $next$has_unfit ]] || return
+    [[ -z $next ]] || find_free
+    if [[ -z $next ]] || ((${#free[@]} < count)); then
+        ((SECONDS < ${count_at:-0})) || { count_at=$((SECONDS + 10)) && count_usable; }
+        return 1
+    fi
     IFS=,
     in_own_group supervise "$next" "${free[*]:0:count}" "$variable"
     supervisor=$!
@@ -337,21 +352,20 @@ do_installed() {
     echo "$1" >"${self%/*}/version" || exit 3
 }
 
-# add GPUS COMMAND DIRECTORY CONDA_ENV NAME CONDA_ROOT
+# add GPUS COMMAND DIRECTORY CONDA_ENV NAME CONDA_ROOT [LAST_ID_ELSEWHERE]
 do_add() {
-    local rows problem variable gpus=0 text spec new=$state/.new.$$ jobs id job
-    ask_vendors list_gpus || { tell_problem && exit 3; }
-    for text in $rows; do gpus=$((gpus + 1)); done
-    (($1 <= gpus)) || refuse_with job_would_never_start_asks "$1" "$gpus"
+    local problem usable spec new=$state/.new.$$ jobs id job
+    count_usable || { tell_problem && exit 3; }
+    (($1 <= usable)) || refuse_with job_would_never_start_asks "$1" "$usable"
     read_clock
     spec="$now $1"
-    encode spec "${@:2}"
+    encode spec "${@:2:5}"
     { mkdir -p "$new" && echo "$spec" >"$new/spec"; } || { rm -rf "$new" && fail_with cannot_write_in "$state"; }
     sync "$new/spec" 2>/dev/null
     for _ in {1..100}; do
         jobs=(0 "$state"/jobs/*)
         job=${jobs[${#jobs[@]} - 1]}
-        id=$((10#${job##*/} + 1))
+        id=$((10#${job##*/} > ${7:-0} ? 10#${job##*/} + 1 : ${7:-0} + 1))
         printf -v job '%s/jobs/%08d' "$state" "$id"
         ! mv -T "$new" "$job" 2>/dev/null || { echo "$id" && return; }
     done
@@ -390,6 +404,7 @@ do_status() {
     is_daemon_alive && echo "daemon running" || echo "daemon stopped"
     [[ ! -e $state/problem ]] || echo "problem $(<"$state/problem")"
     [[ ! -e $state/problem_ids ]] || echo "problem_ids $(<"$state/problem_ids")"
+    [[ ! -s $state/usable ]] || echo "usable $(<"$state/usable")"
     for job in "$state"/jobs/*; do
         examine "$job"
         print_job "$job"
