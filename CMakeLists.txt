@@ -41,6 +41,10 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION MATCHES "^1
 elseif(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION MATCHES "^11\\.")
     add_compile_options(-Wno-conversion)  # GCC 11 warns falsely on wide bit-fields
 endif()
+# Machines of several kinds share one index, and must come to the same cent.
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+    add_compile_options(-fsigned-char -ffp-contract=off)
+endif()
 add_link_options(LINKER:--gc-sections LINKER:--as-needed)
 
 if(GPU_REPORT_SANITIZE)

@@ -30,7 +30,7 @@ if(TARGET spank_gpu_report)
 endif()
 
 file(GLOB suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)
-list(FILTER suites EXCLUDE REGEX "^(vm|windows)/")  # scripts/test-vm and scripts/test-windows run those
+list(FILTER suites EXCLUDE REGEX "^(vm|windows|portable)/")  # the scripts of those names run them
 foreach(suite IN LISTS suites)
     string(REGEX REPLACE "/test_(.*)\\.py" ".\\1" name ${suite})
     add_test(NAME ${name} COMMAND ${PYTEST} -q ${suite} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})

@@ -1,4 +1,9 @@
-# For RHEL 9 and its rebuilds, with EPEL and CRB. docs/install.md has the commands.
+# For RHEL 8 and 9 and their rebuilds, with EPEL and CRB. docs/install.md has the commands.
+# RHEL 8's fmt, spdlog and libmicrohttpd are too old for the reporter. There the package holds the portable program.
+%if 0%{?rhel} == 8
+%global portable 1
+%global debug_package %{nil}
+%endif
 %{!?_unitdir:%global _unitdir /usr/lib/systemd/system}
 # For a Slurm that is no RPM: --define "slurm_prefix /opt/slurm"
 %global slurm_include %{?slurm_prefix}%{!?slurm_prefix:%{_prefix}}/include
@@ -18,13 +23,19 @@ Source0:        gpu-report-%{version}.tar.gz
 Source1:        chart.js-3.9.1.tgz
 %endif
 
-BuildRequires:  gcc-c++ >= 11, libstdc++-static, cmake >= 3.20, make, pkgconf, systemd-rpm-macros
-BuildRequires:  gettext, cjson-devel, rapidjson-devel, spdlog-devel, fmt-devel, cli11-devel, utf8proc-devel, xxhash-devel
+BuildRequires:  cmake >= 3.20, make, pkgconf, systemd-rpm-macros, cjson-devel, rapidjson-devel
+%if 0%{?portable}
+Source2:        gpu-report
+BuildRequires:  gcc-toolset-12-gcc-c++, gcc-toolset-12-annobin-plugin-gcc
+%else
+BuildRequires:  gcc-c++ >= 11, libstdc++-static, gettext, spdlog-devel, fmt-devel, cli11-devel, utf8proc-devel, xxhash-devel
 BuildRequires:  libcurl-devel, libmicrohttpd-devel, zlib-devel, libzstd-devel, xz-devel, munge-devel, pam-devel
+# These are loaded when they are needed, so rpm cannot see them.
+Requires:       libcurl.so.4()(64bit), libmicrohttpd, zlib, libzstd, xz-libs
+%endif
 # The site's own, and not EPEL's unless the cluster runs that.
 %{!?slurm_prefix:BuildRequires:  slurm-devel}
-# These are loaded when they are needed, so rpm cannot see them.
-Requires:       libcurl.so.4()(64bit), libmicrohttpd, pam, zlib, libzstd, xz-libs, tzdata
+Requires:       pam, tzdata
 Requires(pre):  shadow-utils
 Recommends:     openssh-clients
 Suggests:       munge-libs
@@ -43,8 +54,13 @@ The plugin, for compute and submit hosts. It must be built again for each major 
 %setup -q %{?with_charts:-a 1}
 
 %build
+%if 0%{?portable}
+PATH=/opt/rh/gcc-toolset-12/root/usr/bin:$PATH
+install -m 755 %{SOURCE2} portable
+%endif
 %{?set_build_flags}
 cmake -S . -B build -DCMAKE_INSTALL_PREFIX=%{_prefix} -DSLURM_INCLUDE_DIR=%{slurm_include} \
+    %{?portable:-DGPU_REPORT_REPORTER=OFF -DGPU_REPORT_PROGRAM=$PWD/portable} \
     -DZSH_COMPLETION_DIR=share/zsh/site-functions %{?with_charts:-DCHART_JS=$PWD/package/dist/chart.min.js}
 cmake --build build %{?_smp_mflags}
 
@@ -77,6 +93,8 @@ install -d -m 700 %{buildroot}/var/spool/gpu-report
 %{_datadir}/zsh/site-functions/_gpu-report
 %dir %{_datadir}/gpu-report
 %{_datadir}/gpu-report/g*
+%{_datadir}/gpu-report/apache-openid-connect.conf
+%{_datadir}/gpu-report/ondemand
 %{_datadir}/gpu-report/prometheus-alerts.yml
 %doc %{_datadir}/doc/gpu-report
 

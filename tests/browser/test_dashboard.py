@@ -206,7 +206,7 @@ def test_the_allocation_has_bars_of_what_is_left(browser):
             browser.wait_for("Name a user or an account")
             browser.type(account="vision" + Keys.ENTER)
             browser.wait_for("GPUs at once")
-            hours, gpus = (row.split()[2:] for row in browser.texts("tbody tr")[:2])
+            hours, gpus = (row.split()[3:] for row in browser.texts("tbody tr")[:2])
             assert (hours, gpus) == (["100.0", "0.0", "20.0", "80.0"], ["8", "2", "6"])
             assert len(browser.all(".bar i")) == 4
 
@@ -236,7 +236,7 @@ VIEWS = {
     f"timeline?day={DAY}": "alice",
     "waste": "9001",
     "pending": "No such",
-    "demand": "Installed",
+    "demand": "Mean numbers of GPUs",
     "job?id=9001": "Findings",
     "faults": "uncorrectable",
     "failures": "Interruptions by hardware",
@@ -285,8 +285,7 @@ def test_logging_in_and_out(running_cluster, browser):
 
 def test_no_password_is_asked_for_behind_a_proxy_without_tls(running_cluster):
     with Sidecar(running_cluster.report, "login = pam\n") as sidecar, chromium() as browser:
-        browser.execute_cdp_cmd("Network.enable", {})
-        browser.execute_cdp_cmd("Network.setExtraHTTPHeaders", {"headers": {"X-Forwarded-Proto": "http"}})
+        browser.send_headers({"X-Forwarded-Proto": "http"})
         browser.get(sidecar.url)
         browser.wait_for("would show your password")
         assert not browser.all("[name=password]")

@@ -176,9 +176,10 @@ def test_filters_and_typed_text_outlast_page_cluster_theme_and_language(sidecar,
     browser.get(f"{sidecar.url}/usage?account=science&period={DAY[:7]}&type=a100")
     browser.press("u10")
     wanted = {"account": "science", "period": DAY[:7], "type": "a100", "user": "u10"}
-    for label in "Faults", "Waste", "test", "Dark", "Light", "中文", "English", "Usage", "Free now":
-        browser.press(label)
+    for label in "Faults", "Waste", "test", "Dark", "Light", "中文", "English", "Usage":
+        (browser.visit if label in ("Faults", "Waste", "Usage") else browser.press)(label)
         assert wanted.items() <= address_of(browser).items()
+    browser.visit("Free now")
     browser.type(mem="12")
     browser.press("中文")
     browser.press("English")

@@ -1,7 +1,8 @@
 import json
+import re
 
 import pytest
-from selenium.webdriver import ActionChains
+from selenium.webdriver import ActionChains, Keys
 from harness.browser import chromium
 from harness.program import wait_until
 from harness.hosts import new_lab
@@ -61,7 +62,7 @@ def test_a_server_is_added_trusted_used_and_removed_with_no_terminal(lab):
         browser.press("Edit")
         browser.type(shared_dir="/data")
         browser.press("Save")
-        browser.press("Queue")
+        browser.visit("Queue")
         browser.press("Install")
         browser.wait_for("No jobs yet")
         browser.type(command="echo '<b>one</b>'\nsleep 100")
@@ -71,11 +72,11 @@ def test_a_server_is_added_trusted_used_and_removed_with_no_terminal(lab):
         browser.press("Log")
         browser.wait_for("<b>one</b>", "dialog pre")
         browser.press("Close")
-        browser.press("Free now")
+        browser.visit("Free now")
         browser.wait_for(server.user, ".gpu-rows")
-        browser.press("Usage")
+        browser.visit("Usage")
         browser.wait_for(server.user, "td")
-        browser.press("Queue")
+        browser.visit("Queue")
         browser.press("Cancel")
         browser.press("Cancel the job")
         browser.wait_for("cancelled", "#queue td")
@@ -103,7 +104,7 @@ def test_chinese_follows_the_browser_and_has_a_switch(lab):
         browser.wait_for("nvidia-smi 报告", "td")
         assert len(browser.all("#map .sick")) == 1
         browser.resize(360, 740)
-        for view, text in ("free", "分布图"), ("servers", "别名"), ("environments", "源服务器"), ("queue", "安装"):
+        for view, text in ("free", "分布图"), ("servers", "密钥"), ("environments", "源服务器"), ("queue", "安装"):
             browser.get(f"{ui.url}/{view}")
             browser.wait_for(text)
             assert browser.execute_script("return document.documentElement.scrollWidth") <= 360
@@ -130,7 +131,7 @@ def test_a_changed_host_key_is_replaced_and_a_running_job_is_listed_among_hundre
         browser.wait_for("intercepts", "dialog")
         browser.press("Replace the key")
         browser.wait_for("1 of 2 free", "#servers")
-        browser.press("Queue")
+        browser.visit("Queue")
         browser.wait_for("running", "#queue tbody tr:first-child")
         browser.press("Cancel")
         browser.wait_for("It is running", "dialog")
@@ -156,7 +157,7 @@ def test_typed_text_outlasts_the_language_and_a_click_outside_and_gpus_have_indi
             browser.press("Add a server")
         assert browser.one("[name=alias]").get_property("value") == "half typed"
         browser.press("Close")
-        browser.press("Queue")
+        browser.visit("Queue")
         browser.wait_for("No jobs yet")
         browser.type(command="python train.py")
         browser.press("中文")
@@ -164,3 +165,80 @@ def test_typed_text_outlasts_the_language_and_a_click_outside_and_gpus_have_indi
         assert browser.one("[name=command]").get_property("value") == "python train.py"
         browser.get(f"{ui.url}/free")
         browser.one(".gpu-rows [title*=编号]")
+
+
+def test_an_edit_saves_only_what_was_changed_in_it(lab):
+    server = lab.add("lab1", with_password=True)
+    with Sidecar(lab.report, lab.config, verb=("ui",)) as ui, chromium() as browser:
+        browser.get(ui.printed_url)
+        browser.visit("Servers")
+        browser.press("Edit")
+        browser.keys("[name=login]", Keys.HOME)
+        browser.type(shared_dir="/abandoned" + Keys.ESCAPE)
+        wait_until(lambda: not browser.all("dialog"), "it has closed")
+        browser.press("Edit")
+        lab.report.run("servers", "edit", "lab1", "--conda-root", "/newer")
+        browser.type(identity_file="/typed" + Keys.ENTER)
+        wait_until(lambda: "/typed" in lab.list.read_text(), "it is saved")
+        (entry,) = json.loads(lab.list.read_text())
+        assert (entry["conda_root"], entry.get("shared_dir", "")) == ("/newer", "")
+        assert entry.get("password") == (None if ON_WINDOWS else server.password)
+        browser.wait_for("4 of 4 free", "#servers")
+
+
+def test_a_job_is_added_once_listed_as_pending_and_its_log_is_readable(lab):
+    lab.add("lab1", gpus=1)
+    lab.report.run("queue", "lab1", "install")
+    # As tqdm draws a bar within a bar.
+    bars = r"""for e in 1 2 3; do printf '\repoch %s' $e; for s in {1..50}; do printf '\n\r step %s\033[A' $s; done; done"""
+    with Sidecar(lab.report, lab.config, verb=("ui",)) as ui, chromium() as browser:
+        browser.get(ui.printed_url)
+        browser.visit("Queue")
+        browser.wait_for("No jobs yet")
+        browser.type(command=f"echo begun; {bars}; printf '\\n\\nover\\n'")
+        ActionChains(browser).double_click(browser.one("form button")).perform()
+        browser.wait_for("Added as job 1", "[role=status]")
+        browser.press("Add")
+        browser.visit("Pending")
+        browser.wait_for("the queue is stopped", "td")
+        assert len(browser.all("tbody tr")) == 1 and "No such" not in browser.texts("main")[0]
+        browser.press("lab1 1")
+        browser.press("Start the queue")
+        browser.press("Log")
+        browser.wait_for("over", "dialog pre")
+        assert browser.texts("dialog pre") == ["begun\nepoch 3\n step 50\nover\n"]
+        whole = browser.download("dialog a")
+        assert whole.name == "lab1-job-1.log" and whole.read_bytes().count(b"step") == 150
+
+
+def test_in_chinese_no_word_of_ours_is_english(lab):
+    servers = [lab.add(alias, gpus=1) for alias in ("s1", "s2")]
+    for words in (
+        ["install"],
+        ["add", "true"],
+        ["add", "false"],
+        ["add", "sleep 99"],
+        ["add", "true"],
+        ["start"],
+    ):
+        lab.report.run("queue", "s1", *words)
+    wait_until(lambda: lab.report.json("queue", "s1", "status")["jobs"][2]["start"], "the third runs")
+    servers[1].stop()
+    theirs = r"gpu-report|English|GPU|CPU|QOS|CSV|GiB|GB|UTC|Unix|Slurm|conda|ssh|true|false|sleep|root|grt\w+|（ssh: .*）"
+    views = (
+        "free",
+        "free?show=s1/s1",
+        "pending",
+        "usage?by=state&sort=-start",
+        "job?id=2&cluster=s1",
+        "servers",
+    )
+    with Sidecar(lab.report, lab.config, verb=("ui",)) as ui, chromium("zh-CN") as browser:
+        browser.get(ui.printed_url)
+        for view in *views, "queue", "environments", "waste", "failures", "timeline", "allocation", "faults":
+            browser.get(f"{ui.url}/{view}")
+            browser.one(
+                "dialog td" if "show" in view else "main :is(td, .nothing, .notice, .facts, .faint, .fields)"
+            )
+            text = re.sub(rf"`.*?`|{theirs}", "", browser.texts("body")[0], flags=re.I)
+            assert not re.findall(r".*[A-Za-z]{3}.*", text), view

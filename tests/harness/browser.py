@@ -2,7 +2,9 @@
 
 import os
 import shutil
+import tempfile
 from contextlib import contextmanager
+from pathlib import Path
 
 from selenium import webdriver
 from selenium.common.exceptions import WebDriverException
@@ -46,10 +48,31 @@ class Browser(webdriver.Chrome):
 
         wait_until(attempt, what, 30)
 
-    def press(self, label):
+    def press(self, label, within=""):
         """Clicks the button, link or choice with this text."""
-        path = f'//*[self::a or self::button or self::label or self::option][normalize-space()="{label}"]'
+        path = f'{within}//*[self::a or self::button or self::label or self::option][normalize-space()="{label}"]'
         self.act(lambda: self.find_elements("xpath", path), WebElement.click, f"{label} can be pressed")
+
+    def visit(self, label):
+        """Opens a page of the navigation, under whichever home it is."""
+        self.one(".pages a")
+        for home in range(1, 4):
+            if label not in self.texts("nav a"):
+                self.click(f".homes a:nth-child({home})")
+        self.press(label, "//nav")
+
+    def download(self, selector):
+        """Returns the file that the link saves."""
+        folder = Path(tempfile.mkdtemp(dir=self.downloads))
+        self.execute_cdp_cmd("Page.setDownloadBehavior", {"behavior": "allow", "downloadPath": str(folder)})
+        self.click(selector)
+        return wait_until(
+            lambda: [file for file in folder.glob("[!.]*") if file.suffix != ".crdownload"], "it is saved"
+        )[0]
+
+    def send_headers(self, headers):
+        self.execute_cdp_cmd("Network.enable", {})
+        self.execute_cdp_cmd("Network.setExtraHTTPHeaders", {"headers": headers})
 
     def click(self, selector):
         self.act(lambda: self.all(selector)[:1], WebElement.click, f"{selector} can be clicked")
@@ -93,7 +116,9 @@ def chromium(language="en-US"):
     for flag in QUIET.split() + [f"--accept-lang={language}"] + ["--no-sandbox"] * (os.geteuid() == 0):
         options.add_argument(flag)
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    with Browser(service=Service(shutil.which("chromedriver")), options=options) as browser:
+    with Browser(
+        service=Service(shutil.which("chromedriver")), options=options
+    ) as browser, tempfile.TemporaryDirectory() as browser.downloads:
         browser.resize(1280, 900)
         yield browser
         assert browser.script_errors() == []

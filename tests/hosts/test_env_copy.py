@@ -117,6 +117,19 @@ def test_no_command_line_tells_other_users_where_the_archive_is(lab, envs):
     assert process.returncode == 0 and [line for line in seen if name in line] == []
 
 
+def test_an_environment_in_condas_envs_dirs_is_found(lab, envs):
+    one = lab.servers[0]
+    one.run("mkdir 'far away'")
+    make_env(one, "far away/kept", "xz")
+    one.run("echo 'envs_dirs: [~/far away]' >.condarc")
+    try:
+        assert "there are: kept" in copy(lab, env="kep", code=2).stderr
+        copy(lab, env="kept")
+        assert (envs / "kept/bin/xz").exists()
+    finally:
+        one.run("rm -r .condarc 'far away'")
+
+
 def test_an_unknown_environment_is_named_with_the_choices(lab, envs):
     assert "no conda environment 'tol'; there are: tool" in copy(lab, env="tol", code=2).stderr
 
@@ -151,7 +164,7 @@ def test_an_interrupted_copy_leaves_the_old_environment(lab, envs, step, number)
 def test_the_browser_copies_with_live_progress(lab, envs):
     with Sidecar(lab.report, lab.config, verb=("ui",)) as ui, chromium() as browser:
         browser.get(ui.printed_url)
-        browser.press("Environments")
+        browser.visit("Environments")
         browser.type(env="tool")
         browser.press("Copy")
         browser.wait_for("…", "#copies")
@@ -172,7 +185,7 @@ def test_an_editable_package_is_named_and_the_page_goes_on_without_it(lab, envs)
     assert "copied: mymodel. To go on without them" in copy(lab, env="edit", code=2).stderr
     with Sidecar(lab.report, lab.config, verb=("ui",)) as ui, chromium() as browser:
         browser.get(ui.printed_url)
-        browser.press("Environments")
+        browser.visit("Environments")
         browser.type(env="edit")
         browser.press("Copy")
         browser.wait_for("copied: mymodel", "#copies")

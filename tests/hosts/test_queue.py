@@ -192,11 +192,11 @@ def test_a_queue_in_another_directory_gives_no_gpu_out_twice(lab, queue):
     for _ in range(2):
         queue.add("sleep 100")
     queue("start")
-    queue.wait_for("running", "waiting")
+    queue.wait_for("running", "running", "waiting")
     time.sleep(1.5)
-    assert queue.wait_for("running", "waiting")[0]["gpus"] != first["gpus"]
-    os.killpg(queue.pid("jobs/*1/claim"), signal.SIGTERM)
-    queue.wait_for("running", "running")
+    assert queue.wait_for("running", "running", "waiting")[1]["gpus"] != first["gpus"]
+    queue("cancel", 1)
+    queue.wait_for("cancelled", "running", "running")
     shutil.rmtree(queue.server.home / "other")
 
 

@@ -104,6 +104,10 @@ def test_amounts_are_exact_and_users_add_up(ledger, settle):
     found = statements(ledger, *NOVEMBER)
     assert {name: statement["total"] for name, statement in found.items()} == expected
     assert all(sum(user["amount"] for user in one["users"]) == one["total"] for one in found.values())
+    for keys in "node", "type", "user", "gpu", "account,node":
+        report = ledger.report.json("--by", keys, *NOVEMBER)
+        costs = [Decimal(str(row["cost"])) for row in report["rows"]]
+        assert sum(costs) == Decimal(str(report["total"]["cost"])) == sum(expected.values()), keys
 
 
 def test_a_run_that_slurm_never_knew_was_a_failed_launch(ledger):

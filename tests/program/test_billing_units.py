@@ -90,3 +90,14 @@ def test_a_file_that_shows_billing_leaves_out_only_a_zero(ledger, tmp_path):
     (tmp_path / "sacct.txt").write_text("JobID|User|Start|End|AllocTRES\n" + "".join(lines))
     ledger.report.run("import", tmp_path / "sacct.txt", "--cluster", "test")
     assert [run["billing"] for run in ledger.report.json(*MARCH, "--jobs")["jobs"]] == [None, 7, 0]
+
+
+def test_one_clusters_billing_tells_nothing_of_anothers(ledger, tmp_path):
+    rows = [("a", "billing=7,"), ("b", ""), ("A", ""), ("c", "billing=3,"), ("b", "")]
+    lines = [
+        f"{job}|{cluster}|alice|2025-03-0{job}T00:00:00|2025-03-0{job}T01:00:00|{billing}cpu=2,gres/gpu=1\n"
+        for job, (cluster, billing) in enumerate(rows, 1)
+    ]
+    (tmp_path / "sacct.txt").write_text("JobID|Cluster|User|Start|End|AllocTRES\n" + "".join(lines))
+    ledger.report.run("import", tmp_path / "sacct.txt")
+    assert [run["billing"] for run in ledger.report.json(*MARCH, "--jobs")["jobs"]] == [7, None, 0, 3, None]

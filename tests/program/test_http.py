@@ -127,10 +127,11 @@ def test_a_port_in_use_and_an_open_token_file_are_explained(ledger, sidecar, tmp
     assert "chmod o=" in ledger.report.error("serve", "--listen", "0")
 
 
-def test_a_proxys_header_counts_only_from_its_address(ledger):
-    config = "login = proxy\nproxy_addresses = 127.0.0.2/31\n"
+def test_a_proxys_header_counts_only_from_its_address(ledger, tmp_path):
+    secret = secret_file(tmp_path / "secret", "s" * 16)
+    config = f"login = proxy\nproxy_addresses = 127.0.0.2/31\nproxy_secret_file = {secret}\n"
     with Sidecar(ledger.report, config, tokens=f"\ufeff# Prometheus\r\n{TOKEN}\r\n") as sidecar:
-        alice = {"X-Remote-User": "alice"}
+        alice = {"X-Remote-User": "alice", "X-Proxy-Secret": "s" * 16}
         assert sidecar.request("GET", "/api/v1/session", alice, source="127.0.0.3").json["user"] == "alice"
         assert sidecar.request("GET", "/api/v1/usage", alice, source="127.0.0.3").status == 200
         assert sidecar.request("GET", "/api/v1/usage", alice).status == 401

@@ -9,7 +9,7 @@ import subprocess
 import pytest
 from harness.program import BUILD, CLEAN_ENV, PROGRAM, ROOT, Reporter, wait_until
 
-VERBS = "bill summary sync import ledger serve sample enforce check doctor servers env queue ui".split()
+VERBS = "bill summary sync import ledger serve relay sample enforce check doctor servers env queue ui".split()
 TOPICS = "free pending map usage waits jobs options commands".split()
 
 

@@ -78,7 +78,7 @@ def test_case_in_budgets(site):
 )
 def test_an_unknown_name_is_a_warning(site, section, words):
     site.configure("[prices]\n* = 1\n" + section)
-    answer = site.report.json(*MARCH)
+    answer = site.report.json(*MARCH, "--by", "user,account")
     (warning,) = answer["warnings"]
     assert "gpu-report.conf:4: " in warning and words in warning
     assert answer["total"]["cost"] == 13

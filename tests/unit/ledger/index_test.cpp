@@ -26,14 +26,24 @@ void add_random_job(Chance& chance, JobId id, Time start, std::vector<Record>& r
     }
 }
 
-std::string usage_in(History& history, const UsageRequest& request, const PriceList& prices) {
+std::vector<Run> runs_in(History& history, const std::vector<Record>& records) {
+    std::vector<JobId> ids;
+    std::ranges::transform(records, std::back_inserter(ids), [](const Record& one) { return one.job.id; });
+    std::vector<Run> all;
+    history.read_runs(distinct(std::move(ids)),
+                      [&](std::vector<Run>& runs) { all.insert(all.end(), runs.begin(), runs.end()); });
+    std::ranges::stable_sort(all, {}, [](const Run& run) { return run.job.id; });
+    return all;
+}
+
+std::string usage_in(History& history, const UsageRequest& request, const PriceList& prices,
+                     const TimeZone& zone = {}) {
     const Site site({});
-    const TimeZone utc;
     const std::vector<Budget> budgets;
     Warnings warnings;
     const UsageReport report = find_usage(
         history, request,
-        {{k_t0 + 400 * k_day}, utc, prices, budgets, [&]() -> const Site& { return site; }, nullptr},
+        {{k_t0 + 400 * k_day}, zone, prices, budgets, [&]() -> const Site& { return site; }, nullptr},
         warnings);
     return usage_csv(report) + english_of(warnings);
 }
@@ -72,6 +82,18 @@ TEST_CASE("every field of a record comes back from the index, but its id") {
         CHECK((decoded == records && rest.empty()));
     }
     CHECK(DeviceTable(devices.bytes()).nodes_with("gpu-1") == std::vector<std::string>{"n"});
+
+    // A short list of runs after a long one, in the same memory.
+    std::vector<Run> decoded;
+    for (std::vector<Record> some : {records, {run_record(9, k_t0, -1, 1)}, {records[0], records[2]}}) {
+        const std::vector<Run> runs = merge_records(some);
+        std::string entries;
+        RecordEncoder(&devices).append_entry(runs, entries, 0);
+        std::string_view rest = entries;
+        decode_runs(
+            9, take_entry(rest).records, [&]() -> const DeviceTable& { return devices; }, decoded);
+        CHECK((!runs.empty() && decoded == runs));
+    }
 }
 
 TEST_CASE("sums, moved jobs and merged files give the figures of the records themselves") {
@@ -105,12 +127,42 @@ TEST_CASE("sums, moved jobs and merged files give the figures of the records the
         Ledger ledger(state.path(), true, {});
         Records truth(all, ledger.gaps());
         REQUIRE(usage_in(ledger, request, prices) == usage_in(truth, request, prices));
+        REQUIRE(runs_in(ledger, all) == runs_in(truth, all));
     }
     LedgerWriter(state.path(), "sync").update_index(nullptr, true);
     Ledger ledger(state.path(), true, {});
     CHECK(std::ranges::count_if(ledger.manifest().segments,
                                 [](const SegmentInfo& info) { return info.sums_layout.rows > 0; }) >= 10);
     CHECK(ledger.manifest().files().size() < 9);
+}
+
+TEST_CASE("monthly sums give the figures of the records in every zone") {
+    Chance chance(15);
+    const TemporaryDirectory state;
+    std::vector<Record> all;
+    for (JobId job = 1; job <= 6000; ++job) {
+        add_random_job(chance, job / 1000 * k_segment_ids + job, k_t0 + k_hour * job, all);
+    }
+    std::string lines;
+    for (const Record& record : all) {
+        lines += to_line(record) + "\n";
+    }
+    append_to_ledger(StateDirectory(state.path()), "test", "sync", lines, current_time());
+    LedgerWriter(state.path(), "sync").update_index(nullptr, true);
+    Ledger ledger(state.path(), true, {});
+    Records truth(all, ledger.gaps());
+    CHECK(std::ranges::count_if(ledger.manifest().segments,
+                                [](const SegmentInfo& info) { return info.monthly_layout.rows > 0; }) >= 4);
+    for (const char* rule : {"UTC0", "AAA-14", "AAA12", "AAA-5:45", "CET-1CEST,M3.5.0,M10.5.0/3", "AAA-20"}) {
+        CAPTURE(rule);
+        UsageRequest request;
+        request.window = {k_t0 + k_hour * chance.between(-99, 999), k_t0 + k_day * chance.between(150, 300)};
+        request.keys = {UsageKey::month, chance.pick<UsageKey>({UsageKey::user, UsageKey::state})};
+        PriceList prices;
+        prices.prices = {{"*", "", "", 0, 2}, {"*", "", "", k_t0 + k_day * chance.between(1, 200), 4}};
+        const TimeZone zone = TimeZone::from_rule(rule).value();
+        CHECK(usage_in(ledger, request, prices, zone) == usage_in(truth, request, prices, zone));
+    }
 }
 
 }  // namespace gpu_report::test
