@@ -19,8 +19,8 @@ def application(environ: Dict[str, Any], start_response: Callable[..., Any]) -> 
     if environ["REQUEST_METHOD"] not in ("GET", "HEAD"):
         start_response("405 Method Not Allowed", [("Allow", "GET, HEAD")])
         return []
-    # OnDemand's menu leaves out the slash, and the pages' links are relative.
-    if not path:
+    # OnDemand's menu leaves out the slash, and the pages' links are relative. PATH_INFO does not tell.
+    if environ["REQUEST_URI"].partition("?")[0] == environ["SCRIPT_NAME"]:
         start_response("302 Found", [("Location", environ["SCRIPT_NAME"] + "/")])
         return []
     flags = ["--json"] + ["--html"] * ("text/html" in environ.get("HTTP_ACCEPT", ""))

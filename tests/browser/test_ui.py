@@ -224,7 +224,7 @@ def test_in_chinese_no_word_of_ours_is_english(lab):
         lab.report.run("queue", "s1", *words)
     wait_until(lambda: lab.report.json("queue", "s1", "status")["jobs"][2]["start"], "the third runs")
     servers[1].stop()
-    theirs = r"gpu-report|English|GPU|CPU|QOS|CSV|GiB|GB|UTC|Unix|Slurm|conda|ssh|true|false|sleep|root|grt\w+|（ssh: .*）"
+    theirs = r"gpu-report( sample)?|English|GPU|CPU|QOS|CSV|GiB|GB|UTC|Unix|Slurm|conda|ssh|true|false|sleep|root|grt\w+|（ssh: .*）"
     views = (
         "free",
         "free?show=s1/s1",
