@@ -245,7 +245,9 @@ def test_of_two_clusters_only_the_silent_one_is_marked_and_it_promises_nothing(c
         south.hold("--gres=gpu:t4:4", "--mem=1G", "-t30", user=south.alice)
         south.sbatch("--gres=gpu:t4:1", "--mem=1G", "-t30", user=south.alice)
         peer = stack.enter_context(Sidecar(south.report, "[general]\nslurm_timeout = 2\n"))
-        hub = stack.enter_context(Sidecar(cluster.report, f"[general]\nprivate = no\n[cluster south]\nurl = {peer.url}\n"))
+        hub = stack.enter_context(
+            Sidecar(cluster.report, f"[general]\nprivate = no\n[cluster south]\nurl = {peer.url}\n")
+        )
         browser.get(f"{hub.url}/pending")
         browser.wait_for("It would start now")
         peer.process.send_signal(signal.SIGTERM)

@@ -38,7 +38,7 @@ export const usageKeys = () => [
 function nameOf(key, row, session, implied) {
   const value = row[key];
   if (!value) {
-    return key === "type" && row.gpu_hours ? typeName(null) : t("(none)");
+    return key !== "type" ? t("(none)") : row.gpu_hours ? typeName(null) : t("no GPU");
   }
   const isFilter = ["user", "account", "type", "partition", "qos", "state"].includes(key) && !(key === "account" && row.limited_to);
   const href = isFilter
@@ -107,7 +107,7 @@ export function chartByType(rows, unit, valueOf, asLines, signal) {
   const series = types.map((type, i) => {
     const own = rows.filter((row) => row.type === type);
     const values = new Map(own.map((row) => [row.day, valueOf(row)]));
-    const label = type ?? (own.some((row) => row.gpu_hours) ? typeName(null) : t("(none)"));
+    const label = type ?? (own.some((row) => row.gpu_hours) ? typeName(null) : t("no GPU"));
     return { label, values: days.map((day) => values.get(day) ?? null), colour: inks[i % inks.length], isLine: asLines };
   });
   return series.length > 0 && stackedChart(unit, unit, days, series, signal);

@@ -53,7 +53,7 @@ export function suspectsCard(suspects, session) {
 function causesOf({ causes, running, unknown: unexplained }) {
   const rows = [
     ...causes.map((row) => ({ ...row, name: causeNames()[row.cause] })),
-    { ...running, cause: "", name: t("running") },
+    { ...running, cause: "", name: t("Still running") },
     { ...unexplained, cause: "", name: t("unknown") },
   ].filter((row) => row.jobs > 0);
   const all = rows.reduce((sum, row) => sum + (row.gpu_hours ?? 0), 0);
