@@ -50,7 +50,9 @@ HostFigures host_figures_of(const Run& run) {
         add(figures.memory_mib, holding->memory_mib);
     }
     std::ranges::sort(by_node, {}, &Holding::node);
-    by_node.erase(std::ranges::unique(by_node, {}, &Holding::node).begin(), by_node.end());
+    by_node.erase(std::unique(by_node.begin(), by_node.end(),
+                              [](const Holding* a, const Holding* b) { return a->node == b->node; }),
+                  by_node.end());
     figures.nodes = by_node.size();
     // They were shared out among the holdings.
     for (std::optional<double>* whole : {&figures.cpus, &figures.memory_mib}) {

@@ -28,7 +28,7 @@ AccessPolicy::AccessPolicy(const Settings& settings, Viewer viewer, SitePrivacy 
     : m_settings(settings),
       m_viewer(std::move(viewer)),
       m_site(site),
-      m_accounts_led(accounts_led.value_or(std::vector<std::string>{})),
+      m_accounts_led(accounts_led ? std::move(*accounts_led) : std::vector<std::string>{}),
       m_knows_accounts_led(accounts_led.has_value()) {}
 
 bool AccessPolicy::hides_live_jobs(const Cluster& cluster) const {

@@ -20,6 +20,9 @@ Socket new_socket(int family);
 // The same, and no other program can share its port.
 Socket new_listening_socket(int family);
 
+// A Unix socket, to which anyone may connect, since the kernel tells who has. Not on Windows.
+Socket socket_bound_to_path(const std::string& path);
+
 // Why the last call on a socket failed.
 std::string socket_error();
 

@@ -1,7 +1,13 @@
 #include "reporter/util/sockets.h"
 
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
 #include <cerrno>
 #include <cstring>
+
+#include "reporter/util/error.h"
 
 namespace gpu_report {
 
@@ -13,6 +19,25 @@ Socket new_listening_socket(int family) {
     Socket made = new_socket(family);
     const int yes = 1;
     setsockopt(made.get(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
+    return made;
+}
+
+Socket socket_bound_to_path(const std::string& path) {
+    sockaddr_un address{AF_UNIX, {}};
+    if (path.size() >= sizeof address.sun_path) {
+        throw InputError("cannot_listen"_msg(path, std::strerror(ENAMETOOLONG)));
+    }
+    path.copy(address.sun_path, path.size());
+    const auto* const name = reinterpret_cast<const sockaddr*>(&address);
+    if (struct stat left{}; lstat(path.c_str(), &left) == 0 && S_ISSOCK(left.st_mode) &&
+                            connect(new_socket(AF_UNIX).get(), name, sizeof address) != 0 &&
+                            errno == ECONNREFUSED) {
+        unlink(path.c_str());
+    }
+    Socket made = new_socket(AF_UNIX);
+    if (bind(made.get(), name, sizeof address) != 0 || chmod(path.c_str(), 0666) != 0) {
+        throw SourceError("cannot_listen"_msg(path, socket_error()));
+    }
     return made;
 }
 

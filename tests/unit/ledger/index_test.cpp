@@ -85,7 +85,8 @@ TEST_CASE("every field of a record comes back from the index, but its id") {
 
     // A short list of runs after a long one, in the same memory.
     std::vector<Run> decoded;
-    for (std::vector<Record> some : {records, {run_record(9, k_t0, -1, 1)}, {records[0], records[2]}}) {
+    for (const std::vector<Record>& some :
+         {records, {run_record(9, k_t0, -1, 1)}, {records[0], records[2]}}) {
         const std::vector<Run> runs = merge_records(some);
         std::string entries;
         RecordEncoder(&devices).append_entry(runs, entries, 0);
