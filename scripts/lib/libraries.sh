@@ -59,12 +59,17 @@ from_files() {
 build_cjson() { with_cmake . -DENABLE_CJSON_TEST=OFF -DENABLE_CUSTOM_COMPILER_FLAGS=OFF -DENABLE_LOCALES=OFF; }
 build_cli11() { cp -r include/CLI "$prefix/include"; }
 build_fmtlib() { cp -r include/fmt "$prefix/include"; }
-build_rapidjson() { cp -r include/rapidjson "$prefix/include"; }
 build_spdlog() { cp -r include/spdlog "$prefix/include"; }
 build_xxhash() { cp xxhash.h "$prefix/include"; }
 build_utf8proc() { from_files utf8proc utf8proc.h -DUTF8PROC_STATIC utf8proc.c; }
 build_zlib() { from_files z "zlib.h zconf.h" {adler32,crc32,deflate,inffast,inflate,inftrees,trees,zutil}.c; }
 build_libzstd() { from_files zstd "lib/zstd.h lib/zstd_errors.h" -DZSTD_DISABLE_ASM lib/{common,compress,decompress}/*.c; }
+
+# GCC 14 refuses this operator, which nothing can call.
+build_rapidjson() {
+    sed -i '/GenericStringRef& operator=(const GenericStringRef& rhs) {/d' include/rapidjson/document.h
+    cp -r include/rapidjson "$prefix/include"
+}
 
 with_configure() {
     ./configure --host="$host" --prefix="$prefix" --disable-shared --with-pic CFLAGS="$library_flags" "${@:2}"

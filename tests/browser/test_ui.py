@@ -182,7 +182,7 @@ def test_an_edit_saves_only_what_was_changed_in_it(lab):
         wait_until(lambda: "/typed" in lab.list.read_text(), "it is saved")
         (entry,) = json.loads(lab.list.read_text())
         assert (entry["conda_root"], entry.get("shared_dir", "")) == ("/newer", "")
-        assert entry.get("password") == (None if ON_WINDOWS else server.password)
+        assert entry["password"] == server.password
         browser.wait_for("4 of 4 free", "#servers")
 
 

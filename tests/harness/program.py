@@ -85,7 +85,9 @@ class Reporter:
         result = subprocess.run(
             command, env={**self.env, **(env or {})}, capture_output=True, text=True, timeout=120, **options
         )
-        assert code is None or result.returncode == code, result.stdout + result.stderr
+        assert (
+            code is None or result.returncode == code
+        ), f"{result.returncode}: {result.stdout}{result.stderr}"
         return result
 
     def text(self, *arguments, **options):
