@@ -70,6 +70,11 @@ def test_the_sidecar_serves_and_syncs_under_its_hardening(site, guest):
         assert "Read-only file system" in guest.result(f"nsenter -m -t {pid} touch {path}").stderr
     assert guest.run(f"ls -A /proc/{pid}/root/tmp") == "" and guest.run("ls -A /tmp") != ""
 
+    guest.write(CONFIG, "[serve]\nsocket = /run/gpu-report-serve/proxy.sock\nproxy_users = root\n")
+    guest.run(f"systemctl reload {SERVE}")
+    guest.wait_for(f"{CURL}/healthz --unix-socket /run/gpu-report-serve/proxy.sock")
+    assert show(guest, SERVE, "MainPID") == pid
+
     guest.run(f"kill -KILL {pid}")
     assert api(guest, "free")["clusters"][0]["free"] == 1 and show(guest, SERVE, "NRestarts") == "1"
     guest.run(f"systemctl stop {SERVE}")
