@@ -2,7 +2,6 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "reporter/util/address.h"
@@ -16,12 +15,10 @@ bool take_hangup();
 
 // Its first word is the program's path.
 std::vector<std::string> own_command_line();
-// This process's own, and one more NAME=VALUE.
-std::vector<std::string> environment_with(std::string variable);
 
 // These give the number under which the next program finds it.
 int pass_on_socket(const Socket& socket);
-int pass_on_text(std::string_view text);
+int pass_on_text(const std::string& text);
 // No child inherits it any further. It is empty if the number is none of ours.
 Socket inherited_socket(int number);
 std::string inherited_text(int number);

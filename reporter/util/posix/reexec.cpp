@@ -1,13 +1,12 @@
 #include "reporter/util/reexec.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <csignal>
 
+#include "reporter/util/posix/spawn.h"
 #include "reporter/util/process.h"
 #include "spank/base/file.h"
 #include "spank/base/text.h"
@@ -20,13 +19,6 @@ sigset_t only_hangup() {
     sigemptyset(&signals);
     sigaddset(&signals, SIGHUP);
     return signals;
-}
-
-std::vector<char*> c_strings_of(const std::vector<std::string>& texts) {
-    std::vector<char*> pointers(texts.size() + 1);
-    std::ranges::transform(texts, pointers.begin(),
-                           [](const std::string& text) { return const_cast<char*>(text.c_str()); });
-    return pointers;
 }
 
 }  // namespace
@@ -50,14 +42,6 @@ std::vector<std::string> own_command_line() {
     return all;
 }
 
-std::vector<std::string> environment_with(std::string variable) {
-    std::vector<std::string> all{std::move(variable)};
-    for (char** own = environ; *own != nullptr; ++own) {
-        all.emplace_back(*own);
-    }
-    return all;
-}
-
 int pass_on_socket(const Socket& socket) {
     if (fcntl(socket.get(), F_SETFD, 0) != 0) {
         throw_errno("pass on", "a socket");
@@ -65,9 +49,10 @@ int pass_on_socket(const Socket& socket) {
     return socket.get();
 }
 
-int pass_on_text(std::string_view text) {
-    const int file = memfd_create("handover", 0);
-    if (file < 0 || write_all(file, text) != text.size()) {
+int pass_on_text(const std::string& text) {
+    // A copy stays open across exec.
+    const int file = dup(input_file(text).get());
+    if (file < 0) {
         throw_errno("pass on", "a file");
     }
     return file;
@@ -88,7 +73,7 @@ Socket copy_of(const Socket& socket) {
 
 void replace_program(const std::vector<std::string>& command_line,
                      const std::vector<std::string>& environment) {
-    execve(command_line.front().c_str(), c_strings_of(command_line).data(), c_strings_of(environment).data());
+    execve(command_line.front().c_str(), pointers_to(command_line).data(), pointers_to(environment).data());
     throw_errno("run", command_line.front());
 }
 

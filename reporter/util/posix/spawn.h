@@ -10,6 +10,9 @@
 
 namespace gpu_report {
 
+// As exec takes them, with a null at the end.
+std::vector<char*> pointers_to(const std::vector<std::string>& strings);
+
 // Starts it with these three as its standard files. Returns its pid, or minus the error number.
 pid_t spawn(const Command& command, const StandardFiles& standard_files);
 

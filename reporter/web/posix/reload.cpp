@@ -92,7 +92,9 @@ private:
     }
 
     static std::vector<std::string> environment_for(const Json& handover) {
-        return environment_with(std::string(k_handover_variable) + "=" + handover.print());
+        std::vector<std::string> variables = current_environment();
+        variables.push_back(std::string(k_handover_variable) + "=" + handover.print());
+        return variables;
     }
 
     Bequest m_listener;
