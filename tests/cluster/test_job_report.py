@@ -140,7 +140,7 @@ def test_only_the_owner_sees_the_last_error_and_it_leaves_the_machine_nowhere(cl
 
 def test_next_time_stays_within_what_slurm_allows(cluster):
     job = cluster.hold("-p", "short", "-t2", "--gres=gpu:1", user=cluster.alice)
-    cluster.update(f"JobId={job}", "EndTime=now")
+    cluster.time_out(job)
     (run,) = cluster.report.json(job, "--wait", user=cluster.alice, code=1)["jobs"]
     assert run["cause"] == "time_limit" and run["next_time_checked"]
     assert run["next_time"].startswith("--partition=short") and run["next_time"].endswith("--time=00:02:00")
@@ -153,7 +153,7 @@ def test_an_admin_gets_the_advice_that_holds_for_the_owner(cluster):
     try:
         job = cluster.hold("-t1", "--gres=gpu:a100:1", user=cluster.alice)
         cluster.update("PartitionName=short", "MaxTime=1")
-        cluster.update(f"JobId={job}", "EndTime=now")
+        cluster.time_out(job)
         (run,) = cluster.report.json(job, "--wait", code=1)["jobs"]
         assert run["next_time"].startswith("--partition=open") and run["next_time_checked"]
     finally:

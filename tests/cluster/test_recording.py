@@ -232,7 +232,7 @@ def test_jobs_that_are_ended_for_them(cluster, state):
     if state == "CANCELLED":
         cluster.run("scancel", job)
     else:
-        cluster.update(f"JobId={job}", "EndTime=now+1")
+        cluster.time_out(job)
     cluster.wait_for_queue(120)
     cluster.wait_for_delivery()
     (run,) = cluster.runs(job)

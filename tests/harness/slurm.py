@@ -192,6 +192,11 @@ class Cluster:
         self.update(f"JobId={job}", "StartTime=now")
         self.wait_for_state(job, "RUNNING")
 
+    def time_out(self, job):
+        """Ends its time. The controller refuses an end that has passed while the request was on its way."""
+        request = "scontrol", "update", f"JobId={job}", "EndTime=now+1"
+        wait_until(lambda: self.start(*request).wait() == 0, f"the end of job {job} is moved")
+
     def update(self, *settings):
         self.run("scontrol", "update", *settings)
 
