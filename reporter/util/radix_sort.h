@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <numeric>
 #include <vector>
 
@@ -31,6 +32,11 @@ void radix_sort(std::vector<Item>& items, KeyOf key_of) {
         std::ranges::for_each(items, [&](const Item& item) { sorted[places[digit_of(item)]++] = item; });
         items.swap(sorted);
     }
+}
+
+inline void sort_and_drop_repeats(std::vector<uint32_t>& numbers) {
+    radix_sort(numbers, std::identity());
+    numbers.erase(std::unique(numbers.begin(), numbers.end()), numbers.end());
 }
 
 }  // namespace gpu_report

@@ -47,8 +47,7 @@ template <typename Make>
 auto read_part(Lane& lane, std::span<const RunRank> part, const JobOrder& order, const Make& make) {
     std::vector<JobId> ids(part.size());
     std::ranges::transform(part, ids.begin(), &RunRank::job);
-    radix_sort(ids, std::identity());
-    ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
+    sort_and_drop_repeats(ids);
     std::vector<std::optional<std::invoke_result_t<Make, RunUsage&>>> items(part.size());
     lane.read(ids, [&](const RunRank& rank, RunUsage& entry) {
         const auto is_this_run = [&](const RunRank& one) {

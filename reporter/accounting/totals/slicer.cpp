@@ -237,8 +237,7 @@ std::vector<JobId> Slicer::find_jobs(History& history) const {
     };
     std::vector<JobId> ids =
         history.add_up(selection(), Jobs{{m_filter, m_window, m_context, m_dictionary}}).ids;
-    radix_sort(ids, std::identity());
-    ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
+    sort_and_drop_repeats(ids);
     return ids;
 }
 

@@ -1,6 +1,6 @@
 // An admin's first page: how much of each type of GPU is used, now and over time.
 
-import { chosen, only } from "./address.js";
+import { only } from "./address.js";
 import { get } from "./api.js";
 import { chartByType, costTitle, ranking, wasteFigures } from "./breakdown.js";
 import { fill, h } from "./dom.js";
@@ -8,7 +8,7 @@ import { chosenQuery, clusterField, csvLink, loadNames, summaryLinks, timeFields
 import { markedCost, markedHours, markedMeasure, number, percent } from "./format.js";
 import { clusterCards } from "./free.js";
 import { t } from "./language.js";
-import { liveView } from "./live.js";
+import { chosenCluster, liveView } from "./live.js";
 import { card, cautions, drawer, limitNotice, loader, nothing, tiles } from "./widgets.js";
 
 /**
@@ -57,8 +57,7 @@ export async function showCluster(page) {
   const [top, filters, now, results] = ["stack", "filters", "clusters", "stack"].map((kind) => h("div", { class: kind }));
   const draw = drawer((/** @type {LiveCluster[]} */ clusters) => fill(now, clusterCards(clusters)));
   liveView(page, t("The cluster"), [top, filters, now, results], async (_, clusters) => {
-    const one = clusters.find(({ name }) => name.toLowerCase() === chosen("cluster").toLowerCase());
-    const reply = await get("free", { cluster: one?.name ?? "all", summary: true }, signal);
+    const reply = await get("free", { cluster: chosenCluster(clusters)?.name ?? "all", summary: true }, signal);
     draw(reply.clusters);
     return reply;
   });

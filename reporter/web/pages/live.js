@@ -14,6 +14,9 @@ const pollsUntilOld = 6;
 /** @param {LiveCluster} cluster */
 export const isConnecting = ({ error_code: code }) => code === "no_answer_yet";
 
+/** @param {LiveCluster[]} clusters */
+export const chosenCluster = (clusters) => clusters.find(({ name }) => name.toLowerCase() === chosen("cluster").toLowerCase());
+
 /**
  * Fills the view, and keeps it fresh. `update` draws `content` for the chosen clusters, and returns the reply that it drew.
  * @param {Page} page
@@ -52,7 +55,7 @@ export function liveView({ root, session, signal }, title, content, update, choi
       all = (await get("free", { cluster: "all", summary: true }, signal).catch(() => ({ clusters: all }))).clusters;
       offer(all.map(({ name }) => name).sort());
       // One that is only in the history chooses nothing here.
-      const one = choice && all.find(({ name }) => name.toLowerCase() === chosen("cluster").toLowerCase());
+      const one = choice && chosenCluster(all);
       const reply = await update(one?.name ?? "all", one ? [one] : all);
       [takenAt, answeredAt, hasFailed] = [Date.now() - 1000 * reply.age, Date.now(), false];
       const ofOldData = reply.warnings.filter((_, place) => reply.warning_codes[place] === "this_stale_data_from");
