@@ -17,7 +17,6 @@ public:
 private:
     std::string m_text;
     Fd m_file;  // for what came before that, if it was much
-    uint64_t m_file_size = 0;
 };
 
 }  // namespace gpu_report

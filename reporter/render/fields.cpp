@@ -65,7 +65,7 @@ inline void Fields::note_value(const char* end, Kind kind) {
 
 void Fields::put(bool truth) {
     const std::string_view word = truth ? "true" : "false";
-    note_value(std::ranges::copy(word, room_for(word.size())).out, Kind::bare);
+    note_value(std::copy(word.begin(), word.end(), room_for(word.size())), Kind::bare);
 }
 
 void Fields::put(int64_t number) {
@@ -82,7 +82,7 @@ void Fields::put(double number) {
 }
 
 void Fields::put(std::string_view text) {
-    note_value(std::ranges::copy(text, room_for(text.size())).out,
+    note_value(std::copy(text.begin(), text.end(), room_for(text.size())),
                is_plain(text) ? Kind::plain_text : Kind::text);
 }
 

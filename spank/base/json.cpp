@@ -130,14 +130,15 @@ inline char* Json::begin_item(size_t size) {
 inline char* Json::begin_member(std::string_view key, size_t size) {
     char* place = begin_item(key.size() + 3 + size);
     *place++ = '"';
-    place = std::ranges::copy(key, place).out;
+    place += key.copy(place, key.size());
     *place++ = '"';
     *place++ = ':';
     return place;
 }
 
 inline char* Json::copy_to(char* place) const {
-    place = std::ranges::copy(text(), place).out;
+    // GCC 12's ranges::copy would go byte by byte.
+    place += text().copy(place, text().size());
     if (m_closer != '\0') {
         *place++ = m_closer;
     }
@@ -154,7 +155,7 @@ Json& Json::set_printed(std::string_view key, std::string_view value, bool needs
     if (needs_quotes) {
         place[0] = place[value.size() + 1] = '"';
     }
-    std::ranges::copy(value, place + (needs_quotes ? 1 : 0));
+    value.copy(place + (needs_quotes ? 1 : 0), value.size());
     return *this;
 }
 

@@ -293,5 +293,6 @@ def test_a_list_of_jobs_that_fails_prints_nothing(ledger):
     for job in range(1, 6001):
         ledger.job(job, 1762000000 + job, 1, node=f"n{job % 9}", name="x" * 900)
     question = "--jobs", "--csv", *NOVEMBER
-    assert len(ledger.report.csv("--jobs", *NOVEMBER)) == 6000
+    assert [row["name"] for row in ledger.report.csv("--jobs", *NOVEMBER)] == ["x" * 900] * 6000
+    assert [run["id"] for run in ledger.report.json("--jobs", *NOVEMBER)["jobs"]] == list(range(1, 6001))
     assert "set TMPDIR" in ledger.report.error(*question, env={"TMPDIR": "/nonexistent"}, code=3)

@@ -311,7 +311,7 @@ private:
             code < k_new_value ? m_texts.at(code) : m_texts.add(m_bytes.substr(0, code - k_new_value));
         m_bytes.remove_prefix(code < k_new_value ? 0 : given.size());
         if (text.size() == given.size()) {
-            std::ranges::copy(given, text.data());
+            given.copy(text.data(), given.size());
         } else {
             text = given;
         }
