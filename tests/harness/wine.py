@@ -68,7 +68,8 @@ def windows_reporter(directory, profile):
     folder.mkdir()
     exe = Path(shutil.copy(PROGRAM, folder))
     launcher = directory / "gpu-report"
-    launcher.write_text(f'#!/bin/sh\nexec {WINE} "{exe}" "$@"\n')
+    # Debian's Wine has no preloader. One start in several thousand fails, when the heap lands where Windows has a page.
+    launcher.write_text(f'#!/bin/sh\nexec setarch --addr-no-randomize {WINE} "{exe}" "$@"\n')
     launcher.chmod(0o755)
     reporter = Reporter(launcher, **wine_env(prefix))
     reporter.exe, reporter.prefix, reporter.stop_signal = exe, prefix, signal.SIGINT
