@@ -13,7 +13,7 @@ Lending find_lending(History& history, const std::string& cluster, const std::ve
         request.filter.clusters = {cluster};
         request.filter.accounts = of_accounts;
         request.filter.nodes = on_nodes;
-        request.keys = {UsageKey::cluster};
+        request.keys = std::vector{UsageKey::cluster};
         request.with_budgets = false;
         Warnings told_with_the_total;
         return find_usage(history, request, context, told_with_the_total).total.gpu_seconds;

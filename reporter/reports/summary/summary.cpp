@@ -27,7 +27,7 @@ public:
         request.window = window;
         request.filter = m_filter;
         request.filter.cpu_jobs_too = m_summary.counts_cpu_jobs;
-        request.keys = {key};
+        request.keys = std::vector{key};
         request.with_budgets = false;
         return find_usage(history, request, m_context, warnings);
     }
