@@ -89,13 +89,26 @@ struct Certainty {
 };
 
 // What stands before a figure.
-inline const char* mark_for(bool is_lower_bound, bool is_estimate) {
-    return is_estimate ? "~" : is_lower_bound ? ">=" : "";
+struct FigureMark {
+    std::string_view sign = {};
+
+    // "Less than" has no meaning after another sign.
+    std::string operator+(const std::string& figure) const {
+        if (sign.empty() || !figure.starts_with('<')) {
+            return std::string(sign) + figure;
+        }
+        return sign == "<=" ? figure
+                            : std::string(sign == "~" ? "~0" : ">0") + (figure.ends_with('%') ? "%" : "");
+    }
+};
+
+inline FigureMark mark_for(bool is_lower_bound, bool is_estimate) {
+    return {is_estimate ? "~" : is_lower_bound ? ">=" : ""};
 }
 
 // For what is left once such a figure is taken off a limit.
-inline const char* mark_for_rest(bool is_lower_bound, bool is_estimate) {
-    return is_estimate ? "~" : is_lower_bound ? "<=" : "";
+inline FigureMark mark_for_rest(bool is_lower_bound, bool is_estimate) {
+    return {is_estimate ? "~" : is_lower_bound ? "<=" : ""};
 }
 
 struct Coverage {

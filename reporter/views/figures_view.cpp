@@ -51,7 +51,7 @@ MessageId figure_title(size_t figure) {
     return found == k_titles.end() ? MessageId() : found->second;
 }
 
-const char* mark_of(const Usage& usage) {
+FigureMark mark_of(const Usage& usage) {
     return mark_for(false, usage.figures_are_estimates);
 }
 
@@ -157,7 +157,7 @@ void MeasuredColumns::add_titles(std::vector<Table::Column>& columns) const {
 void MeasuredColumns::add_cells(Table::Row& row, const Usage& usage) const {
     for (const size_t figure : m_figures) {
         const std::optional<double>& value = usage.figures[figure];
-        row.emplace_back((value ? mark_of(usage) : "") + figure_text(k_figures[figure], value));
+        row.emplace_back((value ? mark_of(usage) : FigureMark()) + figure_text(k_figures[figure], value));
     }
     if (!m_figures.empty()) {
         row.emplace_back(format_percent(usage.measured_share()));

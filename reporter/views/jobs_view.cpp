@@ -338,7 +338,7 @@ std::string gpu_hours_text(const Usage& usage) {
 
 std::string cpu_hours_text(const Usage& usage) {
     const bool is_lower_bound = usage.cpus_partly_unknown || usage.certainty.gaps != 0;
-    return (usage.cpu_seconds ? mark_for(is_lower_bound, usage.certainty.is_estimate()) : "") +
+    return (usage.cpu_seconds ? mark_for(is_lower_bound, usage.certainty.is_estimate()) : FigureMark()) +
            format_amount(usage.cpu_hours());
 }
 

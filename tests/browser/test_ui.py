@@ -242,3 +242,7 @@ def test_in_chinese_no_word_of_ours_is_english(lab):
             )
             text = re.sub(rf"`.*?`|{theirs}", "", browser.texts("body")[0], flags=re.I)
             assert not re.findall(r".*[A-Za-z]{3}.*", text), view
+        browser.get(f"{ui.url}/usage")
+        # Seconds of use, while one server's history is out of reach.
+        browser.wait_for(">0")
+        assert "≥<" not in browser.texts("main")[0]

@@ -67,7 +67,7 @@ Sheet::Part lines_part(const Statement& statement, const Bill& bill) {
     // Once the period is closed, the total is what is owed.
     const bool is_marked = bill.closed.empty() && statement.is_priced();
     part.rows.push_back({Message("label_total"_msg).text(), "", "",
-                         (is_marked ? mark_for(statement.has_gap, statement.is_estimate) : "") +
+                         (is_marked ? mark_for(statement.has_gap, statement.is_estimate) : FigureMark()) +
                              format_money(bill.total_of(statement))});
     return part;
 }

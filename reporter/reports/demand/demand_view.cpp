@@ -65,7 +65,7 @@ Table::Row row_of(const std::string& name, const Demand& demand) {
     const DemandFigures figures(demand);
     const DemandSums& sums = figures.sums;
     const auto installed = figures.gpus();
-    const char* const queued_mark = mark_for(demand.queued_is_lower_bound(), false);
+    const FigureMark queued_mark = mark_for(demand.queued_is_lower_bound(), false);
     return {
         name,
         installed ? format_count(*installed) : k_unknown,

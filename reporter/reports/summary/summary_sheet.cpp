@@ -196,7 +196,7 @@ public:
                          {"how_demand_is_told"_msg}};
         for (const TypeDemand& type : m_summary.demand) {
             const DemandFigures figures(type.total);
-            const std::string at_least = mark_for(type.total.queued_is_lower_bound(), false);
+            const FigureMark at_least = mark_for(type.total.queued_is_lower_bound(), false);
             const bool has_several = m_summary.demand.front().cluster != m_summary.demand.back().cluster;
             part.rows.push_back(
                 {(has_several ? type.cluster + ": " : "") + type_name(type.type),
@@ -231,7 +231,8 @@ public:
 private:
     std::string lost_text(const SummaryRow& row) const {
         const std::optional<double> hours = lost_hours_of(row, m_summary);
-        return (hours ? mark_for(m_total.certainty.is_lower_bound(), m_total.certainty.is_estimate()) : "") +
+        return (hours ? mark_for(m_total.certainty.is_lower_bound(), m_total.certainty.is_estimate())
+                      : FigureMark()) +
                format_amount(hours);
     }
 

@@ -1,6 +1,6 @@
 // What a GPU's busy time was worth.
 
-import { markFor, percent } from "./format.js";
+import { marked, markFor, percent } from "./format.js";
 import { t } from "./language.js";
 
 /**
@@ -24,7 +24,7 @@ export function activityColumns(rows) {
       title,
       (row) => {
         const value = row[key] ?? null;
-        return value === null ? percent(null) : markFor(false, row.measured_estimate ?? false) + percent(scale * value);
+        return value === null ? percent(null) : marked(markFor(false, row.measured_estimate ?? false), percent(scale * value));
       },
       "number",
     ]);

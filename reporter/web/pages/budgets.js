@@ -2,7 +2,7 @@
 
 import { stackedChart } from "./charts.js";
 import { h } from "./dom.js";
-import { hours, markFor, money, shifted } from "./format.js";
+import { hours, marked, markFor, money, shifted } from "./format.js";
 import { t } from "./language.js";
 import { bar, card, legend } from "./widgets.js";
 
@@ -17,7 +17,7 @@ function summaryOf(budget) {
   const amount = (/** @type {number} */ value) => (isMoney(budget) ? money(value) : hours(value));
   const kind = budget.used_up ? "bad" : budget.runs_out ? "caution" : budget.complete ? "good" : "";
   const figures = [
-    [t("Used"), markFor(!budget.complete, budget.estimate) + amount(budget.used)],
+    [t("Used"), marked(markFor(!budget.complete, budget.estimate), amount(budget.used))],
     [t("Committed"), amount(budget.committed)],
     [t("Left"), (budget.estimate ? "~" : budget.complete ? "" : "≤") + amount(budget.left)],
     [t("Limit"), amount(budget.limit)],

@@ -4,7 +4,7 @@ import { chosen, remember } from "./address.js";
 import { get } from "./api.js";
 import { fill, h } from "./dom.js";
 import { chosenQuery, clusterField, csvLink, jobFields, loadNames, timeFields, whoFields } from "./filters.js";
-import { hours, number, percent, unknown } from "./format.js";
+import { hours, marked, markFor, number, percent, unknown } from "./format.js";
 import { t } from "./language.js";
 import { recordedOn, timelineAddress } from "./links.js";
 import { bar, card, cautions, field, limitNotice, loader, nothing, select, table } from "./widgets.js";
@@ -60,7 +60,7 @@ function causesOf({ causes, running, unknown: unexplained }) {
   /** @type {Column<(typeof rows)[number]>[]} */
   const columns = [
     [t("End"), (row) => row.name],
-    [t("GPU-hours"), (row) => (row.lower_bound ? "≥" : "") + hours(row.gpu_hours), "number"],
+    [t("GPU-hours"), (row) => marked(markFor(row.lower_bound, false), hours(row.gpu_hours)), "number"],
     [t("Jobs"), (row) => number(row.jobs), "number"],
     [t("Share"), (row) => (all > 0 && row.gpu_hours !== null ? percent((100 * row.gpu_hours) / all) : unknown), "number"],
     ["", (row) => bar([["used", row.gpu_hours ?? 0]], all), "wide"],

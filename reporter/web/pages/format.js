@@ -128,11 +128,19 @@ export const money = (value, currency) => (typeof value === "number" ? number(va
 export const markFor = (isLowerBound, isEstimate) => (isEstimate ? "~" : isLowerBound ? "≥" : "");
 
 /**
+ * "Less than" has no meaning after another mark.
+ * @param {string} mark
+ * @param {string} figure
+ */
+export const marked = (mark, figure) =>
+  !mark || !figure.startsWith("<") ? mark + figure : figure.replace(/<[\d.]+/, mark === "~" ? "~0" : ">0");
+
+/**
  * @param {Figures} row
  * @param {"gpu_hours" | "cpu_hours"} key
  */
 export const markedHours = (row, key) =>
-  (row[key] === null ? "" : markFor(row.lower_bound, row.doubts.includes("_ends"))) + hours(row[key]);
+  marked(row[key] === null ? "" : markFor(row.lower_bound, row.doubts.includes("_ends")), hours(row[key]));
 
 /** @param {Figures} row */
 export const markedCost = (row) =>
@@ -143,4 +151,4 @@ export const markedCost = (row) =>
  * @param {"utilisation" | "idle_gpu_hours"} key
  */
 export const markedMeasure = (row, key) =>
-  markFor(false, row.measured_estimate && row[key] !== null) + (key === "utilisation" ? percent : hours)(row[key]);
+  marked(markFor(false, row.measured_estimate && row[key] !== null), (key === "utilisation" ? percent : hours)(row[key]));

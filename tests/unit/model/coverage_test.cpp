@@ -6,6 +6,14 @@
 
 namespace gpu_report::test {
 
+TEST_CASE("a figure that is too small to print takes one sign") {
+    CHECK(mark_for(true, false) + "1.50" == ">=1.50");
+    CHECK(mark_for(false, false) + "<0.0001" == "<0.0001");
+    CHECK(mark_for(true, false) + "<0.0001" == ">0");
+    CHECK(mark_for(true, true) + "<0.1%" == "~0%");
+    CHECK(mark_for_rest(true, false) + "<0.0001" == "<0.0001");
+}
+
 TEST_CASE("the uncovered parts of a window are exactly the seconds that no other has") {
     std::mt19937 chance(22);
     const auto some_window = [&] { return Window{Time(chance() % 40), Time(chance() % 40)}; };
