@@ -205,6 +205,12 @@ def fill_site(cluster, chance):
     return {line.split()[0][16:]: "State=ACTIVE" in line for line in lines if "State=" in line}
 
 
+def nodes_with_a_type_reserved(cluster):
+    """Slurm gives those GPUs to any job that names no type. They are another's, and must not be offered."""
+    lines = cluster.run("scontrol", "-o", "show", "res").splitlines()
+    return {line.split(" Nodes=")[1].split()[0] for line in lines if "gres/gpu:" in line}
+
+
 def disagreements(cluster, user, answer, flags, request, reservations, chance):
     """Puts one of each option's nodes to the scheduler, and all the nodes that are not offered."""
     offered = {}
@@ -213,9 +219,10 @@ def disagreements(cluster, user, answer, flags, request, reservations, chance):
         others = set(NODES) - {chance.choice(option["nodes"])}
         if not starts_at_once(cluster, options := [*option["sbatch"], "-x", ",".join(others)], user):
             yield f"does not start: {options}"
+    loopholes = nodes_with_a_type_reserved(cluster)
     for partition in "gpu", *SITE_PARTITIONS:
         for reservation in None, *filter(reservations.get, reservations):
-            nodes = offered.get((partition, reservation), set())
+            nodes = offered.get((partition, reservation), set()) | loopholes
             options = [*request, "-p", partition, *[f"--reservation={reservation}"] * bool(reservation)]
             options += ["-x", ",".join(nodes)] * bool(nodes)
             if nodes != set(NODES) and (where := starts_at_once(cluster, options, user)):

@@ -121,19 +121,24 @@ CpusLeft cpus_left(const Load& load, const Partition& partition, const Reserved&
         const int64_t outside = load.idle_cpus - cores.idle_cpus;
         narrow(left, outside, outside + unplaced, CpuSetting::reserved_cores);
     }
+    // Where a partition has no job, these releases can count every CPU that is taken against its limits.
+    const bool may_count_all =
+        cpus_of(partition, load) == 0 && config.is_at_least("24.11.1") && !config.is_at_least("25.05.3");
+    const int64_t may_count = may_count_all ? node.cpus - left.at_least : load.unseen_cpus;
     if (const auto limit = partition.max_cpus_per_node) {
         const int64_t seen = *limit - cpus_of(partition, load);
-        const int64_t least = seen - load.unseen_cpus;
-        narrow(left, least, node.partitions.size() == 1 ? least : seen, CpuSetting::max_per_node);
+        narrow(left, seen - may_count, node.partitions.size() == 1 ? seen - load.unseen_cpus : seen,
+               CpuSetting::max_per_node);
     }
     if (const auto limit = partition.max_cpus_per_socket;
         limit && *limit < node.cpus && !partition.whole_nodes) {
         const int64_t seen = cpus_by_socket(
             load, partition, *limit, [&](int core) { return cores.known.contains(core) == is_inside; });
         // CPUs that we cannot place may have closed a socket each time that they reach the limit.
-        const bool may_be_reached = cpus_of(partition, load) + load.unseen_cpus >= *limit;
-        narrow(left, load.unplaced_cpus > 0 && may_be_reached ? 0 : seen - load.unplaced_cpus, seen,
-               CpuSetting::max_per_socket);
+        const bool may_be_reached = cpus_of(partition, load) + may_count >= *limit;
+        narrow(left,
+               (load.unplaced_cpus > 0 || may_count_all) && may_be_reached ? 0 : seen - load.unplaced_cpus,
+               seen, CpuSetting::max_per_socket);
     }
     if (partition.forces_sharing && load.is_in_use()) {
         add_shared_cores(left, load, partition, cores, is_inside, config);

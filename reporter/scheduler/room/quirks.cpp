@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-// Found by submitting generated jobs to Slurm 22.05 and 26.05. See gres_select_filter_sock_core in its
+// Found by submitting generated jobs to Slurm 22.05, 24.11 and 26.05. See gres_select_filter_sock_core in its
 // source.
 namespace gpu_report {
 namespace {
@@ -39,9 +39,11 @@ bool counts_cpus_two_ways(const Offer& offer, const Shape& shape, bool is_new) {
     const bool has_more_tasks = shape.tasks > all_gpus * shape.cpus_per_gpu && (is_new || request.gpus > 0) &&
                                 (!is_default || shape.min_nodes > 1 || offer.most_tasks < shape.tasks);
     return has_more_tasks ||
-           (is_new && (std::ranges::count(request.other_gres, "gpu", &Gres::name) > 0 ||
-                       request.cpus_per_node > least.gpus * shape.cpus_per_gpu ||
-                       (leaves_threads(node, shape) && request.gpus > 0 && shape.min_nodes > 1)));
+           (is_new &&
+            (std::ranges::count(request.other_gres, "gpu", &Gres::name) > 0 ||
+             (!request.other_gres.empty() && request.threads_per_core > 0 && shape.cpus_per_gpu > 1) ||
+             request.cpus_per_node > least.gpus * shape.cpus_per_gpu ||
+             (leaves_threads(node, shape) && request.gpus > 0 && shape.min_nodes > 1)));
 }
 
 // Without --mem, Slurm 22.05 rounds the CPUs down to whole tasks, and then takes off whole cores. It does so

@@ -288,6 +288,22 @@ TEST_CASE("private jobs that could use up a limit give a caveat") {
     CHECK(fitting(cluster, on_n1(4)) == "n1");
 }
 
+TEST_CASE("some releases can count another partition's jobs against a limit on CPUs") {
+    const std::string limit = GENERATE("MaxCPUsPerNode", "MaxCPUsPerSocket");
+    const auto [release, may_count] = GENERATE(table<std::string, bool>(
+        {{"24.11.0", false}, {"24.11.1", true}, {"25.05.2", true}, {"25.05.3", false}}));
+    CAPTURE(limit, release);
+    Cluster cluster =
+        SiteText{
+            .n1 = "Sockets=2 CoresPerSocket=16", .p = limit + "=8", .config = "SLURM_VERSION = " + release}
+            .read();
+    start_on_n1(cluster, "bob", "q", "0-7,16-23");
+    JobRequest request = asking(1, 2);
+    request.filter.nodes = {"n1"};
+    CHECK(fitting(cluster, request) == (may_count ? "" : "n1"));
+    CHECK(says(fit_caveats(cluster, request), limit) == may_count);
+}
+
 TEST_CASE("the limits of a relative QOS are in percent of its partition, or else of the cluster") {
     const bool is_partitions = GENERATE(true, false);
     Cluster cluster = SiteText{.p = is_partitions ? "QoS=part TRES=cpu=32,gres/gpu=4" : "",
