@@ -101,6 +101,18 @@ std::string first_of(const Value& texts) {
     return std::string(text_of(items_of(texts).empty() ? texts : items_of(texts).front()));
 }
 
+// From Slurm 23.11 on it is a list, in which a run that was requeued is ["PENDING", "REQUEUED"].
+std::string state_in(const Value& job) {
+    const Value& states = member(member(job, "state"), "current");
+    for (const Value& state : items_of(states)) {
+        if (const std::string_view flag = text_of(state);
+            flag == "REQUEUED" || flag == "RESIZING" || flag == "REVOKED") {
+            return std::string(flag);
+        }
+    }
+    return first_of(states);
+}
+
 // Its members have other names from Slurm 23.11 on.
 std::string exit_status_in(const Value& job) {
     const Value& status = member(job, "exit_code");
@@ -173,7 +185,7 @@ SacctJob read_json_job(const Value& job, bool lacks_start) {
         {SacctColumn::name, "name", text("name")},
         {SacctColumn::node_list, "nodes", text("nodes")},
         {SacctColumn::restarts, "restart_cnt", digits_of(slurm_number(job, "restart_cnt"))},
-        {SacctColumn::state, "state", first_of(member(member(job, "state"), "current"))},
+        {SacctColumn::state, "state", state_in(job)},
         {SacctColumn::exit_code, "exit_code", exit_status_in(job)},
         {SacctColumn::submit, "time.submission", digits_of(time_at("submission"))},
         {SacctColumn::eligible, "time.eligible", digits_of(time_at("eligible"))},

@@ -213,6 +213,14 @@ def test_json(ledger, wrapped, save):
     assert (jobs[0]["name"], jobs[0]["nodes"][0]["types"]) == ('a "}], \\', ["a100"])
 
 
+@pytest.mark.parametrize("flag", ["REQUEUED", "RESIZING"])
+def test_json_lists_a_run_that_was_cut_as_pending_with_a_flag(ledger, flag):
+    later = {"start": 1772370000, "end": 1772373600, "elapsed": 3600, "suspended": 0}
+    jobs = [json_job(1, state={"current": ["PENDING", flag]}), json_job(1, time=later)]
+    load(ledger, json.dumps({"jobs": jobs}))
+    assert ledger.report.json("--period", "2026")["total"]["gpu_hours"] == 2 * (3 + 1)
+
+
 def test_json_gives_memory_for_a_bill(ledger):
     load(ledger, json.dumps({"jobs": [json_job(1, account="vision")]}))
     ledger.configure("[prices]\n* = 0\nmemory_gib = 1\n")
