@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
-from harness.program import BUILD, CLEAN_ENV, ROOT
+from harness.program import BUILD, CLEAN_ENV, ROOT, wait_until
 from harness.slurm import reserve_ports
 
 
@@ -39,9 +39,11 @@ def demo():
     with lock:
         yield made
     assert not made.dir.exists() and demo_accounts() == accounts
-    assert not subprocess.run(
-        f"grep -lsF {made.dir}/ /proc/[0-9]*/environ", shell=True, capture_output=True
-    ).stdout
+    # A step's last processes end a moment after the queue has let go of it.
+    search = f"grep -lsF {made.dir}/ /proc/[0-9]*/environ"
+    wait_until(
+        lambda: not subprocess.run(search, shell=True, capture_output=True).stdout, "all have ended", 10
+    )
 
 
 def test_a_kept_demo_serves_labelled_history_until_it_is_stopped(demo):
