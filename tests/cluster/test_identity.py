@@ -23,7 +23,9 @@ def site(gres, found, gres_conf=""):
         paths = [cluster.dir / "files" / file for file in files]
         for path in paths:
             path.exists() or path.symlink_to("/dev/null")
-        lines.append(f"{kind}|1|0|{order or '(null)'}|{','.join(map(str, paths))}|{name}|nvidia_gpu_env\n")
+        lines.append(
+            f"{kind}|1|(null)|{order or '(null)'}|{','.join(map(str, paths))}|{name}|nvidia_gpu_env\n"
+        )
     (cluster.dir / "fake_gpus.conf").write_text("".join(lines))
     return cluster
 

@@ -5,10 +5,11 @@ import subprocess
 
 import pytest
 from harness.program import PLUGIN, cpu_seconds, epoch, gpu_seconds, wait_until
-from harness.slurm import Cluster, bus_id_of, has_run_in_job, uuid_of
+from harness.slurm import Cluster, bus_id_of, slurm_release, uuid_of
 
 PROLOG_FLAGS = {"default": "", "alloc": "PrologFlags=Alloc"}
-if has_run_in_job():
+# Earlier, slurmstepd crashes there on a job with GPUs on several nodes, also with no plugin.
+if slurm_release() >= (25, 11):
     PROLOG_FLAGS["in_job"] = "PrologFlags=RunInJob"
 
 

@@ -42,6 +42,8 @@ def test_the_timer_runs_sync_again_and_again(site, guest):
     wait_until(lambda: second in synced_jobs(site), "sync has seen the second job")
     guest.wait_for(f"[[ $(systemctl is-active {SYNC}) != activating ]]")
     assert [show(guest, SYNC, name) for name in ("Result", "User")] == ["success", "gpu-report"]
+    # An earlier suite's stand-in lists other cards than the driver's files, which doctor would find.
+    guest.run("rm -f /usr/local/bin/nvidia-smi")
     for user in "root", "alice":
         assert site.report("doctor", user=user)["problems"] == 0
 
