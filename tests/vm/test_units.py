@@ -44,8 +44,10 @@ def test_the_timer_runs_sync_again_and_again(site, guest):
     assert [show(guest, SYNC, name) for name in ("Result", "User")] == ["success", "gpu-report"]
     # An earlier suite's stand-in lists other cards than the driver's files, which doctor would find.
     guest.run("rm -f /usr/local/bin/nvidia-smi")
+    site.simulate_nvml(dict.fromkeys(range(8), BUSY))
     for user in "root", "alice":
-        assert site.report("doctor", user=user)["problems"] == 0
+        answer = guest.run("SIMULATED_GPUS=/var/lib/simulated/nvml gpu-report doctor --json", user=user)
+        assert json.loads(answer)["problems"] == 0
 
 
 def test_a_slurm_in_another_place_is_named_in_the_environment_file(guest):
