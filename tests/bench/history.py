@@ -1,7 +1,7 @@
 """The ledger at 1, 10 and 30 million jobs, with the calls to the state directory counted.
 
 Run from tests/:  python3 -m bench.history JOBS_TSV WORK [PART...]
-JOBS_TSV is that of acct-cluster. The parts are 1m, 10m and 30m, and the last needs 60 GB in WORK.
+JOBS_TSV is that of acct-cluster. The parts are 1m, 10m and 30m, and the last needs 65 GB in WORK.
 """
 
 import json
