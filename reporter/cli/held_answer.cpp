@@ -4,6 +4,7 @@
 #include <system_error>
 
 #include "reporter/cli/commands.h"
+#include "reporter/model/history.h"
 #include "reporter/util/compression.h"
 #include "reporter/util/file_system.h"
 #include "reporter/util/parallel.h"
@@ -13,7 +14,6 @@ namespace {
 
 constexpr size_t k_most_held_in_memory = 4 << 20;
 constexpr const char* k_held_file = "a temporary file";
-constexpr size_t k_threads = 2;
 constexpr int k_fast_level = -1;
 
 }  // namespace
@@ -23,9 +23,9 @@ void HeldAnswer::add(std::string_view text) {
     if ((m_text += text).size() <= k_most_held_in_memory) {
         return;
     }
-    std::array<std::string, k_threads> frames;
-    const size_t share = m_text.size() / k_threads + 1;
-    for_each_in_parallel(k_threads, k_threads, [&](size_t i) {
+    std::array<std::string, k_lanes> frames;
+    const size_t share = m_text.size() / k_lanes + 1;
+    for_each_in_parallel(k_lanes, k_lanes, [&](size_t i) {
         frames.at(i) = compress_zstd(std::string_view(m_text).substr(i * share, share), k_fast_level);
     });
     try {

@@ -121,12 +121,14 @@ CpusLeft cpus_left(const Load& load, const Partition& partition, const Reserved&
         const int64_t outside = load.idle_cpus - cores.idle_cpus;
         narrow(left, outside, outside + unplaced, CpuSetting::reserved_cores);
     }
+    const bool has_limit = partition.max_cpus_per_node || partition.max_cpus_per_socket;
+    const int64_t own = has_limit ? cpus_of(partition, load) : 0;
     // Where a partition has no job, these releases can count every CPU that is taken against its limits.
     const bool may_count_all =
-        cpus_of(partition, load) == 0 && config.is_at_least("24.11.1") && !config.is_at_least("25.05.3");
+        has_limit && own == 0 && config.is_at_least("24.11.1") && !config.is_at_least("25.05.3");
     const int64_t may_count = may_count_all ? node.cpus - left.at_least : load.unseen_cpus;
     if (const auto limit = partition.max_cpus_per_node) {
-        const int64_t seen = *limit - cpus_of(partition, load);
+        const int64_t seen = *limit - own;
         narrow(left, seen - may_count, node.partitions.size() == 1 ? seen - load.unseen_cpus : seen,
                CpuSetting::max_per_node);
     }
@@ -135,7 +137,7 @@ CpusLeft cpus_left(const Load& load, const Partition& partition, const Reserved&
         const int64_t seen = cpus_by_socket(
             load, partition, *limit, [&](int core) { return cores.known.contains(core) == is_inside; });
         // CPUs that we cannot place may have closed a socket each time that they reach the limit.
-        const bool may_be_reached = cpus_of(partition, load) + may_count >= *limit;
+        const bool may_be_reached = own + may_count >= *limit;
         narrow(left,
                (load.unplaced_cpus > 0 || may_count_all) && may_be_reached ? 0 : seen - load.unplaced_cpus,
                seen, CpuSetting::max_per_socket);
