@@ -275,6 +275,27 @@ def test_the_servers_warnings_errors_and_statements_follow_the_stored_language(s
         assert browser.one("html").get_attribute("lang") == "en"
 
 
+@pytest.mark.parametrize(
+    "complete, estimate, left, shown",
+    [
+        (True, False, 0.01, "<0.1"),
+        (False, False, 0.01, "<0.1"),
+        (False, True, 0.01, "~0"),
+        (False, False, 5, "≤5.0"),
+    ],
+)
+def test_what_is_left_of_a_budget_has_one_mark(sidecar, browser, complete, estimate, left, shown):
+    budget = {"unit": "GPU-hours", "limit": 10, "used": 10 - left, "committed": 0, "left": left}
+    browser.get(sidecar.url)
+    figures = browser.execute_async_script(
+        "const [budget, done] = arguments;"
+        "import('/static/budgets.js').then(({ budgetsCard }) =>"
+        "  done([...budgetsCard([budget]).querySelectorAll('dd')].map((cell) => cell.textContent)))",
+        {**budget, "complete": complete, "estimate": estimate},
+    )
+    assert figures[2] == shown
+
+
 def test_an_outage_of_the_login_host_locks_no_one_out(cluster, browser):
     config = f"login = ssh\nlogin_host = 127.0.0.1\nssh_options = -F /dev/null -p {cluster.port + 9}\n"
     with Sidecar(Reporter(), config) as sidecar:

@@ -19,7 +19,7 @@ function summaryOf(budget) {
   const figures = [
     [t("Used"), marked(markFor(!budget.complete, budget.estimate), amount(budget.used))],
     [t("Committed"), amount(budget.committed)],
-    [t("Left"), (budget.estimate ? "~" : budget.complete ? "" : "≤") + amount(budget.left)],
+    [t("Left"), marked(budget.estimate ? "~" : budget.complete ? "" : "≤", amount(budget.left))],
     [t("Limit"), amount(budget.limit)],
   ];
   return h(

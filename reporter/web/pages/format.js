@@ -132,8 +132,12 @@ export const markFor = (isLowerBound, isEstimate) => (isEstimate ? "~" : isLower
  * @param {string} mark
  * @param {string} figure
  */
-export const marked = (mark, figure) =>
-  !mark || !figure.startsWith("<") ? mark + figure : figure.replace(/<[\d.]+/, mark === "~" ? "~0" : ">0");
+export function marked(mark, figure) {
+  if (!mark || !figure.startsWith("<")) {
+    return mark + figure;
+  }
+  return mark === "≤" ? figure : figure.replace(/<[\d.]+/, mark === "~" ? "~0" : ">0");
+}
 
 /**
  * @param {Figures} row
