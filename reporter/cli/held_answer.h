@@ -17,6 +17,7 @@ public:
 private:
     std::string m_text;
     Fd m_file;  // for what came before that, if it was much
+    size_t m_bytes_before = 0;
 };
 
 }  // namespace gpu_report
