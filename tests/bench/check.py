@@ -9,7 +9,7 @@ import time
 from collections import Counter
 
 from harness.accounts import account
-from harness.gpus import Gpus, install_tools
+from harness.gpus import Gpus, daemon, install_tools
 from harness.slurm import Cluster
 from harness.sshd import sshd
 
@@ -40,7 +40,9 @@ def main():
             f"[nodes]\ninclude_nodes = n[001-200]\n[ssh]\noptions = -F {home}/ssh_config\n[misc]\ntimeout_s = {TIMEOUT}\n"
         )
         ssh = f"ssh -n -F {home}/ssh_config"
-        with sshd(home, cluster.port + 6, f"AcceptEnv SIMULATED\nSetEnv PATH={path}"):
+        server = sshd(home, cluster.port + 6, f"AcceptEnv SIMULATED\nSetEnv PATH={path}")
+        # Without this daemon a healthy card can be as slow, and the checker waits much longer.
+        with server, daemon(home, "nvidia-persistenced"):
             logins, _ = timed(f"xargs -P 64 -I @ {ssh} @ true", shell=True, input="\n".join(NODES))
             ours, output = timed(
                 [cluster.report.program, "check", "--json", "--config", home / "check.ini"], env=cluster.env

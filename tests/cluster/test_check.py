@@ -4,11 +4,10 @@ import shutil
 import signal
 import subprocess
 import time
-from contextlib import contextmanager
 
 import pytest
 from harness.accounts import account
-from harness.gpus import AMD_CARD, INTEL_CARD, NVIDIA_CARD, NVSWITCH, Gpus, install_tools
+from harness.gpus import AMD_CARD, INTEL_CARD, NVIDIA_CARD, NVSWITCH, Gpus, daemon, install_tools
 from harness.mail import mailbox
 from harness.mounts import hanging_state
 from harness.program import ROOT, epoch, wait_until
@@ -290,14 +289,6 @@ def test_an_xid_that_the_driver_withdraws_or_that_nvidia_disputes_is_no_fault(si
     assert "Xid 109" in note and site.reason() == "none"
     recovery(gpus, 1, "0x0 (None)", "0x2 (Node Reboot Required)")
     assert [fault["uuid"] for fault in site.check(code=1)["gpu01"]["faults"]] == [uuid_of(1)]
-
-
-@contextmanager
-def daemon(directory, name, *arguments, user=None):
-    """Other tests' checkers would see it too, so only tests of this file may count on having none."""
-    shutil.copy(shutil.which("sh"), directory / name)
-    with subprocess.Popen([directory / name, "-c", "read _", *arguments], stdin=subprocess.PIPE, user=user):
-        yield
 
 
 @pytest.mark.parametrize("slow_calls", ["-L", "--query-gpu=*"], ids=["one call", "all calls"])

@@ -2,6 +2,8 @@
 
 import shlex
 import shutil
+import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 
 from .slurm import bus_id_of, uuid_of
@@ -159,3 +161,11 @@ class Gpus:
 
     def looks(self):
         return (self.dir / "calls").read_text().count("-L\n")
+
+
+@contextmanager
+def daemon(directory, name, *arguments, user=None):
+    """Every checker on this machine sees it, so of the tests only those of cluster/test_check.py may start one."""
+    shutil.copy(shutil.which("sh"), directory / name)
+    with subprocess.Popen([directory / name, "-c", "read _", *arguments], stdin=subprocess.PIPE, user=user):
+        yield
