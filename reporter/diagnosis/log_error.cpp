@@ -44,6 +44,9 @@ constexpr std::string_view k_relayed =
     "childfailederror|calledprocesserror|signalexception|processraisedexception|processexitedexception|"
     "distbackenderror|connection closed by peer|connection reset by peer";
 
+// After a CUDA error, PyTorch names it again to point to the manual.
+constexpr std::string_view k_pointer_to_manual = "search for `";
+
 bool has_any(std::string_view lower, std::string_view phrases) {
     return std::ranges::any_of(split(phrases, "|"), [&](std::string_view phrase) {
         return lower.find(phrase) != std::string_view::npos;
@@ -101,7 +104,8 @@ LogError last_error_in(std::string_view text) {
     const std::vector<std::string> lines = last_lines_of(text, k_lines_to_search);
     std::optional<LogError> relayed;
     for (size_t place = lines.size(); place-- > 0;) {
-        const std::string lower = to_lower(lines[place]);
+        std::string lower = to_lower(lines[place]);
+        lower.resize(std::min(lower.find(k_pointer_to_manual), lower.size()));
         const auto* const sign =
             std::ranges::find_if(k_signs, [&](const Sign& known) { return has_any(lower, known.phrases); });
         std::optional<LogError> error;

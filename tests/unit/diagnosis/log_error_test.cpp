@@ -31,6 +31,11 @@ TEST_CASE("the last error of a log is the one that ended the job") {
         {out_of_memory + watchdog + launcher + "srun: error: gpu01: task 0: Exited with exit code 1\n",
          "gpu_memory"},
         {traceback("RuntimeError: HIP out of memory. Tried to allocate 2 GiB"), "gpu_memory"},
+        {traceback("cupy.cuda.memory.OutOfMemoryError: Out of memory allocating 214,748,364,800 bytes"),
+         "gpu_memory"},
+        {traceback("jax.errors.JaxRuntimeError: RESOURCE_EXHAUSTED: Out of memory while trying to allocate"),
+         "gpu_memory"},
+        {"CUDA error: out of memory Search for `cudaErrorMemoryAllocation' in the manual\n", "gpu_memory"},
         {watchdog + launcher, "nccl_timeout"},
         {launcher, "python"},
         {"RuntimeError: CUDA error: uncorrectable ECC error encountered\r\n", "ecc"},
@@ -46,6 +51,20 @@ TEST_CASE("the last error of a log is the one that ended the job") {
     }
     CHECK(last_error_in(traceback("KeyError: 'loss'", "0: ") + launcher).lines ==
           std::vector<std::string>{"0:   File \"train.py\", line 3, in train", "0: KeyError: 'loss'"});
+}
+
+TEST_CASE("a CUDA error is shown, and not the advice that PyTorch prints below it") {
+    for (const auto& [error, name, kind] :
+         {std::tuple("device-side assert triggered", "cudaErrorAssert", "python"),
+          std::tuple("out of memory", "cudaErrorMemoryAllocation", "gpu_memory"),
+          std::tuple("uncorrectable ECC error encountered", "cudaErrorECCUncorrectable", "ecc")}) {
+        const std::string exception = std::string("torch.AcceleratorError: CUDA error: ") + error;
+        const LogError found = last_error_in(traceback(exception) + "Search for `" + name +
+                                             "' in https://docs.nvidia.com/cuda for more information.\n"
+                                             "For debugging consider passing CUDA_LAUNCH_BLOCKING=1\n");
+        CHECK(std::pair(std::string(found.kind), found.lines.back()) ==
+              std::pair(std::string(kind), exception));
+    }
 }
 
 TEST_CASE("whatever a log holds is shown as text, and bounded") {

@@ -89,6 +89,16 @@ TEST_CASE("some Xid codes are harmless by their text") {
     CHECK(!is_harmless("149, NETIR_LINK_EVT Fatal XC0 i0 Link 08"));
 }
 
+TEST_CASE("a failed assertion in a kernel is one Xid, as driver 580 logged it on an H100") {
+    const auto events = parse_xids(
+        "[    1.527700] NVRM: gpuClearFbhubPoisonIntrForBug2924523_GA100: FBHUB Interrupt detected.\n"
+        "[  169.212179] NVRM: GPU at PCI:0000:00:06: GPU-00000000-0000-0000-0000-000000000001\n"
+        "[  169.212189] NVRM: GPU Board Serial Number: 1\n"
+        "[  169.212190] NVRM: Xid (PCI:0000:00:06): 43, pid=1281, name=python3, channel 0x0000001f\n");
+    REQUIRE(events.size() == 1);
+    CHECK(std::tuple(events[0].code, events[0].gpu.bus_id) == std::tuple(43, "0000:00:06"));
+}
+
 TEST_CASE("an Xid is the same behind every prefix, and with a MIG instance's ids") {
     const std::optional<double> unknown;
     const std::vector<std::pair<std::string, std::optional<double>>> prefixes{
