@@ -239,7 +239,7 @@ def main():
     site.say(
         f"A reading takes the sampler {1000 * ours:.1f} ms of CPU, and nvidia-smi {1000 * theirs:.1f} ms."
     )
-    site.say(f"At its default interval that is {100 * ours / 5:.3f}% of one core; it should be under 0.1%.")
+    site.say(f"At its default interval that is {100 * ours / 5:.3f}% of one core; the aim is 0.1%.")
     site.say(f"{site.failures} failed. {options.out} has what the tools printed.")
     sys.exit(1 if site.failures else 0)
 
