@@ -215,7 +215,7 @@ def test_a_fault_leads_to_the_page_of_the_job_that_it_hit(sidecar, browser):
     browser.get(f"{sidecar.url}/faults")
     browser.wait_for("Hours out of service: 2.0. Jobs hit: 1.")
     browser.wait_for("<b>errors", "td")
-    browser.all("td a")[0].click()
+    browser.click("td a")
     browser.wait_for("Use over time", "h2")
     assert set(
         browser.execute_script(

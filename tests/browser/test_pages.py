@@ -87,10 +87,12 @@ def log_in(browser, sidecar, cluster, user):
     browser.wait_for("Mine", "h1")
 
 
-def boxes(browser, selector):
+def boxes(browser, selector, within="html"):
     return browser.execute_script(
-        "return [...document.querySelectorAll(arguments[0])].map(e => e.getBoundingClientRect().toJSON())",
+        "return [...document.querySelector(arguments[1]).querySelectorAll(arguments[0])]"
+        ".map(e => e.getBoundingClientRect().toJSON())",
         selector,
+        within,
     )
 
 
@@ -117,9 +119,7 @@ def test_on_a_phone_no_cell_is_off_the_screen_and_the_answer_comes_first(cluster
         browser.get(f"{sidecar.url}/{view}")
         browser.one(f"td[data-label='{answer}']")
         assert max(cell["right"] for cell in boxes(browser, "td")) <= 360
-        row = boxes(browser, "tbody tr:first-child td")[
-            : len(browser.one("tbody tr").find_elements("css selector", "td"))
-        ]
+        row = boxes(browser, "td", within="tbody tr")
         places = sorted((cell["top"], cell["left"]) for cell in row if cell["width"])
         wanted = boxes(browser, f"td[data-label='{answer}']")[0]
         assert places.index((wanted["top"], wanted["left"])) == 1

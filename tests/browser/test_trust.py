@@ -73,13 +73,9 @@ def test_the_first_pages_have_my_jobs_my_groups_bill_and_the_capacity(cluster, s
     browser.get(f"{sidecar.url}/group?period={DAY[:7]}")
     browser.wait_for("120.00 EUR", "#total")
     assert "science" in browser.texts(".budget b") and len(browser.all("canvas")) == 2
-    summary = sidecar.request(
-        "GET", browser.one("#summary a[download]").get_attribute("href").removeprefix(sidecar.url)
-    )
+    summary = sidecar.request("GET", browser.link("#summary a[download]").removeprefix(sidecar.url))
     assert f"GPU use of vision in {DAY[:7]}" in summary.text and "120.00" in summary.text
-    page = sidecar.request(
-        "GET", browser.one(".row-tools a[target]").get_attribute("href").removeprefix(sidecar.url)
-    )
+    page = sidecar.request("GET", browser.link(".row-tools a[target]").removeprefix(sidecar.url))
     assert (
         "Statement for vision" in page.text
         and "default-src 'none'" in page.headers["Content-Security-Policy"]
@@ -267,7 +263,7 @@ def test_the_servers_warnings_errors_and_statements_follow_the_stored_language(s
         browser.wait_for("期间未读取 test 的 Slurm 记录", ".notice")
         assert browser.one("html").get_attribute("lang") == "zh-CN"
         browser.get(f"{sidecar.url}/group?account=science&period={DAY[:7]}")
-        assert "lang=zh&reader=page" in browser.one("a[target]").get_attribute("href")
+        assert "lang=zh&reader=page" in browser.link("a[target]")
         browser.get(f"{sidecar.url}/free?gpus=1&mem=x")
         browser.wait_for("无法识别", "#fit .notice")
         browser.press("English")

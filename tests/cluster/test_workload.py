@@ -58,7 +58,7 @@ def test_the_ledger_and_free_agree_with_what_jobs_were_given(conf, seed):
             script = (
                 f"srun --ntasks-per-node=1 {cluster.note_gpus()}; sleep {chance.choice([0, 0, 0.3, 1, 2])}"
             )
-            jobs[cluster.sbatch(*shape, "-t2", script=script, user=user)] = user
+            jobs[cluster.sbatch(*shape, "-t2", "-o", "said.%j", script=script, user=user)] = user
             if number % 11 == 10:
                 wait_until(
                     lambda: len(cluster.run("squeue", "-h", "-t", "PD").splitlines()) < 4,
@@ -78,7 +78,8 @@ def test_the_ledger_and_free_agree_with_what_jobs_were_given(conf, seed):
         expected = dict.fromkeys(cluster.users, 0)
         for run in answer["jobs"]:
             noted = cluster.noted_gpus(run["id"])
-            assert {node["name"]: node["gpus"] for node in run["nodes"]} == noted
+            said = (cluster.out / f"said.{run['id']}").read_text()
+            assert {node["name"]: node["gpus"] for node in run["nodes"]} == noted, said
             start, end = map(int, times[str(run["id"])])
             expected[run["user"]] += (end - start) * sum(map(len, noted.values()))
         assert {row["user"]: gpu_seconds(row) for row in answer["rows"]} == expected

@@ -28,6 +28,11 @@ class Browser(webdriver.Chrome):
             "return [...document.querySelectorAll(arguments[0])].map(e => e.innerText)", selector
         )
 
+    def link(self, selector):
+        """Where the first leads. It is read in one step, because the page may be drawing it anew."""
+        script = "return document.querySelector(arguments[0])?.href"
+        return wait_until(lambda: self.execute_script(script, selector), f"{selector} is there", 30)
+
     def wait_for(self, text, selector="body"):
         try:
             wait_until(
