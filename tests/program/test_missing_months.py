@@ -172,3 +172,18 @@ def test_each_cluster_has_its_own_known_time(ledger):
     answer = ledger.report.json("--by", "node", "--since", "2026-03-01", "--until", "2026-03-21")
     assert {row["cluster"]: row["capacity_share"] for row in answer["rows"]} == {"test": 0.75, "fox": 0.5}
     assert "capacity" in answer["warnings"][0]
+
+
+@pytest.mark.parametrize("first_job", ["2023-01-01", "2024-01-01", "2025-01-01"])
+def test_down_time_counts_in_the_years_before_the_first_job(ledger, first_job):
+    ledger.begin_recording()
+    list_node(ledger, "gpu01", "2023-01-01T00:00Z", a100=2)
+    ledger.job(1, f"{first_job}T00:00Z", 24)
+    (ledger.dir / "sync").mkdir()
+    for year, days in (2023, 10), (2024, 20), (2025, 40):
+        begin, end = (epoch(f"{year + more}-01-01T00:00Z") for more in (0, 1))
+        lines = f"gpu01\t{end - days * 86400}\t{end}\n*\t{begin}\t{end}\n"
+        (ledger.dir / f"sync/test.down-{year}.tsv").write_text(lines)
+    for since in "2023-01-01", "2010-01-01":
+        answer = ledger.report.json("--by", "type", "--since", since, "--until", "2026-01-01")
+        assert answer["rows"][0]["down_share"] == pytest.approx(70 / 1096)

@@ -184,12 +184,16 @@ void Capacity::add_down_time(std::vector<UsageGroup>& groups) {
             }
         }
     };
+    // Each year is a file to read, and the window may begin long before any node did.
+    Window since_first_node{m_window.to, m_window.to};
+    for (const Site::Installed& installed : m_context.site().installed()) {
+        since_first_node.from = std::min(since_first_node.from, installed.during.from);
+    }
     for (const auto& [place, offers] : m_offers) {
         for (const Offer& offer : offers) {
             const auto [down, is_new] = by_cluster.try_emplace(offer.source->cluster);
             if (is_new) {
-                down->second =
-                    m_context.down_time(down->first, {std::max(m_window.from, m_first_start), m_window.to});
+                down->second = m_context.down_time(down->first, clipped(m_window, since_first_node));
             }
             if (!offer.source->is_of_several_nodes() && !down->second.known.empty()) {
                 add_within(offer.times, down->second.known, offer.gpus, by_place[place].first);
