@@ -31,6 +31,8 @@ public:
 
     // Returns the record of a day that has ended, if there is one.
     std::optional<Record> add(Time now, const Readings& readings, const Rules& rules);
+    // Returns the record that this ends, if there is one.
+    std::optional<Record> begin_anew(Time start);
     void set_host(const std::optional<HostUse>& host) { m_record.host = host; }
     // Nothing if nothing has been measured.
     std::optional<Record> so_far() const;
@@ -57,7 +59,6 @@ private:
     void extend(Time until, const Readings& readings, double idle_below_percent);
     void lengthen_steps();
     void add_curves(Record& record) const;
-    std::optional<Record> begin_anew(Time start);
 
     Record m_record;
     std::map<int, GpuSums> m_sums;

@@ -102,6 +102,10 @@ void attach(const Record& record, const MeasuredGpu& gpu, Window part, Time sinc
     });
 }
 
+bool is_of_kind(const MeasuredGpu& gpu, bool with_utilisation) {
+    return gpu.measured > 0 && gpu.figures[k_utilisation].has_value() == with_utilisation;
+}
+
 // Nothing if it has none.
 std::optional<MeasuredGpu> activity_of(const MeasuredGpu& gpu) {
     MeasuredGpu activity{gpu.index, gpu.measured, {}};
@@ -114,12 +118,13 @@ std::optional<MeasuredGpu> activity_of(const MeasuredGpu& gpu) {
     return activity.figures == FigureValues{} ? std::nullopt : std::optional(activity);
 }
 
-// A sampler's record of an A100 has no activity, and the sidecar's of the same time has that alone.
-void attach_missing_activity(const std::vector<const Record*>& sorted, Covered& covered,
-                             std::vector<Run>& runs) {
+// A sampler's record of an A100 has no activity, and the sidecar's of the same time has that alone. Its
+// record with a utilisation is of the moments in which it missed the sampler, so that one comes last.
+void attach_missing_activity(const std::vector<const Record*>& sorted, bool with_utilisation,
+                             Covered& covered, std::vector<Run>& runs) {
     for (const Record* record : sorted) {
         for (const MeasuredGpu& gpu : record->measured) {
-            if (const auto activity = gpu.measured > 0 ? activity_of(gpu) : std::nullopt) {
+            if (const auto activity = is_of_kind(gpu, with_utilisation) ? activity_of(gpu) : std::nullopt) {
                 for (const Window part :
                      take_uncovered({record->start.value(), record->time},
                                     covered[{record->job.cluster, record->node, gpu.index}])) {
@@ -196,8 +201,7 @@ void attach_measures(const std::vector<Record>& records, std::vector<Run>& runs)
                                       covered[{record->job.cluster, record->node, index}]);
             };
             for (const MeasuredGpu& gpu : record->measured) {
-                if (gpu.measured > 0 && !gpu.by_position &&
-                    gpu.figures[k_utilisation].has_value() == with_utilisation) {
+                if (!gpu.by_position && is_of_kind(gpu, with_utilisation)) {
                     std::ranges::for_each(new_parts(gpu.index), [&](Window part) {
                         attach(*record, gpu, part, idle_since(*record, gpu, guessed), runs);
                         if (activity_of(gpu)) {
@@ -212,7 +216,9 @@ void attach_measures(const std::vector<Record>& records, std::vector<Run>& runs)
             }
         }
     }
-    attach_missing_activity(sorted, with_activity, runs);
+    for (const bool with_utilisation : {false, true}) {
+        attach_missing_activity(sorted, with_utilisation, with_activity, runs);
+    }
     for (const Record* record : sorted) {
         if (const std::optional<HostUse>& host = record->host) {
             attach_host(*record, *host, runs);

@@ -8,6 +8,8 @@ namespace gpu_report {
 namespace {
 
 constexpr Seconds k_longest_unwritten = 4 * k_hour;
+// A record's seconds count as spread over all its time, so it must not run on while a sampler measures.
+constexpr Seconds k_longest_unread = 10 * k_minute;
 // A reading says nothing of a longer gap than this many intervals, and the time that a poll may take.
 constexpr int k_longest_gap = 3;
 constexpr Seconds k_poll_time = 5;
@@ -30,16 +32,20 @@ MeasureSeries::JobReading for_each_holder(const Gpu& gpu, const Node& node, doub
     return read;
 }
 
-// By the place of the job.
-std::map<size_t, MeasureSeries::Readings> readings_on(const Node& node, double idle_below_percent) {
-    std::map<size_t, MeasureSeries::Readings> by_job;
+// By the place of the job, and whether they have activity alone. Those that do have a record of their own,
+// since a record with a utilisation leaves out the time that has none.
+using ReadingsByJob = std::map<std::pair<size_t, bool>, MeasureSeries::Readings>;
+
+ReadingsByJob readings_on(const Node& node, double idle_below_percent) {
+    ReadingsByJob by_job;
     for (const Gpu& gpu : node.gpus) {
         for (const size_t job : gpu.holders) {
-            MeasureSeries::Readings& readings = by_job[job];
+            MeasureSeries::Readings& readings = by_job[{job, false}];
+            MeasureSeries::Readings& activities = by_job[{job, true}];
             if (gpu.index && gpu.reading.utilisation && !gpu.reading.is_recorded) {
                 readings[*gpu.index] = for_each_holder(gpu, node, idle_below_percent);
             } else if (gpu.index && gpu.reading.has_exporters_activity && gpu.use == GpuUse::whole) {
-                readings[*gpu.index].own.take_activity(gpu.reading);
+                activities[*gpu.index].own.take_activity(gpu.reading);
             }
         }
     }
@@ -59,6 +65,10 @@ void UtilisationSampler::advance(Series& series, std::vector<Record>& due) const
     if (auto day = series.sums.add(now, series.unconfirmed, m_rules)) {
         due.push_back(std::move(*day));
     }
+    series.last_read = series.unconfirmed.empty() ? series.last_read : now;
+    if (auto ended = now - series.last_read > k_longest_unread ? series.sums.begin_anew(now) : std::nullopt) {
+        due.push_back(std::move(*ended));
+    }
     const Time start = series.sums.window().from;
     series.written_until = std::clamp(series.written_until, start, now);
     const Seconds pause =
@@ -73,15 +83,17 @@ std::vector<Record> UtilisationSampler::take(const Cluster& cluster) {
     std::vector<Record> due;
     SeriesMap going_on;
     for (const Node& node : cluster.nodes) {
-        for (auto& [place, readings] : readings_on(node, m_rules.idle_below_percent)) {
+        for (auto& [whose, readings] : readings_on(node, m_rules.idle_below_percent)) {
+            const auto [place, is_activity] = whose;
             const Job& job = cluster.jobs[place];
-            const SeriesMap::key_type key{job.info.id, job.start.value_or(0), node.name};
+            const SeriesMap::key_type key{job.info.id, job.start.value_or(0), node.name, is_activity};
             if (auto known = m_series.extract(key)) {
                 Series& series = going_on.insert(std::move(known)).position->second;
                 advance(series, due);
                 series.unconfirmed_time = cluster.time;
                 series.unconfirmed = std::move(readings);
-            } else if (job.start && *job.start + m_lag <= cluster.time) {
+            } else if (job.start && *job.start + m_lag <= cluster.time &&
+                       !(is_activity && readings.empty())) {
                 JobInfo info = job.info;
                 info.cluster = cluster.name;
                 going_on.emplace(key, Series{{info, node.name, RecordSource::sidecar, cluster.time},

@@ -27,9 +27,10 @@ private:
         // Slurm shows this job again.
         Time unconfirmed_time = 0;
         MeasureSeries::Readings unconfirmed = {};
+        Time last_read = 0;
     };
-    // By job, its start, and node.
-    using SeriesMap = std::map<std::tuple<JobId, Time, std::string>, Series>;
+    // By job, its start, node, and whether it has activity alone.
+    using SeriesMap = std::map<std::tuple<JobId, Time, std::string, bool>, Series>;
 
     void advance(Series& series, std::vector<Record>& due) const;
 

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
 #include <iterator>
 #include <optional>
 #include <string>
@@ -8,6 +9,7 @@
 
 #include "reporter/ledger/merge/merge.h"
 #include "reporter/ledger/writers/utilisation_sampler.h"
+#include "reporter/model/figure_sums.h"
 #include "reporter/model/idle_rule.h"
 #include "reporter/util/address.h"
 #include "reporter/util/calendar.h"
@@ -27,6 +29,38 @@ Cluster one_job_on_one_gpu() {
     cluster.nodes.emplace_back().name = "gpu01";
     cluster.nodes[0].gpus.push_back({0, "a100", GpuUse::whole, {0}});
     return cluster;
+}
+
+constexpr Seconds k_poll_every = 30;
+constexpr Seconds k_run_time = 12 * k_hour;
+
+// A job that is busy while its node's sampler runs, and idle otherwise. Only the exporter knows its activity.
+FigureSums measured_by_both(Window sampled, const std::function<bool(Time)>& sidecar_sees_sampler) {
+    Cluster cluster = one_job_on_one_gpu();
+    MeasureSeries sampler(cluster.jobs[0].info, "gpu01", RecordSource::sampler, sampled.from);
+    UtilisationSampler sidecar(k_poll_every, 0, 5, TimeZone());
+    std::vector<Record> records{end_record(start_record(1, "gpu01", k_t0, {0}), k_t0 + k_run_time)};
+    for (; cluster.time <= k_t0 + k_run_time + k_poll_every; cluster.time += k_poll_every) {
+        const bool is_sampled = cluster.time >= sampled.from && cluster.time <= sampled.to;
+        Reading& reading = cluster.nodes[0].gpus[0].reading;
+        reading = {is_sampled ? 100 : 0, 900, {}};
+        if (auto day = is_sampled ? sampler.add(cluster.time, {{0, {reading}}}, {5, k_poll_every, TimeZone()})
+                                  : std::nullopt) {
+            records.push_back(std::move(*day));
+        }
+        reading.sm_activity = 7;
+        reading.is_recorded = reading.has_exporters_activity =
+            is_sampled && sidecar_sees_sampler(cluster.time);
+        std::ranges::move(sidecar.take(cluster), std::back_inserter(records));
+    }
+    std::ranges::move(sidecar.finish(), std::back_inserter(records));
+    records.push_back(sampler.so_far().value());
+    FigureSums sums;
+    const std::vector<Run> runs = merge_records(records);
+    for (const Measure& measure : runs.at(0).holdings.at(0).measures) {
+        sums.add(measure.figures, measure.gpu_seconds());
+    }
+    return sums;
 }
 
 }  // namespace
@@ -66,6 +100,28 @@ TEST_CASE("measured and idle time add up through the ledger, across gaps, midnig
         }
         REQUIRE(got_measured == Approx(static_cast<double>(measured)));
         REQUIRE(got_idle == Approx(static_cast<double>(idle)).margin(1e-6));
+    }
+}
+
+TEST_CASE("an exporter's activity counts beside a sampler whose readings come late or fail at times") {
+    Chance chance(33);
+    for (int round = 0; round < 20; ++round) {
+        const Time seen_from = k_t0 + round % 5 * k_poll_every;
+        const FigureSums sums = measured_by_both(
+            {k_t0, k_t0 + k_run_time}, [&](Time time) { return time >= seen_from && !chance.one_in(50); });
+        REQUIRE(sums.measured_seconds() == Approx(k_run_time));
+        REQUIRE(sums.measured_seconds(k_sm_activity) == Approx(k_run_time).epsilon(0.1));
+        REQUIRE(sums.values()[k_sm_activity].value() == Approx(7));
+    }
+}
+
+TEST_CASE("the time before a sampler starts and after it stops weighs as much as its own") {
+    for (const auto& [from, to] : {std::pair(0, 2), {2, 4}, {1, 3}, {0, 1}, {3, 4}}) {
+        const Window sampled{k_t0 + from * k_run_time / 4, k_t0 + to * k_run_time / 4};
+        const FigureSums sums = measured_by_both(sampled, [](Time) { return true; });
+        CHECK(sums.measured_seconds() == Approx(k_run_time).epsilon(0.02));
+        CHECK(sums.measured_seconds(k_sm_activity) == Approx(k_run_time).epsilon(0.03));
+        CHECK(sums.values()[k_utilisation].value() == Approx(25 * (to - from)).margin(1.5));
     }
 }
 
