@@ -31,7 +31,9 @@ def complaints_of(build, entry):
     mark = mark_of(entry) if "command" in entry else None
     if mark and mark.exists():
         return ""
-    result = subprocess.run([*TIDY, "-p", build, entry["file"]], cwd=ROOT, capture_output=True, text=True)
+    # For a single file, clang-tidy borrows the command of any library, which may lack this path.
+    command = [*TIDY, f"--extra-arg=-I{ROOT}", "-p", build, entry["file"]]
+    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     if result.returncode != 0:
         return f"{entry['file']}:\n{result.stdout}{result.stderr}"
     if mark:
