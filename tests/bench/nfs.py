@@ -53,8 +53,9 @@ def compare_in(guest):
 
 
 def main(script, directory, jobs=200_000):
-    packages = (Path(directory) / "builder/src/build/packages").glob("gpu-report*.deb")
-    with Guest(Path(directory) / "guest", [*packages, Path(script), BUILD / "bin/generate-ledger"]) as guest:
+    built = Path(directory) / "builder/src/build"
+    files = [*built.glob("packages/gpu-report*.deb"), built / "simulated/libnvidia-ml.so.1"]
+    with Guest(Path(directory) / "guest", [*files, Path(script), BUILD / "bin/generate-ledger"]) as guest:
         add_history(guest, jobs)
         compare_in(guest)
         # QEMU translates a program's code anew whenever it lies at another address, which no real machine does.
