@@ -206,7 +206,9 @@ def test_a_running_job_is_watched_on_all_its_nodes_from_the_list_of_mine(cluster
         with Terminal([cluster.report.program, job, waiting, "-l", "1"], cluster.report.env) as terminal:
             terminal.wait_for(rf"(?s)Job {job} has run.*later")
         cluster.cancel_all()
-        wait_until(lambda: len(cluster.records(job, "measure")) == 2, "its figures are in the ledger")
+        # Each of the two samplers may deliver a record, so the ledger can have it twice.
+        for node in "gpu01", "gpu03":
+            wait_until(lambda: cluster.records(job, "measure", node), f"{node}'s figures are in the ledger")
     (run,) = cluster.report.json(job, env={"PATH": "/nonexistent"})["jobs"]
     assert run["peak_host_memory_mib"] == 3072 and 0 < run["cpu_efficiency"] < 1
 

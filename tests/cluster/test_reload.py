@@ -43,8 +43,12 @@ def test_no_session_and_no_request_is_lost(sidecar):
         finally:
             banners.add("take 2")
         assert banners == {"first", "take 0", "take 1", "take 2"}
-        sockets = subprocess.check_output(["ls", "-l", f"/proc/{sidecar.process.pid}/fd"], text=True)
-        assert "memfd" not in sockets
+        # The input of a command that it runs is such a file too, for a moment.
+        listing = f"ls -l /proc/{sidecar.process.pid}/fd"
+        wait_until(
+            lambda: "socket:" in (files := subprocess.getoutput(listing)) and "memfd" not in files,
+            "it has closed what the reloads handed over",
+        )
         reload(sidecar, "login = munge", "reloaded the config")
         sidecar.get("usage", session, status=401)
 
