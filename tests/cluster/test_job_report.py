@@ -207,8 +207,10 @@ def test_a_running_job_is_watched_on_all_its_nodes_from_the_list_of_mine(cluster
             terminal.wait_for(rf"(?s)Job {job} has run.*later")
         cluster.cancel_all()
         # Each of the two samplers may deliver a record, so the ledger can have it twice.
-        for node in "gpu01", "gpu03":
-            wait_until(lambda: cluster.records(job, "measure", node), f"{node}'s figures are in the ledger")
+        wait_until(
+            lambda: len({record["id"] for record in cluster.records(job, "measure")}) == 2,
+            "its figures are in the ledger",
+        )
     (run,) = cluster.report.json(job, env={"PATH": "/nonexistent"})["jobs"]
     assert run["peak_host_memory_mib"] == 3072 and 0 < run["cpu_efficiency"] < 1
 
