@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from harness.guest import Guest
-from harness.guest_site import Site
+from harness.guest_site import Site, site_files
 from harness.program import BUILD
 
 from .ledgers import HEAVIEST, MEDIAN
@@ -53,8 +53,7 @@ def compare_in(guest):
 
 
 def main(script, directory, jobs=200_000):
-    built = Path(directory) / "builder/src/build"
-    files = [*built.glob("packages/gpu-report*.deb"), built / "simulated/libnvidia-ml.so.1"]
+    files = site_files(Path(directory) / "builder/src/build/packages")
     with Guest(Path(directory) / "guest", [*files, Path(script), BUILD / "bin/generate-ledger"]) as guest:
         add_history(guest, jobs)
         compare_in(guest)

@@ -28,6 +28,11 @@ echo
 """
 
 
+def site_files(packages):
+    """What a guest needs for `Site.set_up`, from the folder of a build's packages."""
+    return [*packages.glob("gpu-report*.deb"), packages.parent / "simulated/libnvidia-ml.so.1"]
+
+
 class Site:
     def __init__(self, guest):
         self.guest = guest

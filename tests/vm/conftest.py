@@ -5,15 +5,14 @@ from pathlib import Path
 
 import pytest
 from harness.guest import Guest
-from harness.guest_site import UNITS, Site
+from harness.guest_site import UNITS, Site, site_files
 
 
 @pytest.fixture(scope="session")
 def running_site():
     if "VM_GUEST" not in os.environ:
         pytest.skip("scripts/test-vm runs these")
-    packages = Path(os.environ["VM_PACKAGES"])
-    files = [*packages.glob("gpu-report*.deb"), packages.parent / "simulated/libnvidia-ml.so.1"]
+    files = site_files(Path(os.environ["VM_PACKAGES"]))
     with Guest(Path(os.environ["VM_GUEST"]), files) as guest:
         site = Site(guest)
         try:
