@@ -2,7 +2,6 @@
 #include <cerrno>
 
 #include "reporter/cli/commands.h"
-#include "reporter/cli/held_answer.h"
 #include "reporter/cli/job_command.h"
 #include "reporter/cli/loop.h"
 #include "reporter/cli/own_queues.h"
@@ -43,11 +42,8 @@ Answer ask_sites_sidecar(const Query& query, const QueryContext& caller) {
 }
 
 Answer answer_here(const Query& query, QueryContext caller) {
-    HeldAnswer held;
-    caller.write = [&](std::string_view text) { held.add(text); };
-    Answer result = answer(query, caller);
-    held.release();
-    return result;
+    caller.write = write_answer;
+    return answer(query, caller);
 }
 
 std::optional<Answer> answer_if_possible(const Query& query, const QueryContext& caller) {

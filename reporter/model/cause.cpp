@@ -72,7 +72,7 @@ int signal_behind(const Run& run) {
 }
 
 Cause own_cause_of(const Run& run) {
-    constexpr auto k_by_state = std::to_array<std::pair<std::string_view, Cause>>({
+    static constexpr auto k_by_state = std::to_array<std::pair<std::string_view, Cause>>({
         {"COMPLETED", Cause::completed},
         {"CANCELLED", Cause::cancelled},
         {"TIMEOUT", Cause::time_limit},

@@ -91,6 +91,10 @@ public:
     // call this and site() together.
     virtual void read_runs(std::span<const JobId> ids, const RunSink& sink) = 0;
 
+    // Takes a copy of all that read_runs() needs for these ascending ids. Reading some of them is then quick
+    // in any portions, and nothing that happens to the shared directory can make it fail.
+    virtual void hold_runs(std::span<const JobId> /*ids*/) {}
+
     // Takes out of `ids`, which ran in the window, some that have no wanted name. That spares reading them.
     virtual void narrow_by_name(std::vector<JobId>& /*ids*/, Window /*window*/,
                                 const std::function<bool(const std::string&)>& /*is_wanted*/) {}

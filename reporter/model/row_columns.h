@@ -43,7 +43,7 @@ constexpr size_t column_of_figure(size_t figure) {
     return k_holding_columns.size() + figure;
 }
 
-constexpr const char* name_of_column(size_t column) {
+constexpr std::string_view name_of_column(size_t column) {
     return column < k_holding_columns.size() ? k_holding_columns.at(column).name
                                              : k_figures.at(column - k_holding_columns.size()).name;
 }

@@ -20,6 +20,7 @@ public:
     std::optional<Time> first_start() const override { return m_whole.first_start(); }
     std::vector<Gap> gaps() const override;
     void read_runs(std::span<const JobId> ids, const RunSink& sink) override;
+    void hold_runs(std::span<const JobId> ids) override { m_whole.hold_runs(ids); }
     const Site& site() override;
     // These only narrow a search, and read_runs() then gives only what is in the scope.
     void narrow_by_name(std::vector<JobId>& ids, Window window,

@@ -7,9 +7,11 @@
 #include <charconv>
 #include <cmath>
 #include <utility>
+#include <span>
 
 #include "reporter/util/display_text.h"
 #include "spank/base/text.h"
+#include "spank/base/short_text.h"
 
 namespace gpu_report {
 namespace {
@@ -35,76 +37,77 @@ std::string csv_text(std::string_view raw) {
 
 // Nearly all text can stand as it is.
 bool is_plain(std::string_view text) {
-    static constexpr auto k_is_plain = [] {
-        std::array<bool, 256> plain{};
-        for (size_t c = ' '; c <= '~'; ++c) {
-            plain.at(c) = c != ',' && c != ';' && c != '"' && c != '\\';
-        }
-        return plain;
-    }();
-    bool all = text.empty() || (text.front() > '-' && text.front() != '=' && text.front() != '@');
-    for (const char c : text) {
-        all &= k_is_plain[static_cast<unsigned char>(c)];
-    }
-    return all;
+    static constexpr CharacterSet k_plain = CharacterSet::printable_ascii_but(",;\"\\");
+    return (text.empty() || (text.front() > '-' && text.front() != '=' && text.front() != '@')) &&
+           k_plain.has_all_of(text);
 }
 
 }  // namespace
 
-inline char* Fields::room_for(size_t size) {
+[[gnu::always_inline]] inline char* Fields::room_for(size_t size) {
     if (m_used + size > m_values.size()) {
         m_values.resize((m_used + size) * 2);
     }
     return m_values.data() + m_used;
 }
 
-inline void Fields::note_value(const char* end, Kind kind) {
-    m_size = static_cast<uint32_t>(end - m_values.data()) - m_used;
-    m_kind = kind;
-}
-
-void Fields::put(bool truth) {
-    const std::string_view word = truth ? "true" : "false";
-    note_value(std::copy(word.begin(), word.end(), room_for(word.size())), Kind::bare);
-}
-
-void Fields::put(int64_t number) {
-    char* const place = room_for(k_longest_number);
-    note_value(std::to_chars(place, place + k_longest_number, number).ptr, Kind::bare);
-}
-
-void Fields::put(double number) {
-    if (std::abs(number) < 1e15 && number == static_cast<double>(static_cast<int64_t>(number))) {
-        put(static_cast<int64_t>(number));
-    } else if (std::isfinite(number)) {
-        note_value(fmt::format_to(room_for(k_longest_number), FMT_COMPILE("{}"), number), Kind::bare);
+Fields& Fields::close(std::string_view name, Place place, Kind kind, size_t size) {
+    if (m_count == m_entries.size()) {
+        m_entries.resize(m_count * 2);
     }
-}
-
-void Fields::put(std::string_view text) {
-    note_value(std::copy(text.begin(), text.end(), room_for(text.size())),
-               is_plain(text) ? Kind::plain_text : Kind::text);
-}
-
-Fields& Fields::close(std::string_view name, Place place) {
-    // One by one, since a copy of the whole would wait for each of its parts to be stored.
-    Entry& entry = m_entries.emplace_back();
-    entry.name = name;
-    entry.offset = m_used;
-    entry.size = std::exchange(m_size, 0);
-    entry.kind = std::exchange(m_kind, Kind::null);
-    entry.place = place;
-    m_used += entry.size;
+    m_entries[m_count++] = {name.data(), static_cast<uint32_t>(m_used += size),
+                            static_cast<uint16_t>(name.size()), kind, place};
     return *this;
 }
 
+[[gnu::always_inline]] inline Fields& Fields::put_printed(std::string_view name, Place place, Kind kind,
+                                                          std::string_view value) {
+    copy_short(value, room_for(value.size()));
+    return close(name, place, kind, value.size());
+}
+
+Fields& Fields::put(std::string_view name, Place place, bool truth) {
+    return put_printed(name, place, Kind::bare, truth ? std::string_view("true") : "false");
+}
+
+Fields& Fields::put(std::string_view name, Place place, int64_t number) {
+    char* const room = room_for(k_longest_number);
+    return close(name, place, Kind::bare,
+                 static_cast<size_t>(std::to_chars(room, room + k_longest_number, number).ptr - room));
+}
+
+Fields& Fields::put(std::string_view name, Place place, double number) {
+    if (std::abs(number) < 1e15 && number == static_cast<double>(static_cast<int64_t>(number))) {
+        return put(name, place, static_cast<int64_t>(number));
+    }
+    if (!std::isfinite(number)) {
+        return put(name, place, nullptr);
+    }
+    char* const room = room_for(k_longest_number);
+    return close(name, place, Kind::bare,
+                 static_cast<size_t>(fmt::format_to(room, FMT_COMPILE("{}"), number) - room));
+}
+
+Fields& Fields::put(std::string_view name, Place place, std::string_view text) {
+    return put_printed(name, place, is_plain(text) ? Kind::plain_text : Kind::text, text);
+}
+
+Fields& Fields::put(std::string_view name, Place place, const IsoTime& time) {
+    return put_printed(name, place, Kind::plain_text, time.text());
+}
+
 template <typename Use>
-void Fields::for_each(const Use& use) const {
+[[gnu::always_inline]] inline void Fields::for_each(const Use& use) const {
+    const std::span entries(m_entries.data(), m_count);
+    const char* const values = m_values.data();
     for (const Place place : {Place::first, Place::last, Place::newest}) {
-        for (const Entry& entry : m_entries) {
+        uint32_t begin = 0;
+        for (const Entry& entry : entries) {
             if (entry.place == place) {
-                use(entry, std::string_view(m_values.data() + entry.offset, entry.size));
+                use(std::string_view(entry.name, entry.name_size), entry.kind,
+                    std::string_view(values + begin, entry.end - begin));
             }
+            begin = entry.end;
         }
     }
 }
@@ -116,43 +119,47 @@ Json Fields::json() const {
 }
 
 void Fields::add_to(Json& object) const {
-    object.reserve(m_used + m_entries.size() * 28);
-    for_each([&](const Entry& entry, std::string_view value) {
-        if (entry.kind == Kind::text) {
-            object.set(entry.name, value);
+    object.reserve(m_used + m_count * 28);
+    for_each([&](std::string_view name, Kind kind, std::string_view value) {
+        if (kind == Kind::text) {
+            object.set(name, value);
         } else {
-            object.set_printed(entry.name, entry.kind == Kind::null ? "null" : value,
-                               entry.kind == Kind::plain_text);
+            object.set_printed(name, kind == Kind::null ? "null" : value, kind == Kind::plain_text);
         }
     });
 }
 
 std::string Fields::csv_header() const {
     std::vector<std::string> names;
-    for_each([&](const Entry& entry, std::string_view) { names.emplace_back(entry.name); });
+    for_each([&](std::string_view name, Kind, std::string_view) { names.emplace_back(name); });
     return join(names, ",") + "\n";
 }
 
 std::string Fields::csv_row() const {
-    std::string row(std::max<size_t>(m_used + m_entries.size(), 1), ',');
-    size_t at = 0;
-    for_each([&](const Entry& entry, std::string_view value) {
-        if (entry.kind == Kind::text) {
-            const std::string cell = csv_text(value);
-            row.replace(at, value.size(), cell);
-            at += cell.size();
-        } else if (entry.kind != Kind::null) {
-            at += value.copy(&row[at], value.size());
-        }
-        ++at;
-    });
-    row.back() = '\n';
+    std::string row;
+    append_csv_row(row);
     return row;
 }
 
+void Fields::append_csv_row(std::string& text) const {
+    const size_t first = text.size();
+    char* place = &text.append(std::max<size_t>(m_used + m_count, 1), ',')[first];
+    for_each([&](std::string_view, Kind kind, std::string_view value) {
+        if (kind == Kind::text) {
+            const std::string cell = csv_text(value);
+            const auto at = static_cast<size_t>(place - text.data());
+            place = &text.replace(at, value.size(), cell)[at + cell.size()];
+        } else if (kind != Kind::null) {
+            place = copy_short(value, place);
+        }
+        ++place;
+    });
+    text.back() = '\n';
+}
+
 Fields window_fields(Window window, const TimeZone& zone, Fields others) {
-    others.add("from", format_iso(window.from, zone))
-        .add("to", format_iso(window.to, zone))
+    others.add("from", IsoTime(window.from, zone))
+        .add("to", IsoTime(window.to, zone))
         .add("timezone", zone.name());
     return others;
 }

@@ -13,19 +13,15 @@
 
 namespace gpu_report {
 
-// A value is a number, a truth, a text or a message, or an optional one. A name is not copied, so it must be
+// A value is a number, a truth, a text, a time or a message, or an optional one. A name is not copied, so it must be
 // a constant.
 class Fields {
 public:
-    Fields() {
-        m_entries.reserve(56);
-        m_values.resize(448);
-    }
+    Fields() : m_entries(k_usual_entries), m_values(k_usual_bytes) {}
 
     template <typename Value>
     Fields& add(std::string_view name, const Value& value) {
-        put(value);
-        return close(name, Place::first);
+        return put(name, Place::first, value);
     }
     // Empty text is unknown.
     Fields& add_text(std::string_view name, std::string_view text) { return add(name, if_any(text)); }
@@ -33,14 +29,12 @@ public:
     // It stays behind all that add() adds later.
     template <typename Value>
     Fields& add_last(std::string_view name, const Value& value) {
-        put(value);
-        return close(name, Place::last);
+        return put(name, Place::last, value);
     }
     // Behind those too, since programs may count on their places.
     template <typename Value>
     Fields& add_newest(std::string_view name, const Value& value) {
-        put(value);
-        return close(name, Place::newest);
+        return put(name, Place::newest, value);
     }
 
     static std::optional<std::string_view> if_any(std::string_view text) {
@@ -52,49 +46,57 @@ public:
     std::string csv_header() const;
     // Text that a spreadsheet would run as a formula gets a leading apostrophe.
     std::string csv_row() const;
+    void append_csv_row(std::string& text) const;
 
 private:
     enum class Place : uint8_t { first, last, newest };
     // A bare value is the same in JSON and CSV, and plain text needs no escape in either.
     enum class Kind : uint8_t { null, bare, plain_text, text };
     struct Entry {
-        std::string_view name;
-        uint32_t offset;
-        uint32_t size;
+        const char* name;
+        uint32_t end;  // of its value, which follows that of the entry before
+        uint16_t name_size;
         Kind kind;
         Place place;
     };
+    // Each fits the allocator's quickest lists.
+    static constexpr size_t k_usual_entries = 64;
+    static constexpr size_t k_usual_bytes = 512;
 
-    void put(std::nullptr_t) {}
-    void put(bool truth);
-    void put(int64_t number);
-    void put(double number);
-    void put(std::string_view text);
-    void put(const char* text) { put(std::string_view(text)); }
-    void put(const std::string& text) { put(std::string_view(text)); }
-    void put(const Message& message) { put(message.text()); }
+    Fields& put(std::string_view name, Place place, std::nullptr_t) { return close(name, place, Kind::null, 0); }
+    Fields& put(std::string_view name, Place place, bool truth);
+    Fields& put(std::string_view name, Place place, int64_t number);
+    Fields& put(std::string_view name, Place place, double number);
+    Fields& put(std::string_view name, Place place, std::string_view text);
+    Fields& put(std::string_view name, Place place, const IsoTime& time);
+    Fields& put(std::string_view name, Place place, const char* text) {
+        return put(name, place, std::string_view(text));
+    }
+    Fields& put(std::string_view name, Place place, const std::string& text) {
+        return put(name, place, std::string_view(text));
+    }
+    Fields& put(std::string_view name, Place place, const Message& message) {
+        return put(name, place, message.text());
+    }
     template <std::integral Integer>
-    void put(Integer number) {
-        put(static_cast<int64_t>(number));
+    Fields& put(std::string_view name, Place place, Integer number) {
+        return put(name, place, static_cast<int64_t>(number));
     }
     template <typename Value>
-    void put(const std::optional<Value>& value) {
-        if (value) {
-            put(*value);
-        }
+    Fields& put(std::string_view name, Place place, const std::optional<Value>& value) {
+        return value ? put(name, place, *value) : put(name, place, nullptr);
     }
     char* room_for(size_t size);
-    void note_value(const char* end, Kind kind);
-    Fields& close(std::string_view name, Place place);
+    Fields& put_printed(std::string_view name, Place place, Kind kind, std::string_view value);
+    Fields& close(std::string_view name, Place place, Kind kind, size_t size);
     template <typename Use>
     void for_each(const Use& use) const;
 
+    // These are filled up to m_count and m_used.
     std::vector<Entry> m_entries;
-    std::string m_values;  // as they are printed, up to m_used
-    uint32_t m_used = 0;
-    // Of the value that has no entry yet.
-    uint32_t m_size = 0;
-    Kind m_kind = Kind::null;
+    std::vector<char> m_values;  // as they are printed
+    size_t m_count = 0;
+    size_t m_used = 0;
 };
 
 // `from`, `to` and `timezone`, after the others.

@@ -15,25 +15,10 @@ std::string date_text(Date date) {
                        static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()));
 }
 
-void put_two_digits(std::string& text, size_t place, int64_t number) {
-    text[place] = static_cast<char>('0' + number / 10 % 10);
-    text[place + 1] = static_cast<char>('0' + number % 10);
-}
-
-// Fills in the first 19 characters. A list of jobs has millions of times, and fmt takes ten times as long.
-std::string clock_text(Time time, Seconds offset, std::string text) {
-    const sys_seconds clock{seconds(time + offset)};
-    const sys_days day = floor<days>(clock);
-    const Date date(day);
-    const Seconds rest = (clock - day).count();
-    put_two_digits(text, 0, static_cast<int>(date.year()) / 100);
-    put_two_digits(text, 2, static_cast<int>(date.year()));
-    put_two_digits(text, 5, static_cast<unsigned>(date.month()));
-    put_two_digits(text, 8, static_cast<unsigned>(date.day()));
-    put_two_digits(text, 11, rest / k_hour);
-    put_two_digits(text, 14, rest % k_hour / k_minute);
-    put_two_digits(text, 17, rest % k_minute);
-    return text;
+// Of a number below 100.
+void put_two_digits(char* place, unsigned number) {
+    place[0] = static_cast<char>('0' + number / 10);
+    place[1] = static_cast<char>('0' + number % 10);
 }
 
 // A week belongs to the year of its Thursday.
@@ -101,24 +86,43 @@ std::string name_of(CalendarUnit unit, Time time, const TimeZone& zone) {
     return date_text(date).substr(0, 4);
 }
 
-std::string format_iso(Time time, const TimeZone& zone) {
+// A list of jobs has millions of times, and fmt takes ten times as long.
+IsoTime::IsoTime(Time time, const TimeZone& zone) : m_text(std::to_array("YYYY-MM-DDThh:mm:ss+hh:mm")) {
     const Seconds offset = zone.offset_at(time);
-    std::string text =
-        clock_text(time, offset, offset < 0 ? "YYYY-MM-DDThh:mm:ss-hh:mm" : "YYYY-MM-DDThh:mm:ss+hh:mm");
-    put_two_digits(text, 20, std::abs(offset) / k_hour);
-    put_two_digits(text, 23, std::abs(offset) % k_hour / k_minute);
-    return text;
+    const sys_seconds clock{seconds(time + offset)};
+    const sys_days day = floor<days>(clock);
+    const Date date(day);
+    const auto year = static_cast<unsigned>(static_cast<int>(date.year()));
+    const auto rest = static_cast<unsigned>((clock - day).count());
+    const auto minutes_off = static_cast<unsigned>(std::abs(offset)) / 60;
+    char* const text = m_text.data();
+    put_two_digits(text, year / 100 % 100);
+    put_two_digits(text + 2, year % 100);
+    put_two_digits(text + 5, static_cast<unsigned>(date.month()));
+    put_two_digits(text + 8, static_cast<unsigned>(date.day()));
+    put_two_digits(text + 11, rest / 3600);
+    put_two_digits(text + 14, rest / 60 % 60);
+    put_two_digits(text + 17, rest % 60);
+    text[19] = offset < 0 ? '-' : '+';
+    put_two_digits(text + 20, minutes_off / 60);
+    put_two_digits(text + 23, minutes_off % 60);
+}
+
+std::string format_iso(Time time, const TimeZone& zone) {
+    return std::string(IsoTime(time, zone).text());
 }
 
 std::string format_local(Time time, const TimeZone& zone) {
-    return clock_text(time, zone.offset_at(time), "YYYY-MM-DD hh:mm:ss");
+    std::string text(IsoTime(time, zone).text().substr(0, 19));
+    text[10] = ' ';
+    return text;
 }
 
 std::string format_duration(Seconds duration) {
     const auto two_units = [&](Seconds large, const char* large_name, Seconds small, const char* small_name) {
         const Seconds rest = duration % large / small;
-        return fmt::format("{}{}", duration / large, large_name) +
-               (rest > 0 ? fmt::format(" {}{}", rest, small_name) : "");
+        std::string text = std::to_string(duration / large).append(large_name);
+        return rest > 0 ? text.append(" ").append(std::to_string(rest)).append(small_name) : text;
     };
     if (duration >= k_day) {
         return two_units(k_day, "d", k_hour, "h");

@@ -3,6 +3,8 @@
 
 #include <chrono>
 #include <string>
+#include <array>
+#include <string_view>
 
 #include "reporter/util/time_zone.h"
 #include "spank/base/time.h"
@@ -38,6 +40,16 @@ Time start_of(CalendarUnit unit, Time time, const TimeZone& zone, int units_late
 
 // 2026-12-01, 2026-W49, 2026-12, 2026-Q4 or 2026.
 std::string name_of(CalendarUnit unit, Time time, const TimeZone& zone);
+
+// The text of format_iso(), which needs no allocation.
+class IsoTime {
+public:
+    IsoTime(Time time, const TimeZone& zone);
+    std::string_view text() const { return {m_text.data(), m_text.size() - 1}; }
+
+private:
+    std::array<char, 26> m_text;
+};
 
 std::string format_iso(Time time, const TimeZone& zone);    // 2026-12-01T14:00:00+01:00
 std::string format_local(Time time, const TimeZone& zone);  // 2026-12-01 14:00:00

@@ -9,4 +9,9 @@ namespace gpu_report {
 // exception stops the rest, and is thrown again here.
 void for_each_in_parallel(size_t count, size_t max_threads, const std::function<void(size_t)>& work);
 
+// The same, but `make` is also told which of the threads calls it, and returns what is to be done with its
+// result. Those are called in order, one at a time, and on any of the threads.
+using Sequel = std::function<void()>;
+void make_in_order(size_t count, size_t max_threads, const std::function<Sequel(size_t item, size_t thread)>& make);
+
 }  // namespace gpu_report

@@ -149,6 +149,10 @@ std::string places_text(const std::vector<NodeShare>& shares) {
     return join(parts, " ");
 }
 
+bool has_ended(Ending ending) {
+    return !is_open(ending) && ending != Ending::snapshot;
+}
+
 // Of a run that is not open.
 std::string duration_text(const Run& run) {
     return !run.start ? k_unknown
@@ -172,8 +176,10 @@ Fields run_fields(const RunUsage& entry, bool is_priced, const TimeZone& zone) {
         .add_text("qos", job.qos)
         .add_text("state", run.state);
     fields.add("restart", std::optional<int64_t>(job.restart));
-    fields.add_text("start", run.start ? format_iso(*run.start, zone) : "")
-        .add_text("end", end_text(run.end, run.ending, format_iso, zone));
+    const auto iso = [&](std::optional<Time> time) {
+        return time ? std::optional(IsoTime(*time, zone)) : std::nullopt;
+    };
+    fields.add("start", iso(run.start)).add("end", iso(has_ended(run.ending) ? std::optional(run.end) : std::nullopt));
     add_hours(fields, entry.usage);
     if (is_priced) {
         fields.add("cost", entry.usage.cost);
@@ -185,9 +191,6 @@ Fields run_fields(const RunUsage& entry, bool is_priced, const TimeZone& zone) {
             (whole_run ? *whole_run : whole_run.emplace()).add(measure.figures, measure.gpu_seconds());
         }
     }
-    const auto iso = [&](std::optional<Time> time) {
-        return time ? std::optional(format_iso(*time, zone)) : std::nullopt;
-    };
     add_figures(add_measured(fields, entry.usage), peak_figures(),
                 whole_run ? whole_run->values() : FigureValues{})
         .add_last("submit", iso(run.submit))
@@ -204,29 +207,25 @@ Fields run_fields(const RunUsage& entry, bool is_priced, const TimeZone& zone) {
     return fields;
 }
 
-Json node_json(const NodeShare& share) {
-    Json devices = Json::array();
-    for (const HeldGpu* gpu : share.devices) {
-        Json device = Json::object();
-        device.set("index", gpu->index)
-            .set("type", Json::text_or_null(gpu->type))
-            .set("uuid", Json::text_or_null(gpu->uuid));
-        device.set("bus_id", Json::text_or_null(gpu->bus_id)).set("share", gpu->share);
-        const FigureValues values = share.figures_of(gpu->index);
-        for (const size_t figure : figures_except(Figure::Kind::total)) {
-            const std::optional<double>& value = values.at(figure);
-            value ? device.set(k_figures.at(figure).name, *value)
-                  : device.set_printed(k_figures.at(figure).name, "null", false);
-        }
-        devices.add(device);
+void set_device(Json& json, const HeldGpu& gpu, const FigureValues& values) {
+    json.set("index", gpu.index).set_text("type", gpu.type).set_text("uuid", gpu.uuid);
+    json.set_text("bus_id", gpu.bus_id).set("share", gpu.share);
+    for (const size_t figure : figures_except(Figure::Kind::total)) {
+        const std::optional<double>& value = values.at(figure);
+        value ? json.set(k_figures.at(figure).name, *value)
+              : json.set_printed(k_figures.at(figure).name, "null", false);
     }
-    Json node = Json::object();
-    node.set("name", Json::text_or_null(share.node))
-        .set("gpus", share.exact ? Json(share.indices()) : Json(nullptr));
-    node.set("gpu_count", share.amount_known ? Json(share.gpus()) : Json(nullptr))
-        .set("types", share.types())
-        .set("devices", devices);
-    return node;
+}
+
+void set_node(Json& json, const NodeShare& share) {
+    json.set_text("name", share.node).set("gpus", share.exact ? std::optional(share.indices()) : std::nullopt);
+    json.set("gpu_count", share.amount_known ? std::optional(share.gpus()) : std::nullopt)
+        .set("types", share.types());
+    json.set_array("devices", [&] {
+        for (const HeldGpu* gpu : share.devices) {
+            json.add_object([&] { set_device(json, *gpu, share.figures_of(gpu->index)); });
+        }
+    });
 }
 
 std::string run_in_full(const RunUsage& entry, bool is_priced, const TimeZone& zone, const Style& style) {
@@ -366,7 +365,7 @@ Fields& add_certainty(Fields& fields, const Usage& usage) {
 
 std::string end_text(Time end, Ending ending, std::string (*format)(Time, const TimeZone&),
                      const TimeZone& zone) {
-    return is_open(ending) || ending == Ending::snapshot ? "" : format(end, zone);
+    return has_ended(ending) ? format(end, zone) : "";
 }
 
 RunTable::RunTable(bool is_priced, const TimeZone& zone, MeasuredColumns measured)
@@ -377,10 +376,8 @@ RunTable::RunTable(bool is_priced, const TimeZone& zone, MeasuredColumns measure
       m_table(run_columns(is_priced, m_measured)) {}
 
 // A cell has no tab and no line break. A last one, which is not shown, tells that indices are missing.
-std::string RunTable::row_text(const RunUsage& entry) const {
+void RunTable::append_row(const RunUsage& entry, std::string& text) const {
     const auto& [run, usage, verdict, has_lost_end] = entry;
-    std::string text;
-    text.reserve(160);
     const auto add = [&](std::string_view cell) { text.append(cell).push_back('\t'); };
     add(display_id(run.job));
     add(printable(run.job.user));
@@ -399,7 +396,6 @@ std::string RunTable::row_text(const RunUsage& entry) const {
     add(printable(where_text(run)));
     add(printable(run.job.name));
     text += lacks_indices(entry) ? "?\n" : "\n";
-    return text;
 }
 
 void RunTable::add(std::string_view texts) {
@@ -428,22 +424,24 @@ std::string runs_table(const std::vector<RunUsage>& runs, bool is_priced, const 
     MeasuredColumns measured(Usage{});
     std::ranges::for_each(runs, [&](const RunUsage& entry) { measured.include(entry.usage); });
     RunTable table(is_priced, zone, measured);
-    std::ranges::for_each(runs, [&](const RunUsage& entry) { table.add(table.row_text(entry)); });
+    std::string rows;
+    std::ranges::for_each(runs, [&](const RunUsage& entry) { table.append_row(entry, rows); });
+    table.add(rows);
     return std::move(table).draw(style);
 }
 
 Json run_json(const RunUsage& entry, bool is_priced, const TimeZone& zone) {
-    Json nodes = Json::array();
-    for (const NodeShare& share : shares_of(entry.run)) {
-        nodes.add(node_json(share));
-    }
     Fields fields = run_fields(entry, is_priced, zone);
     Json job = add_completeness(fields, entry.usage.certainty).json();
     if (entry.verdict) {
         add_verdict(job, entry.run, *entry.verdict, zone);
         add_end_details(job, entry.run, *entry.verdict);
     }
-    job.set("nodes", nodes);
+    job.set_array("nodes", [&] {
+        for (const NodeShare& share : shares_of(entry.run)) {
+            job.add_object([&] { set_node(job, share); });
+        }
+    });
     return job;
 }
 
@@ -466,7 +464,7 @@ Fields RunCsv::fields_of(const RunUsage& entry) const {
 
 std::string RunCsv::table(const std::vector<RunUsage>& runs) const {
     std::string text = runs.empty() ? header() : fields_of(runs.front()).csv_header();
-    std::ranges::for_each(runs, [&](const RunUsage& entry) { text += row(entry); });
+    std::ranges::for_each(runs, [&](const RunUsage& entry) { append_row(entry, text); });
     return text;
 }
 

@@ -8,13 +8,13 @@
 
 namespace gpu_report {
 
-// A line for each run. A long list need not hold its runs, only the text that row_text() makes of each.
+// A line for each run. A long list need not hold its runs, only the text that append_row() makes of each.
 class RunTable {
 public:
     RunTable(bool is_priced, const TimeZone& zone, MeasuredColumns measured);
 
     // Threads may call this together.
-    std::string row_text(const RunUsage& entry) const;
+    void append_row(const RunUsage& entry, std::string& text) const;
     // Any number of those.
     void add(std::string_view texts);
     std::string draw(const Style& style) &&;
@@ -43,7 +43,7 @@ public:
         : m_is_priced(is_priced), m_zone(zone), m_limited_to(limited_to.text()) {}
 
     std::string header() const { return fields_of({}).csv_header(); }
-    std::string row(const RunUsage& entry) const { return fields_of(entry).csv_row(); }
+    void append_row(const RunUsage& entry, std::string& text) const { fields_of(entry).append_csv_row(text); }
     std::string table(const std::vector<RunUsage>& runs) const;
 
 private:

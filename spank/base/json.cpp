@@ -7,21 +7,16 @@
 #include <cerrno>
 #include <cmath>
 #include <new>
+#include <charconv>
+#include <utility>
 
 #include "spank/base/text.h"
+#include "spank/base/short_text.h"
 
 namespace gpu_report {
 namespace {
 
-// cJSON prints a number through sprintf and reads it back; this is exact and many times faster.
-std::string number_text(double value) {
-    // Most are whole, and those are many times quicker to print.
-    if (std::abs(value) < 1e15 && value == static_cast<double>(static_cast<int64_t>(value))) {
-        return std::to_string(static_cast<int64_t>(value));
-    }
-    std::array<char, 32> digits{};
-    return {digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr};
-}
+constexpr size_t k_usual_size = 400;  // of an object
 
 std::string printed(const cJSON* node) {
     const std::unique_ptr<char, void (*)(void*)> text(cJSON_PrintBuffered(node, 1024, 0), cJSON_free);
@@ -82,97 +77,127 @@ std::vector<const cJSON*> items_in(const cJSON* object, const char* key) {
     return items;
 }
 
-Json::Json(const JsonTree& tree) : m_text(printed(tree.get())) {}
-Json::Json(std::nullptr_t) : m_text("null") {}
-Json::Json(bool value) : m_text(value ? "true" : "false") {}
-Json::Json(double value) : m_text(std::isfinite(value) ? number_text(value) : "null") {}
+Json::Json(const JsonTree& tree) : m_text(printed(tree.get())), m_size(m_text.size()) {}
 
-Json::Json(std::string_view value) {
-    if (std::ranges::all_of(value, [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; })) {
-        m_text.assign(value.size() + 2, '"');
-        value.copy(m_text.data() + 1, value.size());
-    } else {
-        m_text = printed(JsonTree(cJSON_CreateString(to_valid_utf8(value).c_str())).get());
-    }
-}
+Json::Json(char opener, char closer) : m_text(1, opener), m_size(1), m_closer(closer) {}
 
 Json Json::object() {
-    return {"{", '}'};
+    return {'{', '}'};
 }
 
 Json Json::array() {
-    return {"[", ']'};
+    return {'[', ']'};
 }
 
 Json Json::text_or_null(std::string_view text) {
     return text.empty() ? Json(nullptr) : Json(text);
 }
 
-void Json::reserve(size_t size) {
-    if (size > m_spare) {
-        const size_t more = std::max(size, std::max<size_t>(m_text.size(), 400));
-        m_text.resize(m_text.size() + more);
-        m_spare += more;
+[[gnu::noinline]] void Json::reserve(size_t size) {
+    if (m_size + size > m_text.size()) {
+        m_text.resize(m_size + std::max({size, m_size, m_closer == '\0' ? 0 : k_usual_size}));
     }
 }
 
-inline char* Json::begin_item(size_t size) {
-    const size_t comma = text().size() > 1 ? 1 : 0;
-    if (size + comma > m_spare) {
-        reserve(size + comma);
+[[gnu::always_inline]] inline char* Json::extend(size_t size) {
+    if (m_size + size > m_text.size()) {
+        reserve(size);
     }
-    char* const place = m_text.data() + text().size();
-    *place = ',';
-    m_spare -= size + comma;
+    return m_text.data() + std::exchange(m_size, m_size + size);
+}
+
+void Json::append(std::string_view piece) {
+    copy_short(piece, extend(piece.size()));
+}
+
+char* Json::begin_item(size_t size) {
+    // No value ends in an opening bracket.
+    const char last = m_text[m_size - 1];
+    const size_t comma = last == '{' || last == '[' ? 0 : 1;
+    char* const place = extend(comma + size);
+    if (comma != 0) {
+        *place = ',';
+    }
     return place + comma;
 }
 
-inline char* Json::begin_member(std::string_view key, size_t size) {
+[[gnu::flatten]] char* Json::begin_member(std::string_view key, size_t size) {
     char* place = begin_item(key.size() + 3 + size);
-    *place++ = '"';
-    place += key.copy(place, key.size());
-    *place++ = '"';
-    *place++ = ':';
-    return place;
+    *place = '"';
+    place = copy_short(key, place + 1);
+    place[0] = '"';
+    place[1] = ':';
+    return place + 2;
 }
 
-inline char* Json::copy_to(char* place) const {
-    // GCC 12's ranges::copy would go byte by byte.
-    place += text().copy(place, text().size());
-    if (m_closer != '\0') {
-        *place++ = m_closer;
-    }
-    return place;
-}
-
-Json& Json::set(std::string_view key, const Json& value) {
-    value.copy_to(begin_member(key, value.size()));
-    return *this;
-}
-
-Json& Json::set_printed(std::string_view key, std::string_view value, bool needs_quotes) {
+[[gnu::flatten]] Json& Json::set_printed(std::string_view key, std::string_view value, bool needs_quotes) {
     char* const place = begin_member(key, value.size() + (needs_quotes ? 2 : 0));
     if (needs_quotes) {
         place[0] = place[value.size() + 1] = '"';
     }
-    value.copy(place + (needs_quotes ? 1 : 0), value.size());
+    copy_short(value, place + (needs_quotes ? 1 : 0));
     return *this;
+}
+
+void Json::put(int64_t value) {
+    std::array<char, 24> digits;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+    append({digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr});
+}
+
+// cJSON prints a number through sprintf and reads it back; this is exact and many times faster.
+void Json::put(double value) {
+    // Most are whole, and those are many times quicker to print.
+    if (std::abs(value) < 1e15 && value == static_cast<double>(static_cast<int64_t>(value))) {
+        put(static_cast<int64_t>(value));
+    } else if (std::isfinite(value)) {
+        std::array<char, 32> digits{};
+        append({digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr});
+    } else {
+        put(nullptr);
+    }
+}
+
+void Json::put(std::string_view value) {
+    static constexpr CharacterSet k_plain = CharacterSet::printable_ascii_but("\"\\");
+    if (k_plain.has_all_of(value)) {
+        char* const place = extend(value.size() + 2);
+        *place = '"';
+        *copy_short(value, place + 1) = '"';
+    } else {
+        append(printed(JsonTree(cJSON_CreateString(to_valid_utf8(value).c_str())).get()));
+    }
+}
+
+void Json::put(const Json& value) {
+    reserve(value.m_size + 1);
+    append(value.text());
+    append({&value.m_closer, value.m_closer == '\0' ? 0U : 1U});
+}
+
+Json& Json::set_text(std::string_view key, std::string_view text) {
+    return text.empty() ? set(key, nullptr) : set(key, text);
 }
 
 Json& Json::set_copied(std::string_view key, const Json& value) {
-    const Json name(key);
-    return set(name.text().substr(1, name.size() - 2), value);
-}
-
-Json& Json::add(const Json& value) {
-    value.copy_to(begin_item(value.size()));
+    add(key).append(":");
+    put(value);
     return *this;
 }
 
-std::string Json::print() const {
-    std::string all(size(), '\0');
-    copy_to(all.data());
+std::string Json::print() const& {
+    std::string all;
+    all.reserve(m_size + 2);
+    print_to(all);
     return all;
+}
+
+std::string Json::print() && {
+    m_text.resize(m_size);
+    return std::move(m_closer == '\0' ? m_text : m_text += m_closer);
+}
+
+void Json::print_to(std::string& text) const {
+    text.append(m_text, 0, m_size).append(m_closer == '\0' ? 0 : 1, m_closer);
 }
 
 }  // namespace gpu_report

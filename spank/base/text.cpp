@@ -8,7 +8,10 @@
 namespace gpu_report {
 namespace {
 
-constexpr std::string_view k_white_space = " \t\r\n";
+// The searches of string_view for one of several characters call memchr for each character of the text.
+bool is_white_space(char c) {
+    return c == ' ' || c == '\t' || c == '\r' || c == '\n';
+}
 
 char lower(char c) {
     return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
@@ -16,7 +19,7 @@ char lower(char c) {
 
 // Takes the leading digits off `text` and returns them without leading zeros.
 std::string_view take_number(std::string_view& text) {
-    std::string_view digits = text.substr(0, text.find_first_not_of("0123456789"));
+    std::string_view digits(text.begin(), std::ranges::find_if_not(text, [](char c) { return is_digit(c); }));
     text.remove_prefix(digits.size());
     digits.remove_prefix(std::min(digits.find_first_not_of('0'), digits.size()));
     return digits;
@@ -33,11 +36,13 @@ size_t sequence_length(std::string_view text) {
 }  // namespace
 
 std::string_view trim(std::string_view text) {
-    const size_t first = text.find_first_not_of(k_white_space);
-    if (first == std::string_view::npos) {
-        return {};
+    while (!text.empty() && is_white_space(text.front())) {
+        text.remove_prefix(1);
     }
-    return text.substr(first, text.find_last_not_of(k_white_space) - first + 1);
+    while (!text.empty() && is_white_space(text.back())) {
+        text.remove_suffix(1);
+    }
+    return text;
 }
 
 std::vector<std::string_view> split(std::string_view text, std::string_view separator) {
@@ -74,7 +79,7 @@ std::vector<std::string_view> split_list(std::string_view text) {
 std::vector<std::string_view> split_words(std::string_view text) {
     std::vector<std::string_view> words;
     for (text = trim(text); !text.empty(); text = trim(text.substr(words.back().size()))) {
-        words.push_back(text.substr(0, text.find_first_of(k_white_space)));
+        words.emplace_back(text.begin(), std::ranges::find_if(text, is_white_space));
     }
     return words;
 }

@@ -24,8 +24,8 @@ struct Figure {
         not_shown,
     };
 
-    const char* name;  // in JSON, CSV and the index
-    const char* ledger_key;
+    std::string_view name;  // in JSON, CSV and the index
+    std::string_view ledger_key;
     Kind kind;
     Format format;
     double max;               // in the ledger; for a total, in each second that was measured

@@ -139,19 +139,19 @@ std::optional<std::vector<int>> parse_indices(std::string_view text) {
 }
 
 std::string format_indices(const std::vector<int>& indices) {
-    std::vector<std::string> ranges;
+    std::string text;
     for (size_t first = 0; first < indices.size();) {
         size_t last = first;
         while (last + 1 < indices.size() && indices[last + 1] == indices[last] + 1) {
             ++last;
         }
-        ranges.push_back(std::to_string(indices[first]));
+        text.append(first > 0 ? 1 : 0, ',').append(std::to_string(indices[first]));
         if (last > first) {
-            ranges.back() += "-" + std::to_string(indices[last]);
+            text.append(1, '-').append(std::to_string(indices[last]));
         }
         first = last + 1;
     }
-    return join(ranges, ",");
+    return text;
 }
 
 }  // namespace gpu_report

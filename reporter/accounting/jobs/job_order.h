@@ -50,8 +50,6 @@ struct JobOrder {
     double place_of(std::string_view text) const;
     // What makes it sort upwards.
     double value_in_order(std::optional<double> value) const;
-    // Whether neighbours in this order mostly have near ids.
-    bool follows_ids() const { return key == Key::any || (key >= Key::start && key <= Key::job); }
 };
 
 // Keeps the first ranks of those that it is given.

@@ -1,7 +1,7 @@
 #include "reporter/accounting/jobs/run_list.h"
 
 #include <algorithm>
-#include <deque>
+#include <array>
 #include <utility>
 
 #include "reporter/util/parallel.h"
@@ -10,11 +10,8 @@
 namespace gpu_report {
 namespace {
 
-constexpr size_t k_least_runs_a_part = 256;
-constexpr size_t k_most_runs_a_part = 8192;
-// In an order that scatters the ids, each part reads most of the index's runs.
-constexpr size_t k_most_scattered_parts = 12;
-constexpr size_t k_bytes_a_write = 256 << 10;
+// Their text fits the processor's cache.
+constexpr size_t k_runs_a_part = 512;
 
 template <typename Item>
 using Ranked = std::vector<std::pair<RunRank, Item>>;
@@ -36,66 +33,66 @@ struct alignas(128) Lane {
         m_history.read_runs(ids, [&](std::vector<Run>& runs) { m_reader.add(runs, nullptr, sink); });
     }
 
+    std::string text;
+
 private:
     History& m_history;
     RunReader m_reader;
     RunRanker m_ranker;
 };
 
-// An item for each rank of the part, in that order.
-template <typename Make>
-auto read_part(Lane& lane, std::span<const RunRank> part, const JobOrder& order, const Make& make) {
+// Gives each run of the part with its place there, in order of id.
+template <typename Take>
+void read_part(Lane& lane, std::span<const RunRank> part, const JobOrder& order, const Take& take) {
+    constexpr uint32_t k_taken = UINT32_MAX;
+    std::vector<std::pair<JobId, uint32_t>> places;
+    places.reserve(part.size());
+    for (const RunRank& rank : part) {
+        places.emplace_back(rank.job, places.size());
+    }
+    radix_sort(places, [](const auto& place) { return place.first; });
     std::vector<JobId> ids(part.size());
-    std::ranges::transform(part, ids.begin(), &RunRank::job);
-    sort_and_drop_repeats(ids);
-    std::vector<std::optional<std::invoke_result_t<Make, RunUsage&>>> items(part.size());
+    std::ranges::transform(places, ids.begin(), [](const auto& place) { return place.first; });
+    ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
+    auto first = places.begin();
+    size_t taken = 0;
     lane.read(ids, [&](const RunRank& rank, RunUsage& entry) {
-        const auto is_this_run = [&](const RunRank& one) {
-            return one.job == rank.job && one.start == rank.start;
-        };
         // The index can have other readings of a running job than its records have.
         const bool may_differ = order.key == JobOrder::Key::idle && is_open(entry.run.ending);
-        auto place =
-            may_differ ? std::ranges::find_if(part, is_this_run) : std::ranges::lower_bound(part, rank);
-        for (; place != part.end() && (may_differ ? is_this_run(*place) : *place == rank); ++place) {
-            if (auto& item = items[static_cast<size_t>(place - part.begin())]; !item) {
-                item = make(entry);
+        first = std::find_if(first, places.end(), [&](const auto& place) { return place.first >= rank.job; });
+        for (auto place = first; place != places.end() && place->first == rank.job; ++place) {
+            if (place->second != k_taken &&
+                (may_differ ? part[place->second].start == rank.start : part[place->second] == rank)) {
+                ++taken;
+                take(std::exchange(place->second, k_taken), entry);
                 return;
             }
         }
     });
-    if (!std::ranges::all_of(items, [](const auto& item) { return item.has_value(); })) {
+    if (taken < part.size()) {
         throw SourceError("index_disagrees_with_records"_msg);
     }
-    return items;
 }
 
-// Several threads call `make`, and `join` with what that gave for a part. The caller's own gives `use` the
-// joined parts in order.
-template <typename Make, typename Join, typename Use>
-void read_in_parts(History& history, const RunChoice& choice, const UsageContext& context, const Make& make,
-                   const Join& join, const Use& use) {
-    const size_t runs = choice.ranks.size();
-    context.check_size(runs, ItemKind::job);
-    const size_t runs_a_part =
-        std::max(std::clamp(runs / k_lanes + 1, k_least_runs_a_part, k_most_runs_a_part),
-                 choice.order.follows_ids() ? 0 : runs / k_most_scattered_parts + 1);
-    std::deque<Lane> lanes;
+// Several threads call `make` with a lane of their own and a part of the ranks.
+template <typename Make>
+void read_in_parts(History& history, const RunChoice& choice, const UsageContext& context, const Make& make) {
+    std::vector<std::span<const RunRank>> parts;
     for (std::span<const RunRank> rest = choice.ranks; !rest.empty();) {
-        std::vector<std::span<const RunRank>> parts;
-        while (parts.size() < k_lanes && !rest.empty()) {
-            const auto end = std::ranges::upper_bound(rest, rest[std::min(rest.size(), runs_a_part) - 1]);
-            rest = rest.subspan(parts.emplace_back(rest.begin(), end).size());
-            if (lanes.size() < parts.size()) {
-                lanes.emplace_back(history, choice, context);
-            }
-        }
-        std::array<decltype(join(read_part(lanes[0], rest, choice.order, make))), k_lanes> joined;
-        for_each_in_parallel(parts.size(), k_lanes, [&](size_t i) {
-            joined.at(i) = join(read_part(lanes[i], parts[i], choice.order, make));
-        });
-        std::ranges::for_each(std::span(joined).first(parts.size()), use);
+        const auto end = std::ranges::upper_bound(rest, rest[std::min(rest.size(), k_runs_a_part) - 1]);
+        rest = rest.subspan(parts.emplace_back(rest.begin(), end).size());
     }
+    if (parts.size() > 1) {
+        std::vector<JobId> ids(choice.ranks.size());
+        std::ranges::transform(choice.ranks, ids.begin(), &RunRank::job);
+        sort_and_drop_repeats(ids);
+        history.hold_runs(ids);
+    }
+    std::array<std::optional<Lane>, k_lanes> lanes;
+    make_in_order(parts.size(), k_lanes, [&](size_t part, size_t thread) {
+        std::optional<Lane>& lane = lanes.at(thread);
+        return make(lane ? *lane : lane.emplace(history, choice, context), parts[part]);
+    });
 }
 
 }  // namespace
@@ -105,7 +102,7 @@ void choose_runs(History& history, const std::vector<JobId>& ids, size_t most, R
     const bool is_by_name = choice.order.key == JobOrder::Key::name;
     RunChoice unordered{choice.filter, choice.window, {}};
     std::array<Ranked<std::string>, k_lanes> found;
-    const size_t ids_a_lane = std::max(ids.size() / k_lanes + 1, k_least_runs_a_part);
+    const size_t ids_a_lane = std::max(ids.size() / k_lanes + 1, k_runs_a_part);
     for_each_in_parallel((ids.size() + ids_a_lane - 1) / ids_a_lane, k_lanes, [&](size_t i) {
         const auto rest = std::span(ids).subspan(i * ids_a_lane);
         Lane(history, is_by_name ? unordered : choice, context)
@@ -138,35 +135,37 @@ void choose_runs(History& history, const std::vector<JobId>& ids, size_t most, R
 }
 
 std::vector<RunUsage> list_runs(History& history, const RunChoice& choice, const UsageContext& context) {
-    std::vector<RunUsage> runs;
-    read_in_parts(
-        history, choice, context, [](RunUsage& entry) { return std::move(entry); },
-        [](auto part) { return part; },
-        [&](auto& part) {
-            runs.reserve(choice.ranks.size());
-            std::ranges::for_each(
-                part, [&](std::optional<RunUsage>& entry) { runs.push_back(std::move(entry.value())); });
-        });
+    context.check_size(choice.ranks.size(), ItemKind::job);
+    std::vector<RunUsage> runs(choice.ranks.size());
+    read_in_parts(history, choice, context, [&](Lane& lane, std::span<const RunRank> part) {
+        const auto first = static_cast<size_t>(part.data() - choice.ranks.data());
+        read_part(lane, part, choice.order,
+                  [&](size_t place, RunUsage& entry) { runs[first + place] = std::move(entry); });
+        return [] {};
+    });
     return runs;
 }
 
 void stream_runs(History& history, const RunChoice& choice, const UsageContext& context,
-                 const std::function<std::string(const RunUsage&)>& text_of,
+                 const std::function<void(const RunUsage&, std::string& text)>& append,
                  const std::function<void(std::string_view)>& write) {
-    // In pieces that the allocator keeps for the next part, where it would give one large text back to the
-    // kernel.
-    const auto join = [](std::vector<std::optional<std::string>> texts) {
-        std::vector<std::string> pieces;
-        for (std::optional<std::string>& text : texts) {
-            if (pieces.empty() || pieces.back().size() + text.value().size() > pieces.back().capacity()) {
-                pieces.emplace_back().reserve(k_bytes_a_write);
-            }
-            pieces.back() += std::exchange(text, {}).value();
+    context.check_size(choice.ranks.size(), ItemKind::job);
+    read_in_parts(history, choice, context, [&](Lane& lane, std::span<const RunRank> part) {
+        std::string& by_id = lane.text;
+        by_id.clear();
+        std::vector<std::pair<size_t, size_t>> pieces(part.size());  // the offset and size of each
+        read_part(lane, part, choice.order, [&](size_t place, const RunUsage& entry) {
+            const size_t offset = by_id.size();
+            append(entry, by_id);
+            pieces[place] = {offset, by_id.size() - offset};
+        });
+        std::string text;
+        text.reserve(by_id.size());
+        for (const auto& [offset, size] : pieces) {
+            text.append(by_id, offset, size);
         }
-        return pieces;
-    };
-    read_in_parts(history, choice, context, text_of, join,
-                  [&](const std::vector<std::string>& pieces) { std::ranges::for_each(pieces, write); });
+        return [&write, text = std::move(text)] { write(text); };
+    });
     if (choice.ranks.empty()) {
         write("");
     }

@@ -145,6 +145,7 @@ void Index::reopen() {
     m_checked_at = current_time();
     m_published_files = manifest.files();
     m_readers.clear();
+    m_held = {};
     m_devices.reset();
 }
 
@@ -295,9 +296,35 @@ void Index::read_entries(SegmentInfo::Part part, std::span<const JobId> ids, con
     });
 }
 
+void Index::hold(SegmentInfo::Part part, std::span<const JobId> ids) {
+    std::vector<HeldEntries> held;
+    for (const size_t share = ids.size() / k_lanes + 1; !ids.empty();) {
+        ids = ids.subspan(held.emplace_back(ids.first(std::min(ids.size(), share))).ids().size());
+    }
+    for_each_in_parallel(held.size(), k_lanes, [&](size_t lane) {
+        read_entries(part, held[lane].ids(),
+                     [&](size_t i, std::string_view entry, uint32_t) { held[lane].add(i, entry); });
+    });
+    m_held.at(part) = std::move(held);
+    devices();
+}
+
+void Index::find_entries(SegmentInfo::Part part, std::span<const JobId> ids, const EntrySink& sink) {
+    size_t found = 0;
+    for (const HeldEntries& held : m_held.at(part)) {
+        held.read(ids, [&](size_t i, std::string_view entry) {
+            ++found;
+            sink(i, entry, 0);
+        });
+    }
+    if (found < ids.size()) {
+        read_entries(part, ids, sink);
+    }
+}
+
 std::vector<IndexedJob> Index::fetch(std::span<const JobId> ids) {
     std::vector<IndexedJob> jobs(ids.size());
-    read_entries(SegmentInfo::record_blocks, ids, [&](size_t i, std::string_view entry, uint32_t segment) {
+    find_entries(SegmentInfo::record_blocks, ids, [&](size_t i, std::string_view entry, uint32_t segment) {
         jobs[i] = {std::string(entry), segment};
     });
     return jobs;
@@ -315,7 +342,7 @@ void Index::read_runs(std::span<const JobId> ids, const RunSink& sink) {
         const auto some = ids.subspan(first, std::min(ids.size() - first, k_ids_a_reading));
         bytes.clear();
         entries.assign(some.size(), {});
-        read_entries(SegmentInfo::run_blocks, some, [&](size_t i, std::string_view entry, uint32_t) {
+        find_entries(SegmentInfo::run_blocks, some, [&](size_t i, std::string_view entry, uint32_t) {
             entries[i] = {bytes.size(), entry.size()};
             bytes += entry;
         });

@@ -9,6 +9,7 @@
 #include "reporter/ledger/index/device_table.h"
 #include "reporter/ledger/index/manifest.h"
 #include "reporter/model/history.h"
+#include "reporter/ledger/index/held_entries.h"
 
 namespace gpu_report {
 
@@ -42,6 +43,9 @@ public:
     std::vector<IndexedJob> fetch(std::span<const JobId> ids);
     // In ascending order, those of the ids that have any.
     void read_runs(std::span<const JobId> ids, const RunSink& sink);
+    // After this, read_runs() or fetch() needs none of the index's files for these ascending ids.
+    void hold(SegmentInfo::Part part, std::span<const JobId> ids);
+
     std::vector<JobId> recent_ids();
     std::vector<JobId> members_of(JobId parent);
     // Ascending, and only of the segments that the window touches.
@@ -75,6 +79,8 @@ private:
                       const EntrySink& sink);
     // Gives at most one for each id, in no order.
     void read_entries(SegmentInfo::Part part, std::span<const JobId> ids, const EntrySink& sink);
+    // From what is held, which knows no segments. If that lacks some, all are given again from the files.
+    void find_entries(SegmentInfo::Part part, std::span<const JobId> ids, const EntrySink& sink);
 
     std::string m_path;
     Fd m_directory;
@@ -83,6 +89,7 @@ private:
     std::mutex m_mutex;
     std::map<uint64_t, BlobReader> m_readers;
     std::unique_ptr<DeviceTable> m_devices;
+    std::array<std::vector<HeldEntries>, SegmentInfo::part_count> m_held;  // one for each lane
 };
 
 // Writes a blob, compressed, to an index file of its own.

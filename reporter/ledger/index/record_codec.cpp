@@ -6,6 +6,10 @@
 #include <optional>
 #include <type_traits>
 #include <utility>
+#include <memory>
+#include <stdexcept>
+
+#include "spank/base/short_text.h"
 
 namespace gpu_report {
 namespace {
@@ -22,16 +26,18 @@ constexpr size_t k_longest_varint = 10;
 }
 
 // What is read has passed its checksum.
-inline uint64_t take_varint(std::string_view& bytes) {
-    uint64_t value = 0;
-    for (unsigned shift = 0;; shift += 7) {
-        const auto byte = static_cast<unsigned char>(bytes.at(0));
-        bytes.remove_prefix(1);
-        value |= uint64_t{byte & 0x7FU} << shift;
-        if (byte < 0x80) {
-            return value;
+[[gnu::always_inline]] inline uint64_t take_varint(std::string_view& bytes) {
+    uint64_t value = static_cast<unsigned char>(bytes.at(0));
+    size_t size = 1;
+    if (value >= 0x80) {
+        value &= 0x7FU;
+        for (uint64_t byte = 0x80; byte >= 0x80; ++size) {
+            byte = static_cast<unsigned char>(bytes.at(size));
+            value |= (byte & 0x7FU) << (7 * size);
         }
     }
+    bytes.remove_prefix(size);
+    return value;
 }
 
 template <typename Type, typename Plain>
@@ -154,10 +160,13 @@ class GivenValues {
 public:
     static constexpr size_t k_most = 24;
 
+    // Clearing them all would take a tenth of the time in which a run is read.
+    GivenValues() {}  // NOLINT(modernize-use-equals-default,cppcoreguidelines-pro-type-member-init)
+
     // Nothing if it is new, and then it is added.
     std::optional<size_t> place_of(Value value) {
         for (size_t place = 0; place < m_count; ++place) {
-            if (may_be_equal(m_values[place], value) && m_values[place] == value) {
+            if (may_be_equal(m_slots[place].value, value) && m_slots[place].value == value) {
                 return place;
             }
         }
@@ -167,15 +176,19 @@ public:
 
     Value add(Value value) {
         if (m_count < k_most) {
-            m_values[m_count++] = value;
+            std::construct_at(&m_slots[m_count++].value, value);
         }
         return value;
     }
 
-    Value at(size_t place) const { return m_values.at(place); }
+    Value at(size_t place) const { return place < m_count ? m_slots[place].value : throw std::out_of_range("no such value"); }
 
 private:
-    std::array<Value, k_most> m_values{};
+    union Slot {
+        Slot() {}  // NOLINT(modernize-use-equals-default)
+        Value value;
+    };
+    std::array<Slot, k_most> m_slots;
     size_t m_count = 0;
 };
 
@@ -209,7 +222,7 @@ private:
     }
 
     template <typename Value>
-    void put(const Value& value) {
+    [[gnu::always_inline]] void put(const Value& value) {
         if constexpr (std::is_class_v<Value>) {
             fields(*this, value);
         } else {
@@ -221,7 +234,8 @@ private:
         const auto place = m_texts.place_of(text);
         put(place.value_or(k_new_value + text.size()));
         if (!place) {
-            m_size += text.copy(room_for(text.size()), text.size());
+            copy_short(text, room_for(text.size()));
+            m_size += text.size();
         }
     }
     // Most are small whole numbers.
@@ -311,7 +325,7 @@ private:
             code < k_new_value ? m_texts.at(code) : m_texts.add(m_bytes.substr(0, code - k_new_value));
         m_bytes.remove_prefix(code < k_new_value ? 0 : given.size());
         if (text.size() == given.size()) {
-            given.copy(text.data(), given.size());
+            copy_short(given, text.data());
         } else {
             text = given;
         }

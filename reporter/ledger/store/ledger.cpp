@@ -129,12 +129,24 @@ void Ledger::read_records(std::span<const JobId> ids, const RecordSink& sink) {
     give_others_before(UINT64_MAX);
 }
 
-void Ledger::read_runs(std::span<const JobId> ids, const RunSink& sink) {
+std::pair<std::vector<JobId>, std::vector<JobId>> Ledger::split_by_change(std::span<const JobId> ids) const {
     std::vector<JobId> as_indexed;
     std::vector<JobId> changed;
+    as_indexed.reserve(ids.size());
     for (const JobId id : ids) {
         (m_unindexed.has_job(id) || m_joined.contains(id) ? changed : as_indexed).push_back(id);
     }
+    return {std::move(as_indexed), std::move(changed)};
+}
+
+void Ledger::hold_runs(std::span<const JobId> ids) {
+    const auto [as_indexed, changed] = split_by_change(ids);
+    m_index.hold(SegmentInfo::run_blocks, as_indexed);
+    m_index.hold(SegmentInfo::record_blocks, changed);
+}
+
+void Ledger::read_runs(std::span<const JobId> ids, const RunSink& sink) {
+    const auto [as_indexed, changed] = split_by_change(ids);
     // A few that have changed are kept until their turn. Many could fill the memory.
     if (changed.size() > k_most_kept_jobs || as_indexed.empty()) {
         RecordStore::read_runs(ids, sink);

@@ -24,6 +24,7 @@ public:
     std::vector<Gap> gaps() const override;
     void read_records(std::span<const JobId> ids, const RecordSink& sink) override;
     void read_runs(std::span<const JobId> ids, const RunSink& sink) override;
+    void hold_runs(std::span<const JobId> ids) override;
     void narrow_by_name(std::vector<JobId>& ids, Window window,
                         const std::function<bool(const std::string&)>& is_wanted) override;
     std::vector<JobId> members_of(JobId parent) override;
@@ -78,6 +79,8 @@ private:
     // None if nothing measures them.
     RunningJobs running_jobs(RowSelection selection, const std::set<JobId>& jobs);
     std::vector<Record> live_measures_of(const RunningJobs& running) const;
+    // Those whose runs the index has right, and the others.
+    std::pair<std::vector<JobId>, std::vector<JobId>> split_by_change(std::span<const JobId> ids) const;
     void read_files(std::vector<Mark> marks, ScanDepth depth);
     void scan_with(size_t lanes, const RowSelection& selection, const LaneSink& sink);
     void scan_unindexed(const RowSink& sink);

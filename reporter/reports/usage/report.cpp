@@ -38,19 +38,22 @@ void write_with_jobs(const UsageReport& report, History& history, const UsageCon
                      const std::function<void(std::string_view)>& write) {
     const RunCsv csv(report.is_priced, report.zone, report.limited_to);
     const bool is_json = format == Format::json;
+    const std::string head =
+        is_json ? "{" + std::string(usage_json(report).inside()) + R"(,"jobs":[)" : csv.header();
     bool has_begun = false;
-    const auto text_of = [&](const RunUsage& entry) {
-        return is_json ? "," + run_json(entry, report.is_priced, report.zone).print() : csv.row(entry);
+    const auto append = [&](const RunUsage& entry, std::string& text) {
+        is_json ? run_json(entry, report.is_priced, report.zone).print_to(text += ',')
+                : csv.append_row(entry, text);
     };
     const auto write_part = [&](std::string_view text) {
         if (!std::exchange(has_begun, true)) {
-            write(is_json ? "{" + std::string(usage_json(report).inside()) + R"(,"jobs":[)" : csv.header());
+            write(head);
             text.remove_prefix(is_json && !text.empty() ? 1 : 0);
         }
         write(text);
     };
     try {
-        stream_runs(history, report.choice, usage, text_of, write_part);
+        stream_runs(history, report.choice, usage, append, write_part);
     } catch (const std::runtime_error& error) {
         if (!has_begun) {
             throw;
@@ -80,7 +83,7 @@ Answer answer_usage(const ReportContext& context) {
             check_filter(request.filter, history, usage);
             if (request.streams_jobs && format == Format::text) {
                 RunTable table(report.is_priced, report.zone, MeasuredColumns(report.total));
-                stream_runs(history, report.choice, usage, std::bind_front(&RunTable::row_text, &table),
+                stream_runs(history, report.choice, usage, std::bind_front(&RunTable::append_row, &table),
                             std::bind_front(&RunTable::add, &table));
                 text = std::move(table).draw(context.style);
             } else if (request.streams_jobs) {
