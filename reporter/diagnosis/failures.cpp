@@ -166,7 +166,7 @@ FailuresReport find_failures(History& history, FailuresRequest request, const Us
                       {dictionary, {context.faults({}, warnings), context.open_runs.now}, context.open_runs},
                       {{}, window, context, dictionary}};
     blank.slicer.find_named_runs(history);
-    RowSelection selection = blank.slicer.selection();
+    RowSelection selection = blank.slicer.selection(MeasureRows::none);
     if (!keys.empty()) {
         blank.rows.emplace(keys, window, context, dictionary);
     }

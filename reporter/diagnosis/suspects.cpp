@@ -17,6 +17,7 @@ namespace {
 
 using Trial = SuspectSearch::Trial;
 using Place = SuspectSearch::Place;
+using TrialsOfUser = SuspectSearch::TrialsOfUser;
 using PlaceName = SuspectSearch::PlaceName;
 
 constexpr uint32_t k_none = UINT32_MAX;
@@ -43,12 +44,27 @@ private:
     Time m_last_failure = 0;
 };
 
+// They come from the index as a few sorted lists, which overlap a little.
+void sort_by_start(std::vector<Trial>& trials) {
+    constexpr int k_most_merges = 512;
+    const auto order = [](const Trial& trial) { return uint64_t{trial.start} << 32U | trial.job; };
+    auto sorted_end = std::ranges::is_sorted_until(trials, {}, order);
+    for (int merges = 0; sorted_end != trials.end() && merges < k_most_merges; ++merges) {
+        const auto next_end = std::ranges::is_sorted_until(sorted_end, trials.end(), {}, order);
+        std::ranges::inplace_merge(std::ranges::upper_bound(trials.begin(), sorted_end, order(*sorted_end), {}, order),
+                                   sorted_end,
+                                   std::ranges::lower_bound(sorted_end, next_end, order(sorted_end[-1]), {}, order), {}, order);
+        sorted_end = next_end;
+    }
+    if (sorted_end != trials.end()) {
+        std::ranges::stable_sort(trials, {}, order);
+    }
+}
+
 class Comparison {
 public:
-    Comparison(std::vector<Trial>& trials, std::span<const Place> places, std::span<const PlaceName> names,
-               std::span<const uint32_t> users)
-        : m_trials(trials),
-          m_places(places),
+    Comparison(std::span<TrialsOfUser> by_user, std::span<const PlaceName> names, std::span<const uint32_t> users)
+        : m_by_user(by_user),
           m_names(names),
           m_users(users),
           m_counted(users.size()),
@@ -56,16 +72,21 @@ public:
 
     std::vector<std::pair<Place, Suspect>> find() {
         const std::set<Place> candidates = screen();
-        std::vector<bool> is_wanted(m_names.size());
+        std::vector<std::vector<Trial*>*> lists(m_names.size());
         for (Place place = 0; place < m_names.size(); ++place) {
-            is_wanted[place] = candidates.contains(m_names[place].of_node);
+            lists[place] = candidates.contains(m_names[place].of_node) ? &m_trials_at[place] : nullptr;
         }
-        for (Trial& trial : candidates.empty() ? std::span<Trial>() : std::span(m_trials)) {
-            for (const Place place : places_of(trial)) {
-                if (is_wanted[place]) {
-                    m_trials_at[place].push_back(&trial);
+        for (TrialsOfUser& user : candidates.empty() ? std::span<TrialsOfUser>() : m_by_user) {
+            for (Trial& trial : user.trials) {
+                for (const Place place : user.places_of(trial)) {
+                    if (lists[place] != nullptr) {
+                        lists[place]->push_back(&trial);
+                    }
                 }
             }
+        }
+        for (auto& [place, trials] : m_trials_at) {
+            std::ranges::stable_sort(trials, {}, &Trial::stratum);
         }
         return accuse(candidates);
     }
@@ -82,20 +103,7 @@ private:
     };
 
     std::span<const Place> places_of(const Trial& trial) const {
-        return m_places.subspan(trial.first_place, trial.places);
-    }
-
-    // Returns where each user's trials begin, and then where the last end.
-    std::vector<uint32_t> group_by_user() {
-        std::vector<uint32_t> starts(size_t{std::ranges::max(m_users)} + 2);
-        std::ranges::for_each(m_trials, [&](const Trial& trial) { ++starts[m_users[trial.stratum] + 1]; });
-        std::partial_sum(starts.begin(), starts.end(), starts.begin());
-        std::vector<uint32_t> next = starts;
-        std::vector<Trial> grouped(m_trials.size());
-        std::ranges::for_each(m_trials,
-                              [&](const Trial& trial) { grouped[next[m_users[trial.stratum]]++] = trial; });
-        m_trials = std::move(grouped);
-        return distinct(std::move(starts));
+        return m_by_user[m_users[trial.stratum]].places_of(trial);
     }
 
     // What one thread keeps of each place.
@@ -108,12 +116,11 @@ private:
     };
 
     // What decides that lies before the job, so its own end has no part in it.
-    void leave_out_streaks(std::span<Trial> of_user, std::vector<Scratch>& places) {
-        const auto order = [](const Trial& trial) { return uint64_t{trial.start} << 32U | trial.job; };
-        std::ranges::stable_sort(of_user, {}, order);
+    void leave_out_streaks(TrialsOfUser& of_user, std::vector<Scratch>& places) {
+        sort_by_start(of_user.trials);
         Streak anywhere;
-        for (Trial& trial : of_user) {
-            Scratch& node = places[m_places[trial.first_place]];
+        for (Trial& trial : of_user.trials) {
+            Scratch& node = places[of_user.places[trial.first_place]];
             if (const uint32_t user = m_users[trial.stratum]; std::exchange(node.user, user) != user) {
                 node.streak = {};
             }
@@ -130,38 +137,43 @@ private:
         return {m_users[stratum], totals[stratum].jobs, totals[stratum].failed, here.jobs, here.failed};
     }
 
-    void add_excesses(std::span<Trial> of_user, std::vector<Scratch>& places) const {
-        std::ranges::sort(of_user, {}, &Trial::stratum);
+    // `by_stratum` is empty before and after.
+    void add_excesses(const TrialsOfUser& of_user, std::vector<Scratch>& places,
+                      std::vector<std::vector<const Trial*>>& by_stratum) const {
+        std::vector<uint32_t> strata;
+        for (const Trial& trial : of_user.trials) {
+            if (trial.counts) {
+                strata.insert(strata.end(), by_stratum[trial.stratum].empty() ? 1 : 0, trial.stratum);
+                by_stratum[trial.stratum].push_back(&trial);
+            }
+        }
         std::vector<Place> touched;
-        for (auto trial = of_user.begin(); trial != of_user.end(); ++trial) {
-            for (const Place place : trial->counts ? places_of(*trial) : std::span<const Place>()) {
-                if (places[place].here.jobs == 0) {
-                    touched.push_back(place);
+        for (const uint32_t number : strata) {
+            for (const Trial* trial : std::exchange(by_stratum[number], {})) {
+                for (const Place place : of_user.places_of(*trial)) {
+                    if (places[place].here.jobs == 0) {
+                        touched.push_back(place);
+                    }
+                    places[place].here.add(*trial);
                 }
-                places[place].here.add(*trial);
             }
-            if (trial + 1 == of_user.end() || trial[1].stratum != trial->stratum) {
-                for (const Place place : touched) {
-                    const Stratum stratum =
-                        stratum_at(trial->stratum, std::exchange(places[place].here, {}), m_counted);
-                    places[place].excess += stratum.excess();
-                    places[place].variance += stratum.variance();
-                }
-                touched.clear();
+            for (const Place place : touched) {
+                const Stratum stratum = stratum_at(number, std::exchange(places[place].here, {}), m_counted);
+                places[place].excess += stratum.excess();
+                places[place].variance += stratum.variance();
             }
+            touched.clear();
         }
     }
 
     // The places that are worth testing, with their nodes. No two users have a stratum in common.
     std::set<Place> screen() {
-        const std::vector<uint32_t> starts = group_by_user();
         std::vector<std::vector<Scratch>> parts(k_threads, std::vector<Scratch>(m_names.size()));
         for_each_in_parallel(k_threads, k_threads, [&](size_t part) {
-            for (size_t user = part; user + 1 < starts.size(); user += k_threads) {
-                const auto of_user =
-                    std::span(m_trials).subspan(starts[user], starts[user + 1] - starts[user]);
-                leave_out_streaks(of_user, parts[part]);
-                add_excesses(of_user, parts[part]);
+            std::vector<std::vector<const Trial*>> by_stratum(m_users.size());
+            for (size_t user = part; user < m_by_user.size(); user += k_threads) {
+                leave_out_streaks(m_by_user[user], parts[part]);
+                add_excesses(m_by_user[user], parts[part], by_stratum);
             }
         });
         std::set<Place> candidates;
@@ -275,8 +287,7 @@ private:
         return found;
     }
 
-    std::vector<Trial>& m_trials;
-    std::span<const Place> m_places;
+    std::span<TrialsOfUser> m_by_user;
     std::span<const PlaceName> m_names;
     std::span<const uint32_t> m_users;
     std::vector<Count> m_counted;  // by stratum
@@ -305,6 +316,9 @@ void add_uuids(std::vector<Suspect>& suspects, History& history) {
 
 }  // namespace
 
+SuspectSearch::SuspectSearch(const Dictionary& dictionary, Window window)
+    : m_dictionary(dictionary), m_window(window), m_kinds({UsageKey::cluster, UsageKey::user, UsageKey::type}, dictionary) {}
+
 inline Place SuspectSearch::node_of(NameId cluster, NameId node, NameId type) {
     std::vector<Place>& known = m_nodes[node];
     const auto found = std::ranges::find(known, cluster, [&](Place place) { return m_names[place].cluster; });
@@ -330,34 +344,29 @@ inline Place SuspectSearch::card_of(Place node, int index, NameId type) {
     return card;
 }
 
-// Of a cluster, a user, a type and a class of size.
-uint32_t SuspectSearch::stratum_of(const std::array<uint32_t, 4>& key) {
-    const auto [entry, is_new] = m_strata.try_emplace(key, static_cast<uint32_t>(m_users.size()));
-    m_users.insert(m_users.end(), is_new ? 1 : 0, key[1]);
-    return entry->second;
-}
-
-inline uint32_t SuspectSearch::stratum_of(const RunRows& run) {
-    const auto above_one = static_cast<uint32_t>(run.gpus - 1e-6);
-    const unsigned size = std::min(static_cast<unsigned>(std::bit_width(above_one)), k_size_classes - 1);
-    uint32_t& stratum = m_strata_by_labels[size_t{run.rows.front().labels} * k_size_classes + size];
+inline uint32_t SuspectSearch::stratum_of(uint32_t kind, unsigned size_class) {
+    if (size_t{kind} * k_size_classes >= m_strata.size()) {
+        m_strata.resize(m_kinds.size() * k_size_classes, k_none);
+    }
+    uint32_t& stratum = m_strata[size_t{kind} * k_size_classes + size_class];
     if (stratum == k_none) {
-        const Labels& labels = m_dictionary.labels()[run.rows.front().labels];
-        stratum = stratum_of({labels.cluster, labels.user, labels.type, size});
+        stratum = static_cast<uint32_t>(m_users.size());
+        m_users.push_back(m_kinds.first_of(kind).user);
     }
     return stratum;
 }
 
 // One crash ends all the jobs on a node, and is one failure.
 void SuspectSearch::count_each_crash_once() {
+    const auto trial_of = [&](const Crash& crash) -> Trial& { return m_by_user[crash.user].trials[crash.trial]; };
     std::ranges::sort(m_crashes, {}, [&](const Crash& crash) {
-        return std::tuple(crash.node, crash.end, m_trials[crash.trial].job);
+        return std::tuple(crash.node, crash.end, trial_of(crash).job);
     });
     const Crash* counted = nullptr;
     for (const Crash& crash : m_crashes) {
         if (counted != nullptr && counted->node == crash.node &&
             crash.end - counted->end <= k_clock_tolerance) {
-            m_trials[crash.trial].counts = false;
+            trial_of(crash).counts = false;
         } else {
             counted = &crash;
         }
@@ -372,39 +381,52 @@ void SuspectSearch::take(const SuspectSearch& other) {
                                         : card_of(places[name.of_node], name.index, name.type));
     }
     std::vector<uint32_t> strata(other.m_users.size());
-    for (const auto& [key, stratum] : other.m_strata) {
-        strata[stratum] = stratum_of(key);
+    for (uint32_t place = 0; place < other.m_strata.size(); ++place) {
+        if (other.m_strata[place] != k_none) {
+            strata[other.m_strata[place]] =
+                stratum_of(m_kinds.of(other.m_kinds.first_of(place / k_size_classes)), place % k_size_classes);
+        }
     }
+    m_by_user.resize(m_dictionary.names().size());
     for (const Crash& crash : other.m_crashes) {
-        m_crashes.push_back({places[crash.node], crash.end, m_trials.size() + crash.trial});
+        m_crashes.push_back({places[crash.node], crash.end, crash.user, m_by_user[crash.user].trials.size() + crash.trial});
     }
-    m_trials.reserve(m_trials.size() + other.m_trials.size());
-    for (Trial trial : other.m_trials) {
-        trial.stratum = strata[trial.stratum];
-        trial.first_place += static_cast<uint32_t>(m_places.size());
-        m_trials.push_back(trial);
-    }
-    m_places.reserve(m_places.size() + other.m_places.size());
-    std::ranges::transform(other.m_places, std::back_inserter(m_places),
-                           [&](Place place) { return places[place]; });
+    for_each_in_parallel(k_threads, k_threads, [&](size_t part) {
+        for (size_t user = part; user < other.m_by_user.size(); user += k_threads) {
+            const TrialsOfUser& more = other.m_by_user[user];
+            TrialsOfUser& own = m_by_user[user];
+            own.trials.reserve(own.trials.size() + more.trials.size());
+            for (Trial trial : more.trials) {
+                trial.stratum = strata[trial.stratum];
+                trial.first_place += static_cast<uint32_t>(own.places.size());
+                own.trials.push_back(trial);
+            }
+            own.places.reserve(own.places.size() + more.places.size());
+            std::ranges::transform(more.places, std::back_inserter(own.places), [&](Place place) { return places[place]; });
+        }
+    });
 }
 
-void SuspectSearch::add(std::span<const RunRows> runs) {
+[[gnu::flatten]] void SuspectSearch::add(std::span<const RunRows> runs) {
     m_nodes.resize(m_dictionary.names().size());
-    m_strata_by_labels.resize(m_dictionary.labels().size() * k_size_classes, k_none);
+    m_by_user.resize(m_dictionary.names().size());
     for (const RunRows& run : runs) {
         const UsageRow& first = run.rows.front();
-        if (run.cause < Cause::completed || run.cause == Cause::gpu_fault || run.gpus == 0 ||
-            first.node == 0 || !m_window.overlaps(run.during.to, run.during.to)) {
+        if (run.cause < Cause::completed || run.cause == Cause::gpu_fault || run.gpus == 0 || first.node == 0 ||
+            !m_window.overlaps(run.during.to, run.during.to)) {
             continue;
         }
-        Trial trial{first.start,
-                    stratum_of(run),
-                    static_cast<uint32_t>(m_places.size()),
-                    0,
-                    first.job,
-                    run.cause == Cause::error || run.cause == Cause::node_failure ||
-                        run.cause == Cause::launch_failed};
+        const auto above_one = static_cast<uint32_t>(run.gpus - 1e-6);
+        const uint32_t stratum = stratum_of(m_kinds.of(first.labels),
+                                            std::min(static_cast<unsigned>(std::bit_width(above_one)), k_size_classes - 1));
+        const NameId user = m_users[stratum];
+        auto& [trials, places] = m_by_user[user];
+        Trial& trial = trials.emplace_back();
+        trial.start = first.start;
+        trial.stratum = stratum;
+        trial.first_place = static_cast<uint32_t>(places.size());
+        trial.job = first.job;
+        trial.failed = run.cause == Cause::error || run.cause == Cause::node_failure || run.cause == Cause::launch_failed;
         NameId last_node = 0;
         Place node = 0;
         for (const UsageRow& row : run.rows) {
@@ -413,28 +435,27 @@ void SuspectSearch::add(std::span<const RunRows> runs) {
             }
             const Labels& labels = m_dictionary.labels()[row.labels];
             if (std::exchange(last_node, row.node) != row.node) {
-                node = m_places.emplace_back(node_of(labels.cluster, row.node, labels.type));
+                node = places.emplace_back(node_of(labels.cluster, row.node, labels.type));
                 if (run.cause == Cause::node_failure) {
-                    m_crashes.push_back({node, run.during.to, m_trials.size()});
+                    m_crashes.push_back({node, run.during.to, user, trials.size() - 1});
                 }
             }
             for (uint32_t bits = row.index_bits; bits != 0; bits &= bits - 1) {
-                m_places.push_back(card_of(node, row.first_index() + std::countr_zero(bits), labels.type));
+                places.push_back(card_of(node, row.first_index() + std::countr_zero(bits), labels.type));
             }
         }
-        trial.places = static_cast<uint32_t>(m_places.size()) - trial.first_place;
-        m_trials.push_back(trial);
+        trial.places = static_cast<uint32_t>(places.size()) - trial.first_place;
     }
 }
 
 std::vector<Suspect> SuspectSearch::finish(History& history, const UsageFilter& filter) {
     std::vector<Suspect> suspects;
-    if (m_trials.empty()) {
+    if (m_users.empty()) {
         return suspects;
     }
     count_each_crash_once();
     const NameSet nodes(filter.nodes);
-    for (auto& [place, suspect] : Comparison(m_trials, m_places, m_names, m_users).find()) {
+    for (auto& [place, suspect] : Comparison(m_by_user, m_names, m_users).find()) {
         const PlaceName& name = m_names[place];
         suspect.cluster = m_dictionary.name(name.cluster);
         suspect.node = m_dictionary.name(name.node);
@@ -463,7 +484,7 @@ std::vector<Suspect> find_suspects(History& history, const UsageFilter& filter, 
                      {context.faults({}, told_by_faults), context.open_runs.now},
                      context.open_runs},
                     {history.dictionary(), window}};
-    return history.add_up({.window = window, .joined_measures = true}, none).search.finish(history, filter);
+    return history.add_up({.window = window, .measures = MeasureRows::none}, none).search.finish(history, filter);
 }
 
 Message describe(const Suspect& suspect) {

@@ -6,6 +6,7 @@
 #include "reporter/accounting/totals/usage_values.h"
 #include "reporter/diagnosis/run_rows.h"
 #include "reporter/model/history.h"
+#include "reporter/accounting/totals/label_combinations.h"
 
 namespace gpu_report {
 
@@ -26,7 +27,7 @@ struct Suspect {
 // Takes the runs of all users, since each is compared with its like elsewhere.
 class SuspectSearch {
 public:
-    SuspectSearch(const Dictionary& dictionary, Window window) : m_dictionary(dictionary), m_window(window) {}
+    SuspectSearch(const Dictionary& dictionary, Window window);
 
     void add(std::span<const RunRows> runs);
     // What a copy has been given.
@@ -45,6 +46,15 @@ public:
     };
     // A trial has one for each of its nodes, each followed by one for each of its cards there.
     using Place = uint32_t;
+    // Each is compared only with others of that user.
+    struct TrialsOfUser {
+        std::vector<Trial> trials;
+        std::vector<Place> places;
+
+        std::span<const Place> places_of(const Trial& trial) const {
+            return std::span(places).subspan(trial.first_place, trial.places);
+        }
+    };
     struct PlaceName {
         NameId cluster = 0;
         NameId node = 0;
@@ -57,24 +67,23 @@ private:
     struct Crash {
         Place node = 0;
         Time end = 0;
+        NameId user = 0;
         size_t trial = 0;
     };
 
     Place node_of(NameId cluster, NameId node, NameId type);
     Place card_of(Place node, int index, NameId type);
-    uint32_t stratum_of(const std::array<uint32_t, 4>& key);
-    uint32_t stratum_of(const RunRows& run);
+    uint32_t stratum_of(uint32_t kind, unsigned size_class);
     void count_each_crash_once();
 
     const Dictionary& m_dictionary;
     Window m_window;
-    std::vector<Trial> m_trials;
-    std::vector<Place> m_places;
+    std::vector<TrialsOfUser> m_by_user;  // by name
     std::vector<PlaceName> m_names;
     std::vector<std::vector<Place>> m_nodes;  // by name, one for each cluster
     std::vector<std::vector<Place>> m_cards;  // by node and index
-    std::vector<uint32_t> m_strata_by_labels;
-    std::map<std::array<uint32_t, 4>, uint32_t> m_strata;
+    LabelCombinations m_kinds;
+    std::vector<uint32_t> m_strata;  // by kind and class of size
     std::vector<uint32_t> m_users;  // by stratum
     std::vector<Crash> m_crashes;
 };

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <vector>
+#include <utility>
 
 #include "reporter/model/coverage.h"
 #include "reporter/model/site.h"
@@ -13,6 +14,15 @@
 #include "spank/base/text.h"
 
 namespace gpu_report {
+
+// What a caller needs of the measures. The fewer, the less there is to read.
+enum class MeasureRows : uint8_t {
+    of_each_gpu,
+    joined,  // those of one holding may come as one row
+    none,
+};
+
+enum class RunSize : uint8_t { gpu_seconds, cpu_seconds, wait, count };
 
 // Lets a source skip rows that cannot matter. It may still give others.
 struct RowSelection {
@@ -23,11 +33,9 @@ struct RowSelection {
     // Set by a caller that only adds rows up, between each two of these ascending times. Jobs that all lie
     // between the same two may then come as summed rows.
     std::vector<Time> sums_between = {};
-    // Set by a caller that does not tell the GPUs of one holding apart. Their measures may then come as one
-    // row.
-    bool joined_measures = false;
-    // Set by a caller that wants, of all these rows, only so many runs with the most GPU time in the window.
-    std::optional<size_t> largest_runs = {};
+    MeasureRows measures = MeasureRows::of_each_gpu;
+    // Set by a caller that wants, of all these rows, only so many runs that are the largest in the window.
+    std::optional<std::pair<size_t, RunSize>> largest_runs = {};
 
     // For the shortest scan, after which the dictionary and the first start are known.
     static RowSelection nothing() { return {{0, 0}, nullptr}; }

@@ -30,7 +30,7 @@ using Observations = std::vector<Distribution::Observation>;
 std::map<NameId, std::vector<PastRun>> past_runs(History& history, Time now) {
     std::map<NameId, std::vector<PastRun>> runs;
     const Window window{now - k_queue_history_length, now + 1};
-    history.scan({window}, [&](const RowBatch& rows) {
+    history.scan({.window = window, .measures = MeasureRows::none}, [&](const RowBatch& rows) {
         const Dictionary& dictionary = history.dictionary();
         for_each_run(rows, [&](std::span<const UsageRow> run) {
             const UsageRow& row = run.front();

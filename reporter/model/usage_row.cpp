@@ -21,7 +21,7 @@ uint64_t hash_of(const Labels& labels) {
 
 // Adds the item if it is new. `numbers` is by hash and by turn among the items that have it.
 template <typename Items, typename Item>
-uint32_t number_in(Items& items, const Item& item, FlatMap<uint32_t>& numbers, size_t& hashed) {
+uint32_t place_among(Items& items, const Item& item, FlatMap<uint32_t>& numbers, size_t& hashed) {
     const auto find_or_note = [&](const Item& wanted, size_t number) {
         for (FlatMap<uint32_t>::Key key{0, hash_of(wanted)};; ++key.first) {
             const auto [known, is_new] = numbers.at(key);
@@ -108,11 +108,11 @@ Dictionary::Dictionary(std::deque<std::string> names, std::vector<Labels> labels
     : m_names(std::move(names)), m_labels(std::move(labels)) {}
 
 NameId Dictionary::add(const std::string& name) {
-    return name.empty() ? 0 : number_in(m_names, name, m_name_ids, m_names_hashed);
+    return name.empty() ? 0 : place_among(m_names, name, m_name_ids, m_names_hashed);
 }
 
 uint32_t Dictionary::add(const Labels& labels) {
-    return number_in(m_labels, labels, m_label_ids, m_labels_hashed);
+    return place_among(m_labels, labels, m_label_ids, m_labels_hashed);
 }
 
 Labels Dictionary::labels_of(const Run& run, RowNames names) {
@@ -132,11 +132,7 @@ Labels Dictionary::labels_of(const Run& run, RowNames names) {
 }
 
 uint32_t Dictionary::add(Labels labels, const Dictionary& other) {
-    for (NameId* name : {&labels.cluster, &labels.user, &labels.group, &labels.account, &labels.partition,
-                         &labels.qos, &labels.state, &labels.type}) {
-        *name = add(other.name(*name));
-    }
-    return add(labels);
+    return add(labels.with_each([&](NameId name) { return add(other.name(name)); }));
 }
 
 void Dictionary::rename_users(const UserAliases& aliases) {

@@ -31,6 +31,12 @@ struct Labels {
     NameId state = 0;
     NameId type = 0;
 
+    // Each name replaced by what `other_for` gives for it.
+    template <typename OtherFor>
+    Labels with_each(const OtherFor& other_for) const {
+        return {other_for(cluster),   other_for(user), other_for(group), other_for(account),
+                other_for(partition), other_for(qos),  other_for(state), other_for(type)};
+    }
     bool operator==(const Labels&) const = default;
 };
 

@@ -36,7 +36,7 @@ public:
     };
 
     // Gets each job that started, as in SacctJob::record.
-    using Sink = std::function<void(Record)>;
+    using Sink = std::function<void(Record&&)>;
 
     SacctReader(Options options, Sink sink);
     SacctReader(const SacctReader&) = delete;

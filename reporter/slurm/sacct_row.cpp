@@ -104,6 +104,21 @@ bool is_one_tres_list(std::string_view text) {
     return true;
 }
 
+// Null unless it is one list. Each is asked for twice, and a site's jobs have few different ones.
+const Allocation* allocation_in_list(std::string_view tres) {
+    struct Known {
+        std::string tres;
+        std::optional<Allocation> allocation = Allocation{};
+    };
+    thread_local std::vector<Known> by_hash(1024);
+    // Long ones share a place, so that they cannot fill the memory.
+    Known& known = by_hash[tres.size() > 500 ? 0 : std::hash<std::string_view>{}(tres) % by_hash.size()];
+    if (known.tres != tres) {
+        known = {std::string(tres), is_one_tres_list(tres) ? parse_tres(tres) : std::nullopt};
+    }
+    return known.allocation ? &*known.allocation : nullptr;
+}
+
 std::optional<Allocation> parse_alloc_gres(std::string_view text) {
     // Some releases before 20.11 print the number by which they know the name "gpu".
     std::string named(text);
@@ -198,7 +213,8 @@ SacctJob::Kind kind_by_id(const SacctRow& row, std::string_view id) {
 }
 
 void read_allocation(const SacctRow& row, SlurmView& view) {
-    Allocation allocation = parse_tres(row.text(Column::tres)).value_or(Allocation{});
+    const Allocation* const told = allocation_in_list(row.text(Column::tres));
+    Allocation allocation = told != nullptr ? *told : Allocation{};
     view.cpus =
         allocation.cpus ? allocation.cpus : std::optional<int64_t>(parse_count(row.text(Column::cpus)));
     view.memory_mib = allocation.memory_mib;
@@ -265,7 +281,7 @@ bool fits_column(SacctColumn column, std::string_view value) {
     case Column::uid:
         return value.empty() || parse_count(value);
     case Column::tres:
-        return is_one_tres_list(value) && parse_tres(value);
+        return allocation_in_list(value) != nullptr;
     case Column::gres:
         return value.find_first_of("\n ") == std::string_view::npos && parse_alloc_gres(value);
     case Column::node_list:

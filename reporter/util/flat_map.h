@@ -77,4 +77,10 @@ private:
     size_t m_size = 0;
 };
 
+// Numbers keys from 0, as they are met.
+inline uint32_t number_in(FlatMap<uint32_t>& numbers, FlatMap<uint32_t>::Key key) {
+    const auto [number, is_new] = numbers.at(key);
+    return is_new ? number = static_cast<uint32_t>(numbers.size() - 1) : number;
+}
+
 }  // namespace gpu_report

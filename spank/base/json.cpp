@@ -16,6 +16,8 @@
 namespace gpu_report {
 namespace {
 
+using Digits = std::array<char, 48>;
+
 constexpr size_t k_usual_size = 400;  // of an object
 
 std::string printed(const cJSON* node) {
@@ -140,7 +142,7 @@ char* Json::begin_item(size_t size) {
 }
 
 void Json::put(int64_t value) {
-    std::array<char, 24> digits;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+    Digits digits{};
     append({digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr});
 }
 
@@ -150,7 +152,7 @@ void Json::put(double value) {
     if (std::abs(value) < 1e15 && value == static_cast<double>(static_cast<int64_t>(value))) {
         put(static_cast<int64_t>(value));
     } else if (std::isfinite(value)) {
-        std::array<char, 32> digits{};
+        Digits digits{};
         append({digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr});
     } else {
         put(nullptr);

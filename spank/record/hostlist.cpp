@@ -36,13 +36,17 @@ std::string padded(uint64_t number, size_t width) {
 bool expand_pattern(const std::string& prefix, std::string_view pattern, std::vector<std::string>& names) {
     const size_t open = pattern.find('[');
     const std::string_view literal = pattern.substr(0, open);
-    if (literal.find_first_of("](), \t\r\n\v\f") != std::string_view::npos ||
+    const auto is_misplaced = [](char c) {
+        return c == ']' || c == '(' || c == ')' || c == ',' || c == ' ' || (c >= '\t' && c <= '\r');
+    };
+    if (std::ranges::any_of(literal, is_misplaced) ||
         prefix.size() + literal.size() > k_max_name_length) {
         return false;
     }
-    const std::string stem = prefix + std::string(literal);
+    std::string stem = prefix;
+    stem += literal;
     if (open == std::string_view::npos) {
-        names.push_back(stem);
+        names.push_back(std::move(stem));
         return names.size() <= k_max_hostlist_names;
     }
     const size_t close = pattern.find(']', open);

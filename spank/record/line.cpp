@@ -584,7 +584,7 @@ std::string to_line(const Record& record) {
     }
     line.set("source", k_sources.at(static_cast<size_t>(record.source)));
     put(line, "id", record.id);
-    return line.print();
+    return std::move(line).print();
 }
 
 ParsedLine parse_line(std::string_view line) {

@@ -57,7 +57,7 @@ std::vector<uint64_t> fingerprints_of(History& history, const std::vector<Window
     Slicer slicer(everything, {windows.front().from, windows.back().to}, unpriced, dictionary);
     std::vector<uint64_t> of_labels;
     std::vector<uint64_t> fingerprints(windows.size());
-    history.scan(slicer.selection(), [&](const RowBatch& rows) {
+    history.scan(slicer.selection(MeasureRows::joined), [&](const RowBatch& rows) {
         while (of_labels.size() < dictionary.labels().size()) {
             of_labels.push_back(hash_of(dictionary.labels()[of_labels.size()], dictionary));
         }

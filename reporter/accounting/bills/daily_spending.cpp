@@ -1,6 +1,7 @@
 #include "reporter/accounting/bills/daily_spending.h"
 
 #include "reporter/accounting/totals/slicer.h"
+#include "reporter/accounting/totals/label_combinations.h"
 
 namespace gpu_report {
 namespace {
@@ -16,23 +17,16 @@ public:
           m_site(context.site()),
           m_dictionary(dictionary),
           m_slicer(everything, {cuts.front(), cuts.back()}, context, dictionary),
-          m_pricer(context, dictionary) {
+          m_pricer(context, dictionary),
+          m_holders({UsageKey::cluster, UsageKey::user, UsageKey::account}, dictionary) {
         for (size_t use = 0; use < uses.size(); ++use) {
             m_by_holder[{uses[use]->holder, uses[use]->name}].push_back(use);
         }
     }
 
-    RowSelection selection() const { return m_slicer.selection(); }
+    RowSelection selection() const { return m_slicer.selection(MeasureRows::none); }
 
     void add(const RowBatch& rows) {
-        while (m_holders_by_labels.size() < m_dictionary.labels().size()) {
-            const Labels& ids = m_dictionary.labels()[m_holders_by_labels.size()];
-            const auto [number, is_new] =
-                m_holders.at({uint64_t{ids.user} << 32U | ids.account, ids.cluster});
-            m_holders_by_labels.push_back(number =
-                                              is_new ? static_cast<uint32_t>(m_holders.size() - 1) : number);
-        }
-        m_bound.resize(m_holders.size());
         for (const Slice& slice : m_slicer.slice(rows)) {
             if ((slice.traits & Slice::measure) != 0 ||
                 (m_site.moves().empty() && bound_at(slice.labels, slice.from).uses.empty())) {
@@ -71,15 +65,16 @@ private:
     };
 
     const Bound& bound_at(uint32_t labels, Time time) {
-        Bound& bound = m_bound[m_holders_by_labels[labels]];
+        const uint32_t holder = m_holders.of(labels);
+        Bound& bound = holder < m_bound.size() ? m_bound[holder] : m_bound.emplace_back();
         if (time >= bound.during.from && time < bound.during.to) {
             return bound;
         }
         const std::vector<Time>& moves = m_site.moves();
         const auto next = std::ranges::upper_bound(moves, time);
         bound = {{next == moves.begin() ? 0 : *(next - 1), next == moves.end() ? k_max_time : *next}, {}};
-        const auto add_those_of = [&](Budget::Holder holder, const std::string& name) {
-            if (const auto found = m_by_holder.find({holder, name}); found != m_by_holder.end()) {
+        const auto add_those_of = [&](Budget::Holder kind, const std::string& name) {
+            if (const auto found = m_by_holder.find({kind, name}); found != m_by_holder.end()) {
                 bound.uses.insert(bound.uses.end(), found->second.begin(), found->second.end());
             }
         };
@@ -99,9 +94,8 @@ private:
     Slicer m_slicer;
     Pricer m_pricer;
     std::map<std::pair<Budget::Holder, std::string>, std::vector<size_t>> m_by_holder;
-    FlatMap<uint32_t> m_holders;  // numbers each user in each account
-    std::vector<uint32_t> m_holders_by_labels;
-    std::vector<Bound> m_bound;  // by those numbers
+    LabelCombinations m_holders;
+    std::vector<Bound> m_bound;  // by their numbers
 };
 
 }  // namespace

@@ -191,7 +191,7 @@ std::vector<std::vector<GpuHolder>> find_holders_at(History& history, const std:
     std::vector<JobId> ids;
     std::vector<const TimesOfNode*> by_name;
     Slicer slicer(filter, all, context, history.dictionary());
-    history.scan(asked.empty() ? RowSelection::nothing() : slicer.selection(), [&](const RowBatch& rows) {
+    history.scan(asked.empty() ? RowSelection::nothing() : slicer.selection(MeasureRows::none), [&](const RowBatch& rows) {
         while (by_name.size() < history.dictionary().names().size()) {
             by_name.push_back(times_of(history.dictionary().names()[by_name.size()]));
         }

@@ -85,6 +85,14 @@ NameId Labels::*JobOrder::label() const {
                                  : nullptr;
 }
 
+std::optional<RunSize> JobOrder::run_size() const {
+    return is_reversed             ? std::nullopt
+           : key == Key::gpu_hours ? std::optional(RunSize::gpu_seconds)
+           : key == Key::cpu_hours ? std::optional(RunSize::cpu_seconds)
+           : key == Key::wait      ? std::optional(RunSize::wait)
+                                   : std::nullopt;
+}
+
 double JobOrder::place_of(std::string_view text) const {
     return text.empty()
                ? 0

@@ -48,6 +48,8 @@ struct JobOrder {
     // Null unless the key is a label.
     NameId Labels::*label() const;
     double place_of(std::string_view text) const;
+    // If the largest come first, and the index knows where those are.
+    std::optional<RunSize> run_size() const;
     // What makes it sort upwards.
     double value_in_order(std::optional<double> value) const;
 };

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "reporter/util/flat_map.h"
+#include "reporter/accounting/totals/label_combinations.h"
 
 namespace gpu_report {
 namespace {
@@ -18,12 +19,13 @@ public:
           m_dictionary(dictionary),
           m_pricer(context, dictionary) {}
 
-    void add(const Slice& slice) {
+    // `person` is the same for the slices of one user in one account of one cluster.
+    void add(const Slice& slice, uint32_t person) {
         const UsageRow& row = *slice.row;
         auto end = std::ranges::upper_bound(m_cuts, Time{slice.from});
         for (uint32_t from = slice.from;; ++end) {
             const auto to = static_cast<uint32_t>(std::min<Time>(slice.to, *end));
-            Charge& charge = charge_for(row, *(end - 1));
+            Charge& charge = charge_for(row, person, *(end - 1));
             if (!row.has(UsageRow::measure)) {
                 charge.used.add(charge.rates.weigh(Quantities::of(slice, from, to)));
                 add_doubts(slice, charge.doubts);
@@ -70,18 +72,16 @@ private:
         return entry->second;
     }
 
-    Charge& charge_for(const UsageRow& row, Time from) {
+    Charge& charge_for(const UsageRow& row, uint32_t person, Time from) {
         const JobId job = m_keeps_jobs_apart ? row.job : 0;
-        const uint64_t flags = row.flags & (UsageRow::launch_failed | UsageRow::state_inferred);
-        const Labels& ids = m_dictionary.labels()[row.labels];
+        const uint64_t flags = (row.has(UsageRow::launch_failed) ? 1U : 0U) | (row.has(UsageRow::state_inferred) ? 2U : 0U);
         const Rates& rates = m_pricer.rates_at(row.labels, from);
         // Labels that differ only in what neither a price nor a statement goes by count as one.
-        const auto [kind, is_new_kind] = m_kinds.at({uint64_t{ids.user} << 32U | ids.account, rates.number});
-        kind = is_new_kind ? static_cast<uint32_t>(m_kinds.size()) : kind;
-        const auto [place, is_new] =
-            m_places.at({static_cast<uint64_t>(from) << 32U | kind, uint64_t{job} << 16U | flags});
-        if (is_new) {
-            place = static_cast<uint32_t>(m_charges.size());
+        const uint32_t place = number_in(
+            m_places, {static_cast<uint64_t>(from) << 32U | person,
+                       uint64_t{job} << 32U | uint64_t{rates.number} << 2U | flags});
+        if (place == m_charges.size()) {
+            const Labels& ids = m_dictionary.labels()[row.labels];
             const auto name = [&](NameId id) { return std::string_view(m_dictionary.name(id)); };
             const std::string_view why_not = !rates.spares(row)                 ? ""
                                              : row.has(UsageRow::launch_failed) ? k_failed_launch
@@ -99,7 +99,6 @@ private:
     const Dictionary& m_dictionary;
     Pricer m_pricer;
     std::map<std::tuple<NameId, NameId, ptrdiff_t>, std::string> m_parents;
-    FlatMap<uint32_t> m_kinds;
     FlatMap<uint32_t> m_places;
     std::array<uint32_t, k_doubt_names.size()> m_last_doubted{};
     std::vector<Charge> m_charges;
@@ -120,26 +119,21 @@ std::vector<Charge> find_charges(History& history, ChargeQuery query, const Usag
     std::ranges::copy_if(context.site().moves(), std::back_inserter(query.cuts),
                          [&](Time move) { return window.overlaps(move, move); });
     query.cuts = distinct(std::move(query.cuts));
-    RowSelection selection = slicer.selection();
+    RowSelection selection = slicer.selection(MeasureRows::joined);
     selection.sums_between = query.keeps_jobs_apart ? std::vector<Time>{} : query.cuts;
     ChargeSums sums(query, context, names);
-    std::vector<bool> wanted_labels;
-    FlatMap<bool> wanted_people;
+    LabelCombinations people({UsageKey::cluster, UsageKey::user, UsageKey::account}, names);
+    std::vector<bool> wanted;
     history.scan(selection, [&](const RowBatch& rows) {
-        while (wanted_labels.size() < names.labels().size()) {
-            const Labels& ids = names.labels()[wanted_labels.size()];
-            const auto [is_wanted, is_new] =
-                wanted_people.at({uint64_t{ids.user} << 32U | ids.account, ids.cluster});
-            if (is_new) {
-                is_wanted =
-                    !query.is_wanted ||
-                    query.is_wanted(names.name(ids.cluster), names.name(ids.account), names.name(ids.user));
-            }
-            wanted_labels.push_back(is_wanted);
-        }
         for (const Slice& slice : slicer.slice(rows)) {
-            if (wanted_labels[slice.row->labels]) {
-                sums.add(slice);
+            const uint32_t person = people.of(slice.labels);
+            if (person == wanted.size()) {
+                const Labels& ids = people.first_of(person);
+                wanted.push_back(!query.is_wanted ||
+                                 query.is_wanted(names.name(ids.cluster), names.name(ids.account), names.name(ids.user)));
+            }
+            if (wanted[person]) {
+                sums.add(slice, person);
             }
         }
     });

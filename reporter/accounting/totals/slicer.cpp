@@ -58,11 +58,11 @@ Coverage Slicer::coverage(const History& history) const {
     return found;
 }
 
-RowSelection Slicer::selection() const {
+RowSelection Slicer::selection(MeasureRows measures) const {
     RowSelection selection;
     selection.window = m_window;
     selection.cpu_jobs_too = m_filter.cpu_jobs_too;
-    selection.joined_measures = true;
+    selection.measures = measures;
     if (!m_filter.users.empty()) {
         selection.wants_user = [&users = m_filter.users](const std::string& user) {
             return std::ranges::count(users, user) > 0;
@@ -236,7 +236,7 @@ std::vector<JobId> Slicer::find_jobs(History& history) const {
         void take(const Jobs& other) { ids.insert(ids.end(), other.ids.begin(), other.ids.end()); }
     };
     std::vector<JobId> ids =
-        history.add_up(selection(), Jobs{{m_filter, m_window, m_context, m_dictionary}}).ids;
+        history.add_up(selection(MeasureRows::none), Jobs{{m_filter, m_window, m_context, m_dictionary}}).ids;
     sort_and_drop_repeats(ids);
     return ids;
 }

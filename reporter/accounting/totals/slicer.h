@@ -33,8 +33,7 @@ public:
     // Valid until the next call.
     std::span<const Slice> slice(const RowBatch& rows);
 
-    // With joined measures.
-    RowSelection selection() const;
+    RowSelection selection(MeasureRows measures) const;
     // What a copy has noted of other jobs.
     void take(const Slicer& other);
 

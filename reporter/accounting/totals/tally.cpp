@@ -38,7 +38,8 @@ Tally::Tally(std::vector<UsageKey> keys, Window window, const UsageContext& cont
       m_dictionary(dictionary),
       m_by_gpu(std::ranges::count(m_keys, UsageKey::gpu) > 0),
       m_by_place(m_by_gpu || std::ranges::count(m_keys, UsageKey::node) > 0),
-      m_cuts(cuts_in(window, m_keys, context.zone)) {
+      m_cuts(cuts_in(window, m_keys, context.zone)),
+      m_combinations(m_keys, dictionary) {
     if ((extras & costs) != 0 && !context.prices.prices.empty()) {
         m_costs.emplace(context, dictionary, m_cuts.size() - 1,
                         m_keys.empty() || std::ranges::any_of(m_keys, [](UsageKey key) {
@@ -64,16 +65,11 @@ uint32_t Tally::add_series(const Series& series) {
 }
 
 uint32_t Tally::series_for(const Labels& ids) {
-    uint32_t prefix = 0;
-    for (const UsageKey key : m_keys) {
-        const auto [longer, is_new] = m_prefixes.at({prefix, label_for(key, ids)});
-        prefix = longer = is_new ? static_cast<uint32_t>(m_prefixes.size()) : longer;
+    const uint32_t combination = m_combinations.of(ids);
+    if (combination == m_series_by_combination.size()) {
+        m_series_by_combination.push_back(add_series({ids}));
     }
-    m_series_by_prefix.resize(m_prefixes.size() + 1, k_no_series);
-    if (m_series_by_prefix[prefix] == k_no_series) {
-        m_series_by_prefix[prefix] = add_series({ids});
-    }
-    return m_series_by_prefix[prefix];
+    return m_series_by_combination[combination];
 }
 
 [[gnu::always_inline]] inline std::vector<uint32_t>& Tally::series_on(uint32_t by_labels, NameId node) {

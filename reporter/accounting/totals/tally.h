@@ -8,6 +8,7 @@
 #include "reporter/accounting/totals/peaks.h"
 #include "reporter/accounting/totals/slicer.h"
 #include "reporter/model/figure_sums.h"
+#include "reporter/accounting/totals/label_combinations.h"
 
 namespace gpu_report {
 
@@ -124,8 +125,8 @@ private:
     std::vector<uint32_t> m_cuts;  // the buckets' bounds
     size_t m_last_bucket = 0;
     std::vector<uint32_t> m_series_of_labels;
-    FlatMap<uint32_t> m_prefixes;  // numbers the first values of a series, one more at a time
-    std::vector<uint32_t> m_series_by_prefix;
+    LabelCombinations m_combinations;
+    std::vector<uint32_t> m_series_by_combination;
     // Those of a node's GPUs lie side by side: first that of the unknown GPU, then by index.
     FlatMap<std::vector<uint32_t>> m_series_by_place;
     std::vector<std::pair<uint32_t, uint32_t>> m_last_on_node;  // a series by labels, and its own there

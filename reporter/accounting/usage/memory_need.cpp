@@ -45,7 +45,7 @@ struct MemorySums {
 MemoryNeed find_memory_need(History& history, const UsageFilter& filter, Window window,
                             const UsageContext& context) {
     const MemorySums blank{{filter, window, context, history.dictionary()}};
-    const MemorySums sums = history.add_up(blank.slicer.selection(), blank);
+    const MemorySums sums = history.add_up(blank.slicer.selection(MeasureRows::joined), blank);
     MemoryNeed need{{sums.classes.begin(), sums.classes.end()}, {}};
     double measured = 0;
     for (size_t i = 0; i < need.classes.size(); ++i) {

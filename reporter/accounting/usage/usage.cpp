@@ -129,25 +129,24 @@ public:
         if (request.with_jobs && !request.of_waste && order.key != JobOrder::Key::name &&
             request.filter.job_names.empty()) {
             m_ranker.emplace(order, context, dictionary);
-            // The index knows the largest run of each user's block, but not which of them pass another
-            // filter.
+            // The index knows the largest run of each block, but not which of them pass a filter on more than users.
             UsageFilter others = request.filter;
             others.users.clear();
-            m_ranks_apart = order.key == JobOrder::Key::gpu_hours && !order.is_reversed &&
+            m_ranks_apart = order.run_size() &&
                             request.top.value_or(SIZE_MAX) <= k_most_runs_sought && !others.picks_jobs() &&
                             others.clusters.empty() && others.types.empty() && others.nodes.empty();
         }
     }
 
     Sums scan(History& history) {
-        RowSelection selection = m_slicer.selection();
         // A rank must come out to the last digit as it does from the run's records.
-        selection.joined_measures =
-            std::ranges::count(m_request.keys, UsageKey::gpu) == 0 &&
-            !(m_ranker && m_request.job_order && m_request.job_order->key == JobOrder::Key::idle);
+        const bool needs_each_gpu =
+            std::ranges::count(m_request.keys, UsageKey::gpu) > 0 ||
+            (m_ranker && m_request.job_order && m_request.job_order->key == JobOrder::Key::idle);
+        RowSelection selection = m_slicer.selection(needs_each_gpu ? MeasureRows::of_each_gpu : MeasureRows::joined);
         if (m_ranks_apart) {
-            RowSelection largest = selection;
-            largest.largest_runs = m_request.top;
+            RowSelection largest = m_slicer.selection(MeasureRows::none);
+            largest.largest_runs = {m_request.top.value(), m_request.job_order.value().run_size().value()};
             Slicer slicer = m_slicer;
             RunRanker ranker = m_ranker.value();
             history.scan(largest, [&](const RowBatch& rows) {

@@ -10,6 +10,8 @@
 #include "reporter/util/flat_map.h"
 #include "reporter/util/number_text.h"
 #include "reporter/util/parallel.h"
+#include "reporter/accounting/totals/label_combinations.h"
+#include "reporter/util/sort_by_place.h"
 
 namespace gpu_report {
 namespace {
@@ -17,21 +19,19 @@ namespace {
 constexpr double k_size_steps = 1000;  // for each GPU
 constexpr size_t k_many_waits = 50'000;
 
-struct KeyHash {
-    size_t operator()(const std::vector<int64_t>& key) const {
-        return std::accumulate(key.begin(), key.end(), size_t{0}, [](size_t hash, int64_t number) {
-            return hash * 1'000'003 + static_cast<size_t>(number);
-        });
-    }
-};
+using WaitLists = std::vector<std::span<const uint32_t>>;
 
 // The values at these ranks. Counting first leaves only a few of them to put in order.
 template <size_t Count>
-std::array<double, Count> values_at(const std::vector<uint32_t>& values,
-                                    const std::array<size_t, Count>& ranks) {
+std::array<double, Count> values_at(const WaitLists& lists, size_t size, const std::array<size_t, Count>& ranks) {
+    const auto for_each_value = [&](const auto& use) {
+        std::ranges::for_each(lists, [&](std::span<const uint32_t> list) { std::ranges::for_each(list, use); });
+    };
     std::array<double, Count> found{};
-    if (values.size() < 100) {
-        std::vector<uint32_t> sorted = values;
+    if (size < 64) {
+        std::vector<uint32_t> sorted;
+        sorted.reserve(size);
+        for_each_value([&](uint32_t value) { sorted.push_back(value); });
         std::ranges::sort(sorted);
         std::ranges::transform(ranks, found.begin(), [&](size_t rank) { return sorted[rank]; });
         return found;
@@ -42,7 +42,7 @@ std::array<double, Count> values_at(const std::vector<uint32_t>& values,
         return (std::bit_cast<uint64_t>(value + 1.0) >> 48U) - (1023U << 4U);
     };
     std::array<uint32_t, k_bins + 1> before{};
-    std::ranges::for_each(values, [&](uint32_t value) { ++before[bin_of(value) + 1]; });
+    for_each_value([&](uint32_t value) { ++before[bin_of(value) + 1]; });
     std::partial_sum(before.begin(), before.end(), before.begin());
     std::array<std::vector<uint32_t>*, k_bins> kept{};
     std::array<std::vector<uint32_t>, Count> members;
@@ -51,11 +51,11 @@ std::array<double, Count> values_at(const std::vector<uint32_t>& values,
         bins.at(i) = static_cast<size_t>(std::ranges::upper_bound(before, ranks.at(i)) - before.begin()) - 1;
         kept.at(bins.at(i)) = &members.at(i);
     }
-    for (const uint32_t value : values) {
+    for_each_value([&](uint32_t value) {
         if (std::vector<uint32_t>* some = kept[bin_of(value)]) {
             some->push_back(value);
         }
-    }
+    });
     for (size_t i = 0; i < Count; ++i) {
         std::vector<uint32_t>& some = *kept.at(bins.at(i));
         const auto place = some.begin() + static_cast<ptrdiff_t>(ranks.at(i) - before.at(bins.at(i)));
@@ -72,6 +72,7 @@ public:
           m_context(context),
           m_dictionary(dictionary),
           m_slicer(request.filter, request.window, context, dictionary),
+          m_combinations(request.usage_keys(), dictionary),
           m_cuts(cuts_in(request.window, request.usage_keys(), context.zone)),
           m_by_gpu(std::ranges::count(request.keys, UsageKey::gpu) > 0),
           m_by_place(by_place(request.usage_keys())),
@@ -79,7 +80,7 @@ public:
 
     WaitCollector scan(History& history) {
         m_slicer.find_named_runs(history);
-        return history.add_up(m_slicer.selection(), *this);
+        return history.add_up(m_slicer.selection(MeasureRows::none), *this);
     }
 
     [[gnu::flatten]] void add(const RowBatch& rows) {
@@ -97,87 +98,66 @@ public:
     }
 
     void take(WaitCollector other) {
-        m_all.take(other.m_all);
-        for (auto& [key, place] : other.m_places) {
-            group_of(key).take(other.m_groups[place]);
+        m_runs += other.m_runs;
+        for (Group& group : other.m_groups) {
+            group.kind.labels = m_combinations.of(other.m_combinations.first_of(group.kind.labels));
+            m_taken.emplace_back(place_of(group.kind), std::move(group));
         }
     }
 
     void fill(WaitsReport& report) {
         m_context.check_size(m_groups.size(), ItemKind::row);
-        std::vector<WaitFigures> figures(m_groups.size() + 1);
-        for_each_in_parallel(figures.size(), m_all.seconds.size() > k_many_waits ? k_lanes : 1,
-                             [&](size_t place) {
-                                 const Group& group = place == 0 ? m_all : m_groups[place - 1];
-                                 figures[place] = WaitFigures::of(group.seconds, group.unknown);
-                             });
-        report.total = figures.front();
-        // Buckets of a finer unit among the keys are apart already, so no two groups get the same values.
-        for (const auto& [key, place] : m_places) {
-            WaitGroup& row = report.rows.emplace_back();
-            for (size_t i = 0; i < key.size(); ++i) {
-                row.values.push_back(text_of(m_request.keys[i], key[i]));
-                row.size = !m_request.keys[i] && key[i] >= 0
-                               ? std::optional(static_cast<double>(key[i]) / k_size_steps)
-                               : row.size;
+        // The first is the total.
+        std::vector<std::pair<WaitLists, int64_t>> waits(m_groups.size() + 1);
+        const auto gather = [&](size_t place, const Group& group) {
+            for (const auto& [to, some] : {std::pair(size_t{0}, &group.first), {place + 1, &group.first}, {place + 1, &group.again}}) {
+                waits[to].first.insert(waits[to].first.end(), some->seconds.empty() ? 0 : 1, some->seconds);
+                waits[to].second += some->unknown;
             }
-            row.figures = figures[place + 1];
+        };
+        for (size_t place = 0; place < m_groups.size(); ++place) {
+            gather(place, m_groups[place]);
         }
+        std::ranges::for_each(m_taken, [&](const auto& taken) { gather(taken.first, taken.second); });
+        report.rows.resize(m_groups.size());
+        for_each_in_parallel(waits.size(), m_runs > k_many_waits ? k_lanes : 1, [&](size_t place) {
+            (place == 0 ? report.total : report.rows[place - 1].figures) =
+                WaitFigures::of(waits[place].first, waits[place].second);
+            if (place > 0) {
+                name_row(m_groups[place - 1].kind, report.rows[place - 1]);
+            }
+        });
     }
 
 private:
-    struct Group {
-        std::vector<uint32_t> seconds;
-        int64_t unknown = 0;
-        size_t last_run = 0;
-
-        void take(const Group& other) {
-            seconds.insert(seconds.end(), other.seconds.begin(), other.seconds.end());
-            unknown += other.unknown;
-        }
-    };
-
-    // All that decides a row's group.
+    // All that decides a row's group. Buckets of a finer unit among the keys are apart already, so no two kinds
+    // get the same values.
     struct Kind {
-        uint32_t labels = 0;
+        uint32_t labels = 0;  // their combination
         uint32_t bucket = 0;
         int64_t gpu = 0;
         int32_t size = 0;  // in steps; negative if unknown
     };
 
-    uint32_t place_of(const std::vector<int64_t>& key) {
-        const uint32_t place =
-            m_places.try_emplace(key, static_cast<uint32_t>(m_groups.size())).first->second;
-        m_groups.resize(m_places.size());
+    struct Waits {
+        std::vector<uint32_t> seconds;
+        int64_t unknown = 0;
+    };
+
+    struct Group {
+        Kind kind;
+        size_t last_run = 0;
+        Waits first = {};
+        Waits again = {};  // of runs that another group has too, and gives to the total
+    };
+
+    uint32_t place_of(const Kind& kind) {
+        const uint32_t place = number_in(m_places, {uint64_t{kind.labels} << 32U | static_cast<uint32_t>(kind.size),
+                                                    static_cast<uint64_t>(kind.gpu) << 20U | kind.bucket});
+        if (place == m_groups.size()) {
+            m_groups.push_back({kind});
+        }
         return place;
-    }
-    Group& group_of(const std::vector<int64_t>& key) { return m_groups[place_of(key)]; }
-
-    // The first labels that were met with the same values for the keys.
-    uint32_t first_alike(uint32_t labels) {
-        if (labels >= m_first_alike.size()) {
-            m_first_alike.resize(m_dictionary.labels().size(), UINT32_MAX);
-        }
-        if (m_first_alike[labels] == UINT32_MAX) {
-            m_first_alike[labels] = m_labels_by_key.try_emplace(key_of({labels}), labels).first->second;
-        }
-        return m_first_alike[labels];
-    }
-
-    const std::vector<int64_t>& key_of(const Kind& kind) {
-        m_key.clear();
-        std::ranges::for_each(m_request.keys, [&](WaitKey key) { m_key.push_back(number_of(key, kind)); });
-        return m_key;
-    }
-
-    Group& group_of(const Kind& kind) {
-        const auto [place, is_new] =
-            m_places_by_kind.at({uint64_t{kind.labels} << 32U | static_cast<uint32_t>(kind.size),
-                                 static_cast<uint64_t>(kind.gpu) << 20U | kind.bucket});
-        if (is_new) {
-            place = place_of(key_of(kind));
-        }
-        return m_groups[place];
     }
 
     void add_run(const RowBatch& run, std::span<const Slice> slices, std::optional<double> wait) {
@@ -190,11 +170,12 @@ private:
         const auto bucket = static_cast<uint32_t>(
             m_cuts.size() == 2 ? 0 : std::ranges::upper_bound(m_cuts, start) - m_cuts.begin() - 1);
         const auto size = static_cast<int32_t>(std::lrint(std::min(gpus, 1e6) * k_size_steps));
-        ++m_run;
-        const auto count_in = [&](Group& group) {
-            if (std::exchange(group.last_run, m_run) != m_run) {
-                wait ? group.seconds.push_back(static_cast<uint32_t>(std::max(*wait, 0.0)))
-                     : void(++group.unknown);
+        ++m_runs;
+        bool is_counted = false;
+        const auto count_in = [&](const Kind& kind) {
+            if (Group& group = m_groups[place_of(kind)]; std::exchange(group.last_run, m_runs) != m_runs) {
+                Waits& waits = std::exchange(is_counted, true) ? group.again : group.first;
+                wait ? waits.seconds.push_back(static_cast<uint32_t>(std::max(*wait, 0.0))) : void(++waits.unknown);
             }
         };
         for (const Slice& slice : slices) {
@@ -202,59 +183,50 @@ private:
             if (!is_at_start(row)) {
                 continue;
             }
-            count_in(m_all);
             uint32_t bits = m_by_gpu ? row.index_bits : 0;
             do {  // NOLINT(cppcoreguidelines-avoid-do-while): a row with no indices counts once
                 const int index = bits == 0 ? -1 : row.first_index() + std::countr_zero(bits);
-                count_in(group_of(Kind{first_alike(row.labels), bucket,
+                count_in({m_combinations.of(row.labels), bucket,
                                        m_by_place ? int64_t{row.node} << 16U | (index + 1) : 0,
                                        !m_by_size                          ? 0
                                        : row.has(UsageRow::amount_unknown) ? -1
-                                                                           : size}));
+                                                                           : size});
                 bits &= bits - 1;
             } while (bits != 0);
         }
     }
 
-    int64_t number_of(WaitKey key, const Kind& kind) const {
-        if (!key) {
-            return kind.size;
+    std::string text_of(UsageKey key, const Kind& kind) const {
+        const std::string& node = m_dictionary.name(static_cast<NameId>(kind.gpu >> 16U));
+        if (key == UsageKey::node || key == UsageKey::gpu) {
+            const int64_t index = (kind.gpu & 0xFFFF) - 1;
+            return key == UsageKey::node ? node : node + ":" + (index < 0 ? k_unknown : std::to_string(index));
         }
-        return *key >= UsageKey::day    ? m_cuts[kind.bucket]
-               : *key == UsageKey::gpu  ? kind.gpu
-               : *key == UsageKey::node ? kind.gpu >> 16U
-                                        : label_for(*key, m_dictionary.labels()[kind.labels]);
+        return key >= UsageKey::day ? name_of(calendar_unit_of(key).value(), m_cuts[kind.bucket], m_context.zone)
+                                    : m_dictionary.name(label_for(key, m_combinations.first_of(kind.labels)));
     }
 
-    std::string text_of(WaitKey key, int64_t number) const {
-        if (!key) {
-            return number < 0 ? "" : format_count(static_cast<double>(number) / k_size_steps);
+    void name_row(const Kind& kind, WaitGroup& row) const {
+        row.size = m_by_size && kind.size >= 0 ? std::optional(kind.size / k_size_steps) : std::nullopt;
+        row.values.reserve(m_request.keys.size());
+        for (const WaitKey key : m_request.keys) {
+            row.values.push_back(key ? text_of(*key, kind) : row.size ? format_count(*row.size) : "");
         }
-        if (*key == UsageKey::gpu) {
-            const int64_t index = (number & 0xFFFF) - 1;
-            return m_dictionary.name(static_cast<NameId>(number >> 16U)) + ":" +
-                   (index < 0 ? k_unknown : std::to_string(index));
-        }
-        const auto unit = calendar_unit_of(*key);
-        return unit ? name_of(*unit, number, m_context.zone) : m_dictionary.name(static_cast<NameId>(number));
     }
 
     const WaitsRequest& m_request;
     const UsageContext& m_context;
     const Dictionary& m_dictionary;
     Slicer m_slicer;
+    LabelCombinations m_combinations;
     std::vector<uint32_t> m_cuts;
     bool m_by_gpu;
     bool m_by_place;
     bool m_by_size;
-    FlatMap<uint32_t> m_places_by_kind;
-    size_t m_run = 0;
-    std::vector<int64_t> m_key;
-    Group m_all;
-    std::vector<uint32_t> m_first_alike;
-    std::unordered_map<std::vector<int64_t>, uint32_t, KeyHash> m_labels_by_key;
+    size_t m_runs = 0;
+    FlatMap<uint32_t> m_places;
     std::vector<Group> m_groups;
-    std::unordered_map<std::vector<int64_t>, uint32_t, KeyHash> m_places;
+    std::vector<std::pair<uint32_t, Group>> m_taken;  // from other lanes, each with its place here
 };
 
 }  // namespace
@@ -269,14 +241,15 @@ std::vector<UsageKey> WaitsRequest::usage_keys() const {
     return found;
 }
 
-WaitFigures WaitFigures::of(const std::vector<uint32_t>& seconds, int64_t unknown) {
-    if (seconds.empty()) {
+WaitFigures WaitFigures::of(const std::vector<std::span<const uint32_t>>& seconds, int64_t unknown) {
+    size_t count = 0;
+    std::ranges::for_each(seconds, [&](std::span<const uint32_t> some) { count += some.size(); });
+    if (count == 0) {
         return {0, unknown, {}, {}, {}};
     }
-    const size_t count = seconds.size();
     const auto [lower, upper, p90, longest] =
-        values_at(seconds, std::array{(count - 1) / 2, count / 2, (count * 9 + 9) / 10 - 1, count - 1});
-    return {std::ssize(seconds), unknown, (lower + upper) / 2, p90, longest};
+        values_at(seconds, count, std::array{(count - 1) / 2, count / 2, (count * 9 + 9) / 10 - 1, count - 1});
+    return {static_cast<int64_t>(count), unknown, (lower + upper) / 2, p90, longest};
 }
 
 WaitsReport find_waits(History& history, WaitsRequest request, const UsageContext& context) {
@@ -291,7 +264,9 @@ WaitsReport find_waits(History& history, WaitsRequest request, const UsageContex
     report.coverage = history.coverage(asked.window, asked.filter.clusters, context.open_runs);
     const auto size_place =
         static_cast<size_t>(std::ranges::find(asked.keys, WaitKey()) - asked.keys.begin());
-    std::ranges::sort(report.rows, [&](const WaitGroup& a, const WaitGroup& b) {
+    sort_by_place(report.rows, [&](size_t one, size_t other) {
+        const WaitGroup& a = report.rows[one];
+        const WaitGroup& b = report.rows[other];
         const auto [in_a, in_b] = std::ranges::mismatch(a.values, b.values);
         return in_a != a.values.end() &&
                (static_cast<size_t>(in_a - a.values.begin()) == size_place ? a.size < b.size

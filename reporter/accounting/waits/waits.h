@@ -27,7 +27,8 @@ struct WaitFigures {
     std::optional<double> p90;  // the least wait that nine in ten did not exceed
     std::optional<double> longest;
 
-    static WaitFigures of(const std::vector<uint32_t>& seconds, int64_t unknown);
+    // Of the waits in all these lists.
+    static WaitFigures of(const std::vector<std::span<const uint32_t>>& seconds, int64_t unknown);
 };
 
 struct WaitGroup {

@@ -87,22 +87,23 @@ SegmentInfo::Part part_for(const SegmentInfo& info, const RowSelection& selectio
                : SegmentInfo::row_blocks;
 }
 
-// Leaves out the blocks that cannot have one of the largest runs. `is_certain` tells that a segment's rows
-// all count.
-void keep_largest(std::vector<std::pair<const SegmentInfo*, RowBlock>>& blocks, size_t runs, Window window,
-                  const std::function<bool(uint32_t segment)>& is_certain) {
+// Leaves out the blocks that cannot have one of the largest runs. `is_certain` tells that a block's rows all
+// count.
+void keep_largest(std::vector<std::pair<const SegmentInfo*, RowBlock>>& blocks, size_t runs, RunSize by, Window window,
+                  const std::function<bool(uint32_t segment, const RowBlock&)>& is_certain) {
+    const auto size_of = [by](const RowBlock& block) { return block.largest.at(static_cast<size_t>(by)); };
     std::vector<double> sizes;
     for (const auto& [info, block] : blocks) {
-        if (block.has_open_runs == 0 && block.first_start >= window.from && block.last_end <= window.to &&
-            is_certain(info->number)) {
-            sizes.push_back(block.most_gpu_seconds);
+        if (block.has_open_runs == 0 && block.first_start >= window.from && block.last_end < window.to &&
+            is_certain(info->number, block)) {
+            sizes.push_back(size_of(block));
         }
     }
     if (runs > 0 && sizes.size() >= runs) {
         const auto last = sizes.begin() + static_cast<ptrdiff_t>(runs - 1);
         std::ranges::nth_element(sizes, last, std::greater{});
-        std::erase_if(blocks, [least = *last * (1 - 1e-9) - 1e-3](const auto& entry) {
-            return entry.second.has_open_runs == 0 && entry.second.most_gpu_seconds < least;
+        std::erase_if(blocks, [&, least = *last * (1 - 1e-9) - 1e-3](const auto& entry) {
+            return entry.second.has_open_runs == 0 && size_of(entry.second) < least;
         });
     }
 }
@@ -167,7 +168,7 @@ void Index::read_parts(const Segments& segments, SegmentInfo::Part part, const P
               [&](const SegmentInfo* info, std::string_view bytes) { sink(*info, bytes); });
 }
 
-void Index::scan(const RowSelection& selection, const std::function<bool(NameId)>& wants_user,
+void Index::scan(const RowSelection& selection, std::span<const NameId> users,
                  const Outdated& outdated, size_t most_lanes, const LaneSink& sink) {
     std::set<uint32_t> to_filter = outdated.segments;
     for (const JobId id : manifest.replaced) {
@@ -191,17 +192,20 @@ void Index::scan(const RowSelection& selection, const std::function<bool(NameId)
     std::vector<std::pair<const SegmentInfo*, RowBlock>> blocks;
     read_parts(by_rows, SegmentInfo::row_blocks, [&](const SegmentInfo& info, std::string_view bytes) {
         for (const RowBlock& block : items_of<RowBlock>(bytes)) {
-            if (block.copy !=
-                    (selection.joined_measures ? RowBlock::detailed : RowBlock::with_joined_measures) &&
+            const auto user = std::ranges::lower_bound(users, block.first_user);
+            if ((block.serves & RowBlock::bit_of(selection.measures)) != 0 &&
                 (block.has_gpu_jobs != 0 || selection.cpu_jobs_too) && may_hold(block, selection) &&
-                wants_user(block.user)) {
+                (!selection.wants_user || (user != users.end() && *user <= block.last_user))) {
                 blocks.emplace_back(&info, block);
             }
         }
     });
     if (selection.largest_runs) {
-        keep_largest(blocks, *selection.largest_runs, selection.window,
-                     [&](uint32_t segment) { return !to_filter.contains(segment); });
+        keep_largest(blocks, selection.largest_runs->first, selection.largest_runs->second, selection.window,
+                     [&](uint32_t segment, const RowBlock& block) {
+                         return !to_filter.contains(segment) &&
+                                (!selection.wants_user || block.first_user == block.last_user);
+                     });
     }
     ReadingList<Note> list;
     for (const auto& [info, block] : std::exchange(blocks, {})) {

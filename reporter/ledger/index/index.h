@@ -36,7 +36,8 @@ public:
         std::set<uint32_t> segments;  // those that hold one
     };
 
-    void scan(const RowSelection& selection, const std::function<bool(NameId)>& wants_user,
+    // `users` are those that the selection wants, in ascending order, unless it wants all.
+    void scan(const RowSelection& selection, std::span<const NameId> users,
               const Outdated& outdated, size_t most_lanes, const LaneSink& sink);
 
     // One for each of the ascending ids. Those that the index lacks have no records.

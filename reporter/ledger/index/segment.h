@@ -7,6 +7,7 @@
 
 #include "reporter/ledger/index/blob.h"
 #include "reporter/model/usage_row.h"
+#include "reporter/model/history.h"
 
 namespace gpu_report {
 
@@ -24,18 +25,21 @@ struct RowLayout {
     RowBatch batch_in(std::string_view bytes) const;
 };
 
-// Rows of one user that are near each other in time. Its offset counts from the segment's body.
+// Rows of one user that are near each other in time, or all those of some users who have few. Its offset counts from the segment's body.
 struct RowBlock {
     Blob blob;
     RowLayout layout;
     uint32_t first_start = UINT32_MAX;
     uint32_t last_end = 0;
-    NameId user = 0;
-    // A segment with many measures has its rows twice: as they are, and with each holding's measures joined.
-    enum Copy : uint8_t { only, detailed, with_joined_measures } copy = only;
-    uint8_t has_gpu_jobs = 0;
-    uint16_t has_open_runs = 0;
-    double most_gpu_seconds = 0;  // of one run
+    NameId first_user = 0;
+    NameId last_user = 0;
+    // A bit for each of MeasureRows. A segment with many measures has its rows up to three times.
+    uint16_t serves = 0;
+    uint16_t has_gpu_jobs = 0;
+    uint32_t has_open_runs = 0;
+    std::array<double, static_cast<size_t>(RunSize::count)> largest = {};  // of one run
+
+    static uint16_t bit_of(MeasureRows measures) { return static_cast<uint16_t>(1U << static_cast<unsigned>(measures)); }
 };
 
 // A zstd frame of entries, whose base is `first`. Its offset counts from the segment's body.

@@ -8,11 +8,14 @@
 #include "reporter/ledger/index/sums.h"
 #include "reporter/model/history.h"
 #include "reporter/util/compression.h"
+#include "reporter/util/radix_sort.h"
 
 namespace gpu_report {
 namespace {
 
 constexpr size_t k_rows_a_block = 512;
+// Each block costs a scan as much as a dozen rows do.
+constexpr size_t k_least_rows_a_block = 256;
 constexpr size_t k_record_block_bytes = 48 << 10;
 constexpr size_t k_run_block_bytes = 16 << 10;
 // A list of one user's runs unpacks nearly all blocks.
@@ -29,7 +32,7 @@ std::string pack_rows(std::vector<UsageRow> rows, const RowColumns& columns, Row
     layout = {static_cast<uint32_t>(rows.size()), 0};
     std::vector<double> values;
     for (size_t column = 0; column < k_column_count; ++column) {
-        if (std::ranges::any_of(
+        if (!columns.at(column).empty() && std::ranges::any_of(
                 rows, [&](const UsageRow& row) { return columns.value(column, row).has_value(); })) {
             layout.columns |= 1U << column;
             for (const UsageRow& row : rows) {
@@ -43,38 +46,52 @@ std::string pack_rows(std::vector<UsageRow> rows, const RowColumns& columns, Row
     return std::string(bytes_of(rows)).append(bytes_of(values));
 }
 
-void append_row_blocks(const RowTable& table, RowBlock::Copy copy, const std::vector<NameId>& users_by_labels,
+// Notes what lets a scan skip the block.
+void describe_rows(const RowBatch& rows, RowBlock& block) {
+    decltype(block.largest) of_run{};
+    for (const UsageRow& row : rows) {
+        const auto size = [&](RunSize kind) -> double& { return of_run.at(static_cast<size_t>(kind)); };
+        if (row.has(UsageRow::first_of_run)) {
+            of_run = {};
+            size(RunSize::wait) = rows.columns.value(k_wait_column, row).value_or(0);
+        }
+        if (const Seconds length = row.end - row.start; !row.has(UsageRow::measure)) {
+            const auto suspended = static_cast<Seconds>(rows.columns.value(k_suspended_column, row).value_or(0));
+            size(RunSize::gpu_seconds) += row.gpus * static_cast<double>(length);
+            size(RunSize::cpu_seconds) += cpu_seconds(row.cpus, length, length, suspended);
+        }
+        std::ranges::transform(block.largest, of_run, block.largest.begin(), std::ranges::max);
+        block.first_start = std::min(block.first_start, row.start);
+        block.last_end = std::max(block.last_end, row.ending() == Ending::unlimited ? UINT32_MAX : row.end);
+        block.has_open_runs = is_open(row.ending()) ? 1 : block.has_open_runs;
+    }
+}
+
+void append_row_blocks(const RowBatch& all, uint16_t serves, const std::vector<NameId>& users_by_labels,
                        std::string& body, std::vector<RowBlock>& blocks) {
     std::vector<JobRows> jobs;
-    for_each_job(table.rows, [&](std::span<const UsageRow> rows) {
-        jobs.push_back(
-            {!rows[0].has(UsageRow::of_gpu_job), users_by_labels[rows[0].labels], rows[0].start, rows});
+    for_each_job(all, [&](std::span<const UsageRow> rows) {
+        jobs.push_back({!rows[0].has(UsageRow::of_gpu_job), users_by_labels[rows[0].labels], rows[0].start, rows});
     });
-    std::ranges::stable_sort(
-        jobs, {}, [](const JobRows& job) { return std::tuple(job.is_cpu_job, job.user, job.start); });
+    radix_sort(jobs, [](const JobRows& job) { return job.start; });
+    radix_sort(jobs, [](const JobRows& job) { return job.user; });
+    radix_sort(jobs, [](const JobRows& job) { return job.is_cpu_job ? 1U : 0U; });
     for (auto job = jobs.begin(); job != jobs.end();) {
         const JobRows first = *job;
+        RowBlock& block = blocks.emplace_back();
+        block.serves = serves;
+        block.first_user = block.last_user = first.user;
+        block.has_gpu_jobs = first.is_cpu_job ? 0 : 1;
         std::vector<UsageRow> rows;
-        for (; job != jobs.end() && job->user == first.user && job->is_cpu_job == first.is_cpu_job &&
-               rows.size() < k_rows_a_block;
+        rows.reserve(k_rows_a_block);
+        for (; job != jobs.end() && job->is_cpu_job == first.is_cpu_job &&
+               rows.size() < (job->user == block.last_user ? k_rows_a_block : k_least_rows_a_block);
              ++job) {
+            block.last_user = job->user;
             rows.insert(rows.end(), job->rows.begin(), job->rows.end());
         }
-        RowBlock& block = blocks.emplace_back();
-        block.copy = copy;
-        block.user = first.user;
-        block.has_gpu_jobs = first.is_cpu_job ? 0 : 1;
-        double of_run = 0;
-        for (const UsageRow& row : rows) {
-            of_run = (row.has(UsageRow::first_of_run) ? 0 : of_run) +
-                     (row.has(UsageRow::measure) ? 0 : row.gpus * (row.end - row.start));
-            block.most_gpu_seconds = std::max(block.most_gpu_seconds, of_run);
-            block.first_start = std::min(block.first_start, row.start);
-            block.last_end =
-                std::max(block.last_end, row.ending() == Ending::unlimited ? UINT32_MAX : row.end);
-            block.has_open_runs = is_open(row.ending()) ? 1 : block.has_open_runs;
-        }
-        block.blob = append_blob(body, pack_rows(std::move(rows), table.batch().columns, block.layout));
+        describe_rows({rows, all.columns}, block);
+        block.blob = append_blob(body, pack_rows(std::move(rows), all.columns, block.layout));
     }
 }
 
@@ -137,7 +154,7 @@ SegmentBytes SegmentBuilder::finish(Dictionary& dictionary, std::mutex& mutex) {
         std::ranges::stable_sort(by_user, {},
                                  [&](uint32_t own) { return names[m_dictionary.labels()[own].user]; });
         for (const uint32_t own : by_user) {
-            labels[own] = dictionary.add(m_dictionary.labels()[own], m_dictionary);
+            labels[own] = dictionary.add(m_dictionary.labels()[own].with_each([&](NameId name) { return names[name]; }));
         }
         for (const Labels& shared : dictionary.labels()) {
             users_by_labels.push_back(shared.user);
@@ -155,18 +172,28 @@ SegmentBytes SegmentBuilder::finish(Dictionary& dictionary, std::mutex& mutex) {
     SegmentInfo& info = segment.info;
     info.number = m_number;
     segment.body.reserve(segment.body.size() + m_table.rows.size() * sizeof(UsageRow));
-    const bool has_many_measures =
-        std::ranges::count_if(m_table.rows, [](const UsageRow& row) { return row.has(UsageRow::measure); }) *
-            2 >
-        std::ssize(m_table.rows);
-    const RowTable joined = has_many_measures ? join_measures(m_table.batch()) : RowTable();
-    const bool has_two_copies = has_many_measures && joined.rows.size() < m_table.rows.size() / 4 * 3;
+    const size_t all_rows = m_table.rows.size();
+    const auto measures = static_cast<size_t>(
+        std::ranges::count_if(m_table.rows, [](const UsageRow& row) { return row.has(UsageRow::measure); }));
+    const RowTable joined = measures * 2 > all_rows ? join_measures(m_table.batch()) : RowTable();
+    const bool has_joined_copy = !joined.rows.empty() && joined.rows.size() < all_rows / 4 * 3;
+    const RowTable& shortest = has_joined_copy ? joined : m_table;
     std::vector<RowBlock> blocks;
-    append_row_blocks(m_table, has_two_copies ? RowBlock::detailed : RowBlock::only, users_by_labels,
-                      segment.body, blocks);
-    if (has_two_copies) {
-        append_row_blocks(joined, RowBlock::with_joined_measures, users_by_labels, segment.body, blocks);
+    // From the shortest copy on, each serves those that no shorter one does.
+    uint16_t served = 0;
+    const auto add_copy = [&](const RowBatch& rows, MeasureRows most) {
+        const auto can_serve = static_cast<uint16_t>(2 * RowBlock::bit_of(MeasureRows::none) - RowBlock::bit_of(most));
+        append_row_blocks(rows, can_serve ^ std::exchange(served, can_serve), users_by_labels, segment.body, blocks);
+    };
+    if (measures * 4 > all_rows) {
+        std::vector<UsageRow> holdings = shortest.rows;
+        std::erase_if(holdings, [](const UsageRow& row) { return row.has(UsageRow::measure); });
+        add_copy({holdings, shortest.batch().columns}, MeasureRows::none);
     }
+    if (has_joined_copy) {
+        add_copy(joined.batch(), MeasureRows::joined);
+    }
+    add_copy(m_table.batch(), MeasureRows::of_each_gpu);
     for (const RowBlock& block : blocks) {
         info.first_start = std::min(info.first_start, block.first_start);
         info.last_end = std::max(info.last_end, block.last_end);
@@ -175,7 +202,6 @@ SegmentBytes SegmentBuilder::finish(Dictionary& dictionary, std::mutex& mutex) {
     segment.parts[SegmentInfo::row_blocks] = bytes_of(blocks);
     segment.parts[SegmentInfo::record_blocks] = bytes_of(m_records.blocks);
     segment.parts[SegmentInfo::run_blocks] = bytes_of(m_runs.blocks);
-    const RowTable& shortest = has_two_copies ? joined : m_table;
     const auto add_sums = [&](const std::vector<Window>& periods, SegmentInfo::Part part, RowLayout& layout) {
         if (const RowTable sums = sum_rows(shortest.batch(), periods);
             sums.rows.size() <= shortest.rows.size() / 3 * 2) {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <numeric>
 #include <optional>
-#include <unordered_map>
 #include <utility>
 
 #include "reporter/util/calendar.h"
+#include "reporter/util/radix_sort.h"
 
 namespace gpu_report {
 namespace {
@@ -21,11 +21,11 @@ struct SumKey {
     bool has_billing = false;
     uint32_t time = 0;
 
+    FlatMap<uint32_t>::Key packed() const {
+        return {uint64_t{labels} << 32U | time, uint64_t{figures} << 32U | uint64_t{flags} << 16U | uint64_t{ending} << 8U |
+                                                    (has_memory ? 2U : 0U) | (has_billing ? 1U : 0U)};
+    }
     bool operator==(const SumKey&) const = default;
-};
-
-struct SumKeyHash {
-    size_t operator()(const SumKey& key) const { return size_t{key.labels} * 1021 + key.flags + key.time; }
 };
 
 struct RowSum {
@@ -48,7 +48,7 @@ SumKey sum_key_of(const UsageRow& row, const RowColumns& columns) {
                row.ending_code,
                columns.value(k_memory_column, row).has_value(),
                columns.value(k_billing_column, row).has_value()};
-    for (size_t figure = 0; figure < k_figures.size(); ++figure) {
+    for (size_t figure = 0; figure < k_figures.size() && row.has(UsageRow::measure); ++figure) {
         key.figures |= columns.value(column_of_figure(figure), row) ? 1U << figure : 0;
     }
     return key;
@@ -75,7 +75,7 @@ void add_to_sum(const UsageRow& row, const RowColumns& columns, RowSum& sum) {
     const auto suspended = static_cast<Seconds>(columns.value(k_suspended_column, row).value_or(0));
     sum.cpu_seconds += cpu_seconds(row.cpus, length, length, suspended);
     sum.billing_seconds += columns.value(k_billing_column, row).value_or(0) * static_cast<double>(length);
-    for (size_t i = 0; i < k_figures.size(); ++i) {
+    for (size_t i = 0; i < k_figures.size() && row.has(UsageRow::measure); ++i) {
         const double value = columns.value(column_of_figure(i), row).value_or(0);
         sum.figures[i] = k_figures[i].kind == Figure::Kind::peak ? std::max(sum.figures[i], value)
                                                                  : sum.figures[i] + value * gpu_seconds;
@@ -116,7 +116,7 @@ std::vector<Window> sure_months_in(Window time) {
 RowTable sum_rows(const RowBatch& rows, std::span<const Window> periods) {
     RowTable table;
     std::vector<RowSum> sums;
-    std::unordered_map<SumKey, size_t, SumKeyHash> places;
+    FlatMap<uint32_t> places;
     for_each_job(rows, [&](std::span<const UsageRow> job) {
         const auto period = std::ranges::upper_bound(periods, Time{job.front().start}, {}, &Window::to);
         const auto is_within = [&](const UsageRow& row) {
@@ -131,16 +131,18 @@ RowTable sum_rows(const RowBatch& rows, std::span<const Window> periods) {
         for (const UsageRow& row : job) {
             SumKey key = sum_key_of(row, rows.columns);
             key.time = static_cast<uint32_t>(period->from);
-            const auto [place, is_new] = places.try_emplace(key, sums.size());
-            RowSum& sum = is_new ? sums.emplace_back(RowSum{place->first}) : sums[place->second];
+            const uint32_t place = number_in(places, key.packed());
+            RowSum& sum = place == sums.size() ? sums.emplace_back(RowSum{key}) : sums[place];
             sum.jobs += std::exchange(is_counted[row.has(UsageRow::measure) ? 1 : 0], true) ? 0 : 1;
             add_to_sum(row, rows.columns, sum);
         }
     });
-    std::ranges::stable_sort(sums, {},
-                             [](const RowSum& sum) { return std::pair(sum.key.time, sum.key.labels); });
-    for (const RowSum& sum : sums) {
-        append_sum(sum, table);
+    std::vector<const RowSum*> in_order(sums.size());
+    std::ranges::transform(sums, in_order.begin(), [](const RowSum& sum) { return &sum; });
+    radix_sort(in_order, [](const RowSum* sum) { return sum->key.labels; });
+    radix_sort(in_order, [](const RowSum* sum) { return sum->key.time; });
+    for (const RowSum* sum : in_order) {
+        append_sum(*sum, table);
     }
     return table;
 }

@@ -25,7 +25,7 @@ void count_jobs(Ledger& ledger, LedgerStatus& status) {
     };
     std::map<NameId, Counts> by_cluster;
     const OpenRunLimits limits{current_time()};
-    ledger.scan({.cpu_jobs_too = true}, [&](const RowBatch& rows) {
+    ledger.scan({.cpu_jobs_too = true, .measures = MeasureRows::none}, [&](const RowBatch& rows) {
         for (const UsageRow& row : rows) {
             Counts& counts = by_cluster[ledger.dictionary().labels()[row.labels].cluster];
             counts.by_day[row.start / k_day] += row.has(UsageRow::first_of_job) ? 1 : 0;
@@ -71,7 +71,7 @@ std::map<Place, LatestJobs> latest_jobs_by_node(Ledger& ledger, const LedgerStat
     const Dictionary& dictionary = ledger.dictionary();
     for (const auto& entry : status.clusters) {
         const Window window{entry.second.span.to - k_lately, current_time() - k_delivery_time};
-        ledger.scan({.window = window}, [&](const RowBatch& rows) {
+        ledger.scan({.window = window, .measures = MeasureRows::none}, [&](const RowBatch& rows) {
             for (const UsageRow& row : rows) {
                 if (row.has(UsageRow::of_gpu_job) && !row.has(UsageRow::measure) && row.gpus > 0 &&
                     row.node != 0 && window.overlaps(row.start, row.end) &&

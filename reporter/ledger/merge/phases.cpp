@@ -185,17 +185,16 @@ std::vector<RunBuilder> builders_from_slurm(Records records) {
     if (!std::ranges::is_sorted(told, {}, order_of)) {
         std::ranges::stable_sort(told, {}, order_of);
     }
-    std::vector<Phase> phases;
+    size_t kept = 0;
     for (Phase& phase : told) {
-        if (!phases.empty() && is_same_phase(phases.back(), phase)) {
-            combine(phases.back(), phase);
-        } else {
-            phases.push_back(std::move(phase));
+        if (kept > 0 && is_same_phase(told[kept - 1], phase)) {
+            combine(told[kept - 1], phase);
+        } else if (Phase& place = told[kept++]; &place != &phase) {
+            place = std::move(phase);
         }
     }
-
     std::vector<RunBuilder> builders;
-    for (Phase& phase : phases) {
+    for (Phase& phase : std::span(told).first(kept)) {
         JobInfo job = phase.job;
         if (builders.empty() || !continues(builders.back(), phase)) {
             builders.emplace_back();

@@ -23,7 +23,8 @@ constexpr size_t k_few_files = 12;
 // Nothing shows that an old file was edited in place, so each sync looks at some of them.
 constexpr size_t k_sampled_files = 200;
 constexpr size_t k_files_a_batch = 20'000;
-constexpr size_t k_portion_bytes = 1 << 20;
+constexpr size_t k_portion_bytes = 256 << 10;
+constexpr size_t k_portions_at_once = 16;
 constexpr size_t k_reading_threads = 4;
 constexpr int k_listings = 5;
 
@@ -340,21 +341,22 @@ void LedgerFiles::visit(Visit& file) {
 FileEnd LedgerFiles::read_lines(int fd, const FileInfo& info, const std::string& path, Visit& file) {
     // Some of the file's lines, and what they come to. Those of a large file are parsed side by side.
     struct Portion {
-        RecordEncoder encoder;
-        std::string text = {};
-        std::vector<std::pair<size_t, uint64_t>> lines = {};  // the size and number of each
-        UnindexedRecords::Batch batch = {};
-        MonthContents contents = {};
-        WriterTally tally = {};
-        Damage damage = {};
+        std::string text;
+        std::vector<std::pair<size_t, uint64_t>> lines;  // the size and number of each
+        UnindexedRecords::Batch batch;
+        MonthContents contents;
+        WriterTally tally;
+        Damage damage;
         bool is_masked = false;
     };
     // A query that spelled out no UUIDs would have to read the table of them.
     const bool has_table = m_options.writable != nullptr || !m_index.exists();
-    std::vector<Portion> portions(k_lanes, {RecordEncoder(has_table ? &m_index.devices() : nullptr)});
+    struct alignas(128) Encoder : RecordEncoder {};
+    std::vector<Encoder> encoders(k_lanes, {RecordEncoder(has_table ? &m_index.devices() : nullptr)});
+    std::vector<Portion> portions(1);
     const bool is_imported = file.name.starts_with(k_import_prefix);
     const Time known_until = m_month_log ? m_month_log->latest_of(file.month, stem_of(file.name)) : 0;
-    const auto parse = [&](Portion& portion, std::string_view line, uint64_t number) {
+    const auto parse = [&](Portion& portion, RecordEncoder& encoder, std::string_view line, uint64_t number) {
         ParsedLine parsed = parse_line(line);
         if (!parsed.record) {
             portion.damage.add(path, number, parsed.problem);
@@ -367,34 +369,34 @@ FileEnd LedgerFiles::read_lines(int fd, const FileInfo& info, const std::string&
         }
         portion.contents.add(record, is_imported);
         portion.tally.add({1, record.time <= known_until ? 1U : 0U, record.time, portion.contents.from});
-        portion.encoder.append_entry({&record, 1}, portion.batch.entries);
+        encoder.append_entry({&record, 1}, portion.batch.entries);
         if (const auto& membership = record.job.array ? record.job.array : record.job.het) {
             portion.batch.members.push_back({membership->parent, record.job.id});
         }
     };
     size_t filling = 0;
     const auto flush = [&] {
-        const auto used = std::span(portions).first(std::exchange(filling, 0) + 1);
-        for_each_in_parallel(used.size(), used.size(), [&](size_t i) {
-            if ((m_bytes_read += used[i].text.size()) > m_options.max_unindexed_bytes) {
+        make_in_order(std::exchange(filling, 0) + 1, k_lanes, [&](size_t i, size_t thread) {
+            Portion& portion = portions[i];
+            if ((m_bytes_read += portion.text.size()) > m_options.max_unindexed_bytes) {
                 throw TooMuchUnindexed();
             }
-            for (size_t at = 0; const auto& [size, number] : used[i].lines) {
-                parse(used[i], std::string_view(used[i].text).substr(std::exchange(at, at + size), size),
-                      number);
+            for (size_t at = 0; const auto& [size, number] : portion.lines) {
+                parse(portion, encoders[thread], std::string_view(portion.text).substr(std::exchange(at, at + size), size), number);
             }
-        });
-        for (Portion& portion : used) {
-            m_records.add(std::exchange(portion.batch, {}));
-            file.damage.add(std::exchange(portion.damage, {}));
             portion.text.clear();
             portion.lines.clear();
-        }
+            return [&] {
+                m_records.add(std::exchange(portion.batch, {}));
+                file.damage.add(std::exchange(portion.damage, {}));
+            };
+        });
     };
     const FileEnd end =
         read_new_lines(fd, info, path, file.progress, [&](std::string_view line, uint64_t number) {
             if (portions[filling].text.size() >= k_portion_bytes) {
-                filling + 1 < portions.size() ? void(++filling) : flush();
+                filling + 1 < k_portions_at_once ? void(++filling) : flush();
+                portions.resize(std::max(portions.size(), filling + 1));
             }
             portions[filling].text += line;
             portions[filling].lines.emplace_back(line.size(), number);

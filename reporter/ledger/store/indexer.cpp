@@ -137,7 +137,7 @@ private:
     std::set<JobId> open_recent_jobs() {
         std::set<JobId> open;
         m_index.scan(
-            {.cpu_jobs_too = true, .open_only = true}, [](NameId) { return true; },
+            {.cpu_jobs_too = true, .open_only = true}, {},
             {[](JobId) { return false; }, {}}, 1,
             [&](size_t, const RowBatch& rows) {
                 for (const UsageRow& row : rows) {

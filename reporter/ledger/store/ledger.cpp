@@ -279,20 +279,18 @@ void Ledger::scan_in_lanes(const RowSelection& selection, const LaneSink& sink) 
 
 void Ledger::scan_with(size_t lanes, const RowSelection& selection, const LaneSink& sink) {
     scan_unindexed([&](const RowBatch& rows) { sink(0, rows); });
-    std::vector<int8_t> verdicts(dictionary().names().size(), selection.wants_user ? -1 : 1);
-    const auto wants_user = [&](NameId user) {
-        if (verdicts.at(user) < 0) {
-            verdicts[user] =
-                selection.wants_user(m_options.aliases.present_name(dictionary().name(user))) ? 1 : 0;
+    std::vector<NameId> users;
+    for (NameId name = 0; selection.wants_user && name < dictionary().names().size(); ++name) {
+        if (selection.wants_user(m_options.aliases.present_name(dictionary().name(name)))) {
+            users.push_back(name);
         }
-        return verdicts[user] == 1;
-    };
+    }
     Index::Outdated outdated{std::bind_front(&UnindexedRecords::has_job, &m_unindexed),
                              m_unindexed.segments()};
     if (!m_unindexed.empty()) {
         outdated.segments.insert(k_recent_segment);
     }
-    m_index.scan(selection, wants_user, outdated, lanes, sink);
+    m_index.scan(selection, users, outdated, lanes, sink);
 }
 
 std::optional<Time> Ledger::first_start() const {
@@ -351,6 +349,7 @@ Ledger::RunningJobs Ledger::running_jobs(RowSelection selection, const std::set<
         std::ranges::copy(members_of(job), std::inserter(wanted, wanted.end()));
     }
     selection.open_only = true;
+    selection.measures = MeasureRows::none;
     scan(selection, [&](const RowBatch& rows) {
         for (const UsageRow& row : rows) {
             const Labels& labels = dictionary().labels()[row.labels];

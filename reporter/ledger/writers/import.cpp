@@ -33,14 +33,17 @@ public:
     }
 
     // From the last start before any job ended to the first end after all had started, widened to whole days.
-    Window covered(const TimeZone& zone) {
-        std::ranges::sort(m_starts);
-        std::ranges::sort(m_ends);
-        const Time first =
-            *std::prev(std::max(std::ranges::lower_bound(m_starts, m_ends.front()), m_starts.begin() + 1));
-        const Time last = *std::min(std::ranges::upper_bound(m_ends, m_starts.back()), m_ends.end() - 1);
+    Window covered(const TimeZone& zone) const {
+        const auto [first_start, last_start] = std::ranges::minmax(m_starts);
+        const auto [first_end, last_end] = std::ranges::minmax(m_ends);
+        uint32_t first = first_start;
+        uint32_t last = last_end;
+        for (size_t i = 0; i < m_starts.size(); ++i) {
+            first = m_starts[i] < first_end ? std::max(first, m_starts[i]) : first;
+            last = m_ends[i] > last_start ? std::min(last, m_ends[i]) : last;
+        }
         return clipped({start_of(CalendarUnit::day, first, zone), start_of(CalendarUnit::day, last, zone, 1)},
-                       {m_starts.front(), m_ends.back()});
+                       {first_start, last_end});
     }
 
 private:
@@ -192,7 +195,7 @@ Fd copy_of_pipe(const Fd& pipe, const Message& name) {
 
 ImportResult import_rows(Importer& importer, int file, const SacctReader::Options& format,
                          const ImportOptions& options, Warnings& warnings) {
-    SacctReader reader(format, [&](Record record) {
+    SacctReader reader(format, [&](Record&& record) {
         record.source = RecordSource::file;
         importer.add(std::move(record));
     });

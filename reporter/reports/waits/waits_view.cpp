@@ -69,23 +69,29 @@ std::string waits_text(const WaitsReport& report, const TimeZone& zone, const St
     }
     columns.resize(columns.size() - (total.unknown > 0 ? 0 : 1));
     Table table(columns);
-    const auto add = [&](Table::Row row, const WaitFigures& figures) {
-        row.insert(row.end(), {with_commas(figures.jobs), wait_text(figures.median), wait_text(figures.p90),
-                               wait_text(figures.longest), with_commas(figures.unknown)});
-        table.add({row.begin(), row.begin() + std::ssize(columns)});
+    Table::Row row;
+    const auto finish_row = [&](const WaitFigures& figures) {
+        row.emplace_back(with_commas(figures.jobs));
+        for (const std::optional<double> seconds : {figures.median, figures.p90, figures.longest}) {
+            row.emplace_back(wait_text(seconds));
+        }
+        if (total.unknown > 0) {
+            row.emplace_back(with_commas(figures.unknown));
+        }
+        table.add(row);
+        row.clear();
     };
     for (const WaitGroup& group : report.rows) {
-        Table::Row row;
         for (size_t i = 0; i < keys.size(); ++i) {
             row.emplace_back(keys[i] == UsageKey::type ? type_name(group.values[i])
                              : group.values[i].empty() ? k_unknown
                                                        : group.values[i]);
         }
-        add(std::move(row), group.figures);
+        finish_row(group.figures);
     }
-    Table::Row all(keys.size(), "");
-    all.front() = {"row_of_total"_msg, ink::k_bold};
-    add(std::move(all), total);
+    row.resize(keys.size(), "");
+    row.front() = {"row_of_total"_msg, ink::k_bold};
+    finish_row(total);
     const Message headline =
         total.median ? "jobs_waited_median"_msg(total.jobs, wait_text(total.median)) : "waits_not_known"_msg;
     return style.line(joined({whose, headline}, ": "), ink::k_bold) + style.line(window) + "\n" +
