@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "reporter/accounting/totals/tally.h"
+#include "reporter/util/sort_by_place.h"
 
 namespace gpu_report {
 namespace {
@@ -46,6 +47,7 @@ public:
             }
         }
         std::vector<UsageByCause> all;
+        all.reserve(by_values.size());
         std::ranges::transform(by_values, std::back_inserter(all),
                                [](auto& entry) { return std::move(entry.second); });
         return all;
@@ -126,7 +128,9 @@ void arrange_rows(FailuresReport& report) {
     // They come in the order of their values, in which times are left.
     if (request.top ||
         std::ranges::none_of(request.keys, [](UsageKey key) { return key >= UsageKey::day; })) {
-        std::ranges::stable_sort(report.rows, std::greater{}, &UsageByCause::lost_gpu_seconds);
+        std::vector<double> lost;
+        std::ranges::transform(report.rows, std::back_inserter(lost), &UsageByCause::lost_gpu_seconds);
+        sort_by_place(report.rows, [&](size_t a, size_t b) { return lost[a] > lost[b]; });
     }
     report.rows_left_out = report.rows.size() - std::min(report.rows.size(), request.top.value_or(SIZE_MAX));
     report.rows.resize(report.rows.size() - report.rows_left_out);
@@ -136,7 +140,7 @@ void arrange_rows(FailuresReport& report) {
 
 double UsageByCause::gpu_seconds() const {
     double seconds = 0;
-    std::ranges::for_each(causes, [&](const Usage& usage) { seconds += usage.gpu_seconds; });
+    std::ranges::for_each(causes, [&](const GpuTime& usage) { seconds += usage.gpu_seconds; });
     return seconds;
 }
 

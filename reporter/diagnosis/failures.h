@@ -16,9 +16,9 @@ struct FailuresRequest {
 // A job that ran several times counts under the cause of each run.
 struct UsageByCause {
     UsageGroup group;  // its usage is not filled in
-    std::array<Usage, k_cause_names.size()> causes = {};
+    std::array<GpuTime, k_cause_names.size()> causes = {};
 
-    const Usage& of(Cause cause) const { return causes.at(static_cast<size_t>(cause)); }
+    const GpuTime& of(Cause cause) const { return causes.at(static_cast<size_t>(cause)); }
     double gpu_seconds() const;
     // Of the runs that ended, and neither completed nor were cancelled.
     double lost_gpu_seconds() const;

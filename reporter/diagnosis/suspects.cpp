@@ -17,6 +17,7 @@ namespace {
 
 using Trial = SuspectSearch::Trial;
 using Place = SuspectSearch::Place;
+using Held = SuspectSearch::Held;
 using TrialsOfUser = SuspectSearch::TrialsOfUser;
 using PlaceName = SuspectSearch::PlaceName;
 
@@ -26,7 +27,6 @@ constexpr double k_level = 0.03;
 constexpr unsigned k_size_classes = 8;  // 1, 2, 3 to 4, 5 to 8 GPUs, and so on
 // The plain normal approximation picks what is tested. It understates a score only where most jobs fail.
 constexpr double k_benefit_of_doubt = 1.25;
-constexpr size_t k_threads = 4;
 
 // After a run of failures, a user's next job tells of their script and not of a card.
 class Streak {
@@ -43,6 +43,18 @@ private:
     uint8_t m_ends = 0;
     Time m_last_failure = 0;
 };
+
+template <typename Use>
+void for_each_place(std::span<const Held> all, const Use& use) {
+    for (const Held& held : all) {
+        if (held.node != SuspectSearch::k_no_place) {
+            use(held.node);
+        }
+        for (uint32_t bits = held.cards; bits != 0; bits &= bits - 1) {
+            use(held.first_card + static_cast<Place>(std::countr_zero(bits)));
+        }
+    }
+}
 
 // They come from the index as a few sorted lists, which overlap a little.
 void sort_by_start(std::vector<Trial>& trials) {
@@ -66,6 +78,9 @@ public:
     Comparison(std::span<TrialsOfUser> by_user, std::span<const PlaceName> names, std::span<const uint32_t> users)
         : m_by_user(by_user),
           m_names(names),
+          m_place_count(static_cast<double>(std::ranges::count_if(names, [](const PlaceName& name) {
+              return name.of_node != SuspectSearch::k_no_place;
+          }))),
           m_users(users),
           m_counted(users.size()),
           m_all(users.size()) {}
@@ -78,11 +93,15 @@ public:
         }
         for (TrialsOfUser& user : candidates.empty() ? std::span<TrialsOfUser>() : m_by_user) {
             for (Trial& trial : user.trials) {
-                for (const Place place : user.places_of(trial)) {
+                const std::span<const Held> held = user.held_by(trial);
+                const auto is_wanted = [&](const Held& one) {
+                    return one.node != SuspectSearch::k_no_place && lists[one.node] != nullptr;
+                };
+                for_each_place(std::ranges::any_of(held, is_wanted) ? held : held.first(0), [&](Place place) {
                     if (lists[place] != nullptr) {
                         lists[place]->push_back(&trial);
                     }
-                }
+                });
             }
         }
         for (auto& [place, trials] : m_trials_at) {
@@ -102,8 +121,10 @@ private:
         }
     };
 
-    std::span<const Place> places_of(const Trial& trial) const {
-        return m_by_user[m_users[trial.stratum]].places_of(trial);
+    std::vector<Place> places_of(const Trial& trial) const {
+        std::vector<Place> places;
+        for_each_place(m_by_user[m_users[trial.stratum]].held_by(trial), [&](Place place) { places.push_back(place); });
+        return places;
     }
 
     // What one thread keeps of each place.
@@ -120,7 +141,7 @@ private:
         sort_by_start(of_user.trials);
         Streak anywhere;
         for (Trial& trial : of_user.trials) {
-            Scratch& node = places[of_user.places[trial.first_place]];
+            Scratch& node = places[of_user.held[trial.first_held].node];
             if (const uint32_t user = m_users[trial.stratum]; std::exchange(node.user, user) != user) {
                 node.streak = {};
             }
@@ -150,12 +171,12 @@ private:
         std::vector<Place> touched;
         for (const uint32_t number : strata) {
             for (const Trial* trial : std::exchange(by_stratum[number], {})) {
-                for (const Place place : of_user.places_of(*trial)) {
+                for_each_place(of_user.held_by(*trial), [&](Place place) {
                     if (places[place].here.jobs == 0) {
                         touched.push_back(place);
                     }
                     places[place].here.add(*trial);
-                }
+                });
             }
             for (const Place place : touched) {
                 const Stratum stratum = stratum_at(number, std::exchange(places[place].here, {}), m_counted);
@@ -168,10 +189,10 @@ private:
 
     // The places that are worth testing, with their nodes. No two users have a stratum in common.
     std::set<Place> screen() {
-        std::vector<std::vector<Scratch>> parts(k_threads, std::vector<Scratch>(m_names.size()));
-        for_each_in_parallel(k_threads, k_threads, [&](size_t part) {
+        std::vector<std::vector<Scratch>> parts(k_lanes, std::vector<Scratch>(m_names.size()));
+        for_each_in_parallel(k_lanes, k_lanes, [&](size_t part) {
             std::vector<std::vector<const Trial*>> by_stratum(m_users.size());
-            for (size_t user = part; user < m_by_user.size(); user += k_threads) {
+            for (size_t user = part; user < m_by_user.size(); user += k_lanes) {
                 leave_out_streaks(m_by_user[user], parts[part]);
                 add_excesses(m_by_user[user], parts[part], by_stratum);
             }
@@ -209,7 +230,7 @@ private:
         return strata;
     }
 
-    double chance_for(double score) const { return chance_of(score) * static_cast<double>(m_names.size()); }
+    double chance_for(double score) const { return chance_of(score) * m_place_count; }
 
     double score_of(Place place) {
         return excess_score(with_users_capped(strata_at(place, m_counted, std::mem_fn(&Trial::counts))));
@@ -289,6 +310,7 @@ private:
 
     std::span<TrialsOfUser> m_by_user;
     std::span<const PlaceName> m_names;
+    double m_place_count;
     std::span<const uint32_t> m_users;
     std::vector<Count> m_counted;  // by stratum
     std::vector<Count> m_all;
@@ -319,29 +341,31 @@ void add_uuids(std::vector<Suspect>& suspects, History& history) {
 SuspectSearch::SuspectSearch(const Dictionary& dictionary, Window window)
     : m_dictionary(dictionary), m_window(window), m_kinds({UsageKey::cluster, UsageKey::user, UsageKey::type}, dictionary) {}
 
-inline Place SuspectSearch::node_of(NameId cluster, NameId node, NameId type) {
-    std::vector<Place>& known = m_nodes[node];
-    const auto found = std::ranges::find(known, cluster, [&](Place place) { return m_names[place].cluster; });
-    if (found != known.end()) {
-        return *found;
+[[gnu::noinline]] SuspectSearch::Cards& SuspectSearch::find_cards(NameId cluster, NameId node, NameId type, uint32_t group) {
+    // A node has its number from its first group.
+    const Place of_node = group == 0 ? k_no_place : hold(cluster, node, type, 0, 0).node;
+    Cards& cards = m_first_cards[node].node == k_no_place ? m_first_cards[node] : m_other_cards[{cluster, node, group}];
+    if (cards.node == k_no_place) {
+        const auto place = static_cast<Place>(m_names.size());
+        cards = {cluster, group, group == 0 ? place : of_node, place + 1};
+        m_names.push_back({cluster, node, -1, type, group == 0 ? place : k_no_place});
+        m_names.resize(m_names.size() + UsageRow::k_indices_a_row);
     }
-    const Place place = known.emplace_back(static_cast<Place>(m_names.size()));
-    m_names.push_back({cluster, node, -1, type, place});
-    m_cards.resize(m_names.size());
-    return place;
+    return cards;
 }
 
-inline Place SuspectSearch::card_of(Place node, int index, NameId type) {
-    std::vector<Place>& cards = m_cards[node];
-    if (std::ssize(cards) <= index) {
-        cards.resize(static_cast<size_t>(index) + 1, k_none);
+inline Held SuspectSearch::hold(NameId cluster, NameId node, NameId type, uint32_t group, uint32_t cards) {
+    Cards& first = m_first_cards[node];
+    Cards& known = first.node != k_no_place && first.cluster == cluster && first.group == group
+                       ? first
+                       : find_cards(cluster, node, type, group);
+    for (uint32_t bits = cards & ~known.named; bits != 0; bits &= bits - 1) {
+        const int card = std::countr_zero(bits);
+        m_names[known.first + static_cast<Place>(card)] = {
+            cluster, node, static_cast<int>(group) * UsageRow::k_indices_a_row + card, type, known.node};
     }
-    Place& card = cards[static_cast<size_t>(index)];
-    if (card == k_none) {
-        card = static_cast<Place>(m_names.size());
-        m_names.push_back({m_names[node].cluster, m_names[node].node, index, type, node});
-    }
-    return card;
+    known.named |= cards;
+    return {known.node, known.first, cards};
 }
 
 inline uint32_t SuspectSearch::stratum_of(uint32_t kind, unsigned size_class) {
@@ -374,11 +398,17 @@ void SuspectSearch::count_each_crash_once() {
 }
 
 void SuspectSearch::take(const SuspectSearch& other) {
-    m_nodes.resize(m_dictionary.names().size());
-    std::vector<Place> places;
-    for (const PlaceName& name : other.m_names) {
-        places.push_back(name.index < 0 ? node_of(name.cluster, name.node, name.type)
-                                        : card_of(places[name.of_node], name.index, name.type));
+    m_first_cards.resize(m_dictionary.names().size());
+    // Ours for each of its nodes, and for each of its first cards.
+    std::vector<Place> places(other.m_names.size());
+    for (Place place = 0; place < other.m_names.size(); ++place) {
+        if (const PlaceName& name = other.m_names[place]; name.of_node != k_no_place) {
+            const auto index = static_cast<uint32_t>(std::max(name.index, 0));
+            const uint32_t card = index % UsageRow::k_indices_a_row;
+            const Held held = hold(name.cluster, name.node, name.type, index / UsageRow::k_indices_a_row,
+                                   name.index < 0 ? 0 : 1U << card);
+            places[place - card] = name.index < 0 ? held.node : held.first_card;
+        }
     }
     std::vector<uint32_t> strata(other.m_users.size());
     for (uint32_t place = 0; place < other.m_strata.size(); ++place) {
@@ -391,24 +421,26 @@ void SuspectSearch::take(const SuspectSearch& other) {
     for (const Crash& crash : other.m_crashes) {
         m_crashes.push_back({places[crash.node], crash.end, crash.user, m_by_user[crash.user].trials.size() + crash.trial});
     }
-    for_each_in_parallel(k_threads, k_threads, [&](size_t part) {
-        for (size_t user = part; user < other.m_by_user.size(); user += k_threads) {
+    for_each_in_parallel(k_lanes, k_lanes, [&](size_t part) {
+        for (size_t user = part; user < other.m_by_user.size(); user += k_lanes) {
             const TrialsOfUser& more = other.m_by_user[user];
             TrialsOfUser& own = m_by_user[user];
             own.trials.reserve(own.trials.size() + more.trials.size());
             for (Trial trial : more.trials) {
                 trial.stratum = strata[trial.stratum];
-                trial.first_place += static_cast<uint32_t>(own.places.size());
+                trial.first_held += static_cast<uint32_t>(own.held.size());
                 own.trials.push_back(trial);
             }
-            own.places.reserve(own.places.size() + more.places.size());
-            std::ranges::transform(more.places, std::back_inserter(own.places), [&](Place place) { return places[place]; });
+            own.held.reserve(own.held.size() + more.held.size());
+            for (const auto& [node, first_card, cards] : more.held) {
+                own.held.push_back({node == k_no_place ? node : places[node], places[first_card], cards});
+            }
         }
     });
 }
 
 [[gnu::flatten]] void SuspectSearch::add(std::span<const RunRows> runs) {
-    m_nodes.resize(m_dictionary.names().size());
+    m_first_cards.resize(m_dictionary.names().size());
     m_by_user.resize(m_dictionary.names().size());
     for (const RunRows& run : runs) {
         const UsageRow& first = run.rows.front();
@@ -420,31 +452,27 @@ void SuspectSearch::take(const SuspectSearch& other) {
         const uint32_t stratum = stratum_of(m_kinds.of(first.labels),
                                             std::min(static_cast<unsigned>(std::bit_width(above_one)), k_size_classes - 1));
         const NameId user = m_users[stratum];
-        auto& [trials, places] = m_by_user[user];
+        auto& [trials, all_held] = m_by_user[user];
         Trial& trial = trials.emplace_back();
         trial.start = first.start;
         trial.stratum = stratum;
-        trial.first_place = static_cast<uint32_t>(places.size());
+        trial.first_held = static_cast<uint32_t>(all_held.size());
         trial.job = first.job;
         trial.failed = run.cause == Cause::error || run.cause == Cause::node_failure || run.cause == Cause::launch_failed;
         NameId last_node = 0;
-        Place node = 0;
         for (const UsageRow& row : run.rows) {
             if (row.has(UsageRow::measure) || row.start != first.start || row.node == 0) {
                 continue;
             }
-            const Labels& labels = m_dictionary.labels()[row.labels];
-            if (std::exchange(last_node, row.node) != row.node) {
-                node = places.emplace_back(node_of(labels.cluster, row.node, labels.type));
-                if (run.cause == Cause::node_failure) {
-                    m_crashes.push_back({node, run.during.to, user, trials.size() - 1});
-                }
-            }
-            for (uint32_t bits = row.index_bits; bits != 0; bits &= bits - 1) {
-                places.push_back(card_of(node, row.first_index() + std::countr_zero(bits), labels.type));
+            const Labels& labels = m_kinds.first_of(m_kinds.of(row.labels));
+            Held& held = all_held.emplace_back(hold(labels.cluster, row.node, labels.type, row.index_group, row.index_bits));
+            if (std::exchange(last_node, row.node) == row.node) {
+                held.node = k_no_place;
+            } else if (run.cause == Cause::node_failure) {
+                m_crashes.push_back({held.node, run.during.to, user, trials.size() - 1});
             }
         }
-        trial.places = static_cast<uint32_t>(places.size()) - trial.first_place;
+        trial.held = static_cast<uint32_t>(all_held.size()) - trial.first_held;
     }
 }
 

@@ -38,29 +38,33 @@ public:
     struct Trial {
         uint32_t start = 0;
         uint32_t stratum = 0;
-        uint32_t first_place = 0;
-        uint32_t places = 0;
+        uint32_t first_held = 0;
+        uint32_t held = 0;
         JobId job = 0;
         bool failed = false;
         bool counts = true;
     };
-    // A trial has one for each of its nodes, each followed by one for each of its cards there.
+    // A node or a card. The cards of one row of usage have neighbouring numbers, whether they exist or not.
     using Place = uint32_t;
+    static constexpr Place k_no_place = UINT32_MAX;
+    struct Held {
+        Place node = k_no_place;  // only where a trial first names it
+        Place first_card = 0;
+        uint32_t cards = 0;  // a bit for each from that one on
+    };
     // Each is compared only with others of that user.
     struct TrialsOfUser {
         std::vector<Trial> trials;
-        std::vector<Place> places;
+        std::vector<Held> held;
 
-        std::span<const Place> places_of(const Trial& trial) const {
-            return std::span(places).subspan(trial.first_place, trial.places);
-        }
+        std::span<const Held> held_by(const Trial& trial) const { return std::span(held).subspan(trial.first_held, trial.held); }
     };
     struct PlaceName {
         NameId cluster = 0;
         NameId node = 0;
         int index = -1;
         NameId type = 0;
-        Place of_node = 0;
+        Place of_node = k_no_place;  // none if no trial has held it
     };
 
 private:
@@ -71,8 +75,18 @@ private:
         size_t trial = 0;
     };
 
-    Place node_of(NameId cluster, NameId node, NameId type);
-    Place card_of(Place node, int index, NameId type);
+    // A node's cards of one group of indices.
+    struct Cards {
+        NameId cluster = 0;
+        uint32_t group = 0;
+        Place node = k_no_place;
+        Place first = 0;
+        uint32_t named = 0;  // a bit for each that has its name
+    };
+
+    // Names the places that are new.
+    Held hold(NameId cluster, NameId node, NameId type, uint32_t group, uint32_t cards);
+    Cards& find_cards(NameId cluster, NameId node, NameId type, uint32_t group);
     uint32_t stratum_of(uint32_t kind, unsigned size_class);
     void count_each_crash_once();
 
@@ -80,8 +94,8 @@ private:
     Window m_window;
     std::vector<TrialsOfUser> m_by_user;  // by name
     std::vector<PlaceName> m_names;
-    std::vector<std::vector<Place>> m_nodes;  // by name, one for each cluster
-    std::vector<std::vector<Place>> m_cards;  // by node and index
+    std::vector<Cards> m_first_cards;  // by the name of a node: those that were met first, and nearly always its only ones
+    std::map<std::array<uint32_t, 3>, Cards> m_other_cards;
     LabelCombinations m_kinds;
     std::vector<uint32_t> m_strata;  // by kind and class of size
     std::vector<uint32_t> m_users;  // by stratum

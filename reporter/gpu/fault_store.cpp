@@ -7,6 +7,7 @@
 
 #include "reporter/util/file_system.h"
 #include "spank/record/state_directory.h"
+#include "reporter/util/parallel.h"
 
 namespace gpu_report {
 
@@ -108,18 +109,24 @@ std::vector<FaultEpisode> read_fault_history(const std::string& state_dir,
     std::set<std::string> wanted;
     std::ranges::for_each(nodes,
                           [&](const std::string& node) { wanted.insert(file_name_for(node) + ".json"); });
+    std::vector<std::string> paths;
     for (const std::string& cluster : names_in_directory(state_dir + "/faults")) {
         const std::string directory = fmt::format("{}/faults/{}/", state_dir, cluster);
         for (const std::string& name : names_in_directory(directory)) {
-            if (!wanted.empty() && !wanted.contains(name)) {
-                continue;
+            if (wanted.empty() || wanted.contains(name)) {
+                paths.push_back(directory + name);
             }
-            if (const auto episodes =
-                    episodes_in(read_file(directory + name, k_largest_history).value_or(""))) {
-                all.insert(all.end(), episodes->begin(), episodes->end());
-            } else if (name.ends_with(".json")) {
-                warnings.push_back("faults_in_left_out_because"_msg(directory + name));
-            }
+        }
+    }
+    std::vector<std::optional<std::vector<FaultEpisode>>> found(paths.size());
+    for_each_in_parallel(paths.size(), k_lanes, [&](size_t i) {
+        found[i] = episodes_in(read_file(paths[i], k_largest_history).value_or(""));
+    });
+    for (size_t i = 0; i < paths.size(); ++i) {
+        if (auto& episodes = found[i]) {
+            std::ranges::move(*episodes, std::back_inserter(all));
+        } else if (paths[i].ends_with(".json")) {
+            warnings.push_back("faults_in_left_out_because"_msg(paths[i]));
         }
     }
     return all;

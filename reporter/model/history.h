@@ -12,6 +12,7 @@
 #include "reporter/model/site.h"
 #include "reporter/model/usage_row.h"
 #include "spank/base/text.h"
+#include "reporter/util/parallel.h"
 
 namespace gpu_report {
 
@@ -44,8 +45,7 @@ struct RowSelection {
 // Gets whole jobs.
 using RowSink = std::function<void(const RowBatch&)>;
 
-// A long scan has so many threads, each of which gives its batches with its own number.
-constexpr size_t k_lanes = 2;
+// Each thread of a long scan gives its batches with its own number, which is below k_lanes.
 using LaneSink = std::function<void(size_t lane, const RowBatch&)>;
 
 using RunSink = std::function<void(std::vector<Run>& runs_with_one_id)>;

@@ -6,52 +6,87 @@
 
 #include "reporter/util/display_text.h"
 #include "spank/base/text.h"
+#include "reporter/util/parallel.h"
+#include "spank/base/short_text.h"
 
 namespace gpu_report {
 namespace {
 
 constexpr size_t k_gap = 2;
 constexpr size_t k_narrowest = 8;
+constexpr size_t k_rows_a_part = 1024;
+// For the lines that a caller puts around a table.
+constexpr size_t k_spare_bytes = 4096;
 
-std::string_view take_cell(std::string_view& cells) {
-    const std::string_view cell(cells.begin(), std::ranges::find(cells, '\t'));
-    cells.remove_prefix(cell.size() + 1);
-    return cell;
+// With its width.
+std::pair<std::string_view, size_t> take_cell(std::string_view& cells) {
+    size_t size = 0;
+    bool is_ascii = true;
+    for (; cells[size] != '\t'; ++size) {
+        is_ascii &= static_cast<unsigned char>(cells[size]) < 0x80;
+    }
+    const std::string_view cell = cells.substr(0, size);
+    cells.remove_prefix(size + 1);
+    return {cell, is_ascii ? size : display_width(cell)};
 }
 
 }  // namespace
 
 Table::Cell::Cell(std::string_view text, std::string_view ink) : shown(printable(text)), colour(ink) {}
 
-Table::Table(std::vector<Column> columns) : m_columns(std::move(columns)) {
-    for (const Column& column : m_columns) {
-        m_widths.push_back(display_width(column.title.text()));
+Table::Table(std::vector<Column> columns) : m_columns(std::move(columns)) {}
+
+void Table::Part::add(const Row& row) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (size_t i = 0; i < row.size(); ++i) {
+        if (!row[i].colour.empty()) {
+            colours.emplace_back(cells.size(), row[i].colour);
+        }
+        widths[i] = std::max(widths[i], display_width(row[i].shown));
+        cells.append(row[i].shown).push_back('\t');
     }
+    cells += '\n';
+    ++rows;
+}
+
+Table::Part& Table::last_part() {
+    return m_parts.empty() ? m_parts.emplace_back() : m_parts.back();
 }
 
 void Table::add(const Row& row) {
-    for (size_t i = 0; i < row.size(); ++i) {
-        if (!row[i].colour.empty()) {
-            m_colours.emplace_back(m_cells.size(), row[i].colour);
-        }
-        m_widths.at(i) = std::max(m_widths.at(i), display_width(row[i].shown));
-        m_cells.append(row[i].shown).push_back('\t');
-    }
-    m_cells += '\n';
-    ++m_rows;
+    last_part().add(row);
 }
 
-void Table::add_shown(std::string_view cells) {
-    m_cells.append(cells).push_back('\n');
-    ++m_rows;
-    for (size_t i = 0; !cells.empty(); ++i) {
-        m_widths.at(i) = std::max(m_widths.at(i), display_width(take_cell(cells)));
+void Table::add_many(size_t count, const std::function<void(size_t number, Row& row)>& fill) {
+    const size_t first = m_parts.size();
+    m_parts.resize(first + (count + k_rows_a_part - 1) / k_rows_a_part);
+    for_each_in_parallel(m_parts.size() - first, k_lanes, [&](size_t i) {
+        Part part;
+        Row row;
+        for (size_t number = i * k_rows_a_part; number < std::min(count, (i + 1) * k_rows_a_part); ++number) {
+            row.clear();
+            fill(number, row);
+            part.add(row);
+        }
+        m_parts[first + i] = std::move(part);
+    });
+}
+
+void Table::add_shown(std::string lines) {
+    Part part{std::move(lines), 0, std::vector<size_t>(m_columns.size())};
+    for (std::string_view rest = part.cells; !rest.empty(); rest.remove_prefix(1), ++part.rows) {
+        for (size_t i = 0; rest.front() != '\n'; ++i) {
+            part.widths.at(i) = std::max(part.widths.at(i), take_cell(rest).second);
+        }
+    }
+    if (part.rows > 0) {
+        m_parts.push_back(std::move(part));
     }
 }
 
 void Table::add_note(const Message& message) {
     if (!message.empty()) {
-        m_notes.emplace(m_rows, printable(message.text()));
+        last_part().notes.emplace(last_part().rows, printable(message.text()));
     }
 }
 
@@ -84,7 +119,15 @@ struct Table::Layout {
 // Free text is cut first, then the gaps are narrowed, then columns go, and only then are names cut. A figure
 // never is.
 Table::Layout Table::layout_for(size_t available) const {
-    Layout whole{std::vector<size_t>(m_columns.size()), m_widths};
+    Layout whole{std::vector<size_t>(m_columns.size()), {}};
+    for (const Column& column : m_columns) {
+        whole.widths.push_back(display_width(column.title.text()));
+    }
+    for (const Part& part : m_parts) {
+        for (size_t i = 0; i < part.widths.size(); ++i) {
+            whole.widths.at(i) = std::max(whole.widths.at(i), part.widths[i]);
+        }
+    }
     std::iota(whole.shown.begin(), whole.shown.end(), 0);
     const auto least_of = [&](Column::Kind kind) {
         return [this, kind](size_t i) {
@@ -112,53 +155,60 @@ Table::Layout Table::layout_for(size_t available) const {
     }
 }
 
-std::string Table::draw(const Style& style) const {
-    const Layout layout = layout_for(style.width);
+std::string Table::draw(const Part& part, const Layout& layout, const Style& style) const {
     std::string text;
-    text.reserve((layout.total() + 1) * (m_rows + 1));
-    // The padding that is due before whatever comes next on the line.
-    size_t blanks = 0;
-    const auto draw_cell = [&](size_t i, std::string_view cell, std::string_view colour) {
-        std::string cut;
-        size_t width = display_width(cell);
-        if (width > layout.widths[i]) {
-            cell = cut = shorten(cell, layout.widths[i]);
-            width = display_width(cell);
-        }
-        const size_t padding = layout.widths[i] - std::min(layout.widths[i], width);
-        const bool is_right = m_columns[i].kind == Column::right;
-        text.append(blanks + (is_right ? padding : 0), ' ');
-        colour.empty() ? text.append(cell) : text.append(style.paint(cell, colour));
-        blanks = (is_right ? 0 : padding) + layout.gap;
-    };
-    const auto end_line = [&] {
-        text.resize(text.find_last_not_of(' ') + 1);
-        text += '\n';
-        blanks = 0;
-    };
-    for (const size_t i : layout.shown) {
-        draw_cell(i, printable(m_columns[i].title.text()), ink::k_bold);
-    }
-    end_line();
-    auto note = m_notes.begin();
-    auto colour = m_colours.begin();
-    std::string_view rest = m_cells;
-    for (size_t row = 0; row < m_rows; ++row, rest.remove_prefix(1)) {
+    text.reserve((layout.total() + 1) * part.rows);
+    auto note = part.notes.begin();
+    auto colour = part.colours.begin();
+    std::string_view rest = part.cells;
+    std::string line;
+    std::string changed;
+    for (size_t row = 0; row < part.rows; ++row, rest.remove_prefix(1)) {
+        // The cells are written over its blanks.
+        line.assign(layout.total(), ' ');
+        size_t at = 0;
         auto shown = layout.shown.begin();
         for (size_t i = 0; rest.front() != '\n'; ++i) {
-            const bool has_colour =
-                colour != m_colours.end() && colour->first == m_cells.size() - rest.size();
+            const bool has_colour = colour != part.colours.end() && colour->first == part.cells.size() - rest.size();
             const std::string_view ink = has_colour ? colour++->second : "";
-            const std::string_view cell = take_cell(rest);
-            if (shown != layout.shown.end() && *shown == i) {
-                draw_cell(*shown++, cell, ink);
+            auto [cell, width] = take_cell(rest);
+            if (shown == layout.shown.end() || *shown != i) {
+                continue;
             }
+            ++shown;
+            if (width > layout.widths[i]) {
+                cell = changed = shorten(cell, layout.widths[i]);
+                width = display_width(cell);
+            }
+            if (has_colour) {
+ cell = changed = style.paint(cell, ink);
+}
+            const size_t padding = layout.widths[i] - std::min(layout.widths[i], width);
+            line.resize(std::max(line.size(), at + padding + cell.size()), ' ');
+            copy_short(cell, &line[at + (m_columns[i].kind == Column::right ? padding : 0)]);
+            at += padding + cell.size() + layout.gap;
         }
-        end_line();
-        for (; note != m_notes.end() && note->first <= row + 1; ++note) {
+        text.append(line, 0, line.find_last_not_of(' ') + 1).push_back('\n');
+        for (; note != part.notes.end() && note->first <= row + 1; ++note) {
             text += wrap("    " + note->second, style.page_width(), "    ");
         }
     }
+    return text;
+}
+
+std::string Table::draw(const Style& style) const {
+    const Layout layout = layout_for(style.width);
+    Row titles;
+    std::ranges::for_each(m_columns, [&](const Column& column) { titles.emplace_back(column.title, ink::k_bold); });
+    Part head;
+    head.add(titles);
+    std::string text = draw(head, layout, style);
+    size_t rows = 0;
+    std::ranges::for_each(m_parts, [&](const Part& part) { rows += part.rows; });
+    text.reserve((layout.total() + 1) * (rows + 1) + k_spare_bytes);
+    make_in_order(m_parts.size(), k_lanes, [&](size_t part, size_t) {
+        return [&text, lines = draw(m_parts[part], layout, style)] { text += lines; };
+    });
     text += layout.left_out.empty() ? "" : style.note("left_out_to_fit"_msg(joined(layout.left_out, ", ")));
     return text;
 }

@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 #include <vector>
+#include <functional>
 
 #include "reporter/render/style.h"
 
@@ -40,24 +41,34 @@ public:
     Column& column(size_t number) { return m_columns.at(number); }
 
     void add(const Row& row);
-    // The cells as they are shown, each followed by a tab.
-    void add_shown(std::string_view cells);
+    // Several threads call `fill` at once, each time with an empty row.
+    void add_many(size_t count, const std::function<void(size_t number, Row& row)>& fill);
+    // Lines of cells as they are shown, each followed by a tab.
+    void add_shown(std::string lines);
     // A sentence that is shown, indented, under the last row.
     void add_note(const Message& message);
-    bool empty() const { return m_rows == 0; }
+    bool empty() const { return m_parts.empty(); }
     std::string draw(const Style& style) const;
 
 private:
     struct Layout;
+    // Some rows, of which there can be millions.
+    struct Part {
+        std::string cells;  // a line for each row, as add_shown() takes it
+        size_t rows = 0;
+        std::vector<size_t> widths = {};
+        std::vector<std::pair<size_t, std::string_view>> colours = {};  // by where the cell begins
+        std::multimap<size_t, std::string> notes = {};                  // by the number of rows above them
+
+        void add(const Row& row);
+    };
+
+    Part& last_part();
     Layout layout_for(size_t available) const;
+    std::string draw(const Part& part, const Layout& layout, const Style& style) const;
 
     std::vector<Column> m_columns;
-    std::vector<size_t> m_widths;
-    // A line for each row, as add_shown() takes it, since there can be millions.
-    std::string m_cells;
-    size_t m_rows = 0;
-    std::vector<std::pair<size_t, std::string_view>> m_colours;  // by where the cell begins
-    std::multimap<size_t, std::string> m_notes;                  // by the number of rows above them
+    std::vector<Part> m_parts;
 };
 
 // A line of a list of facts, indented. Nothing for an empty value.

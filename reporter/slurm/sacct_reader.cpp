@@ -7,6 +7,7 @@
 #include "reporter/slurm/sacct_steps.h"
 #include "reporter/util/error.h"
 #include "spank/base/text.h"
+#include "reporter/util/parallel.h"
 
 namespace gpu_report {
 namespace {
@@ -15,6 +16,14 @@ constexpr size_t k_max_row_bytes = 1 << 20;
 constexpr size_t k_max_lines_a_row = 200;
 constexpr int k_max_title_lines = 20;
 constexpr size_t k_max_examples = 10;
+constexpr size_t k_queued_bytes = 2 << 20;
+constexpr size_t k_lines_a_part = 128;
+
+// Files that were joined have a mark each.
+std::string_view without_marks(std::string_view line) {
+    line = without_byte_order_mark(line);
+    return line.substr(0, line.size() - (line.ends_with('\r') ? 1 : 0));
+}
 
 InputError no_header(const std::string& name) {
     return InputError{"sacct_file_has_no_header"_msg(name)};
@@ -26,14 +35,14 @@ SacctReader::SacctReader(Options options, Sink sink)
     : m_options(std::move(options)),
       m_sink(std::move(sink)),
       m_decoder([this](std::string_view text) { take_text(text); }),
-      m_scanner(k_max_row_bytes, 0, [this](std::string_view line, uint64_t) { take_line(line); }) {}
+      m_scanner(k_max_row_bytes, 0, [this](std::string_view line, uint64_t) { queue_line(line); }) {}
 
 void SacctReader::take_text(std::string_view piece) {
     if (!m_has_begun && !trim(piece).empty()) {
         m_has_begun = true;
         if (begins_json(piece)) {
             m_json.emplace(m_options.name,
-                           [this](SacctJob job, int64_t line) { take_job(std::move(job), line); });
+                           [this](SacctJob job, int64_t line) { take_job(std::make_unique<SacctJob>(std::move(job)), line); });
         }
     }
     m_json ? m_json->feed(piece) : m_scanner.feed(piece);
@@ -43,25 +52,61 @@ std::string SacctReader::place(int64_t line) const {
     return fmt::format("{}:{}", m_options.name, line);
 }
 
-void SacctReader::take_line(std::string_view line) {
+void SacctReader::queue_line(std::string_view line) {
+    if (!m_layout) {
+        take_line(line, nullptr);
+        return;
+    }
+    m_queued_ends.push_back((m_queued += line).size());
+    if (m_queued.size() + m_queued_ends.size() * sizeof(size_t) >= k_queued_bytes) {
+        take_queued_lines();
+    }
+}
+
+void SacctReader::take_queued_lines() {
+    const auto line_at = [this](size_t i) {
+        return std::string_view(m_queued).substr(0, m_queued_ends[i]).substr(i == 0 ? 0 : m_queued_ends[i - 1]);
+    };
+    make_in_order((m_queued_ends.size() + k_lines_a_part - 1) / k_lines_a_part, k_lanes, [&](size_t part, size_t) {
+        const size_t first = part * k_lines_a_part;
+        const auto jobs = std::make_shared<std::vector<Job>>(std::min(k_lines_a_part, m_queued_ends.size() - first));
+        for (size_t i = 0; i < jobs->size(); ++i) {
+            const std::string_view line = line_at(first + i);
+            (*jobs)[i] = line.size() > k_max_row_bytes ? nullptr : read(without_marks(line));
+        }
+        return [&, first, jobs] {
+            for (size_t i = 0; i < jobs->size(); ++i) {
+                take_line(line_at(first + i), std::move((*jobs)[i]));
+            }
+        };
+    });
+    m_queued.clear();
+    m_queued_ends.clear();
+}
+
+void SacctReader::take_line(std::string_view line, Job alone) {
     ++m_line;
     if (line.size() > k_max_row_bytes) {
         flush();
         refuse(m_line, "sacct_line_too_long"_msg);
         return;
     }
-    // Files that were joined have a mark each.
-    line = without_byte_order_mark(line);
-    line.remove_suffix(line.ends_with('\r') ? 1 : 0);
-    if (trim(line).empty() || (!m_layout && !find_layout(line))) {
+    line = without_marks(line);
+    if (trim(line).empty()) {
         return;
+    }
+    if (!m_layout) {
+        if (!find_layout(line)) {
+            return;
+        }
+        alone = read(line);
     }
     const bool is_mid_row = !m_text.empty() && !m_job;
     const bool is_empty_row =
         !is_mid_row && line.find_first_not_of(m_layout->delimiter() + " \"") == std::string_view::npos;
     // Files that were joined repeat the header.
     if (line != m_header && !is_empty_row) {
-        take_row_line(line);
+        take_row_line(line, std::move(alone));
     }
 }
 
@@ -80,9 +125,11 @@ bool SacctReader::find_layout(std::string_view line) {
     return m_layout.has_value();
 }
 
-std::optional<SacctJob> SacctReader::read(std::string_view text) {
-    const auto row = m_layout->line_up(text, m_storage);
-    return row ? std::optional(read_sacct_row(*row, m_options.zone)) : std::nullopt;
+SacctReader::Job SacctReader::read(std::string_view text) const {
+    std::vector<std::string> storage;
+    const auto row = m_layout->line_up(text, storage);
+    // make_unique would move it.
+    return row ? Job(new SacctJob(read_sacct_row(*row, m_options.zone))) : nullptr;
 }
 
 // Whether a line, though it could be a row, fits the held text exactly as the rest of its job's name and row.
@@ -94,8 +141,7 @@ bool SacctReader::completes_a_name(std::string_view line) {
 }
 
 // A job's name can hold line breaks, so a line that is no row by itself may be a part of one.
-void SacctReader::take_row_line(std::string_view line) {
-    auto alone = read(line);
+void SacctReader::take_row_line(std::string_view line, Job alone) {
     bool continues = false;
     if (!m_text.empty() && m_text.size() < k_max_row_bytes && m_text_lines.size() < k_max_lines_a_row) {
         if (m_job) {
@@ -133,14 +179,15 @@ void SacctReader::flush() {
             refuse(number, m_layout->misfit(std::string_view(m_text).substr(offset)));
         }
     } else {
-        take_job(std::move(*m_job), m_text_lines.front().first);
+        take_job(std::move(m_job), m_text_lines.front().first);
     }
     m_job.reset();
     m_text.clear();
     m_text_lines.clear();
 }
 
-void SacctReader::take_job(SacctJob&& job, int64_t line) {
+void SacctReader::take_job(Job row, int64_t line) {
+    SacctJob& job = *row;
     const bool follows_its_job = job.written_id == m_last_id;
     if (job.kind == SacctJob::Kind::step || (job.id_has_point && follows_its_job && !m_last_id_had_point)) {
         if (!follows_its_job && m_summary.lone_steps++ == 0) {
@@ -163,7 +210,7 @@ void SacctReader::take_job(SacctJob&& job, int64_t line) {
         refuse(line, job.problem);
     } else if (job.kind == SacctJob::Kind::job) {
         m_summary.suspect_zone_rows += job.zone_is_suspect ? 1 : 0;
-        m_finished = std::move(job);
+        m_finished = std::move(row);
     }
 }
 
@@ -195,6 +242,7 @@ void SacctReader::refuse(int64_t line, const Message& problem) {
 SacctReader::Summary SacctReader::finish() {
     m_decoder.finish();
     take_text("\n");
+    take_queued_lines();
     flush();
     if (m_json) {
         m_json->finish();

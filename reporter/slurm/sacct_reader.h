@@ -5,6 +5,7 @@
 #include <set>
 #include <string>
 #include <vector>
+#include <memory>
 
 #include "reporter/slurm/sacct_json.h"
 #include "reporter/slurm/sacct_layout.h"
@@ -35,7 +36,7 @@ public:
         std::string first_lone_step;
     };
 
-    // Gets each job that started, as in SacctJob::record.
+    // Gets each job that started, as in SacctJob::record: in order, but on any thread, and as late as finish().
     using Sink = std::function<void(Record&&)>;
 
     SacctReader(Options options, Sink sink);
@@ -48,15 +49,21 @@ public:
 
 private:
     void take_text(std::string_view piece);
-    void take_line(std::string_view line);
+    // It is large, and changes hands several times.
+    using Job = std::unique_ptr<SacctJob>;
+
+    void queue_line(std::string_view line);
+    void take_queued_lines();
+    // `alone` is what it reads as by itself.
+    void take_line(std::string_view line, Job alone);
     bool find_layout(std::string_view line);
-    void take_row_line(std::string_view line);
+    void take_row_line(std::string_view line, Job alone);
     bool completes_a_name(std::string_view line);
     void flush();
-    void take_job(SacctJob&& job, int64_t line);
+    void take_job(Job row, int64_t line);
     void give_job();
     void refuse(int64_t line, const Message& problem);
-    std::optional<SacctJob> read(std::string_view text);
+    Job read(std::string_view text) const;
     std::string place(int64_t line) const;
 
     Options m_options;
@@ -69,12 +76,15 @@ private:
     std::string m_header;
     int64_t m_line = 0;
     int m_lines_before_header = 0;
+
+    // Once the columns are known, lines are read side by side.
+    std::string m_queued;
+    std::vector<size_t> m_queued_ends;
     // A row is held back until the next line shows that it does not go on.
     std::string m_text;
     std::vector<std::pair<int64_t, size_t>> m_text_lines;  // number and offset of each line in it
-    std::optional<SacctJob> m_job;
-    std::optional<SacctJob> m_finished;  // its steps may follow
-    std::vector<std::string> m_storage;
+    Job m_job;
+    Job m_finished;  // its steps may follow
     std::string m_last_id;
     bool m_last_id_had_point = false;
     bool m_has_plain_ids = false;

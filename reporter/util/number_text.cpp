@@ -4,19 +4,34 @@
 
 #include <array>
 #include <cmath>
+#include <charconv>
 
 #include "reporter/util/display_text.h"
 
 namespace gpu_report {
+
+namespace {
+
+// As printf would, and several times quicker than fmt.
+std::string with_decimals(double value, int decimals) {
+    std::array<char, 320> digits;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+    return {digits.data(),
+            std::to_chars(digits.data(), digits.data() + digits.size(), value, std::chars_format::fixed, decimals).ptr};
+}
+
+}  // namespace
 
 std::string format_amount(std::optional<double> value) {
     if (!value) {
         return k_unknown;
     }
     if (*value > 0 && *value < 0.1) {
-        return *value < 0.0001 ? "<0.0001" : fmt::format("{:.4f}", *value);
+        return *value < 0.0001 ? "<0.0001" : with_decimals(*value, 4);
     }
-    const int64_t hundredths = std::llround(*value * 100);
+    return format_hundredths(std::llround(*value * 100));
+}
+
+std::string format_hundredths(int64_t hundredths) {
     std::string text = with_commas(std::abs(hundredths) / 100);
     for (const int64_t character :
          {int64_t{'.'}, '0' + std::abs(hundredths) / 10 % 10, '0' + std::abs(hundredths) % 10}) {
@@ -34,11 +49,11 @@ std::string format_percent(std::optional<double> share) {
     if (!share) {
         return k_unknown;
     }
-    return *share > 0 && *share < 0.001 ? "<0.1%" : fmt::format("{:.1f}%", *share * 100);
+    return *share > 0 && *share < 0.001 ? "<0.1%" : with_decimals(*share * 100, 1) + "%";
 }
 
 std::string percent_text(std::optional<double> percent) {
-    return percent ? fmt::format("{:.0f}%", *percent) : k_unknown;
+    return percent ? with_decimals(*percent, 0) + "%" : k_unknown;
 }
 
 std::string gibibytes(std::optional<double> mib) {

@@ -14,6 +14,7 @@ constexpr const char* k_unknown = "?";
 
 // Two decimals, with commas; four below 0.1, so that a short job does not look like none.
 std::string format_amount(std::optional<double> value);
+std::string format_hundredths(int64_t hundredths);
 
 // "4" or "0.25"
 std::string format_count(double value);

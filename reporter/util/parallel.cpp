@@ -2,17 +2,22 @@
 
 #include <algorithm>
 #include <atomic>
-#include <future>
+#include <exception>
 #include <thread>
 #include <vector>
 #include <condition_variable>
 #include <mutex>
 #include <utility>
 
+#include "reporter/messages/wording.h"
+#include "reporter/util/process.h"
+
 namespace gpu_report {
 
 void for_each_in_parallel(size_t count, size_t max_threads, const std::function<void(size_t)>& work) {
     std::atomic<size_t> next = 0;
+    std::exception_ptr failure;
+    std::atomic_flag has_failed;
     const auto take_turns = [&] {
         try {
             for (size_t item = next++; item < count; item = next++) {
@@ -20,16 +25,27 @@ void for_each_in_parallel(size_t count, size_t max_threads, const std::function<
             }
         } catch (...) {
             next = count;
-            throw;
+            if (!has_failed.test_and_set()) {
+                failure = std::current_exception();
+            }
         }
     };
-    std::vector<std::future<void>> others;
-    for (size_t i = 1; i < std::min(count, max_threads) && i < std::thread::hardware_concurrency(); ++i) {
-        // Deferred if no thread can be had.
-        others.push_back(std::async(std::launch::async | std::launch::deferred, take_turns));
+    static const size_t processors = std::thread::hardware_concurrency();
+    std::vector<std::thread> others;
+    try {
+        while (others.size() + 1 < std::min({count, max_threads, processors})) {
+            start_on_another_processor(others.emplace_back([&, wording = current_wording()] {
+                const WordingScope of_the_caller(wording);
+                take_turns();
+            }));
+        }
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): those that there are do all the work
     }
     take_turns();
-    std::ranges::for_each(others, &std::future<void>::get);
+    std::ranges::for_each(others, &std::thread::join);
+    if (failure) {
+        std::rethrow_exception(failure);
+    }
 }
 
 void make_in_order(size_t count, size_t max_threads, const std::function<Sequel(size_t item, size_t thread)>& make) {
@@ -69,6 +85,18 @@ void make_in_order(size_t count, size_t max_threads, const std::function<Sequel(
             has_room.notify_all();
             throw;
         }
+    });
+}
+
+void write_in_order(size_t count, const std::function<void(size_t item, std::string& text)>& append,
+                    const std::function<void(std::string_view)>& write) {
+    constexpr size_t k_items_a_part = 512;
+    make_in_order((count + k_items_a_part - 1) / k_items_a_part, k_lanes, [&](size_t part, size_t) {
+        std::string text;
+        for (size_t item = part * k_items_a_part; item < std::min(count, (part + 1) * k_items_a_part); ++item) {
+            append(item, text);
+        }
+        return [&write, text = std::move(text)] { write(text); };
     });
 }
 

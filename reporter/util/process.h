@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+#include <thread>
 
 namespace gpu_report {
 
@@ -21,6 +22,9 @@ bool was_started_from_desktop();
 [[noreturn]] void exit_now(int code);
 
 std::optional<int64_t> resident_bytes();
+
+// Linux can leave a new thread waiting for milliseconds behind the one that made it, while a processor is idle.
+void start_on_another_processor(std::thread& thread);
 
 // Keeps the heap small over a long life, and lets a write to a closed socket fail in place of killing.
 void prepare_to_serve();

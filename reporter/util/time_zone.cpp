@@ -145,9 +145,9 @@ Seconds PosixRule::offset_at(Time time) const {
 }
 
 std::optional<TimeZone> TimeZone::from_rule(std::string_view text) {
-    TimeZone zone;
-    zone.m_rule = PosixRule::parse(text);
-    return zone.m_rule ? std::optional(std::move(zone)) : std::nullopt;
+    Offsets zone;
+    zone.rule = PosixRule::parse(text);
+    return zone.rule ? with(std::move(zone)) : std::nullopt;
 }
 
 std::optional<TimeZone> TimeZone::from_tzif(std::string_view file) {
@@ -158,8 +158,8 @@ std::optional<TimeZone> TimeZone::from_tzif(std::string_view file) {
     if (!file.starts_with("TZif") || block.end > file.size() || block.type_count == 0) {
         return std::nullopt;
     }
-    TimeZone zone;
-    zone.m_offsets.front() = block.number(block.types, 4);
+    Offsets zone;
+    zone.offsets.front() = block.number(block.types, 4);
     for (size_t i = 0; i < block.time_count; ++i) {
         const Time time = block.number(block.times + i * width, width);
         const size_t type = static_cast<unsigned char>(file[block.type_indices + i]);
@@ -167,35 +167,35 @@ std::optional<TimeZone> TimeZone::from_tzif(std::string_view file) {
             return std::nullopt;
         }
         if (time > 0) {
-            zone.m_changes.push_back(time);
-            zone.m_offsets.emplace_back();
+            zone.changes.push_back(time);
+            zone.offsets.emplace_back();
         }
-        zone.m_offsets.back() = block.number(block.types + type * 6, 4);
+        zone.offsets.back() = block.number(block.types + type * 6, 4);
     }
-    zone.m_rule = PosixRule::parse(trim(file.substr(block.end)));
-    return zone.is_valid() ? std::optional(std::move(zone)) : std::nullopt;
+    zone.rule = PosixRule::parse(trim(file.substr(block.end)));
+    return with(std::move(zone));
 }
 
 std::optional<TimeZone> TimeZone::from_table(std::string_view text) {
     const auto parts = split(text, ";");
-    TimeZone zone;
-    zone.m_rule = PosixRule::parse(parts.front());
-    zone.m_offsets.clear();
+    Offsets zone;
+    zone.rule = PosixRule::parse(parts.front());
+    zone.offsets.clear();
     for (size_t i = 1; i < parts.size(); ++i) {
         const auto number = parse_number<int64_t>(parts[i]);
         if (!number) {
             return std::nullopt;
         }
-        (i % 2 == 1 ? zone.m_offsets : zone.m_changes).push_back(*number);
+        (i % 2 == 1 ? zone.offsets : zone.changes).push_back(*number);
     }
-    return (zone.m_rule || parts.front().empty()) && zone.is_valid() ? std::optional(std::move(zone))
-                                                                     : std::nullopt;
+    return zone.rule || parts.front().empty() ? with(std::move(zone)) : std::nullopt;
 }
 
 std::string TimeZone::table() const {
-    std::string text = (m_rule ? m_rule->text : "") + ";" + std::to_string(m_offsets.front());
-    for (size_t i = 0; i < m_changes.size(); ++i) {
-        text += ";" + std::to_string(m_changes[i]) + ";" + std::to_string(m_offsets[i + 1]);
+    const auto& [changes, seconds, rule] = offsets();
+    std::string text = (rule ? rule->text : "") + ";" + std::to_string(seconds.front());
+    for (size_t i = 0; i < changes.size(); ++i) {
+        text += ";" + std::to_string(changes[i]) + ";" + std::to_string(seconds[i + 1]);
     }
     return text;
 }
@@ -204,20 +204,32 @@ void TimeZone::set_name(std::string name) {
     m_name = std::move(name);
     if (m_name.empty()) {
         const Seconds offset = offset_at(std::time(nullptr));
-        m_name = m_rule && offset == m_rule->standard ? m_rule->standard_name
-                 : m_rule && offset == m_rule->summer ? m_rule->summer_name
-                                                      : "local time";
+        const std::optional<PosixRule>& rule = offsets().rule;
+        m_name = rule && offset == rule->standard ? rule->standard_name
+                 : rule && offset == rule->summer ? rule->summer_name
+                                                  : "local time";
     }
 }
 
 Seconds TimeZone::offset_at(Time time) const {
-    const auto passed = static_cast<size_t>(std::ranges::upper_bound(m_changes, time) - m_changes.begin());
-    return m_rule && passed == m_changes.size() ? m_rule->offset_at(time) : m_offsets[passed];
+    const auto& [changes, seconds, rule] = offsets();
+    const auto passed = static_cast<size_t>(std::ranges::upper_bound(changes, time) - changes.begin());
+    return rule && passed == changes.size() ? rule->offset_at(time) : seconds[passed];
 }
 
-bool TimeZone::is_valid() const {
-    return m_offsets.size() == m_changes.size() + 1 && std::ranges::is_sorted(m_changes) &&
-           std::ranges::all_of(m_offsets, is_utc_offset);
+std::optional<TimeZone> TimeZone::with(Offsets offsets) {
+    if (offsets.offsets.size() != offsets.changes.size() + 1 || !std::ranges::is_sorted(offsets.changes) ||
+        !std::ranges::all_of(offsets.offsets, is_utc_offset)) {
+        return std::nullopt;
+    }
+    TimeZone zone;
+    zone.m_offsets = std::make_shared<const Offsets>(std::move(offsets));
+    return zone;
+}
+
+const TimeZone::Offsets& TimeZone::offsets() const {
+    static const Offsets of_utc;
+    return m_offsets ? *m_offsets : of_utc;
 }
 
 }  // namespace gpu_report

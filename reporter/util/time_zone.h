@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
+#include <memory>
 
 #include "spank/base/time.h"
 
@@ -56,13 +57,20 @@ public:
     Seconds offset_at(Time time) const;
 
 private:
-    bool is_valid() const;
+    struct Offsets {
+        // offsets[i] holds until changes[i]. From the last change on, the rule holds if there is one.
+        std::vector<Time> changes;
+        std::vector<Seconds> offsets{0};
+        std::optional<PosixRule> rule;
+    };
+
+    // Nothing unless they are valid.
+    static std::optional<TimeZone> with(Offsets offsets);
+    const Offsets& offsets() const;
 
     std::string m_name = "UTC";
-    // m_offsets[i] holds until m_changes[i]. From the last change on, the rule holds if there is one.
-    std::vector<Time> m_changes;
-    std::vector<Seconds> m_offsets{0};
-    std::optional<PosixRule> m_rule;
+    // They take kilobytes, and each budget has a copy of its zone. Null for UTC.
+    std::shared_ptr<const Offsets> m_offsets;
 };
 
 }  // namespace gpu_report

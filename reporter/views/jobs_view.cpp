@@ -162,6 +162,21 @@ std::string duration_text(const Run& run) {
                             format_duration(run.end - *run.start);
 }
 
+// Of the whole run, whatever the window.
+Fields& add_peaks(Fields& fields, const Run& run) {
+    if (std::ranges::all_of(run.holdings, [](const Holding& holding) { return holding.measures.empty(); })) {
+        static constexpr FigureValues k_none{};
+        return add_figures(fields, peak_figures(), k_none);
+    }
+    FigureSums sums;
+    for (const Holding& holding : run.holdings) {
+        for (const Measure& measure : holding.measures) {
+            sums.add(measure.figures, measure.gpu_seconds());
+        }
+    }
+    return add_figures(fields, peak_figures(), sums.values());
+}
+
 Fields run_fields(const RunUsage& entry, bool is_priced, const TimeZone& zone) {
     const Run& run = entry.run;
     const JobInfo& job = run.job;
@@ -185,14 +200,7 @@ Fields run_fields(const RunUsage& entry, bool is_priced, const TimeZone& zone) {
         fields.add("cost", entry.usage.cost);
     }
     add_certainty(fields, entry.usage).add("end_estimated", run.ending == Ending::estimated);
-    std::optional<FigureSums> whole_run;
-    for (const Holding& holding : run.holdings) {
-        for (const Measure& measure : holding.measures) {
-            (whole_run ? *whole_run : whole_run.emplace()).add(measure.figures, measure.gpu_seconds());
-        }
-    }
-    add_figures(add_measured(fields, entry.usage), peak_figures(),
-                whole_run ? whole_run->values() : FigureValues{})
+    add_peaks(add_measured(fields, entry.usage), run)
         .add_last("submit", iso(run.submit))
         .add_last("eligible", iso(run.eligible))
         .add_last("wait_seconds", run.wait())
@@ -327,7 +335,7 @@ std::string missing_indices_note(bool is_needed, const Style& style) {
 
 }  // namespace
 
-std::string gpu_hours_text(const Usage& usage) {
+std::string gpu_hours_text(const GpuTime& usage) {
     const Certainty& certainty = usage.certainty;
     if (!usage.knows_gpu_time()) {
         return k_unknown;
@@ -399,6 +407,8 @@ void RunTable::append_row(const RunUsage& entry, std::string& text) const {
 }
 
 void RunTable::add(std::string_view texts) {
+    std::string lines;
+    lines.reserve(texts.size());
     for (std::string_view line : split(texts, "\n")) {
         if (line.ends_with('?')) {
             m_lacks_indices = true;
@@ -407,11 +417,11 @@ void RunTable::add(std::string_view texts) {
         if (!line.empty()) {
             std::string_view user = line.substr(line.find('\t') + 1);
             user = user.substr(0, user.find('\t'));
-            m_is_of_one_user =
-                m_is_of_one_user && (m_first_user ? *m_first_user : m_first_user.emplace(user)) == user;
-            m_table.add_shown(line);
+            m_is_of_one_user = m_is_of_one_user && (m_first_user ? *m_first_user : m_first_user.emplace(user)) == user;
+            lines.append(line).push_back('\n');
         }
     }
+    m_table.add_shown(std::move(lines));
 }
 
 std::string RunTable::draw(const Style& style) && {

@@ -62,7 +62,7 @@ Json jobs_json(const JobList& jobs, bool is_priced, const TimeZone& zone);
 std::string where_text(const Run& run);
 
 // A lower bound is marked with ">=".
-std::string gpu_hours_text(const Usage& usage);
+std::string gpu_hours_text(const GpuTime& usage);
 std::string cpu_hours_text(const Usage& usage);
 std::string cost_text(const Usage& usage);
 // "12.50 GPU-hours and 100.00 CPU-hours in 3 jobs"

@@ -32,8 +32,10 @@ void RunReader::add(std::vector<Run>& runs, const std::function<bool(const JobIn
             m_own.add(slices);
             m_entry.usage = m_own.take_total();
             m_entry.has_lost_end = m_context.open_runs.has_lost_end(run.ending, run.end);
-            // The source can then use its memory again.
-            std::swap(m_entry.run, run);
+            // The source can then use their memory again.
+            std::vector<Holding> spent = std::move(m_entry.run.holdings);
+            m_entry.run = std::move(run);
+            run.holdings = std::move(spent);
             if (m_entry.has_lost_end) {
                 m_entry.run.state.clear();
             }

@@ -46,12 +46,12 @@ uint32_t CostSums::number_of(const Item& item) {
         for (const auto& [resource, item] :
              is_known ? *m_items_by_rates[rates.number] : items_of(rates, labels)) {
             const double quantity = used.known.of(resource);
+            const double share = quantity / static_cast<double>(series.size());
             if (!m_splits_lines) {
-                m_of_lines.at({line_key(item, labels.account), bucket}).first += quantity;
+                m_of_lines.at(line_key(item, labels.account), bucket) += quantity;
             }
             for (const uint32_t one : series) {
-                m_of_cells.at({line_key(item, m_splits_lines ? labels.account : 0), one * m_buckets + bucket})
-                    .first += quantity / static_cast<double>(series.size());
+                m_of_cells.at(line_key(item, m_splits_lines ? labels.account : 0), one * m_buckets + bucket) += share;
             }
         }
     });
@@ -62,14 +62,10 @@ void CostSums::take(const CostSums& other, const std::vector<uint32_t>& cells) {
     std::ranges::transform(other.m_items, std::back_inserter(items),
                            std::bind_front(&CostSums::number_of, this));
     const auto ours = [&](uint64_t key) { return line_key(items[item_in(key)], static_cast<NameId>(key)); };
-    m_of_cells.reserve(m_of_cells.size() + other.m_of_cells.size());
-    other.m_of_cells.for_each([&](const auto& key, double quantity) {
-        m_of_cells.at({ours(key.first), cells[key.second]}).first += quantity;
-    });
-    m_of_lines.reserve(m_of_lines.size() + other.m_of_lines.size());
-    other.m_of_lines.for_each([&](const auto& key, double quantity) {
-        m_of_lines.at({ours(key.first), key.second}).first += quantity;
-    });
+    other.m_of_cells.for_each(
+        [&](uint64_t key, size_t cell, double quantity) { m_of_cells.at(ours(key), cells[cell]) += quantity; });
+    other.m_of_lines.for_each(
+        [&](uint64_t key, size_t bucket, double quantity) { m_of_lines.at(ours(key), bucket) += quantity; });
     m_pricer.take_warnings(other.m_pricer);
 }
 
@@ -86,15 +82,15 @@ Cents CostSums::amount_of(uint32_t item, double quantity) const {
 std::vector<Cents> CostSums::costs(const std::vector<size_t>& ranks) const {
     std::vector<Cents> cents(m_buckets * ranks.size());
     if (ranks.size() == 1) {
-        (m_splits_lines ? m_of_cells : m_of_lines).for_each([&](const auto& key, double quantity) {
-            cents[key.second] += amount_of(item_in(key.first), quantity);
+        (m_splits_lines ? m_of_cells : m_of_lines).for_each([&](uint64_t key, size_t place, double quantity) {
+            cents[place] += amount_of(item_in(key), quantity);
         });
         return cents;
     }
     std::vector<Cents> of_all_accounts(m_splits_lines ? 0 : m_items.size() * m_buckets);
-    m_of_lines.for_each([&](const auto& key, double quantity) {
-        of_all_accounts[item_in(key.first) * m_buckets + key.second] +=
-            amount_of(item_in(key.first), quantity);
+    m_of_lines.for_each([&](uint64_t key, size_t place, double quantity) {
+        of_all_accounts[item_in(key) * m_buckets + place] +=
+            amount_of(item_in(key), quantity);
     });
     struct Part {
         uint32_t item_and_bucket;
@@ -104,11 +100,10 @@ std::vector<Cents> CostSums::costs(const std::vector<size_t>& ranks) const {
         double quantity;
     };
     std::vector<Part> parts;
-    parts.reserve(m_of_cells.size());
-    m_of_cells.for_each([&](const auto& key, double quantity) {
-        parts.push_back({static_cast<uint32_t>(item_in(key.first) * m_buckets + key.second % m_buckets),
-                         static_cast<NameId>(key.first), static_cast<uint32_t>(ranks[key.second / m_buckets]),
-                         static_cast<uint32_t>(key.second), quantity});
+    m_of_cells.for_each([&](uint64_t key, size_t place, double quantity) {
+        parts.push_back({static_cast<uint32_t>(item_in(key) * m_buckets + place % m_buckets),
+                         static_cast<NameId>(key), static_cast<uint32_t>(ranks[place / m_buckets]),
+                         static_cast<uint32_t>(place), quantity});
     });
     for (const auto key : {&Part::rank, &Part::item_and_bucket, &Part::account}) {
         radix_sort(parts, [key](const Part& part) { return part.*key; });

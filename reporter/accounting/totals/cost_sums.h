@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "reporter/accounting/totals/pricer.h"
-#include "reporter/util/flat_map.h"
+#include "reporter/util/sparse_sums.h"
 
 namespace gpu_report {
 
@@ -54,8 +54,8 @@ private:
     std::vector<std::optional<std::vector<std::pair<Resource, uint32_t>>>> m_items_by_rates;
     // Quantities, by an item with an account, and by a cell or a bucket. Only one of the two tells accounts
     // apart.
-    FlatMap<double> m_of_cells;
-    FlatMap<double> m_of_lines;
+    SparseSums m_of_cells;
+    SparseSums m_of_lines;
 };
 
 }  // namespace gpu_report

@@ -110,12 +110,18 @@ struct UsageContext {
     void check_size(size_t items, ItemKind kind) const;
 };
 
-struct Usage {
+struct GpuTime {
     double gpu_seconds = 0;
-    std::optional<double> cpu_seconds = 0.0;      // absent if it is known for none of the jobs
-    std::optional<double> billing_seconds = 0.0;  // absent unless it is known for all
     int64_t jobs = 0;
     Certainty certainty;
+
+    bool knows_gpu_time() const { return gpu_seconds > 0 || !(certainty.is_blank || certainty.has(Doubt::unknown_gpus)); }
+    double gpu_hours() const { return gpu_seconds / k_hour; }
+};
+
+struct Usage : GpuTime {
+    std::optional<double> cpu_seconds = 0.0;      // absent if it is known for none of the jobs
+    std::optional<double> billing_seconds = 0.0;  // absent unless it is known for all
     bool cpus_partly_unknown = false;  // the figure leaves out a job for which they are unknown
     bool provisional = false;          // it holds a run that is still open
     std::optional<double> cost = 0.0;  // absent if any of the GPU time has no price
@@ -135,13 +141,9 @@ struct Usage {
         return gpu_seconds > 0 ? std::min(seconds / gpu_seconds, 1.0) : 0;
     }
 
-    bool knows_gpu_time() const {
-        return gpu_seconds > 0 || !(certainty.is_blank || certainty.has(Doubt::unknown_gpus));
-    }
     bool is_measured() const { return figures[k_utilisation].has_value(); }
     std::optional<double> idle_hours() const { return figures[k_idle_time]; }
     double measured_share() const { return share_of_time(measured_seconds); }
-    double gpu_hours() const { return gpu_seconds / k_hour; }
     std::optional<double> billing_hours() const {
         return billing_seconds && !certainty.is_blank ? std::optional(*billing_seconds / k_hour)
                                                       : std::nullopt;

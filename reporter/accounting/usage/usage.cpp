@@ -7,7 +7,7 @@
 #include "reporter/accounting/totals/tally.h"
 #include "reporter/accounting/usage/capacity.h"
 #include "reporter/util/display_text.h"
-#include "reporter/util/sort_by_place.h"
+#include "reporter/accounting/usage/group_order.h"
 
 namespace gpu_report {
 namespace {
@@ -19,56 +19,6 @@ constexpr size_t k_most_runs_sought = 50;
 bool uses_more(const UsageGroup& a, const UsageGroup& b) {
     return std::tie(b.usage.gpu_seconds, b.usage.cpu_seconds, a.values) <
            std::tie(a.usage.gpu_seconds, a.usage.cpu_seconds, b.values);
-}
-
-// The distinct values of one key, numbered in order. Times and places go in their own, with the unknown last.
-std::vector<uint32_t> ranks_of(const std::vector<UsageGroup>& groups, size_t key, bool is_natural) {
-    std::unordered_map<std::string_view, uint32_t> ranks;
-    std::vector<const uint32_t*> of_groups;
-    std::ranges::transform(groups, std::back_inserter(of_groups),
-                           [&](const UsageGroup& group) { return &ranks[group.values[key]]; });
-    std::vector<std::string_view> values;
-    std::ranges::transform(ranks, std::back_inserter(values), [](const auto& entry) { return entry.first; });
-    std::ranges::sort(values, [&](std::string_view a, std::string_view b) {
-        return !is_natural ? a < b : a.empty() || b.empty() ? b.empty() && !a.empty() : natural_less(a, b);
-    });
-    for (uint32_t rank = 0; rank < values.size(); ++rank) {
-        ranks[values[rank]] = rank;
-    }
-    std::vector<uint32_t> found(groups.size());
-    std::ranges::transform(of_groups, found.begin(), [](const uint32_t* rank) { return *rank; });
-    return found;
-}
-
-// Times and places go in their own order. Anything else goes by use, each within the keys before it.
-void sort_groups(std::vector<UsageGroup>& groups, const std::vector<UsageKey>& keys) {
-    // A row for each group, with two figures of use and a rank for each key.
-    const size_t width = keys.size() * 3;
-    std::vector<double> places(groups.size() * width);
-    std::vector<uint32_t> prefixes(groups.size());
-    for (size_t key = 0; key < keys.size(); ++key) {
-        const std::vector<uint32_t> ranks = ranks_of(groups, key, keys[key] >= UsageKey::node);
-        FlatMap<uint32_t> longer;
-        std::vector<double> sums;
-        for (size_t i = 0; i < groups.size(); ++i) {
-            const auto [prefix, is_new] = longer.at({prefixes[i], ranks[i]});
-            prefixes[i] = prefix = is_new ? static_cast<uint32_t>(sums.size()) : prefix;
-            (is_new ? sums.emplace_back() : sums[prefix]) += groups[i].usage.gpu_seconds;
-        }
-        for (size_t i = 0; i < groups.size(); ++i) {
-            const auto place = std::span(places).subspan(i * width + key * 3, 3);
-            if (keys[key] < UsageKey::node) {
-                place[0] = -sums[prefixes[i]];
-                place[1] = key + 1 == keys.size() ? -groups[i].usage.cpu_seconds.value_or(-1) : 0;
-            }
-            place[2] = ranks[i];
-        }
-    }
-    sort_by_place(groups, [&](size_t a, size_t b) {
-        const auto of_a = std::span(places).subspan(a * width, width);
-        const auto [in_a, in_b] = std::ranges::mismatch(of_a, std::span(places).subspan(b * width, width));
-        return in_a == of_a.end() ? natural_less(groups[a].node, groups[b].node) : *in_a < *in_b;
-    });
 }
 
 std::optional<double> cost_of_all(const std::vector<UsageGroup>& groups) {

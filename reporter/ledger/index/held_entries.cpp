@@ -9,7 +9,7 @@
 namespace gpu_report {
 namespace {
 
-constexpr size_t k_most_held_in_memory = 8 << 20;
+constexpr size_t k_most_held_in_memory = 16 << 20;
 constexpr size_t k_held_bytes_a_write = 256 << 10;
 // Copying so much takes about as long as another call.
 constexpr uint64_t k_widest_held_gap = 4 << 10;

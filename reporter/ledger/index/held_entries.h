@@ -14,10 +14,9 @@ namespace gpu_report {
 // file.
 class HeldEntries {
 public:
+    HeldEntries() = default;
     // They must ascend.
     explicit HeldEntries(std::span<const JobId> ids) : m_ids(ids.begin(), ids.end()), m_places(ids.size()) {}
-
-    const std::vector<JobId>& ids() const { return m_ids; }
 
     // Throws SourceError.
     void add(size_t place_of_id, std::string_view entry);

@@ -16,6 +16,8 @@ namespace {
 
 constexpr size_t k_calls_a_list = 8;
 constexpr size_t k_ids_a_reading = 16384;
+// Several such lists are unpacked in memory at once.
+constexpr size_t k_entry_bytes_a_list = 2 << 20;
 // Less is read before another thread has started.
 constexpr uint64_t k_least_bytes_a_lane = 1 << 20;
 
@@ -29,6 +31,8 @@ public:
         notes.push_back(note);
         m_bytes += blob.size;
     }
+
+    size_t bytes() const { return m_bytes; }
 
     // Up to so many lists of about the same size, which together make as few calls as this one.
     std::vector<ReadingList> split(size_t most) && {
@@ -241,6 +245,7 @@ void Index::read_entries(const Segments& segments, SegmentInfo::Part part, std::
                          const EntrySink& sink) {
     struct Note {
         JobId base;
+        JobId last;
         uint32_t segment;
         size_t first_id;
     };
@@ -250,22 +255,39 @@ void Index::read_entries(const Segments& segments, SegmentInfo::Part part, std::
             if (const auto id = std::ranges::lower_bound(ids, block.first);
                 id != ids.end() && *id <= block.last) {
                 list.add(info.file, block.blob,
-                         {block.first, info.number, static_cast<size_t>(id - ids.begin())}, info.body.offset);
+                         {block.first, block.last, info.number, static_cast<size_t>(id - ids.begin())}, info.body.offset);
             }
         }
     });
-    list.read(std::bind_front(&Index::reader_of, this), [&](const Note& note, std::string_view frame) {
-        const std::string entries = decompress_zstd(frame);
-        size_t i = note.first_id;
-        for (std::string_view rest = entries; !rest.empty() && i < ids.size();) {
-            const RecordEntry entry = take_entry(rest, note.base);
-            while (i < ids.size() && ids[i] < entry.job) {
-                ++i;
+    struct Found {
+        size_t place_of_id;
+        size_t size;
+        uint32_t segment;
+    };
+    const size_t most_lists = std::max(k_lanes, list.bytes() / k_entry_bytes_a_list);
+    const auto lists = std::move(list).split(most_lists);
+    make_in_order(lists.size(), k_lanes, [&](size_t number, size_t) {
+        std::string bytes;
+        std::vector<Found> found;
+        lists[number].read(std::bind_front(&Index::reader_of, this), [&](const Note& note, std::string_view frame) {
+            const std::string entries = decompress_zstd(frame);
+            size_t i = note.first_id;
+            for (std::string_view rest = entries; !rest.empty() && i < ids.size() && ids[i] <= note.last;) {
+                const RecordEntry entry = take_entry(rest, note.base);
+                while (i < ids.size() && ids[i] < entry.job) {
+                    ++i;
+                }
+                if (i < ids.size() && ids[i] == entry.job) {
+                    bytes += entry.records;
+                    found.push_back({i++, entry.records.size(), note.segment});
+                }
             }
-            if (i < ids.size() && ids[i] == entry.job) {
-                sink(i, entry.records, note.segment);
+        });
+        return [&sink, bytes = std::move(bytes), found = std::move(found)] {
+            for (size_t at = 0; const auto& [place_of_id, size, segment] : found) {
+                sink(place_of_id, std::string_view(bytes).substr(std::exchange(at, at + size), size), segment);
             }
-        }
+        };
     });
 }
 
@@ -301,26 +323,18 @@ void Index::read_entries(SegmentInfo::Part part, std::span<const JobId> ids, con
 }
 
 void Index::hold(SegmentInfo::Part part, std::span<const JobId> ids) {
-    std::vector<HeldEntries> held;
-    for (const size_t share = ids.size() / k_lanes + 1; !ids.empty();) {
-        ids = ids.subspan(held.emplace_back(ids.first(std::min(ids.size(), share))).ids().size());
-    }
-    for_each_in_parallel(held.size(), k_lanes, [&](size_t lane) {
-        read_entries(part, held[lane].ids(),
-                     [&](size_t i, std::string_view entry, uint32_t) { held[lane].add(i, entry); });
-    });
+    HeldEntries held(ids);
+    read_entries(part, ids, [&](size_t i, std::string_view entry, uint32_t) { held.add(i, entry); });
     m_held.at(part) = std::move(held);
     devices();
 }
 
 void Index::find_entries(SegmentInfo::Part part, std::span<const JobId> ids, const EntrySink& sink) {
     size_t found = 0;
-    for (const HeldEntries& held : m_held.at(part)) {
-        held.read(ids, [&](size_t i, std::string_view entry) {
-            ++found;
-            sink(i, entry, 0);
-        });
-    }
+    m_held.at(part).read(ids, [&](size_t i, std::string_view entry) {
+        ++found;
+        sink(i, entry, 0);
+    });
     if (found < ids.size()) {
         read_entries(part, ids, sink);
     }

@@ -90,7 +90,7 @@ private:
     std::mutex m_mutex;
     std::map<uint64_t, BlobReader> m_readers;
     std::unique_ptr<DeviceTable> m_devices;
-    std::array<std::vector<HeldEntries>, SegmentInfo::part_count> m_held;  // one for each lane
+    std::array<HeldEntries, SegmentInfo::part_count> m_held;
 };
 
 // Writes a blob, compressed, to an index file of its own.

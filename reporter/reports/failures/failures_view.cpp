@@ -39,7 +39,7 @@ std::string causes_table(const UsageByCause& total, const Style& style) {
                  {"title_gpu_hours"_msg, Column::right},
                  {"title_share_of_time"_msg, Column::right}});
     for (const Cause cause : causes_in(total)) {
-        const Usage& usage = total.of(cause);
+        const GpuTime& usage = total.of(cause);
         table.add({cause_text(cause), with_commas(usage.jobs), gpu_hours_text(usage),
                    share_text(usage.gpu_seconds, total.gpu_seconds())});
     }
@@ -56,8 +56,8 @@ std::string rows_table(const FailuresReport& report, const Style& style) {
                                    {"title_share_of_time"_msg, Column::right},
                                    {"title_lost_to"_msg, Column::shrinks}});
     Table table(columns);
-    for (const UsageByCause& row : report.rows) {
-        Table::Row cells;
+    table.add_many(report.rows.size(), [&](size_t number, Table::Row& cells) {
+        const UsageByCause& row = report.rows[number];
         for (size_t i = 0; i < keys.size(); ++i) {
             const std::string& value = row.group.values[i];
             cells.emplace_back(keys[i] == UsageKey::type ? type_name(value)
@@ -74,8 +74,7 @@ std::string rows_table(const FailuresReport& report, const Style& style) {
             cells.end(),
             {format_amount(row.gpu_seconds() / k_hour), format_amount(row.lost_gpu_seconds() / k_hour),
              share_text(row.lost_gpu_seconds(), row.gpu_seconds()), joined(reasons, "; ")});
-        table.add(cells);
-    }
+    });
     return table.empty()
                ? ""
                : "\n" + table.draw(style) +
@@ -97,7 +96,7 @@ std::string interruptions_table(const FailuresReport& report, const Style& style
     return table.empty() ? "" : "\n" + style.line("interruptions_by_hardware"_msg) + table.draw(style);
 }
 
-Fields& add_usage(Fields& fields, const Usage& usage) {
+Fields& add_usage(Fields& fields, const GpuTime& usage) {
     return fields.add("jobs", usage.jobs)
         .add("gpu_hours", usage.knows_gpu_time() ? std::optional(usage.gpu_hours()) : std::nullopt)
         .add("lower_bound", usage.certainty.is_lower_bound());

@@ -35,11 +35,9 @@ UsageRequest usage_request(const ReportContext& context) {
 
 // Writes the answer but for the end of its JSON. Once a part has gone out, it cannot be begun again.
 void write_with_jobs(const UsageReport& report, History& history, const UsageContext& usage, Format format,
-                     const std::function<void(std::string_view)>& write) {
+                     const PartSink& write) {
     const RunCsv csv(report.is_priced, report.zone, report.limited_to);
     const bool is_json = format == Format::json;
-    const std::string head =
-        is_json ? "{" + std::string(usage_json(report).inside()) + R"(,"jobs":[)" : csv.header();
     bool has_begun = false;
     const auto append = [&](const RunUsage& entry, std::string& text) {
         is_json ? run_json(entry, report.is_priced, report.zone).print_to(text += ',')
@@ -47,7 +45,10 @@ void write_with_jobs(const UsageReport& report, History& history, const UsageCon
     };
     const auto write_part = [&](std::string_view text) {
         if (!std::exchange(has_begun, true)) {
-            write(head);
+            if (is_json) {
+                write_usage_json(report, write);
+            }
+            write(is_json ? R"(,"jobs":[)" : csv.header());
             text.remove_prefix(is_json && !text.empty() ? 1 : 0);
         }
         write(text);
@@ -90,15 +91,15 @@ Answer answer_usage(const ReportContext& context) {
                 write_with_jobs(report, history, usage, format, write);
             }
         });
-    if (request.streams_jobs && format != Format::text) {
-        if (format == Format::json) {
-            text += "]," + std::string(with_warnings(Json::object(), result.warnings).inside()) + "}\n";
-        }
-        result.text = std::move(text);
-        return result;
+    if (format == Format::text) {
+        text = usage_text(report, std::move(text), context.style);
+    } else if (!request.streams_jobs) {
+        format == Format::json ? write_usage_json(report, write) : write_usage_csv(report, write);
     }
-    result.draw(format, {[&] { return usage_text(report, text, context.style); },
-                         [&] { return usage_json(report); }, [&] { return usage_csv(report); }});
+    if (format == Format::json) {
+        text += (request.streams_jobs ? "]," : ",") + std::string(with_warnings(Json::object(), result.warnings).inside()) + "}\n";
+    }
+    result.text = std::move(text);
     return result;
 }
 

@@ -53,7 +53,7 @@ Fields row_fields(const UsageGroup& row, const UsageReport& report) {
 
 }  // namespace
 
-Json usage_json(const UsageReport& report) {
+void write_usage_json(const UsageReport& report, const PartSink& write) {
     const UsageRequest& request = report.request;
     Json answer = window_fields(request.window, report.zone).json();
     if (report.is_priced) {
@@ -65,8 +65,12 @@ Json usage_json(const UsageReport& report) {
     if (!report.limited_to.empty()) {
         answer.set("limited_to", report.limited_to);
     }
-    answer.set("rows",
-               list_of(report.rows, [&](const UsageGroup& row) { return row_fields(row, report).json(); }));
+    write("{" + std::string(answer.inside()) + R"(,"rows":[)");
+    write_in_order(
+        report.rows.size(),
+        [&](size_t row, std::string& text) { row_fields(report.rows[row], report).json().print_to(text += row > 0 ? "," : ""); },
+        write);
+    answer = Json::object();
     if (request.with_breakdown) {
         answer.set("by_type", list_of(report.by_type, [&](const UsageGroup& g) {
                        return group_fields(g, {UsageKey::type}, report).json();
@@ -84,12 +88,14 @@ Json usage_json(const UsageReport& report) {
     if ((request.with_jobs || request.of_waste) && !request.streams_jobs) {
         answer.set("jobs", runs_json(report.runs, report.is_priced, report.zone));
     }
-    return answer;
+    write(answer.inside().empty() ? "]" : "],");
+    write(answer.inside());
 }
 
-std::string usage_csv(const UsageReport& report) {
+void write_usage_csv(const UsageReport& report, const PartSink& write) {
     if (report.request.with_jobs) {
-        return RunCsv(report.is_priced, report.zone, report.limited_to).table(report.runs);
+        write(RunCsv(report.is_priced, report.zone, report.limited_to).table(report.runs));
+        return;
     }
     const auto fields_of = [&](const UsageGroup& row) {
         Fields fields = row_fields(row, report);
@@ -100,11 +106,10 @@ std::string usage_csv(const UsageReport& report) {
     };
     UsageGroup blank;
     blank.values.resize(report.request.keys.size());
-    std::string text = fields_of(blank).csv_header();
-    for (const UsageGroup& row : report.rows) {
-        text += fields_of(row).csv_row();
-    }
-    return text;
+    write(fields_of(blank).csv_header());
+    write_in_order(
+        report.rows.size(), [&](size_t row, std::string& text) { fields_of(report.rows[row]).append_csv_row(text); },
+        write);
 }
 
 }  // namespace gpu_report

@@ -49,9 +49,8 @@ public:
           m_table(columns()) {}
 
     std::string draw(const std::vector<UsageGroup>& groups, const Style& style) {
-        Table::Row row;
-        for (const UsageGroup& group : groups) {
-            row.clear();
+        m_table.add_many(groups.size(), [&](size_t number, Table::Row& row) {
+            const UsageGroup& group = groups[number];
             for (size_t i = 0; i < m_keys.size(); ++i) {
                 row.emplace_back(shown_value(m_keys[i], group.values[i], group));
             }
@@ -62,8 +61,7 @@ public:
             if (m_with_down_time) {
                 row.emplace_back(format_percent(group.down_share));
             }
-            m_table.add(row);
-        }
+        });
         Table::Row total(m_keys.size(), "");
         total[0] = "row_of_total"_msg;
         add_usage(total, m_report.total);
@@ -173,7 +171,7 @@ Message nothing_found(const UsageReport& report) {
 
 }  // namespace
 
-std::string usage_text(const UsageReport& report, const std::string& streamed_jobs, const Style& style) {
+std::string usage_text(const UsageReport& report, std::string streamed_jobs, const Style& style) {
     const UsageRequest& request = report.request;
     const std::string budgets = report.budgets.empty() ? "" : "\n" + budget_table(report.budgets, style);
     if (report.total.jobs == 0) {
@@ -191,14 +189,15 @@ std::string usage_text(const UsageReport& report, const std::string& streamed_jo
     if (request.of_waste && !report.total.is_measured()) {
         return text + Message("waste_not_measured"_msg).text() + "\n";
     }
+    // A long table is not copied, as long as it has room for what goes around it.
     if (request.with_jobs) {
-        text += request.streams_jobs ? streamed_jobs
-                                     : runs_table(report.runs, report.is_priced, report.zone, style);
+        text = text + (request.streams_jobs ? std::move(streamed_jobs)
+                                            : runs_table(report.runs, report.is_priced, report.zone, style));
     } else if (request.with_breakdown) {
         text += GroupTable(report, {UsageKey::type}, false).draw(report.by_type, style) + "\n" +
                 chart(report.by_day, report.zone, style);
     } else {
-        text += GroupTable(report, request.keys, has_capacity(request.keys)).draw(report.rows, style);
+        text = text + GroupTable(report, request.keys, has_capacity(request.keys)).draw(report.rows, style);
     }
     if (report.rows_left_out > 0 && !request.with_jobs) {
         text += "rows_not_shown"_msg(report.rows_left_out).text() + "\n";
@@ -216,7 +215,7 @@ std::string usage_text(const UsageReport& report, const std::string& streamed_jo
     if (report.total.provisional) {
         text += style.paint(Message("total_is_provisional"_msg).text(), ink::k_dim) + "\n";
     }
-    return text + budgets;
+    return std::move(text) + budgets;
 }
 
 }  // namespace gpu_report

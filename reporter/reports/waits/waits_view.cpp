@@ -69,8 +69,7 @@ std::string waits_text(const WaitsReport& report, const TimeZone& zone, const St
     }
     columns.resize(columns.size() - (total.unknown > 0 ? 0 : 1));
     Table table(columns);
-    Table::Row row;
-    const auto finish_row = [&](const WaitFigures& figures) {
+    const auto add_figures = [&](Table::Row& row, const WaitFigures& figures) {
         row.emplace_back(with_commas(figures.jobs));
         for (const std::optional<double> seconds : {figures.median, figures.p90, figures.longest}) {
             row.emplace_back(wait_text(seconds));
@@ -78,20 +77,20 @@ std::string waits_text(const WaitsReport& report, const TimeZone& zone, const St
         if (total.unknown > 0) {
             row.emplace_back(with_commas(figures.unknown));
         }
-        table.add(row);
-        row.clear();
     };
-    for (const WaitGroup& group : report.rows) {
+    table.add_many(report.rows.size(), [&](size_t number, Table::Row& row) {
+        const WaitGroup& group = report.rows[number];
         for (size_t i = 0; i < keys.size(); ++i) {
             row.emplace_back(keys[i] == UsageKey::type ? type_name(group.values[i])
                              : group.values[i].empty() ? k_unknown
                                                        : group.values[i]);
         }
-        finish_row(group.figures);
-    }
-    row.resize(keys.size(), "");
-    row.front() = {"row_of_total"_msg, ink::k_bold};
-    finish_row(total);
+        add_figures(row, group.figures);
+    });
+    Table::Row all(keys.size(), "");
+    all.front() = {"row_of_total"_msg, ink::k_bold};
+    add_figures(all, total);
+    table.add(all);
     const Message headline =
         total.median ? "jobs_waited_median"_msg(total.jobs, wait_text(total.median)) : "waits_not_known"_msg;
     return style.line(joined({whose, headline}, ": "), ink::k_bold) + style.line(window) + "\n" +

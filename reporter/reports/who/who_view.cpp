@@ -45,19 +45,20 @@ std::string who_text(const std::vector<GpuHolder>& holders, const std::string& s
                  {"title_start"_msg},
                  {"title_end"_msg},
                  {"title_name"_msg, Table::Column::shrinks, 1}});
-    for (const GpuHolder& holder : holders) {
+    table.add_many(holders.size(), [&](size_t number, Table::Row& row) {
+        const GpuHolder& holder = holders[number];
         const std::string end = end_text(holder.end, holder.ending, format_local, zone);
         const bool is_part = holder.gpu && holder.gpu->share != 1.0;
         const std::string gpu =
             holder.node + ":" + (holder.gpu ? std::to_string(holder.gpu->index) : k_unknown);
-        table.add({is_part ? "part_of_gpu"_msg(gpu) : verbatim(gpu), display_id(holder.job), holder.job.user,
+        row = {is_part ? Table::Cell("part_of_gpu"_msg(gpu)) : gpu, display_id(holder.job), holder.job.user,
                    format_local(holder.start, zone),
                    holder.has_lost_end                  ? "end_not_recorded"_msg
                    : end.empty()                        ? "still_running"_msg
                    : holder.ending == Ending::estimated ? "ended_by"_msg(end)
                                                         : verbatim(end),
-                   holder.job.name});
-    }
+                   holder.job.name};
+    });
     return style.line(is_moment ? "holders_at"_msg(subject, when) : "holders_from"_msg(subject, when),
                       ink::k_bold) +
            "\n" + table.draw(style);

@@ -1,6 +1,8 @@
 #include "reporter/util/process.h"
 
 #include <malloc.h>
+#include <pthread.h>
+#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -43,6 +45,16 @@ std::vector<std::string> begin_process(int argc, char** argv) {
 
 bool was_started_from_desktop() {
     return false;
+}
+
+void start_on_another_processor(std::thread& thread) {
+    cpu_set_t all;
+    if (const int own = sched_getcpu(); own >= 0 && sched_getaffinity(0, sizeof all, &all) == 0) {
+        cpu_set_t others = all;
+        CPU_CLR(static_cast<size_t>(own), &others);
+        pthread_setaffinity_np(thread.native_handle(), sizeof others, &others);
+        pthread_setaffinity_np(thread.native_handle(), sizeof all, &all);
+    }
 }
 
 void prepare_to_serve() {

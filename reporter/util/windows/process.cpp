@@ -73,6 +73,8 @@ std::optional<int64_t> resident_bytes() {
 }
 
 // Windows has no SIGPIPE, and its threads share one heap.
+void start_on_another_processor(std::thread& /*thread*/) {}
+
 void prepare_to_serve() {}
 
 const std::atomic<bool>& catch_first_interrupt() {

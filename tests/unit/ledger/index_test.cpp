@@ -45,7 +45,9 @@ std::string usage_in(History& history, const UsageRequest& request, const PriceL
         history, request,
         {{k_t0 + 400 * k_day}, zone, prices, budgets, [&]() -> const Site& { return site; }, nullptr},
         warnings);
-    return usage_csv(report) + english_of(warnings);
+    std::string csv;
+    write_usage_csv(report, [&](std::string_view part) { csv += part; });
+    return csv + english_of(warnings);
 }
 
 }  // namespace
