@@ -45,19 +45,29 @@ bool is_plain(std::string_view text) {
 }  // namespace
 
 [[gnu::always_inline]] inline char* Fields::room_for(size_t size) {
-    if (m_used + size > m_values.size()) {
+    if (m_used + size >= m_values.size()) {
         m_values.resize((m_used + size) * 2);
     }
     return m_values.data() + m_used;
 }
 
-Fields& Fields::close(std::string_view name, Place place, Kind kind, size_t size) {
+[[gnu::always_inline]] inline Fields& Fields::close(std::string_view name, Place place, Kind kind, size_t size) {
     if (m_count == m_entries.size()) {
         m_entries.resize(m_count * 2);
     }
-    m_entries[m_count++] = {name.data(), static_cast<uint32_t>(m_used += size),
-                            static_cast<uint16_t>(name.size()), kind, place};
+    const size_t end = m_used + size + 1;
+    char* const comma = &m_values[end - 1];
+    m_entries[m_count++] = {name.data(), static_cast<uint32_t>(end), static_cast<uint16_t>(name.size()), kind, place};
+    m_used = end;
+    m_used_by_place[static_cast<size_t>(place)] += size + 1;
+    m_has_text |= kind == Kind::text;
+    *comma = ',';
     return *this;
+}
+
+Fields& Fields::put(std::string_view name, Place place, std::nullptr_t) {
+    room_for(0);
+    return close(name, place, Kind::null, 0);
 }
 
 [[gnu::always_inline]] inline Fields& Fields::put_printed(std::string_view name, Place place, Kind kind,
@@ -105,7 +115,7 @@ template <typename Use>
         for (const Entry& entry : entries) {
             if (entry.place == place) {
                 use(std::string_view(entry.name, entry.name_size), entry.kind,
-                    std::string_view(values + begin, entry.end - begin));
+                    std::string_view(values + begin, entry.end - begin - 1));
             }
             begin = entry.end;
         }
@@ -142,18 +152,25 @@ std::string Fields::csv_row() const {
 }
 
 void Fields::append_csv_row(std::string& text) const {
-    const size_t first = text.size();
-    char* place = &text.append(std::max<size_t>(m_used + m_count, 1), ',')[first];
-    for_each([&](std::string_view, Kind kind, std::string_view value) {
-        if (kind == Kind::text) {
-            const std::string cell = csv_text(value);
-            const auto at = static_cast<size_t>(place - text.data());
-            place = &text.replace(at, value.size(), cell)[at + cell.size()];
-        } else if (kind != Kind::null) {
-            place = copy_short(value, place);
+    if (m_has_text) {
+        for_each([&](std::string_view, Kind kind, std::string_view value) {
+            (kind == Kind::text ? text.append(csv_text(value)) : text.append(value)).push_back(',');
+        });
+    } else {
+        // Neighbours that have the same place are copied together.
+        const size_t first = text.size();
+        char* const row = &text.append(std::max<size_t>(m_used, 1), ',')[first];
+        std::array next{row, row + m_used_by_place[0], row + m_used_by_place[0] + m_used_by_place[1]};
+        const char* const values = m_values.data();
+        const std::span entries(m_entries.data(), m_count);
+        for (size_t i = 0, begin = 0; i < entries.size(); ++i) {
+            if (i + 1 == entries.size() || entries[i + 1].place != entries[i].place) {
+                char*& to = next[static_cast<size_t>(entries[i].place)];
+                to = copy_short({values + begin, entries[i].end - begin}, to);
+                begin = entries[i].end;
+            }
         }
-        ++place;
-    });
+    }
     text.back() = '\n';
 }
 

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+#include <array>
 
 #include "reporter/messages/message.h"
 #include "reporter/util/time_text.h"
@@ -54,7 +55,7 @@ private:
     enum class Kind : uint8_t { null, bare, plain_text, text };
     struct Entry {
         const char* name;
-        uint32_t end;  // of its value, which follows that of the entry before
+        uint32_t end;  // of its value and a comma, which follow those of the entry before
         uint16_t name_size;
         Kind kind;
         Place place;
@@ -63,7 +64,7 @@ private:
     static constexpr size_t k_usual_entries = 64;
     static constexpr size_t k_usual_bytes = 512;
 
-    Fields& put(std::string_view name, Place place, std::nullptr_t) { return close(name, place, Kind::null, 0); }
+    Fields& put(std::string_view name, Place place, std::nullptr_t);
     Fields& put(std::string_view name, Place place, bool truth);
     Fields& put(std::string_view name, Place place, int64_t number);
     Fields& put(std::string_view name, Place place, double number);
@@ -97,6 +98,8 @@ private:
     std::vector<char> m_values;  // as they are printed
     size_t m_count = 0;
     size_t m_used = 0;
+    std::array<size_t, 3> m_used_by_place{};
+    bool m_has_text = false;
 };
 
 // `from`, `to` and `timezone`, after the others.

@@ -49,6 +49,12 @@ void Table::Part::add(const Row& row) {
     ++rows;
 }
 
+size_t Table::rows() const {
+    size_t count = 0;
+    std::ranges::for_each(m_parts, [&](const Part& part) { count += part.rows; });
+    return count;
+}
+
 Table::Part& Table::last_part() {
     return m_parts.empty() ? m_parts.emplace_back() : m_parts.back();
 }
@@ -203,9 +209,7 @@ std::string Table::draw(const Style& style) const {
     Part head;
     head.add(titles);
     std::string text = draw(head, layout, style);
-    size_t rows = 0;
-    std::ranges::for_each(m_parts, [&](const Part& part) { rows += part.rows; });
-    text.reserve((layout.total() + 1) * (rows + 1) + k_spare_bytes);
+    text.reserve((layout.total() + 1) * (rows() + 1) + k_spare_bytes);
     make_in_order(m_parts.size(), k_lanes, [&](size_t part, size_t) {
         return [&text, lines = draw(m_parts[part], layout, style)] { text += lines; };
     });

@@ -47,7 +47,7 @@ public:
     void add_shown(std::string lines);
     // A sentence that is shown, indented, under the last row.
     void add_note(const Message& message);
-    bool empty() const { return m_parts.empty(); }
+    bool empty() const { return rows() == 0; }
     std::string draw(const Style& style) const;
 
 private:
@@ -63,6 +63,7 @@ private:
         void add(const Row& row);
     };
 
+    size_t rows() const;
     Part& last_part();
     Layout layout_for(size_t available) const;
     std::string draw(const Part& part, const Layout& layout, const Style& style) const;

@@ -34,6 +34,19 @@ void radix_sort(std::vector<Item>& items, KeyOf key_of) {
     }
 }
 
+// Sorts by such a key, and then each few that have the same.
+template <typename Item, typename KeyOf, typename IsBefore = std::less<>>
+void sort_within(std::vector<Item>& items, const KeyOf& key_of, const IsBefore& is_before = {}) {
+    radix_sort(items, key_of);
+    for (auto first = items.begin(); first != items.end();) {
+        const auto last = std::find_if(first + 1, items.end(), [&](const Item& item) { return key_of(item) != key_of(*first); });
+        if (last - first > 1) {
+            std::sort(first, last, is_before);
+        }
+        first = last;
+    }
+}
+
 inline void sort_and_drop_repeats(std::vector<uint32_t>& numbers) {
     radix_sort(numbers, std::identity());
     numbers.erase(std::unique(numbers.begin(), numbers.end()), numbers.end());

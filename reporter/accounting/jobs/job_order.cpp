@@ -218,8 +218,7 @@ std::vector<RunRank> FirstRanks::sorted() && {
     trim();
     // In the default order, all have one value.
     if (std::ranges::all_of(m_ranks, [](const RunRank& rank) { return rank.value == 0; })) {
-        radix_sort(m_ranks, [](const RunRank& rank) { return rank.job; });
-        radix_sort(m_ranks, [](const RunRank& rank) { return rank.start; });
+        sort_within(m_ranks, [](const RunRank& rank) { return rank.start; });
     } else {
         std::ranges::sort(m_ranks);
     }

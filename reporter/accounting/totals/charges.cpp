@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 #include <utility>
+#include <mutex>
 
 #include "reporter/util/flat_map.h"
 #include "reporter/accounting/totals/label_combinations.h"
@@ -12,20 +13,56 @@ namespace {
 
 class ChargeSums {
 public:
-    ChargeSums(const ChargeQuery& query, const UsageContext& context, const Dictionary& dictionary)
-        : m_cuts(query.cuts),
-          m_keeps_jobs_apart(query.keeps_jobs_apart),
+    ChargeSums(const ChargeQuery& query, Slicer slicer, const UsageContext& context, const Dictionary& dictionary,
+               std::mutex& asking)
+        : m_query(query),
+          m_slicer(std::move(slicer)),
           m_context(context),
           m_dictionary(dictionary),
-          m_pricer(context, dictionary) {}
+          m_asking(asking),
+          m_pricer(context, dictionary),
+          m_people({UsageKey::cluster, UsageKey::user, UsageKey::account}, dictionary) {}
 
-    // `person` is the same for the slices of one user in one account of one cluster.
-    void add(const Slice& slice, uint32_t person) {
+    void add(const RowBatch& rows) {
+        for (const Slice& slice : m_slicer.slice(rows)) {
+            if (is_wanted(slice.labels)) {
+                add(slice);
+            }
+        }
+    }
+
+    void take(ChargeSums other) {
+        for (size_t i = 0; i < other.charges.size(); ++i) {
+            const Charge& more = other.charges[i];
+            Charge& charge = charge_for(other.m_first_rows[i], more.from);
+            charge.doubts.add(more.doubts);
+            charge.used.add(more.used);
+            charge.measured_seconds += more.measured_seconds;
+            charge.idle_seconds += more.idle_seconds;
+            charge.running.insert(charge.running.end(), more.running.begin(), more.running.end());
+        }
+    }
+
+    std::vector<Charge> charges;
+
+private:
+    bool is_wanted(uint32_t labels) {
+        const uint32_t person = m_people.of(labels);
+        while (m_wanted.size() <= person) {
+            const Labels& ids = m_people.first_of(static_cast<uint32_t>(m_wanted.size()));
+            const std::lock_guard lock(m_asking);
+            m_wanted.push_back(!m_query.is_wanted || m_query.is_wanted(m_dictionary.name(ids.cluster), m_dictionary.name(ids.account),
+                                                                       m_dictionary.name(ids.user)));
+        }
+        return m_wanted[person];
+    }
+
+    void add(const Slice& slice) {
         const UsageRow& row = *slice.row;
-        auto end = std::ranges::upper_bound(m_cuts, Time{slice.from});
+        auto end = std::ranges::upper_bound(m_query.cuts, Time{slice.from});
         for (uint32_t from = slice.from;; ++end) {
             const auto to = static_cast<uint32_t>(std::min<Time>(slice.to, *end));
-            Charge& charge = charge_for(row, person, *(end - 1));
+            Charge& charge = charge_for(row, *(end - 1));
             if (!row.has(UsageRow::measure)) {
                 charge.used.add(charge.rates.weigh(Quantities::of(slice, from, to)));
                 add_doubts(slice, charge.doubts);
@@ -46,9 +83,6 @@ public:
         }
     }
 
-    std::vector<Charge> take() { return std::move(m_charges); }
-
-private:
     void add_doubts(const Slice& slice, JobDoubts& doubts) {
         for (size_t doubt = 0; slice.doubts >> doubt != 0; ++doubt) {
             if ((slice.doubts & Certainty::bit(doubt)) != 0) {
@@ -72,36 +106,40 @@ private:
         return entry->second;
     }
 
-    Charge& charge_for(const UsageRow& row, uint32_t person, Time from) {
-        const JobId job = m_keeps_jobs_apart ? row.job : 0;
+    Charge& charge_for(const UsageRow& row, Time from) {
+        const JobId job = m_query.keeps_jobs_apart ? row.job : 0;
         const uint64_t flags = (row.has(UsageRow::launch_failed) ? 1U : 0U) | (row.has(UsageRow::state_inferred) ? 2U : 0U);
         const Rates& rates = m_pricer.rates_at(row.labels, from);
         // Labels that differ only in what neither a price nor a statement goes by count as one.
         const uint32_t place = number_in(
-            m_places, {static_cast<uint64_t>(from) << 32U | person,
+            m_places, {static_cast<uint64_t>(from) << 32U | m_people.of(row.labels),
                        uint64_t{job} << 32U | uint64_t{rates.number} << 2U | flags});
-        if (place == m_charges.size()) {
+        if (place == charges.size()) {
             const Labels& ids = m_dictionary.labels()[row.labels];
             const auto name = [&](NameId id) { return std::string_view(m_dictionary.name(id)); };
             const std::string_view why_not = !rates.spares(row)                 ? ""
                                              : row.has(UsageRow::launch_failed) ? k_failed_launch
                                              : rates.state_is_not_charged       ? name(ids.state)
                                                                                 : k_unknown_requeue;
-            m_charges.push_back({name(ids.cluster), name(ids.account), name(ids.user), name(ids.type),
+            m_first_rows.push_back(row);
+            charges.push_back({name(ids.cluster), name(ids.account), name(ids.user), name(ids.type),
                                  why_not, parents_of(ids, from), from, job, rates});
         }
-        return m_charges[place];
+        return charges[place];
     }
 
-    std::vector<Time> m_cuts;
-    bool m_keeps_jobs_apart;
+    const ChargeQuery& m_query;
+    Slicer m_slicer;
     const UsageContext& m_context;
     const Dictionary& m_dictionary;
+    std::mutex& m_asking;
     Pricer m_pricer;
+    LabelCombinations m_people;
+    std::vector<bool> m_wanted;  // by their numbers
     std::map<std::tuple<NameId, NameId, ptrdiff_t>, std::string> m_parents;
     FlatMap<uint32_t> m_places;
     std::array<uint32_t, k_doubt_names.size()> m_last_doubted{};
-    std::vector<Charge> m_charges;
+    std::vector<UsageRow> m_first_rows;  // of each charge, by which another lane finds its own
 };
 
 }  // namespace
@@ -121,23 +159,8 @@ std::vector<Charge> find_charges(History& history, ChargeQuery query, const Usag
     query.cuts = distinct(std::move(query.cuts));
     RowSelection selection = slicer.selection(MeasureRows::joined);
     selection.sums_between = query.keeps_jobs_apart ? std::vector<Time>{} : query.cuts;
-    ChargeSums sums(query, context, names);
-    LabelCombinations people({UsageKey::cluster, UsageKey::user, UsageKey::account}, names);
-    std::vector<bool> wanted;
-    history.scan(selection, [&](const RowBatch& rows) {
-        for (const Slice& slice : slicer.slice(rows)) {
-            const uint32_t person = people.of(slice.labels);
-            if (person == wanted.size()) {
-                const Labels& ids = people.first_of(person);
-                wanted.push_back(!query.is_wanted ||
-                                 query.is_wanted(names.name(ids.cluster), names.name(ids.account), names.name(ids.user)));
-            }
-            if (wanted[person]) {
-                sums.add(slice, person);
-            }
-        }
-    });
-    return sums.take();
+    std::mutex asking;
+    return history.add_up(selection, ChargeSums(query, std::move(slicer), context, names, asking)).charges;
 }
 
 std::vector<std::string> names_in_parents(std::string_view parents) {

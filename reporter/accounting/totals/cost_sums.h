@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "reporter/accounting/totals/pricer.h"
-#include "reporter/util/sparse_sums.h"
+#include "reporter/accounting/totals/bucket_sums.h"
 
 namespace gpu_report {
 
@@ -20,7 +20,9 @@ public:
         : m_pricer(context, dictionary),
           m_dictionary(dictionary),
           m_buckets(buckets),
-          m_splits_lines(splits_lines) {}
+          m_splits_lines(splits_lines),
+ m_of_cells(buckets),
+ m_of_lines(buckets) {}
 
     // The series share it evenly. False if some of it cannot be priced.
     bool add(std::span<const uint32_t> series, size_t bucket, const Slice& slice, uint32_t from, uint32_t to);
@@ -44,6 +46,7 @@ private:
 
     uint32_t number_of(const Item& item);
     const std::vector<std::pair<Resource, uint32_t>>& items_of(const Rates& rates, const Labels& labels);
+    uint32_t number_with_account(uint32_t labels, Resource resource, uint32_t item, uint32_t series);
     Cents amount_of(uint32_t item, double quantity) const;
 
     Pricer m_pricer;
@@ -52,10 +55,18 @@ private:
     bool m_splits_lines;
     std::vector<Item> m_items;
     std::vector<std::optional<std::vector<std::pair<Resource, uint32_t>>>> m_items_by_rates;
-    // Quantities, by an item with an account, and by a cell or a bucket. Only one of the two tells accounts
-    // apart.
-    SparseSums m_of_cells;
-    SparseSums m_of_lines;
+    // Quantities, by an item with an account, and by a series. Only one of the two tells accounts apart.
+    BucketSums m_of_cells;
+    BucketSums m_of_lines;
+    // By labels: the number that they last had in that one, and what it went by.
+    struct Known {
+        uint32_t item = UINT32_MAX;
+        uint32_t series = 0;
+        uint32_t round = 0;
+        uint32_t number = 0;
+    };
+    ByResource<std::vector<Known>> m_known;
+    uint32_t m_round = 0;  // how often it has been cleared
 };
 
 }  // namespace gpu_report

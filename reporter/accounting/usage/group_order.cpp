@@ -41,17 +41,6 @@ struct Branch {
     double cpu_seconds = 0;
 };
 
-// Sorts by a number, and then each few that have the same.
-template <typename Item, typename NumberOf, typename IsBefore>
-void sort_within(std::vector<Item>& items, const NumberOf& number_of, const IsBefore& is_before) {
-    radix_sort(items, number_of);
-    for (auto first = items.begin(); first != items.end();) {
-        const auto last =
-            std::find_if(first, items.end(), [&](const Item& item) { return number_of(item) != number_of(*first); });
-        std::sort(std::exchange(first, last), last, is_before);
-    }
-}
-
 }  // namespace
 
 void sort_groups(std::vector<UsageGroup>& groups, const std::vector<UsageKey>& keys) {
