@@ -63,9 +63,9 @@ void sort_by_start(std::vector<Trial>& trials) {
     auto sorted_end = std::ranges::is_sorted_until(trials, {}, order);
     for (int merges = 0; sorted_end != trials.end() && merges < k_most_merges; ++merges) {
         const auto next_end = std::ranges::is_sorted_until(sorted_end, trials.end(), {}, order);
-        std::ranges::inplace_merge(std::ranges::upper_bound(trials.begin(), sorted_end, order(*sorted_end), {}, order),
-                                   sorted_end,
-                                   std::ranges::lower_bound(sorted_end, next_end, order(sorted_end[-1]), {}, order), {}, order);
+        std::ranges::inplace_merge(
+            std::ranges::upper_bound(trials.begin(), sorted_end, order(*sorted_end), {}, order), sorted_end,
+            std::ranges::lower_bound(sorted_end, next_end, order(sorted_end[-1]), {}, order), {}, order);
         sorted_end = next_end;
     }
     if (sorted_end != trials.end()) {
@@ -75,12 +75,12 @@ void sort_by_start(std::vector<Trial>& trials) {
 
 class Comparison {
 public:
-    Comparison(std::span<TrialsOfUser> by_user, std::span<const PlaceName> names, std::span<const uint32_t> users)
+    Comparison(std::span<TrialsOfUser> by_user, std::span<const PlaceName> names,
+               std::span<const uint32_t> users)
         : m_by_user(by_user),
           m_names(names),
-          m_place_count(static_cast<double>(std::ranges::count_if(names, [](const PlaceName& name) {
-              return name.of_node != SuspectSearch::k_no_place;
-          }))),
+          m_place_count(static_cast<double>(std::ranges::count_if(
+              names, [](const PlaceName& name) { return name.of_node != SuspectSearch::k_no_place; }))),
           m_users(users),
           m_counted(users.size()),
           m_all(users.size()) {}
@@ -123,7 +123,8 @@ private:
 
     std::vector<Place> places_of(const Trial& trial) const {
         std::vector<Place> places;
-        for_each_place(m_by_user[m_users[trial.stratum]].held_by(trial), [&](Place place) { places.push_back(place); });
+        for_each_place(m_by_user[m_users[trial.stratum]].held_by(trial),
+                       [&](Place place) { places.push_back(place); });
         return places;
     }
 
@@ -339,12 +340,16 @@ void add_uuids(std::vector<Suspect>& suspects, History& history) {
 }  // namespace
 
 SuspectSearch::SuspectSearch(const Dictionary& dictionary, Window window)
-    : m_dictionary(dictionary), m_window(window), m_kinds({UsageKey::cluster, UsageKey::user, UsageKey::type}, dictionary) {}
+    : m_dictionary(dictionary),
+      m_window(window),
+      m_kinds({UsageKey::cluster, UsageKey::user, UsageKey::type}, dictionary) {}
 
-[[gnu::noinline]] SuspectSearch::Cards& SuspectSearch::find_cards(NameId cluster, NameId node, NameId type, uint32_t group) {
+[[gnu::noinline]] SuspectSearch::Cards& SuspectSearch::find_cards(NameId cluster, NameId node, NameId type,
+                                                                  uint32_t group) {
     // A node has its number from its first group.
     const Place of_node = group == 0 ? k_no_place : hold(cluster, node, type, 0, 0).node;
-    Cards& cards = m_first_cards[node].node == k_no_place ? m_first_cards[node] : m_other_cards[{cluster, node, group}];
+    Cards& cards =
+        m_first_cards[node].node == k_no_place ? m_first_cards[node] : m_other_cards[{cluster, node, group}];
     if (cards.node == k_no_place) {
         const auto place = static_cast<Place>(m_names.size());
         cards = {cluster, group, group == 0 ? place : of_node, place + 1};
@@ -382,7 +387,9 @@ inline uint32_t SuspectSearch::stratum_of(uint32_t kind, unsigned size_class) {
 
 // One crash ends all the jobs on a node, and is one failure.
 void SuspectSearch::count_each_crash_once() {
-    const auto trial_of = [&](const Crash& crash) -> Trial& { return m_by_user[crash.user].trials[crash.trial]; };
+    const auto trial_of = [&](const Crash& crash) -> Trial& {
+        return m_by_user[crash.user].trials[crash.trial];
+    };
     std::ranges::sort(m_crashes, {}, [&](const Crash& crash) {
         return std::tuple(crash.node, crash.end, trial_of(crash).job);
     });
@@ -413,13 +420,14 @@ void SuspectSearch::take(const SuspectSearch& other) {
     std::vector<uint32_t> strata(other.m_users.size());
     for (uint32_t place = 0; place < other.m_strata.size(); ++place) {
         if (other.m_strata[place] != k_none) {
-            strata[other.m_strata[place]] =
-                stratum_of(m_kinds.of(other.m_kinds.first_of(place / k_size_classes)), place % k_size_classes);
+            strata[other.m_strata[place]] = stratum_of(
+                m_kinds.of(other.m_kinds.first_of(place / k_size_classes)), place % k_size_classes);
         }
     }
     m_by_user.resize(m_dictionary.names().size());
     for (const Crash& crash : other.m_crashes) {
-        m_crashes.push_back({places[crash.node], crash.end, crash.user, m_by_user[crash.user].trials.size() + crash.trial});
+        m_crashes.push_back(
+            {places[crash.node], crash.end, crash.user, m_by_user[crash.user].trials.size() + crash.trial});
     }
     for_each_in_parallel(k_lanes, k_lanes, [&](size_t part) {
         for (size_t user = part; user < other.m_by_user.size(); user += k_lanes) {
@@ -444,13 +452,14 @@ void SuspectSearch::take(const SuspectSearch& other) {
     m_by_user.resize(m_dictionary.names().size());
     for (const RunRows& run : runs) {
         const UsageRow& first = run.rows.front();
-        if (run.cause < Cause::completed || run.cause == Cause::gpu_fault || run.gpus == 0 || first.node == 0 ||
-            !m_window.overlaps(run.during.to, run.during.to)) {
+        if (run.cause < Cause::completed || run.cause == Cause::gpu_fault || run.gpus == 0 ||
+            first.node == 0 || !m_window.overlaps(run.during.to, run.during.to)) {
             continue;
         }
         const auto above_one = static_cast<uint32_t>(run.gpus - 1e-6);
-        const uint32_t stratum = stratum_of(m_kinds.of(first.labels),
-                                            std::min(static_cast<unsigned>(std::bit_width(above_one)), k_size_classes - 1));
+        const uint32_t stratum =
+            stratum_of(m_kinds.of(first.labels),
+                       std::min(static_cast<unsigned>(std::bit_width(above_one)), k_size_classes - 1));
         const NameId user = m_users[stratum];
         auto& [trials, all_held] = m_by_user[user];
         Trial& trial = trials.emplace_back();
@@ -458,14 +467,16 @@ void SuspectSearch::take(const SuspectSearch& other) {
         trial.stratum = stratum;
         trial.first_held = static_cast<uint32_t>(all_held.size());
         trial.job = first.job;
-        trial.failed = run.cause == Cause::error || run.cause == Cause::node_failure || run.cause == Cause::launch_failed;
+        trial.failed = run.cause == Cause::error || run.cause == Cause::node_failure ||
+                       run.cause == Cause::launch_failed;
         NameId last_node = 0;
         for (const UsageRow& row : run.rows) {
             if (row.has(UsageRow::measure) || row.start != first.start || row.node == 0) {
                 continue;
             }
             const Labels& labels = m_kinds.first_of(m_kinds.of(row.labels));
-            Held& held = all_held.emplace_back(hold(labels.cluster, row.node, labels.type, row.index_group, row.index_bits));
+            Held& held = all_held.emplace_back(
+                hold(labels.cluster, row.node, labels.type, row.index_group, row.index_bits));
             if (std::exchange(last_node, row.node) == row.node) {
                 held.node = k_no_place;
             } else if (run.cause == Cause::node_failure) {
@@ -512,7 +523,8 @@ std::vector<Suspect> find_suspects(History& history, const UsageFilter& filter, 
                      {context.faults({}, told_by_faults), context.open_runs.now},
                      context.open_runs},
                     {history.dictionary(), window}};
-    return history.add_up({.window = window, .measures = MeasureRows::none}, none).search.finish(history, filter);
+    return history.add_up({.window = window, .measures = MeasureRows::none}, none)
+        .search.finish(history, filter);
 }
 
 Message describe(const Suspect& suspect) {

@@ -3,10 +3,10 @@
 
 #include <map>
 
+#include "reporter/accounting/totals/label_combinations.h"
 #include "reporter/accounting/totals/usage_values.h"
 #include "reporter/diagnosis/run_rows.h"
 #include "reporter/model/history.h"
-#include "reporter/accounting/totals/label_combinations.h"
 
 namespace gpu_report {
 
@@ -57,7 +57,9 @@ public:
         std::vector<Trial> trials;
         std::vector<Held> held;
 
-        std::span<const Held> held_by(const Trial& trial) const { return std::span(held).subspan(trial.first_held, trial.held); }
+        std::span<const Held> held_by(const Trial& trial) const {
+            return std::span(held).subspan(trial.first_held, trial.held);
+        }
     };
     struct PlaceName {
         NameId cluster = 0;
@@ -94,11 +96,12 @@ private:
     Window m_window;
     std::vector<TrialsOfUser> m_by_user;  // by name
     std::vector<PlaceName> m_names;
-    std::vector<Cards> m_first_cards;  // by the name of a node: those that were met first, and nearly always its only ones
+    std::vector<Cards>
+        m_first_cards;  // by the name of a node: those that were met first, and nearly always its only ones
     std::map<std::array<uint32_t, 3>, Cards> m_other_cards;
     LabelCombinations m_kinds;
     std::vector<uint32_t> m_strata;  // by kind and class of size
-    std::vector<uint32_t> m_users;  // by stratum
+    std::vector<uint32_t> m_users;   // by stratum
     std::vector<Crash> m_crashes;
 };
 

@@ -6,8 +6,8 @@
 #include <set>
 
 #include "reporter/util/file_system.h"
-#include "spank/record/state_directory.h"
 #include "reporter/util/parallel.h"
+#include "spank/record/state_directory.h"
 
 namespace gpu_report {
 

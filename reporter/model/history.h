@@ -5,14 +5,14 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <vector>
 #include <utility>
+#include <vector>
 
 #include "reporter/model/coverage.h"
 #include "reporter/model/site.h"
 #include "reporter/model/usage_row.h"
-#include "spank/base/text.h"
 #include "reporter/util/parallel.h"
+#include "spank/base/text.h"
 
 namespace gpu_report {
 

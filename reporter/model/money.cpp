@@ -9,8 +9,8 @@
 
 #include "reporter/util/display_text.h"
 #include "reporter/util/error.h"
-#include "spank/base/text.h"
 #include "reporter/util/number_text.h"
+#include "spank/base/text.h"
 
 namespace gpu_report {
 namespace {
@@ -63,7 +63,8 @@ Cents amount_for(double quantity, int64_t unit, double rate) {
     }
     // Only near half a cent can a thousandth of the quantity, or the dust of a double, tip the rounding.
     if (const double whole = std::floor(roughly + 0.5);
-        roughly < 0.25 || 0.5 - std::abs(roughly - whole) > rate / static_cast<double>(unit) + roughly * 1e-12) {
+        roughly < 0.25 ||
+        0.5 - std::abs(roughly - whole) > rate / static_cast<double>(unit) + roughly * 1e-12) {
         return roughly < 0.25 ? 0 : static_cast<Cents>(whole);
     }
     auto [numerator, exponent] = decimal_of(rate);

@@ -6,12 +6,12 @@
 #include <array>
 #include <charconv>
 #include <cmath>
-#include <utility>
 #include <span>
+#include <utility>
 
 #include "reporter/util/display_text.h"
-#include "spank/base/text.h"
 #include "spank/base/short_text.h"
+#include "spank/base/text.h"
 
 namespace gpu_report {
 namespace {
@@ -51,13 +51,15 @@ bool is_plain(std::string_view text) {
     return m_values.data() + m_used;
 }
 
-[[gnu::always_inline]] inline Fields& Fields::close(std::string_view name, Place place, Kind kind, size_t size) {
+[[gnu::always_inline]] inline Fields& Fields::close(std::string_view name, Place place, Kind kind,
+                                                    size_t size) {
     if (m_count == m_entries.size()) {
         m_entries.resize(m_count * 2);
     }
     const size_t end = m_used + size + 1;
     char* const comma = &m_values[end - 1];
-    m_entries[m_count++] = {name.data(), static_cast<uint32_t>(end), static_cast<uint16_t>(name.size()), kind, place};
+    m_entries[m_count++] = {name.data(), static_cast<uint32_t>(end), static_cast<uint16_t>(name.size()), kind,
+                            place};
     m_used = end;
     m_used_by_place[static_cast<size_t>(place)] += size + 1;
     m_has_text |= kind == Kind::text;

@@ -1,12 +1,12 @@
 // Named values, from which both a JSON object and a CSV row are made, so that the two cannot disagree.
 #pragma once
 
+#include <array>
 #include <concepts>
 #include <cstddef>
 #include <optional>
 #include <string>
 #include <vector>
-#include <array>
 
 #include "reporter/messages/message.h"
 #include "reporter/util/time_text.h"
@@ -14,8 +14,8 @@
 
 namespace gpu_report {
 
-// A value is a number, a truth, a text, a time or a message, or an optional one. A name is not copied, so it must be
-// a constant.
+// A value is a number, a truth, a text, a time or a message, or an optional one. A name is not copied, so it
+// must be a constant.
 class Fields {
 public:
     Fields() : m_entries(k_usual_entries), m_values(k_usual_bytes) {}

@@ -5,9 +5,9 @@
 #include <numeric>
 
 #include "reporter/util/display_text.h"
-#include "spank/base/text.h"
 #include "reporter/util/parallel.h"
 #include "spank/base/short_text.h"
+#include "spank/base/text.h"
 
 namespace gpu_report {
 namespace {
@@ -175,7 +175,8 @@ std::string Table::draw(const Part& part, const Layout& layout, const Style& sty
         size_t at = 0;
         auto shown = layout.shown.begin();
         for (size_t i = 0; rest.front() != '\n'; ++i) {
-            const bool has_colour = colour != part.colours.end() && colour->first == part.cells.size() - rest.size();
+            const bool has_colour =
+                colour != part.colours.end() && colour->first == part.cells.size() - rest.size();
             const std::string_view ink = has_colour ? colour++->second : "";
             auto [cell, width] = take_cell(rest);
             if (shown == layout.shown.end() || *shown != i) {
@@ -187,8 +188,8 @@ std::string Table::draw(const Part& part, const Layout& layout, const Style& sty
                 width = display_width(cell);
             }
             if (has_colour) {
- cell = changed = style.paint(cell, ink);
-}
+                cell = changed = style.paint(cell, ink);
+            }
             const size_t padding = layout.widths[i] - std::min(layout.widths[i], width);
             line.resize(std::max(line.size(), at + padding + cell.size()), ' ');
             copy_short(cell, &line[at + (m_columns[i].kind == Column::right ? padding : 0)]);
@@ -205,7 +206,8 @@ std::string Table::draw(const Part& part, const Layout& layout, const Style& sty
 std::string Table::draw(const Style& style) const {
     const Layout layout = layout_for(style.width);
     Row titles;
-    std::ranges::for_each(m_columns, [&](const Column& column) { titles.emplace_back(column.title, ink::k_bold); });
+    std::ranges::for_each(m_columns,
+                          [&](const Column& column) { titles.emplace_back(column.title, ink::k_bold); });
     Part head;
     head.add(titles);
     std::string text = draw(head, layout, style);

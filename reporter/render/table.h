@@ -1,9 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
-#include <functional>
 
 #include "reporter/render/style.h"
 

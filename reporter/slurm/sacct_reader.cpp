@@ -6,8 +6,8 @@
 
 #include "reporter/slurm/sacct_steps.h"
 #include "reporter/util/error.h"
-#include "spank/base/text.h"
 #include "reporter/util/parallel.h"
+#include "spank/base/text.h"
 
 namespace gpu_report {
 namespace {
@@ -41,8 +41,9 @@ void SacctReader::take_text(std::string_view piece) {
     if (!m_has_begun && !trim(piece).empty()) {
         m_has_begun = true;
         if (begins_json(piece)) {
-            m_json.emplace(m_options.name,
-                           [this](SacctJob job, int64_t line) { take_job(std::make_unique<SacctJob>(std::move(job)), line); });
+            m_json.emplace(m_options.name, [this](SacctJob job, int64_t line) {
+                take_job(std::make_unique<SacctJob>(std::move(job)), line);
+            });
         }
     }
     m_json ? m_json->feed(piece) : m_scanner.feed(piece);
@@ -65,21 +66,25 @@ void SacctReader::queue_line(std::string_view line) {
 
 void SacctReader::take_queued_lines() {
     const auto line_at = [this](size_t i) {
-        return std::string_view(m_queued).substr(0, m_queued_ends[i]).substr(i == 0 ? 0 : m_queued_ends[i - 1]);
+        return std::string_view(m_queued)
+            .substr(0, m_queued_ends[i])
+            .substr(i == 0 ? 0 : m_queued_ends[i - 1]);
     };
-    make_in_order((m_queued_ends.size() + k_lines_a_part - 1) / k_lines_a_part, k_lanes, [&](size_t part, size_t) {
-        const size_t first = part * k_lines_a_part;
-        const auto jobs = std::make_shared<std::vector<Job>>(std::min(k_lines_a_part, m_queued_ends.size() - first));
-        for (size_t i = 0; i < jobs->size(); ++i) {
-            const std::string_view line = line_at(first + i);
-            (*jobs)[i] = line.size() > k_max_row_bytes ? nullptr : read(without_marks(line));
-        }
-        return [&, first, jobs] {
+    make_in_order(
+        (m_queued_ends.size() + k_lines_a_part - 1) / k_lines_a_part, k_lanes, [&](size_t part, size_t) {
+            const size_t first = part * k_lines_a_part;
+            const auto jobs =
+                std::make_shared<std::vector<Job>>(std::min(k_lines_a_part, m_queued_ends.size() - first));
             for (size_t i = 0; i < jobs->size(); ++i) {
-                take_line(line_at(first + i), std::move((*jobs)[i]));
+                const std::string_view line = line_at(first + i);
+                (*jobs)[i] = line.size() > k_max_row_bytes ? nullptr : read(without_marks(line));
             }
-        };
-    });
+            return [&, first, jobs] {
+                for (size_t i = 0; i < jobs->size(); ++i) {
+                    take_line(line_at(first + i), std::move((*jobs)[i]));
+                }
+            };
+        });
     m_queued.clear();
     m_queued_ends.clear();
 }

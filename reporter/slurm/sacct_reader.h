@@ -1,11 +1,11 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
 #include <vector>
-#include <memory>
 
 #include "reporter/slurm/sacct_json.h"
 #include "reporter/slurm/sacct_layout.h"
@@ -36,7 +36,8 @@ public:
         std::string first_lone_step;
     };
 
-    // Gets each job that started, as in SacctJob::record: in order, but on any thread, and as late as finish().
+    // Gets each job that started, as in SacctJob::record: in order, but on any thread, and as late as
+    // finish().
     using Sink = std::function<void(Record&&)>;
 
     SacctReader(Options options, Sink sink);

@@ -1,9 +1,9 @@
 // Dates and clock times in a zone that the caller gives. The C library's own zone is never used.
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <string>
-#include <array>
 #include <string_view>
 
 #include "reporter/util/time_zone.h"

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include <array>
-#include <cmath>
 #include <charconv>
+#include <cmath>
 
 #include "reporter/util/display_text.h"
 
@@ -15,8 +15,9 @@ namespace {
 // As printf would, and several times quicker than fmt.
 std::string with_decimals(double value, int decimals) {
     std::array<char, 320> digits;  // NOLINT(cppcoreguidelines-pro-type-member-init)
-    return {digits.data(),
-            std::to_chars(digits.data(), digits.data() + digits.size(), value, std::chars_format::fixed, decimals).ptr};
+    return {digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value,
+                                         std::chars_format::fixed, decimals)
+                               .ptr};
 }
 
 }  // namespace

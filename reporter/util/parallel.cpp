@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <atomic>
-#include <exception>
-#include <thread>
-#include <vector>
 #include <condition_variable>
+#include <exception>
 #include <mutex>
+#include <thread>
 #include <utility>
+#include <vector>
 
 #include "reporter/messages/wording.h"
 #include "reporter/util/process.h"
@@ -48,7 +48,8 @@ void for_each_in_parallel(size_t count, size_t max_threads, const std::function<
     }
 }
 
-void make_in_order(size_t count, size_t max_threads, const std::function<Sequel(size_t item, size_t thread)>& make) {
+void make_in_order(size_t count, size_t max_threads,
+                   const std::function<Sequel(size_t item, size_t thread)>& make) {
     // So many results can wait, so that a thread need not wait for a slower one.
     std::vector<Sequel> waiting(4 * max_threads);
     std::mutex mutex;
@@ -93,7 +94,8 @@ void write_in_order(size_t count, const std::function<void(size_t item, std::str
     constexpr size_t k_items_a_part = 512;
     make_in_order((count + k_items_a_part - 1) / k_items_a_part, k_lanes, [&](size_t part, size_t) {
         std::string text;
-        for (size_t item = part * k_items_a_part; item < std::min(count, (part + 1) * k_items_a_part); ++item) {
+        for (size_t item = part * k_items_a_part; item < std::min(count, (part + 1) * k_items_a_part);
+             ++item) {
             append(item, text);
         }
         return [&write, text = std::move(text)] { write(text); };

@@ -17,7 +17,8 @@ void for_each_in_parallel(size_t count, size_t max_threads, const std::function<
 // The same, but `make` is also told which of the threads calls it, and returns what is to be done with its
 // result. Those are called in order, one at a time, and on any of the threads.
 using Sequel = std::function<void()>;
-void make_in_order(size_t count, size_t max_threads, const std::function<Sequel(size_t item, size_t thread)>& make);
+void make_in_order(size_t count, size_t max_threads,
+                   const std::function<Sequel(size_t item, size_t thread)>& make);
 
 // For the text of many small items. `write` gets that of several at a time.
 void write_in_order(size_t count, const std::function<void(size_t item, std::string& text)>& append,

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <vector>
 #include <thread>
+#include <vector>
 
 namespace gpu_report {
 
@@ -23,7 +23,8 @@ bool was_started_from_desktop();
 
 std::optional<int64_t> resident_bytes();
 
-// Linux can leave a new thread waiting for milliseconds behind the one that made it, while a processor is idle.
+// Linux can leave a new thread waiting for milliseconds behind the one that made it, while a processor is
+// idle.
 void start_on_another_processor(std::thread& thread);
 
 // Keeps the heap small over a long life, and lets a write to a closed socket fail in place of killing.

@@ -39,7 +39,8 @@ template <typename Item, typename KeyOf, typename IsBefore = std::less<>>
 void sort_within(std::vector<Item>& items, const KeyOf& key_of, const IsBefore& is_before = {}) {
     radix_sort(items, key_of);
     for (auto first = items.begin(); first != items.end();) {
-        const auto last = std::find_if(first + 1, items.end(), [&](const Item& item) { return key_of(item) != key_of(*first); });
+        const auto last = std::find_if(first + 1, items.end(),
+                                       [&](const Item& item) { return key_of(item) != key_of(*first); });
         if (last - first > 1) {
             std::sort(first, last, is_before);
         }

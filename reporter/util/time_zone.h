@@ -4,11 +4,11 @@
 // EST5EDT.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
-#include <memory>
 
 #include "spank/base/time.h"
 

@@ -194,7 +194,8 @@ Fields run_fields(const RunUsage& entry, bool is_priced, const TimeZone& zone) {
     const auto iso = [&](std::optional<Time> time) {
         return time ? std::optional(IsoTime(*time, zone)) : std::nullopt;
     };
-    fields.add("start", iso(run.start)).add("end", iso(has_ended(run.ending) ? std::optional(run.end) : std::nullopt));
+    fields.add("start", iso(run.start))
+        .add("end", iso(has_ended(run.ending) ? std::optional(run.end) : std::nullopt));
     add_hours(fields, entry.usage);
     if (is_priced) {
         fields.add("cost", entry.usage.cost);
@@ -226,7 +227,8 @@ void set_device(Json& json, const HeldGpu& gpu, const FigureValues& values) {
 }
 
 void set_node(Json& json, const NodeShare& share) {
-    json.set_text("name", share.node).set("gpus", share.exact ? std::optional(share.indices()) : std::nullopt);
+    json.set_text("name", share.node)
+        .set("gpus", share.exact ? std::optional(share.indices()) : std::nullopt);
     json.set("gpu_count", share.amount_known ? std::optional(share.gpus()) : std::nullopt)
         .set("types", share.types());
     json.set_array("devices", [&] {
@@ -417,7 +419,8 @@ void RunTable::add(std::string_view texts) {
         if (!line.empty()) {
             std::string_view user = line.substr(line.find('\t') + 1);
             user = user.substr(0, user.find('\t'));
-            m_is_of_one_user = m_is_of_one_user && (m_first_user ? *m_first_user : m_first_user.emplace(user)) == user;
+            m_is_of_one_user =
+                m_is_of_one_user && (m_first_user ? *m_first_user : m_first_user.emplace(user)) == user;
             lines.append(line).push_back('\n');
         }
     }

@@ -5,13 +5,13 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <charconv>
 #include <cmath>
 #include <new>
-#include <charconv>
 #include <utility>
 
-#include "spank/base/text.h"
 #include "spank/base/short_text.h"
+#include "spank/base/text.h"
 
 namespace gpu_report {
 namespace {

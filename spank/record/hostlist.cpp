@@ -39,8 +39,7 @@ bool expand_pattern(const std::string& prefix, std::string_view pattern, std::ve
     const auto is_misplaced = [](char c) {
         return c == ']' || c == '(' || c == ')' || c == ',' || c == ' ' || (c >= '\t' && c <= '\r');
     };
-    if (std::ranges::any_of(literal, is_misplaced) ||
-        prefix.size() + literal.size() > k_max_name_length) {
+    if (std::ranges::any_of(literal, is_misplaced) || prefix.size() + literal.size() > k_max_name_length) {
         return false;
     }
     std::string stem = prefix;

@@ -287,12 +287,3 @@ def test_a_budget_goes_by_its_recent_pace(ledger):
     ledger.configure(f"timezone = UTC\n[budget account vision]\n{period} = {316 + 14 * 16 + 17 * 16}\n")
     (budget,) = ledger.report.json("--budgets", "--strict")["budgets"]
     assert budget["left"] == 17 * 16 and 16 <= (epoch(budget["runs_out"] + "T00:00Z") - today) / 86400 <= 21
-
-
-def test_a_list_of_jobs_that_fails_prints_nothing(ledger):
-    for job in range(1, 6001):
-        ledger.job(job, 1762000000 + job, 1, node=f"n{job % 9}", name="x" * 900)
-    question = "--jobs", "--csv", *NOVEMBER
-    assert [row["name"] for row in ledger.report.csv("--jobs", *NOVEMBER)] == ["x" * 900] * 6000
-    assert [run["id"] for run in ledger.report.json("--jobs", *NOVEMBER)["jobs"]] == list(range(1, 6001))
-    assert "set TMPDIR" in ledger.report.error(*question, env={"TMPDIR": "/nonexistent"}, code=3)

@@ -1,7 +1,7 @@
 #include "reporter/accounting/bills/daily_spending.h"
 
-#include "reporter/accounting/totals/slicer.h"
 #include "reporter/accounting/totals/label_combinations.h"
+#include "reporter/accounting/totals/slicer.h"
 
 namespace gpu_report {
 namespace {

@@ -133,7 +133,8 @@ public:
     // A job that started after the window may have waited within it.
     void add_jobs(History& history) {
         history.scan(
-            {.window = {m_window.from, k_max_time}, .measures = MeasureRows::none}, [&](const RowBatch& rows) {
+            {.window = {m_window.from, k_max_time}, .measures = MeasureRows::none},
+            [&](const RowBatch& rows) {
                 const Dictionary& dictionary = history.dictionary();
                 m_by_labels.resize(dictionary.labels().size());
                 const bool is_of_all_nodes = m_request.filter.nodes.empty();

@@ -191,15 +191,17 @@ std::vector<std::vector<GpuHolder>> find_holders_at(History& history, const std:
     std::vector<JobId> ids;
     std::vector<const TimesOfNode*> by_name;
     Slicer slicer(filter, all, context, history.dictionary());
-    history.scan(asked.empty() ? RowSelection::nothing() : slicer.selection(MeasureRows::none), [&](const RowBatch& rows) {
-        while (by_name.size() < history.dictionary().names().size()) {
-            by_name.push_back(times_of(history.dictionary().names()[by_name.size()]));
-        }
-        for (const Slice& slice : asked.empty() ? std::span<const Slice>() : slicer.slice(rows)) {
-            by_name[slice.row->node]->for_each_during(slice.from, slice.to,
-                                                      [&](size_t) { ids.push_back(slice.row->job); });
-        }
-    });
+    history.scan(
+        asked.empty() ? RowSelection::nothing() : slicer.selection(MeasureRows::none),
+        [&](const RowBatch& rows) {
+            while (by_name.size() < history.dictionary().names().size()) {
+                by_name.push_back(times_of(history.dictionary().names()[by_name.size()]));
+            }
+            for (const Slice& slice : asked.empty() ? std::span<const Slice>() : slicer.slice(rows)) {
+                by_name[slice.row->node]->for_each_during(slice.from, slice.to,
+                                                          [&](size_t) { ids.push_back(slice.row->job); });
+            }
+        });
     ids = distinct(std::move(ids));
     context.check_size(ids.size(), ItemKind::job);
     std::vector<std::vector<GpuHolder>> holders(asked.size());

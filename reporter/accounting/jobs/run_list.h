@@ -20,8 +20,8 @@ void choose_runs(History& history, const std::vector<JobId>& ids, size_t most, R
 
 std::vector<RunUsage> list_runs(History& history, const RunChoice& choice, const UsageContext& context);
 
-// Several threads call `append` at once. `write` gets the texts in order, a part at a time, and on any of those
-// threads. All that can be lost or damaged has been read before its first call.
+// Several threads call `append` at once. `write` gets the texts in order, a part at a time, and on any of
+// those threads. All that can be lost or damaged has been read before its first call.
 void stream_runs(History& history, const RunChoice& choice, const UsageContext& context,
                  const std::function<void(const RunUsage&, std::string& text)>& append,
                  const std::function<void(std::string_view)>& write);

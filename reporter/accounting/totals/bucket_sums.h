@@ -7,8 +7,8 @@
 
 namespace gpu_report {
 
-// A sum for each of many keys in each bucket of time. A scan meets the keys in the same order in every stretch
-// of time, so that is the order in which they lie in memory.
+// A sum for each of many keys in each bucket of time. A scan meets the keys in the same order in every
+// stretch of time, so that is the order in which they lie in memory.
 class BucketSums {
 public:
     using Key = FlatMap<uint32_t>::Key;
@@ -52,8 +52,10 @@ public:
     template <typename Ours>
     void take(const BucketSums& other, const Ours& ours) {
         std::vector<uint32_t> numbers;
-        std::ranges::transform(other.m_keys, std::back_inserter(numbers), [&](Key key) { return number_of(ours(key)); });
-        other.for_each([&](uint32_t number, size_t bucket, double sum) { at(numbers[number], bucket) += sum; });
+        std::ranges::transform(other.m_keys, std::back_inserter(numbers),
+                               [&](Key key) { return number_of(ours(key)); });
+        other.for_each(
+            [&](uint32_t number, size_t bucket, double sum) { at(numbers[number], bucket) += sum; });
     }
 
     // The numbers are given out anew.

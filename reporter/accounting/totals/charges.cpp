@@ -1,20 +1,20 @@
 #include "reporter/accounting/totals/charges.h"
 
 #include <algorithm>
+#include <mutex>
 #include <tuple>
 #include <utility>
-#include <mutex>
 
-#include "reporter/util/flat_map.h"
 #include "reporter/accounting/totals/label_combinations.h"
+#include "reporter/util/flat_map.h"
 
 namespace gpu_report {
 namespace {
 
 class ChargeSums {
 public:
-    ChargeSums(const ChargeQuery& query, Slicer slicer, const UsageContext& context, const Dictionary& dictionary,
-               std::mutex& asking)
+    ChargeSums(const ChargeQuery& query, Slicer slicer, const UsageContext& context,
+               const Dictionary& dictionary, std::mutex& asking)
         : m_query(query),
           m_slicer(std::move(slicer)),
           m_context(context),
@@ -51,7 +51,8 @@ private:
         while (m_wanted.size() <= person) {
             const Labels& ids = m_people.first_of(static_cast<uint32_t>(m_wanted.size()));
             const std::lock_guard lock(m_asking);
-            m_wanted.push_back(!m_query.is_wanted || m_query.is_wanted(m_dictionary.name(ids.cluster), m_dictionary.name(ids.account),
+            m_wanted.push_back(!m_query.is_wanted || m_query.is_wanted(m_dictionary.name(ids.cluster),
+                                                                       m_dictionary.name(ids.account),
                                                                        m_dictionary.name(ids.user)));
         }
         return m_wanted[person];
@@ -108,12 +109,13 @@ private:
 
     Charge& charge_for(const UsageRow& row, Time from) {
         const JobId job = m_query.keeps_jobs_apart ? row.job : 0;
-        const uint64_t flags = (row.has(UsageRow::launch_failed) ? 1U : 0U) | (row.has(UsageRow::state_inferred) ? 2U : 0U);
+        const uint64_t flags =
+            (row.has(UsageRow::launch_failed) ? 1U : 0U) | (row.has(UsageRow::state_inferred) ? 2U : 0U);
         const Rates& rates = m_pricer.rates_at(row.labels, from);
         // Labels that differ only in what neither a price nor a statement goes by count as one.
-        const uint32_t place = number_in(
-            m_places, {static_cast<uint64_t>(from) << 32U | m_people.of(row.labels),
-                       uint64_t{job} << 32U | uint64_t{rates.number} << 2U | flags});
+        const uint32_t place =
+            number_in(m_places, {static_cast<uint64_t>(from) << 32U | m_people.of(row.labels),
+                                 uint64_t{job} << 32U | uint64_t{rates.number} << 2U | flags});
         if (place == charges.size()) {
             const Labels& ids = m_dictionary.labels()[row.labels];
             const auto name = [&](NameId id) { return std::string_view(m_dictionary.name(id)); };
@@ -122,8 +124,8 @@ private:
                                              : rates.state_is_not_charged       ? name(ids.state)
                                                                                 : k_unknown_requeue;
             m_first_rows.push_back(row);
-            charges.push_back({name(ids.cluster), name(ids.account), name(ids.user), name(ids.type),
-                                 why_not, parents_of(ids, from), from, job, rates});
+            charges.push_back({name(ids.cluster), name(ids.account), name(ids.user), name(ids.type), why_not,
+                               parents_of(ids, from), from, job, rates});
         }
         return charges[place];
     }

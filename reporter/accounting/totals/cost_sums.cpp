@@ -38,7 +38,8 @@ uint32_t CostSums::number_of(const Item& item) {
     return items;
 }
 
-inline uint32_t CostSums::number_with_account(uint32_t labels, Resource resource, uint32_t item, uint32_t series) {
+inline uint32_t CostSums::number_with_account(uint32_t labels, Resource resource, uint32_t item,
+                                              uint32_t series) {
     std::vector<Known>& by_labels = m_known.of(resource);
     if (labels >= by_labels.size()) {
         by_labels.resize(m_dictionary.labels().size());
@@ -56,8 +57,8 @@ inline uint32_t CostSums::number_with_account(uint32_t labels, Resource resource
                                     uint32_t from, uint32_t to) {
     return m_pricer.price(slice, from, to, [&](const Rates& rates, const Quantities& used) {
         const bool is_known = rates.number < m_items_by_rates.size() && m_items_by_rates[rates.number];
-        for (const auto& [resource, item] :
-             is_known ? *m_items_by_rates[rates.number] : items_of(rates, m_dictionary.labels()[slice.labels])) {
+        for (const auto& [resource, item] : is_known ? *m_items_by_rates[rates.number]
+                                                     : items_of(rates, m_dictionary.labels()[slice.labels])) {
             const double quantity = used.known.of(resource);
             const double share = quantity / static_cast<double>(series.size());
             if (!m_splits_lines) {
@@ -74,11 +75,13 @@ inline uint32_t CostSums::number_with_account(uint32_t labels, Resource resource
 
 void CostSums::take(const CostSums& other, const std::vector<uint32_t>& cells) {
     std::vector<uint32_t> items;
-    std::ranges::transform(other.m_items, std::back_inserter(items), std::bind_front(&CostSums::number_of, this));
+    std::ranges::transform(other.m_items, std::back_inserter(items),
+                           std::bind_front(&CostSums::number_of, this));
     const auto ours = [&](uint64_t key) { return line_key(items[item_in(key)], static_cast<NameId>(key)); };
     using Key = BucketSums::Key;
-    m_of_cells.take(other.m_of_cells,
-                    [&](Key key) { return Key{ours(key.first), cells[key.second * m_buckets] / m_buckets}; });
+    m_of_cells.take(other.m_of_cells, [&](Key key) {
+        return Key{ours(key.first), cells[key.second * m_buckets] / m_buckets};
+    });
     m_of_lines.take(other.m_of_lines, [&](Key key) { return Key{ours(key.first), 0}; });
     m_pricer.take_warnings(other.m_pricer);
 }
@@ -96,7 +99,9 @@ Cents CostSums::amount_of(uint32_t item, double quantity) const {
 
 std::vector<Cents> CostSums::costs(const std::vector<size_t>& ranks) const {
     std::vector<Cents> cents(m_buckets * ranks.size());
-    const auto item_of = [](const BucketSums& sums, uint32_t number) { return item_in(sums.keys()[number].first); };
+    const auto item_of = [](const BucketSums& sums, uint32_t number) {
+        return item_in(sums.keys()[number].first);
+    };
     if (ranks.size() == 1) {
         const BucketSums& lines = m_splits_lines ? m_of_cells : m_of_lines;
         lines.for_each([&](uint32_t number, size_t bucket, double quantity) {
@@ -120,7 +125,8 @@ std::vector<Cents> CostSums::costs(const std::vector<size_t>& ranks) const {
     m_of_cells.for_each([&](uint32_t number, size_t bucket, double quantity) {
         const auto [line, series] = m_of_cells.keys()[number];
         parts.push_back({static_cast<uint32_t>(item_in(line) * m_buckets + bucket), static_cast<NameId>(line),
-                         static_cast<uint32_t>(ranks[series]), static_cast<uint32_t>(series * m_buckets + bucket), quantity});
+                         static_cast<uint32_t>(ranks[series]),
+                         static_cast<uint32_t>(series * m_buckets + bucket), quantity});
     });
     for (const auto key : {&Part::rank, &Part::item_and_bucket, &Part::account}) {
         radix_sort(parts, [key](const Part& part) { return part.*key; });

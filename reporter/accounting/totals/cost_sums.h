@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
-#include "reporter/accounting/totals/pricer.h"
 #include "reporter/accounting/totals/bucket_sums.h"
+#include "reporter/accounting/totals/pricer.h"
 
 namespace gpu_report {
 
@@ -21,8 +21,8 @@ public:
           m_dictionary(dictionary),
           m_buckets(buckets),
           m_splits_lines(splits_lines),
- m_of_cells(buckets),
- m_of_lines(buckets) {}
+          m_of_cells(buckets),
+          m_of_lines(buckets) {}
 
     // The series share it evenly. False if some of it cannot be priced.
     bool add(std::span<const uint32_t> series, size_t bucket, const Slice& slice, uint32_t from, uint32_t to);

@@ -15,7 +15,8 @@ uint32_t LabelCombinations::of(const Labels& ids) {
         values.at(i) = label_for(m_keys[i], ids);
     }
     const uint32_t tail =
-        m_keys.size() > 3 ? number_in(m_tails, {values[3] << 32U | values[4], values[5] << 32U | values[6]}) : 0;
+        m_keys.size() > 3 ? number_in(m_tails, {values[3] << 32U | values[4], values[5] << 32U | values[6]})
+                          : 0;
     const uint32_t number = number_in(m_numbers, {values[0] << 32U | values[1], values[2] << 32U | tail});
     if (number == m_first.size()) {
         m_first.push_back(ids);

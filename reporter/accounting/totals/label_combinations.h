@@ -16,7 +16,8 @@ public:
     uint32_t of(const Labels& ids);
     // The same, for labels by their number in the dictionary.
     uint32_t of(uint32_t labels) {
-        return labels < m_by_labels.size() && m_by_labels[labels] != k_not_met ? m_by_labels[labels] : look_up(labels);
+        return labels < m_by_labels.size() && m_by_labels[labels] != k_not_met ? m_by_labels[labels]
+                                                                               : look_up(labels);
     }
 
     size_t size() const { return m_first.size(); }

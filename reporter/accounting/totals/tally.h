@@ -5,10 +5,10 @@
 #include <vector>
 
 #include "reporter/accounting/totals/cost_sums.h"
+#include "reporter/accounting/totals/label_combinations.h"
 #include "reporter/accounting/totals/peaks.h"
 #include "reporter/accounting/totals/slicer.h"
 #include "reporter/model/figure_sums.h"
-#include "reporter/accounting/totals/label_combinations.h"
 
 namespace gpu_report {
 

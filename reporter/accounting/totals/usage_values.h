@@ -115,16 +115,18 @@ struct GpuTime {
     int64_t jobs = 0;
     Certainty certainty;
 
-    bool knows_gpu_time() const { return gpu_seconds > 0 || !(certainty.is_blank || certainty.has(Doubt::unknown_gpus)); }
+    bool knows_gpu_time() const {
+        return gpu_seconds > 0 || !(certainty.is_blank || certainty.has(Doubt::unknown_gpus));
+    }
     double gpu_hours() const { return gpu_seconds / k_hour; }
 };
 
 struct Usage : GpuTime {
     std::optional<double> cpu_seconds = 0.0;      // absent if it is known for none of the jobs
     std::optional<double> billing_seconds = 0.0;  // absent unless it is known for all
-    bool cpus_partly_unknown = false;  // the figure leaves out a job for which they are unknown
-    bool provisional = false;          // it holds a run that is still open
-    std::optional<double> cost = 0.0;  // absent if any of the GPU time has no price
+    bool cpus_partly_unknown = false;             // the figure leaves out a job for which they are unknown
+    bool provisional = false;                     // it holds a run that is still open
+    std::optional<double> cost = 0.0;             // absent if any of the GPU time has no price
     double peak_gpus = 0;
     double peak_cpus = 0;
     // Each job's own peak, added up.

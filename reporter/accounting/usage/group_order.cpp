@@ -52,8 +52,9 @@ void sort_groups(std::vector<UsageGroup>& groups, const std::vector<UsageKey>& k
         std::vector<Branch> branches;
         for (size_t i = 0; i < groups.size(); ++i) {
             const uint32_t number = number_in(numbers, {places[i], ranks[i]});
-            Branch& branch =
-                number == branches.size() ? branches.emplace_back(Branch{places[i], ranks[i], number}) : branches[number];
+            Branch& branch = number == branches.size()
+                                 ? branches.emplace_back(Branch{places[i], ranks[i], number})
+                                 : branches[number];
             if (is_by_use) {
                 branch.gpu_seconds += groups[i].usage.gpu_seconds;
                 branch.cpu_seconds += key + 1 == keys.size() ? groups[i].usage.cpu_seconds.value_or(-1) : 0;
@@ -63,7 +64,8 @@ void sort_groups(std::vector<UsageGroup>& groups, const std::vector<UsageKey>& k
         sort_within(
             branches, [](const Branch& branch) { return branch.parent; },
             [](const Branch& a, const Branch& b) {
-                return std::tie(b.gpu_seconds, b.cpu_seconds, a.rank) < std::tie(a.gpu_seconds, a.cpu_seconds, b.rank);
+                return std::tie(b.gpu_seconds, b.cpu_seconds, a.rank) <
+                       std::tie(a.gpu_seconds, a.cpu_seconds, b.rank);
             });
         std::vector<uint32_t> by_number(branches.size());
         for (uint32_t place = 0; place < branches.size(); ++place) {

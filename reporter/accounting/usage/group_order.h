@@ -4,8 +4,8 @@
 
 namespace gpu_report {
 
-// Times and places go in their own order, with the unknown last. Anything else goes by use, each within the keys
-// before it.
+// Times and places go in their own order, with the unknown last. Anything else goes by use, each within the
+// keys before it.
 void sort_groups(std::vector<UsageGroup>& groups, const std::vector<UsageKey>& keys);
 
 }  // namespace gpu_report

@@ -6,8 +6,8 @@
 #include "reporter/accounting/bills/budgets.h"
 #include "reporter/accounting/totals/tally.h"
 #include "reporter/accounting/usage/capacity.h"
-#include "reporter/util/display_text.h"
 #include "reporter/accounting/usage/group_order.h"
+#include "reporter/util/display_text.h"
 
 namespace gpu_report {
 namespace {
@@ -79,12 +79,13 @@ public:
         if (request.with_jobs && !request.of_waste && order.key != JobOrder::Key::name &&
             request.filter.job_names.empty()) {
             m_ranker.emplace(order, context, dictionary);
-            // The index knows the largest run of each block, but not which of them pass a filter on more than users.
+            // The index knows the largest run of each block, but not which of them pass a filter on more than
+            // users.
             UsageFilter others = request.filter;
             others.users.clear();
-            m_ranks_apart = order.run_size() &&
-                            request.top.value_or(SIZE_MAX) <= k_most_runs_sought && !others.picks_jobs() &&
-                            others.clusters.empty() && others.types.empty() && others.nodes.empty();
+            m_ranks_apart = order.run_size() && request.top.value_or(SIZE_MAX) <= k_most_runs_sought &&
+                            !others.picks_jobs() && others.clusters.empty() && others.types.empty() &&
+                            others.nodes.empty();
         }
     }
 
@@ -93,7 +94,8 @@ public:
         const bool needs_each_gpu =
             std::ranges::count(m_request.keys, UsageKey::gpu) > 0 ||
             (m_ranker && m_request.job_order && m_request.job_order->key == JobOrder::Key::idle);
-        RowSelection selection = m_slicer.selection(needs_each_gpu ? MeasureRows::of_each_gpu : MeasureRows::joined);
+        RowSelection selection =
+            m_slicer.selection(needs_each_gpu ? MeasureRows::of_each_gpu : MeasureRows::joined);
         if (m_ranks_apart) {
             RowSelection largest = m_slicer.selection(MeasureRows::none);
             largest.largest_runs = {m_request.top.value(), m_request.job_order.value().run_size().value()};

@@ -6,11 +6,11 @@
 #include <numeric>
 #include <utility>
 
+#include "reporter/accounting/totals/label_combinations.h"
 #include "reporter/accounting/totals/slicer.h"
 #include "reporter/util/flat_map.h"
 #include "reporter/util/number_text.h"
 #include "reporter/util/parallel.h"
-#include "reporter/accounting/totals/label_combinations.h"
 #include "reporter/util/sort_by_place.h"
 
 namespace gpu_report {
@@ -23,9 +23,11 @@ using WaitLists = std::vector<std::span<const uint32_t>>;
 
 // The values at these ranks. Counting first leaves only a few of them to put in order.
 template <size_t Count>
-std::array<double, Count> values_at(const WaitLists& lists, size_t size, const std::array<size_t, Count>& ranks) {
+std::array<double, Count> values_at(const WaitLists& lists, size_t size,
+                                    const std::array<size_t, Count>& ranks) {
     const auto for_each_value = [&](const auto& use) {
-        std::ranges::for_each(lists, [&](std::span<const uint32_t> list) { std::ranges::for_each(list, use); });
+        std::ranges::for_each(lists,
+                              [&](std::span<const uint32_t> list) { std::ranges::for_each(list, use); });
     };
     std::array<double, Count> found{};
     if (size < 64) {
@@ -110,7 +112,8 @@ public:
         // The first is the total.
         std::vector<std::pair<WaitLists, int64_t>> waits(m_groups.size() + 1);
         const auto gather = [&](size_t place, const Group& group) {
-            for (const auto& [to, some] : {std::pair(size_t{0}, &group.first), {place + 1, &group.first}, {place + 1, &group.again}}) {
+            for (const auto& [to, some] :
+                 {std::pair(size_t{0}, &group.first), {place + 1, &group.first}, {place + 1, &group.again}}) {
                 waits[to].first.insert(waits[to].first.end(), some->seconds.empty() ? 0 : 1, some->seconds);
                 waits[to].second += some->unknown;
             }
@@ -130,8 +133,8 @@ public:
     }
 
 private:
-    // All that decides a row's group. Buckets of a finer unit among the keys are apart already, so no two kinds
-    // get the same values.
+    // All that decides a row's group. Buckets of a finer unit among the keys are apart already, so no two
+    // kinds get the same values.
     struct Kind {
         uint32_t labels = 0;  // their combination
         uint32_t bucket = 0;
@@ -152,8 +155,9 @@ private:
     };
 
     uint32_t place_of(const Kind& kind) {
-        const uint32_t place = number_in(m_places, {uint64_t{kind.labels} << 32U | static_cast<uint32_t>(kind.size),
-                                                    static_cast<uint64_t>(kind.gpu) << 20U | kind.bucket});
+        const uint32_t place =
+            number_in(m_places, {uint64_t{kind.labels} << 32U | static_cast<uint32_t>(kind.size),
+                                 static_cast<uint64_t>(kind.gpu) << 20U | kind.bucket});
         if (place == m_groups.size()) {
             m_groups.push_back({kind});
         }
@@ -175,7 +179,8 @@ private:
         const auto count_in = [&](const Kind& kind) {
             if (Group& group = m_groups[place_of(kind)]; std::exchange(group.last_run, m_runs) != m_runs) {
                 Waits& waits = std::exchange(is_counted, true) ? group.again : group.first;
-                wait ? waits.seconds.push_back(static_cast<uint32_t>(std::max(*wait, 0.0))) : void(++waits.unknown);
+                wait ? waits.seconds.push_back(static_cast<uint32_t>(std::max(*wait, 0.0)))
+                     : void(++waits.unknown);
             }
         };
         for (const Slice& slice : slices) {
@@ -187,10 +192,10 @@ private:
             do {  // NOLINT(cppcoreguidelines-avoid-do-while): a row with no indices counts once
                 const int index = bits == 0 ? -1 : row.first_index() + std::countr_zero(bits);
                 count_in({m_combinations.of(row.labels), bucket,
-                                       m_by_place ? int64_t{row.node} << 16U | (index + 1) : 0,
-                                       !m_by_size                          ? 0
-                                       : row.has(UsageRow::amount_unknown) ? -1
-                                                                           : size});
+                          m_by_place ? int64_t{row.node} << 16U | (index + 1) : 0,
+                          !m_by_size                          ? 0
+                          : row.has(UsageRow::amount_unknown) ? -1
+                                                              : size});
                 bits &= bits - 1;
             } while (bits != 0);
         }
@@ -200,10 +205,12 @@ private:
         const std::string& node = m_dictionary.name(static_cast<NameId>(kind.gpu >> 16U));
         if (key == UsageKey::node || key == UsageKey::gpu) {
             const int64_t index = (kind.gpu & 0xFFFF) - 1;
-            return key == UsageKey::node ? node : node + ":" + (index < 0 ? k_unknown : std::to_string(index));
+            return key == UsageKey::node ? node
+                                         : node + ":" + (index < 0 ? k_unknown : std::to_string(index));
         }
-        return key >= UsageKey::day ? name_of(calendar_unit_of(key).value(), m_cuts[kind.bucket], m_context.zone)
-                                    : m_dictionary.name(label_for(key, m_combinations.first_of(kind.labels)));
+        return key >= UsageKey::day
+                   ? name_of(calendar_unit_of(key).value(), m_cuts[kind.bucket], m_context.zone)
+                   : m_dictionary.name(label_for(key, m_combinations.first_of(kind.labels)));
     }
 
     void name_row(const Kind& kind, WaitGroup& row) const {
@@ -247,8 +254,8 @@ WaitFigures WaitFigures::of(const std::vector<std::span<const uint32_t>>& second
     if (count == 0) {
         return {0, unknown, {}, {}, {}};
     }
-    const auto [lower, upper, p90, longest] =
-        values_at(seconds, count, std::array{(count - 1) / 2, count / 2, (count * 9 + 9) / 10 - 1, count - 1});
+    const auto [lower, upper, p90, longest] = values_at(
+        seconds, count, std::array{(count - 1) / 2, count / 2, (count * 9 + 9) / 10 - 1, count - 1});
     return {static_cast<int64_t>(count), unknown, (lower + upper) / 2, p90, longest};
 }
 

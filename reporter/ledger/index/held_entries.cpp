@@ -44,7 +44,8 @@ void HeldEntries::read(std::span<const JobId> ids,
         const uint64_t from = near.front().second.offset;
         const size_t size = near.back().second.offset + near.back().second.size - from;
         bytes.resize(std::max(bytes.size(), size));
-        const std::string_view found(bytes.data(), read_at(m_file.get(), bytes.data(), size, from, k_held_file));
+        const std::string_view found(bytes.data(),
+                                     read_at(m_file.get(), bytes.data(), size, from, k_held_file));
         for (const auto& [i, place] : near) {
             sink(i, found.substr(place.offset - from, place.size));
         }
@@ -58,7 +59,9 @@ void HeldEntries::read(std::span<const JobId> ids,
         }
         const Place place = m_places[static_cast<size_t>(id++ - m_ids.begin())];
         if (place.size == 0 || place.offset >= m_file_size) {
-            sink(i, place.size == 0 ? "" : std::string_view(m_rest).substr(place.offset - m_file_size, place.size));
+            sink(i, place.size == 0
+                        ? ""
+                        : std::string_view(m_rest).substr(place.offset - m_file_size, place.size));
             continue;
         }
         if (!near.empty() &&

@@ -10,8 +10,8 @@
 
 namespace gpu_report {
 
-// A private copy of the index's entries for some jobs. What does not fit in a little memory lies in a temporary
-// file.
+// A private copy of the index's entries for some jobs. What does not fit in a little memory lies in a
+// temporary file.
 class HeldEntries {
 public:
     HeldEntries() = default;

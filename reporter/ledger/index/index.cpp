@@ -93,8 +93,8 @@ SegmentInfo::Part part_for(const SegmentInfo& info, const RowSelection& selectio
 
 // Leaves out the blocks that cannot have one of the largest runs. `is_certain` tells that a block's rows all
 // count.
-void keep_largest(std::vector<std::pair<const SegmentInfo*, RowBlock>>& blocks, size_t runs, RunSize by, Window window,
-                  const std::function<bool(uint32_t segment, const RowBlock&)>& is_certain) {
+void keep_largest(std::vector<std::pair<const SegmentInfo*, RowBlock>>& blocks, size_t runs, RunSize by,
+                  Window window, const std::function<bool(uint32_t segment, const RowBlock&)>& is_certain) {
     const auto size_of = [by](const RowBlock& block) { return block.largest.at(static_cast<size_t>(by)); };
     std::vector<double> sizes;
     for (const auto& [info, block] : blocks) {
@@ -172,8 +172,8 @@ void Index::read_parts(const Segments& segments, SegmentInfo::Part part, const P
               [&](const SegmentInfo* info, std::string_view bytes) { sink(*info, bytes); });
 }
 
-void Index::scan(const RowSelection& selection, std::span<const NameId> users,
-                 const Outdated& outdated, size_t most_lanes, const LaneSink& sink) {
+void Index::scan(const RowSelection& selection, std::span<const NameId> users, const Outdated& outdated,
+                 size_t most_lanes, const LaneSink& sink) {
     std::set<uint32_t> to_filter = outdated.segments;
     for (const JobId id : manifest.replaced) {
         to_filter.insert(id / k_segment_ids);
@@ -255,7 +255,8 @@ void Index::read_entries(const Segments& segments, SegmentInfo::Part part, std::
             if (const auto id = std::ranges::lower_bound(ids, block.first);
                 id != ids.end() && *id <= block.last) {
                 list.add(info.file, block.blob,
-                         {block.first, block.last, info.number, static_cast<size_t>(id - ids.begin())}, info.body.offset);
+                         {block.first, block.last, info.number, static_cast<size_t>(id - ids.begin())},
+                         info.body.offset);
             }
         }
     });
@@ -269,7 +270,8 @@ void Index::read_entries(const Segments& segments, SegmentInfo::Part part, std::
     make_in_order(lists.size(), k_lanes, [&](size_t number, size_t) {
         std::string bytes;
         std::vector<Found> found;
-        lists[number].read(std::bind_front(&Index::reader_of, this), [&](const Note& note, std::string_view frame) {
+        lists[number].read(std::bind_front(&Index::reader_of, this), [&](const Note& note,
+                                                                         std::string_view frame) {
             const std::string entries = decompress_zstd(frame);
             size_t i = note.first_id;
             for (std::string_view rest = entries; !rest.empty() && i < ids.size() && ids[i] <= note.last;) {
@@ -285,7 +287,8 @@ void Index::read_entries(const Segments& segments, SegmentInfo::Part part, std::
         });
         return [&sink, bytes = std::move(bytes), found = std::move(found)] {
             for (size_t at = 0; const auto& [place_of_id, size, segment] : found) {
-                sink(place_of_id, std::string_view(bytes).substr(std::exchange(at, at + size), size), segment);
+                sink(place_of_id, std::string_view(bytes).substr(std::exchange(at, at + size), size),
+                     segment);
             }
         };
     });

@@ -7,9 +7,9 @@
 #include <set>
 
 #include "reporter/ledger/index/device_table.h"
+#include "reporter/ledger/index/held_entries.h"
 #include "reporter/ledger/index/manifest.h"
 #include "reporter/model/history.h"
-#include "reporter/ledger/index/held_entries.h"
 
 namespace gpu_report {
 
@@ -37,8 +37,8 @@ public:
     };
 
     // `users` are those that the selection wants, in ascending order, unless it wants all.
-    void scan(const RowSelection& selection, std::span<const NameId> users,
-              const Outdated& outdated, size_t most_lanes, const LaneSink& sink);
+    void scan(const RowSelection& selection, std::span<const NameId> users, const Outdated& outdated,
+              size_t most_lanes, const LaneSink& sink);
 
     // One for each of the ascending ids. Those that the index lacks have no records.
     std::vector<IndexedJob> fetch(std::span<const JobId> ids);

@@ -3,11 +3,11 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <memory>
 #include <optional>
+#include <stdexcept>
 #include <type_traits>
 #include <utility>
-#include <memory>
-#include <stdexcept>
 
 #include "spank/base/short_text.h"
 
@@ -181,7 +181,9 @@ public:
         return value;
     }
 
-    Value at(size_t place) const { return place < m_count ? m_slots[place].value : throw std::out_of_range("no such value"); }
+    Value at(size_t place) const {
+        return place < m_count ? m_slots[place].value : throw std::out_of_range("no such value");
+    }
 
 private:
     union Slot {

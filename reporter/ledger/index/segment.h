@@ -6,8 +6,8 @@
 #include <string>
 
 #include "reporter/ledger/index/blob.h"
-#include "reporter/model/usage_row.h"
 #include "reporter/model/history.h"
+#include "reporter/model/usage_row.h"
 
 namespace gpu_report {
 
@@ -25,7 +25,8 @@ struct RowLayout {
     RowBatch batch_in(std::string_view bytes) const;
 };
 
-// Rows of one user that are near each other in time, or all those of some users who have few. Its offset counts from the segment's body.
+// Rows of one user that are near each other in time, or all those of some users who have few. Its offset
+// counts from the segment's body.
 struct RowBlock {
     Blob blob;
     RowLayout layout;
@@ -39,7 +40,9 @@ struct RowBlock {
     uint32_t has_open_runs = 0;
     std::array<double, static_cast<size_t>(RunSize::count)> largest = {};  // of one run
 
-    static uint16_t bit_of(MeasureRows measures) { return static_cast<uint16_t>(1U << static_cast<unsigned>(measures)); }
+    static uint16_t bit_of(MeasureRows measures) {
+        return static_cast<uint16_t>(1U << static_cast<unsigned>(measures));
+    }
 };
 
 // A zstd frame of entries, whose base is `first`. Its offset counts from the segment's body.

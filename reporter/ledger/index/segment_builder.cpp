@@ -32,8 +32,9 @@ std::string pack_rows(std::vector<UsageRow> rows, const RowColumns& columns, Row
     layout = {static_cast<uint32_t>(rows.size()), 0};
     std::vector<double> values;
     for (size_t column = 0; column < k_column_count; ++column) {
-        if (!columns.at(column).empty() && std::ranges::any_of(
-                rows, [&](const UsageRow& row) { return columns.value(column, row).has_value(); })) {
+        if (!columns.at(column).empty() && std::ranges::any_of(rows, [&](const UsageRow& row) {
+                return columns.value(column, row).has_value();
+            })) {
             layout.columns |= 1U << column;
             for (const UsageRow& row : rows) {
                 values.push_back(columns.value(column, row).value_or(NAN));
@@ -56,7 +57,8 @@ void describe_rows(const RowBatch& rows, RowBlock& block) {
             size(RunSize::wait) = rows.columns.value(k_wait_column, row).value_or(0);
         }
         if (const Seconds length = row.end - row.start; !row.has(UsageRow::measure)) {
-            const auto suspended = static_cast<Seconds>(rows.columns.value(k_suspended_column, row).value_or(0));
+            const auto suspended =
+                static_cast<Seconds>(rows.columns.value(k_suspended_column, row).value_or(0));
             size(RunSize::gpu_seconds) += row.gpus * static_cast<double>(length);
             size(RunSize::cpu_seconds) += cpu_seconds(row.cpus, length, length, suspended);
         }
@@ -71,7 +73,8 @@ void append_row_blocks(const RowBatch& all, uint16_t serves, const std::vector<N
                        std::string& body, std::vector<RowBlock>& blocks) {
     std::vector<JobRows> jobs;
     for_each_job(all, [&](std::span<const UsageRow> rows) {
-        jobs.push_back({!rows[0].has(UsageRow::of_gpu_job), users_by_labels[rows[0].labels], rows[0].start, rows});
+        jobs.push_back(
+            {!rows[0].has(UsageRow::of_gpu_job), users_by_labels[rows[0].labels], rows[0].start, rows});
     });
     radix_sort(jobs, [](const JobRows& job) { return job.start; });
     radix_sort(jobs, [](const JobRows& job) { return job.user; });
@@ -154,7 +157,8 @@ SegmentBytes SegmentBuilder::finish(Dictionary& dictionary, std::mutex& mutex) {
         std::ranges::stable_sort(by_user, {},
                                  [&](uint32_t own) { return names[m_dictionary.labels()[own].user]; });
         for (const uint32_t own : by_user) {
-            labels[own] = dictionary.add(m_dictionary.labels()[own].with_each([&](NameId name) { return names[name]; }));
+            labels[own] = dictionary.add(
+                m_dictionary.labels()[own].with_each([&](NameId name) { return names[name]; }));
         }
         for (const Labels& shared : dictionary.labels()) {
             users_by_labels.push_back(shared.user);
@@ -182,8 +186,10 @@ SegmentBytes SegmentBuilder::finish(Dictionary& dictionary, std::mutex& mutex) {
     // From the shortest copy on, each serves those that no shorter one does.
     uint16_t served = 0;
     const auto add_copy = [&](const RowBatch& rows, MeasureRows most) {
-        const auto can_serve = static_cast<uint16_t>(2 * RowBlock::bit_of(MeasureRows::none) - RowBlock::bit_of(most));
-        append_row_blocks(rows, can_serve ^ std::exchange(served, can_serve), users_by_labels, segment.body, blocks);
+        const auto can_serve =
+            static_cast<uint16_t>(2 * RowBlock::bit_of(MeasureRows::none) - RowBlock::bit_of(most));
+        append_row_blocks(rows, can_serve ^ std::exchange(served, can_serve), users_by_labels, segment.body,
+                          blocks);
     };
     if (measures * 4 > all_rows) {
         std::vector<UsageRow> holdings = shortest.rows;

@@ -22,8 +22,9 @@ struct SumKey {
     uint32_t time = 0;
 
     FlatMap<uint32_t>::Key packed() const {
-        return {uint64_t{labels} << 32U | time, uint64_t{figures} << 32U | uint64_t{flags} << 16U | uint64_t{ending} << 8U |
-                                                    (has_memory ? 2U : 0U) | (has_billing ? 1U : 0U)};
+        return {uint64_t{labels} << 32U | time, uint64_t{figures} << 32U | uint64_t{flags} << 16U |
+                                                    uint64_t{ending} << 8U | (has_memory ? 2U : 0U) |
+                                                    (has_billing ? 1U : 0U)};
     }
     bool operator==(const SumKey&) const = default;
 };

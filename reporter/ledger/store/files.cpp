@@ -382,7 +382,8 @@ FileEnd LedgerFiles::read_lines(int fd, const FileInfo& info, const std::string&
                 throw TooMuchUnindexed();
             }
             for (size_t at = 0; const auto& [size, number] : portion.lines) {
-                parse(portion, encoders[thread], std::string_view(portion.text).substr(std::exchange(at, at + size), size), number);
+                parse(portion, encoders[thread],
+                      std::string_view(portion.text).substr(std::exchange(at, at + size), size), number);
             }
             portion.text.clear();
             portion.lines.clear();

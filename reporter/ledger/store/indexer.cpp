@@ -136,16 +136,14 @@ public:
 private:
     std::set<JobId> open_recent_jobs() {
         std::set<JobId> open;
-        m_index.scan(
-            {.cpu_jobs_too = true, .open_only = true}, {},
-            {[](JobId) { return false; }, {}}, 1,
-            [&](size_t, const RowBatch& rows) {
-                for (const UsageRow& row : rows) {
-                    if (is_open(row.ending())) {
-                        open.insert(row.job);
-                    }
-                }
-            });
+        m_index.scan({.cpu_jobs_too = true, .open_only = true}, {}, {[](JobId) { return false; }, {}}, 1,
+                     [&](size_t, const RowBatch& rows) {
+                         for (const UsageRow& row : rows) {
+                             if (is_open(row.ending())) {
+                                 open.insert(row.job);
+                             }
+                         }
+                     });
         return open;
     }
 

@@ -12,7 +12,9 @@ std::vector<Run> latest_runs(History& history, const std::string& user) {
     constexpr ptrdiff_t k_candidates = 500;
     std::vector<std::pair<uint32_t, JobId>> starts;
     history.scan(
-        {.wants_user = [&](const std::string& name) { return name == user; }, .cpu_jobs_too = true, .measures = MeasureRows::none},
+        {.wants_user = [&](const std::string& name) { return name == user; },
+         .cpu_jobs_too = true,
+         .measures = MeasureRows::none},
         [&](const RowBatch& rows) {
             const Dictionary& names = history.dictionary();
             for (const UsageRow& row : rows) {

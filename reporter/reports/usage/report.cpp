@@ -97,7 +97,8 @@ Answer answer_usage(const ReportContext& context) {
         format == Format::json ? write_usage_json(report, write) : write_usage_csv(report, write);
     }
     if (format == Format::json) {
-        text += (request.streams_jobs ? "]," : ",") + std::string(with_warnings(Json::object(), result.warnings).inside()) + "}\n";
+        text += (request.streams_jobs ? "]," : ",") +
+                std::string(with_warnings(Json::object(), result.warnings).inside()) + "}\n";
     }
     result.text = std::move(text);
     return result;

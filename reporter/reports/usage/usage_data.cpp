@@ -68,7 +68,9 @@ void write_usage_json(const UsageReport& report, const PartSink& write) {
     write("{" + std::string(answer.inside()) + R"(,"rows":[)");
     write_in_order(
         report.rows.size(),
-        [&](size_t row, std::string& text) { row_fields(report.rows[row], report).json().print_to(text += row > 0 ? "," : ""); },
+        [&](size_t row, std::string& text) {
+            row_fields(report.rows[row], report).json().print_to(text += row > 0 ? "," : "");
+        },
         write);
     answer = Json::object();
     if (request.with_breakdown) {
@@ -108,8 +110,8 @@ void write_usage_csv(const UsageReport& report, const PartSink& write) {
     blank.values.resize(report.request.keys.size());
     write(fields_of(blank).csv_header());
     write_in_order(
-        report.rows.size(), [&](size_t row, std::string& text) { fields_of(report.rows[row]).append_csv_row(text); },
-        write);
+        report.rows.size(),
+        [&](size_t row, std::string& text) { fields_of(report.rows[row]).append_csv_row(text); }, write);
 }
 
 }  // namespace gpu_report

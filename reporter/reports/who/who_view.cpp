@@ -51,13 +51,15 @@ std::string who_text(const std::vector<GpuHolder>& holders, const std::string& s
         const bool is_part = holder.gpu && holder.gpu->share != 1.0;
         const std::string gpu =
             holder.node + ":" + (holder.gpu ? std::to_string(holder.gpu->index) : k_unknown);
-        row = {is_part ? Table::Cell("part_of_gpu"_msg(gpu)) : gpu, display_id(holder.job), holder.job.user,
-                   format_local(holder.start, zone),
-                   holder.has_lost_end                  ? "end_not_recorded"_msg
-                   : end.empty()                        ? "still_running"_msg
-                   : holder.ending == Ending::estimated ? "ended_by"_msg(end)
-                                                        : verbatim(end),
-                   holder.job.name};
+        row = {is_part ? Table::Cell("part_of_gpu"_msg(gpu)) : gpu,
+               display_id(holder.job),
+               holder.job.user,
+               format_local(holder.start, zone),
+               holder.has_lost_end                  ? "end_not_recorded"_msg
+               : end.empty()                        ? "still_running"_msg
+               : holder.ending == Ending::estimated ? "ended_by"_msg(end)
+                                                    : verbatim(end),
+               holder.job.name};
     });
     return style.line(is_moment ? "holders_at"_msg(subject, when) : "holders_from"_msg(subject, when),
                       ink::k_bold) +

@@ -2,6 +2,7 @@
 
 #include "reporter/diagnosis/suspects.h"
 
+#include <climits>
 #include <cmath>
 #include <set>
 
@@ -59,8 +60,9 @@ public:
 
     void add(int user, Card first, int gpus, Time start, bool fails, Cause cause = Cause::error) {
         UsageRow& row = m_rows.emplace_back();
+        row.index_group = static_cast<uint8_t>(first.second / UsageRow::k_indices_a_row);
         for (int index = first.second; index < first.second + gpus; ++index) {
-            row.index_bits |= 1U << static_cast<unsigned>(index);
+            row.index_bits |= 1U << static_cast<unsigned>(index - row.first_index());
             fails = fails || (m_shape.bad.contains({first.first, index}) && m_chance.one_in(3));
         }
         row.start = static_cast<uint32_t>(start);
@@ -74,11 +76,14 @@ public:
                                               << UsageRow::k_cause_shift);
     }
 
-    // A whole node has the index -1.
-    std::set<Card> suspects() {
+    // A whole node has the index -1. Another lane gets so many of the last rows.
+    std::set<Card> suspects(size_t of_other_lane = 0) {
         RunRowReader reader(m_names, {{}, k_max_time}, {k_max_time});
         SuspectSearch search(m_names, {0, k_max_time});
-        search.add(reader.read(m_rows));
+        SuspectSearch other = search;
+        search.add(reader.read(std::span(m_rows).first(m_rows.size() - of_other_lane)));
+        other.add(reader.read(std::span(m_rows).last(of_other_lane)));
+        search.take(other);
         Records no_uuids({});
         std::set<Card> found;
         for (const Suspect& suspect : search.finish(no_uuids, {})) {
@@ -157,6 +162,15 @@ TEST_CASE("a node whose cards all kill jobs is named as a whole") {
     SiteShape shape{.nodes = 20, .users = 30, .bursts = 4};
     shape.bad = {{3, 0}, {3, 1}, {3, 2}, {3, 3}, {9, 2}};
     CHECK(Generated(shape, 1).suspects() == std::set<Card>{{3, -1}, {9, 2}});
+}
+
+TEST_CASE("cards past a node's 32nd are told apart, whichever lane meets them") {
+    SiteShape shape{
+        .nodes = 3, .cards = 70, .users = 30, .worst_rate = 10, .bursts = 0, .several_one_in = INT_MAX};
+    shape.bad = {{0, 2}, {1, 34}, {2, 64}};
+    for (const size_t of_other_lane : {0U, 50U, 10'000U, 20'990U}) {
+        CHECK(Generated(shape, 2).suspects(of_other_lane) == shape.bad);
+    }
 }
 
 TEST_CASE("broken scripts, a popular node and one crash accuse nothing") {

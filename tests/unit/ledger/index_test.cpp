@@ -139,6 +139,69 @@ TEST_CASE("sums, moved jobs and merged files give the figures of the records the
     CHECK(ledger.manifest().files().size() < 9);
 }
 
+TEST_CASE("shared blocks, shorter copies and skipped blocks give the answers of the records themselves") {
+    Chance chance(16);
+    const TemporaryDirectory state;
+    std::vector<Record> all;
+    std::string lines;
+    for (JobId job = 1; job <= 2400; ++job) {
+        const size_t first = all.size();
+        const Time start = k_t0 + k_hour * job;
+        const JobId id = job / 1200 * k_segment_ids + job;
+        add_random_job(chance, id, start, all);
+        // Those of the first segment are measured.
+        if (const SlurmView view = all[first].slurm.value();
+            job < 1200 && view.end > start && all.size() == first + 1) {
+            all.push_back(start_record(id, "gpu01", start, {0, 1, 2, 33}));
+            Record& measure = all.emplace_back(all.back());
+            measure.kind = RecordKind::measure;
+            measure.start = start;
+            measure.time = view.end.value();
+            for (const HeldGpu& gpu : std::exchange(measure.gpus, {})) {
+                measure.measured.push_back({gpu.index, measure.time - start, {chance.between(0, 25) * 4, 0}});
+            }
+        }
+        const std::string user = "user" + std::to_string(chance.between(0, chance.one_in(2) ? 1 : 80));
+        const Seconds wait = chance.between(0, 99'999);
+        for (Record& record : std::span(all).subspan(first)) {
+            record.job.user = user;
+            if (record.kind == RecordKind::run && wait % 9 > 0) {
+                record.slurm->submit = record.slurm->start - wait;
+            }
+            lines += to_line(record) + "\n";
+        }
+    }
+    append_to_ledger(StateDirectory(state.path()), "test", "sync", lines, current_time());
+    LedgerWriter(state.path(), "sync").update_index(nullptr, true);
+    Ledger ledger(state.path(), true, {});
+    Records truth(all, ledger.gaps());
+    const auto rows_for = [&](RowSelection selection) {
+        size_t count = 0;
+        ledger.scan(selection, [&](const RowBatch& rows) { count += rows.size(); });
+        return count;
+    };
+    CHECK(rows_for({.measures = MeasureRows::none}) < rows_for({.measures = MeasureRows::joined}));
+    CHECK(rows_for({.measures = MeasureRows::joined}) < rows_for({}));
+    CHECK(rows_for({.largest_runs = {{1, RunSize::wait}}}) < rows_for({}) / 4);
+    for (int round = 0; round < 40; ++round) {
+        UsageRequest request;
+        request.window = {k_t0 + k_hour * chance.between(-2400, 600),
+                          k_t0 + k_hour * chance.between(1800, 4800)};
+        request.keys = {chance.pick<UsageKey>({UsageKey::user, UsageKey::gpu, UsageKey::week})};
+        for (int users = chance.between(-2, 3); users > 0; --users) {
+            request.filter.users.push_back("user" +
+                                           std::to_string(chance.between(0, chance.one_in(2) ? 1 : 80)));
+        }
+        if ((request.with_jobs = !chance.one_in(4))) {
+            request.top = chance.between(1, 4);
+            request.job_order =
+                JobOrder::parse(chance.pick<std::string>({"gpu-hours", "cpu-hours", "wait", "+wait"}));
+        }
+        CAPTURE(round);
+        REQUIRE(usage_in(ledger, request, {}) == usage_in(truth, request, {}));
+    }
+}
+
 TEST_CASE("monthly sums give the figures of the records in every zone") {
     Chance chance(15);
     const TemporaryDirectory state;

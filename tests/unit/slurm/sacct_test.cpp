@@ -84,6 +84,37 @@ TEST_CASE("a bad row is named with its line, and costs no other") {
     CHECK_THAT(result.summary.problems[2].english(), Contains("f:6") && Contains("End is before Start"));
 }
 
+TEST_CASE("a long file is read in order, wherever its names break and its steps and bad rows fall") {
+    Chance chance(30);
+    std::string text = "JobID|User|Start|End|AllocTRES|TotalCPU|JobName\n";
+    std::vector<std::tuple<JobId, std::string, int64_t, bool>> expected;
+    std::vector<std::string> bad_places;
+    for (JobId job = 1; text.size() < 5'000'000; ++job) {
+        const std::string name = std::string(900, 'x') + (chance.one_in(2) ? "\nrest" : "");
+        const int cpus = chance.between(1, 3000);
+        const bool has_step = chance.one_in(2);
+        const std::string times = "|1773000000|1773000010|cpu=" + std::to_string(cpus);
+        text += std::to_string(job) + "|alice" + times + "||" + name + "\n";
+        text += has_step ? std::to_string(job) + ".batch|" + times + "|00:05|batch\n" : "";
+        expected.emplace_back(job, name, cpus, has_step);
+        if (job % 1000 == 0) {
+            bad_places.push_back("f:" + std::to_string(std::ranges::count(text, '\n') + 1) + ":");
+            text += "7|alice|1773000020|1773000010|cpu=1||x\n";
+        }
+    }
+    const Read result = read_sacct(text);
+    decltype(expected) found;
+    for (const Record& record : result.records) {
+        const SlurmView& view = record.slurm.value();
+        found.emplace_back(record.job.id, record.job.name, view.cpus.value(), view.steps.has_value());
+    }
+    CHECK((found == expected));
+    REQUIRE(result.summary.problems.size() == bad_places.size());
+    for (size_t i = 0; i < bad_places.size(); ++i) {
+        CHECK_THAT(result.summary.problems[i].english(), Contains(bad_places[i]));
+    }
+}
+
 TEST_CASE("a file that cannot be used says why") {
     CHECK_THROWS_WITH(read_sacct("\nJobID|User|Start|AllocTRES\n"),
                       Contains("f:2") && Contains("no column End"));

@@ -32,6 +32,72 @@ TEST_CASE("tables align wide characters, and cut only what may shrink") {
     CHECK(table.draw({false, true, 15}) == "NAME          N\n训练模型…     1\nx           100\n");
 }
 
+TEST_CASE("a long table is the same whether its rows come one by one or all at once") {
+    const auto fill = [](size_t number, Table::Row& row) {
+        row = {number == 2500 ? "训练模型训练模型" : "x",
+               {std::to_string(number), number % 1000 == 23 ? ink::k_bold : ""}};
+    };
+    const std::vector<Table::Column> columns{{verbatim("NAME")}, {verbatim("N"), Table::Column::right}};
+    Table one_by_one(columns);
+    Table at_once(columns);
+    for (size_t number = 0; number < 3000; ++number) {
+        Table::Row row;
+        fill(number, row);
+        one_by_one.add(row);
+    }
+    at_once.add_many(3000, fill);
+    for (Table* table : {&one_by_one, &at_once}) {
+        table->add_note(verbatim("a note"));
+        table->add({"all", "1"});
+    }
+    const std::string text = at_once.draw({});
+    CHECK(text.starts_with("NAME                 N\nx                    0\n"));
+    CHECK(text.ends_with("x                 2999\n    a note\nall                  1\n"));
+    CHECK(at_once.draw({true, true, 15}) == one_by_one.draw({true, true, 15}));
+}
+
+TEST_CASE("any number of fields keep their places, in JSON and in CSV") {
+    Chance chance(29);
+    for (int round = 0; round < 300; ++round) {
+        Fields fields;
+        std::array<std::vector<std::optional<std::string>>, 3> by_place;
+        for (int count = chance.between(1, 150); count > 0; --count) {
+            const std::string text =
+                "a" + chance.text(round % 2 == 0 ? "ab" : "ab,", chance.one_in(9) ? 300 : 35);
+            const auto value = chance.one_in(3) ? std::nullopt : std::optional(text);
+            const auto place = static_cast<size_t>(chance.between(0, 2));
+            place == 0   ? fields.add("k", value)
+            : place == 1 ? fields.add_last("k", value)
+                         : fields.add_newest("k", value);
+            by_place.at(place).push_back(value);
+        }
+        std::vector<std::string> cells;
+        std::vector<std::string> members;
+        for (const auto& values : by_place) {
+            for (const std::optional<std::string>& value : values) {
+                const std::string quoted = '"' + value.value_or("") + '"';
+                cells.push_back(quoted.find(',') == std::string::npos ? value.value_or("") : quoted);
+                members.push_back(R"("k":)" + (value ? quoted : "null"));
+            }
+        }
+        REQUIRE(fields.csv_row() == join(cells, ",") + "\n");
+        REQUIRE(fields.json().print() == "{" + join(members, ",") + "}");
+    }
+}
+
+TEST_CASE("JSON that is nested in place is as if it had been copied in") {
+    Json json = Json::object();
+    json.set_array("a", [] {}).set("b", "[").set_text("c", "").set_array("d", [&] {
+        json.add_object([] {})
+            .add_object([&] {
+                json.set("e", std::vector{1, 2}).set_copied("\"", 0.5);
+            })
+            .add("{");
+    });
+    CHECK(json.set("f", Json::array()).print() ==
+          R"({"a":[],"b":"[","c":null,"d":[{},{"e":[1,2],"\"":0.5},"{"],"f":[]})");
+}
+
 TEST_CASE("lines are the same however the stream is cut") {
     Chance chance(6);
     for (int round = 0; round < 500; ++round) {
