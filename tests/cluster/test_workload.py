@@ -55,9 +55,10 @@ def test_the_ledger_and_free_agree_with_what_jobs_were_given(conf, seed):
         for number in range(JOBS):
             user = chance.choice(cluster.users)
             shape = chance.choice(LARGE_SHAPES if chance.random() < 0.03 else SHAPES)
-            script = (
-                f"srun --ntasks-per-node=1 {cluster.note_gpus()}; sleep {chance.choice([0, 0, 0.3, 1, 2])}"
-            )
+            step = f"srun --ntasks-per-node=1 {cluster.note_gpus()}"
+            # Slurm 22.05's srun gives up if another takes its port between its bind() and its listen().
+            lost_its_port = "grep -q 'cannot establish listening port' said.$SLURM_JOB_ID"
+            script = f"{step} || {{ {lost_its_port} && {step}; }}; sleep {chance.choice([0, 0, 0.3, 1, 2])}"
             jobs[cluster.sbatch(*shape, "-t2", "-o", "said.%j", script=script, user=user)] = user
             if number % 11 == 10:
                 wait_until(
