@@ -5,6 +5,7 @@
 
 #include "reporter/accounting/totals/slicer.h"
 #include "reporter/util/display_text.h"
+#include "reporter/util/radix_sort.h"
 #include "reporter/util/sort_by_place.h"
 #include "spank/record/hostlist.h"
 
@@ -97,7 +98,8 @@ private:
 
 std::vector<GpuHolder> holders_during(Window window, History& history, const UsageFilter& filter,
                                       const WhoRequest& request, const UsageContext& context) {
-    const std::vector<JobId> ids = Slicer(filter, window, context, history.dictionary()).find_jobs(history);
+    std::vector<JobId> ids = Slicer(filter, window, context, history.dictionary()).find_jobs(history);
+    sort_and_drop_repeats(ids);
     context.check_size(ids.size(), ItemKind::job);
     const NameSet nodes(filter.nodes);
     std::vector<GpuHolder> holders;

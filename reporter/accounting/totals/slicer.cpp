@@ -207,7 +207,7 @@ void Slicer::add(const UsageRow& row) {
         verdict = verdict_on(row.labels);
     }
     if (verdict == Verdict::no || (!m_filter.nodes.empty() && !node_passes(row.node)) ||
-        (m_named_runs && !is_of_named_run(row))) {
+        (m_named_runs && !(m_named_runs->sieve.may_have(row.job) && is_of_named_run(row)))) {
         return;
     }
     if (verdict == Verdict::yes) {
@@ -235,10 +235,8 @@ std::vector<JobId> Slicer::find_jobs(History& history) const {
         }
         void take(const Jobs& other) { ids.insert(ids.end(), other.ids.begin(), other.ids.end()); }
     };
-    std::vector<JobId> ids =
-        history.add_up(selection(MeasureRows::none), Jobs{{m_filter, m_window, m_context, m_dictionary}}).ids;
-    sort_and_drop_repeats(ids);
-    return ids;
+    return history.add_up(selection(MeasureRows::none), Jobs{{m_filter, m_window, m_context, m_dictionary}})
+        .ids;
 }
 
 void Slicer::find_named_runs(History& history) {
@@ -249,6 +247,7 @@ void Slicer::find_named_runs(History& history) {
     history.narrow_by_name(ids, m_window, [&](const std::string& name) {
         return is_job_name_selected(m_filter.job_names, name);
     });
+    sort_and_drop_repeats(ids);
     NamedRuns& named = *(m_named_runs = std::make_shared<NamedRuns>());
     history.read_runs(ids, [&](const std::vector<Run>& runs) {
         for (auto run = runs.begin(); run != runs.end(); ++run) {
@@ -257,14 +256,15 @@ void Slicer::find_named_runs(History& history) {
             if (is_job_name_selected(m_filter.job_names, run->job.name)) {
                 const Window time{run->start.value_or(0),
                                   next == runs.end() ? k_max_time : next->start.value_or(next->end)};
-                named.emplace(run->job.id, std::pair(run->job.cluster, time));
+                named.sieve.add(run->job.id);
+                named.by_job.emplace(run->job.id, std::pair(run->job.cluster, time));
             }
         }
     });
 }
 
 [[gnu::noinline]] bool Slicer::is_of_named_run(const UsageRow& row) const {
-    const auto [first, last] = m_named_runs->equal_range(row.job);
+    const auto [first, last] = m_named_runs->by_job.equal_range(row.job);
     return std::any_of(first, last, [&](const auto& run) {
         const auto& [cluster, time] = run.second;
         return cluster == m_dictionary.name(m_dictionary.labels()[row.labels].cluster) &&

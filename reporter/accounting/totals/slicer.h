@@ -9,6 +9,7 @@
 #include "reporter/accounting/totals/pricer.h"
 #include "reporter/accounting/totals/usage_values.h"
 #include "reporter/model/history.h"
+#include "reporter/model/job_sieve.h"
 #include "reporter/model/names.h"
 #include "reporter/util/error.h"
 
@@ -27,7 +28,7 @@ public:
     // A job's name is not in its rows. So a filter on names needs this first, and rows that are not summed.
     void find_named_runs(History& history);
 
-    // Ascending, and of any name.
+    // Of any name, in no order, and some more than once.
     std::vector<JobId> find_jobs(History& history) const;
 
     // Valid until the next call.
@@ -72,8 +73,11 @@ private:
     const Dictionary& m_dictionary;
     NameSet m_nodes;
     std::optional<Pricer> m_pricer;
-    // With the cluster and the time of each, since ids come round again.
-    using NamedRuns = std::unordered_multimap<JobId, std::pair<std::string, Window>>;
+    struct NamedRuns {
+        JobSieve sieve;
+        // The cluster and the time of each, since ids come round again.
+        std::unordered_multimap<JobId, std::pair<std::string, Window>> by_job;
+    };
     std::shared_ptr<NamedRuns> m_named_runs;
     std::map<uint32_t, std::vector<Window>> m_times_by_labels;
     std::vector<Verdict> m_label_verdicts;

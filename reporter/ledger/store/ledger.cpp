@@ -12,6 +12,7 @@
 #include "reporter/ledger/store/live_files.h"
 #include "reporter/ledger/store/recording.h"
 #include "reporter/ledger/store/sync_files.h"
+#include "reporter/model/job_sieve.h"
 #include "reporter/util/display_text.h"
 #include "reporter/util/file_system.h"
 #include "spank/base/text.h"
@@ -176,8 +177,11 @@ void Ledger::read_runs(std::span<const JobId> ids, const RunSink& sink) {
 void Ledger::narrow_by_name(std::vector<JobId>& ids, Window window,
                             const std::function<bool(const std::string&)>& is_wanted) {
     const std::vector<JobId> named = m_index.jobs_named(is_wanted, window);
+    JobSieve sieve;
+    std::ranges::for_each(named, [&](JobId id) { sieve.add(id); });
     std::erase_if(ids, [&](JobId id) {
-        return !std::ranges::binary_search(named, id) && !m_unindexed.has_job(id) && !m_joined.contains(id);
+        return !(sieve.may_have(id) && std::ranges::binary_search(named, id)) && !m_unindexed.has_job(id) &&
+               !m_joined.contains(id);
     });
 }
 
