@@ -133,7 +133,7 @@ bool SacctReader::find_layout(std::string_view line) {
 SacctReader::Job SacctReader::read(std::string_view text) const {
     std::vector<std::string> storage;
     const auto row = m_layout->line_up(text, storage);
-    // make_unique would move it.
+    // NOLINTNEXTLINE(modernize-make-unique): that would move it
     return row ? Job(new SacctJob(read_sacct_row(*row, m_options.zone))) : nullptr;
 }
 

@@ -35,7 +35,7 @@ void RunReader::add(std::vector<Run>& runs, const std::function<bool(const JobIn
             // The source can then use their memory again.
             std::vector<Holding> spent = std::move(m_entry.run.holdings);
             m_entry.run = std::move(run);
-            run.holdings = std::move(spent);
+            run.holdings = std::move(spent);  // NOLINT(bugprone-use-after-move)
             if (m_entry.has_lost_end) {
                 m_entry.run.state.clear();
             }

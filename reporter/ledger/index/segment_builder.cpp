@@ -18,7 +18,7 @@ constexpr size_t k_rows_a_block = 512;
 constexpr size_t k_least_rows_a_block = 256;
 constexpr size_t k_record_block_bytes = 48 << 10;
 constexpr size_t k_run_block_bytes = 4 << 10;
-// A list of one user's runs unpacks nearly all blocks.
+// A list of one user's runs unpacks many blocks.
 constexpr int k_zstd_level_of_runs = -8;
 
 struct JobRows {

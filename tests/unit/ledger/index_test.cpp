@@ -175,7 +175,7 @@ TEST_CASE("shared blocks, shorter copies and skipped blocks give the answers of 
     LedgerWriter(state.path(), "sync").update_index(nullptr, true);
     Ledger ledger(state.path(), true, {});
     Records truth(all, ledger.gaps());
-    const auto rows_for = [&](RowSelection selection) {
+    const auto rows_for = [&](const RowSelection& selection) {
         size_t count = 0;
         ledger.scan(selection, [&](const RowBatch& rows) { count += rows.size(); });
         return count;
