@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "reporter/model/coverage.h"
 #include "reporter/util/calendar.h"
 #include "reporter/util/radix_sort.h"
 
