@@ -61,11 +61,13 @@ Cents amount_for(double quantity, int64_t unit, double rate) {
     if (!(roughly < static_cast<double>(k_most_cents) && quantity < 1e18)) {
         throw InputError("price_too_large"_msg(fmt::format("{}", rate)));
     }
+    if (roughly < 0.25) {
+        return 0;
+    }
     // Only near half a cent can a thousandth of the quantity, or the dust of a double, tip the rounding.
     if (const double whole = std::floor(roughly + 0.5);
-        roughly < 0.25 ||
         0.5 - std::abs(roughly - whole) > rate / static_cast<double>(unit) + roughly * 1e-12) {
-        return roughly < 0.25 ? 0 : static_cast<Cents>(whole);
+        return static_cast<Cents>(whole);
     }
     auto [numerator, exponent] = decimal_of(rate);
     const double whole = std::floor(quantity);

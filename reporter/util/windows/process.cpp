@@ -72,9 +72,9 @@ std::optional<int64_t> resident_bytes() {
                : std::nullopt;
 }
 
-// Windows has no SIGPIPE, and its threads share one heap.
 void start_on_another_processor(std::thread& /*thread*/) {}
 
+// Windows has no SIGPIPE, and its threads share one heap.
 void prepare_to_serve() {}
 
 const std::atomic<bool>& catch_first_interrupt() {
