@@ -1,8 +1,5 @@
 #include "spank/record/line.h"
 
-#ifdef __SSE2__
-#define RAPIDJSON_SSE2
-#endif
 #include <rapidjson/document.h>
 
 #include <algorithm>
@@ -452,7 +449,7 @@ HostUse read_host(const Fields& fields) {
             fields.real("busy", k_max_amount)};
 }
 
-void read_record(const Fields& line, Record& record) {
+[[gnu::flatten]] void read_record(const Fields& line, Record& record) {
     record.id = line.text("id");
     record.kind = line.choice<RecordKind>("kind", k_kinds);
     record.source = line.choice<RecordSource>("source", k_sources);
@@ -502,19 +499,47 @@ void read_record(const Fields& line, Record& record) {
     }
 }
 
-template <unsigned Flags>
+// RapidJSON 1.1 reads numbers either a digit off, or out of the bounds of its tables. So it only finds them.
+struct Tree : Document {
+    explicit Tree(Pool& pool) : Document(&pool, 2048, &pool) {}
+
+    // NOLINTNEXTLINE(readability-identifier-naming): the parser calls it so
+    bool RawNumber(const char* text, rapidjson::SizeType size, bool /*copy*/) {
+        const std::string_view number(text, size);
+        const auto whole = parse_number<uint32_t>(number);
+        return Double(whole ? *whole : parse_number<double>(number).value_or(HUGE_VAL));
+    }
+
+    template <unsigned Flags>
+    [[gnu::flatten]] bool parse(char* text) {
+        bool is_whole = false;
+        const auto read = [&](const Document&) {
+            rapidjson::InsituStringStream in(text);
+            constexpr unsigned k_flags = rapidjson::kParseInsituFlag | rapidjson::kParseNumbersAsStringsFlag;
+            return is_whole = !rapidjson::Reader().Parse<k_flags | Flags>(in, *this).IsError();
+        };
+        Populate(read);
+        return is_whole;
+    }
+};
+
 void read_line(std::string_view line, Record& record) {
     if (line.size() > k_max_line_bytes) {
         throw std::invalid_argument("longer than the limit of 1 MiB");
     }
     // An ordinary line fits this, and so needs no allocation.
-    alignas(Value) std::array<char, 8192> values;
+    alignas(Value) std::array<char, 12288> values;
     Pool pool(values.data(), values.size());
-    Document tree(&pool, 2048, &pool);
-    // The parser reads 16 bytes at a time.
-    std::string text(line.size() + 32, '\0');
-    trim(line).copy(text.data(), line.size());
-    if (line.find('\0') != std::string::npos || tree.ParseInsitu<Flags>(text.data()).HasParseError()) {
+    Tree tree(pool);
+    auto* const text = static_cast<char*>(pool.Malloc(line.size() + 1));
+    if (text == nullptr) {
+        throw std::bad_alloc();
+    }
+    text[trim(line).copy(text, line.size())] = '\0';
+    // The quicker way recurses, so a long line of brackets would overflow the stack.
+    if (line.find('\0') != std::string::npos ||
+        !(line.size() < 2000 ? tree.parse<rapidjson::kParseNoFlags>(text)
+                             : tree.parse<rapidjson::kParseIterativeFlag>(text))) {
         throw std::invalid_argument("torn, or not JSON");
     }
     const auto fields = tree.IsObject() ? std::optional(Fields(tree, "line")) : std::nullopt;
@@ -529,20 +554,6 @@ void read_line(std::string_view line, Record& record) {
             " needs another release of gpu-report");
     }
     read_record(fields.value(), record);
-}
-
-bool has_fraction(const StepUse& steps) {
-    const double seconds = steps.cpu_seconds.value_or(0);
-    return seconds != std::floor(seconds);
-}
-
-bool has_fractions(const Record& record) {
-    const auto is_fraction = [](const GpuAmount& amount) { return amount.count != std::floor(amount.count); };
-    return !record.measured.empty() || record.kind == RecordKind::qos ||
-           std::ranges::any_of(record.installed, is_fraction) ||
-           std::ranges::any_of(record.gpus, [](const HeldGpu& gpu) { return gpu.share.value_or(1) != 1; }) ||
-           (record.slurm && (std::ranges::any_of(record.slurm->gpus, is_fraction) ||
-                             (record.slurm->steps && has_fraction(*record.slurm->steps))));
 }
 
 }  // namespace
@@ -590,16 +601,7 @@ std::string to_line(const Record& record) {
 ParsedLine parse_line(std::string_view line) {
     ParsedLine parsed;
     try {
-        // The fast way can be off in a fraction's last digit, and a long line of brackets would overflow its
-        // stack.
-        const bool is_short = line.size() < 2000;
-        if (is_short) {
-            read_line<rapidjson::kParseNoFlags>(line, parsed.record.emplace());
-        }
-        if (!is_short || has_fractions(parsed.record.value())) {
-            read_line<rapidjson::kParseFullPrecisionFlag | rapidjson::kParseIterativeFlag>(
-                line, parsed.record.emplace());
-        }
+        read_line(line, parsed.record.emplace());
     } catch (const std::invalid_argument& error) {
         parsed = {std::nullopt, error.what()};
     }

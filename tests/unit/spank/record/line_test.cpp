@@ -52,6 +52,31 @@ TEST_CASE("a line that is no record says why") {
     CHECK_THAT(parse_line(std::string(k_max_line_bytes + 1, ' ')).problem, Contains("limit"));
 }
 
+TEST_CASE("a number in a line is the nearest double, however it is written, or is refused") {
+    const auto factor_in = [](const std::string& number) {
+        const ParsedLine parsed = parse_line(
+            R"({"v":1,"kind":"qos","cluster":"c","time":5,"source":"sacct","qos":"q","usage_factor":)" +
+            number + "}");
+        return parsed.record ? std::optional(parsed.record->usage_factor) : std::nullopt;
+    };
+    const std::string zeros(400, '0');
+    for (const std::string& zero : std::vector<std::string>{"0", "0e38", "0.00e-30", "0." + zeros}) {
+        CHECK(factor_in(zero) == 0.0);
+    }
+    for (const std::string& beyond :
+         std::vector<std::string>{"17e308", "9999e308", "1e-324", "-1", "0." + zeros + "1",
+                                  "128.74836467836484838364836483643636483648e-336"}) {
+        CHECK(factor_in(beyond) == std::nullopt);
+    }
+    Chance chance(41);
+    for (int round = 0; round < 2000; ++round) {
+        const std::string number = std::to_string(chance.between(0, 99'999)) + ".0" +
+                                   chance.text("0123456789", 25) + "e" +
+                                   std::to_string(chance.between(-30, 9));
+        REQUIRE(factor_in(number) == std::strtod(number.c_str(), nullptr));
+    }
+}
+
 TEST_CASE("the ledger is appended to by month, and never through a link") {
     const TemporaryDirectory directory;
     chmod(directory.path().c_str(), 0750);
