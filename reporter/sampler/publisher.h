@@ -27,6 +27,9 @@ public:
 private:
     using Clock = std::chrono::steady_clock;
 
+    // Begins one if it is due.
+    bool has_delivery();
+
     const spank::Spool& m_spool;
     spank::Options m_options;
     std::string m_cluster;
@@ -34,6 +37,7 @@ private:
     std::unique_ptr<spank::Child> m_writer;
     Clock::time_point m_began;
     std::vector<std::string> m_waiting;  // in the spool when the writer began
+    bool m_may_deliver = false;          // the writer has succeeded since the last delivery began
     std::optional<spank::Delivery> m_delivery;
     Message m_problem;
 };
