@@ -1,5 +1,6 @@
 #include "reporter/scheduler/allocation/allocation.h"
 
+#include "reporter/scheduler/allocation/own_nodes.h"
 #include "tests/unit/helpers.h"
 
 namespace gpu_report::test {
@@ -21,6 +22,43 @@ TEST_CASE("An allocation lasts until Slurm resets it, or else until the period e
     CHECK(rate("monthly", 10 * k_day) == 52);
     row.used_hours.reset();
     CHECK(!rate("", 10 * k_day));
+}
+
+TEST_CASE("A group owns the nodes of a partition that an account, a Unix group or a QOS keeps for it") {
+    Cluster cluster;
+    cluster.config.enforces_qos = true;
+    cluster.limits.emplace().associations = {{"science", "", "", "root", {"normal"}, "", {}},
+                                             {"vision", "", "", "science", {"normal", "lab"}, "", {}},
+                                             {"speech", "", "", "science", {"normal"}, "", {}},
+                                             {"vision", "alice", "", "", {"normal", "lab", "both"}, "", {}},
+                                             {"speech", "bob", "", "", {"normal", "both"}, "", {}},
+                                             {"art", "bob", "", "", {"normal"}, "", {}},
+                                             {"root", "root", "", "", {"normal", "lab"}, "", {}}};
+    Node& node = cluster.nodes.emplace_back();
+    node.name = "gpu01";
+    node.gpus.resize(1);
+    const auto owners_if = [&](std::vector<std::string> Partition::*list, std::vector<std::string> names) {
+        cluster.partitions.assign(1, {});
+        cluster.partitions.front().nodes = "gpu01";
+        cluster.partitions.front().*list = std::move(names);
+        std::string owners;
+        for (const std::string account : {"art", "science", "speech", "vision"}) {
+            owners += find_own_nodes(cluster, {account}) ? account + " " : "";
+        }
+        return owners;
+    };
+    CHECK(owners_if(&Partition::allow_accounts, {}).empty());
+    CHECK(owners_if(&Partition::allow_accounts, {"vision", "speech"}) == "science ");
+    CHECK(owners_if(&Partition::allow_groups, {"Vision"}) == "science vision ");
+    CHECK(owners_if(&Partition::allow_groups, {"vision", "staff"}).empty());
+    CHECK(owners_if(&Partition::allow_qos, {"lab"}) == "science vision ");
+    CHECK(owners_if(&Partition::allow_qos, {"both"}) == "science ");
+    CHECK(owners_if(&Partition::allow_qos, {"lab", "normal"}).empty());
+    CHECK(owners_if(&Partition::allow_qos, {"unheld"}).empty());
+    cluster.limits.value().is_partial = true;
+    CHECK(owners_if(&Partition::allow_qos, {"lab"}).empty());
+    cluster.limits.value().is_partial = cluster.config.enforces_qos = false;
+    CHECK(owners_if(&Partition::allow_qos, {"lab"}).empty());
 }
 
 }  // namespace gpu_report::test
