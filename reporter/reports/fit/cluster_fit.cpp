@@ -20,8 +20,12 @@ Choice choice_for(const FitQuestion& question) {
 }
 
 // With any type, that of the dearest.
-std::optional<double> price_of(const FitOption& option, const PriceList& prices, Time now) {
+std::optional<double> price_of(const FitOption& option, const PriceList& prices, const Cluster& cluster) {
     const Shape& shape = option.shape;
+    const Qos* qos = cluster.limits ? cluster.limits->find_qos(shape.qos) : nullptr;
+    const bool knows_factor = !prices.usage_factors || qos != nullptr;
+    const double billing = amount_of(option.resources, "billing") *
+                           (prices.usage_factors && qos != nullptr ? qos->usage_factor : 1);
     std::optional<double> dearest;
     std::string_view last_type = "\n";
     for (const Node* node : option.nodes) {
@@ -31,16 +35,15 @@ std::optional<double> price_of(const FitOption& option, const PriceList& prices,
             }
             const auto rate = [&](Resource resource) {
                 const Price* price =
-                    prices.price_at(now, resource, gpu.type, shape.partition->name, shape.qos);
+                    prices.price_at(cluster.time, resource, gpu.type, shape.partition->name, shape.qos);
                 return price != nullptr ? std::optional(price->per_hour) : std::nullopt;
             };
-            // The factor of its QOS is in the ledger, which a fit request does not read.
-            if (rate(Resource::billing) ? prices.usage_factors.has_value() : !rate(Resource::gpu)) {
+            if (rate(Resource::billing) ? !knows_factor : !rate(Resource::gpu)) {
                 return std::nullopt;
             }
             dearest =
                 std::max(dearest.value_or(0),
-                         rate(Resource::billing).value_or(0) * amount_of(option.resources, "billing") +
+                         rate(Resource::billing).value_or(0) * billing +
                              rate(Resource::gpu).value_or(0) * amount_of(option.resources, "gres/gpu") +
                              rate(Resource::cpu).value_or(0) * amount_of(option.resources, "cpu") +
                              rate(Resource::memory).value_or(0) * amount_of(option.resources, "mem") / 1024);
@@ -90,9 +93,8 @@ public:
 
 private:
     FitReport search(const JobRequest& request, Choice choice) {
-        return find_options(m_scheduler, request, m_cluster.caller, choice, [&](const FitOption& option) {
-            return price_of(option, m_prices, m_cluster.time);
-        });
+        return find_options(m_scheduler, request, m_cluster.caller, choice,
+                            [&](const FitOption& option) { return price_of(option, m_prices, m_cluster); });
     }
 
     // sbatch's test looks at no nodes but those of --nodelist, and may give up after the first partition.
