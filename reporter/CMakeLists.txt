@@ -111,6 +111,13 @@ else()
 endif()
 reporter_folder(cli cli ${cluster_tools} web ledger_inspect)
 
+# These run for each of millions of jobs.
+if(CMAKE_BUILD_TYPE STREQUAL Release AND NOT GPU_REPORT_SANITIZE)
+    foreach(library model ledger_merge ledger_index accounting render)
+        target_compile_options(${library} PRIVATE -O3)
+    endforeach()
+endif()
+
 # Each is a folder in gpu/. The first is assumed where nothing tells a GPU's make.
 set(gpu_vendors nvidia amd intel)
 foreach(vendor IN LISTS gpu_vendors)

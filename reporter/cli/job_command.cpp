@@ -110,9 +110,7 @@ private:
         Json list = Json::array();
         for (const auto& [job, path, error] : logs) {
             Json log = Json::object();
-            log.set("display_id", job.display_id)
-                .set("path", path)
-                .set("error", Json::text_or_null(error.kind));
+            log.set("display_id", job.display_id).set("path", path).set("error", text_or_null(error.kind));
             list.add(log.set("lines", error.lines));
         }
         return list;

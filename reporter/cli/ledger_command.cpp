@@ -178,11 +178,11 @@ ExitCode show_imports(Invocation& call) {
         Json item = Json::object();
         item.set("id", import.id())
             .set("time", format_iso(import.time, zone))
-            .set("source", Json::text_or_null(import.source))
+            .set("source", text_or_null(import.source))
             .set("clusters", clusters)
             .set("runs", import.runs);
-        list.add(item.set("from", Json::text_or_null(time(&Window::from, format_iso)))
-                     .set("to", Json::text_or_null(time(&Window::to, format_iso))));
+        list.add(item.set("from", text_or_null(time(&Window::from, format_iso)))
+                     .set("to", text_or_null(time(&Window::to, format_iso))));
     }
     return call.print(
         {[&] { return table.empty() ? whole_line("nothing_imported"_msg) : table.draw(call.style); },

@@ -1,6 +1,5 @@
 #include "reporter/diagnosis/failures.h"
 
-#include <bit>
 #include <deque>
 #include <utility>
 
@@ -61,7 +60,7 @@ void count_run(const RunRows& run, Window window, std::array<Interruptions, 32>&
     if (run.gpus == 0) {
         return;
     }
-    Interruptions& sums = by_power.at(std::bit_width(static_cast<uint32_t>(run.gpus - 1e-6)));
+    Interruptions& sums = by_power.at(run.size_class());
     ++sums.runs;
     sums.time +=
         std::max<Seconds>(std::min(run.during.to, window.to) - std::max(run.during.from, window.from), 0);

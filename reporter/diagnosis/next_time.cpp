@@ -64,17 +64,17 @@ struct Need {
 };
 
 Need need_of(const Run& run, const HostFigures& host) {
-    const std::vector<const Holding*> holdings = last_holdings(run);
+    const std::span<const Holding> holdings = last_holdings(run);
     const double gpus = gpus_in(holdings);
     Need need{std::max<int64_t>(static_cast<int64_t>(host.nodes), 1)};
     // Shards and mixed types are left as the script has them.
     if (gpus >= 1 && std::abs(gpus - std::round(gpus)) < 1e-6 &&
-        std::ranges::all_of(holdings, [&](const Holding* holding) {
-            return holding->amount_known && holding->type == holdings.front()->type &&
-                   std::ranges::all_of(holding->devices, [](const HeldGpu& gpu) { return gpu.share == 1.0; });
+        std::ranges::all_of(holdings, [&](const Holding& holding) {
+            return holding.amount_known && holding.type == holdings.front().type &&
+                   std::ranges::all_of(holding.devices, [](const HeldGpu& gpu) { return gpu.share == 1.0; });
         })) {
         need.gpus = std::llround(gpus);
-        need.type = holdings.front()->type;
+        need.type = holdings.front().type;
     }
     need.cpus = host.cpus ? std::optional(std::llround(*host.cpus)) : std::nullopt;
     need.memory_mib =

@@ -1,6 +1,7 @@
 // The runs in a batch of usage rows, each with its cause.
 #pragma once
 
+#include <bit>
 #include <memory>
 
 #include "reporter/diagnosis/fault_hits.h"
@@ -13,6 +14,11 @@ struct RunRows {
     Cause cause = Cause::unknown;
     Window during = {};
     double gpus = 0;  // with which it began
+
+    // 0 for up to 1 GPU, 1 for 2, 2 for 3 to 4, and so on.
+    unsigned size_class() const {
+        return static_cast<unsigned>(std::bit_width(static_cast<uint32_t>(gpus - 1e-6)));
+    }
 };
 
 class RunRowReader {

@@ -24,7 +24,7 @@ using PlaceName = SuspectSearch::PlaceName;
 constexpr uint32_t k_none = UINT32_MAX;
 // The chance that any healthy card or node is named.
 constexpr double k_level = 0.03;
-constexpr unsigned k_size_classes = 8;  // 1, 2, 3 to 4, 5 to 8 GPUs, and so on
+constexpr unsigned k_size_classes = 8;
 // The plain normal approximation picks what is tested. It understates a score only where most jobs fail.
 constexpr double k_benefit_of_doubt = 1.25;
 
@@ -456,10 +456,8 @@ void SuspectSearch::take(const SuspectSearch& other) {
             first.node == 0 || !m_window.overlaps(run.during.to, run.during.to)) {
             continue;
         }
-        const auto above_one = static_cast<uint32_t>(run.gpus - 1e-6);
         const uint32_t stratum =
-            stratum_of(m_kinds.of(first.labels),
-                       std::min(static_cast<unsigned>(std::bit_width(above_one)), k_size_classes - 1));
+            stratum_of(m_kinds.of(first.labels), std::min(run.size_class(), k_size_classes - 1));
         const NameId user = m_users[stratum];
         auto& [trials, all_held] = m_by_user[user];
         Trial& trial = trials.emplace_back();

@@ -202,7 +202,7 @@ Json doctor_json(const SiteExamination& found) {
         item.set("name", name)
             .set("status", k_level_names.at(static_cast<size_t>(advice.level)))
             .set("text", advice.text_for_others.empty() ? advice.text : advice.text_for_others);
-        checks.add(item.set("fix", Json::text_or_null(advice.fix.text())));
+        checks.add(item.set("fix", text_or_null(advice.fix.text())));
     }
     Json gpus = Json::array();
     for (const ExaminedGpu& gpu : found.gpus) {

@@ -24,8 +24,8 @@ Json action_json(const WasteAction& action, const std::string& error, const Time
     line.set("action", action.action)
         .set("outcome", action.outcome)
         .set("user", action.user)
-        .set("job", Json::text_or_null(action.job))
-        .set("error", Json::text_or_null(error));
+        .set("job", text_or_null(action.job))
+        .set("error", text_or_null(error));
     if (const auto& evidence = action.evidence) {
         line.set("gpus", evidence->gpus)
             .set("idle_from", format_iso(evidence->idle.from, zone))

@@ -303,7 +303,7 @@ Json hosts_json(const std::vector<SshHost>& hosts) {
     for (const SshHost& host : hosts) {
         Json entry = Json::object();
         for (const auto& [key, member] : k_host_fields) {
-            entry.set(key, Json::text_or_null(host.*member));
+            entry.set(key, text_or_null(host.*member));
         }
         entries.add(entry.set("port", host.port.value_or(k_default_port))
                         .set("login", host.login_name())

@@ -219,19 +219,18 @@ Json queue_json(const QueueStatus& status, const TimeZone& zone) {
         Json item = Json::object();
         item.set("id", job.id)
             .set("state", job.state_name())
-            .set("name", Json::text_or_null(job.name))
+            .set("name", text_or_null(job.name))
             .set("command", job.command);
         item.set("directory", job.directory)
-            .set("conda_env", Json::text_or_null(job.conda_env))
+            .set("conda_env", text_or_null(job.conda_env))
             .set("gpu_count", job.gpu_count)
             .set("gpus", job.gpu_indices());
         item.set("submitted", time_json(job.submitted, zone))
             .set("start", time_json(job.start, zone))
             .set("end", time_json(job.end, zone));
         const bool is_waiting = job.state == QueueJob::State::waiting;
-        jobs.add(
-            item.set("exit_code", job.exit_code)
-                .set("reason", Json::text_or_null(is_waiting ? why_waiting(job, status, next).text() : "")));
+        jobs.add(item.set("exit_code", job.exit_code)
+                     .set("reason", text_or_null(is_waiting ? why_waiting(job, status, next).text() : "")));
         next = next == nullptr && is_waiting && !job.is_in_former_queue && !is_too_large(job, status) ? &job
                                                                                                       : next;
     }

@@ -27,7 +27,7 @@ void set_message(Json& object, const char* key, const Message& message, BillForm
     if (form == BillForm::stored && !message.empty()) {
         store_message(object, key, message);
     } else {
-        object.set(key, Json::text_or_null(message.text()));
+        object.set(key, text_or_null(message.text()));
     }
 }
 
@@ -42,11 +42,11 @@ void set_problems(Json& object, const std::vector<Message>& problems, BillForm f
 Json line_json(const BillLine& line, BillForm form) {
     Json object = Json::object();
     set_message(object, "item", line.item, form);
-    object.set("kind", Json::text_or_null(line.kind));
+    object.set("kind", text_or_null(line.kind));
     set_message(object, "note", line.note, form);
-    object.set("account", Json::text_or_null(line.account))
-        .set("cluster", Json::text_or_null(line.cluster))
-        .set("adjusts", Json::text_or_null(line.adjusts))
+    object.set("account", text_or_null(line.account))
+        .set("cluster", text_or_null(line.cluster))
+        .set("adjusts", text_or_null(line.adjusts))
         .set("quantity", line.quantity)
         .set("rate", line.rate)
         .set("amount", money_number(line.amount))
@@ -79,7 +79,7 @@ Json statement_json(const Statement& statement, const Bill& bill, BillForm form)
     });
     Json object = Json::object();
     object.set("account", statement.account)
-        .set("parent", Json::text_or_null(statement.parent))
+        .set("parent", text_or_null(statement.parent))
         .set("total", money_number(bill.total_of(statement)))
         .set("complete", statement.is_complete())
         .set("has_gap", statement.has_gap)
@@ -100,7 +100,7 @@ Json bill_json_as(const Bill& bill, BillForm form) {
     Json object = Json::object();
     object.set("v", 1);
     for (const auto& [key, member] : k_bill_texts) {
-        object.set(key, Json::text_or_null(bill.*member));
+        object.set(key, text_or_null(bill.*member));
     }
     Json statements = Json::array();
     for (const Statement& statement : bill.statements) {

@@ -148,6 +148,9 @@ Coverage Coverage::of(Window window, std::vector<Gap> all_gaps, const std::vecto
 }
 
 std::string Certainty::names() const {
+    if (gaps == 0 && doubts == 0) {
+        return {};
+    }
     std::vector<std::string> found;
     const auto add = [&](const auto& names, unsigned bits) {
         for (size_t i = 0; i < names.size(); ++i) {

@@ -98,6 +98,8 @@ public:
     // The ids must ascend. Ask for many at once, because each call goes to the shared directory. Threads may
     // call this and site() together.
     virtual void read_runs(std::span<const JobId> ids, const RunSink& sink) = 0;
+    // The same, for a caller that needs of each GPU only its index and its share.
+    virtual void read_runs_in_brief(std::span<const JobId> ids, const RunSink& sink) { read_runs(ids, sink); }
 
     // Takes a copy of all that read_runs() needs for these ascending ids. Reading some of them is then quick
     // in any portions, and nothing that happens to the shared directory can make it fail.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 namespace gpu_report {
 namespace {
@@ -21,55 +22,56 @@ std::optional<double> efficiency(std::optional<double> used, const Run& run, Tim
     return used && held > 0 ? std::optional(std::min(*used / held.value(), 1.0)) : std::nullopt;
 }
 
-}  // namespace
-
-std::vector<const Holding*> last_holdings(const Run& run) {
-    std::vector<const Holding*> last;
-    for (const Holding& holding : run.holdings) {
-        if (!last.empty() && holding.start > last.front()->start) {
-            last.clear();
-        }
-        last.push_back(&holding);
+// Calls `use` with what the sampler read on each.
+template <typename Use>
+void for_each_node(std::span<const Holding> holdings, const Use& use) {
+    if (holdings.size() == 1) {
+        use(holdings.front().host);
+        return;
     }
-    return last;
+    std::map<std::string_view, const Holding*> by_node;
+    std::ranges::for_each(holdings,
+                          [&](const Holding& holding) { by_node.try_emplace(holding.node, &holding); });
+    std::ranges::for_each(by_node, [&](const auto& entry) { use(entry.second->host); });
 }
 
-double gpus_in(const std::vector<const Holding*>& holdings) {
+}  // namespace
+
+std::span<const Holding> last_holdings(const Run& run) {
+    return {std::ranges::max_element(run.holdings, {}, &Holding::start), run.holdings.end()};
+}
+
+double gpus_in(std::span<const Holding> holdings) {
     double gpus = 0;
-    for (const Holding* holding : holdings) {
-        gpus += holding->gpus;
+    for (const Holding& holding : holdings) {
+        gpus += holding.gpus;
     }
     return gpus;
 }
 
-HostFigures host_figures_of(const Run& run) {
+[[gnu::flatten]] HostFigures host_figures_of(const Run& run) {
     HostFigures figures{0, 0.0, 0.0, {}, 0.0, 0.0, 0.0};
-    std::vector<const Holding*> by_node = last_holdings(run);
-    for (const Holding* holding : by_node) {
-        add(figures.cpus, holding->cpus);
-        add(figures.memory_mib, holding->memory_mib);
-    }
-    std::ranges::sort(by_node, {}, &Holding::node);
-    by_node.erase(std::unique(by_node.begin(), by_node.end(),
-                              [](const Holding* a, const Holding* b) { return a->node == b->node; }),
-                  by_node.end());
-    figures.nodes = by_node.size();
-    // They were shared out among the holdings.
-    for (std::optional<double>* whole : {&figures.cpus, &figures.memory_mib}) {
-        *whole = *whole > 0 ? std::optional(std::round(whole->value())) : std::nullopt;
+    const std::span<const Holding> holdings = last_holdings(run);
+    if (holdings.empty()) {
+        return {};
     }
     std::optional<double> sampled = 0;
     Time read_at = 0;
-    for (const Holding* holding : by_node) {
-        const std::optional<HostUse>& host = holding->host;
+    for_each_node(holdings, [&](const std::optional<HostUse>& host) {
+        ++figures.nodes;
         add(sampled, host ? std::optional(host->cpu_seconds) : std::nullopt);
         add(figures.peak_memory_mib, host ? std::optional(host->peak_memory_mib) : std::nullopt);
         add(figures.used_memory_mib, host ? std::optional(host->memory_mib) : std::nullopt);
         add(figures.busy_cpus, host ? host->busy_cpus : std::nullopt);
         read_at = std::max(read_at, host ? host->time : 0);
+    });
+    for (const Holding& holding : holdings) {
+        add(figures.cpus, holding.cpus);
+        add(figures.memory_mib, holding.memory_mib);
     }
-    if (by_node.empty()) {
-        return {};
+    // They were shared out among the holdings.
+    for (std::optional<double>* whole : {&figures.cpus, &figures.memory_mib}) {
+        *whole = *whole > 0 ? std::optional(std::round(whole->value())) : std::nullopt;
     }
     const StepUse steps = run.steps.value_or(StepUse{});
     const bool has_slurms = steps.cpu_seconds && run.ending == Ending::recorded;

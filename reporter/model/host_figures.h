@@ -1,6 +1,8 @@
 // What a run made of its CPUs and of its nodes' memory.
 #pragma once
 
+#include <span>
+
 #include "reporter/model/run.h"
 
 namespace gpu_report {
@@ -21,7 +23,7 @@ struct HostFigures {
 HostFigures host_figures_of(const Run& run);
 
 // Of the last of its sizes, if it was resized.
-std::vector<const Holding*> last_holdings(const Run& run);
-double gpus_in(const std::vector<const Holding*>& holdings);
+std::span<const Holding> last_holdings(const Run& run);
+double gpus_in(std::span<const Holding> holdings);
 
 }  // namespace gpu_report

@@ -29,14 +29,13 @@ std::optional<int64_t> count_array_tasks(std::string_view text) {
     return tasks;
 }
 
-std::optional<JobInfo> parse_job_id(std::string_view text) {
-    const size_t mark = text.find_first_of("_+");
+bool read_job_id(std::string_view text, JobInfo& job) {
+    const size_t mark = std::min(text.find('_'), text.find('+'));
     const auto id = parse_number<JobId>(text.substr(0, mark));
     const auto position = mark == std::string_view::npos ? 0 : parse_number<uint32_t>(text.substr(mark + 1));
     if (!id || *id == 0 || !position) {
-        return std::nullopt;
+        return false;
     }
-    JobInfo job;
     job.id = *id;
     if (mark != std::string_view::npos && text[mark] == '_') {
         job.array = {*id, *position};
@@ -46,7 +45,12 @@ std::optional<JobInfo> parse_job_id(std::string_view text) {
         job.het = {*id, *position};
         job.id += *position;
     }
-    return job;
+    return true;
+}
+
+std::optional<JobInfo> parse_job_id(std::string_view text) {
+    JobInfo job;
+    return read_job_id(text, job) ? std::optional(std::move(job)) : std::nullopt;
 }
 
 }  // namespace gpu_report

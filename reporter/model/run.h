@@ -138,6 +138,8 @@ inline std::optional<ExitStatus> truer_of(std::optional<ExitStatus> kept, std::o
 // As squeue prints it: 1234, 1234_7 or 1234+1.
 std::string display_id(const JobInfo& job);
 std::optional<JobInfo> parse_job_id(std::string_view text);
+// The same, into a job that has no id yet. False if the text is none.
+bool read_job_id(std::string_view text, JobInfo& job);
 // How many there are in "1-9:2,20%4".
 std::optional<int64_t> count_array_tasks(std::string_view text);
 

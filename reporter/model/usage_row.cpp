@@ -16,7 +16,12 @@ uint64_t hash_of(const std::string& name) {
 }
 
 uint64_t hash_of(const Labels& labels) {
-    return std::hash<std::string_view>{}({reinterpret_cast<const char*>(&labels), sizeof labels});
+    // The table mixes it further.
+    uint64_t hash = 0;
+    for (const uint64_t two_names : std::bit_cast<std::array<uint64_t, 4>>(labels)) {
+        hash = std::rotl(hash * 0x9E37'79B9'7F4A'7C15, 29) + two_names;
+    }
+    return hash;
 }
 
 // Adds the item if it is new. `numbers` is by hash and by turn among the items that have it.
@@ -107,7 +112,7 @@ void append_holding(UsageRow row, const Run& run, const Holding& holding, RowTab
 Dictionary::Dictionary(std::deque<std::string> names, std::vector<Labels> labels)
     : m_names(std::move(names)), m_labels(std::move(labels)) {}
 
-NameId Dictionary::add(const std::string& name) {
+[[gnu::noinline]] NameId Dictionary::add(const std::string& name) {
     return name.empty() ? 0 : place_among(m_names, name, m_name_ids, m_names_hashed);
 }
 
@@ -166,8 +171,12 @@ UsageRow& RowTable::add(const UsageRow& row) {
 
 void RowTable::set(size_t column, std::optional<double> value) {
     if (value) {
-        m_columns.at(column).resize(m_added, NAN);
-        m_columns.at(column).back() = *value;
+        std::vector<double>& values = m_columns.at(column);
+        if (values.size() + 1 != m_added) {
+            values.resize(m_added - 1, NAN);
+        }
+        values.push_back(*value);
+        m_used_columns |= 1U << column;
     }
 }
 
@@ -182,13 +191,18 @@ void RowTable::add(const RowBatch& batch) {
 
 void RowTable::clear() {
     rows.clear();
-    std::ranges::for_each(m_columns, [](std::vector<double>& column) { column.clear(); });
+    for (; m_used_columns != 0; m_used_columns &= m_used_columns - 1) {
+        m_columns[static_cast<size_t>(std::countr_zero(m_used_columns))].clear();
+    }
     m_added = 0;
 }
 
 RowBatch RowTable::batch() const {
     RowBatch all{rows, {}};
-    std::ranges::copy(m_columns, all.columns.begin());
+    for (uint32_t used = m_used_columns; used != 0; used &= used - 1) {
+        const auto column = static_cast<size_t>(std::countr_zero(used));
+        all.columns[column] = m_columns[column];
+    }
     return all;
 }
 
@@ -232,7 +246,8 @@ double gpus_in(std::span<const UsageRow> rows) {
     return gpus;
 }
 
-void append_rows(std::span<const Run> runs, Dictionary& dictionary, RowTable& table, RowNames names) {
+[[gnu::flatten]] void append_rows(std::span<const Run> runs, Dictionary& dictionary, RowTable& table,
+                                  RowNames names) {
     for (auto first = runs.begin(); first != runs.end();) {
         const auto last =
             std::find_if(first + 1, runs.end(), [](const Run& run) { return !run.continues_job; });

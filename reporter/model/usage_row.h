@@ -158,6 +158,7 @@ public:
 
 private:
     std::array<std::vector<double>, k_column_count> m_columns;
+    uint32_t m_used_columns = 0;  // a bit for each
     uint32_t m_added = 0;
 };
 

@@ -9,8 +9,11 @@
 #include <vector>
 
 #include "reporter/messages/message.h"
+#include "reporter/util/parallel.h"
+#include "reporter/util/small_buffer.h"
 #include "reporter/util/time_text.h"
 #include "spank/base/json.h"
+#include "spank/base/short_text.h"
 
 namespace gpu_report {
 
@@ -18,14 +21,14 @@ namespace gpu_report {
 // must be a constant.
 class Fields {
 public:
-    Fields() : m_entries(k_usual_entries), m_values(k_usual_bytes) {}
+    Fields() {}  // NOLINT(modernize-use-equals-default): that would clear the buffers
 
     template <typename Value>
     Fields& add(std::string_view name, const Value& value) {
         return put(name, Place::first, value);
     }
     // Empty text is unknown.
-    Fields& add_text(std::string_view name, std::string_view text) { return add(name, if_any(text)); }
+    Fields& add_text(std::string_view name, std::string_view text) { return add(name, text_or_null(text)); }
     Fields& add_text(std::string_view name, const Message& message) { return add_text(name, message.text()); }
     // It stays behind all that add() adds later.
     template <typename Value>
@@ -38,15 +41,10 @@ public:
         return put(name, Place::newest, value);
     }
 
-    static std::optional<std::string_view> if_any(std::string_view text) {
-        return text.empty() ? std::nullopt : std::optional(text);
-    }
-
     Json json() const;
     void add_to(Json& object) const;
     std::string csv_header() const;
     // Text that a spreadsheet would run as a formula gets a leading apostrophe.
-    std::string csv_row() const;
     void append_csv_row(std::string& text) const;
 
 private:
@@ -55,21 +53,29 @@ private:
     enum class Kind : uint8_t { null, bare, plain_text, text };
     struct Entry {
         const char* name;
-        uint32_t end;  // of its value and a comma, which follow those of the entry before
+        uint32_t size;  // of its cell
         uint16_t name_size;
         Kind kind;
-        Place place;
     };
-    // Each fits the allocator's quickest lists.
-    static constexpr size_t k_usual_entries = 64;
-    static constexpr size_t k_usual_bytes = 512;
+    // The fields of one place. Those of a job need no allocation.
+    struct Section {
+        SmallBuffer<Entry, 32> entries;
+        SmallBuffer<char, 400> cells;    // of CSV, each with its comma
+        std::vector<std::string> texts;  // as they were, of the kind that has escapes
+    };
 
-    Fields& put(std::string_view name, Place place, std::nullptr_t);
-    Fields& put(std::string_view name, Place place, bool truth);
+    Fields& put(std::string_view name, Place place, std::nullptr_t) {
+        return put_cell(name, place, Kind::null, "");
+    }
+    Fields& put(std::string_view name, Place place, bool truth) {
+        return truth ? put_cell(name, place, Kind::bare, "true") : put_cell(name, place, Kind::bare, "false");
+    }
     Fields& put(std::string_view name, Place place, int64_t number);
     Fields& put(std::string_view name, Place place, double number);
     Fields& put(std::string_view name, Place place, std::string_view text);
-    Fields& put(std::string_view name, Place place, const IsoTime& time);
+    Fields& put(std::string_view name, Place place, const IsoTime& time) {
+        return put_cell(name, place, Kind::plain_text, time.text());
+    }
     Fields& put(std::string_view name, Place place, const char* text) {
         return put(name, place, std::string_view(text));
     }
@@ -87,20 +93,38 @@ private:
     Fields& put(std::string_view name, Place place, const std::optional<Value>& value) {
         return value ? put(name, place, *value) : put(name, place, nullptr);
     }
-    char* room_for(size_t size);
-    Fields& put_printed(std::string_view name, Place place, Kind kind, std::string_view value);
-    Fields& close(std::string_view name, Place place, Kind kind, size_t size);
-    template <typename Use>
-    void for_each(const Use& use) const;
+    [[gnu::always_inline]] Fields& put_cell(std::string_view name, Place place, Kind kind,
+                                            std::string_view cell) {
+        return print_cell(name, place, kind, cell.size(),
+                          [cell](char* room) { return copy_short(cell, room); });
+    }
+    // `print` returns the end of what it has written.
+    template <typename Print>
+    [[gnu::always_inline]] Fields& print_cell(std::string_view name, Place place, Kind kind, size_t most,
+                                              const Print& print) {
+        auto& [entries, cells, texts] = m_sections[static_cast<size_t>(place)];
+        char* const cell = cells.room_for(most + 1);
+        char* const comma = print(cell);
+        *comma = ',';
+        cells.end_at(comma + 1);
+        Entry* const entry = entries.room_for(1);
+        *entry = {name.data(), static_cast<uint32_t>(comma - cell), static_cast<uint16_t>(name.size()), kind};
+        entries.end_at(entry + 1);
+        return *this;
+    }
 
-    // These are filled up to m_count and m_used.
-    std::vector<Entry> m_entries;
-    std::vector<char> m_values;  // as they are printed
-    size_t m_count = 0;
-    size_t m_used = 0;
-    std::array<size_t, 3> m_used_by_place{};
-    bool m_has_text = false;
+    std::array<Section, 3> m_sections;
 };
+
+// The header, and a row for each item. `fields_of` must also take an item that is blank.
+template <typename Item, typename FieldsOf>
+std::string csv_of(const std::vector<Item>& items, const FieldsOf& fields_of, const Item& blank = {}) {
+    std::string text = fields_of(blank).csv_header();
+    write_in_order(
+        items.size(), [&](size_t item, std::string& rows) { fields_of(items[item]).append_csv_row(rows); },
+        [&](std::string_view rows) { text += rows; });
+    return text;
+}
 
 // `from`, `to` and `timezone`, after the others.
 Fields window_fields(Window window, const TimeZone& zone, Fields others = {});

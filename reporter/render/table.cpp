@@ -64,17 +64,15 @@ void Table::add(const Row& row) {
 }
 
 void Table::add_many(size_t count, const std::function<void(size_t number, Row& row)>& fill) {
-    const size_t first = m_parts.size();
-    m_parts.resize(first + (count + k_rows_a_part - 1) / k_rows_a_part);
-    for_each_in_parallel(m_parts.size() - first, k_lanes, [&](size_t i) {
+    make_parts_in_order(count, k_rows_a_part, [&](size_t first, size_t end) {
         Part part;
         Row row;
-        for (size_t number = i * k_rows_a_part; number < std::min(count, (i + 1) * k_rows_a_part); ++number) {
+        for (size_t number = first; number < end; ++number) {
             row.clear();
             fill(number, row);
             part.add(row);
         }
-        m_parts[first + i] = std::move(part);
+        return [this, part = std::move(part)]() mutable { m_parts.push_back(std::move(part)); };
     });
 }
 

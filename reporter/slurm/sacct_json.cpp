@@ -203,7 +203,8 @@ SacctJob read_json_job(const Value& job, bool lacks_start) {
         row.set(column, value);
     }
     // Its times are epoch seconds, and need no zone.
-    SacctJob read = read_sacct_row(row, TimeZone());
+    SacctJob read;
+    read_sacct_row(row, TimeZone(), read);
     read.use = use_in(job);
     for (const Value& step : items_of(member(job, "steps"))) {
         (read.use_of_steps ? *read.use_of_steps : read.use_of_steps.emplace()).add(use_in(step));

@@ -42,7 +42,7 @@ void SacctReader::take_text(std::string_view piece) {
         m_has_begun = true;
         if (begins_json(piece)) {
             m_json.emplace(m_options.name, [this](SacctJob job, int64_t line) {
-                take_job(std::make_unique<SacctJob>(std::move(job)), line);
+                take_job(std::make_shared<SacctJob>(std::move(job)), line);
             });
         }
     }
@@ -70,21 +70,22 @@ void SacctReader::take_queued_lines() {
             .substr(0, m_queued_ends[i])
             .substr(i == 0 ? 0 : m_queued_ends[i - 1]);
     };
-    make_in_order(
-        (m_queued_ends.size() + k_lines_a_part - 1) / k_lines_a_part, k_lanes, [&](size_t part, size_t) {
-            const size_t first = part * k_lines_a_part;
-            const auto jobs =
-                std::make_shared<std::vector<Job>>(std::min(k_lines_a_part, m_queued_ends.size() - first));
-            for (size_t i = 0; i < jobs->size(); ++i) {
-                const std::string_view line = line_at(first + i);
-                (*jobs)[i] = line.size() > k_max_row_bytes ? nullptr : read(without_marks(line));
+    make_parts_in_order(m_queued_ends.size(), k_lines_a_part, [&](size_t first, size_t end) {
+        // In one piece, since threads wait for each other to free what another has allocated.
+        const auto rooms = std::make_shared<std::vector<SacctJob>>(end - first);
+        std::vector<Job> jobs;
+        jobs.reserve(rooms->size());
+        for (SacctJob& room : *rooms) {
+            const std::string_view line = line_at(first + jobs.size());
+            jobs.push_back(line.size() > k_max_row_bytes ? nullptr
+                                                         : read(without_marks(line), {rooms, &room}));
+        }
+        return [&, first, jobs = std::move(jobs)]() mutable {
+            for (size_t i = 0; i < jobs.size(); ++i) {
+                take_line(line_at(first + i), std::move(jobs[i]));
             }
-            return [&, first, jobs] {
-                for (size_t i = 0; i < jobs->size(); ++i) {
-                    take_line(line_at(first + i), std::move((*jobs)[i]));
-                }
-            };
-        });
+        };
+    });
     m_queued.clear();
     m_queued_ends.clear();
 }
@@ -107,8 +108,8 @@ void SacctReader::take_line(std::string_view line, Job alone) {
         alone = read(line);
     }
     const bool is_mid_row = !m_text.empty() && !m_job;
-    const bool is_empty_row =
-        !is_mid_row && line.find_first_not_of(m_layout->delimiter() + " \"") == std::string_view::npos;
+    const bool is_empty_row = !is_mid_row && !alone &&
+                              line.find_first_not_of(m_layout->delimiter() + " \"") == std::string_view::npos;
     // Files that were joined repeat the header.
     if (line != m_header && !is_empty_row) {
         take_row_line(line, std::move(alone));
@@ -130,11 +131,14 @@ bool SacctReader::find_layout(std::string_view line) {
     return m_layout.has_value();
 }
 
-SacctReader::Job SacctReader::read(std::string_view text) const {
+SacctReader::Job SacctReader::read(std::string_view text, Job room) const {
     std::vector<std::string> storage;
     const auto row = m_layout->line_up(text, storage);
-    // NOLINTNEXTLINE(modernize-make-unique): that would move it
-    return row ? Job(new SacctJob(read_sacct_row(*row, m_options.zone))) : nullptr;
+    if (!row) {
+        return nullptr;
+    }
+    read_sacct_row(*row, m_options.zone, *room);
+    return room;
 }
 
 // Whether a line, though it could be a row, fits the held text exactly as the rest of its job's name and row.

@@ -51,7 +51,7 @@ public:
 private:
     void take_text(std::string_view piece);
     // It is large, and changes hands several times.
-    using Job = std::unique_ptr<SacctJob>;
+    using Job = std::shared_ptr<SacctJob>;
 
     void queue_line(std::string_view line);
     void take_queued_lines();
@@ -64,7 +64,8 @@ private:
     void take_job(Job row, int64_t line);
     void give_job();
     void refuse(int64_t line, const Message& problem);
-    Job read(std::string_view text) const;
+    // Null unless it is a row. `room` must be new.
+    Job read(std::string_view text, Job room = std::make_shared<SacctJob>()) const;
     std::string place(int64_t line) const;
 
     Options m_options;

@@ -72,14 +72,15 @@ std::string_view without_zero_decimals(std::string_view text) {
 }
 
 std::optional<uint32_t> parse_count(std::string_view text) {
-    return parse_number<uint32_t>(without_zero_decimals(text));
+    return text.empty() ? std::nullopt : parse_number<uint32_t>(without_zero_decimals(text));
 }
 
-std::optional<Instants> parse_sacct_time(std::string_view text, const TimeZone& zone) {
+[[gnu::flatten]] std::optional<Instants> parse_sacct_time(std::string_view text, const TimeZone& zone) {
     if (text.empty()) {
         return std::nullopt;
     }
-    if (const auto epoch = parse_count(text); epoch && *epoch <= k_max_time) {
+    if (const auto epoch = text.size() > 4 && text[4] == '-' ? std::nullopt : parse_count(text);
+        epoch && *epoch <= k_max_time) {
         // A smaller number is some other column's, or a spreadsheet's count of days.
         return *epoch > 100'000'000 ? std::optional(Instants{*epoch, *epoch}) : std::nullopt;
     }
@@ -105,7 +106,7 @@ bool is_one_tres_list(std::string_view text) {
 }
 
 // Null unless it is one list. Each is asked for twice, and a site's jobs have few different ones.
-const Allocation* allocation_in_list(std::string_view tres) {
+[[gnu::noinline]] const Allocation* allocation_in_list(std::string_view tres) {
     struct Known {
         std::string tres;
         std::optional<Allocation> allocation = Allocation{};
@@ -119,7 +120,7 @@ const Allocation* allocation_in_list(std::string_view tres) {
     return known.allocation ? &*known.allocation : nullptr;
 }
 
-std::optional<Allocation> parse_alloc_gres(std::string_view text) {
+[[gnu::noinline]] std::optional<Allocation> parse_alloc_gres(std::string_view text) {
     // Some releases before 20.11 print the number by which they know the name "gpu".
     std::string named(text);
     if (const size_t at = named.find("7696487:"); at != std::string::npos) {
@@ -226,13 +227,13 @@ void read_allocation(const SacctRow& row, SlurmView& view) {
     view.shards = allocation.shards;
 }
 
-JobInfo read_identity(const SacctRow& row) {
-    const auto raw = parse_job_id(without_zero_decimals(row.text(Column::job_id_raw)));
-    JobInfo job =
-        parse_job_id(without_zero_decimals(row.text(Column::job_id))).value_or(raw.value_or(JobInfo{}));
-    if (raw) {
-        job.id = raw->id;
-        job.id_is_of_array = raw->id_is_of_array;
+[[gnu::flatten]] void read_identity(const SacctRow& row, JobInfo& job) {
+    const std::string_view raw_id = without_zero_decimals(row.text(Column::job_id_raw));
+    if (!read_job_id(without_zero_decimals(row.text(Column::job_id)), job)) {
+        read_job_id(raw_id, job);
+    } else if (JobInfo raw; read_job_id(raw_id, raw)) {
+        job.id = raw.id;
+        job.id_is_of_array = raw.id_is_of_array;
     }
     job.cluster = row.text(Column::cluster);
     job.uid = parse_count(row.text(Column::uid));
@@ -246,7 +247,6 @@ JobInfo read_identity(const SacctRow& row) {
     job.qos = row.text(Column::qos);
     job.name = row.text(Column::name).substr(0, 1024);
     job.restart = parse_count(row.text(Column::restarts));
-    return job;
 }
 
 }  // namespace
@@ -262,11 +262,12 @@ SacctColumn sacct_column_named(std::string_view name) {
     return wanted.starts_with("tresusage") ? Column::other_list : Column::other;
 }
 
-bool fits_column(SacctColumn column, std::string_view value) {
+[[gnu::flatten]] bool fits_column(SacctColumn column, std::string_view value) {
     switch (column) {
     case Column::job_id:
     case Column::job_id_raw:
-        return (is_part_of_a_job(value) && value.find('\n') == std::string_view::npos) || parse_job_id(value);
+        return parse_number<JobId>(value) > 0U ||
+               (is_part_of_a_job(value) && value.find('\n') == std::string_view::npos) || parse_job_id(value);
     case Column::start:
     case Column::end: {
         // Any zone tells whether it is a time.
@@ -286,7 +287,7 @@ bool fits_column(SacctColumn column, std::string_view value) {
         return value.find_first_of("\n ") == std::string_view::npos && parse_alloc_gres(value);
     case Column::node_list:
         return unless_null(value).empty() ||
-               (value.find('=') == std::string_view::npos && expand_hostlist(value));
+               (value.find('=') == std::string_view::npos && is_hostlist(value));
     case Column::name:
     case Column::free_text:
         return true;
@@ -295,8 +296,7 @@ bool fits_column(SacctColumn column, std::string_view value) {
     }
 }
 
-SacctJob read_sacct_row(const SacctRow& row, const TimeZone& zone) {
-    SacctJob job;
+void read_sacct_row(const SacctRow& row, const TimeZone& zone, SacctJob& job) {
     const auto start = parse_sacct_time(row.text(Column::start), zone);
     job.record.kind = RecordKind::run;
     job.use = read_step_use(row);
@@ -314,21 +314,21 @@ SacctJob read_sacct_row(const SacctRow& row, const TimeZone& zone) {
             job.problem = "spreadsheet_changed_id"_msg(quote(text));
         }
         if (job.kind != SacctJob::Kind::job) {
-            return job;
+            return;
         }
     }
-    job.record.job = read_identity(row);
+    read_identity(row, job.record.job);
     // Before 22.05, a job that was cancelled while waiting has a Start, equal to its End, and no allocation.
     const bool got_nothing = row.text(Column::node_list) == "None assigned" ||
                              (row.text(Column::start) == row.text(Column::end) &&
                               unless_null(row.text(Column::tres)).empty() && row.text(Column::gres).empty());
     if (!start || got_nothing || job.record.job.id == 0 || row.text(Column::state) == "PENDING") {
         job.kind = SacctJob::Kind::never_started;
-        return job;
+        return;
     }
     SlurmView& view = job.record.slurm.emplace();
     const std::string_view state = row.text(Column::state);
-    view.state = to_upper(state.substr(0, state.find_first_of(" +")));
+    view.state = to_upper(state.substr(0, std::min(state.find(' '), state.find('+'))));
     view.nodes = row.text(Column::node_list);
     const auto minutes = parse_count(row.text(Column::time_limit_raw));
     view.time_limit = minutes ? *minutes * k_minute : parse_slurm_duration(row.text(Column::time_limit));
@@ -354,7 +354,6 @@ SacctJob read_sacct_row(const SacctRow& row, const TimeZone& zone) {
     if (job.kind != SacctJob::Kind::never_started) {
         refuse_impossible_times(row, job);
     }
-    return job;
 }
 
 }  // namespace gpu_report

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <bitset>
 #include <optional>
 #include <span>
 #include <string>
@@ -58,14 +59,20 @@ bool fits_column(SacctColumn column, std::string_view value);
 // A row's values by column; absent where there is no such column.
 class SacctRow {
 public:
-    void set(SacctColumn column, std::string_view value) { m_values.at(static_cast<size_t>(column)) = value; }
-    std::optional<std::string_view> get(SacctColumn column) const {
-        return m_values.at(static_cast<size_t>(column));
+    void set(SacctColumn column, std::string_view value) {
+        m_values[static_cast<size_t>(column)] = value;
+        m_is_set[static_cast<size_t>(column)] = true;
     }
-    std::string_view text(SacctColumn column) const { return get(column).value_or(""); }
+    std::optional<std::string_view> get(SacctColumn column) const {
+        return m_is_set[static_cast<size_t>(column)] ? std::optional(text(column)) : std::nullopt;
+    }
+    std::string_view text(SacctColumn column) const { return m_values[static_cast<size_t>(column)]; }
 
 private:
-    std::array<std::optional<std::string_view>, static_cast<size_t>(SacctColumn::other) + 1> m_values;
+    static constexpr size_t k_columns = static_cast<size_t>(SacctColumn::other) + 1;
+
+    std::array<std::string_view, k_columns> m_values;
+    std::bitset<k_columns> m_is_set;
 };
 
 struct SacctJob {
@@ -87,7 +94,7 @@ struct SacctJob {
     bool id_has_point = false;
 };
 
-// Every value must fit its column. `zone` is that of the times that name none.
-SacctJob read_sacct_row(const SacctRow& row, const TimeZone& zone);
+// Every value must fit its column. `zone` is that of the times that name none. `job` must be new.
+void read_sacct_row(const SacctRow& row, const TimeZone& zone, SacctJob& job);
 
 }  // namespace gpu_report

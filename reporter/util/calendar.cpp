@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 
 namespace gpu_report {
 namespace {
@@ -17,8 +18,14 @@ std::string date_text(Date date) {
 
 // Of a number below 100.
 void put_two_digits(char* place, unsigned number) {
-    place[0] = static_cast<char>('0' + number / 10);
-    place[1] = static_cast<char>('0' + number % 10);
+    static constexpr auto k_pairs = [] {
+        std::array<std::array<char, 2>, 100> pairs{};
+        for (size_t i = 0; i < pairs.size(); ++i) {
+            pairs.at(i) = {static_cast<char>('0' + i / 10), static_cast<char>('0' + i % 10)};
+        }
+        return pairs;
+    }();
+    std::memcpy(place, k_pairs[number].data(), 2);
 }
 
 // A week belongs to the year of its Thursday.

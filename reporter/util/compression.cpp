@@ -140,6 +140,19 @@ private:
     std::string m_output;
 };
 
+using Reading = bool (CompressedFile::*)();
+
+Reading reading_for(int fd, std::string_view path) {
+    std::array<char, 5> first{};
+    const std::string_view magic(first.data(), read_at(fd, first.data(), first.size(), 0, path));
+    // pzstd begins with a frame that is to be skipped.
+    const bool is_zstd = magic.starts_with("\x28\xB5\x2F\xFD") || magic.starts_with("\x50\x2A\x4D\x18");
+    return is_zstd                         ? &CompressedFile::read_zstd
+           : magic.starts_with("\x1F\x8B") ? &CompressedFile::read_gzip
+           : magic == "\xFD\x37zXZ"        ? &CompressedFile::read_xz
+                                           : &CompressedFile::read_plain;
+}
+
 }  // namespace
 
 std::string compress_zstd(std::string_view bytes, int level) {
@@ -161,17 +174,14 @@ std::string decompress_zstd(std::string_view frame) {
     return bytes;
 }
 
+void check_compressed(int fd, std::string_view path) {
+    if (reading_for(fd, path) != &CompressedFile::read_plain) {
+        read_decompressed(fd, path, [](std::string_view, uint64_t) {});
+    }
+}
+
 void read_decompressed(int fd, std::string_view path, const ContentSink& sink) {
-    std::array<char, 5> first{};
-    const std::string_view magic(first.data(), read_at(fd, first.data(), first.size(), 0, path));
-    CompressedFile file(fd, path, sink);
-    // pzstd begins with a frame that is to be skipped.
-    const bool is_zstd = magic.starts_with("\x28\xB5\x2F\xFD") || magic.starts_with("\x50\x2A\x4D\x18");
-    const bool is_whole = is_zstd                         ? file.read_zstd()
-                          : magic.starts_with("\x1F\x8B") ? file.read_gzip()
-                          : magic == "\xFD\x37zXZ"        ? file.read_xz()
-                                                          : file.read_plain();
-    if (!is_whole) {
+    if (!(CompressedFile(fd, path, sink).*reading_for(fd, path))()) {
         throw DecompressionError("cut_short"_msg);
     }
 }

@@ -25,6 +25,9 @@ constexpr size_t k_checked_frame_bytes = 5 << 20;
 // `position` is how much of the file has been read.
 using ContentSink = std::function<void(std::string_view piece, uint64_t position)>;
 
+// Throws DecompressionError unless the file is plain, or is whole.
+void check_compressed(int fd, std::string_view path);
+
 // Gives what a file holds, whether it is plain or compressed with gzip, xz or zstd.
 void read_decompressed(int fd, std::string_view path, const ContentSink& sink);
 

@@ -32,6 +32,13 @@ public:
         return {slot.value, is_new};
     }
 
+    // For a key that is soon to be looked up.
+    void prefetch(Key key) const {
+        if (!m_slots.empty()) {
+            __builtin_prefetch(&m_slots[hash_of(key) & (m_slots.size() - 1)]);
+        }
+    }
+
     template <typename Use>
     void for_each(const Use& use) const {
         for (const Slot& slot : m_slots) {
@@ -64,9 +71,13 @@ private:
         Value value = {};
     };
 
-    Slot& slot_for(Key key) {
+    static size_t hash_of(Key key) {
         const uint64_t mixed = (key.first * 0x9E37'79B9'7F4A'7C15 ^ key.second) * 0xD6E8'FEB8'6659'FD93;
-        for (size_t place = mixed ^ mixed >> 32U;; ++place) {
+        return mixed ^ mixed >> 32U;
+    }
+
+    Slot& slot_for(Key key) {
+        for (size_t place = hash_of(key);; ++place) {
             if (Slot& slot = m_slots[place & (m_slots.size() - 1)]; slot.key == key || slot.key == Key{}) {
                 return slot;
             }

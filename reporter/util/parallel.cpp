@@ -89,13 +89,17 @@ void make_in_order(size_t count, size_t max_threads,
     });
 }
 
+void make_parts_in_order(size_t count, size_t most,
+                         const std::function<Sequel(size_t first, size_t end)>& make) {
+    make_in_order((count + most - 1) / most, k_lanes,
+                  [&](size_t part, size_t) { return make(part * most, std::min(count, (part + 1) * most)); });
+}
+
 void write_in_order(size_t count, const std::function<void(size_t item, std::string& text)>& append,
                     const std::function<void(std::string_view)>& write) {
-    constexpr size_t k_items_a_part = 512;
-    make_in_order((count + k_items_a_part - 1) / k_items_a_part, k_lanes, [&](size_t part, size_t) {
+    make_parts_in_order(count, k_small_items_a_part, [&](size_t first, size_t end) {
         std::string text;
-        for (size_t item = part * k_items_a_part; item < std::min(count, (part + 1) * k_items_a_part);
-             ++item) {
+        for (size_t item = first; item < end; ++item) {
             append(item, text);
         }
         return [&write, text = std::move(text)] { write(text); };

@@ -9,6 +9,8 @@ namespace gpu_report {
 
 // Long work is shared among so many threads.
 constexpr size_t k_lanes = 2;
+// Such as rows. The text of so many fits the processor's cache.
+constexpr size_t k_small_items_a_part = 512;
 
 // Calls `work` with each number below `count`, on up to so many threads, the caller's among them. The first
 // exception stops the rest, and is thrown again here. All threads word messages as the caller does.
@@ -19,6 +21,10 @@ void for_each_in_parallel(size_t count, size_t max_threads, const std::function<
 using Sequel = std::function<void()>;
 void make_in_order(size_t count, size_t max_threads,
                    const std::function<Sequel(size_t item, size_t thread)>& make);
+
+// The same for many small items, of which `make` gets up to `most` at a time.
+void make_parts_in_order(size_t count, size_t most,
+                         const std::function<Sequel(size_t first, size_t end)>& make);
 
 // For the text of many small items. `write` gets that of several at a time.
 void write_in_order(size_t count, const std::function<void(size_t item, std::string& text)>& append,

@@ -120,10 +120,9 @@ Json nodes_json(const FreeReport& report, bool with_readings, const LiveReports&
         }
         Json node = add_node(Fields().add("name", entry.node->name), entry).json();
         node.set("faults", faults)
-            .set("reservation",
-                 Json::text_or_null(entry.reservation != nullptr ? entry.reservation->name : ""))
+            .set("reservation", text_or_null(entry.reservation != nullptr ? entry.reservation->name : ""))
             .set("sbatch", sbatch_words(entry.options))
-            .set("restricted", Json::text_or_null(entry.restriction.text()))
+            .set("restricted", text_or_null(entry.restriction.text()))
             .set("preemptible", entry.preemptible);
         nodes.add(node.set("partitions", entry.node->partitions).set("gpus", gpus));
     }
@@ -138,12 +137,11 @@ Json cluster_json(const FreeReport& report, LiveDetail detail, const LiveReports
         .set("error", nullptr)
         .set("error_code", nullptr)
         .set("stale", cluster.is_stale)
-        .set("stale_since", Json::text_or_null(cluster.is_stale ? format_iso(cluster.time, zone) : ""))
+        .set("stale_since", text_or_null(cluster.is_stale ? format_iso(cluster.time, zone) : ""))
         .set("types", types_json(report.by_type, report))
         .set("partitions", partitions_json(report))
         .set("reservations", reservations_json(report, zone))
-        .set("free_for",
-             Json::text_or_null(report.is_for_anyone || cluster.is_host ? "" : cluster.caller.user))
+        .set("free_for", text_or_null(report.is_for_anyone || cluster.is_host ? "" : cluster.caller.user))
         .set("preemptible", report.preemptible)
         .set("ways", ways_json(report));
     queue_fields(report.queued).add_to(object);
@@ -308,9 +306,7 @@ Json clusters_json(const LiveReports& reports, LiveDetail detail,
             .set("used", nullptr)
             .set("unavailable", nullptr)
             .set("total", nullptr);
-        cluster.set("kind", nullptr)
-            .set("error", problem)
-            .set("error_code", Json::text_or_null(problem.code()));
+        cluster.set("kind", nullptr).set("error", problem).set("error_code", text_or_null(problem.code()));
         cluster.set("stale", false).set("stale_since", nullptr);
         queue_fields({}).add_to(cluster);
         for (const char* list : {"types", "partitions", "reservations", "ways", "nodes"}) {

@@ -188,9 +188,9 @@ void add_end_fields(Fields& fields, const Run& run, const std::optional<JobVerdi
         .add_newest("slurm_peak_gpu_utilisation", steps.peak_gpu_utilisation)
         .add_newest("slurm_peak_gpu_memory_mib", steps.peak_gpu_memory_mib);
     if (verdict) {
-        fields.add_newest("cause", Fields::if_any(name_of(verdict->end.cause)))
+        fields.add_newest("cause", text_or_null(name_of(verdict->end.cause)))
             .add_newest("cause_inferred", verdict->end.is_inferred)
-            .add_newest("next_time", Fields::if_any(verdict->next_time.options))
+            .add_newest("next_time", text_or_null(verdict->next_time.options))
             .add_newest("next_time_checked", verdict->next_time.is_checked);
     }
 }
@@ -198,7 +198,7 @@ void add_end_fields(Fields& fields, const Run& run, const std::optional<JobVerdi
 void add_end_details(Json& job, const Run& run, const JobVerdict& verdict) {
     job.set("summary", sentence(verdict.end.sentence))
         .set("evidence", verdict.end.evidence)
-        .set("next_time_reason", Json::text_or_null(verdict.next_time.reason.text()));
+        .set("next_time_reason", text_or_null(verdict.next_time.reason.text()));
     if (!verdict.now) {
         return;
     }

@@ -124,26 +124,27 @@ std::optional<double> billing_of(const Run& run) {
     return std::round(billing);
 }
 
-// "0-1", or "0,?" and "?" where indices are missing.
-std::string indices_text(const NodeShare& share) {
-    const std::string known = format_indices(share.indices());
-    return share.exact ? known : known.empty() ? k_unknown : known + ",?";
+// ":0-1", or ":0,?" and ":?" where indices are missing.
+std::string indices_text(const std::vector<int>& indices, bool is_exact) {
+    std::string text = format_indices(indices);
+    if (!is_exact) {
+        text += text.empty() ? k_unknown : ",?";
+    }
+    return text.empty() ? text : ":" + std::move(text);
 }
 
 // "gpu[01-02]:0-1 gpu03:2"
 std::string places_text(const std::vector<NodeShare>& shares) {
-    if (shares.size() == 1 && !shares.front().node.empty()) {
-        const std::string indices = indices_text(shares.front());
-        return std::string(shares.front().node).append(indices.empty() ? "" : ":").append(indices);
-    }
     std::vector<std::string> parts;
     std::vector<std::string> nodes;
     for (size_t i = 0; i < shares.size(); ++i) {
         nodes.emplace_back(shares[i].node.empty() ? std::string_view(k_unknown) : shares[i].node);
-        if (const std::string indices = indices_text(shares[i]);
-            i + 1 == shares.size() || indices != indices_text(shares[i + 1])) {
-            parts.push_back(compress_hostlist(std::exchange(nodes, {})) +
-                            (indices.empty() ? "" : ":" + indices));
+        const auto text_of = [](const NodeShare& share) {
+            return indices_text(share.indices(), share.exact);
+        };
+        if (const std::string indices = text_of(shares[i]);
+            i + 1 == shares.size() || indices != text_of(shares[i + 1])) {
+            parts.push_back(compress_hostlist(std::exchange(nodes, {})) + indices);
         }
     }
     return join(parts, " ");
@@ -201,14 +202,15 @@ Fields run_fields(const RunUsage& entry, bool is_priced, const TimeZone& zone) {
         fields.add("cost", entry.usage.cost);
     }
     add_certainty(fields, entry.usage).add("end_estimated", run.ending == Ending::estimated);
+    const std::optional<IsoTime> submit = iso(run.submit);
     add_peaks(add_measured(fields, entry.usage), run)
-        .add_last("submit", iso(run.submit))
-        .add_last("eligible", iso(run.eligible))
+        .add_last("submit", submit)
+        .add_last("eligible", run.eligible == run.submit ? submit : iso(run.eligible))
         .add_last("wait_seconds", run.wait())
         .add_last("end_lost", entry.has_lost_end);
     add_end_fields(fields, run, entry.verdict);
     const bool knows_gpus = std::ranges::all_of(run.holdings, &Holding::amount_known);
-    fields.add_newest("gpu_type", Fields::if_any(types_text(run)))
+    fields.add_newest("gpu_type", text_or_null(types_text(run)))
         .add_newest("gpu_count",
                     knows_gpus ? std::optional(std::round(most_gpus(run) * 1e6) / 1e6) : std::nullopt)
         .add_newest("billing", billing_of(run))
@@ -217,8 +219,8 @@ Fields run_fields(const RunUsage& entry, bool is_priced, const TimeZone& zone) {
 }
 
 void set_device(Json& json, const HeldGpu& gpu, const FigureValues& values) {
-    json.set("index", gpu.index).set_text("type", gpu.type).set_text("uuid", gpu.uuid);
-    json.set_text("bus_id", gpu.bus_id).set("share", gpu.share);
+    json.set("index", gpu.index).set("type", text_or_null(gpu.type)).set("uuid", text_or_null(gpu.uuid));
+    json.set("bus_id", text_or_null(gpu.bus_id)).set("share", gpu.share);
     for (const size_t figure : figures_except(Figure::Kind::total)) {
         const std::optional<double>& value = values.at(figure);
         value ? json.set(k_figures.at(figure).name, *value)
@@ -227,7 +229,7 @@ void set_device(Json& json, const HeldGpu& gpu, const FigureValues& values) {
 }
 
 void set_node(Json& json, const NodeShare& share) {
-    json.set_text("name", share.node)
+    json.set("name", text_or_null(share.node))
         .set("gpus", share.exact ? std::optional(share.indices()) : std::nullopt);
     json.set("gpu_count", share.amount_known ? std::optional(share.gpus()) : std::nullopt)
         .set("types", share.types());
@@ -382,7 +384,6 @@ RunTable::RunTable(bool is_priced, const TimeZone& zone, MeasuredColumns measure
     : m_is_priced(is_priced),
       m_zone(zone),
       m_measured(std::move(measured)),
-      m_running(Message("still_running"_msg).text()),
       m_table(run_columns(is_priced, m_measured)) {}
 
 // A cell has no tab and no line break. A last one, which is not shown, tells that indices are missing.
@@ -394,7 +395,9 @@ void RunTable::append_row(const RunUsage& entry, std::string& text) const {
     add(run.state.empty() ? (is_open(run.ending) && !has_lost_end ? "RUNNING" : k_unknown)
                           : printable(run.state));
     add(run.start ? std::string_view(format_local(*run.start, m_zone)).substr(0, 16) : k_unknown);
-    add(has_lost_end ? k_unknown : is_open(run.ending) ? m_running : duration_text(run));
+    add(has_lost_end          ? k_unknown
+        : is_open(run.ending) ? Message("still_running"_msg).text()
+                              : duration_text(run));
     add(usage.certainty.has(Doubt::unknown_gpus) ? k_unknown : format_count(most_gpus(run)));
     add(gpu_hours_text(usage));
     if (m_is_priced) {
@@ -482,7 +485,13 @@ std::string RunCsv::table(const std::vector<RunUsage>& runs) const {
 }
 
 std::string where_text(const Run& run) {
-    return places_text(shares_of(run));
+    if (run.holdings.size() != 1 || run.holdings.front().node.empty()) {
+        return places_text(shares_of(run));
+    }
+    const Holding& holding = run.holdings.front();
+    std::vector<int> indices(holding.devices.size());
+    std::ranges::transform(holding.devices, indices.begin(), &HeldGpu::index);
+    return holding.node + indices_text(distinct(std::move(indices)), holding.exact || !run.used_gpus);
 }
 
 std::string jobs_text(const JobList& jobs, bool is_priced, const TimeZone& zone, const Style& style) {

@@ -23,7 +23,6 @@ private:
     bool m_is_priced;
     const TimeZone& m_zone;
     MeasuredColumns m_measured;
-    std::string m_running;
     Table m_table;
     std::optional<std::string> m_first_user;
     bool m_is_of_one_user = true;

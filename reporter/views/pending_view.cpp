@@ -178,14 +178,14 @@ Json pending_json(const std::vector<PendingJob>& rows, const TimeZone& zone) {
     for (const PendingJob& row : rows) {
         Json suggestions = Json::array();
         for (const auto& [change, command] : row.suggestions) {
-            suggestions.add(Json::object().set("change", change).set("command", Json::text_or_null(command)));
+            suggestions.add(Json::object().set("change", change).set("command", text_or_null(command)));
         }
         list.add(fields_of(row, zone)
                      .json()
                      .set("suggestions", suggestions)
                      .set("cause", cause_of(row))
-                     .set("fix", Json::text_or_null(row.fix.text()))
-                     .set("fix_command", Json::text_or_null(row.fix_command)));
+                     .set("fix", text_or_null(row.fix.text()))
+                     .set("fix_command", text_or_null(row.fix_command)));
     }
     return list;
 }
@@ -201,7 +201,7 @@ std::string pending_csv(const std::vector<PendingJob>& rows, const TimeZone& zon
     const Candidates no_candidates;
     std::string text = with_command({&no_cluster, {&no_job, &no_reason, &no_candidates}, ""}).csv_header();
     for (const PendingJob& row : rows) {
-        text += with_command(row).csv_row();
+        with_command(row).append_csv_row(text);
     }
     return text;
 }

@@ -19,9 +19,7 @@ Json suspects_json(const std::vector<Suspect>& suspects) {
     for (const Suspect& suspect : suspects) {
         Json item = Json::object();
         item.set("cluster", suspect.cluster).set("node", suspect.node).set("index", suspect.index);
-        item.set("uuid", Json::text_or_null(suspect.uuid))
-            .set("jobs", suspect.jobs)
-            .set("failed", suspect.failed);
+        item.set("uuid", text_or_null(suspect.uuid)).set("jobs", suspect.jobs).set("failed", suspect.failed);
         item.set("expected_failed", suspect.expected_failed).set("users", suspect.users);
         list.add(item.set("p_value", suspect.chance));
     }

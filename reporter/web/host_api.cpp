@@ -142,9 +142,8 @@ Json HostApi::change_list(std::string_view action, const cJSON* form) {
     const Connection connection(host_named(text_in(form, "server")), m_settings.host_rules);
     if (action == "key") {
         const HostKey key = fetch_host_key(connection, true);
-        return std::move(Json::object()
-                             .set("fingerprint", Json::text_or_null(key.fingerprint))
-                             .set("changed", key.is_changed));
+        return std::move(
+            Json::object().set("fingerprint", text_or_null(key.fingerprint)).set("changed", key.is_changed));
     }
     if (action == "trust") {
         trust_host_key(connection, text_of(form, "fingerprint"), is_true_in(form, "replace"));
@@ -222,9 +221,9 @@ Json HostApi::copies_json() {
                                       copy.request.target.alias))
             .set("step", copy.progress.step)
             .set("done", copy.progress.done)
-            .set("path", Json::text_or_null(copy.result.path))
-            .set("error", Json::text_or_null(copy.error.text()))
-            .set("error_code", Json::text_or_null(copy.error.empty() ? "" : copy.error.code()));
+            .set("path", text_or_null(copy.result.path))
+            .set("error", text_or_null(copy.error.text()))
+            .set("error_code", text_or_null(copy.error.empty() ? "" : copy.error.code()));
         copies.add(with_warnings(std::move(item), copy.result.warnings));
     }
     return std::move(Json::object().set("copies", copies));

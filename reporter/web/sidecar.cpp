@@ -203,15 +203,15 @@ private:
             }
         }
         Json session = Json::object();
-        session.set("user", Json::text_or_null(viewer.user))
+        session.set("user", text_or_null(viewer.user))
             .set("admin", viewer.is_admin)
             .set("admitted", is_admitted)
             .set("login", k_login_methods.at(static_cast<size_t>(m_authenticator.login_of(request))))
             .set("exposed", m_authenticator.transport().is_exposed(request))
-            .set("logout_url", Json::text_or_null(serve.proxy_logout_url))
+            .set("logout_url", text_or_null(serve.proxy_logout_url))
             .set("private", AccessPolicy(m_settings, viewer, m_privacy.latest()).history_is_private())
             .set("peers", peers)
-            .set("banner", Json::text_or_null(serve.banner))
+            .set("banner", text_or_null(serve.banner))
             .set("poll_seconds", serve.poll_every)
             .set("idle_below", m_settings.idle_below_percent)
             .set("timezone", m_settings.zone.name())

@@ -91,10 +91,6 @@ Json Json::array() {
     return {'[', ']'};
 }
 
-Json Json::text_or_null(std::string_view text) {
-    return text.empty() ? Json(nullptr) : Json(text);
-}
-
 [[gnu::noinline]] void Json::reserve(size_t size) {
     if (m_size + size > m_text.size()) {
         m_text.resize(m_size + std::max({size, m_size, m_closer == '\0' ? 0 : k_usual_size}));
@@ -114,13 +110,12 @@ void Json::append(std::string_view piece) {
 
 char* Json::begin_item(size_t size) {
     // No value ends in an opening bracket.
-    const char last = m_text[m_size - 1];
-    const size_t comma = last == '{' || last == '[' ? 0 : 1;
-    char* const place = extend(comma + size);
-    if (comma != 0) {
-        *place = ',';
+    if (const char last = m_text[m_size - 1]; last == '{' || last == '[') [[unlikely]] {
+        return extend(size);
     }
-    return place + comma;
+    char* const place = extend(1 + size);
+    *place = ',';
+    return place + 1;
 }
 
 [[gnu::flatten]] char* Json::begin_member(std::string_view key, size_t size) {
@@ -176,8 +171,11 @@ void Json::put(const Json& value) {
     append({&value.m_closer, value.m_closer == '\0' ? 0U : 1U});
 }
 
-Json& Json::set_text(std::string_view key, std::string_view text) {
-    return text.empty() ? set(key, nullptr) : set(key, text);
+Json& Json::add_items_of(const Json& list) {
+    if (!list.inside().empty()) {
+        copy_short(list.inside(), begin_item(list.inside().size()));
+    }
+    return *this;
 }
 
 Json& Json::set_copied(std::string_view key, const Json& value) {

@@ -35,6 +35,10 @@ std::optional<Number> number_in(const cJSON* object, const char* key, Number mos
                                                               : std::nullopt;
 }
 
+inline std::optional<std::string_view> text_or_null(std::string_view text) {
+    return text.empty() ? std::nullopt : std::optional(text);
+}
+
 // A JSON value under construction, as its text. Strings are made valid UTF-8, and an empty optional is null.
 class Json {
 public:
@@ -62,7 +66,6 @@ public:
 
     static Json object();
     static Json array();
-    static Json text_or_null(std::string_view text);
 
     // The key is one of ours, which needs no escapes.
     template <typename Value = Json>
@@ -71,8 +74,6 @@ public:
         put(value);
         return *this;
     }
-    // Empty text is null.
-    Json& set_text(std::string_view key, std::string_view text);
     Json& set_copied(std::string_view key, const Json& value);
     template <typename Value = Json>
     Json& add(const Value& value) {
@@ -80,6 +81,7 @@ public:
         put(value);
         return *this;
     }
+    Json& add_items_of(const Json& list);
 
     // What `fill` adds or sets meanwhile goes into a new list or object, which so need not be copied in.
     template <typename Fill>

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstring>
+#include <string>
 #include <string_view>
 
 namespace gpu_report {
@@ -28,6 +29,16 @@ template <size_t Size>
         copy_ends<1>(text, place);
     }
     return place + size;
+}
+
+inline void assign_short(std::string_view text, std::string& to) {
+    if (to.size() == text.size()) {
+        copy_short(text, to.data());
+    } else {
+        // Assigning would also allow for an overlap.
+        to.clear();
+        to.append(text);
+    }
 }
 
 class CharacterSet {

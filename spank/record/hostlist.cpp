@@ -32,14 +32,19 @@ std::string padded(uint64_t number, size_t width) {
     return std::string(width - std::min(width, digits.size()), '0') + digits;
 }
 
+// Also if it is empty.
+bool is_plain_name(std::string_view text) {
+    return text.size() <= k_max_name_length && std::ranges::none_of(text, [](char c) {
+               return c == '[' || c == ']' || c == '(' || c == ')' || c == ',' || c == ' ' ||
+                      (c >= '\t' && c <= '\r');
+           });
+}
+
 // Appends the names of one pattern, which may hold several brackets, after `prefix`.
 bool expand_pattern(const std::string& prefix, std::string_view pattern, std::vector<std::string>& names) {
     const size_t open = pattern.find('[');
     const std::string_view literal = pattern.substr(0, open);
-    const auto is_misplaced = [](char c) {
-        return c == ']' || c == '(' || c == ')' || c == ',' || c == ' ' || (c >= '\t' && c <= '\r');
-    };
-    if (std::ranges::any_of(literal, is_misplaced) || prefix.size() + literal.size() > k_max_name_length) {
+    if (!is_plain_name(literal) || prefix.size() + literal.size() > k_max_name_length) {
         return false;
     }
     std::string stem = prefix;
@@ -82,12 +87,20 @@ NumberedName split_number(std::string_view name) {
 
 std::optional<std::vector<std::string>> expand_hostlist(std::string_view text) {
     std::vector<std::string> names;
+    if (!text.empty() && is_plain_name(text)) {
+        names.emplace_back(text);
+        return names;
+    }
     for (const auto pattern : split_list(text)) {
         if (!expand_pattern({}, pattern, names)) {
             return std::nullopt;
         }
     }
     return names;
+}
+
+bool is_hostlist(std::string_view text) {
+    return is_plain_name(text) || expand_hostlist(text);
 }
 
 std::vector<std::string> hosts_in(std::string_view hostlist) {
@@ -148,9 +161,12 @@ std::string format_indices(const std::vector<int>& indices) {
         while (last + 1 < indices.size() && indices[last + 1] == indices[last] + 1) {
             ++last;
         }
-        text.append(first > 0 ? 1 : 0, ',').append(std::to_string(indices[first]));
+        if (first > 0) {
+            text += ',';
+        }
+        text += std::to_string(indices[first]);
         if (last > first) {
-            text.append(1, '-').append(std::to_string(indices[last]));
+            (text += '-') += std::to_string(indices[last]);
         }
         first = last + 1;
     }

@@ -12,6 +12,7 @@ constexpr int k_max_gpu_index = 4095;
 
 // Expands "gpu[01-03,07],login". Nothing if the text is malformed or names too many hosts.
 std::optional<std::vector<std::string>> expand_hostlist(std::string_view text);
+bool is_hostlist(std::string_view text);
 
 // The same for a list that Slurm wrote, with no names for one that cannot be read.
 std::vector<std::string> hosts_in(std::string_view hostlist);

@@ -20,6 +20,7 @@ using Ranked = std::vector<std::pair<RunRank, Item>>;
 struct alignas(128) Lane {
     Lane(History& history, const RunChoice& choice, const UsageContext& context)
         : m_history(history),
+          m_is_in_brief(choice.is_in_brief),
           m_reader(choice.filter, choice.window, context,
                    choice.order.label() == nullptr ? RowNames::for_prices : RowNames::all),
           m_ranker(choice.order, context, m_reader.dictionary()) {}
@@ -30,13 +31,15 @@ struct alignas(128) Lane {
                                          std::span<const Slice> slices) {
             take(m_ranker.rank_of(rows, slices, entry.run.job.name), entry);
         };
-        m_history.read_runs(ids, [&](std::vector<Run>& runs) { m_reader.add(runs, nullptr, sink); });
+        const RunSink add = [&](std::vector<Run>& runs) { m_reader.add(runs, nullptr, sink); };
+        m_is_in_brief ? m_history.read_runs_in_brief(ids, add) : m_history.read_runs(ids, add);
     }
 
     std::string text;
 
 private:
     History& m_history;
+    bool m_is_in_brief;
     RunReader m_reader;
     RunRanker m_ranker;
 };

@@ -12,6 +12,7 @@ struct RunChoice {
     JobOrder order;
     std::vector<RunRank> ranks = {};  // ascending
     size_t left_out = 0;
+    bool is_in_brief = false;  // as for History::read_runs_in_brief()
 };
 
 // Chooses from all the runs of these jobs, by their records. The ids must ascend.

@@ -102,7 +102,7 @@ std::vector<Window> Slicer::times_in_accounts(const Labels& labels) const {
     return times;
 }
 
-[[gnu::noinline]] Slicer::Verdict Slicer::verdict_on(uint32_t labels) {
+Slicer::Verdict Slicer::verdict_on(uint32_t labels) {
     if (!m_filter.picks_jobs() && m_filter.clusters.empty() && m_filter.types.empty()) {
         return Verdict::yes;
     }
@@ -118,6 +118,11 @@ std::vector<Window> Slicer::times_in_accounts(const Labels& labels) const {
     return Verdict::partly;
 }
 
+[[gnu::noinline]] Slicer::Verdict Slicer::keep_verdict_on(uint32_t labels) {
+    m_label_verdicts.resize(m_dictionary.labels().size());
+    return m_label_verdicts[labels] = verdict_on(labels);
+}
+
 bool Slicer::passes(const Labels& labels) const {
     const auto name = [&](NameId id) -> const std::string& { return m_dictionary.name(id); };
     // Unlike the other names, those of users can differ by letter case alone.
@@ -129,6 +134,9 @@ bool Slicer::passes(const Labels& labels) const {
 }
 
 bool Slicer::node_passes(NameId node) {
+    if (node >= m_node_verdicts.size()) {
+        m_node_verdicts.resize(m_dictionary.names().size());
+    }
     Verdict& verdict = m_node_verdicts[node];
     if (verdict == Verdict::open) {
         verdict = m_nodes.selects(m_dictionary.name(node)) ? Verdict::yes : Verdict::no;
@@ -197,28 +205,34 @@ void Slicer::add_part(const UsageRow& row, Time end, Window window) {
             : uint8_t{0};
 }
 
-void Slicer::add(const UsageRow& row) {
+template <typename Use>
+void Slicer::for_each_part(const UsageRow& row, const Use& use) {
     const Time end = m_context.open_runs.end_of(row.ending(), row.start, row.end);
     if (!m_window.overlaps(row.start, end) || (!m_filter.cpu_jobs_too && !row.has(UsageRow::of_gpu_job))) {
         return;
     }
-    Verdict& verdict = m_label_verdicts[row.labels];
-    if (verdict == Verdict::open) {
-        verdict = verdict_on(row.labels);
-    }
+    const bool is_judged =
+        row.labels < m_label_verdicts.size() && m_label_verdicts[row.labels] != Verdict::open;
+    const Verdict verdict = is_judged ? m_label_verdicts[row.labels] : keep_verdict_on(row.labels);
     if (verdict == Verdict::no || (!m_filter.nodes.empty() && !node_passes(row.node)) ||
         (m_named_runs && !(m_named_runs->sieve.may_have(row.job) && is_of_named_run(row)))) {
         return;
     }
     if (verdict == Verdict::yes) {
-        add_part(row, end, m_window);
+        use(end, m_window);
         return;
     }
     for (const Window part : m_times_by_labels.at(row.labels)) {
         if (part.overlaps(row.start, end)) {
-            add_part(row, end, part);
+            use(end, part);
         }
     }
+}
+
+[[gnu::flatten]] bool Slicer::keeps(const UsageRow& row) {
+    bool has_part = false;
+    for_each_part(row, [&](Time, Window) { has_part = true; });
+    return has_part;
 }
 
 std::vector<JobId> Slicer::find_jobs(History& history) const {
@@ -227,9 +241,9 @@ std::vector<JobId> Slicer::find_jobs(History& history) const {
         std::vector<JobId> ids = {};
 
         void add(const RowBatch& rows) {
-            for (const Slice& slice : slicer.slice(rows)) {
-                if (ids.empty() || ids.back() != slice.row->job) {
-                    ids.push_back(slice.row->job);
+            for (const UsageRow& row : rows) {
+                if (slicer.keeps(row) && (ids.empty() || ids.back() != row.job)) {
+                    ids.push_back(row.job);
                 }
             }
         }
@@ -274,8 +288,6 @@ void Slicer::find_named_runs(History& history) {
 
 [[gnu::flatten]] std::span<const Slice> Slicer::slice(const RowBatch& rows) {
     m_columns = rows.columns;
-    m_label_verdicts.resize(m_dictionary.labels().size());
-    m_node_verdicts.resize(m_filter.nodes.empty() ? 0 : m_dictionary.names().size());
     m_open_slices.resize(m_cuts.empty() ? 0 : m_dictionary.labels().size());
     m_slices_before += static_cast<uint32_t>(m_slices.size());
     m_slices.clear();
@@ -300,7 +312,7 @@ void Slicer::find_named_runs(History& history) {
         }
         const auto number = m_slices_before + static_cast<uint32_t>(m_slices.size());
         m_serial += row.flags & UsageRow::first_of_job;
-        add(row);
+        for_each_part(row, [&](Time end, Window part) { add_part(row, end, part); });
         if (!can_combine || m_slices_before + m_slices.size() == number) {
             continue;
         }

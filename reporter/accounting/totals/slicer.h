@@ -34,6 +34,9 @@ public:
     // Valid until the next call.
     std::span<const Slice> slice(const RowBatch& rows);
 
+    // Whether it would give a slice, for a caller that adds up no time. No doubt is noted.
+    bool keeps(const UsageRow& row);
+
     RowSelection selection(MeasureRows measures) const;
     // What a copy has noted of other jobs.
     void take(const Slicer& other);
@@ -59,9 +62,12 @@ private:
     bool in_groups(const Labels& labels) const;
     std::vector<Window> times_in_accounts(const Labels& labels) const;
     Verdict verdict_on(uint32_t labels);
+    Verdict keep_verdict_on(uint32_t labels);
     bool node_passes(NameId node);
     bool is_of_named_run(const UsageRow& row) const;
-    void add(const UsageRow& row);
+    // Calls `use` with the row's end and with each window in which it counts.
+    template <typename Use>
+    void for_each_part(const UsageRow& row, const Use& use);
     void add_part(const UsageRow& row, Time end, Window window);
     void note(JobCount& count, uint32_t& last_serial, const UsageRow& row) const;
     bool lacks_what_prices_need(const UsageRow& row) const;

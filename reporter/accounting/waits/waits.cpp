@@ -18,6 +18,7 @@ namespace {
 
 constexpr double k_size_steps = 1000;  // for each GPU
 constexpr size_t k_many_waits = 50'000;
+constexpr uint32_t k_unknown_wait = UINT32_MAX;
 
 using WaitLists = std::vector<std::span<const uint32_t>>;
 
@@ -30,11 +31,11 @@ std::array<double, Count> values_at(const WaitLists& lists, size_t size,
                               [&](std::span<const uint32_t> list) { std::ranges::for_each(list, use); });
     };
     std::array<double, Count> found{};
-    if (size < 64) {
-        std::vector<uint32_t> sorted;
-        sorted.reserve(size);
-        for_each_value([&](uint32_t value) { sorted.push_back(value); });
-        std::ranges::sort(sorted);
+    if (constexpr size_t k_few = 64; size < k_few) {
+        std::array<uint32_t, k_few> sorted{};
+        auto* end = sorted.data();
+        for_each_value([&](uint32_t value) { *end++ = value; });
+        std::sort(sorted.data(), end);
         std::ranges::transform(ranks, found.begin(), [&](size_t rank) { return sorted[rank]; });
         return found;
     }
@@ -52,6 +53,7 @@ std::array<double, Count> values_at(const WaitLists& lists, size_t size,
     for (size_t i = 0; i < Count; ++i) {
         bins.at(i) = static_cast<size_t>(std::ranges::upper_bound(before, ranks.at(i)) - before.begin()) - 1;
         kept.at(bins.at(i)) = &members.at(i);
+        members.at(i).reserve(before.at(bins.at(i) + 1) - before.at(bins.at(i)));
     }
     for_each_value([&](uint32_t value) {
         if (std::vector<uint32_t>* some = kept[bin_of(value)]) {
@@ -86,17 +88,31 @@ public:
     }
 
     [[gnu::flatten]] void add(const RowBatch& rows) {
-        for_each_sliced_run(
-            rows, m_slicer.slice(rows), [&](const RowBatch& run, std::span<const Slice> slices) {
-                const UsageRow& first = run.front();
-                const auto wait = run.columns.value(k_wait_column, first);
-                // Slurm may have told nothing of a requeued job's later run.
-                const bool is_told = wait || first.has(UsageRow::first_of_job) ||
-                                     run.columns.value(k_time_limit_column, first);
-                if (is_told && first.start >= m_request.window.from && first.start < m_request.window.to) {
-                    add_run(run, slices, wait);
-                }
-            });
+        for (auto first = rows.begin(); first != rows.end();) {
+            const auto last = std::find_if(
+                first + 1, rows.end(), [](const UsageRow& row) { return row.has(UsageRow::first_of_run); });
+            const auto wait = rows.columns.value(k_wait_column, *first);
+            // Slurm may have told nothing of a requeued job's later run.
+            const bool is_told =
+                wait || first->has(UsageRow::first_of_job) || rows.columns.value(k_time_limit_column, *first);
+            if (is_told && first->start >= m_request.window.from && first->start < m_request.window.to) {
+                add_run({first, last}, wait ? static_cast<uint32_t>(std::max(*wait, 0.0)) : k_unknown_wait);
+            }
+            first = last;
+        }
+        // In steps, in each of which the processor can wait for many places in memory at once.
+        for (Start& start : m_starts) {
+            start.place = place_of(start.kind);
+            __builtin_prefetch(&m_groups[start.place]);
+        }
+        size_t counted_run = 0;
+        for (const auto& [kind, place, run, wait] : m_starts) {
+            if (Group& group = m_groups[place]; std::exchange(group.last_run, run) != run) {
+                Waits& waits = std::exchange(counted_run, run) == run ? group.again : group.first;
+                wait != k_unknown_wait ? waits.seconds.push_back(wait) : void(++waits.unknown);
+            }
+        }
+        m_starts.clear();
     }
 
     void take(WaitCollector other) {
@@ -114,6 +130,7 @@ public:
         const auto gather = [&](size_t place, const Group& group) {
             for (const auto& [to, some] :
                  {std::pair(size_t{0}, &group.first), {place + 1, &group.first}, {place + 1, &group.again}}) {
+                waits[to].first.reserve(k_lanes);
                 waits[to].first.insert(waits[to].first.end(), some->seconds.empty() ? 0 : 1, some->seconds);
                 waits[to].second += some->unknown;
             }
@@ -140,6 +157,19 @@ private:
         uint32_t bucket = 0;
         int64_t gpu = 0;
         int32_t size = 0;  // in steps; negative if unknown
+
+        FlatMap<uint32_t>::Key key() const {
+            return {uint64_t{labels} << 32U | static_cast<uint32_t>(size),
+                    static_cast<uint64_t>(gpu) << 20U | bucket};
+        }
+    };
+
+    // Of a run, as one group sees it.
+    struct Start {
+        Kind kind;
+        uint32_t place = 0;
+        size_t run = 0;
+        uint32_t wait = 0;
     };
 
     struct Waits {
@@ -155,16 +185,14 @@ private:
     };
 
     uint32_t place_of(const Kind& kind) {
-        const uint32_t place =
-            number_in(m_places, {uint64_t{kind.labels} << 32U | static_cast<uint32_t>(kind.size),
-                                 static_cast<uint64_t>(kind.gpu) << 20U | kind.bucket});
+        const uint32_t place = number_in(m_places, kind.key());
         if (place == m_groups.size()) {
             m_groups.push_back({kind});
         }
         return place;
     }
 
-    void add_run(const RowBatch& run, std::span<const Slice> slices, std::optional<double> wait) {
+    void add_run(std::span<const UsageRow> run, uint32_t wait) {
         const uint32_t start = run.front().start;
         const auto is_at_start = [&](const UsageRow& row) {
             return row.start == start && !row.has(UsageRow::measure);
@@ -175,17 +203,15 @@ private:
             m_cuts.size() == 2 ? 0 : std::ranges::upper_bound(m_cuts, start) - m_cuts.begin() - 1);
         const auto size = static_cast<int32_t>(std::lrint(std::min(gpus, 1e6) * k_size_steps));
         ++m_runs;
-        bool is_counted = false;
         const auto count_in = [&](const Kind& kind) {
-            if (Group& group = m_groups[place_of(kind)]; std::exchange(group.last_run, m_runs) != m_runs) {
-                Waits& waits = std::exchange(is_counted, true) ? group.again : group.first;
-                wait ? waits.seconds.push_back(static_cast<uint32_t>(std::max(*wait, 0.0)))
-                     : void(++waits.unknown);
-            }
+            m_places.prefetch(kind.key());
+            Start& added = m_starts.emplace_back();
+            added.kind = kind;
+            added.run = m_runs;
+            added.wait = wait;
         };
-        for (const Slice& slice : slices) {
-            const UsageRow& row = *slice.row;
-            if (!is_at_start(row)) {
+        for (const UsageRow& row : run) {
+            if (!is_at_start(row) || !m_slicer.keeps(row)) {
                 continue;
             }
             uint32_t bits = m_by_gpu ? row.index_bits : 0;
@@ -233,6 +259,7 @@ private:
     size_t m_runs = 0;
     FlatMap<uint32_t> m_places;
     std::vector<Group> m_groups;
+    std::vector<Start> m_starts;                      // of one batch
     std::vector<std::pair<uint32_t, Group>> m_taken;  // from other lanes, each with its place here
 };
 

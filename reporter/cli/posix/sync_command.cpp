@@ -31,7 +31,7 @@ ExitCode run_sync(Invocation& call) {
     };
     const auto json = [&] {
         return std::move(Json::object()
-                             .set("cluster", Json::text_or_null(result.cluster))
+                             .set("cluster", text_or_null(result.cluster))
                              .set("added", result.added)
                              .set("estimated_ends", result.closed_by_estimate));
     };

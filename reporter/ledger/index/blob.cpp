@@ -17,11 +17,16 @@ namespace gpu_report {
 namespace {
 
 constexpr size_t k_alignment = 8;
+constexpr size_t k_buffered_bytes = 1 << 20;
 // A fast network carries about this much in the time of one round trip.
 constexpr uint64_t k_widest_gap = 512 << 10;
 constexpr uint64_t k_shortest_read = 128 << 10;
 constexpr uint64_t k_longest_read = 6 << 20;
 constexpr uint64_t k_max_rooted_bytes = 1 << 30;
+
+size_t padding_after(std::string_view piece) {
+    return (k_alignment - piece.size() % k_alignment) % k_alignment;
+}
 
 struct Trailer {
     Blob root;
@@ -54,7 +59,7 @@ std::vector<Stretch> stretches_of(std::span<const Blob> blobs, std::span<const s
 
 Blob append_blob(std::string& bytes, std::string_view piece, uint64_t offset) {
     const Blob blob{offset + bytes.size(), piece.size(), checksum_of(piece.data(), piece.size())};
-    bytes.append(piece).append((k_alignment - piece.size() % k_alignment) % k_alignment, '\0');
+    bytes.append(piece).append(padding_after(piece), '\0');
     return blob;
 }
 
@@ -62,10 +67,14 @@ BlobWriter::BlobWriter(const StateDirectory& directory)
     : m_file(directory.new_file("a file in " + directory.path(), "unfinished-" + random_id())) {}
 
 Blob BlobWriter::add_bytes(std::string_view bytes) {
-    const Blob blob = append_blob(m_buffer, bytes, m_flushed);
-    if (m_buffer.size() > (1U << 20U)) {
-        flush();
+    if (m_buffer.size() + bytes.size() < k_buffered_bytes) {
+        return append_blob(m_buffer, bytes, m_flushed);
     }
+    flush();
+    const Blob blob{m_flushed, bytes.size(), checksum_of(bytes.data(), bytes.size())};
+    m_file.write(bytes);
+    m_flushed += bytes.size();
+    m_buffer.assign(padding_after(bytes), '\0');
     return blob;
 }
 
@@ -108,7 +117,7 @@ void BlobReader::read(std::span<const Blob> blobs, size_t wanted_calls,
     // New memory is slow to touch, so the least that keeps the calls few is used again and again.
     std::vector<Stretch> stretches = stretches_of(blobs, order, k_shortest_read);
     for (uint64_t longest = k_shortest_read; stretches.size() > wanted_calls && longest < k_longest_read;) {
-        longest = std::min(longest * 2, k_longest_read);
+        longest = std::min(longest / 4 * 5, k_longest_read);
         stretches = stretches_of(blobs, order, longest);
     }
     uint64_t capacity = 0;

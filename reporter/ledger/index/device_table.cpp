@@ -1,5 +1,6 @@
 #include "reporter/ledger/index/device_table.h"
 
+#include "spank/base/short_text.h"
 #include "spank/base/text.h"
 
 namespace gpu_report {
@@ -49,9 +50,9 @@ uint32_t DeviceTable::number_of(const std::string& description) {
 
 void DeviceTable::fill(uint32_t number, HeldGpu& gpu) const {
     const Device& device = m_devices.at(number);
-    gpu.uuid = device.uuid;
-    gpu.type = device.type;
-    gpu.bus_id = device.bus_id;
+    assign_short(device.uuid, gpu.uuid);
+    assign_short(device.type, gpu.type);
+    assign_short(device.bus_id, gpu.bus_id);
 }
 
 std::vector<std::string> DeviceTable::nodes_with(std::string_view uuid) const {

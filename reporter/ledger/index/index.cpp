@@ -351,11 +351,13 @@ std::vector<IndexedJob> Index::fetch(std::span<const JobId> ids) {
     return jobs;
 }
 
-void Index::read_runs(std::span<const JobId> ids, const RunSink& sink) {
-    const DeviceTable* table = nullptr;
-    const std::function<const DeviceTable&()> table_of = [&]() -> const DeviceTable& {
-        return *(table = table != nullptr ? table : &devices());
-    };
+void Index::read_runs(std::span<const JobId> ids, GpuNames names, const RunSink& sink) {
+    std::function<const DeviceTable&()> table_of;
+    if (names == GpuNames::given) {
+        table_of = [this, table = static_cast<const DeviceTable*>(nullptr)]() mutable -> const DeviceTable& {
+            return *(table = table != nullptr ? table : &devices());
+        };
+    }
     std::string bytes;
     std::vector<std::pair<size_t, size_t>> entries;  // the offset and size of each
     std::vector<Run> runs;

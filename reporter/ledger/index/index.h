@@ -19,6 +19,9 @@ struct IndexedJob {
     uint32_t segment = 0;
 };
 
+// Whether runs get their GPUs' types, UUIDs and bus ids from the table of devices.
+enum class GpuNames { given, left_out };
+
 // Reads the index that one manifest describes. Any call can throw IndexUnusable. Threads may call fetch(),
 // read_runs() and devices() together.
 class Index {
@@ -43,7 +46,7 @@ public:
     // One for each of the ascending ids. Those that the index lacks have no records.
     std::vector<IndexedJob> fetch(std::span<const JobId> ids);
     // In ascending order, those of the ids that have any.
-    void read_runs(std::span<const JobId> ids, const RunSink& sink);
+    void read_runs(std::span<const JobId> ids, GpuNames names, const RunSink& sink);
     // After this, read_runs() or fetch() needs none of the index's files for these ascending ids.
     void hold(SegmentInfo::Part part, std::span<const JobId> ids);
 

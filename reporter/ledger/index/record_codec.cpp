@@ -1,8 +1,10 @@
 #include "reporter/ledger/index/record_codec.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cmath>
+#include <cstring>
 #include <memory>
 #include <optional>
 #include <stdexcept>
@@ -62,9 +64,7 @@ void fields(auto& io, Is<MeasuredGpu> auto& gpu) {
     for (auto& curve : gpu.curves) {
         io(curve);
     }
-    for (auto& figure : gpu.figures) {
-        io(figure);
-    }
+    io(gpu.figures);
 }
 
 void fields(auto& io, Is<HeldGpu> auto& gpu) {
@@ -118,9 +118,7 @@ void fields(auto& io, Is<Measure> auto& measure) {
     for (auto& curve : measure.curves) {
         io(curve);
     }
-    for (auto& figure : measure.figures) {
-        io(figure);
-    }
+    io(measure.figures);
 }
 
 void fields(auto& io, Is<UseStep> auto& step) {
@@ -163,9 +161,9 @@ public:
     // Clearing them all would take a tenth of the time in which a run is read.
     GivenValues() {}  // NOLINT(modernize-use-equals-default,cppcoreguidelines-pro-type-member-init)
 
-    // Nothing if it is new, and then it is added.
-    std::optional<size_t> place_of(Value value) {
-        for (size_t place = 0; place < m_count; ++place) {
+    // Nothing if it is new or is not to be looked for, and then it is added.
+    std::optional<size_t> place_of(Value value, bool is_looked_for = true) {
+        for (size_t place = 0; is_looked_for && place < m_count; ++place) {
             if (may_be_equal(m_slots[place].value, value) && m_slots[place].value == value) {
                 return place;
             }
@@ -206,6 +204,8 @@ public:
     void operator()(const auto&... values) { (put(values), ...); }
     void times(const auto&... values) { (put_time(values), ...); }
 
+    void expect_repeats(bool expects) { m_expects_repeats = expects; }
+
     // With no node, the GPUs that follow are spelled out.
     void is_on(const std::string* node) { m_node = node; }
     bool refers_to_table(const HeldGpu& gpu) {
@@ -233,7 +233,11 @@ private:
         }
     }
     void put(const std::string& text) {
-        const auto place = m_texts.place_of(text);
+        if (text.empty()) {
+            put(k_new_value);
+            return;
+        }
+        const auto place = m_texts.place_of(text, m_expects_repeats);
         put(place.value_or(k_new_value + text.size()));
         if (!place) {
             copy_short(text, room_for(text.size()));
@@ -245,7 +249,18 @@ private:
         const bool is_whole = number >= 0 && number < 1e15 && number == std::floor(number);
         put(is_whole ? static_cast<uint64_t>(number) + 1 : 0);
         if (!is_whole) {
-            put(std::bit_cast<uint64_t>(number));
+            std::memcpy(room_for(sizeof number), &number, sizeof number);
+            m_size += sizeof number;
+        }
+    }
+    // A bit for each that is known, and then those.
+    void put(const FigureValues& figures) {
+        uint64_t known = 0;
+        for (size_t figure = 0; figure < figures.size(); ++figure) {
+            known |= figures[figure] ? uint64_t{1} << figure : 0;
+        }
+        for (put(known); known != 0; known &= known - 1) {
+            put(figures[static_cast<size_t>(std::countr_zero(known))].value());
         }
     }
     template <typename Value>
@@ -264,7 +279,7 @@ private:
     }
     // As its distance from the last new one, with the sign in the lowest bit.
     void put_time(Time time) {
-        if (const auto place = m_times.place_of(time)) {
+        if (const auto place = m_times.place_of(time, m_expects_repeats)) {
             put(*place);
         } else {
             const Seconds distance = time - std::exchange(m_last_time, time);
@@ -283,6 +298,7 @@ private:
     size_t m_size = 0;
     RecordEncoder& m_encoder;
     const std::string* m_node = nullptr;
+    bool m_expects_repeats = true;
     GivenValues<std::string_view> m_texts;
     GivenValues<uint32_t> m_references;
     GivenValues<Time> m_times;
@@ -303,7 +319,11 @@ public:
         const uint32_t reference = code < k_new_value
                                        ? m_references.at(code)
                                        : m_references.add(static_cast<uint32_t>(code - k_new_value));
-        if (reference != 0) {
+        if (reference != 0 && !m_devices) {
+            gpu.type.clear();
+            gpu.uuid.clear();
+            gpu.bus_id.clear();
+        } else if (reference != 0) {
             m_table = m_table != nullptr ? m_table : &m_devices();
             m_table->fill(reference - 1, gpu);
         }
@@ -312,6 +332,9 @@ public:
 
 private:
     [[gnu::always_inline]] uint64_t next() { return take_varint(m_bytes); }
+    std::string_view take_bytes(size_t size) {
+        return std::exchange(m_bytes, m_bytes.substr(size)).substr(0, size);
+    }
 
     template <typename Value>
     void take(Value& value) {
@@ -323,19 +346,25 @@ private:
     }
     void take(std::string& text) {
         const uint64_t code = next();
-        const std::string_view given =
-            code < k_new_value ? m_texts.at(code) : m_texts.add(m_bytes.substr(0, code - k_new_value));
-        m_bytes.remove_prefix(code < k_new_value ? 0 : given.size());
-        if (text.size() == given.size()) {
-            copy_short(given, text.data());
+        if (code == k_new_value) {
+            text.clear();
         } else {
-            text = given;
+            assign_short(code < k_new_value ? m_texts.at(code) : m_texts.add(take_bytes(code - k_new_value)),
+                         text);
         }
     }
-
     void take(double& number) {
-        const uint64_t whole = next();
-        number = whole != 0 ? static_cast<double>(whole - 1) : std::bit_cast<double>(next());
+        if (const uint64_t whole = next(); whole != 0) {
+            number = static_cast<double>(static_cast<int64_t>(whole - 1));
+        } else {
+            std::memcpy(&number, take_bytes(sizeof number).data(), sizeof number);
+        }
+    }
+    void take(FigureValues& figures) {
+        std::ranges::for_each(figures, [](std::optional<double>& figure) { figure.reset(); });
+        for (uint64_t known = next(); known != 0; known &= known - 1) {
+            take(figures.at(static_cast<size_t>(std::countr_zero(known))).emplace());
+        }
     }
     template <typename Value>
     void take(std::optional<Value>& value) {
@@ -378,27 +407,32 @@ private:
 
 }  // namespace
 
-void RecordEncoder::append_entry(std::span<const Record> records, std::string& entries, JobId base) {
+[[gnu::flatten]] void RecordEncoder::append_entry(std::span<const Record> records, std::string& entries,
+                                                  JobId base) {
     append_items(records, entries, base);
 }
 
-void RecordEncoder::append_entry(std::span<const Run> runs, std::string& entries, JobId base) {
+[[gnu::flatten]] void RecordEncoder::append_entry(std::span<const Run> runs, std::string& entries,
+                                                  JobId base) {
     append_items(runs, entries, base);
 }
 
 template <typename Item>
-[[gnu::flatten]] void RecordEncoder::append_items(std::span<const Item> items, std::string& entries,
-                                                  JobId base) {
+void RecordEncoder::append_items(std::span<const Item> items, std::string& entries, JobId base) {
     Output output(m_records, *this);
     output(items.size());
-    std::ranges::for_each(items, std::ref(output));
+    for (const Item& item : items) {
+        // A run repeats itself from GPU to GPU, but a record hardly does.
+        output.expect_repeats(std::is_same_v<Item, Run> || &item != items.data());
+        output(item);
+    }
     std::array<char, 2 * k_longest_varint> head{};
     entries.append(head.data(),
                    put_varint(put_varint(head.data(), items.front().job.id - base), output.bytes().size()));
     entries += output.bytes();
 }
 
-uint32_t RecordEncoder::reference_to(const std::string& node, const HeldGpu& gpu) {
+[[gnu::noinline]] uint32_t RecordEncoder::reference_to(const std::string& node, const HeldGpu& gpu) {
     if (m_devices == nullptr || gpu.uuid.empty()) {
         return 0;
     }
@@ -419,8 +453,9 @@ RecordEntry take_entry(std::string_view& entries, JobId base) {
     return {job, records, {begin, entries.data()}};
 }
 
-void decode_records(JobId job, std::string_view bytes, const std::function<const DeviceTable&()>& devices,
-                    std::vector<Record>& records) {
+[[gnu::flatten]] void decode_records(JobId job, std::string_view bytes,
+                                     const std::function<const DeviceTable&()>& devices,
+                                     std::vector<Record>& records) {
     if (bytes.empty()) {
         return;
     }

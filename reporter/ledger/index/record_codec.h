@@ -48,7 +48,8 @@ RecordEntry take_entry(std::string_view& entries, JobId base = 0);
 // `devices` is called only if a record needs it.
 void decode_records(JobId job, std::string_view bytes, const std::function<const DeviceTable&()>& devices,
                     std::vector<Record>& records);
-// They replace what `runs` has, whose memory is used again.
+// They replace what `runs` has, whose memory is used again. With no `devices`, GPUs lack what that would
+// tell.
 void decode_runs(JobId job, std::string_view bytes, const std::function<const DeviceTable&()>& devices,
                  std::vector<Run>& runs);
 

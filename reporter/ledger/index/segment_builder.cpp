@@ -1,6 +1,7 @@
 #include "reporter/ledger/index/segment_builder.h"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 #include <tuple>
 #include <utility>
@@ -30,21 +31,24 @@ struct JobRows {
 
 std::string pack_rows(std::vector<UsageRow> rows, const RowColumns& columns, RowLayout& layout) {
     layout = {static_cast<uint32_t>(rows.size()), 0};
-    std::vector<double> values;
     for (size_t column = 0; column < k_column_count; ++column) {
-        if (!columns.at(column).empty() && std::ranges::any_of(rows, [&](const UsageRow& row) {
-                return columns.value(column, row).has_value();
-            })) {
-            layout.columns |= 1U << column;
-            for (const UsageRow& row : rows) {
-                values.push_back(columns.value(column, row).value_or(NAN));
-            }
-        }
+        const auto has_value = [&](const UsageRow& row) { return columns.value(column, row).has_value(); };
+        layout.columns |=
+            !columns.at(column).empty() && std::ranges::any_of(rows, has_value) ? 1U << column : 0;
+    }
+    std::vector<double> values(rows.size() * static_cast<size_t>(std::popcount(layout.columns)));
+    auto value = values.begin();
+    for (uint32_t bits = layout.columns; bits != 0; bits &= bits - 1) {
+        value = std::transform(rows.begin(), rows.end(), value, [&](const UsageRow& row) {
+            return columns.value(static_cast<size_t>(std::countr_zero(bits)), row).value_or(NAN);
+        });
     }
     for (uint32_t position = 0; position < rows.size(); ++position) {
         rows[position].position = position;
     }
-    return std::string(bytes_of(rows)).append(bytes_of(values));
+    std::string bytes;
+    bytes.reserve(bytes_of(rows).size() + bytes_of(values).size());
+    return std::move(bytes.append(bytes_of(rows)).append(bytes_of(values)));
 }
 
 // Notes what lets a scan skip the block.
@@ -175,7 +179,7 @@ SegmentBytes SegmentBuilder::finish(Dictionary& dictionary, std::mutex& mutex) {
     SegmentBytes segment{{}, std::move(m_records.frames) + std::exchange(m_runs.frames, {}), {}};
     SegmentInfo& info = segment.info;
     info.number = m_number;
-    segment.body.reserve(segment.body.size() + m_table.rows.size() * sizeof(UsageRow));
+    segment.body.reserve(segment.body.size() + m_table.rows.size() * 2 * sizeof(UsageRow));
     const size_t all_rows = m_table.rows.size();
     const auto measures = static_cast<size_t>(
         std::ranges::count_if(m_table.rows, [](const UsageRow& row) { return row.has(UsageRow::measure); }));
@@ -184,22 +188,22 @@ SegmentBytes SegmentBuilder::finish(Dictionary& dictionary, std::mutex& mutex) {
     const RowTable& shortest = has_joined_copy ? joined : m_table;
     std::vector<RowBlock> blocks;
     // From the shortest copy on, each serves those that no shorter one does.
-    uint16_t served = 0;
-    const auto add_copy = [&](const RowBatch& rows, MeasureRows most) {
-        const auto can_serve =
-            static_cast<uint16_t>(2 * RowBlock::bit_of(MeasureRows::none) - RowBlock::bit_of(most));
-        append_row_blocks(rows, can_serve ^ std::exchange(served, can_serve), users_by_labels, segment.body,
-                          blocks);
+    uint16_t serves = 0;
+    const auto add_copy = [&](const RowBatch& rows) {
+        append_row_blocks(rows, std::exchange(serves, 0), users_by_labels, segment.body, blocks);
     };
+    serves |= RowBlock::bit_of(MeasureRows::none);
     if (measures * 4 > all_rows) {
         std::vector<UsageRow> holdings = shortest.rows;
         std::erase_if(holdings, [](const UsageRow& row) { return row.has(UsageRow::measure); });
-        add_copy({holdings, shortest.batch().columns}, MeasureRows::none);
+        add_copy({holdings, shortest.batch().columns});
     }
+    serves |= RowBlock::bit_of(MeasureRows::joined);
     if (has_joined_copy) {
-        add_copy(joined.batch(), MeasureRows::joined);
+        add_copy(joined.batch());
     }
-    add_copy(m_table.batch(), MeasureRows::of_each_gpu);
+    serves |= RowBlock::bit_of(MeasureRows::of_each_gpu);
+    add_copy(m_table.batch());
     for (const RowBlock& block : blocks) {
         info.first_start = std::min(info.first_start, block.first_start);
         info.last_end = std::max(info.last_end, block.last_end);

@@ -60,22 +60,24 @@ std::vector<GpuAmount> remainder(std::vector<GpuAmount> totals, std::span<const 
         }
     }
     std::ranges::sort(totals, std::greater{}, &GpuAmount::type);
-    std::vector<GpuAmount> rest;
-    for (const GpuAmount& total : totals) {
-        if (const double count = std::min(total.count, left); count > k_rounding) {
-            rest.push_back({total.type, count});
-            left -= count;
-        }
+    for (GpuAmount& total : totals) {
+        total.count = std::min(total.count, left);
+        left -= total.count > k_rounding ? total.count : 0;
     }
-    return rest;
+    std::erase_if(totals, [](const GpuAmount& rest) { return rest.count <= k_rounding; });
+    return totals;
 }
 
 // Gives the nodes whose GPUs are not exactly known what Slurm's total leaves for them.
 void add_inexact(const RunBuilder& builder, const Phase& phase, const std::vector<Holding>& frames,
                  size_t first, std::vector<Holding>& holdings) {
     const bool total_known = !phase.view.gpus.empty() && phase.view.shards == 0;
-    for (Holding frame : frames) {
-        const auto interval = builder.intervals.find(frame.node);
+    for (const Holding& given : frames) {
+        const auto interval = builder.intervals.find(given.node);
+        if (total_known && interval == builder.intervals.end()) {
+            continue;
+        }
+        Holding frame = given;
         frame.amount_known =
             frame.amount_known && (total_known || (builder.intervals.empty() && phase.view.shards == 0));
         const size_t before = holdings.size();

@@ -34,7 +34,7 @@ bool is_requeue(const Run& before, const Run& run) {
            (may_be_requeued && run.start.value_or(run.end) - before.end < k_longest_wait);
 }
 
-void merge_job(std::vector<const Record*> records, std::vector<Run>& runs) {
+void merge_job(std::span<const Record*> records, std::vector<Run>& runs) {
     std::vector<Time> retracted;
     merge::Bounds bounds;
     for (const Record* record : records) {
@@ -44,9 +44,9 @@ void merge_job(std::vector<const Record*> records, std::vector<Run>& runs) {
             bounds.found_gone.push_back(*record->slurm->end);
         }
     }
-    std::erase_if(records, [&](const Record* record) {
-        return record->slurm && std::ranges::count(retracted, record->slurm->start) > 0;
-    });
+    records = {records.begin(), std::remove_if(records.begin(), records.end(), [&](const Record* record) {
+                   return record->slurm && std::ranges::count(retracted, record->slurm->start) > 0;
+               })};
 
     std::vector<RunBuilder> builders = merge::builders_from_slurm(records);
     merge::add_node_intervals(records, builders);

@@ -195,13 +195,15 @@ std::vector<RunBuilder> builders_from_slurm(Records records) {
     }
     std::vector<RunBuilder> builders;
     for (Phase& phase : std::span(told).first(kept)) {
-        JobInfo job = phase.job;
         if (builders.empty() || !continues(builders.back(), phase)) {
             builders.emplace_back();
         }
-        complete_identity(job, builders.back().job);
-        builders.back().job = std::move(job);
-        builders.back().phases.push_back(std::move(phase));
+        RunBuilder& builder = builders.back();
+        if (!builder.phases.empty()) {
+            complete_identity(phase.job, builder.job);
+        }
+        builder.job = std::move(phase.job);
+        builder.phases.push_back(std::move(phase));
     }
     return builders;
 }

@@ -136,9 +136,9 @@ std::optional<Time> RunBuilder::true_end() const {
     return of_the_job ? of_the_job : all_have_ended ? of_the_last_node : std::nullopt;
 }
 
-Run build_run(const RunBuilder& builder, const Bounds& bounds) {
+Run build_run(RunBuilder& builder, const Bounds& bounds) {
     Run run;
-    run.job = builder.job;
+    run.job = std::move(builder.job);
     run.start = builder.start();
     const Time start = run.start.value_or(builder.true_end().value_or(0));
     const End end = end_of(builder, start, bounds);

@@ -14,7 +14,7 @@ namespace gpu_report::merge {
 // A stretch of a run between resizes, as Slurm tells it.
 struct Phase {
     SlurmView view;
-    JobInfo job;
+    JobInfo job;  // until its builder takes it
     RecordSource source = RecordSource::plugin;
     Time as_of = 0;
     bool only_in_files = false;
@@ -72,7 +72,8 @@ struct Bounds {
     std::vector<Time> found_gone;    // by sync
 };
 
-Run build_run(const RunBuilder& builder, const Bounds& bounds);
+// It takes the builder's job.
+Run build_run(RunBuilder& builder, const Bounds& bounds);
 
 // Shares out a phase's GPUs and CPUs among its nodes. `frame` gives the interval.
 void add_holdings(const RunBuilder& builder, const Phase& phase, const Holding& frame,

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "reporter/ledger/index/record_codec.h"
+#include "reporter/util/background_work.h"
 #include "reporter/util/error.h"
 #include "reporter/util/parallel.h"
 #include "spank/record/line.h"
@@ -353,7 +354,6 @@ FileEnd LedgerFiles::read_lines(int fd, const FileInfo& info, const std::string&
     const bool has_table = m_options.writable != nullptr || !m_index.exists();
     struct alignas(128) Encoder : RecordEncoder {};
     std::vector<Encoder> encoders(k_lanes, {RecordEncoder(has_table ? &m_index.devices() : nullptr)});
-    std::vector<Portion> portions(1);
     const bool is_imported = file.name.starts_with(k_import_prefix);
     const Time known_until = m_month_log ? m_month_log->latest_of(file.month, stem_of(file.name)) : 0;
     const auto parse = [&](Portion& portion, RecordEncoder& encoder, std::string_view line, uint64_t number) {
@@ -374,9 +374,10 @@ FileEnd LedgerFiles::read_lines(int fd, const FileInfo& info, const std::string&
             portion.batch.members.push_back({membership->parent, record.job.id});
         }
     };
-    size_t filling = 0;
-    const auto flush = [&] {
-        make_in_order(std::exchange(filling, 0) + 1, k_lanes, [&](size_t i, size_t thread) {
+    WriterTally tally;
+    bool is_masked = false;
+    const auto take = [&](std::vector<Portion> portions) {
+        make_in_order(portions.size(), k_lanes, [&](size_t i, size_t thread) {
             Portion& portion = portions[i];
             if ((m_bytes_read += portion.text.size()) > m_options.max_unindexed_bytes) {
                 throw TooMuchUnindexed();
@@ -385,29 +386,32 @@ FileEnd LedgerFiles::read_lines(int fd, const FileInfo& info, const std::string&
                 parse(portion, encoders[thread],
                       std::string_view(portion.text).substr(std::exchange(at, at + size), size), number);
             }
-            portion.text.clear();
-            portion.lines.clear();
             return [&] {
                 m_records.add(std::exchange(portion.batch, {}));
-                file.damage.add(std::exchange(portion.damage, {}));
+                file.damage.add(portion.damage);
+                file.contents.add(portion.contents);
+                tally.add(portion.tally);
+                is_masked = is_masked || portion.is_masked;
             };
         });
     };
+    std::vector<Portion> filling;
+    BackgroundWork taking;
     const FileEnd end =
         read_new_lines(fd, info, path, file.progress, [&](std::string_view line, uint64_t number) {
-            if (portions[filling].text.size() >= k_portion_bytes) {
-                filling + 1 < k_portions_at_once ? void(++filling) : flush();
-                portions.resize(std::max(portions.size(), filling + 1));
+            if (filling.empty() || filling.back().text.size() + line.size() > k_portion_bytes) {
+                if (filling.size() == k_portions_at_once) {
+                    taking.start([&, full = std::exchange(filling, {})]() mutable { take(std::move(full)); });
+                }
+                filling.emplace_back().text.reserve(k_portion_bytes);
             }
-            portions[filling].text += line;
-            portions[filling].lines.emplace_back(line.size(), number);
+            filling.back().text += line;
+            filling.back().lines.emplace_back(line.size(), number);
         });
-    flush();
-    for (const Portion& portion : portions) {
-        file.contents.add(portion.contents);
-        file.progress.tally.add(portion.tally);
-        file.progress.is_masked |= portion.is_masked ? 1 : 0;
-    }
+    taking.wait();
+    take(std::move(filling));
+    file.progress.tally.add(tally);
+    file.progress.is_masked |= is_masked ? 1 : 0;
     return end;
 }
 

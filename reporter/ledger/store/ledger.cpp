@@ -146,7 +146,7 @@ void Ledger::hold_runs(std::span<const JobId> ids) {
     m_index.hold(SegmentInfo::record_blocks, changed);
 }
 
-void Ledger::read_runs(std::span<const JobId> ids, const RunSink& sink) {
+void Ledger::read_runs(std::span<const JobId> ids, GpuNames names, const RunSink& sink) {
     const auto [as_indexed, changed] = split_by_change(ids);
     // A few that have changed are kept until their turn. Many could fill the memory.
     if (changed.size() > k_most_kept_jobs || as_indexed.empty()) {
@@ -164,7 +164,7 @@ void Ledger::read_runs(std::span<const JobId> ids, const RunSink& sink) {
             sink(merged.front());
         }
     };
-    m_index.read_runs(as_indexed, [&](std::vector<Run>& runs) {
+    m_index.read_runs(as_indexed, names, [&](std::vector<Run>& runs) {
         give_merged_before(runs.front().job.id);
         for (auto run = runs.begin(); run != runs.end() && !m_options.aliases.empty(); ++run) {
             run->job.user = m_options.aliases.present_name(run->job.user);

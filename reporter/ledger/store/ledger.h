@@ -23,7 +23,12 @@ public:
     std::optional<Time> first_start() const override;
     std::vector<Gap> gaps() const override;
     void read_records(std::span<const JobId> ids, const RecordSink& sink) override;
-    void read_runs(std::span<const JobId> ids, const RunSink& sink) override;
+    void read_runs(std::span<const JobId> ids, const RunSink& sink) override {
+        read_runs(ids, GpuNames::given, sink);
+    }
+    void read_runs_in_brief(std::span<const JobId> ids, const RunSink& sink) override {
+        read_runs(ids, GpuNames::left_out, sink);
+    }
     void hold_runs(std::span<const JobId> ids) override;
     void narrow_by_name(std::vector<JobId>& ids, Window window,
                         const std::function<bool(const std::string&)>& is_wanted) override;
@@ -83,6 +88,7 @@ private:
     std::pair<std::vector<JobId>, std::vector<JobId>> split_by_change(std::span<const JobId> ids) const;
     void read_files(std::vector<Mark> marks, ScanDepth depth);
     void scan_with(size_t lanes, const RowSelection& selection, const LaneSink& sink);
+    void read_runs(std::span<const JobId> ids, GpuNames names, const RunSink& sink);
     void scan_unindexed(const RowSink& sink);
 
     std::string m_state_dir;

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <future>
 #include <utility>
 
 #include "reporter/ledger/writers/ledger_writer.h"
+#include "reporter/util/background_work.h"
 #include "spank/record/hostlist.h"
 
 namespace gpu_report {
@@ -31,7 +31,7 @@ public:
     }
 
     const RecordCounts& flush() {
-        wait();
+        m_writing.wait();
         m_writer.add_new_records(std::exchange(m_batch, {}), m_store, m_total);
         return m_total;
     }
@@ -39,19 +39,10 @@ public:
 private:
     static constexpr size_t k_batch_size = 10'000;
 
-    void wait() {
-        if (m_writing.valid()) {
-            m_writing.get();
-        }
-    }
-
-    // It is written while the next is read. Deferred if no thread can be had.
     void hand_over() {
-        wait();
-        m_writing = std::async(std::launch::async | std::launch::deferred,
-                               [this, batch = std::exchange(m_batch, {})]() mutable {
-                                   m_writer.add_new_records(std::move(batch), m_store, m_total);
-                               });
+        m_writing.start([this, batch = std::exchange(m_batch, {})]() mutable {
+            m_writer.add_new_records(std::move(batch), m_store, m_total);
+        });
     }
 
     // sacct names a type only if AccountingStorageTRES lists it.
@@ -68,7 +59,7 @@ private:
     std::vector<Record> m_batch;
     RecordCounts m_total;
     std::optional<Site> m_site;
-    std::future<void> m_writing;  // last, so that it ends before what it uses
+    BackgroundWork m_writing;
 };
 
 }  // namespace gpu_report

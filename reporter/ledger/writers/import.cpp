@@ -303,7 +303,7 @@ Fd open_import_file(const std::string& path) {
     }
     try {
         // Its checksum comes last, and by then wrong rows would be in the ledger.
-        read_decompressed(file.get(), name.english(), [](std::string_view, uint64_t) {});
+        check_compressed(file.get(), name.english());
     } catch (const DecompressionError& error) {
         throw InputError("cannot_decompress_import"_msg(name, error.message()));
     }

@@ -10,6 +10,7 @@
 #include "reporter/util/accounts.h"
 #include "reporter/util/file_system.h"
 #include "reporter/util/log.h"
+#include "reporter/util/parallel.h"
 #include "spank/base/random_id.h"
 #include "spank/record/line.h"
 
@@ -103,11 +104,21 @@ void LedgerWriter::drop_torn_line(const std::string& cluster, Time now) const {
 void LedgerWriter::append(std::vector<Record> records) {
     std::map<std::string, std::string> lines_by_cluster;
     // Counting on from one id spares a call to the kernel for each.
-    uint64_t id = std::stoull(random_id(), nullptr, 16);
-    for (Record& record : records) {
-        record.id = fmt::format(FMT_COMPILE("{:016x}"), id++);
-        lines_by_cluster[record.job.cluster].append(to_line(record)).push_back('\n');
-    }
+    const uint64_t first_id = std::stoull(random_id(), nullptr, 16);
+    make_parts_in_order(records.size(), k_small_items_a_part, [&](size_t first, size_t end) {
+        std::map<std::string, std::string> some;
+        for (size_t i = first; i < end; ++i) {
+            // Its memory is freed while that is still in the processor's cache.
+            Record record = std::move(records[i]);
+            record.id = fmt::format(FMT_COMPILE("{:016x}"), first_id + i);
+            some[record.job.cluster].append(to_line(record)).push_back('\n');
+        }
+        return [&lines_by_cluster, some = std::move(some)] {
+            for (const auto& [cluster, lines] : some) {
+                lines_by_cluster[cluster] += lines;
+            }
+        };
+    });
     const Time now = std::time(nullptr);
     for (const auto& [cluster, lines] : lines_by_cluster) {
         drop_torn_line(cluster, now);

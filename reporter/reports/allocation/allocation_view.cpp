@@ -154,7 +154,7 @@ Json allocation_json(const AllocationReport& report) {
 std::string allocation_csv(const AllocationReport& report) {
     std::string text = fields_of({}).csv_header();
     for (const GpuAllowance& row : report.rows) {
-        text += fields_of(row).csv_row();
+        fields_of(row).append_csv_row(text);
     }
     return text;
 }

@@ -205,7 +205,7 @@ std::string bill_csv(const Bill& bill) {
     };
     std::string text = fields_of({}).csv_header();
     for (const BillLine* line : bill.distinct_lines()) {
-        text += fields_of(*line).csv_row();
+        fields_of(*line).append_csv_row(text);
     }
     return text;
 }

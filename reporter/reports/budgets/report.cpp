@@ -60,7 +60,7 @@ std::string budgets_csv(const std::vector<BudgetUse>& budgets) {
             .add_last("problems", joined(budget.problems, "; ").text());
     };
     std::string text = fields_of({}).csv_header();
-    std::ranges::for_each(budgets, [&](const BudgetUse& budget) { text += fields_of(budget).csv_row(); });
+    std::ranges::for_each(budgets, [&](const BudgetUse& budget) { fields_of(budget).append_csv_row(text); });
     return text;
 }
 

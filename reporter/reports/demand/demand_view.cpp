@@ -142,7 +142,7 @@ std::string demand_csv(const std::vector<TypeDemand>& types, const DemandRequest
     std::string text = fields_of({}, {}, "", zone).csv_header();
     for (const TypeDemand& type : types) {
         for (const Demand& step : type.steps) {
-            text += fields_of(type, step, step_name(step, request, zone), zone).csv_row();
+            fields_of(type, step, step_name(step, request, zone), zone).append_csv_row(text);
         }
     }
     return text;

@@ -171,7 +171,7 @@ std::string failures_csv(const FailuresReport& report) {
     std::string text = fields_of(blank, Cause::unknown).csv_header();
     for (const UsageByCause& row : keys.empty() ? std::span(&report.total, 1) : std::span(report.rows)) {
         for (const Cause cause : causes_in(row)) {
-            text += fields_of(row, cause).csv_row();
+            fields_of(row, cause).append_csv_row(text);
         }
     }
     return text;

@@ -91,7 +91,7 @@ Json faults_json(const std::vector<CardFaults>& cards, Window window, const Time
             faults.add(episode_fields(entry, zone).json().set("jobs", jobs));
         }
         Json item = Json::object();
-        item.set("uuid", Json::text_or_null(card.uuid))
+        item.set("uuid", text_or_null(card.uuid))
             .set("out_of_service_hours", in_hours(card.time_out_of_service()))
             .set("jobs_hit", card.job_ids().size());
         list.add(item.set("faults", faults));
@@ -106,7 +106,7 @@ std::string faults_csv(const std::vector<CardFaults>& cards, const TimeZone& zon
     std::string text = fields_of({}).csv_header();
     for (const CardFaults& card : cards) {
         for (const CardFaults::Entry& entry : card.faults) {
-            text += fields_of(entry).csv_row();
+            fields_of(entry).append_csv_row(text);
         }
     }
     return text;

@@ -249,7 +249,7 @@ Json options_json(const std::vector<FitLine>& options, const Cluster& cluster) {
                      .json()
                      .set("nodes", names_of(option))
                      .set("sbatch", option.sbatch)
-                     .set("note", Json::text_or_null(joined(option.notes, " ").text()))
+                     .set("note", text_or_null(joined(option.notes, " ").text()))
                      .set("notes", option.notes));
     }
     return list;
@@ -260,19 +260,19 @@ void add_fit(const ClusterFit& found, const FitAnswer& answer, Json& cluster) {
     const TimeZone& zone = answer.live.zone;
     Json reasons = Json::array();
     for (const auto& [partition, reason] : fit.reasons) {
-        reasons.add(Json::object().set("partition", Json::text_or_null(partition)).set("reason", reason));
+        reasons.add(Json::object().set("partition", text_or_null(partition)).set("reason", reason));
     }
     cluster.set("fits", found.node_names)
         .set("options", options_json(found.options, *fit.cluster))
         .set("reasons", reasons);
-    cluster.set("doubts", fit.doubts).set("sbatch_refusal", Json::text_or_null(found.sbatch_refusal));
+    cluster.set("doubts", fit.doubts).set("sbatch_refusal", text_or_null(found.sbatch_refusal));
     cluster.set("earliest", fit.earliest ? Json(format_iso(*fit.earliest, zone)) : Json(nullptr))
         .set("pending_gpus", found.pending_gpus);
     cluster.set("limits_checked", limits_note(*fit.cluster).empty() && fit.doubts.empty())
         .set("alternatives", options_json(found.alternatives, *fit.cluster))
         .set("spread_nodes", found.spread_nodes)
         .set("explanation", found.options.empty() ? why_not(found, zone) : std::vector<Message>{})
-        .set("note", Json::text_or_null(note_on(*fit.cluster, answer.question).text()));
+        .set("note", text_or_null(note_on(*fit.cluster, answer.question).text()));
     Fields start;
     add_forecast(start, fit.forecast, zone)
         .add("jobs_ahead", fit.ahead ? std::optional(fit.ahead->jobs) : std::nullopt)
@@ -337,7 +337,7 @@ std::string fit_csv(const FitAnswer& answer) {
     std::string text = fields_of("", {}).csv_header();
     for (const ClusterFit& fit : answer.fits) {
         for (const FitLine& option : fit.options) {
-            text += fields_of(fit.report.cluster->name, option).csv_row();
+            fields_of(fit.report.cluster->name, option).append_csv_row(text);
         }
     }
     return text;

@@ -226,7 +226,7 @@ std::string free_csv(const LiveReports& reports) {
     std::string text = fields_of("", {&no_entry, {}, {}}).csv_header();
     for (const FreeReport& report : reports.clusters) {
         for (const Pool& pool : pools_of(report)) {
-            text += fields_of(report.cluster->name, pool).csv_row();
+            fields_of(report.cluster->name, pool).append_csv_row(text);
         }
     }
     return text;

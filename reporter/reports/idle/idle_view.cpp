@@ -133,11 +133,11 @@ std::string idle_csv(const IdleReport& report) {
     std::string text = fields_of({&no_cluster, &no_node, &no_gpu}, nullptr).csv_header();
     for (const IdleJob& entry : report.jobs) {
         for (const PlacedGpu& placed : entry.idle) {
-            text += fields_of(placed, entry.job).csv_row();
+            fields_of(placed, entry.job).append_csv_row(text);
         }
     }
     for (const PlacedGpu& placed : report.busy_without_job) {
-        text += fields_of(placed, nullptr).csv_row();
+        fields_of(placed, nullptr).append_csv_row(text);
     }
     return text;
 }

@@ -355,9 +355,9 @@ std::string map_csv(const LiveReports& reports, const MapOptions& options) {
             for (const FreeGpu& entry : node.gpus) {
                 const std::vector<size_t>& holders = entry.gpu->holders;
                 for (size_t i = 0; i < std::max<size_t>(holders.size(), 1); ++i) {
-                    text += fields_of(report.cluster->name, node, entry,
-                                      holders.empty() ? nullptr : &report.cluster->jobs[holders[i]])
-                                .csv_row();
+                    fields_of(report.cluster->name, node, entry,
+                              holders.empty() ? nullptr : &report.cluster->jobs[holders[i]])
+                        .append_csv_row(text);
                 }
             }
         }

@@ -93,7 +93,7 @@ std::string summary_csv(const Summary& summary) {
     const char* const key = summary.accounts.empty() ? "department" : "user";
     std::string text = row_fields({}, key, summary).csv_header();
     std::ranges::for_each(summary.parts,
-                          [&](const SummaryRow& row) { text += row_fields(row, key, summary).csv_row(); });
+                          [&](const SummaryRow& row) { row_fields(row, key, summary).append_csv_row(text); });
     return text;
 }
 
@@ -103,7 +103,7 @@ Json summary_json(const Summary& summary, const TimeZone& zone) {
     answer.set("accounts", summary.accounts)
         .set("period_before", window_fields(summary.window_before, zone).json());
     if (summary.is_priced) {
-        answer.set("currency", Json::text_or_null(summary.currency));
+        answer.set("currency", text_or_null(summary.currency));
     }
     answer.set("total", row_json(summary.total, nullptr, summary))
         .set("coverage", coverage_json(summary.coverage, zone));

@@ -30,6 +30,9 @@ UsageRequest usage_request(const ReportContext& context) {
         request.with_jobs && !request.of_waste && (format_in(options) != Format::text || !request.top);
     request.with_breakdown = !options.has("by") && request.filter.users.size() == 1;
     request.keys = options.has("by") ? keys_in(options) : request.keys;
+    // CSV has budgets only in rows that are their holders'.
+    request.with_budgets =
+        format_in(options) != Format::csv || (request.keys.size() == 1 && !request.with_jobs);
     return request;
 }
 
@@ -82,6 +85,7 @@ Answer answer_usage(const ReportContext& context) {
         [&](History& history, const UsageContext& usage, Warnings& warnings) {
             report = find_usage(history, request, usage, warnings);
             check_filter(request.filter, history, usage);
+            report.choice.is_in_brief = format != Format::json;
             if (request.streams_jobs && format == Format::text) {
                 RunTable table(report.is_priced, report.zone, MeasuredColumns(report.total));
                 stream_runs(history, report.choice, usage, std::bind_front(&RunTable::append_row, &table),

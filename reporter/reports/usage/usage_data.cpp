@@ -57,7 +57,7 @@ void write_usage_json(const UsageReport& report, const PartSink& write) {
     const UsageRequest& request = report.request;
     Json answer = window_fields(request.window, report.zone).json();
     if (report.is_priced) {
-        answer.set("currency", Json::text_or_null(report.currency));
+        answer.set("currency", text_or_null(report.currency));
     }
     Fields total;
     answer.set("total", add_usage(total, report.total, report).json());

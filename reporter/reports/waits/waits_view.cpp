@@ -7,6 +7,7 @@
 #include "reporter/model/names.h"
 #include "reporter/render/fields.h"
 #include "reporter/render/table.h"
+#include "reporter/util/json_list.h"
 #include "reporter/util/number_text.h"
 #include "reporter/views/coverage_view.h"
 #include "reporter/views/figures_view.h"
@@ -100,10 +101,8 @@ std::string waits_text(const WaitsReport& report, const TimeZone& zone, const St
 }
 
 Json waits_json(const WaitsReport& report, const TimeZone& zone) {
-    Json rows = Json::array();
-    for (const WaitGroup& row : report.rows) {
-        rows.add(fields_of(row, report).json());
-    }
+    const Json rows =
+        long_list_of(report.rows, [&](const WaitGroup& row) { return fields_of(row, report).json(); });
     Fields total;
     Json answer = window_fields(report.request.window, zone).json();
     answer.set("total", add_waits(total, report.total).json()).set("rows", rows);
@@ -126,13 +125,12 @@ std::string waits_csv(const WaitsReport& report, const TimeZone& zone) {
     const auto whole_row = [&](const WaitGroup& row) {
         Fields fields = window_fields(report.request.window, zone, fields_of(row, report));
         add_completeness(fields, report.coverage.certainty());
-        return report.limited_to.empty() ? fields : fields.add_newest("limited_to", report.limited_to.text());
+        if (!report.limited_to.empty()) {
+            fields.add_newest("limited_to", report.limited_to);
+        }
+        return fields;
     };
-    std::string text = whole_row({std::vector<std::string>(report.request.keys.size()), {}, {}}).csv_header();
-    for (const WaitGroup& row : report.rows) {
-        text += whole_row(row).csv_row();
-    }
-    return text;
+    return csv_of(report.rows, whole_row, {std::vector<std::string>(report.request.keys.size()), {}, {}});
 }
 
 }  // namespace gpu_report

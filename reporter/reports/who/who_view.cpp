@@ -1,6 +1,7 @@
 #include "reporter/reports/who/who_view.h"
 
 #include "reporter/render/table.h"
+#include "reporter/util/json_list.h"
 #include "reporter/util/number_text.h"
 #include "reporter/views/coverage_view.h"
 #include "reporter/views/jobs_view.h"
@@ -15,17 +16,17 @@ Fields fields_of(const GpuHolder& holder, const TimeZone& zone) {
         .add("node", holder.node)
         .add("index", gpu ? std::optional<int64_t>(gpu->index) : std::nullopt);
     fields.add("job", int64_t{holder.job.id}).add("user", holder.job.user);
-    fields.add("start", format_iso(holder.start, zone))
+    fields.add("start", IsoTime(holder.start, zone))
         .add_text("end", end_text(holder.end, holder.ending, format_iso, zone));
     fields.add("display_id", display_id(holder.job))
         .add_text("name", holder.job.name)
         .add_text("account", holder.job.account);
     fields.add_text("type", holder.type)
-        .add_text("uuid", gpu ? gpu->uuid : "")
+        .add_text("uuid", gpu ? std::string_view(gpu->uuid) : "")
         .add("share", gpu ? gpu->share : std::nullopt);
     return fields.add("end_estimated", holder.ending == Ending::estimated)
         .add("end_lost", holder.has_lost_end)
-        .add("counted_until", format_iso(holder.end, zone));
+        .add("counted_until", IsoTime(holder.end, zone));
 }
 
 }  // namespace
@@ -67,19 +68,13 @@ std::string who_text(const std::vector<GpuHolder>& holders, const std::string& s
 }
 
 Json who_json(const std::vector<GpuHolder>& holders, Window window, const TimeZone& zone) {
-    Json list = Json::array();
-    for (const GpuHolder& holder : holders) {
-        list.add(fields_of(holder, zone).json());
-    }
+    const Json list =
+        long_list_of(holders, [&](const GpuHolder& holder) { return fields_of(holder, zone).json(); });
     return std::move(window_fields(window, zone).json().set("holders", list));
 }
 
 std::string who_csv(const std::vector<GpuHolder>& holders, const TimeZone& zone) {
-    std::string text = fields_of(GpuHolder{}, zone).csv_header();
-    for (const GpuHolder& holder : holders) {
-        text += fields_of(holder, zone).csv_row();
-    }
-    return text;
+    return csv_of(holders, [&](const GpuHolder& holder) { return fields_of(holder, zone); });
 }
 
 }  // namespace gpu_report

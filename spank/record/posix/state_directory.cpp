@@ -217,7 +217,7 @@ Mark append_to_ledger(const StateDirectory& state, std::string_view cluster, std
     const StateDirectory month = state.enter("ledger").enter(mark.cluster).enter(mark.month);
     const std::string path = month.path() + "/" + mark.file;
     // The leading line break keeps a line torn by a crash from swallowing the first of these.
-    const std::string batch = "\n" + std::string(lines);
+    const std::string batch = std::string("\n").append(lines);
     // `gpu-report ledger` moves a file aside before it rewrites it, and may not see what is written after
     // that.
     for (int tries = 0; tries < 3; ++tries) {

@@ -3,6 +3,7 @@
 #include "reporter/render/fields.h"
 #include "reporter/render/table.h"
 #include "reporter/util/display_text.h"
+#include "reporter/util/json_list.h"
 #include "reporter/util/line_scanner.h"
 #include "reporter/util/posix/process_channel.h"
 #include "reporter/util/subprocess.h"
@@ -13,9 +14,19 @@ namespace gpu_report::test {
 
 using namespace std::chrono_literals;
 
+namespace {
+
+std::string csv_row_of(const Fields& fields) {
+    std::string row;
+    fields.append_csv_row(row);
+    return row;
+}
+
+}  // namespace
+
 TEST_CASE("users' text stays text in a table, a CSV and a shell") {
     CHECK(printable("a\x1b[2J\n\xC2\x9B\xFF") == "a\\x1b[2J\\n\\x9b\uFFFD");
-    CHECK(Fields().add("a", "=cmd()").add("b", "x,\"y\"\n").add_text("c", "").add("d", -1.5).csv_row() ==
+    CHECK(csv_row_of(Fields().add("a", "=cmd()").add("b", "x,\"y\"\n").add_text("c", "").add("d", -1.5)) ==
           "'=cmd(),\"x,\"\"y\"\"\\n\",,-1.5\n");
     Chance chance(5);
     for (int round = 0; round < 20; ++round) {
@@ -80,14 +91,28 @@ TEST_CASE("any number of fields keep their places, in JSON and in CSV") {
                 members.push_back(R"("k":)" + (value ? quoted : "null"));
             }
         }
-        REQUIRE(fields.csv_row() == join(cells, ",") + "\n");
+        REQUIRE(csv_row_of(Fields(fields)) == join(cells, ",") + "\n");
         REQUIRE(fields.json().print() == "{" + join(members, ",") + "}");
+    }
+}
+
+TEST_CASE("a long list or CSV is as if one thread had made it") {
+    const auto fields_of = [](int number) { return Fields().add("n", number).add_last("text", "a,b"); };
+    const auto json_of = [&](int number) { return fields_of(number).json(); };
+    for (const size_t count : {0U, 1U, 511U, 512U, 513U, 5000U}) {
+        std::vector<int> numbers(count);
+        std::string csv = "n,text\n";
+        for (int next = 0; int& number : numbers) {
+            csv += std::to_string(number = next++) + ",\"a,b\"\n";
+        }
+        CHECK(long_list_of(numbers, json_of).print() == list_of(numbers, json_of).print());
+        CHECK(csv_of(numbers, fields_of) == csv);
     }
 }
 
 TEST_CASE("JSON that is nested in place is as if it had been copied in") {
     Json json = Json::object();
-    json.set_array("a", [] {}).set("b", "[").set_text("c", "").set_array("d", [&] {
+    json.set_array("a", [] {}).set("b", "[").set("c", text_or_null("")).set_array("d", [&] {
         json.add_object([] {})
             .add_object([&] {
                 json.set("e", std::vector{1, 2}).set_copied("\"", 0.5);
