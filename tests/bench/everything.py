@@ -5,6 +5,7 @@ WORK needs 5 GB for each million jobs and site, and is reused by a later run.
 """
 
 import argparse
+import os
 import re
 import shutil
 import statistics
@@ -148,15 +149,22 @@ def time_actions(site, duckdb, wanted):
         figures = run_with_memory([PROGRAM, *words, "--state-dir", copy, "--config", site.config], ENV)
         return Result(site, work, "terminal", figures.ms, figures.mb, peer_ms)
 
-    if wanted("import"):
+    for work, is_full in ("import", False), ("import of all columns", True):
+        if not wanted(work):
+            continue
         shutil.rmtree(copy, ignore_errors=True)
         copy.mkdir()
+        saved = site.dir / "sacct.txt"
+        site.save_as_sacct(duckdb, saved, is_full)
+        os.sync()
         peer_ms = run_once(
-            [duckdb, copy / "peer.duckdb", "-c", f"create table jobs as from read_csv('{site.saved}')"], ENV
+            [duckdb, copy / "peer.duckdb", "-c", f"create table jobs as from read_csv('{saved}')"], ENV
         )
-        yield timed("import", "import", site.saved, peer_ms=peer_ms)
-        (done,) = Reporter(PROGRAM).json("ledger", "imports", "--state-dir", copy)["imports"]
-        yield timed("ledger undo-import", "ledger", "undo-import", str(done["id"]), "--yes")
+        yield timed(work, "import", saved, peer_ms=peer_ms)
+        saved.unlink()
+        if not is_full:
+            (done,) = Reporter(PROGRAM).json("ledger", "imports", "--state-dir", copy)["imports"]
+            yield timed("ledger undo-import", "ledger", "undo-import", str(done["id"]), "--yes")
     if actions := [action for action in ACTIONS if wanted(f"ledger {action}")]:
         shutil.rmtree(copy, ignore_errors=True)
         shutil.copytree(site.state, copy, ignore=shutil.ignore_patterns("index"))

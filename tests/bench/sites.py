@@ -42,6 +42,12 @@ AS_SACCT = """select id as JobID, 'hist' as Cluster, user as User, account as Ac
     strftime(make_timestamp(stop * 1000000), '%xT%X') as "End", stop - start as ElapsedRaw, printf('gpu%04d', node) as NodeList,
     format('billing={0},cpu={0},gres/gpu:{1}={2},gres/gpu={2},mem={3}M', cpus, type, gpus, mib) as AllocTRES, 'train' as JobName from jobs"""
 
+# With all the columns of the manual's command.
+AS_FULL_SACCT = """select JobID, JobID as JobIDRaw, Cluster, User, 1000 + User[2:]::int as UID, 'users' as "Group", Account, Partition, QOS, State,
+    epoch(Start::timestamp)::bigint - JobID % 3000 as Submit, Submit as Eligible, epoch(Start::timestamp)::bigint as Start,
+    epoch("End"::timestamp)::bigint as "End", '7-00:00:00' as Timelimit, ElapsedRaw, '00:00:00' as Suspended, NodeList, AllocTRES,
+    '0:0' as ExitCode, '00:00:00' as TotalCPU, null as TRESUsageInTot, JobName from"""
+
 
 class Site:
     """A later run uses what an earlier one has made."""
@@ -49,8 +55,8 @@ class Site:
     def __init__(self, work, name, count, duckdb):
         self.name, self.count, self.shape = name, count, SHAPES[name]
         self.dir = work / f"{name}-{count}"
-        self.state, self.config, self.database, self.saved = (
-            self.dir / file for file in ("state", "conf", "jobs.duckdb", "sacct.txt")
+        self.state, self.config, self.database = (
+            self.dir / file for file in ("state", "conf", "jobs.duckdb")
         )
         if not self.config.exists():
             self.state.mkdir(parents=True)
@@ -59,16 +65,20 @@ class Site:
 
     def make_jobs(self, duckdb):
         making = JOBS.format(first=FIRST, count=self.count, **vars(self.shape))
-        subprocess.run(
-            [duckdb, self.database, "-c", f"{making}; copy ({AS_SACCT}) to '{self.saved}' (delimiter '|')"],
-            check=True,
-        )
+        subprocess.run([duckdb, self.database, "-c", making], check=True)
         listing = [duckdb, self.database, "-c", "copy jobs to '/dev/stdout' (delimiter ' ', header false)"]
         with subprocess.Popen(listing, stdout=subprocess.PIPE) as jobs:
             measured = ["measured"] if self.shape.is_measured else []
             subprocess.run(
                 [BUILD / "bin/generate-ledger", self.state, "hist", *measured], stdin=jobs.stdout, check=True
             )
+
+    def save_as_sacct(self, duckdb, path, is_full):
+        rows = f"{AS_FULL_SACCT} ({AS_SACCT})" if is_full else AS_SACCT
+        subprocess.run(
+            [duckdb, "-readonly", self.database, "-c", f"copy ({rows}) to '{path}' (delimiter '|')"],
+            check=True,
+        )
 
     def describe(self):
         """Its accounts, nodes, faults and settings."""
