@@ -1,5 +1,6 @@
 """Billing, capacity and sums beside a real slurmdbd's own. Its rows are moved into the past, which it has added up."""
 
+import contextlib
 import subprocess
 import time
 from collections import Counter
@@ -14,7 +15,8 @@ PriorityType=priority/multifactor
 PriorityDecayHalfLife=7-0
 PartitionName=dear Nodes=gpu0[1-3] TRESBillingWeights=CPU=1,GRES/gpu=10
 PartitionName=free Nodes=gpu0[1-3] TRESBillingWeights=CPU=0
-PartitionName=owned Nodes=gpu02 AllowAccounts=vision"""
+PartitionName=owned Nodes=gpu02 AllowAccounts=vision
+PartitionName=kept Nodes=gpu03 AllowQos=high"""
 DAY = 86400
 AGO = 3 * DAY
 
@@ -103,7 +105,33 @@ def move_into_the_past(cluster):
             ({midnight - 8 * DAY}, {midnight - 6 * DAY}, '{nodes},old[1-2]', '', '{",".join(f"{k}={v}" for k, v in more.items())}');
         update test_event_table set time_start=time_end - 7200 where reason='fan'""",
     )
-    cluster.run("sacctmgr", "-i", "rollup", f"uts{midnight - 8 * DAY}", f"uts{midnight}")
+    roll_up(cluster)
+
+
+def roll_up(cluster):
+    # slurmdbd would leave the sums of hours in which nothing runs any more.
+    sql(cluster, ";".join(f"delete from test_assoc_usage_{unit}_table" for unit in ("hour", "day", "month")))
+    cluster.run("sacctmgr", "-i", "rollup", f"uts{cluster.midnight - 8 * DAY}", f"uts{cluster.midnight}")
+
+
+@contextlib.contextmanager
+def changed_rows(cluster, *statements):
+    """slurmdbd adds up its rows as these leave them, and afterwards as they were."""
+    tables = ["test_job_table", "test_suspend_table"]
+    sql(
+        cluster,
+        ";".join([*(f"create table {table}_kept select * from {table}" for table in tables), *statements]),
+    )
+    try:
+        roll_up(cluster)
+        yield
+    finally:
+        for table in tables:
+            sql(
+                cluster,
+                f"delete from {table}; insert into {table} select * from {table}_kept; drop table {table}_kept",
+            )
+        roll_up(cluster)
 
 
 @pytest.fixture(scope="module")
@@ -178,8 +206,19 @@ def test_prices_and_budgets_in_billing_units_with_the_usage_factor(cluster, impo
         assert (budget["unit"], budget["used"] * 3600) == ("billing-hours", pytest.approx(due))
 
 
-def differences(report, code=0):
-    accounts = report.json("ledger", "verify", "--against-sacct", "--since", "10d", code=code)["sacct"][
+def test_a_fit_request_is_priced_with_the_factor_of_its_qos(cluster, imported):
+    def price(qos):
+        asked = ["--user", cluster.users[1], "-pdear", "--gres=gpu:a100:1", "-c1", "--qos", qos]
+        return imported.json(*asked)["clusters"][0]["options"][0]["price_per_hour"]
+
+    imported.configure("[prices]\nbilling = 2\nusage_factor = no\n")
+    assert (price("normal"), price("high")) == (22, 22)
+    imported.configure("[prices]\nbilling = 2\nusage_factor = yes\n")
+    assert (price("normal"), price("high")) == (22, 55)
+
+
+def differences(report, code=0, since="10d"):
+    accounts = report.json("ledger", "verify", "--against-sacct", "--since", since, code=code)["sacct"][
         "sreport"
     ]["accounts"]
     for sums in accounts:
@@ -216,6 +255,60 @@ def test_verify_names_why_an_account_differs_from_sreport(cluster, imported):
         assert differences(imported)["vision", "gres/gpu"] == ["not_rolled_up"]
     finally:
         sql(cluster, change % -60)
+
+
+def test_verify_names_a_job_whose_end_slurmdbd_lost(cluster, imported):
+    with changed_rows(
+        cluster, f"update test_job_table set time_end = 0, state = 1 where id_job = {cluster.jobs['own']}"
+    ):
+        found = differences(imported)
+    # slurmdbd has not added up today's hours.
+    assert [found["vision", tres][0] for tres in ("gres/gpu", "billing", "cpu")] == ["runaway_jobs"] * 3
+    assert "unexplained" not in sum(found.values(), []) and found["speech", "gres/gpu"] == []
+
+
+def test_verify_names_a_job_that_was_suspended_across_the_windows_edge(cluster, imported):
+    edge = cluster.midnight - 5 * DAY
+    job = f"where id_job = {cluster.jobs['dear']}"
+    with changed_rows(
+        cluster,
+        f"update test_job_table set time_submit = {edge - 7200}, time_eligible = {edge - 7200}, "
+        f"time_start = {edge - 7200}, time_end = {edge + 7200}, time_suspended = 3600, id_job = 900 {job}",
+        f"update test_suspend_table set time_start = {edge - 5400}, time_end = {edge - 1800}",
+    ):
+        imported.run("import", "--since", "10d")
+        # The ledger also has the job as it was.
+        assert differences(imported, code=1)["vision", "cpu"] == ["jobs_differ"]
+        found = differences(imported, code=1, since=time.strftime("%F", time.gmtime(edge)))
+    assert found["vision", "cpu"] == ["jobs_differ", "suspended_jobs"]
+    assert found["vision", "gres/gpu"] == ["jobs_differ"]
+
+
+def test_verify_names_a_shrunk_job_that_slurm_counts_twice(cluster, imported):
+    def gpu_sums():
+        roll_up(cluster)
+        imported.run("import", "--since", "10d")
+        return differences(imported)["vision", "gres/gpu"]
+
+    with changed_rows(cluster):
+        job = cluster.hold("-pdear", "-wgpu[02-03]", "-N2", "--gres=gpu:1", user=cluster.users[0])
+        time.sleep(2)
+        cluster.update(f"JobId={job}", "NodeList=gpu02")
+        time.sleep(2)
+        cluster.cancel_all()
+        rows = f"from test_job_table where id_job = {job}"
+        wait_until(
+            lambda: sql(cluster, f"select count(*) {rows} and time_end > 0") == "2\n", "both parts have ended"
+        )
+        changes = ", ".join(
+            f"time_{name} = time_{name} - {AGO}" for name in ("submit", "eligible", "start", "end")
+        )
+        sql(cluster, f"update test_job_table set {changes} where id_job = {job}")
+        first, last = sql(cluster, f"select min(time_start), max(time_start) {rows}").split()
+        assert gpu_sums() == (["resized_jobs"] if first == last else [])
+        # As Slurm 24.11 writes them.
+        sql(cluster, f"update test_job_table set time_start = {first} where id_job = {job}")
+        assert gpu_sums() == ["resized_jobs"]
 
 
 def test_import_learns_past_capacity_and_down_time(cluster, imported, tmp_path):
@@ -263,5 +356,11 @@ def test_a_groups_summary_has_its_allocation_and_what_it_lent_and_borrowed(clust
     assert allocation["limit_gpu_hours"] == 1000 and allocation["lasting_per_day"] == pytest.approx(
         1000 * 0.693147 / 7
     )
-    assert imported.json("summary", "--since", "10d", "-A", "science")["own_nodes"][0]["nodes"] == ["gpu02"]
-    assert imported.json("summary", "--since", "10d", "-A", "speech")["own_nodes"] == []
+
+    def own_nodes(account):
+        return [
+            own["nodes"] for own in imported.json("summary", "--since", "10d", "-A", account)["own_nodes"]
+        ]
+
+    assert own_nodes("science") == [["gpu02", "gpu03"]]
+    assert own_nodes("speech") == [["gpu03"]] and own_nodes("art") == []
