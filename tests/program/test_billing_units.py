@@ -101,3 +101,18 @@ def test_one_clusters_billing_tells_nothing_of_anothers(ledger, tmp_path):
     (tmp_path / "sacct.txt").write_text("JobID|Cluster|User|Start|End|AllocTRES\n" + "".join(lines))
     ledger.report.run("import", tmp_path / "sacct.txt")
     assert [run["billing"] for run in ledger.report.json(*MARCH, "--jobs")["jobs"]] == [7, None, 0, 3, None]
+
+
+def test_pruning_keeps_the_last_factor_of_every_qos(ledger):
+    ledger.enter_month("2025-01")
+    ledger.job(1, "2025-01-05T00:00Z", 1)
+    set_factor(ledger, "high", 7, "2025-01-01T00:00Z")
+    factors = {"low": 0.5, "normal": 1, "high": 4}
+    for day, (qos, factor) in enumerate(factors.items(), 2):
+        set_factor(ledger, qos, factor, f"2025-01-{day:02}T00:00Z")
+    ledger.enter_month("2025-03")
+    for job, qos in enumerate(factors, 2):
+        ledger.job(job, "2025-03-05T00:00Z", 1, qos=qos, slurm={"billing": 2})
+    ledger.configure(f"{PRICES}usage_factor = yes\n")
+    assert ledger.report.json("ledger", "prune", "--before", "2025-02-01", "--yes")["jobs"] == 1
+    assert {row["qos"]: row["cost"] for row in ledger.report.json(*MARCH, "--by", "qos")["rows"]} == factors

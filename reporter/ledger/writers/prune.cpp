@@ -68,16 +68,16 @@ int64_t count_jobs_to_prune(Ledger& ledger, Time before) {
 PrunePlan plan_prune(Ledger& ledger, const std::string& state_dir, Time before) {
     PrunePlan plan{{std::max(before, ledger.manifest().head.pruned_before), {}}};
     sort_jobs(ledger, plan);
-    std::map<std::tuple<RecordKind, std::string, std::string, std::string>, Record> latest;
+    std::map<std::tuple<RecordKind, std::string, std::string>, Record> latest;
     const Editor editor = editor_for(plan.pruning);
-    plan.edits = plan_edits(
-        state_dir, list_ledger_files(state_dir), {[&](const std::string& month, Record& record) {
-            if (is_old_site_record(record, month, plan.pruning.before)) {
-                Record& last = latest[{record.kind, record.job.cluster, record.node, record.job.account}];
-                last = record.time >= last.time ? record : last;
-            }
-            return editor.edit(month, record);
-        }});
+    plan.edits =
+        plan_edits(state_dir, list_ledger_files(state_dir), {[&](const std::string& month, Record& record) {
+                       if (is_old_site_record(record, month, plan.pruning.before)) {
+                           Record& last = latest[{record.kind, record.job.cluster, subject_of(record)}];
+                           last = record.time >= last.time ? record : last;
+                       }
+                       return editor.edit(month, record);
+                   }});
     plan.edits.refuse_links(state_dir);
     for (auto& [key, record] : latest) {
         plan.site.push_back(std::move(record));
