@@ -6,6 +6,7 @@
 #include "reporter/ledger/index/checksum.h"
 #include "reporter/ledger/index/record_codec.h"
 #include "reporter/ledger/merge/merge.h"
+#include "reporter/util/parallel.h"
 
 namespace gpu_report {
 namespace {
@@ -19,8 +20,9 @@ using Digests = std::map<JobId, uint64_t>;
 uint64_t digest_of(const std::vector<Record>& records) {
     RecordEncoder encoder(nullptr);
     std::vector<uint64_t> checksums;
+    std::string bytes;
     for (const Record& record : records) {
-        std::string bytes;
+        bytes.clear();
         encoder.append_entry({&record, 1}, bytes);
         checksums.push_back(checksum_of(bytes.data(), bytes.size()));
     }
@@ -98,16 +100,22 @@ Message compare_with_index(Ledger& files, Ledger& indexed) {
     segments.merge(indexed.segments());
     std::vector<JobId> ids;
     uint64_t rows_difference = 0;
-    Dictionary dictionary;
-    for (const uint32_t segment : segments) {
-        std::ranges::copy(differing(all_ids_in(segment), files, indexed,
-                                    [&](JobId, const std::vector<Record>& records) {
-                                        RowTable table;
-                                        append_rows(merge_records(records), dictionary, table);
-                                        rows_difference += digest_of(table.batch(), dictionary);
-                                    }),
-                          std::back_inserter(ids));
-    }
+    const std::vector<uint32_t> numbers(segments.begin(), segments.end());
+    make_in_order(numbers.size(), k_lanes, [&](size_t i, size_t) {
+        Dictionary dictionary;
+        RowTable table;
+        uint64_t digest = 0;
+        auto some =
+            differing(all_ids_in(numbers[i]), files, indexed, [&](JobId, const std::vector<Record>& records) {
+                table.clear();
+                append_rows(merge_records(records), dictionary, table);
+                digest += digest_of(table.batch(), dictionary);
+            });
+        return [&, digest, some = std::move(some)] {
+            rows_difference += digest;
+            ids.insert(ids.end(), some.begin(), some.end());
+        };
+    });
     indexed.scan({.cpu_jobs_too = true},
                  [&](const RowBatch& rows) { rows_difference -= digest_of(rows, indexed.dictionary()); });
     for (int round = 1; round < k_comparisons && !ids.empty(); ++round) {

@@ -4,14 +4,17 @@
 
 #include <algorithm>
 #include <chrono>
+#include <mutex>
 #include <set>
 #include <thread>
+#include <utility>
 
 #include "reporter/ledger/index/checksum.h"
 #include "reporter/ledger/store/layout.h"
 #include "reporter/ledger/writers/import_log.h"
 #include "reporter/util/compression.h"
 #include "reporter/util/error.h"
+#include "reporter/util/parallel.h"
 #include "spank/base/random_id.h"
 #include "spank/record/line.h"
 
@@ -66,9 +69,13 @@ public:
 
     void add(std::string_view line) {
         m_checksum += checksum_of(line.data(), line.size(), ++m_lines);
-        if (m_text.append(line).append(1, '\n').size() >= k_frame_bytes) {
-            flush();
+        if (m_frames.empty() || m_frames.back().size() >= k_frame_bytes) {
+            if (m_frames.size() == k_lanes) {
+                flush();
+            }
+            m_frames.emplace_back();
         }
+        m_frames.back().append(line).push_back('\n');
     }
 
     // Reads it back, since the files that it stands for are about to be removed.
@@ -94,16 +101,17 @@ private:
 
     void flush() {
         AtomicFile& file = m_file ? *m_file : m_file.emplace(m_month.new_file(path(), k_unfinished_file));
-        if (!m_text.empty()) {
-            file.write(is_sealed(m_name) ? compress_zstd(m_text, k_sealing_level) : m_text);
+        for_each_in_parallel(is_sealed(m_name) ? m_frames.size() : 0, k_lanes,
+                             [&](size_t i) { m_frames[i] = compress_zstd(m_frames[i], k_sealing_level); });
+        for (const std::string& frame : std::exchange(m_frames, {})) {
+            file.write(frame);
         }
-        m_text.clear();
     }
 
     const StateDirectory& m_month;
     std::string m_name;
     std::optional<AtomicFile> m_file;
-    std::string m_text;
+    std::vector<std::string> m_frames;  // that are not written yet
     uint64_t m_lines = 0;
     uint64_t m_checksum = 0;
 };
@@ -235,20 +243,28 @@ void EditPlan::refuse_links(const std::string& state_dir) const {
 
 EditPlan plan_edits(const std::string& state_dir, const FileList& files, const Editor& editor) {
     EditPlan plan;
-    for (const auto& entry : files) {
-        const std::string& month = entry.first;
-        for (const std::string& name : entry.second) {
-            const int64_t before = plan.records;
+    std::mutex mutex;
+    const Editor one_at_a_time{[&](const std::string& month, Record& record) {
+                                   const std::lock_guard lock(mutex);
+                                   return editor.edit(month, record);
+                               },
+                               editor.drops_damaged_line};
+    const std::vector<FileList::value_type> months(files.begin(), files.end());
+    for_each_in_parallel(months.size(), k_lanes, [&](size_t i) {
+        const std::string& month = months[i].first;
+        for (const std::string& name : months[i].second) {
+            int64_t records = 0;
             FileProgress progress;
             read_rest(fmt::format("{}/ledger/{}/{}", state_dir, month, name), progress,
                       [&](std::string_view line) {
-                          plan.records += edit_line(editor, month, line, nullptr) == Edit::keep ? 0 : 1;
+                          records += edit_line(one_at_a_time, month, line, nullptr) == Edit::keep ? 0 : 1;
                       });
-            if (plan.records > before) {
+            if (const std::lock_guard lock(mutex); records > 0) {
+                plan.records += records;
                 plan.files[month].push_back(name);
             }
         }
-    }
+    });
     return plan;
 }
 

@@ -40,6 +40,7 @@ struct EditPlan {
     void refuse_links(const std::string& state_dir) const;
 };
 
+// The editor gets one record at a time, but on any thread, and in order only within each month.
 EditPlan plan_edits(const std::string& state_dir, const FileList& files, const Editor& editor);
 
 // The callers of these hold sync's lock, and update the index afterwards.
