@@ -69,7 +69,8 @@ public:
                    std::any_of(std::ranges::upper_bound(site.moves(), window.from), site.moves().end(),
                                is_held_at);
         };
-        m_charges = find_charges(history, {cuts, is_wanted}, context);
+        m_charges =
+            find_charges(history, {.cuts = cuts, .is_wanted = is_wanted, .with_idle_time = false}, context);
         for (const Charge& charge : m_charges) {
             if (const auto user = m_users.find(charge.user); user != m_users.end()) {
                 user->second.charges.push_back(&charge);

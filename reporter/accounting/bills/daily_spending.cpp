@@ -32,7 +32,7 @@ public:
                 (m_site.moves().empty() && bound_at(slice.labels, slice.from).uses.empty())) {
                 continue;
             }
-            auto day = std::ranges::upper_bound(m_cuts, Time{slice.from}) - 1;
+            auto day = day_of(slice.from);
             for (Time from = slice.from; from < slice.to;) {
                 const Bound& bound = bound_at(slice.labels, from);
                 const Time to = std::min({Time{slice.to}, *(day + 1), bound.during.to});
@@ -63,6 +63,18 @@ private:
         Window during;
         std::vector<size_t> uses;
     };
+
+    // Days are nearly alike in length, so this need not search.
+    std::vector<Time>::const_iterator day_of(Time time) const {
+        auto day = m_cuts.begin() + std::min<Time>((time - m_cuts.front()) / k_day, std::ssize(m_cuts) - 2);
+        while (*day > time) {
+            --day;
+        }
+        while (*(day + 1) <= time) {
+            ++day;
+        }
+        return day;
+    }
 
     const Bound& bound_at(uint32_t labels, Time time) {
         const uint32_t holder = m_holders.of(labels);

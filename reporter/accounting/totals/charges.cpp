@@ -25,7 +25,7 @@ public:
 
     void add(const RowBatch& rows) {
         for (const Slice& slice : m_slicer.slice(rows)) {
-            if (is_wanted(slice.labels)) {
+            if ((m_query.with_idle_time || (slice.traits & Slice::measure) == 0) && is_wanted(slice.labels)) {
                 add(slice);
             }
         }
@@ -159,7 +159,7 @@ std::vector<Charge> find_charges(History& history, ChargeQuery query, const Usag
     std::ranges::copy_if(context.site().moves(), std::back_inserter(query.cuts),
                          [&](Time move) { return window.overlaps(move, move); });
     query.cuts = distinct(std::move(query.cuts));
-    RowSelection selection = slicer.selection(MeasureRows::joined);
+    RowSelection selection = slicer.selection(query.with_idle_time ? MeasureRows::joined : MeasureRows::none);
     selection.sums_between = query.keeps_jobs_apart ? std::vector<Time>{} : query.cuts;
     std::mutex asking;
     return history.add_up(selection, ChargeSums(query, std::move(slicer), context, names, asking)).charges;

@@ -41,6 +41,7 @@ struct ChargeQuery {
     std::function<bool(const std::string& cluster, const std::string& account, const std::string& user)>
         is_wanted = {};
     bool keeps_jobs_apart = false;
+    bool with_idle_time = true;
 };
 
 // Of all jobs, or all that are wanted, with or without GPUs.
