@@ -28,7 +28,7 @@ public:
 
 // Raise the last digits whenever a stored struct or a rule of the merge changes: sync then rebuilds the
 // index. A machine of the other byte order reads another number, and so uses the ledger alone.
-constexpr uint64_t k_index_format = 0x6770'7572'6570'0014;
+constexpr uint64_t k_index_format = 0x6770'7572'6570'0015;
 
 struct Blob {
     uint64_t offset = 0;

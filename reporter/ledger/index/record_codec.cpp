@@ -232,6 +232,16 @@ private:
                 put_varint(room_for(k_longest_varint), static_cast<uint64_t>(value)) - m_bytes.data());
         }
     }
+    // Eight share a byte, which stands where the first of them does.
+    void put(bool truth) {
+        if (m_next_bit == 0) {
+            *room_for(1) = 0;
+            m_place_of_bits = m_size++;
+            m_next_bit = 1;
+        }
+        m_bytes[m_place_of_bits] |= static_cast<char>(truth ? m_next_bit : 0);
+        m_next_bit = static_cast<uint8_t>(m_next_bit << 1U);
+    }
     void put(const std::string& text) {
         if (text.empty()) {
             put(k_new_value);
@@ -296,6 +306,8 @@ private:
 
     std::string& m_bytes;
     size_t m_size = 0;
+    size_t m_place_of_bits = 0;
+    uint8_t m_next_bit = 0;
     RecordEncoder& m_encoder;
     const std::string* m_node = nullptr;
     bool m_expects_repeats = true;
@@ -332,6 +344,12 @@ public:
 
 private:
     [[gnu::always_inline]] uint64_t next() { return take_varint(m_bytes); }
+    bool next_truth() {
+        if (m_bits == 1) {
+            m_bits = static_cast<unsigned char>(take_bytes(1).front()) | 0x100U;
+        }
+        return (std::exchange(m_bits, m_bits >> 1U) & 1U) != 0;
+    }
     std::string_view take_bytes(size_t size) {
         return std::exchange(m_bytes, m_bytes.substr(size)).substr(0, size);
     }
@@ -344,6 +362,7 @@ private:
             value = static_cast<Value>(next());
         }
     }
+    void take(bool& truth) { truth = next_truth(); }
     void take(std::string& text) {
         const uint64_t code = next();
         if (code == k_new_value) {
@@ -368,7 +387,7 @@ private:
     }
     template <typename Value>
     void take(std::optional<Value>& value) {
-        if (next() != 0) {
+        if (next_truth()) {
             take(value.emplace());
         } else {
             value.reset();
@@ -389,7 +408,7 @@ private:
     }
 
     void take_time(std::optional<Time>& time) {
-        if (next() != 0) {
+        if (next_truth()) {
             take_time(time.emplace());
         } else {
             time.reset();
@@ -399,6 +418,7 @@ private:
     std::string_view m_bytes;
     const std::function<const DeviceTable&()>& m_devices;
     const DeviceTable* m_table = nullptr;
+    unsigned m_bits = 1;  // the truths that are left, below a last bit that is set
     GivenValues<std::string_view> m_texts;
     GivenValues<uint32_t> m_references;
     GivenValues<Time> m_times;
