@@ -239,7 +239,8 @@ private:
             m_place_of_bits = m_size++;
             m_next_bit = 1;
         }
-        m_bytes[m_place_of_bits] |= static_cast<char>(truth ? m_next_bit : 0);
+        char& bits = m_bytes[m_place_of_bits];
+        bits = static_cast<char>(static_cast<uint8_t>(bits) | (truth ? m_next_bit : 0U));
         m_next_bit = static_cast<uint8_t>(m_next_bit << 1U);
     }
     void put(const std::string& text) {
