@@ -2,11 +2,8 @@
 
 #include <fmt/compile.h>
 
-#include <algorithm>
-#include <array>
 #include <charconv>
 #include <cmath>
-#include <utility>
 
 #include "reporter/util/display_text.h"
 #include "spank/base/text.h"

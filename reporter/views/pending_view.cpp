@@ -199,11 +199,7 @@ std::string pending_csv(const std::vector<PendingJob>& rows, const TimeZone& zon
     const Job no_job;
     const WaitReason no_reason;
     const Candidates no_candidates;
-    std::string text = with_command({&no_cluster, {&no_job, &no_reason, &no_candidates}, ""}).csv_header();
-    for (const PendingJob& row : rows) {
-        with_command(row).append_csv_row(text);
-    }
-    return text;
+    return csv_of(rows, with_command, {&no_cluster, {&no_job, &no_reason, &no_candidates}, ""});
 }
 
 }  // namespace gpu_report

@@ -10,9 +10,6 @@
 namespace gpu_report {
 namespace {
 
-// Their text fits the processor's cache.
-constexpr size_t k_runs_a_part = 512;
-
 template <typename Item>
 using Ranked = std::vector<std::pair<RunRank, Item>>;
 
@@ -82,7 +79,8 @@ template <typename Make>
 void read_in_parts(History& history, const RunChoice& choice, const UsageContext& context, const Make& make) {
     std::vector<std::span<const RunRank>> parts;
     for (std::span<const RunRank> rest = choice.ranks; !rest.empty();) {
-        const auto end = std::ranges::upper_bound(rest, rest[std::min(rest.size(), k_runs_a_part) - 1]);
+        const auto end =
+            std::ranges::upper_bound(rest, rest[std::min(rest.size(), k_small_items_a_part) - 1]);
         rest = rest.subspan(parts.emplace_back(rest.begin(), end).size());
     }
     if (parts.size() > 1) {
@@ -105,7 +103,7 @@ void choose_runs(History& history, const std::vector<JobId>& ids, size_t most, R
     const bool is_by_name = choice.order.key == JobOrder::Key::name;
     RunChoice unordered{choice.filter, choice.window, {}};
     std::array<Ranked<std::string>, k_lanes> found;
-    const size_t ids_a_lane = std::max(ids.size() / k_lanes + 1, k_runs_a_part);
+    const size_t ids_a_lane = std::max(ids.size() / k_lanes + 1, k_small_items_a_part);
     for_each_in_parallel((ids.size() + ids_a_lane - 1) / ids_a_lane, k_lanes, [&](size_t i) {
         const auto rest = std::span(ids).subspan(i * ids_a_lane);
         Lane(history, is_by_name ? unordered : choice, context)

@@ -352,10 +352,14 @@ std::vector<IndexedJob> Index::fetch(std::span<const JobId> ids) {
 }
 
 void Index::read_runs(std::span<const JobId> ids, GpuNames names, const RunSink& sink) {
+    const DeviceTable* table = nullptr;  // kept, since devices() takes a lock
     std::function<const DeviceTable&()> table_of;
     if (names == GpuNames::given) {
-        table_of = [this, table = static_cast<const DeviceTable*>(nullptr)]() mutable -> const DeviceTable& {
-            return *(table = table != nullptr ? table : &devices());
+        table_of = [&]() -> const DeviceTable& {
+            if (table == nullptr) {
+                table = &devices();
+            }
+            return *table;
         };
     }
     std::string bytes;

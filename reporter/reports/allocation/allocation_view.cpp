@@ -152,11 +152,7 @@ Json allocation_json(const AllocationReport& report) {
 }
 
 std::string allocation_csv(const AllocationReport& report) {
-    std::string text = fields_of({}).csv_header();
-    for (const GpuAllowance& row : report.rows) {
-        fields_of(row).append_csv_row(text);
-    }
-    return text;
+    return csv_of(report.rows, fields_of);
 }
 
 }  // namespace gpu_report

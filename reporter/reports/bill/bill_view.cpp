@@ -203,11 +203,9 @@ std::string bill_csv(const Bill& bill) {
             .add_text("parent", line.parents.empty() ? "" : line.parents.back())
             .add("problems", joined(statement.problems, "; "));
     };
-    std::string text = fields_of({}).csv_header();
-    for (const BillLine* line : bill.distinct_lines()) {
-        fields_of(*line).append_csv_row(text);
-    }
-    return text;
+    const BillLine blank;
+    return csv_of(
+        bill.distinct_lines(), [&](const BillLine* line) { return fields_of(*line); }, &blank);
 }
 
 }  // namespace gpu_report

@@ -52,16 +52,13 @@ Json budgets_json(const std::vector<BudgetUse>& budgets) {
 }
 
 std::string budgets_csv(const std::vector<BudgetUse>& budgets) {
-    const auto fields_of = [](const BudgetUse& budget) {
+    return csv_of(budgets, [](const BudgetUse& budget) {
         const bool of_user = budget.holder == Budget::Holder::user;
         return budget_fields(budget)
             .add_text("account", of_user ? "" : budget.name)
             .add_text("user", of_user ? budget.name : "")
             .add_last("problems", joined(budget.problems, "; ").text());
-    };
-    std::string text = fields_of({}).csv_header();
-    std::ranges::for_each(budgets, [&](const BudgetUse& budget) { fields_of(budget).append_csv_row(text); });
-    return text;
+    });
 }
 
 Answer answer_budgets(const ReportContext& context) {

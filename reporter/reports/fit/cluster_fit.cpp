@@ -19,13 +19,19 @@ Choice choice_for(const FitQuestion& question) {
     return question.script.empty() ? Choice::any_of_mine : Choice::as_submitted;
 }
 
+std::optional<double> usage_factor_of(const Shape& shape, const PriceList& prices, const Cluster& cluster) {
+    if (!prices.usage_factors) {
+        return 1;
+    }
+    const Qos* qos = cluster.limits ? cluster.limits->find_qos(shape.qos) : nullptr;
+    return qos != nullptr ? std::optional(qos->usage_factor) : std::nullopt;
+}
+
 // With any type, that of the dearest.
 std::optional<double> price_of(const FitOption& option, const PriceList& prices, const Cluster& cluster) {
     const Shape& shape = option.shape;
-    const Qos* qos = cluster.limits ? cluster.limits->find_qos(shape.qos) : nullptr;
-    const bool knows_factor = !prices.usage_factors || qos != nullptr;
-    const double billing = amount_of(option.resources, "billing") *
-                           (prices.usage_factors && qos != nullptr ? qos->usage_factor : 1);
+    const std::optional<double> factor = usage_factor_of(shape, prices, cluster);
+    const double billing = amount_of(option.resources, "billing") * factor.value_or(1);
     std::optional<double> dearest;
     std::string_view last_type = "\n";
     for (const Node* node : option.nodes) {
@@ -38,7 +44,7 @@ std::optional<double> price_of(const FitOption& option, const PriceList& prices,
                     prices.price_at(cluster.time, resource, gpu.type, shape.partition->name, shape.qos);
                 return price != nullptr ? std::optional(price->per_hour) : std::nullopt;
             };
-            if (rate(Resource::billing) ? !knows_factor : !rate(Resource::gpu)) {
+            if (rate(Resource::billing) ? !factor : !rate(Resource::gpu)) {
                 return std::nullopt;
             }
             dearest =

@@ -91,10 +91,7 @@ Json memory_json(const MemoryNeed& need) {
 
 std::string summary_csv(const Summary& summary) {
     const char* const key = summary.accounts.empty() ? "department" : "user";
-    std::string text = row_fields({}, key, summary).csv_header();
-    std::ranges::for_each(summary.parts,
-                          [&](const SummaryRow& row) { row_fields(row, key, summary).append_csv_row(text); });
-    return text;
+    return csv_of(summary.parts, [&](const SummaryRow& row) { return row_fields(row, key, summary); });
 }
 
 Json summary_json(const Summary& summary, const TimeZone& zone) {

@@ -35,7 +35,8 @@ private:
     // None if others may be hidden, or could use the QOS all the same.
     std::vector<std::string> accounts_with_any(const std::vector<std::string>& qos) const {
         std::vector<std::string> accounts;
-        if (m_cluster.limits && !m_cluster.limits->is_partial && m_cluster.config.enforces_qos) {
+        if (!qos.empty() && m_cluster.limits && !m_cluster.limits->is_partial &&
+            m_cluster.config.enforces_qos) {
             for (const Association& association : m_cluster.limits->associations) {
                 if (!association.user.empty() && association.user != "root" &&
                     any_among(association.qos, qos)) {
